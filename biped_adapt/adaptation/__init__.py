@@ -1,0 +1,1 @@
+"""What closes the gap to simulation: the two adapters and their guard."""

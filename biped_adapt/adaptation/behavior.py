@@ -1,0 +1,65 @@
+"""The behavior adapter: turns the latent deviation into bounded changes of the PD controller."""
+
+import numpy as np
+
+from biped_adapt.adaptation.encoder import BehaviorEncoder
+from biped_adapt.adaptation.guard import Authority, GuardParameters, Vitals, ramp
+from biped_adapt.adaptation.history import block_steps
+from biped_adapt.control.bounded import slew
+from biped_adapt.robot.models import Models
+from biped_adapt.robot.parameters import parameter
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array, Drive, GainAdjustment, RobotState
+
+
+class BehaviorParameters(GuardParameters):
+    time_constant: float = parameter(1.5, "How fast the adjustment follows the network", "s", 0.2, 60.0)
+    max_kp_factor: float = parameter(1.6, "Largest factor on kp", "", 1.0, 1.6)
+    max_kd_factor: float = parameter(1.45, "Largest factor on kd", "", 1.0, 1.45)
+    min_gain_factor: float = parameter(0.7, "Smallest factor on kp and kd", "", 0.7, 1.0)
+    max_offset: float = parameter(0.15, "Largest target offset", "rad", 0.0, 0.15)
+    gain_slew: float = parameter(0.25, "Fastest relative change of a gain", "1/s", 0.01, 1.0)
+    offset_slew: float = parameter(0.06, "Fastest change of an offset", "rad/s", 0.005, 0.3)
+
+    def bounds(self, joints: int) -> tuple[Array, Array]:
+        """The lowest and highest adjustment vector, each (3 J,)."""
+        low = [np.log(self.min_gain_factor), np.log(self.min_gain_factor), -self.max_offset]
+        high = [np.log(self.max_kp_factor), np.log(self.max_kd_factor), self.max_offset]
+        return np.repeat(low, joints), np.repeat(high, joints)
+
+    def slews(self, joints: int) -> Array:
+        return np.repeat([self.gain_slew, self.gain_slew, self.offset_slew], joints)
+
+
+class BehaviorAdapter:
+    def __init__(self, profile: Profile, models: Models, params: BehaviorParameters | None = None) -> None:
+        self.params = params or BehaviorParameters()
+        self._profile, self._block = profile, block_steps(profile)
+        self._encoder = BehaviorEncoder(profile, models)
+        self._network, self._usual_sway = models.network("gain_adapter"), models.calibration("sway_rad_s")
+        self.reset(1)
+
+    def reset(self, batch: int) -> None:
+        self._encoder.reset(batch)
+        self._vitals = Vitals(self._profile, self._usual_sway, batch)
+        self.authority = Authority(self._profile.period, batch)
+        self.encoding = self._encoder.encode()
+        self.adjustment = self._goal = GainAdjustment.none(batch, len(self._profile.joint_names)).vector()
+        self._steps = 0
+
+    def step(self, state: RobotState, drive: Drive) -> GainAdjustment:
+        params, period, joints = self.params, self._profile.period, len(self._profile.joint_names)
+        self._encoder.step(state, drive)
+        if self._steps % self._block == 0:
+            self.encoding = self._encoder.encode()
+            (self._goal,) = self._network(self.encoding.latent, self.adjustment, self.encoding.context)
+        self._steps += 1
+
+        concerns = self._vitals.step(state, params) | {"unfamiliar": ramp(self.encoding.novelty, 1.5, 3.0)}
+        authority = self.authority.step(concerns, params)[:, None]
+        # Without authority the adjustment drains slowly: a weak robot may be standing because of it.
+        goal = np.clip(self._goal, *params.bounds(joints))
+        rate = authority * (goal - self.adjustment) / params.time_constant - (1 - authority) * self.adjustment / 10.0
+        goal = self.adjustment + rate * period if params.enabled else np.zeros_like(goal)
+        self.adjustment = slew(self.adjustment, goal, params.slews(joints) * period)
+        return GainAdjustment.from_vector(self.adjustment)

@@ -1,0 +1,47 @@
+"""Measures how far the last stride is from the simulated one, in a VAE's latent space."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from biped_adapt.adaptation.gait import CLOCK_HARMONICS, GaitFeatures, gait_signals
+from biped_adapt.adaptation.history import History, flatten, harmonics
+from biped_adapt.robot.models import Models
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array, Drive, RobotState
+
+
+@dataclass(frozen=True)
+class Encoding:
+    latent: Array  # (B, Z) relative to the mean of nominal walking
+    deviation: Array  # (B,) Mahalanobis distance; 1 is the 99th percentile of nominal walking
+    novelty: Array  # (B,) reconstruction error; 1 is the 99th percentile of the training data
+    context: Array  # (B, N) the recent commands
+
+
+class BehaviorEncoder:
+    """The VAE sees the gait minus the one that simulation expects for the same commands and phase."""
+
+    def __init__(self, profile: Profile, models: Models) -> None:
+        self._features = GaitFeatures(profile)
+        self._expected, self._vae = models.network("expected_gait"), models.network("encoder")
+        self._channels = len(profile.joint_names) + 5
+        self.reset(1)
+
+    def reset(self, batch: int) -> None:
+        self._commands = History(batch, self._features.command_steps, 3)
+        self._residuals = History(batch, self._features.stride_steps, self._channels)
+        self._phases = History(batch, self._features.stride_steps, 1)
+        self._context = self._features.context(self._commands.window)
+
+    def step(self, state: RobotState, drive: Drive) -> None:
+        self._commands.push(drive.command)
+        self._context = self._features.context(self._commands.window)
+        (expected,) = self._expected(self._context, harmonics(drive.phase, CLOCK_HARMONICS))
+        self._residuals.push(gait_signals(state) - expected)
+        self._phases.push(drive.phase[:, None])
+
+    def encode(self) -> Encoding:
+        stride = self._features.stride(self._residuals.window, self._phases.window[..., 0])
+        latent, deviation, novelty = (np.asarray(output, float) for output in self._vae(flatten(stride)))
+        return Encoding(latent, deviation, novelty, self._context)

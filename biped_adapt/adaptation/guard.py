@@ -1,0 +1,78 @@
+"""Decides, from onboard signals alone, how far an adapter may act, and says why."""
+
+import numpy as np
+
+from biped_adapt.adaptation.history import History
+from biped_adapt.control.bounded import slew
+from biped_adapt.robot.parameters import Parameters, parameter
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array, RobotState
+
+Concerns = dict[str, Array]
+"""Reasons to back off, each (B,), from 0 (none) to 1 (stop altogether)."""
+
+
+class GuardParameters(Parameters):
+    enabled: bool = parameter(True, "When false, the adapter observes and reports but changes nothing")
+    guarded: bool = parameter(True, "Back off when the guard has a concern")
+    back_off_time: float = parameter(0.5, "Time to lose all authority", "s", 0.05, 10.0)
+    resume_time: float = parameter(1.5, "Time to regain all authority", "s", 0.1, 60.0)
+    sustained_torque: float = parameter(0.7, "RMS torque that a motor can hold, as a share of its limit", "", 0.1, 1.0)
+
+
+def ramp(value: Array, start: float, full: float) -> Array:
+    """0 at `start`, 1 at `full`, and linear between."""
+    return np.minimum(np.maximum((value - start) / (full - start), 0.0), 1.0)
+
+
+def sway(angular_velocity_b: Array) -> Array:
+    """RMS roll and pitch rate of a (..., T, 3) window."""
+    return np.sqrt(np.square(angular_velocity_b[..., :2]).sum(axis=-1).mean(axis=-1))
+
+
+class Vitals:
+    """The concerns that both adapters share."""
+
+    def __init__(self, profile: Profile, usual_sway: float, batch: int) -> None:
+        self._profile, self._usual_sway = profile, usual_sway
+        self._recent = History(batch, profile.stride_steps, 5)
+        self._heat = np.zeros((batch, len(profile.joint_names)))
+        self._steps = 0
+
+    def step(self, state: RobotState, params: GuardParameters) -> Concerns:
+        profile = self._profile
+        self._recent.push(np.concatenate([state.foot_load, state.angular_velocity_b], axis=1))
+        self._heat += (np.square(state.effort / profile.torque_limit) - self._heat) * profile.period / 3.0
+        self._steps += 1
+        left, right, spin = self._recent.window[..., 0], self._recent.window[..., 1], self._recent.window[..., 2:]
+        starting = self._steps < 1.5 * profile.stride_steps
+        return {
+            "starting": np.full(len(left), float(starting)),
+            "held": ramp((left + right).mean(axis=1), 0.65, 0.45),
+            "standing": ramp((left - right).std(axis=1), 0.35, 0.2),
+            "unsteady": ramp(sway(spin) / self._usual_sway, 1.2, 2.0),
+            "torque": ramp(np.sqrt(self._heat.max(axis=1)) / params.sustained_torque, 0.9, 1.3),
+        }
+
+
+class Authority:
+    """A share from 0 to 1 that follows the worst concern, quickly down and slowly up."""
+
+    def __init__(self, period: float, batch: int) -> None:
+        self._period = period
+        self._concerns: Concerns = {"starting": np.ones(batch)}
+        self.level = np.zeros(batch)
+
+    def step(self, concerns: Concerns, params: GuardParameters) -> Array:
+        self._concerns = concerns if params.guarded else {"starting": concerns["starting"]}
+        goal = 1 - np.max(list(self._concerns.values()), axis=0)
+        time = np.where(goal < self.level, params.back_off_time, params.resume_time)
+        self.level = slew(self.level, goal, self._period / time)
+        return self.level
+
+    def reason(self, row: int = 0) -> str:
+        """The worst concern for one robot, or what the adapter is doing without one."""
+        worst = max(self._concerns, key=lambda name: self._concerns[name][row])
+        if self._concerns[worst][row] > 0:
+            return worst
+        return "adapting" if self.level[row] >= 1 else "resuming"

@@ -1,0 +1,40 @@
+"""Plans command corrections with an affine model: least squares within bounds."""
+
+import numpy as np
+
+from biped_adapt.adaptation.closed_loop import HORIZON
+from biped_adapt.robot.signals import Array
+
+_SIZE = 3 * HORIZON
+_DIFFERENCE = np.eye(_SIZE) - np.eye(_SIZE, k=-3)
+_SMOOTHNESS = _DIFFERENCE.T @ _DIFFERENCE
+_DIAGONAL = np.arange(_SIZE)
+_PIN = 1e4
+_PASSES = 3
+
+
+def plan(
+    gain: Array, error: Array, last: Array, low: Array, high: Array, change_cost: Array, size_cost: Array
+) -> Array:
+    """Corrections c (B, 3 HORIZON) between `low` and `high` that minimize
+
+        |error + gain c|^2 + change_cost |difference of c, starting from `last`|^2 + size_cost |c|^2
+
+    with (B,) costs. A few active-set passes find the bounds that hold; the result is always within them.
+    """
+    transposed = gain.swapaxes(1, 2)
+    hessian = transposed @ gain + change_cost[:, None, None] * _SMOOTHNESS
+    hessian[:, _DIAGONAL, _DIAGONAL] += size_cost[:, None]
+    pull = -(transposed @ error[..., None])
+    pull[:, :3, 0] += change_cost[:, None] * last
+    best = np.linalg.solve(hessian, pull)[..., 0]
+    for _ in range(_PASSES):
+        clipped = np.minimum(np.maximum(best, low), high)
+        pins = _PIN * (clipped != best)
+        rows = np.flatnonzero(pins.any(axis=1))
+        if not len(rows):
+            break
+        pinned = hessian[rows]
+        pinned[:, _DIAGONAL, _DIAGONAL] += pins[rows]
+        best[rows] = np.linalg.solve(pinned, pull[rows] + (pins * clipped)[rows, :, None])[..., 0]
+    return np.minimum(np.maximum(best, low), high)

@@ -1,0 +1,1 @@
+"""The `biped-adapt` command, one module per subcommand."""

@@ -1,0 +1,1 @@
+"""What makes the robot walk: estimator, policy, joint PD and modes."""

@@ -1,0 +1,24 @@
+"""Infers how hard each foot presses on the ground from joint torques and kinematics."""
+
+import numpy as np
+
+from biped_adapt.robot.kinematics import Legs
+from biped_adapt.robot.signals import Array
+
+# Prior spread of a foot's wrench per unit of body weight: force (x, y, z), then moment in meters.
+_WRENCH_SPREAD = np.array([0.25, 0.25, 1.0, 0.04, 0.08, 0.02])
+_TORQUE_NOISE_M = 0.01  # unmodeled joint torque per unit of body weight
+
+
+def foot_load(legs: Legs, effort: Array, up_b: Array, weight: float) -> Array:
+    """Each foot's vertical force as a share of the robot's nominal weight, (B, 2).
+
+    The prior keeps this defined for a straight knee, and for a leg of five joints.
+    """
+    batch, joints = effort.shape
+    spread = np.tile(_WRENCH_SPREAD, 2)
+    jacobian = legs.jacobian_b.reshape(batch, 12, joints) * spread[:, None]
+    normal = jacobian @ jacobian.swapaxes(1, 2) + _TORQUE_NOISE_M**2 * np.eye(12)
+    from_ground = (legs.unloaded_effort - effort)[..., None] / weight
+    wrench = np.linalg.solve(normal, jacobian @ from_ground)[..., 0] * spread
+    return (wrench.reshape(batch, 2, 6)[..., :3] * up_b[:, None]).sum(axis=-1)

@@ -1,0 +1,51 @@
+"""The joint PD law, with the behavior adapter's changes applied within bounds."""
+
+import numpy as np
+
+from biped_adapt.control.bounded import follow
+from biped_adapt.robot.parameters import Parameters, parameter
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array, GainAdjustment, MotorCommand
+
+
+class JointPDParameters(Parameters):
+    max_gain_factor: float = parameter(1.7, "Largest accepted factor on kp or kd, up or down", "", 1.0, 3.0)
+    max_offset: float = parameter(0.2, "Largest accepted target offset", "rad", 0.0, 0.5)
+    gain_slew: float = parameter(1.0, "Fastest accepted relative change of a gain", "1/s", 0.01, 10.0)
+    offset_slew: float = parameter(0.3, "Fastest accepted change of an offset", "rad/s", 0.01, 2.0)
+    fade_time: float = parameter(3.0, "Time for the largest adjustment to fade once it is stale", "s", 0.1, 20.0)
+
+
+class JointPD:
+    """Steps once per policy period. The `MotorCommand` that it returns holds until the next."""
+
+    def __init__(self, profile: Profile, params: JointPDParameters | None = None) -> None:
+        self.params = params or JointPDParameters()
+        self._profile = profile
+        self.reset(1)
+
+    def reset(self, batch: int) -> None:
+        self.adjustment = GainAdjustment.none(batch, len(self._profile.joint_names))
+
+    def step(self, targets: Array, request: GainAdjustment | None) -> MotorCommand:
+        """`request` is the adapter's latest, or None if that is stale."""
+        profile, params, joints = self._profile, self.params, targets.shape[1]
+        log_bound = np.log(params.max_gain_factor)
+        bound = np.repeat([log_bound, log_bound, params.max_offset], joints)
+        step = np.repeat([params.gain_slew, params.gain_slew, params.offset_slew], joints) * profile.period
+        wish = None if request is None else request.vector()
+        vector = follow(self.adjustment.vector(), wish, bound, step, profile.period / params.fade_time)
+        self.adjustment = change = GainAdjustment.from_vector(vector)
+        zeros = np.zeros_like(targets)
+        kp, kd = profile.kp * np.exp(change.log_kp), profile.kd * np.exp(change.log_kd)
+        return MotorCommand(targets + change.offset, zeros, zeros, kp, kd)
+
+
+def hold(profile: Profile, pose: Array, stiffness: float = 1.0) -> MotorCommand:
+    """Hold one robot at a (J,) pose with a share of its stiffness. With none, this only damps."""
+    zeros = np.zeros((1, len(pose)))
+    return MotorCommand(pose[None], zeros, zeros, zeros + stiffness * profile.kp, zeros + profile.passive_kd)
+
+
+def damping(profile: Profile) -> MotorCommand:
+    return hold(profile, profile.default_pose, stiffness=0.0)

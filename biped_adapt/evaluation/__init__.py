@@ -1,0 +1,1 @@
+"""Closed-loop runs in simulation, and their scores."""

@@ -1,0 +1,31 @@
+"""The scores of a run. `docs/benchmark.md` defines them."""
+
+import numpy as np
+
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array
+from biped_adapt.evaluation.rollout import Trace
+
+METRICS = ("velocity_error", "yaw_rate_error", "gait_deviation", "estimator_error")
+
+
+def stride_average(signal: Array, profile: Profile) -> Array:
+    """The mean of a (..., T, C) signal over a stride centered on each step."""
+    half = profile.stride / profile.period / 2
+    reach = int(np.ceil(half))
+    weights = np.clip(half + 0.5 - np.abs(np.arange(-reach, reach + 1)), 0, 1)
+    padded = np.pad(signal, [(0, 0)] * (signal.ndim - 2) + [(reach, reach), (0, 0)], mode="edge")
+    return np.lib.stride_tricks.sliding_window_view(padded, len(weights), axis=-2) @ (weights / weights.sum())
+
+
+def score(trace: Trace, nominal_joints: Array, profile: Profile, from_s: float) -> dict[str, Array]:
+    """Each metric for each run, (B,). All runs start the gait clock together, so equal time is equal phase."""
+    window = slice(round(from_s / profile.period), -profile.stride_steps)
+    error = stride_average(trace["velocity"] - trace["wanted"], profile)
+    misjudged = stride_average(trace["estimate"] - trace["velocity"], profile)
+    limp = (trace["joints"] - nominal_joints) / np.sqrt(len(profile.joint_names))
+    signals = (error[..., :2], error[..., 2:], limp, misjudged[..., :2])
+    return {
+        name: np.sqrt(np.square(signal[:, window]).sum(axis=-1).mean(axis=1))
+        for name, signal in zip(METRICS, signals, strict=True)
+    }

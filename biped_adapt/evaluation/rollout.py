@@ -1,0 +1,72 @@
+"""Walks a batch of simulated robots with a pipeline, and keeps what happened."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from biped_adapt.control.bounded import slew
+from biped_adapt.control.safety import MAX_TILT_RAD, tilt
+from biped_adapt.pipeline import Pipeline, Step
+from biped_adapt.robot.rotations import planar_velocity
+from biped_adapt.robot.signals import Array
+from biped_adapt.sim.plant import SAMPLE_PERIOD_S, Plant, Truth
+from biped_adapt.sim.scenario import Scenario
+from biped_adapt.sim.sensors import SensorModel
+
+COMMAND_SLEW = 1.0  # per second, on each axis
+FALLEN_HEIGHT = 0.6  # of the starting height
+
+Trace = dict[str, Array]
+"""Signals by name, each (B, T, ...) at the policy's rate."""
+
+Probe = Callable[[Step, Truth, Plant], dict[str, Array]]
+
+
+@dataclass(frozen=True)
+class Episode:
+    scenario: Scenario
+    script: Array  # rows of (start, vx, vy, yaw rate)
+    seed: int
+
+
+def scripted_commands(scripts: Sequence[Array], period: float, steps: int) -> Array:
+    """The slew-limited command at each step, (B, T, 3)."""
+    times = np.arange(steps) * period + 1e-9
+    commands = np.array([np.vstack([np.zeros(3), s[:, 1:]])[np.searchsorted(s[:, 0], times)] for s in scripts])
+    previous = np.zeros_like(commands[:, 0])
+    for step in range(steps):
+        previous = commands[:, step] = slew(previous, commands[:, step], COMMAND_SLEW * period)
+    return commands
+
+
+def rollout(pipeline: Pipeline, episodes: Sequence[Episode], duration_s: float, probe: Probe | None = None) -> Trace:
+    """Returns `wanted`, `command`, `estimate`, true `velocity` and `joints`, `up`, and what `probe` adds."""
+    profile, seeds = pipeline.profile, [episode.seed for episode in episodes]
+    samples = max(1, round(profile.period / SAMPLE_PERIOD_S))
+    plant = Plant(profile, [episode.scenario for episode in episodes], seeds, profile.period / samples)
+    sensors = SensorModel(plant, seeds)
+    commands = scripted_commands([e.script for e in episodes], profile.period, round(duration_s / profile.period))
+    pipeline.reset(len(episodes))
+    log: dict[str, list[Array]] = defaultdict(list)
+    up, truth = np.ones(len(episodes), dtype=bool), plant.observe()
+    for wanted in commands.swapaxes(0, 1):
+        step = pipeline.step(sensors.measure(truth), wanted)
+        state = step.state
+        down = ~(plant.height() >= FALLEN_HEIGHT * plant.standing_height) | ~(tilt(state.orientation) < MAX_TILT_RAD)
+        up = up & ~down
+        signals = {
+            "wanted": wanted,
+            "command": step.drive.command,
+            "estimate": planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b),
+            "velocity": truth.planar_velocity(),
+            "joints": truth.position[:, -1],
+        }
+        for name, signal in (signals | (probe(step, truth, plant) if probe else {})).items():
+            log[name].append(signal.astype(np.float32))
+        log["up"].append(up)
+        for row in np.flatnonzero(down):  # a robot that thrashes on the ground would only slow the batch
+            plant.reset(row)
+        truth = plant.step(step.motors, samples)
+    return {name: np.stack(values, axis=1) for name, values in log.items()}

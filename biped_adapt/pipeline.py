@@ -1,0 +1,62 @@
+"""The whole stack in one process, for a batch of robots: the same objects that the nodes wrap."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from biped_adapt.control.estimator import StateEstimator
+from biped_adapt.control.joint_pd import JointPD
+from biped_adapt.control.policy import Policy
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array, Drive, GainAdjustment, MotorCommand, RobotState, Sensors
+
+
+class GainAdapter(Protocol):
+    def reset(self, batch: int) -> None: ...
+
+    def step(self, state: RobotState, drive: Drive) -> GainAdjustment: ...
+
+
+class CommandAdapter(Protocol):
+    def reset(self, batch: int) -> None: ...
+
+    def step(self, state: RobotState, drive: Drive, adjustment: GainAdjustment) -> Array:
+        """The (B, 3) correction to add to the wanted velocity."""
+        ...
+
+
+@dataclass(frozen=True)
+class Step:
+    state: RobotState
+    drive: Drive
+    targets: Array
+    motors: MotorCommand
+    adjustment: GainAdjustment  # the one in `motors`
+
+
+class Pipeline:
+    """As on the graph, what an adapter makes of one step takes effect in the next."""
+
+    def __init__(
+        self, profile: Profile, behavior: GainAdapter | None = None, reference: CommandAdapter | None = None
+    ) -> None:
+        self.profile, self.behavior, self.reference = profile, behavior, reference
+        self.estimator, self.policy, self.joint_pd = StateEstimator(profile), Policy(profile), JointPD(profile)
+        self.reset(1)
+
+    def reset(self, batch: int) -> None:
+        for part in (self.estimator, self.policy, self.joint_pd, self.behavior, self.reference):
+            if part is not None:
+                part.reset(batch)
+        self.correction: Array | None = None
+        self.request = GainAdjustment.none(batch, len(self.profile.joint_names))
+
+    def step(self, sensors: Sensors, cmd_vel: Array) -> Step:
+        """One policy period, from the samples since the last."""
+        state = self.estimator.step(sensors)
+        targets, drive = self.policy.step(state, cmd_vel, self.correction)
+        motors = self.joint_pd.step(targets, self.request)
+        if self.reference is not None:
+            self.correction = self.reference.step(state, drive, self.request)
+        if self.behavior is not None:
+            self.request = self.behavior.step(state, drive)
+        return Step(state, drive, targets, motors, self.joint_pd.adjustment)

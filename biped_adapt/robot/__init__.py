@@ -1,0 +1,1 @@
+"""What a robot is: its profile, kinematics, signals and stored models."""

@@ -1,0 +1,134 @@
+"""A robot's stored adaptation models: a folder of ONNX files and their manifest."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from biped_adapt.robot.errors import FileError
+from biped_adapt.robot.onnx_model import open_session
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.resources import resolve, user_dir
+from biped_adapt.robot.signals import Array
+from biped_adapt.robot.userfile import Section, describe
+
+MODELS_VERSION = 1
+MANIFEST = "manifest.json"
+_FINGERPRINT_TOLERANCE = 2e-3
+
+
+class Manifest(Section):
+    format_version: int
+    command: str
+    seed: int
+    joints: list[str]
+    period_s: float
+    stride_s: float
+    policy_fingerprint: list[list[float]]
+    sha256: dict[str, str]
+    calibration: dict[str, float]
+
+
+class Network:
+    """One stored network. Inputs are positional, and everything has a leading batch axis."""
+
+    def __init__(self, path: Path) -> None:
+        self._session = open_session(path)
+        self._inputs = [port.name for port in self._session.get_inputs()]
+
+    def __call__(self, *inputs: Array) -> list[Array]:
+        feed = {name: np.asarray(value, np.float32) for name, value in zip(self._inputs, inputs, strict=True)}
+        return self._session.run(None, feed)
+
+
+@dataclass(frozen=True)
+class Models:
+    folder: Path
+    manifest: Manifest
+
+    def network(self, name: str) -> Network:
+        if f"{name}.onnx" not in self.manifest.sha256:
+            raise FileError(self.folder / MANIFEST, f"lists no {name}.onnx; run `biped-adapt prepare` again")
+        return Network(self.folder / f"{name}.onnx")
+
+    def calibration(self, name: str) -> float:
+        if name not in self.manifest.calibration:
+            raise FileError(self.folder / MANIFEST, f"has no calibration '{name}'")
+        return self.manifest.calibration[name]
+
+
+def prepared_dir(profile: Profile) -> Path:
+    """Where `prepare` writes by default."""
+    return user_dir() / "models" / profile.name
+
+
+def find_models(profile: Profile) -> Path:
+    """The user's own models for this robot if there are any, or else the profile's."""
+    if (prepared_dir(profile) / MANIFEST).exists() or profile.file.models is None:
+        return prepared_dir(profile)
+    return resolve(profile.file.models, profile.path)
+
+
+def _digest(path: Path) -> str:
+    try:
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+    except OSError as error:
+        raise FileError(path, error.strerror) from None
+
+
+def write_manifest(
+    folder: Path, profile: Profile, fingerprint: Array, command: str, seed: int, calibration: dict[str, float]
+) -> Models:
+    """Describe every ONNX file in `folder`."""
+    manifest = Manifest(
+        format_version=MODELS_VERSION,
+        command=command,
+        seed=seed,
+        joints=profile.joint_names,
+        period_s=profile.period,
+        stride_s=profile.stride,
+        policy_fingerprint=fingerprint.round(5).tolist(),
+        sha256={path.name: _digest(path) for path in sorted(folder.glob("*.onnx"))},
+        calibration=calibration,
+    )
+    lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in manifest.model_dump().items())
+    (folder / MANIFEST).write_text(f"{{\n{lines}\n}}\n")
+    return Models(folder, manifest)
+
+
+def _read_manifest(path: Path) -> Manifest:
+    try:
+        data: Any = json.loads(path.read_bytes())
+        if isinstance(data, dict) and (found := data.get("format_version")) != MODELS_VERSION:
+            raise FileError(path, f"has format version {found}; this release reads version {MODELS_VERSION}")
+        return Manifest.model_validate(data)
+    except FileNotFoundError:
+        raise FileError(path, "no such file; train the models with `biped-adapt prepare`") from None
+    except OSError as error:
+        raise FileError(path, error.strerror) from None
+    except ValidationError as error:
+        raise FileError(path, describe(error)) from None
+    except ValueError as error:
+        raise FileError(path, f"not valid JSON: {error}") from None
+
+
+def open_models(folder: Path, profile: Profile, fingerprint: Array) -> Models:
+    """Open a folder, unless it is damaged or was trained for another robot or policy."""
+    path = folder / MANIFEST
+    manifest = _read_manifest(path)
+    remedy = "; run `biped-adapt prepare` for this profile"
+    if manifest.joints != profile.joint_names:
+        raise FileError(path, "trained for other joints" + remedy)
+    if not np.allclose([manifest.period_s, manifest.stride_s], [profile.period, profile.stride], rtol=1e-3):
+        raise FileError(path, "trained for another policy period or stride" + remedy)
+    stored = [value for row in manifest.policy_fingerprint for value in row]
+    if len(stored) != fingerprint.size or not np.allclose(stored, fingerprint.ravel(), atol=_FINGERPRINT_TOLERANCE):
+        raise FileError(path, f"trained for another policy than {profile.policy_path}" + remedy)
+    for name, digest in manifest.sha256.items():
+        if _digest(folder / name) != digest:
+            raise FileError(folder / name, f"damaged or replaced: its checksum differs from {MANIFEST}")
+    return Models(folder, manifest)

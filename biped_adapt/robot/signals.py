@@ -1,0 +1,88 @@
+"""The signals that the algorithms exchange.
+
+Shapes: B robots, K samples, J joints in the profile's order. `_b` is the base frame, `_w` the
+world, quaternions are (w, x, y, z), and a command is (vx, vy, yaw rate) in the heading frame.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+GRAVITY = 9.81
+
+
+@dataclass(frozen=True)
+class Sensors:
+    """Consecutive samples from a driver, oldest first. IMU signals are in the IMU's frame."""
+
+    dt: Array  # (K,) seconds since the previous sample
+    position: Array  # (B, K, J)
+    velocity: Array  # (B, K, J)
+    effort: Array  # (B, K, J)
+    orientation: Array  # (B, K, 4)
+    gyro: Array  # (B, K, 3)
+    specific_force: Array  # (B, K, 3)
+
+
+@dataclass(frozen=True)
+class RobotState:
+    """What the stack believes, once per policy period."""
+
+    position: Array  # (B, J)
+    velocity: Array  # (B, J)
+    effort: Array  # (B, J)
+    orientation: Array  # (B, 4)
+    angular_velocity_b: Array  # (B, 3)
+    linear_velocity_b: Array  # (B, 3)
+    base_position_w: Array  # (B, 3)
+    foot_load: Array  # (B, 2) vertical force on the left and right foot, in body weights
+
+
+@dataclass(frozen=True)
+class Drive:
+    """How the policy was driven in one step."""
+
+    wanted: Array  # (B, 3) the operator's command, limited in range and rate
+    command: Array  # (B, 3) what the policy was given: `wanted` plus the correction
+    phase: Array  # (B,) of the gait clock, rad
+
+
+@dataclass(frozen=True)
+class GainAdjustment:
+    """A change to the PD controller. All zeros change nothing."""
+
+    log_kp: Array  # (B, J) natural logarithm of the factor on kp
+    log_kd: Array  # (B, J)
+    offset: Array  # (B, J) added to the target, rad
+
+    @classmethod
+    def from_vector(cls, vector: Array) -> "GainAdjustment":
+        joints = vector.shape[-1] // 3
+        return cls(vector[..., :joints], vector[..., joints : 2 * joints], vector[..., 2 * joints :])
+
+    @classmethod
+    def none(cls, batch: int, joints: int) -> "GainAdjustment":
+        return cls.from_vector(np.zeros((batch, 3 * joints)))
+
+    def vector(self) -> Array:
+        """The three parts side by side, (B, 3 J)."""
+        return np.concatenate([self.log_kp, self.log_kd, self.offset], axis=-1)
+
+
+@dataclass(frozen=True)
+class MotorCommand:
+    """Motors apply `kp (position - q) + kd (velocity - dq) + effort`, clamped. All (B, J)."""
+
+    position: Array
+    velocity: Array
+    effort: Array
+    kp: Array
+    kd: Array
+
+    def torque(self, position: Array, velocity: Array, limit: Array) -> Array:
+        wanted = self.kp * (self.position - position) + self.kd * (self.velocity - velocity) + self.effort
+        return np.clip(wanted, -limit, limit)

@@ -1,0 +1,67 @@
+"""Versioned files of plain arrays, replaced atomically. Nothing is ever unpickled."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from biped_adapt.robot.errors import FileError
+from biped_adapt.robot.signals import Array
+
+_VERSION_KEY = "format_version"
+
+
+class Arrays(dict[str, Array]):
+    """The contents of one file. Asking for what it lacks is an error that names the file."""
+
+    def __init__(self, path: Path, arrays: Mapping[str, Array]) -> None:
+        super().__init__(arrays)
+        self.path = path
+
+    def __missing__(self, key: str) -> Array:
+        raise FileError(self.path, f"has no array '{key}'")
+
+    def shaped(self, key: str, shape: tuple[int, ...]) -> Array:
+        if self[key].shape != shape:
+            raise FileError(self.path, f"'{key}' has shape {self[key].shape}, but this robot needs {shape}")
+        return self[key]
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` once it is completely written."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_arrays(path: Path, version: int, arrays: Mapping[str, Array]) -> None:
+    with replacing(path) as scratch:
+        np.savez_compressed(scratch, **{_VERSION_KEY: np.array(version), **arrays})  # type: ignore[arg-type]
+
+
+def read_arrays(path: Path, version: int) -> Arrays:
+    try:
+        with path.open("rb") as stream:
+            if not zipfile.is_zipfile(stream):
+                raise FileError(path, "damaged, or not an .npz file")
+            stream.seek(0)
+            arrays = Arrays(path, dict(np.load(stream, allow_pickle=False)))
+    except OSError as error:
+        raise FileError(path, error.strerror or error) from None
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise FileError(path, f"damaged: {error}") from None
+    if (found := arrays[_VERSION_KEY].tolist()) != version:
+        raise FileError(path, f"has format version {found}; this release reads version {version}")
+    for key, array in arrays.items():
+        if array.dtype.kind == "f" and not np.isfinite(array).all():
+            raise FileError(path, f"'{key}' holds non-finite values")
+    return arrays

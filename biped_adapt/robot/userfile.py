@@ -1,0 +1,110 @@
+"""Reading the YAML files that people write, with errors that name the line."""
+
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from biped_adapt.robot.errors import FileError, unknown
+
+MAX_BYTES = 1 << 20
+
+
+class Section(BaseModel):
+    """An immutable mapping that refuses unknown keys and non-finite numbers."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if data is None:  # a key with nothing after its colon
+            return {}
+        if isinstance(data, dict):
+            for key in data:
+                if key not in cls.model_fields:
+                    raise _UnknownKey(str(key), unknown("key", str(key), cls.model_fields))
+        return data
+
+
+S = TypeVar("S", bound=Section)
+
+
+class _UnknownKey(ValueError):
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses repeated keys, and leaves numbers and booleans as text for their field to parse.
+
+    YAML 1.1 would read `010` as 8, `1:30` as 90 and a joint named `no` as false.
+    """
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"repeated key '{key.value}'", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+for _tag in ("int", "float", "bool", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
+
+
+def describe(error: ValidationError) -> str:
+    """The first problem of a validation, as `where: what`."""
+    first = error.errors()[0]
+    message = re.sub(r"^Value error, ", "", first["msg"])
+    if first["type"] != "value_error" and isinstance(first["input"], str | int | float):
+        message += f", got {first['input']!r}"
+    where = ".".join(map(str, first["loc"]))
+    return f"{where}: {message}" if where else message
+
+
+def _line(node: yaml.Node, error: ValidationError) -> int:
+    first = error.errors()[0]
+    cause = first.get("ctx", {}).get("error")
+    line = node.start_mark.line
+    for step in (*first["loc"], *([cause.key] if isinstance(cause, _UnknownKey) else [])):
+        if isinstance(node, yaml.MappingNode):
+            for key, value in node.value:
+                if key.value == step:
+                    node, line = value, key.start_mark.line
+        elif isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+            node = node.value[step]
+            line = node.start_mark.line
+    return line + 1
+
+
+def read_yaml(path: Path, schema: type[S]) -> S:
+    """Parse and validate a file, or raise a `FileError`."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise FileError(path, f"larger than {MAX_BYTES} bytes")
+        loader = _Loader(path.read_bytes())
+        root = loader.get_single_node()
+        if root is None:
+            raise FileError(path, "the file is empty")
+        if not isinstance(root, yaml.MappingNode):
+            raise FileError(path, "expected 'key: value' lines")
+        data = loader.construct_document(root)
+    except OSError as error:
+        raise FileError(path, error.strerror) from None
+    except RecursionError:
+        raise FileError(path, "nested too deeply") from None
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        raise FileError(path, f"line {mark.line + 1 if mark else 1}: {error.problem}") from None
+    except yaml.YAMLError as error:
+        raise FileError(path, f"not UTF-8 or UTF-16 text: {str(error).splitlines()[0]}") from None
+    try:
+        return schema.model_validate(data)
+    except ValidationError as error:
+        raise FileError(path, f"line {_line(root, error)}: {describe(error)}") from None

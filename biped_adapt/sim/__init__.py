@@ -1,0 +1,1 @@
+"""The simulated robot: MuJoCo plant, mismatch and sensors."""

@@ -1,0 +1,76 @@
+"""The training distribution: random mixtures of mismatch, and random commands."""
+
+from typing import Any
+
+import numpy as np
+
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array
+from biped_adapt.sim.scenario import Scenario
+
+NOMINAL_SHARE = 0.08
+LATE_SHARE = 0.2
+
+
+def _in_ball(rng: np.random.Generator, radius: float) -> list[float]:
+    direction = rng.standard_normal(3)
+    return list(direction / np.linalg.norm(direction) * radius * rng.random() ** (1 / 3))
+
+
+def draw_scenario(rng: np.random.Generator, profile: Profile, duration_s: float = 0.0) -> Scenario:
+    """A few large effects among small ones, or none. Given a duration, some start in mid-run.
+
+    Slope, rough ground, backlash, torque lag and pushes are never drawn: they test what
+    adaptation has not seen.
+    """
+    if rng.random() < NOMINAL_SHARE:
+        return Scenario()
+    sizes = rng.uniform(0, 0.2, 12) * (rng.random(12) < 0.5)
+    large = rng.choice(12, size=rng.integers(1, 5), replace=False)
+    sizes[large] = rng.uniform(0.5, 1.0, len(large))
+    payload, com, motors, leg, joint, delay, friction, damping, encoder, imu, ground, pull = sizes
+
+    def weak_or_strong(size: float) -> float:
+        return 1 + 0.3 * size * (-1 if rng.random() < 0.75 else 1)
+
+    def bearing(length: float) -> list[float]:
+        angle = rng.uniform(-np.pi, np.pi)
+        return [length * np.cos(angle), length * np.sin(angle)]
+
+    overall = weak_or_strong(motors)
+    one_leg = np.clip(weak_or_strong(leg), 0.65 / overall, 1.35 / overall)
+    keys: dict[str, Any] = {
+        "payload_fraction": 0.22 * payload,
+        "payload_offset_m": _in_ball(rng, 0.1),
+        "com_shift_m": [*bearing(0.045 * com), 0.04 * com * rng.uniform(-1, 1)],
+        "motor_strength": overall,
+        rng.choice(["left_leg_strength", "right_leg_strength"]): one_leg,
+        "joint_strength": {name: 1 + 0.3 * joint * rng.uniform(-1, 1) for name in profile.joint_names},
+        "delay_s": 0.02 * delay,
+        "joint_friction_fraction": 0.016 * friction,
+        "joint_damping_s": 0.012 * damping,
+        "encoder_offset_rad": 0.045 * encoder,
+        "imu_tilt_deg": bearing(3.2 * imu),
+        "ground_friction": None if ground < 0.5 else rng.uniform(0.35, 1.2),
+        "pull_fraction": 0.042 * pull,
+        "pull_direction_deg": rng.uniform(-180, 180),
+    }
+    if rng.random() < LATE_SHARE:
+        keys["onset_s"] = duration_s * rng.uniform(0.3, 0.6)
+    return Scenario(**keys)
+
+
+def draw_command(rng: np.random.Generator, profile: Profile, reach: float = 0.7) -> Array:
+    """A command within `reach` of the profile's range. Gentle ones are likelier, as in use."""
+    if rng.random() < 0.08:
+        return np.zeros(3)
+    command = rng.uniform(profile.command_min, profile.command_max) * reach
+    if rng.random() < 0.75:
+        command *= [0.6 if command[0] < 0 else 1.0, 0.4, 0.7]
+    return command
+
+
+def draw_script(rng: np.random.Generator, profile: Profile, duration_s: float, reach: float = 0.7) -> Array:
+    """Rows of (start, vx, vy, yaw rate), each held for a few seconds."""
+    starts = np.cumsum([rng.uniform(0.5, 1.5), *rng.uniform(2.0, 6.0, int(duration_s / 2))])
+    return np.array([[start, *draw_command(rng, profile, reach)] for start in starts if start < duration_s])

@@ -1,0 +1,96 @@
+"""Applies a scenario to a compiled model."""
+
+import mujoco
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from biped_adapt.robot.errors import BipedAdaptError, unknown
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.rotations import matrix
+from biped_adapt.robot.signals import Array
+from biped_adapt.sim.scenario import Scenario
+from biped_adapt.sim.world import chain_joints
+
+_RESTORED = (
+    "body_mass", "body_inertia", "body_ipos", "body_iquat", "dof_armature",
+    "dof_frictionloss", "dof_damping", "geom_friction", "pair_friction",
+)  # fmt: skip
+
+
+def per_joint(profile: Profile, values: dict[str, float], default: float) -> Array:
+    """A (J,) array from values given by joint name."""
+    for name in values:
+        if name not in profile.joint_names:
+            raise BipedAdaptError(unknown("joint", name, profile.joint_names))
+    return np.array([values.get(name, default) for name in profile.joint_names])
+
+
+def summarize(scenario: Scenario) -> list[float]:
+    """The training distribution's axes other than strength and encoder error, each of order one."""
+    pull = 25 * scenario.pull_fraction * np.exp(1j * np.radians(scenario.pull_direction_deg))
+    return [
+        5 * scenario.payload_fraction,
+        *25 * np.array(scenario.com_shift_m),
+        *70 * scenario.payload_fraction * np.array(scenario.payload_offset_m),
+        50 * scenario.delay_s,
+        60 * scenario.joint_friction_fraction,
+        80 * scenario.joint_damping_s,
+        0.0 if scenario.ground_friction is None else 1.0,
+        0.0 if scenario.ground_friction is None else 0.5 / scenario.ground_friction - 0.7,
+        pull.real,
+        pull.imag,
+        *np.array(scenario.imu_tilt_deg) / 3,
+    ]
+
+
+class Mismatch:
+    """Rewrites copies of one nominal model in place."""
+
+    def __init__(self, profile: Profile, nominal: mujoco.MjModel) -> None:
+        self._profile, self._nominal = profile, nominal
+        self._scratch = mujoco.MjData(nominal)
+        self._base = nominal.body(profile.file.base_link).id
+        self._dofs = [nominal.joint(name).dofadr[0] for name in profile.joint_names]
+        chains = chain_joints(nominal, profile)
+        self._legs = chains & ~chains.all(axis=0)  # a waist belongs to neither leg
+        self.mass = float(nominal.body_subtreemass[self._base])
+
+    def strength(self, scenario: Scenario) -> Array:
+        """The factor from the torque that each motor reports to the one that it applies, (J,)."""
+        sides = np.array([[scenario.left_leg_strength], [scenario.right_leg_strength]])
+        by_leg = np.where(self._legs, sides, 1.0).prod(axis=0)
+        return scenario.motor_strength * by_leg * per_joint(self._profile, scenario.joint_strength, 1.0)
+
+    def apply(self, model: mujoco.MjModel, scenario: Scenario) -> None:
+        """Give `model` the scenario's masses, joints, ground friction and gravity."""
+        for field in _RESTORED:
+            getattr(model, field)[:] = getattr(self._nominal, field)
+        model.body_mass[:] *= scenario.link_mass_scale
+        model.body_inertia[:] *= scenario.link_mass_scale * scenario.link_inertia_scale
+        model.body_ipos[self._base] += scenario.com_shift_m
+        if scenario.payload_fraction:
+            self._add_payload(model, scenario.payload_fraction * self.mass, np.array(scenario.payload_offset_m))
+        model.body_sameframe[self._base] = 0  # or MuJoCo would ignore a moved center of mass
+
+        profile = self._profile
+        model.dof_armature[self._dofs] *= scenario.armature_scale
+        model.dof_damping[self._dofs] += scenario.joint_damping_s * profile.kp
+        model.dof_frictionloss[self._dofs] += scenario.joint_friction_fraction * profile.torque_limit
+        model.dof_frictionloss[self._dofs] += per_joint(profile, scenario.joint_friction_nm, 0.0)
+        if scenario.ground_friction is not None:
+            model.geom_friction[:, 0] = model.pair_friction[:, :2] = scenario.ground_friction
+        model.opt.gravity[:] = [0, 0, -scenario.gravity_m_s2] if scenario.gravity_m_s2 else self._nominal.opt.gravity
+        mujoco.mj_setConst(model, self._scratch)
+
+    def _add_payload(self, model: mujoco.MjModel, mass: float, offset: Array) -> None:
+        base = self._base
+        total = model.body_mass[base] + mass
+        axes = matrix(model.body_iquat[base])
+        reduced_mass = model.body_mass[base] * mass / total
+        inertia = axes @ np.diag(model.body_inertia[base]) @ axes.T
+        inertia += reduced_mass * (offset @ offset * np.eye(3) - np.outer(offset, offset))
+        moments, axes = np.linalg.eigh(inertia)
+        axes *= np.sign(np.linalg.det(axes))
+        model.body_mass[base], model.body_inertia[base] = total, moments
+        model.body_ipos[base] += offset * mass / total
+        model.body_iquat[base] = np.roll(Rotation.from_matrix(axes).as_quat(), 1)

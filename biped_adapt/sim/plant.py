@@ -1,0 +1,247 @@
+"""A batch of simulated robots: motors, rigid bodies and ground, stepped by `mujoco.rollout`."""
+
+import copy
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+from mujoco.rollout import Rollout
+
+from biped_adapt.robot import rotations
+from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import GRAVITY, Array, MotorCommand
+from biped_adapt.sim.mismatch import Mismatch, per_joint, summarize
+from biped_adapt.sim.scenario import MAX_DELAY_S, NOMINAL, Scenario
+from biped_adapt.sim.world import PLAY_SUFFIX, build_model
+
+SAMPLE_PERIOD_S = 0.002
+_CONTROL = int(mujoco.mjtState.mjSTATE_CTRL) | int(mujoco.mjtState.mjSTATE_XFRC_APPLIED)
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The true motion over K samples. For sensors, scoring and display; never for control."""
+
+    position: Array  # (B, K, J) at the links
+    encoder: Array  # (B, K, J) at the motors, with their zero error
+    velocity: Array  # (B, K, J) at the motors
+    effort: Array  # (B, K, J) the torque that the motors believe they apply
+    base_position_w: Array  # (B, K, 3)
+    orientation: Array  # (B, K, 4)
+    linear_velocity_w: Array  # (B, K, 3)
+    angular_velocity_b: Array  # (B, K, 3)
+
+    def planar_velocity(self) -> Array:
+        """(vx, vy, yaw rate) at the last sample, (B, 3)."""
+        orientation = self.orientation[:, -1]
+        linear_b = rotations.unrotate(rotations.matrix(orientation), self.linear_velocity_w[:, -1])
+        return rotations.planar_velocity(orientation, linear_b, self.angular_velocity_b[:, -1])
+
+
+class _DelayLine:
+    """Delays a (B, J) signal by a whole number of physics steps for each robot."""
+
+    def __init__(self, batch: int, joints: int, longest: int) -> None:
+        self.history = np.zeros((batch, longest, joints))
+        self.steps = np.zeros(batch, dtype=int)
+        self._rows = np.arange(batch)[:, None]
+
+    def hold(self, value: Array, count: int) -> Array:
+        """Feed `value` for `count` steps, and return what comes out meanwhile, (B, count, J)."""
+        line = np.concatenate([self.history, np.repeat(value[:, None], count, axis=1)], axis=1)
+        self.history = line[:, count:]
+        return line[self._rows, self.history.shape[1] - self.steps[:, None] + np.arange(count)]
+
+
+class Plant:
+    """One robot per scenario, each standing in its default pose. They must share a `structure`."""
+
+    def __init__(
+        self,
+        profile: Profile,
+        scenarios: Sequence[Scenario],
+        seeds: Sequence[int],
+        sample_period: float = SAMPLE_PERIOD_S,
+        threads: int = 1,
+    ) -> None:
+        first, batch, joints = scenarios[0], len(scenarios), len(profile.joint_names)
+        if any(scenario.structure != first.structure for scenario in scenarios):
+            raise BipedAdaptError("scenarios with different ground, backlash or time step cannot share a batch")
+        self._substeps = math.ceil(sample_period / (first.timestep_s or SAMPLE_PERIOD_S) - 1e-9)
+        self.profile, self.sample_period, self.timestep = profile, sample_period, sample_period / self._substeps
+        self.nominal = model = build_model(profile, first, self.timestep)
+        self.models = [copy.copy(model) for _ in scenarios]
+        self._data = [mujoco.MjData(model) for _ in range(threads)]
+        self._rollout = Rollout(nthread=threads if threads > 1 else 0)
+        self._mismatch = Mismatch(profile, model)
+        self._shapes_torque = first.shapes_torque
+        self._slope = math.radians(first.slope_deg)
+
+        # A state is MuJoCo's (time, qpos, qvel).
+        self._velocities = 1 + model.nq
+        self._q = np.array([1 + model.joint(name).qposadr[0] for name in profile.joint_names])
+        self._dq = np.array([self._velocities + model.joint(name).dofadr[0] for name in profile.joint_names])
+        playing = profile.joint_names if first.backlash_rad else []
+        self._play = [1 + model.joint(name + PLAY_SUFFIX).qposadr[0] for name in playing]
+        self._wrench = joints + 6 * model.body(profile.file.base_link).id
+        self._standing = self._standing_state()
+        self.standing_height = float(self._standing[3])
+        self.mass = self._mismatch.mass
+        self.state = np.tile(self._standing, (batch, 1))
+
+        self._targets = _DelayLine(batch, joints, math.ceil(MAX_DELAY_S / self.timestep))
+        self._torques = _DelayLine(batch, joints, math.ceil(MAX_DELAY_S / self.timestep))
+        self._strength, self._zero_error, self._applied = np.zeros((3, batch, joints))
+        self._gains = np.full((batch, joints, 2), np.nan)
+        self._bias_views = [m.actuator_biasprm[:, 1:3] for m in self.models]
+        self._pull = np.zeros(batch, dtype=complex)
+        self._lag, self._inverse_speed = np.ones((2, batch, 1))
+        self._next_event = np.zeros(batch)
+        self._rngs = [np.random.default_rng([seed, 0]) for seed in seeds]
+        self._scenarios = list(scenarios)
+        self.active = [NOMINAL] * batch
+        self.mismatch_vectors = np.zeros((batch, 2 * joints + len(summarize(NOMINAL))))
+        """For trainers: log strength and encoder error by joint, then `summarize` of the rest."""
+        for row, scenario in enumerate(scenarios):
+            self.reset(row, scenario)
+
+    @property
+    def time(self) -> Array:
+        return self.state[:, 0]
+
+    def height(self) -> Array:
+        """Of each base above the ground, (B,)."""
+        return self.state[:, 3] - self.state[:, 1] * math.tan(self._slope)
+
+    def reset(self, row: int, scenario: Scenario | None = None) -> None:
+        """Stand one robot up again, in a new scenario if one is given."""
+        self.state[row] = self._standing
+        self._targets.history[row] = self.profile.default_pose
+        self._torques.history[row] = self._applied[row] = 0.0
+        if scenario is not None:
+            self._scenarios[row] = scenario
+            self._activate(row, NOMINAL if scenario.onset_s else scenario)
+        self._schedule(row)
+
+    def kick(self, rows: Array | int, velocity_w: Array) -> None:
+        """Add a horizontal velocity to bases."""
+        self.state[rows, self._velocities : self._velocities + 2] += velocity_w
+
+    def observe(self) -> Truth:
+        """The present state as one sample, without stepping."""
+        return self._truth(self.state[:, None], np.zeros_like(self._applied)[:, None])
+
+    def step(self, command: MotorCommand, samples: int, wrench_w: Array | None = None) -> Truth:
+        """Hold a motor command, and an outside (B, 6) wrench on the base, for some sample periods."""
+        for row in np.flatnonzero(self.time >= self._next_event - 1e-9):
+            self._fire_event(row)
+        count, joints = samples * self._substeps, len(self._q)
+        control = np.zeros((len(self.models), count, joints + 6 * self.nominal.nbody))
+        if self._pull.any():
+            pull = self._pull * np.exp(1j * rotations.heading(rotations.matrix(self.state[:, 4:8])))
+            control[..., self._wrench], control[..., self._wrench + 1] = pull.real[:, None], pull.imag[:, None]
+        if wrench_w is not None:
+            control[..., self._wrench : self._wrench + 6] += wrench_w[:, None]
+
+        # The part of the PD law that does not depend on the state, for each physics step.
+        drive = command.kp[:, None] * (self._targets.hold(command.position, count) - self._zero_error[:, None])
+        drive += (command.kd * command.velocity + command.effort)[:, None]
+        run = self._run_shaped if self._shapes_torque else self._run_direct
+        states, effort = run(command, drive, control)
+        sampled = slice(self._substeps - 1, None, self._substeps)
+        return self._truth(states[:, sampled], effort[:, sampled])
+
+    def _run_direct(self, command: MotorCommand, drive: Array, control: Array) -> tuple[Array, Array]:
+        """MuJoCo's actuators close the PD loop, so that one call covers every step."""
+        gains = np.stack([command.kp, command.kd], axis=-1) * -self._strength[..., None]
+        for row in np.flatnonzero((gains != self._gains).any(axis=(1, 2))):
+            self._bias_views[row][:] = gains[row]
+        self._gains = gains
+        control[..., : len(self._q)] = drive * self._strength[:, None]
+        before = self.state
+        states = self._advance(control)
+        seen = np.concatenate([before[:, None], states[:, :-1]], axis=1)
+        effort = drive - command.kp[:, None] * seen[..., self._q] - command.kd[:, None] * seen[..., self._dq]
+        return states, np.clip(effort, -self.profile.torque_limit, self.profile.torque_limit)
+
+    def _run_shaped(self, command: MotorCommand, drive: Array, control: Array) -> tuple[Array, Array]:
+        """The PD loop is closed here, step by step, to delay, limit and lag its torque."""
+        limit, states, efforts = self.profile.torque_limit, [], []
+        for step in range(control.shape[1]):
+            speed = self.state[:, self._dq]
+            wanted = drive[:, step] - command.kp * self.state[:, self._q] - command.kd * speed
+            effort = self._torques.hold(np.clip(wanted, -limit, limit), 1)[:, 0]
+            available = limit * np.clip(1 - np.sign(effort) * speed * self._inverse_speed, 0, 1)
+            self._applied += self._lag * (np.clip(effort, -available, available) - self._applied)
+            control[:, step, : len(self._q)] = self._applied * self._strength
+            states.append(self._advance(np.ascontiguousarray(control[:, step : step + 1])))
+            efforts.append(effort)
+        return np.concatenate(states, axis=1), np.stack(efforts, axis=1)
+
+    def _advance(self, control: Array) -> Array:
+        states = np.empty((*control.shape[:2], self.state.shape[1]))
+        self._rollout.rollout(
+            self.models, self._data, self.state, control,
+            control_spec=_CONTROL, skip_checks=True, nstep=control.shape[1], state=states,
+        )  # fmt: skip
+        self.state = states[:, -1].copy()
+        return states
+
+    def _truth(self, states: Array, effort: Array) -> Truth:
+        motor, base = states[..., self._q], self._velocities
+        return Truth(
+            position=motor + states[..., self._play] if self._play else motor,
+            encoder=motor + self._zero_error[:, None],
+            velocity=states[..., self._dq],
+            effort=effort,
+            base_position_w=states[..., 1:4],
+            orientation=states[..., 4:8],
+            linear_velocity_w=states[..., base : base + 3],
+            angular_velocity_b=states[..., base + 3 : base + 6],
+        )
+
+    def _activate(self, row: int, scenario: Scenario) -> None:
+        profile, model = self.profile, self.models[row]
+        self.active[row] = scenario
+        self._mismatch.apply(model, scenario)
+        self._strength[row] = self._mismatch.strength(scenario)
+        model.actuator_forcerange[:] = np.outer(self._strength[row] * profile.torque_limit, [-1, 1])
+        self._zero_error[row] = scenario.encoder_offset_rad * self._rngs[row].uniform(-1, 1, len(self._q))
+        self._zero_error[row] += per_joint(profile, scenario.joint_encoder_offset_rad, 0.0)
+        self.mismatch_vectors[row] = [*np.log(self._strength[row]), *self._zero_error[row], *summarize(scenario)]
+        self._targets.steps[row] = round(scenario.delay_s / self.timestep)
+        self._torques.steps[row] = round(scenario.loop_delay_s / self.timestep)
+        self._lag[row] = -math.expm1(-self.timestep / scenario.torque_lag_s) if scenario.torque_lag_s else 1.0
+        self._inverse_speed[row] = 1 / (scenario.no_load_speed_rad_s or math.inf)
+        force = scenario.pull_fraction * self.mass * (scenario.gravity_m_s2 or GRAVITY)
+        self._pull[row] = force * np.exp(1j * math.radians(scenario.pull_direction_deg))
+
+    def _schedule(self, row: int) -> None:
+        scenario = self._scenarios[row]
+        if self.active[row] is not scenario:
+            self._next_event[row] = scenario.onset_s
+        else:
+            self._next_event[row] = self.time[row] + scenario.push_period_s if scenario.push_speed_m_s else np.inf
+
+    def _fire_event(self, row: int) -> None:
+        scenario = self._scenarios[row]
+        if self.active[row] is not scenario:
+            self._activate(row, scenario)
+        else:
+            angle = self._rngs[row].uniform(-np.pi, np.pi)
+            self.kick(row, scenario.push_speed_m_s * np.array([np.cos(angle), np.sin(angle)]))
+        self._schedule(row)
+
+    def _standing_state(self) -> Array:
+        """Upright in the default pose, with the lowest sole point on the ground."""
+        data = self._data[0]
+        data.qpos[:7] = [0, 0, 0, 1, 0, 0, 0]
+        data.qpos[self._q - 1] = self.profile.default_pose
+        mujoco.mj_kinematics(self.nominal, data)
+        feet = [(data.body(foot.link), np.array(foot.sole_m)) for foot in self.profile.feet]
+        soles = np.concatenate([body.xpos + sole @ body.xmat.reshape(3, 3).T for body, sole in feet])
+        data.qpos[2] = -(soles[:, 2] - soles[:, 0] * math.tan(self._slope)).min()
+        return np.concatenate([[0.0], data.qpos, np.zeros(self.nominal.nv)])

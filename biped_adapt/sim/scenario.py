@@ -1,0 +1,79 @@
+"""The named axes along which a simulated robot differs from its description."""
+
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from biped_adapt.robot.profile import Vector
+from biped_adapt.robot.userfile import Section
+
+MAX_DELAY_S = 0.1
+SCENARIO_VERSION = 1
+
+Delay = Annotated[float, Field(ge=0, le=MAX_DELAY_S)]
+Scale = Annotated[float, Field(gt=0, le=10)]
+Degrees = Annotated[float, Field(ge=-45, le=45)]
+
+
+class Scenario(Section):
+    """One mismatch. The defaults are the nominal robot; `docs/files.md` explains each key."""
+
+    version: Annotated[int, Field(ge=1, le=SCENARIO_VERSION)] = SCENARIO_VERSION
+    onset_s: NonNegativeFloat = 0.0
+
+    payload_fraction: Annotated[float, Field(ge=0, le=2)] = 0.0
+    payload_offset_m: Vector = (0.0, 0.0, 0.0)
+    com_shift_m: Vector = (0.0, 0.0, 0.0)
+    link_mass_scale: Scale = 1.0
+    link_inertia_scale: Scale = 1.0
+
+    motor_strength: Scale = 1.0
+    left_leg_strength: Scale = 1.0
+    right_leg_strength: Scale = 1.0
+    joint_strength: dict[str, Scale] = {}
+    no_load_speed_rad_s: PositiveFloat | None = None
+    armature_scale: Scale = 1.0
+    joint_friction_fraction: Annotated[float, Field(ge=0, le=1)] = 0.0
+    joint_friction_nm: dict[str, NonNegativeFloat] = {}
+    joint_damping_s: NonNegativeFloat = 0.0
+    backlash_rad: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    delay_s: Delay = 0.0
+    loop_delay_s: Delay = 0.0
+    torque_lag_s: NonNegativeFloat = 0.0
+
+    encoder_offset_rad: NonNegativeFloat = 0.0
+    joint_encoder_offset_rad: dict[str, float] = {}
+    imu_tilt_deg: tuple[Degrees, Degrees] = (0.0, 0.0)
+    sensor_noise_scale: NonNegativeFloat = 1.0
+    sensor_filter_s: NonNegativeFloat = 0.0
+    gyro_bias_rad_s: Vector = (0.0, 0.0, 0.0)
+    accelerometer_bias_m_s2: Vector = (0.0, 0.0, 0.0)
+
+    ground_friction: PositiveFloat | None = None
+    slope_deg: Degrees = 0.0
+    ground_roughness_m: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    pull_fraction: Annotated[float, Field(ge=0, le=1)] = 0.0
+    pull_direction_deg: float = 180.0
+    push_speed_m_s: NonNegativeFloat = 0.0
+    push_period_s: Annotated[float, Field(ge=0.1)] = 5.0
+    gravity_m_s2: PositiveFloat | None = None
+    timestep_s: Annotated[float, Field(ge=0.0001, le=0.005)] | None = None
+
+    @model_validator(mode="after")
+    def _can_start_late(self) -> "Scenario":
+        if self.onset_s and (self.slope_deg or self.ground_roughness_m or self.backlash_rad or self.timestep_s):
+            raise ValueError("slope_deg, ground_roughness_m, backlash_rad and timestep_s cannot start at onset_s")
+        return self
+
+    @property
+    def shapes_torque(self) -> bool:
+        """Whether the motors need more than MuJoCo's own PD actuator can express."""
+        return bool(self.torque_lag_s or self.loop_delay_s or self.no_load_speed_rad_s)
+
+    @property
+    def structure(self) -> tuple[object, ...]:
+        """Scenarios can share a batch when this is equal."""
+        return self.backlash_rad, self.slope_deg, self.ground_roughness_m, self.timestep_s, self.shapes_torque
+
+
+NOMINAL = Scenario()

@@ -1,0 +1,124 @@
+"""Builds a MuJoCo model of a robot on its ground, from its URDF or MJCF description."""
+
+import mujoco
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from biped_adapt.robot.errors import FileError, unknown
+from biped_adapt.robot.profile import Profile
+from biped_adapt.sim.scenario import Scenario
+
+PLAY_SUFFIX = "/backlash"
+GROUND = "biped_adapt/ground"
+_BUMP_SPACING_M = 0.15  # a bump rises and falls over two of these
+_ROUGH_HALF_WIDTH_M = 45.0
+
+
+def build_model(profile: Profile, scenario: Scenario, timestep: float) -> mujoco.MjModel:
+    """Compile the robot with one PD actuator per joint, in the profile's order.
+
+    Only the scenario's `structure` is built in; `sim.mismatch` applies the rest.
+    """
+    path = profile.description_path
+    try:
+        spec = mujoco.MjSpec.from_file(str(path))
+        _check_names(spec, profile)
+        if path.suffix.lower() == ".urdf":
+            _complete_urdf(spec, profile)
+        for leftover in (*spec.keys, *spec.sensors, *spec.actuators):
+            spec.delete(leftover)
+        spec.option.timestep = timestep
+        # A batch step starts without a warm start, which a tight iteration limit relies on.
+        spec.option.iterations = max(spec.option.iterations, 20)
+        spec.option.ls_iterations = max(spec.option.ls_iterations, 20)
+        _add_motors(spec, profile, scenario.backlash_rad)
+        _shape_ground(spec, scenario)
+        model = spec.compile()
+    except ValueError as error:
+        raise FileError(path, error) from None
+    base = model.body(profile.file.base_link)
+    if model.jnt_type[0] != mujoco.mjtJoint.mjJNT_FREE or model.jnt_bodyid[0] != base.id:
+        raise FileError(path, f"the first joint must be a free joint of the base link '{base.name}'")
+    return model
+
+
+def _check_names(spec: mujoco.MjSpec, profile: Profile) -> None:
+    links = [profile.file.base_link, profile.file.imu_link, *(foot.link for foot in profile.feet)]
+    for kind, names, elements in (("link", links, spec.bodies), ("joint", profile.joint_names, spec.joints)):
+        present = [element.name for element in elements if element.name]
+        for name in names:
+            if name not in present:
+                raise FileError(profile.path, unknown(kind, name, present))
+
+
+def _complete_urdf(spec: mujoco.MjSpec, profile: Profile) -> None:
+    """URDF has no floating base and no collision filter: links touch the ground, not each other."""
+    spec.compiler.fusestatic = False
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    base = spec.body(profile.file.base_link)
+    if not base.joints:
+        base.add_freejoint()
+    for geom in spec.geoms:
+        geom.conaffinity = 0
+
+
+def _add_motors(spec: mujoco.MjSpec, profile: Profile, backlash: float) -> None:
+    for entry in profile.file.joints:
+        joint = spec.joint(entry.name)
+        joint.actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE  # the actuator has the profile's limit
+        if entry.armature_kg_m2 is not None:
+            joint.armature = entry.armature_kg_m2
+        spec.add_actuator(
+            name=entry.name,
+            target=entry.name,
+            trntype=mujoco.mjtTrn.mjTRN_JOINT,
+            biastype=mujoco.mjtBias.mjBIAS_AFFINE,
+            ctrllimited=mujoco.mjtLimited.mjLIMITED_FALSE,
+            forcelimited=mujoco.mjtLimited.mjLIMITED_TRUE,
+            forcerange=[-entry.torque_limit_nm, entry.torque_limit_nm],
+        )
+        if backlash:
+            joint.parent.add_joint(
+                name=entry.name + PLAY_SUFFIX,
+                pos=joint.pos,
+                axis=joint.axis,
+                limited=mujoco.mjtLimited.mjLIMITED_TRUE,
+                range=np.array([-0.5, 0.5]) * (np.degrees(backlash) if spec.compiler.degree else backlash),
+                armature=0.002,
+                frictionloss=0.0,
+                solref_limit=[2.5 * spec.option.timestep, 1.0],
+                solimp_limit=[0.99, 0.999, 0.001, 0.5, 2.0],
+            )
+
+
+def _shape_ground(spec: mujoco.MjSpec, scenario: Scenario) -> None:
+    """Keep the description's own floor, since its contact settings are the policy's nominal."""
+    planes = [geom for geom in spec.worldbody.geoms if geom.type == mujoco.mjtGeom.mjGEOM_PLANE]
+    if planes:
+        ground = planes[0]
+    else:
+        ground = spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 0.5], rgba=[0.8, 0.8, 0.8, 1])
+        spec.worldbody.add_light(pos=[0, 0, 4], dir=[0.3, 0.3, -1], type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL)
+    if ground.name and spec.pairs:
+        for pair in spec.pairs:
+            pair.geomname1, pair.geomname2 = (GROUND if n == ground.name else n for n in (pair.geomname1, pair.geomname2))
+    ground.name = GROUND
+    ground.quat = np.roll(Rotation.from_euler("y", -scenario.slope_deg, degrees=True).as_quat(), 1)
+    if height := scenario.ground_roughness_m:
+        cells = round(2 * _ROUGH_HALF_WIDTH_M / _BUMP_SPACING_M) + 1
+        bumps = np.random.default_rng(0).random(cells * cells)
+        size = [_ROUGH_HALF_WIDTH_M, _ROUGH_HALF_WIDTH_M, height, 0.5]
+        spec.add_hfield(name=GROUND, nrow=cells, ncol=cells, size=size, userdata=bumps)
+        ground.type, ground.hfieldname, ground.pos = mujoco.mjtGeom.mjGEOM_HFIELD, GROUND, [0, 0, -height]
+
+
+def chain_joints(model: mujoco.MjModel, profile: Profile) -> np.ndarray:
+    """(2, J) masks of the joints between the base and the left foot, and the right."""
+    joint_bodies = [model.joint(name).bodyid[0] for name in profile.joint_names]
+    masks = []
+    for foot in profile.feet:
+        chain = [model.body(foot.link).id]
+        while chain[-1]:
+            chain.append(model.body_parentid[chain[-1]])
+        masks.append(np.isin(joint_bodies, chain))
+    return np.array(masks)

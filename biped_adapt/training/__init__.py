@@ -1,0 +1,1 @@
+"""Training of policies and adaptation models. Nothing else imports torch."""

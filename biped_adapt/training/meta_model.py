@@ -1,0 +1,149 @@
+"""Meta-trains the closed-loop model: the network is optimized through its own online updates.
+
+Each walk is a task. The loss is the error of predictions whose last layer was tuned, as on the
+robot, on that walk's past alone. So the features, the prior and the rate of forgetting are all
+learned for what they do to adaptation.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad, smooth_l1_loss
+
+from biped_adapt.adaptation.closed_loop import GAIN_WEIGHTS, HORIZON, PAST, WEIGHTS, LoopFeatures
+from biped_adapt.adaptation.history import windows
+from biped_adapt.evaluation.rollout import Trace
+from biped_adapt.robot.profile import Profile
+from biped_adapt.training.networks import export, fit, mlp, ridge, tensor
+
+_SIZE = 3 * HORIZON
+_GAIN_SHAPES = 4  # how many ways the response to a command may vary with the state
+_MEASUREMENTS = 9
+
+
+@dataclass(frozen=True)
+class Walks:
+    """(B, T, ...) at one sample per block. None spans a fall or the start of a walk."""
+
+    inputs: Tensor
+    change: Tensor
+    response: Tensor
+    usable: Tensor
+
+
+def cut_walks(trace: Trace, profile: Profile, offset: int = 0) -> Walks:
+    features = LoopFeatures(profile)
+    past, future = features.past_steps, features.future_steps
+    now = np.arange(past + offset, trace["up"].shape[1] - future - features.block + offset, features.block)
+    velocities, commands = (windows(trace[name], past + future) for name in ("estimate", "command"))
+    inputs = features.inputs(
+        velocities[:, now, -past:], commands[:, now, -past:], trace["phase"][:, now], trace["adjustment"][:, now]
+    )
+    change, response = features.outcome(velocities[:, now + future], commands[:, now + future])
+    usable = trace["up"][:, np.minimum(now + 2 * future, trace["up"].shape[1] - 1)]
+    return Walks(*(tensor(part * usable[..., None]) for part in (inputs, change, response)), tensor(usable))
+
+
+class _LastLayer(torch.nn.Module):
+    """The constants that the online update needs beside the network."""
+
+    def __init__(self, gain: Tensor, causal: Tensor) -> None:
+        super().__init__()
+        self._causal = causal
+        axes = torch.eye(3).repeat(1, HORIZON)[:GAIN_WEIGHTS, None]
+        self.basis_gain = torch.nn.Parameter(0.1 * gain * axes)
+        spans = torch.eye(_MEASUREMENTS // 3).repeat_interleave(_SIZE // _MEASUREMENTS, dim=1)
+        self.whitening = torch.nn.Parameter(torch.kron(spans, torch.eye(3))[..., None] / 10)
+
+    def forward(self) -> tuple[Tensor, Tensor]:
+        return self.basis_gain * self._causal, 10 * self.whitening[..., 0]
+
+
+class MetaModel(torch.nn.Module):
+    def __init__(self, walks: Walks, block_s: float) -> None:
+        super().__init__()
+        self._block_s, self._width = block_s, walks.inputs.shape[-1]
+        self._motion = 6 * (PAST + 1)  # velocities and commands; phase and adjustment follow
+        self._causal = torch.kron(torch.ones(HORIZON, HORIZON).tril(), torch.ones(3, 3))
+        inputs, change, response = (part[walks.usable > 0] for part in (walks.inputs, walks.change, walks.response))
+        # Least squares is the starting point, and stays the model's backbone far from the data.
+        start = ridge(torch.cat([inputs[:, : self._motion + 4], change], dim=1), response, 2e-5).requires_grad_(False)
+        self._linear, self._bias = start.weight[:, :-_SIZE].T.clone(), start.bias.clone()
+        self._gain = start.weight[:, -_SIZE:] * self._causal
+
+        self.adjustment = torch.nn.Linear(self._width - self._motion - 4, 6, bias=False)
+        self.trunk = torch.nn.Sequential(*mlp(self._motion + 10, 96, 64), torch.nn.ELU())
+        self.free = mlp(64 + self._motion, _SIZE, output_gain=0.01)
+        self.mix = mlp(64, _GAIN_SHAPES)
+        self.gains = torch.nn.Parameter(torch.zeros(1 + _GAIN_SHAPES, _SIZE, _SIZE))
+        self.features = mlp(64 + 3, 2 * 3 * WEIGHTS, output_gain=0.3)
+        with torch.no_grad():  # at first: a gain and a bias for each axis
+            last = self.features[0]
+            last.bias.view(2, 3, WEIGHTS)[0, :, GAIN_WEIGHTS : GAIN_WEIGHTS + 3] = 2 * torch.eye(3)
+            last.weight.view(2, 3, WEIGHTS, -1)[0, range(3), range(3), range(-3, 0)] = 0.7
+        ahead = torch.linspace(0, 1, HORIZON + 1)[1:]
+        self.profiles = torch.nn.Parameter(torch.stack([ahead, ahead * (1 - ahead)])[..., None, None].repeat(1, 1, 3, 1))
+        self.layer = _LastLayer(self._gain, self._causal)
+        self.log_memory = torch.nn.Parameter(torch.tensor(np.log(10.0), dtype=torch.float32))
+
+    def _parts(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        motion, phase = 3 * inputs[..., : self._motion], inputs[..., self._motion : self._motion + 4]
+        adjustment = self.adjustment(3 * inputs[..., self._motion + 4 :])
+        hidden = self.trunk(torch.cat([motion, 0.5 * phase, adjustment], dim=-1))
+        free = inputs[..., : self._motion + 4] @ self._linear + self._bias
+        free = free + 0.05 * self.free(torch.cat([hidden, motion], dim=-1))
+        features = self.features(torch.cat([hidden, motion[..., -3:]], dim=-1)).reshape(-1, 2, 1, 3, WEIGHTS)
+        basis = 0.03 * (features[:, 0] * self.profiles[0] + features[:, 1] * self.profiles[1])
+        gains = torch.cat([self._gain + 0.1 * self.gains[:1], 0.1 * self.gains[1:]]) * self._causal
+        mix = torch.tanh(self.mix(hidden))
+        return free, torch.cat([torch.ones_like(mix[..., :1]), mix], dim=-1), gains, basis.reshape(-1, _SIZE, WEIGHTS)
+
+    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        free, mix, gains, basis = self._parts(inputs)
+        return free, (mix @ gains.flatten(1)).reshape(-1, _SIZE, _SIZE), basis
+
+    def errors(self, walks: Walks, rows: Tensor, tuned: bool = True) -> Tensor:
+        """Prediction errors (B, T, 3 HORIZON) along whole walks, as `ClosedLoopModel` would make them."""
+        change, usable = walks.change[rows], walks.usable[rows]
+        free, mix, gains, basis = self._parts(walks.inputs[rows])
+        forced = (change @ gains.flatten(0, 1).T).unflatten(-1, (-1, _SIZE))
+        residual = (walks.response[rows] - free - (mix[..., None] * forced).sum(-2)) * usable[..., None]
+        if not tuned:
+            return residual
+        basis_gain, whitening = self.layer()
+        scaled = torch.einsum("wij,btj->btiw", basis_gain, change)
+        basis = (basis.reshape(*usable.shape, _SIZE, WEIGHTS) + pad(scaled, (0, WEIGHTS - GAIN_WEIGHTS)))
+        basis = basis * usable[..., None, None]
+
+        seen = whitening @ torch.cat([basis, residual[..., None]], dim=-1)
+        evidence = seen[..., :-1].transpose(-1, -2) @ seen
+        ticks = torch.arange(usable.shape[1])
+        age = ticks[:, None] - ticks - HORIZON  # an outcome is known one horizon after its prediction
+        memory = torch.exp(-age.clamp(min=0) * self._block_s / self.log_memory.exp()) * (age >= 0)
+        total = (memory @ evidence.flatten(2)).reshape(evidence.shape)
+        weights = torch.linalg.solve(total[..., :-1] + torch.eye(WEIGHTS), total[..., -1])
+        return residual - (basis * weights[..., None, :]).sum(-1)
+
+    def save(self, folder: Path) -> None:
+        export(self, folder / "closed_loop.onnx", {"inputs": self._width}, ["free", "gain", "basis"])
+        export(self.layer, folder / "closed_loop_layer.onnx", {}, ["basis_gain", "whitening"])
+
+
+def train_meta_model(trace: Trace, profile: Profile, steps: int) -> tuple[MetaModel, dict[str, float]]:
+    """Returns the model and its calibration."""
+    block = LoopFeatures(profile).block
+    cuts = [cut_walks(trace, profile, offset) for offset in range(0, block, max(1, block // 2))]
+    walks = Walks(*(torch.cat(parts) for parts in zip(*(vars(cut).values() for cut in cuts), strict=True)))
+    model, count = MetaModel(walks, block * profile.period), len(walks.usable)
+
+    def loss() -> Tensor:
+        errors = 30 * model.errors(walks, torch.randint(count, (6,)))
+        return smooth_l1_loss(errors, torch.zeros_like(errors))
+
+    fit(model, loss, steps, rate=4e-3, decay=0.1)
+    sizes = torch.cat([model.errors(walks, rows).square().mean(-1).sqrt() for rows in torch.arange(len(cuts[0].usable)).split(16)])
+    usual = sizes[cuts[0].usable > 0].mean()
+    return model, {"memory_s": float(model.log_memory.exp()), "prediction_error": float(usual)}

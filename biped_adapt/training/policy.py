@@ -1,0 +1,106 @@
+"""Trains a walking policy with rsl_rl's PPO, resumably, and exports it as ONNX."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from rsl_rl.algorithms import PPO
+from rsl_rl.models import MLPModel
+from rsl_rl.storage import RolloutStorage
+from tensordict import TensorDict
+
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.storage import read_arrays, write_arrays
+from biped_adapt.training.mirror import MirroredActor, joint_mirror, observation_mirror
+from biped_adapt.training.networks import export
+from biped_adapt.training.walking_task import WalkingTask
+
+CHECKPOINT = "checkpoint.npz"
+CHECKPOINT_VERSION = 1
+STEPS_PER_UPDATE = 24
+_SAVE_EVERY = 25
+_DIFFICULTY_RAMP = (80, 480)  # updates
+_GROUPS = {"actor": ["actor"], "critic": ["critic"]}
+
+
+@dataclass(frozen=True)
+class Progress:
+    update: int
+    reward_per_s: float
+    falls_per_min: float
+    velocity_error: float
+    exploration: float
+
+
+class PolicyTrainer:
+    """Writes `checkpoint.npz` and `policy.onnx` into a folder as it goes."""
+
+    def __init__(self, profile: Profile, folder: Path, seed: int, robots: int, threads: int) -> None:
+        torch.manual_seed(seed)
+        torch.set_num_threads(threads)
+        self._folder, self.update = folder, 0
+        self._task = WalkingTask(profile, robots, seed, threads)
+        observation, joints = self._observe(), len(profile.joint_names)
+        mirror = joint_mirror(self._task.plant.nominal, profile)
+        network = {
+            "class_name": MirroredActor,
+            "hidden": [128, 128],
+            "mirror_in": observation_mirror(profile, mirror),
+            "mirror_out": mirror,
+        }
+        exploration = {"class_name": "GaussianDistribution", "init_std": 0.6, "std_type": "log"}
+        self._actor = MLPModel(observation, _GROUPS, "actor", joints, network_cfg=network, distribution_cfg=exploration)
+        critic = MLPModel(observation, _GROUPS, "critic", 1, hidden_dims=[192, 128])
+        storage = RolloutStorage("rl", robots, STEPS_PER_UPDATE, observation, [joints], "cpu")
+        self._ppo = PPO(
+            self._actor, critic, storage,
+            num_learning_epochs=4, num_mini_batches=6, gamma=0.98,
+        )  # fmt: skip
+        self._weights = dict(torch.nn.ModuleDict({"actor": self._actor, "critic": critic}).named_parameters())
+
+    def run(self, updates: int) -> Iterator[Progress]:
+        """Train until `updates` have been made in all. Exploration and step size shrink toward the end."""
+        task, ppo, period = self._task, self._ppo, self._task.profile.period
+        observation = self._observe()
+        while self.update < updates:
+            task.difficulty = float(np.interp(self.update, _DIFFICULTY_RAMP, (0, 1)))
+            remaining = min(1.0, 2.5 * (1 - self.update / updates))
+            ppo.entropy_coef, ppo.desired_kl = 0.004 * remaining, 0.003 + 0.017 * remaining
+            log = []
+            with torch.inference_mode():
+                for _ in range(STEPS_PER_UPDATE):
+                    reward, fell, timed_out, error = task.step(ppo.act(observation).numpy())
+                    observation = self._observe()
+                    done, extras = torch.tensor(fell | timed_out), {"time_outs": torch.tensor(timed_out)}
+                    ppo.process_env_step(observation, torch.tensor(reward, dtype=torch.float32), done, extras)
+                    log.append([reward.mean() / period, 60 * fell.mean() / period, error])
+                ppo.compute_returns(observation)
+            exploration = float(self._actor.output_std.mean())
+            ppo.update()
+            self.update += 1
+            if self.update % _SAVE_EVERY == 0 or self.update == updates:
+                self.save()
+            reward_per_s, falls_per_min, error = np.mean(log, axis=0)
+            yield Progress(self.update, reward_per_s, falls_per_min, error, exploration)
+
+    def save(self) -> None:
+        arrays = {"update": np.array(self.update), "learning_rate": np.array(self._ppo.learning_rate)}
+        for name, weight in self._weights.items():
+            arrays[name] = weight.detach().numpy()
+            arrays |= {f"{name}/{key}": value.numpy() for key, value in self._ppo.optimizer.state[weight].items()}
+        write_arrays(self._folder / CHECKPOINT, CHECKPOINT_VERSION, arrays)
+        export(self._actor.mlp, self._folder / "policy.onnx", {"obs": self._actor.obs_dim}, ["actions"])
+
+    def resume(self) -> None:
+        arrays = read_arrays(self._folder / CHECKPOINT, CHECKPOINT_VERSION)
+        self.update, self._ppo.learning_rate = int(arrays["update"]), float(arrays["learning_rate"])
+        for name, weight in self._weights.items():
+            weight.data.copy_(torch.from_numpy(arrays.shaped(name, tuple(weight.shape))))
+            moments = {key.split("/")[1]: value for key, value in arrays.items() if key.startswith(f"{name}/")}
+            self._ppo.optimizer.state[weight] = {key: torch.from_numpy(value) for key, value in moments.items()}
+
+    def _observe(self) -> TensorDict:
+        actor, critic = self._task.observe()
+        return TensorDict({"actor": torch.from_numpy(actor), "critic": torch.from_numpy(critic)}, [len(actor)])
