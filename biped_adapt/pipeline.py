@@ -1,13 +1,21 @@
 """The whole stack in one process, for a batch of robots: the same objects that the nodes wrap."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from biped_adapt.control.estimator import StateEstimator
 from biped_adapt.control.joint_pd import JointPD
 from biped_adapt.control.policy import Policy
+from biped_adapt.robot.models import Models, find_models, open_models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, Drive, GainAdjustment, MotorCommand, RobotState, Sensors
+
+
+def load_models(profile: Profile, folder: Path | str | None = None, part: str = "") -> Models:
+    """The adaptation models for the profile's policy, from `folder` or else from where they usually are."""
+    fingerprint = Policy(profile).network.fingerprint()
+    return open_models(Path(folder).expanduser() / part if folder else find_models(profile, part), profile, fingerprint)
 
 
 class GainAdapter(Protocol):

@@ -6,7 +6,8 @@ The meta-trained network predicts the stride-averaged velocity at the end of eac
 
 `change` is the future command minus the last one. The weights are a Bayesian last layer with a
 unit Gaussian prior. Evidence is forgotten exponentially but the prior is not, so the model keeps
-following change, and directions that the commands never excite return to the prior.
+following change, and directions that the commands never excite return to the prior. It forgets
+faster when the PD gains change or its predictions fail, since the loop is then another one.
 """
 
 from collections import deque
@@ -24,6 +25,13 @@ PAST = 16  # blocks
 WEIGHTS = 12
 GAIN_WEIGHTS = 3  # the first weights, which also scale the response to `change`
 _OUTLIER = 3.0  # surprise beyond which an observation counts for less
+_GAIN_LEEWAY = 0.4
+_DOUBT = 0.02  # forgetting per block and unit of surprise beyond that
+
+
+def upset(adjustment: Array, a_horizon_ago: Array) -> Array:
+    """How much the PD controller has just changed. Squared, so that its ordinary jitter counts for little."""
+    return np.square((adjustment - a_horizon_ago) * np.repeat([1, 0, 4], adjustment.shape[-1] // 3)).mean(axis=-1) * 3
 
 
 class LoopFeatures:
@@ -31,16 +39,16 @@ class LoopFeatures:
 
     def __init__(self, profile: Profile) -> None:
         self.block = block_steps(profile)
-        self._stride = stride_weights(profile)
-        self.past_steps = max(PAST * self.block, len(self._stride))
+        self.stride = stride_weights(profile)
+        self.past_steps = max(PAST * self.block, len(self.stride))
         self.future_steps = HORIZON * self.block
         self._past = np.zeros((PAST + 1, self.past_steps), np.float32)
         self._past[:PAST, -PAST * self.block :], self._past[PAST, -1] = averager([self.block] * PAST), 1.0
         self.future_blocks = averager([self.block] * HORIZON)
         # From the last stride and the future, to the stride average at the end of each future block.
-        self.strides = np.zeros((HORIZON, len(self._stride) + self.future_steps), np.float32)
+        self.strides = np.zeros((HORIZON, len(self.stride) + self.future_steps), np.float32)
         for index, row in enumerate(self.strides):
-            row[(index + 1) * self.block :][: len(self._stride)] = self._stride
+            row[(index + 1) * self.block :][: len(self.stride)] = self.stride
 
     def inputs(self, velocities: Array, commands: Array, phase: Array, adjustment: Array) -> Array:
         """From (..., past_steps, 3) windows that end now."""
@@ -59,15 +67,18 @@ class _Prior:
     free: Array  # (B, 3 HORIZON)
     gain: Array  # (B, 3 HORIZON, 3 HORIZON)
     basis: Array  # (B, 3 HORIZON, WEIGHTS)
+    worn: Array  # (B,) the total of forgetting when this was predicted
 
 
 class ClosedLoopModel:
     def __init__(self, profile: Profile, models: Models) -> None:
         self.features = LoopFeatures(profile)
         self._network = models.network("closed_loop")
-        self._basis_gain, self._whitening = models.network("closed_loop_layer")()
+        self._basis_gain, self._whitening, self._mean_gain = models.network("closed_loop_layer")()
+        by_axis = self._mean_gain.reshape(HORIZON, 3, -1)
+        self._gain_leeway = _GAIN_LEEWAY * np.sqrt(np.square(by_axis).sum(axis=(0, 2), keepdims=True))
         self._memory = models.calibration("memory_s") / (self.features.block * profile.period)
-        self._usual_error = models.calibration("prediction_error")
+        self._usual_error, self._upset = models.calibration("prediction_error"), models.calibration("upset")
         self.reset(1)
 
     def reset(self, batch: int) -> None:
@@ -75,10 +86,16 @@ class ClosedLoopModel:
         self._velocities, self._commands = History(batch, length, 3), History(batch, length, 3)
         self._pending: deque[_Prior] = deque()
         self._information, self._evidence = np.zeros((batch, WEIGHTS, WEIGHTS)), np.zeros((batch, WEIGHTS))
-        self._steps = 0
-        self.weights = np.zeros((batch, WEIGHTS))
+        self._adjustments: deque[Array] = deque(maxlen=self.features.future_steps + 1)
+        self._worn, self._steps = np.zeros(batch), 0
+        self.weights: Array = np.zeros((batch, WEIGHTS))
         self.surprise = np.zeros(batch)
         """The error of the last prediction that came due, as a multiple of the usual one."""
+
+    @property
+    def stride_velocity(self) -> Array:
+        """The mean over the last stride, (B, 3)."""
+        return self.features.stride @ self._velocities.window[:, -len(self.features.stride) :]
 
     def step(
         self, velocity: Array, command: Array, phase: Array, adjustment: Array, trust: Array, memory_scale: float = 1.0
@@ -90,18 +107,37 @@ class ClosedLoopModel:
         self._velocities.push(velocity)
         self._commands.push(command)
         past = slice(-self.features.past_steps, None)
-        inputs = self.features.inputs(self._velocities.window[:, past], self._commands.window[:, past], phase, adjustment)
-        prior = _Prior(*self._network(inputs))
+        inputs = self.features.inputs(
+            self._velocities.window[:, past], self._commands.window[:, past], phase, adjustment
+        )
+        free, gain, basis = self._network(inputs)
+        self._adjustments.append(adjustment)
         if self._steps % self.features.block == 0 and self._steps >= self.features.past_steps:
+            wear = 1 / (self._memory * memory_scale) + self._upset * upset(adjustment, self._adjustments[0])
+            self._forget(wear + _DOUBT * np.clip(self.surprise - _OUTLIER, 0, _OUTLIER))
             if len(self._pending) == HORIZON:
-                self._learn(self._pending.popleft(), trust, np.exp(-1 / (self._memory * memory_scale)))
-            self._pending.append(prior)
+                self._learn(self._pending.popleft(), trust)
+            self._pending.append(_Prior(free, gain, basis, self._worn))
         self._steps += 1
-        free = prior.free + (prior.basis @ self.weights[..., None])[..., 0]
         learned = self.weights[:, :GAIN_WEIGHTS] @ flatten(self._basis_gain)
-        return free, prior.gain + learned.reshape(prior.gain.shape)
+        return free + (basis @ self.weights[..., None])[..., 0], self._plausible(gain + learned.reshape(gain.shape))
 
-    def _learn(self, prior: _Prior, trust: Array, retention: float) -> None:
+    def _plausible(self, gain: Array) -> Array:
+        """Keep each axis's response near the average robot's.
+
+        A robot that surges by itself can look as if it slowed down when told to speed up. A planner
+        that believed it would run away.
+        """
+        excess = (gain - self._mean_gain).reshape(-1, HORIZON, 3, 3 * HORIZON)
+        size = np.sqrt(np.square(excess).sum(axis=(1, 3), keepdims=True))
+        return self._mean_gain + (excess / np.maximum(size / self._gain_leeway, 1.0)).reshape(gain.shape)
+
+    def _forget(self, wear: Array) -> None:
+        self._worn = self._worn + wear
+        self._information *= np.exp(-wear)[:, None, None]
+        self._evidence *= np.exp(-wear)[:, None]
+
+    def _learn(self, prior: _Prior, trust: Array) -> None:
         change, response = self.features.outcome(self._velocities.window, self._commands.window)
         basis = prior.basis.astype(float)
         basis[..., :GAIN_WEIGHTS] += np.einsum("wij,bj->biw", self._basis_gain, change)
@@ -110,7 +146,8 @@ class ClosedLoopModel:
         self.surprise = np.sqrt(np.square(error).mean(axis=(1, 2))) / self._usual_error
 
         basis, residual = self._whitening @ basis, self._whitening @ residual
-        weighted = basis.swapaxes(1, 2) * (trust / np.maximum(self.surprise / _OUTLIER, 1.0) ** 2)[:, None, None]
-        self._information = retention * self._information + weighted @ basis
-        self._evidence = retention * self._evidence + (weighted @ residual)[..., 0]
+        weight = trust * np.exp(prior.worn - self._worn) / np.maximum(self.surprise / _OUTLIER, 1.0)
+        weighted = basis.swapaxes(1, 2) * weight[:, None, None]
+        self._information += weighted @ basis
+        self._evidence += (weighted @ residual)[..., 0]
         self.weights = np.linalg.solve(self._information + np.eye(WEIGHTS), self._evidence[..., None])[..., 0]

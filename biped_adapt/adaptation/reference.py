@@ -14,14 +14,22 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.robot.signals import Array, Drive, GainAdjustment, RobotState
 
+_DOUBT_TIME_S = 3.0
+_DRAIN, _RELEASE = 0.05, 0.5  # m/s^2
+
 
 class ReferenceParameters(GuardParameters):
     learning: bool = parameter(True, "Tune the model online")
     memory_scale: float = parameter(1.0, "Factor on the meta-trained time over which the model forgets", "", 0.1, 20.0)
     max_correction: float = parameter(0.8, "Largest correction on each axis", "m/s, rad/s", 0.0, 1.0)
+    reach: float = parameter(0.35, "How far a plan may stray from the steady correction", "m/s, rad/s", 0.01, 1.0)
+    steady_time: float = parameter(1.0, "How fast the steady correction follows the plans", "s", 0.2, 30.0)
+    caution: float = parameter(0.5, "How much the costs grow with the model's squared error", "", 0.0, 10.0)
     correction_slew: float = parameter(5.0, "Fastest change of the correction", "m/s^2, rad/s^2", 0.1, 10.0)
     change_cost: float = parameter(0.05, "Cost of changing the correction, against squared error", "", 0.001, 100.0)
-    size_cost: float = parameter(0.002, "Cost of the correction's size, against squared error", "", 0.0001, 10.0)
+    size_cost: float = parameter(
+        0.002, "Cost of straying from the steady correction, against squared error", "", 0.0001, 10.0
+    )
     ramp_time: float = parameter(0.15, "How long a ramp in the wanted velocity is expected to go on", "s", 0.001, 1.0)
 
 
@@ -40,36 +48,60 @@ class ReferenceAdapter:
         self._vitals = Vitals(self._profile, self._usual_sway, batch)
         self.authority = Authority(self._profile.period, batch)
         self._wanted = History(batch, features.strides.shape[1] - features.future_steps, 3)
-        self._correction = np.zeros((batch, 3))
+        self._correction, self._recent, self._steady = np.zeros((3, batch, 3))
+        self._doubt = np.ones(batch)
 
     def step(self, state: RobotState, drive: Drive, adjustment: GainAdjustment) -> Array:
         """The (B, 3) correction to add to the wanted velocity."""
-        params, profile, features = self.params, self._profile, self.model.features
+        params, profile = self.params, self._profile
         concerns = self._vitals.step(state, params)
         if profile.file.policy.standing_phase_rad is not None:  # any correction would keep this policy stepping
-            concerns["standing"] = np.maximum(concerns["standing"], np.linalg.norm(drive.wanted, axis=1) < STANDING_COMMAND)
-        trust = params.learning * (1 - np.maximum(concerns["held"], concerns["standing"]))
+            told_to_stand = np.linalg.norm(drive.wanted, axis=1) < STANDING_COMMAND
+            concerns["standing"] = np.maximum(concerns["standing"], told_to_stand)
+        idle = np.maximum(concerns["held"], concerns["standing"]) * params.guarded
         velocity = planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)
-        free, gain = self.model.step(velocity, drive.command, drive.phase, adjustment.vector(), trust, params.memory_scale)
-        authority = self.authority.step(concerns | {"unsure": ramp(self.model.surprise, 5.0, 10.0)}, params)
-
+        trust = params.learning * (1 - idle)
+        prediction = self.model.step(
+            velocity, drive.command, drive.phase, adjustment.vector(), trust, params.memory_scale
+        )
         self._wanted.push(drive.wanted)
-        expected = self._expected_wanted()
-        wanted = flatten(features.future_blocks @ expected)
-        goal = flatten(features.strides @ np.concatenate([self._wanted.window, expected], axis=1))
-        uncorrected = free + (gain @ (wanted - np.tile(drive.command, HORIZON))[..., None])[..., 0]
-        bound = params.max_correction * authority[:, None]
-        low, high = np.maximum(self._low - wanted, -bound), np.minimum(self._high - wanted, bound)
-        costs = np.ones(len(goal))
-        best = plan(
-            gain, uncorrected - goal, drive.command - drive.wanted, low, high,
-            params.change_cost * costs, params.size_cost * costs,
-        )  # fmt: skip
-        if params.enabled:
-            self._correction = slew(self._correction, best[:, :3], params.correction_slew * profile.period)
-        else:
-            self._correction = slew(self._correction, 0.0, params.max_correction * profile.period / params.back_off_time)
+        self._doubt += (self.model.surprise**2 - self._doubt) * profile.period / _DOUBT_TIME_S
+        concerns["unsure"] = ramp(self.model.surprise, 5.0, 10.0)
+        authority = self.authority.step(concerns, params)[:, None] * params.enabled
+
+        goal = self._plan(*prediction, drive, params.reach * authority) if params.enabled else self._steady
+        self._correction = slew(self._correction, goal, params.correction_slew * profile.period)
+        self._recent += (self._correction - self._recent) / self.model.features.block
+        self._steady += authority * (self._correction - self._steady) * profile.period / params.steady_time
+        # Backing off lets go quickly of what drives the robot harder, and slowly of what holds it back.
+        braking = (self._steady * self.model.stride_velocity < 0) * (1 - idle[:, None]) * params.enabled
+        drain = _RELEASE + braking * (_DRAIN - _RELEASE)
+        self._steady = slew(self._steady, 0.0, (1 - authority) * drain * profile.period)
         return self._correction
+
+    def _plan(self, free: Array, gain: Array, drive: Drive, reach: Array) -> Array:
+        """The first correction of the best plan within `reach` of the steady one."""
+        params, features, expected = self.params, self.model.features, self._expected_wanted()
+        wanted, steady = flatten(features.future_blocks @ expected), np.tile(self._steady, HORIZON)
+        goal = flatten(features.strides @ np.concatenate([self._wanted.window, expected], axis=1))
+        error = free + (gain @ (wanted + steady - np.tile(drive.command, HORIZON))[..., None])[..., 0] - goal
+        allowed = (
+            np.maximum(self._low - wanted, -params.max_correction),
+            np.minimum(self._high - wanted, params.max_correction),
+        )
+        low, high = (np.clip(steady + side * reach, *allowed) - steady for side in (-1, 1))
+        # The worse the model has been predicting, the less it pays to act on it.
+        caution = 1 + params.caution * params.guarded * self._doubt
+        best = plan(
+            gain,
+            error,
+            self._recent - self._steady,
+            low,
+            high,
+            params.change_cost * caution,
+            params.size_cost * caution,
+        )
+        return self._steady + best[:, :3]
 
     def _expected_wanted(self) -> Array:
         """The wanted velocity over the horizon, (B, future_steps, 3): a ramp under way dies out."""

@@ -16,11 +16,15 @@ class PolicyNetwork:
         self._session = open_session(path)
         ports = {port.name: port.shape for port in self._session.get_inputs()}
         results = [port.name for port in self._session.get_outputs()]
-        feedback = {name: name[:-3] + "_out" for name in ports if name.endswith("_in") and name[:-3] + "_out" in results}
+        feedback = {
+            name: name[:-3] + "_out" for name in ports if name.endswith("_in") and name[:-3] + "_out" in results
+        }
         plain = [name for name in ports if name not in feedback]
         actions = [name for name in results if name not in feedback.values()]
         if len(plain) != 1 or not actions:
-            raise FileError(path, f"expected one observation input and x_in/x_out state, found {list(ports)} to {results}")
+            raise FileError(
+                path, f"expected one observation input and x_in/x_out state, found {list(ports)} to {results}"
+            )
         self._input, self._outputs, self._inputs = plain[0], [actions[0], *feedback.values()], inputs
         self._state_shapes = {name: [n if isinstance(n, int) else 1 for n in ports[name]] for name in feedback}
         if isinstance(width := ports[self._input][-1], int) and width != inputs:

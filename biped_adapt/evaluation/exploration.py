@@ -45,31 +45,37 @@ class CommandNoise:
 class GainNoise:
     """Random adjustments, each held for a few strides, on top of an adapter's if there is one."""
 
-    def __init__(self, profile: Profile, rng: np.random.Generator, size: float, adapter: BehaviorAdapter | None) -> None:
+    def __init__(
+        self, profile: Profile, rng: np.random.Generator, size: float, adapter: BehaviorAdapter | None
+    ) -> None:
         self._profile, self._rng, self._size, self._adapter = profile, rng, size, adapter
         self._joints = len(profile.joint_names)
         self._bounds, self._slews = BehaviorParameters().bounds(self._joints), BehaviorParameters().slews(self._joints)
 
     def reset(self, batch: int) -> None:
         self._goal, self._noise, self._output = np.zeros((3, batch, 3 * self._joints))
-        self._adapted = self._rng.random((batch, 1)) < 0.7
+        # The adapter acts from the start, never, or from a moment when an operator switches it on.
+        self._wait = self._rng.choice([0.0, np.inf, 1.0], (batch, 1), p=[0.45, 0.3, 0.25]) * self._rng.uniform(
+            6, 20, (batch, 1)
+        )
         self._next_draw = self._rng.uniform(0, 1, batch)
         if self._adapter is not None:
             self._adapter.reset(batch)
 
     def step(self, state: RobotState, drive: Drive) -> GainAdjustment:
         period = self._profile.period
-        self._next_draw -= period
+        self._next_draw, self._wait = self._next_draw - period, self._wait - period
+        adapted = self._wait <= 0
         for row in np.flatnonzero(self._next_draw <= 0):
             self._next_draw[row] = self._rng.uniform(2.5, 4.0)
-            self._goal[row] = self._draw() * (self._adapter is None or self._adapted[row])
+            self._goal[row] = self._draw() * (self._adapter is None or adapted[row, 0])
         change = slew(self._noise, self._goal, 3 * self._slews * period) - self._noise
         self._noise = self._noise + change
         if self._adapter is None:
             return GainAdjustment.from_vector(np.clip(self._noise, *self._bounds))
         # The adapter is told of each push, and answers it as it would its own mistake.
-        self._adapter.adjustment = np.clip(self._adapter.adjustment + change, *self._bounds) * self._adapted
-        return GainAdjustment.from_vector(self._adapter.step(state, drive).vector() * self._adapted)
+        self._adapter.adjustment = np.clip(self._adapter.adjustment + change, *self._bounds) * adapted
+        return GainAdjustment.from_vector(self._adapter.step(state, drive).vector() * adapted)
 
     def _draw(self) -> Array:
         rng, joints = self._rng, self._joints
@@ -83,13 +89,13 @@ class Exploration:
     """One batch of walks."""
 
     profile: Profile
-    seed: tuple[int, ...]
-    robots: int
     duration_s: float
-    mismatched: bool
     command_jitter: float
-    gain_noise: float
+    mismatched: bool = True
+    gain_noise: float = 0.0
     models: Models | None = None
+    seed: tuple[int, ...] = (0,)
+    robots: int = 1
 
 
 def _probe(step: Step, truth: Truth, plant: Plant) -> dict[str, Array]:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
-from biped_adapt.evaluation.rollout import Trace
 
 METRICS = ("velocity_error", "yaw_rate_error", "gait_deviation", "estimator_error")
 

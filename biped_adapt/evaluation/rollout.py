@@ -66,7 +66,7 @@ def rollout(pipeline: Pipeline, episodes: Sequence[Episode], duration_s: float, 
         for name, signal in (signals | (probe(step, truth, plant) if probe else {})).items():
             log[name].append(signal.astype(np.float32))
         log["up"].append(up)
-        for row in np.flatnonzero(down):  # a robot that thrashes on the ground would only slow the batch
+        for row in np.flatnonzero(down).tolist():  # a robot that thrashes on the ground would slow the batch
             plant.reset(row)
         truth = plant.step(step.motors, samples)
     return {name: np.stack(values, axis=1) for name, values in log.items()}

@@ -1,57 +1,15 @@
 """Leg kinematics and statics from Pinocchio, in the base frame."""
 
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pinocchio as pin
 from scipy.spatial.transform import Rotation
 
+from biped_adapt.robot.description import load_model
 from biped_adapt.robot.errors import FileError, unknown
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import GRAVITY, Array
-
-_FIRST_JOINT = 2  # after the universe and the floating base
-
-
-def _read_mjcf(path: Path) -> pin.Model:
-    """Let MuJoCo flatten the file first: Pinocchio builds one robot per `worldbody` element."""
-    import mujoco
-
-    spec = mujoco.MjSpec.from_file(str(path))
-    spec.compile()
-    root = ElementTree.fromstring(spec.to_xml())
-    for keyframes in root.findall("keyframe"):
-        root.remove(keyframes)
-    with tempfile.NamedTemporaryFile(suffix=".xml") as flat:
-        ElementTree.ElementTree(root).write(flat.name)
-        return pin.buildModelFromMJCF(flat.name)
-
-
-def load_model(profile: Profile) -> pin.Model:
-    """The free-floating model of a profile's description, checked against the profile."""
-    path = profile.description_path
-    try:
-        ElementTree.parse(path)  # Pinocchio's parsers print their complaints instead of raising them
-        if path.suffix.lower() == ".urdf":
-            model = pin.buildModelFromUrdf(str(path), pin.JointModelFreeFlyer())
-        else:
-            model = _read_mjcf(path)
-    except (ElementTree.ParseError, ValueError, RuntimeError, OSError) as error:
-        raise FileError(path, error) from None
-    if model.njoints < _FIRST_JOINT or model.joints[1].nv != 6:
-        raise FileError(path, "the robot needs a free-floating base")
-    joints = list(model.names)[_FIRST_JOINT:]
-    for name in profile.joint_names:
-        if name not in joints:
-            raise FileError(profile.path, unknown("joint", name, joints))
-    if unlisted := [name for name in joints if name not in profile.joint_names]:
-        raise FileError(profile.path, f"joint '{unlisted[0]}' of {path.name} is not listed")
-    if model.nq != 7 + len(joints):
-        raise FileError(path, "every joint must be a revolute joint with limits")
-    return model
 
 
 @dataclass(frozen=True)
@@ -76,6 +34,10 @@ class Legs:
     unloaded_effort: Array  # (B, J) what would hold this motion with both feet in the air
 
 
+def _joint_of(frame: pin.Frame) -> int:
+    return frame.parentJoint if hasattr(frame, "parentJoint") else frame.parent  # renamed in Pinocchio 3
+
+
 class Kinematics:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
@@ -89,9 +51,9 @@ class Kinematics:
         model.gravity = pin.Motion.Zero()  # the specific force carries it
 
         base, imu = (model.frames[self._frame(link)] for link in (profile.file.base_link, profile.file.imu_link))
-        if base.parentJoint != 1 or not base.placement.isIdentity():
+        if _joint_of(base) != 1 or not base.placement.isIdentity():
             raise FileError(profile.path, f"base_link '{base.name}' is not the root of the description")
-        if imu.parentJoint != 1:
+        if _joint_of(imu) != 1:
             raise FileError(profile.path, f"imu_link '{imu.name}' must be rigidly attached to the base")
         self.imu = Mount(np.array(imu.placement.translation), np.array(imu.placement.rotation))
 

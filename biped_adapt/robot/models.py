@@ -66,11 +66,12 @@ def prepared_dir(profile: Profile) -> Path:
     return user_dir() / "models" / profile.name
 
 
-def find_models(profile: Profile) -> Path:
-    """The user's own models for this robot if there are any, or else the profile's."""
-    if (prepared_dir(profile) / MANIFEST).exists() or profile.file.models is None:
-        return prepared_dir(profile)
-    return resolve(profile.file.models, profile.path)
+def find_models(profile: Profile, part: str = "") -> Path:
+    """The user's own models for this robot if there are any, or else the profile's. `part` is a subfolder."""
+    own = prepared_dir(profile) / part
+    if (own / MANIFEST).exists() or profile.file.models is None:
+        return own
+    return resolve(profile.file.models, profile.path) / part
 
 
 def _digest(path: Path) -> str:
@@ -83,7 +84,7 @@ def _digest(path: Path) -> str:
 def write_manifest(
     folder: Path, profile: Profile, fingerprint: Array, command: str, seed: int, calibration: dict[str, float]
 ) -> Models:
-    """Describe every ONNX file in `folder`."""
+    """Describe every file in `folder`."""
     manifest = Manifest(
         format_version=MODELS_VERSION,
         command=command,
@@ -92,7 +93,7 @@ def write_manifest(
         period_s=profile.period,
         stride_s=profile.stride,
         policy_fingerprint=fingerprint.round(5).tolist(),
-        sha256={path.name: _digest(path) for path in sorted(folder.glob("*.onnx"))},
+        sha256={path.name: _digest(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST},
         calibration=calibration,
     )
     lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in manifest.model_dump().items())

@@ -15,9 +15,7 @@ class Parameters(Section):
     """A frozen set of values. To tune an algorithm, give it another set."""
 
 
-def parameter(
-    default: T, description: str, unit: str = "", low: float | None = None, high: float | None = None
-) -> T:
+def parameter(default: T, description: str, unit: str = "", low: float | None = None, high: float | None = None) -> T:
     field: Any = Field(default, description=description, ge=low, le=high, json_schema_extra={"unit": unit})
     return field
 
@@ -40,4 +38,6 @@ def declarations(schema: type[Parameters]) -> Iterator[Declaration]:
     for name, field in schema.model_fields.items():
         bounds = {key: getattr(rule, key) for rule in field.metadata for key in ("ge", "le") if hasattr(rule, key)}
         extra: Any = field.json_schema_extra
-        yield Declaration(name, field.default, field.description or "", extra["unit"], bounds.get("ge"), bounds.get("le"))
+        yield Declaration(
+            name, field.default, field.description or "", extra["unit"], bounds.get("ge"), bounds.get("le")
+        )

@@ -83,6 +83,6 @@ class MotorCommand:
     kp: Array
     kd: Array
 
-    def torque(self, position: Array, velocity: Array, limit: Array) -> Array:
-        wanted = self.kp * (self.position - position) + self.kd * (self.velocity - velocity) + self.effort
-        return np.clip(wanted, -limit, limit)
+    def torque(self, position: Array, velocity: Array) -> Array:
+        """Before the clamp."""
+        return self.kp * (self.position - position) + self.kd * (self.velocity - velocity) + self.effort

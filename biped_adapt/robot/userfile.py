@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from biped_adapt.robot.errors import FileError, unknown
+from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
 
 MAX_BYTES = 1 << 20
 
@@ -55,7 +55,7 @@ class _Loader(yaml.SafeLoader):
 
 
 for _tag in ("int", "float", "bool", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: str(node.value))
 
 
 def describe(error: ValidationError) -> str:
@@ -66,6 +66,14 @@ def describe(error: ValidationError) -> str:
         message += f", got {first['input']!r}"
     where = ".".join(map(str, first["loc"]))
     return f"{where}: {message}" if where else message
+
+
+def parse(schema: type[S], values: dict[str, Any]) -> S:
+    """Validate values that came from arguments instead of a file."""
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        raise BipedAdaptError(describe(error)) from None
 
 
 def _line(node: yaml.Node, error: ValidationError) -> int:
@@ -83,8 +91,8 @@ def _line(node: yaml.Node, error: ValidationError) -> int:
     return line + 1
 
 
-def read_yaml(path: Path, schema: type[S]) -> S:
-    """Parse and validate a file, or raise a `FileError`."""
+def read_mapping(path: Path) -> tuple[dict[str, Any], yaml.Node]:
+    """A file's data with every scalar as text, and its syntax tree."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise FileError(path, f"larger than {MAX_BYTES} bytes")
@@ -94,7 +102,7 @@ def read_yaml(path: Path, schema: type[S]) -> S:
             raise FileError(path, "the file is empty")
         if not isinstance(root, yaml.MappingNode):
             raise FileError(path, "expected 'key: value' lines")
-        data = loader.construct_document(root)
+        return loader.construct_document(root), root
     except OSError as error:
         raise FileError(path, error.strerror) from None
     except RecursionError:
@@ -104,6 +112,11 @@ def read_yaml(path: Path, schema: type[S]) -> S:
         raise FileError(path, f"line {mark.line + 1 if mark else 1}: {error.problem}") from None
     except yaml.YAMLError as error:
         raise FileError(path, f"not UTF-8 or UTF-16 text: {str(error).splitlines()[0]}") from None
+
+
+def read_yaml(path: Path, schema: type[S]) -> S:
+    """Parse and validate a file, or raise a `FileError`."""
+    data, root = read_mapping(path)
     try:
         return schema.model_validate(data)
     except ValidationError as error:

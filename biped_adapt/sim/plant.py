@@ -126,6 +126,11 @@ class Plant:
             self._activate(row, NOMINAL if scenario.onset_s else scenario)
         self._schedule(row)
 
+    def restart_clock(self, row: int) -> None:
+        """Count `onset_s` and pushes from now."""
+        self.state[row, 0] = 0.0
+        self._schedule(row)
+
     def kick(self, rows: Array | int, velocity_w: Array) -> None:
         """Add a horizontal velocity to bases."""
         self.state[rows, self._velocities : self._velocities + 2] += velocity_w
@@ -136,7 +141,7 @@ class Plant:
 
     def step(self, command: MotorCommand, samples: int, wrench_w: Array | None = None) -> Truth:
         """Hold a motor command, and an outside (B, 6) wrench on the base, for some sample periods."""
-        for row in np.flatnonzero(self.time >= self._next_event - 1e-9):
+        for row in np.flatnonzero(self.time >= self._next_event - 1e-9).tolist():
             self._fire_event(row)
         count, joints = samples * self._substeps, len(self._q)
         control = np.zeros((len(self.models), count, joints + 6 * self.nominal.nbody))

@@ -101,7 +101,9 @@ def _shape_ground(spec: mujoco.MjSpec, scenario: Scenario) -> None:
         spec.worldbody.add_light(pos=[0, 0, 4], dir=[0.3, 0.3, -1], type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL)
     if ground.name and spec.pairs:
         for pair in spec.pairs:
-            pair.geomname1, pair.geomname2 = (GROUND if n == ground.name else n for n in (pair.geomname1, pair.geomname2))
+            pair.geomname1, pair.geomname2 = (
+                GROUND if n == ground.name else n for n in (pair.geomname1, pair.geomname2)
+            )
     ground.name = GROUND
     ground.quat = np.roll(Rotation.from_euler("y", -scenario.slope_deg, degrees=True).as_quat(), 1)
     if height := scenario.ground_roughness_m:

@@ -39,7 +39,9 @@ class ExpectedGait(torch.nn.Module):
 
 def _inputs(trace: Trace, profile: Profile) -> tuple[Array, Array]:
     features = GaitFeatures(profile)
-    return features.context(windows(trace["command"], features.command_steps)), harmonics(trace["phase"], CLOCK_HARMONICS)
+    return features.context(windows(trace["command"], features.command_steps)), harmonics(
+        trace["phase"], CLOCK_HARMONICS
+    )
 
 
 def train_expected_gait(nominal: Trace, profile: Profile, steps: int) -> ExpectedGait:
@@ -49,7 +51,9 @@ def train_expected_gait(nominal: Trace, profile: Profile, steps: int) -> Expecte
 
     def loss() -> Tensor:
         rows = torch.randint(len(signals), (384,))
-        return torch.nn.functional.smooth_l1_loss(model(context[rows], clock[rows]) / spread, signals[rows] / spread, beta=0.3)
+        return torch.nn.functional.smooth_l1_loss(
+            model(context[rows], clock[rows]) / spread, signals[rows] / spread, beta=0.3
+        )
 
     fit(model, loss, steps, rate=5e-3, decay=0.03)
     return model

@@ -121,10 +121,17 @@ def train_gain_network(strides: Strides, latents: Tensor, steps: int) -> GainNet
         real, domain = draw(), torch.randint(latents.shape[1], (count,))
         with torch.no_grad():
             # Robots that were never simulated, partway to where the network would take them.
-            made_up = strides.mismatch[draw()] * torch.rand(count, 1).sqrt() + strides.mismatch[draw()] * torch.rand(count, 1) ** 2
+            made_up = (
+                strides.mismatch[draw()] * torch.rand(count, 1).sqrt()
+                + strides.mismatch[draw()] * torch.rand(count, 1) ** 2
+            )
             made_up *= torch.rand(count, 1) > 0.1
             rows = draw()
-            context, noise, start = strides.context[rows], unexplained[rows, domain], torch.zeros_like(strides.adjustment[rows])
+            context, noise, start = (
+                strides.context[rows],
+                unexplained[rows, domain],
+                torch.zeros_like(strides.adjustment[rows]),
+            )
             for _ in range(2):
                 goal = network(outcome.latent(made_up, start, context) + noise, start, context)
                 start = start + torch.rand(count, 1) * (goal - start)

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad, smooth_l1_loss
 
-from biped_adapt.adaptation.closed_loop import GAIN_WEIGHTS, HORIZON, PAST, WEIGHTS, LoopFeatures
+from biped_adapt.adaptation.closed_loop import GAIN_WEIGHTS, HORIZON, PAST, WEIGHTS, LoopFeatures, upset
 from biped_adapt.adaptation.history import windows
 from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.robot.profile import Profile
@@ -31,6 +31,7 @@ class Walks:
     inputs: Tensor
     change: Tensor
     response: Tensor
+    upset: Tensor
     usable: Tensor
 
 
@@ -43,8 +44,10 @@ def cut_walks(trace: Trace, profile: Profile, offset: int = 0) -> Walks:
         velocities[:, now, -past:], commands[:, now, -past:], trace["phase"][:, now], trace["adjustment"][:, now]
     )
     change, response = features.outcome(velocities[:, now + future], commands[:, now + future])
+    adjustments = trace["adjustment"]
+    upsets = upset(adjustments[:, now], adjustments[:, np.maximum(now - future, 0)])
     usable = trace["up"][:, np.minimum(now + 2 * future, trace["up"].shape[1] - 1)]
-    return Walks(*(tensor(part * usable[..., None]) for part in (inputs, change, response)), tensor(usable))
+    return Walks(*map(tensor, [*(part * usable[..., None] for part in (inputs, change, response)), upsets, usable]))
 
 
 class _LastLayer(torch.nn.Module):
@@ -52,14 +55,14 @@ class _LastLayer(torch.nn.Module):
 
     def __init__(self, gain: Tensor, causal: Tensor) -> None:
         super().__init__()
-        self._causal = causal
+        self._causal, self._gain = causal, gain
         axes = torch.eye(3).repeat(1, HORIZON)[:GAIN_WEIGHTS, None]
         self.basis_gain = torch.nn.Parameter(0.1 * gain * axes)
         spans = torch.eye(_MEASUREMENTS // 3).repeat_interleave(_SIZE // _MEASUREMENTS, dim=1)
         self.whitening = torch.nn.Parameter(torch.kron(spans, torch.eye(3))[..., None] / 10)
 
-    def forward(self) -> tuple[Tensor, Tensor]:
-        return self.basis_gain * self._causal, 10 * self.whitening[..., 0]
+    def forward(self) -> tuple[Tensor, Tensor, Tensor]:
+        return self.basis_gain * self._causal, 10 * self.whitening[..., 0], self._gain.clone()
 
 
 class MetaModel(torch.nn.Module):
@@ -79,14 +82,19 @@ class MetaModel(torch.nn.Module):
         self.free = mlp(64 + self._motion, _SIZE, output_gain=0.01)
         self.mix = mlp(64, _GAIN_SHAPES)
         self.gains = torch.nn.Parameter(torch.zeros(1 + _GAIN_SHAPES, _SIZE, _SIZE))
-        self.features = mlp(64 + 3, 2 * 3 * WEIGHTS, output_gain=0.3)
+        self.features = torch.nn.Linear(64 + 3, 2 * 3 * WEIGHTS)
         with torch.no_grad():  # at first: a gain and a bias for each axis
-            last = self.features[0]
+            last = self.features
+            last.weight *= 0.3
+            last.bias.zero_()
             last.bias.view(2, 3, WEIGHTS)[0, :, GAIN_WEIGHTS : GAIN_WEIGHTS + 3] = 2 * torch.eye(3)
             last.weight.view(2, 3, WEIGHTS, -1)[0, range(3), range(3), range(-3, 0)] = 0.7
         ahead = torch.linspace(0, 1, HORIZON + 1)[1:]
-        self.profiles = torch.nn.Parameter(torch.stack([ahead, ahead * (1 - ahead)])[..., None, None].repeat(1, 1, 3, 1))
+        self.profiles = torch.nn.Parameter(
+            torch.stack([ahead, ahead * (1 - ahead)])[..., None, None].repeat(1, 1, 3, 1)
+        )
         self.layer = _LastLayer(self._gain, self._causal)
+        self.log_upset = torch.nn.Parameter(torch.tensor(np.log(10.0), dtype=torch.float32))
         self.log_memory = torch.nn.Parameter(torch.tensor(np.log(10.0), dtype=torch.float32))
 
     def _parts(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -113,37 +121,46 @@ class MetaModel(torch.nn.Module):
         residual = (walks.response[rows] - free - (mix[..., None] * forced).sum(-2)) * usable[..., None]
         if not tuned:
             return residual
-        basis_gain, whitening = self.layer()
+        basis_gain, whitening, _ = self.layer()
         scaled = torch.einsum("wij,btj->btiw", basis_gain, change)
-        basis = (basis.reshape(*usable.shape, _SIZE, WEIGHTS) + pad(scaled, (0, WEIGHTS - GAIN_WEIGHTS)))
+        basis = basis.reshape(*usable.shape, _SIZE, WEIGHTS) + pad(scaled, (0, WEIGHTS - GAIN_WEIGHTS))
         basis = basis * usable[..., None, None]
 
         seen = whitening @ torch.cat([basis, residual[..., None]], dim=-1)
         evidence = seen[..., :-1].transpose(-1, -2) @ seen
         ticks = torch.arange(usable.shape[1])
-        age = ticks[:, None] - ticks - HORIZON  # an outcome is known one horizon after its prediction
-        memory = torch.exp(-age.clamp(min=0) * self._block_s / self.log_memory.exp()) * (age >= 0)
+        known = ticks[:, None] - ticks >= HORIZON  # an outcome is known one horizon after its prediction
+        worn = (self._block_s / self.log_memory.exp() + self.log_upset.exp() * walks.upset[rows]).cumsum(1)
+        memory = torch.exp((worn[:, None] - worn[..., None]).clamp(max=0)) * known
         total = (memory @ evidence.flatten(2)).reshape(evidence.shape)
         weights = torch.linalg.solve(total[..., :-1] + torch.eye(WEIGHTS), total[..., -1])
         return residual - (basis * weights[..., None, :]).sum(-1)
 
     def save(self, folder: Path) -> None:
         export(self, folder / "closed_loop.onnx", {"inputs": self._width}, ["free", "gain", "basis"])
-        export(self.layer, folder / "closed_loop_layer.onnx", {}, ["basis_gain", "whitening"])
+        export(self.layer, folder / "closed_loop_layer.onnx", {}, ["basis_gain", "whitening", "mean_gain"])
 
 
-def train_meta_model(trace: Trace, profile: Profile, steps: int) -> tuple[MetaModel, dict[str, float]]:
-    """Returns the model and its calibration."""
+def train_meta_model(
+    trace: Trace, profile: Profile, steps: int, meta: bool = True
+) -> tuple[MetaModel, dict[str, float]]:
+    """Returns the model and its calibration. Without `meta`, the online update is left out of the loss."""
     block = LoopFeatures(profile).block
     cuts = [cut_walks(trace, profile, offset) for offset in range(0, block, max(1, block // 2))]
     walks = Walks(*(torch.cat(parts) for parts in zip(*(vars(cut).values() for cut in cuts), strict=True)))
     model, count = MetaModel(walks, block * profile.period), len(walks.usable)
 
     def loss() -> Tensor:
-        errors = 30 * model.errors(walks, torch.randint(count, (6,)))
+        errors = 30 * model.errors(walks, torch.randint(count, (6,)), tuned=meta)
         return smooth_l1_loss(errors, torch.zeros_like(errors))
 
     fit(model, loss, steps, rate=4e-3, decay=0.1)
-    sizes = torch.cat([model.errors(walks, rows).square().mean(-1).sqrt() for rows in torch.arange(len(cuts[0].usable)).split(16)])
+    sizes = torch.cat(
+        [model.errors(walks, rows).square().mean(-1).sqrt() for rows in torch.arange(len(cuts[0].usable)).split(16)]
+    )
     usual = sizes[cuts[0].usable > 0].mean()
-    return model, {"memory_s": float(model.log_memory.exp()), "prediction_error": float(usual)}
+    return model, {
+        "memory_s": float(model.log_memory.exp()),
+        "upset": float(model.log_upset.exp()),
+        "prediction_error": float(usual),
+    }

@@ -56,6 +56,7 @@ def export(module: torch.nn.Module, path: Path, inputs: dict[str, int], outputs:
     batched = {name: {0: "batch"} for name in (*inputs, *outputs)} if inputs else None
     with replacing(path) as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
+        warnings.filterwarnings("ignore", "No input args")
         torch.onnx.export(
             module, tuple(torch.zeros(2, width) for width in inputs.values()), str(scratch),
             input_names=list(inputs), output_names=list(outputs), dynamic_axes=batched, opset_version=17, dynamo=False,

@@ -17,7 +17,7 @@ from biped_adapt.training.mirror import MirroredActor, joint_mirror, observation
 from biped_adapt.training.networks import export
 from biped_adapt.training.walking_task import WalkingTask
 
-CHECKPOINT = "checkpoint.npz"
+CHECKPOINT, POLICY = "checkpoint.npz", "policy.onnx"
 CHECKPOINT_VERSION = 1
 STEPS_PER_UPDATE = 24
 _SAVE_EVERY = 25
@@ -91,7 +91,7 @@ class PolicyTrainer:
             arrays[name] = weight.detach().numpy()
             arrays |= {f"{name}/{key}": value.numpy() for key, value in self._ppo.optimizer.state[weight].items()}
         write_arrays(self._folder / CHECKPOINT, CHECKPOINT_VERSION, arrays)
-        export(self._actor.mlp, self._folder / "policy.onnx", {"obs": self._actor.obs_dim}, ["actions"])
+        export(self._actor.mlp, self._folder / POLICY, {"obs": self._actor.obs_dim}, ["actions"])
 
     def resume(self) -> None:
         arrays = read_arrays(self._folder / CHECKPOINT, CHECKPOINT_VERSION)

@@ -52,13 +52,18 @@ def _through_sensors(gait: Array, period: float, rng: np.random.Generator) -> li
     bias = np.repeat([0.0, 0.03], [joints + 2, 3]) * rng.standard_normal((robots, 1, joints + 5))
     # A lag shorter than the period acts on these slow signals like a share of the previous sample.
     shares = np.minimum(rng.uniform(0.001, 0.008, robots) / period, 1.0)
-    filtered = np.stack([lfilter([1 - share, share], 1, walk, axis=0) for share, walk in zip(shares, gait, strict=True)])
+    filtered = np.stack(
+        [lfilter([1 - share, share], 1, walk, axis=0) for share, walk in zip(shares, gait, strict=True)]
+    )
     return [gait, gait + spread * rng.standard_normal(gait.shape, np.float32), gait + bias, filtered]
 
 
 def cut_strides(trace: Trace, profile: Profile, expected: ExpectedGait, rng: np.random.Generator) -> Strides:
     features, total = GaitFeatures(profile), trace["up"].shape[1]
-    length, ticks = features.stride_steps, np.arange(round(1.5 * features.stride_steps), total, 3 * block_steps(profile))
+    length, ticks = (
+        features.stride_steps,
+        np.arange(round(1.5 * features.stride_steps), total, 3 * block_steps(profile)),
+    )
     nominal, phases = expected.along(trace, profile), windows(trace["phase"][..., None], length)[..., 0][:, ticks]
     mismatch = trace["mismatch"][:, ticks]
     usable = trace["up"][:, ticks] & (mismatch == trace["mismatch"][:, ticks - length]).all(axis=-1)

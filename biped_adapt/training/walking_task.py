@@ -192,7 +192,7 @@ class WalkingTask:
         """The adaptation's training distribution, widened by an arm's worth of mass off center."""
         rng = self._rng
         scenario = draw_scenario(rng, self.profile)
-        changes = {
+        changes: dict[str, object] = {
             "timestep_s": TIMESTEP_S,
             "armature_scale": rng.uniform(0.7, 1.4),
             "link_mass_scale": rng.uniform(0.95, 1.05),

@@ -1,0 +1,48 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# With ROS sourced, its own rclpy is used. Without, the pinned wheels are.
+ifeq ($(ROS_DISTRO),)
+ROS_EXTRA := ros
+else
+VENV_FLAGS := --system-site-packages
+PIP_FLAGS := -c config/constraints-ros.txt
+endif
+comma := ,
+install = $(BIN)/pip install --quiet $(PIP_FLAGS) -e ".$(if $(1),[$(1)])"
+
+.PHONY: setup setup-train demo test lint test-launch docs
+
+setup: $(VENV)/.run
+setup-train: $(VENV)/.train
+
+$(VENV)/.run: setup.py
+	$(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
+	@echo "Installing into $(VENV); the first time takes a few minutes."
+	$(call install,$(ROS_EXTRA))
+	touch $@
+
+$(VENV)/.train: $(VENV)/.run
+	$(call install,train$(comma)dev)
+	touch $@
+
+demo: setup
+	$(BIN)/biped-adapt demo
+
+lint: setup-train
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/python -m pytest
+
+# Runs in the sourced colcon workspace, with the Python that has ROS's launch packages.
+LAUNCH_PYTHON ?= python3
+test-launch:
+	$(LAUNCH_PYTHON) -m test.launch.run
+
+docs: setup
+	$(BIN)/python -m biped_adapt.ros.reference > docs/parameters.md

@@ -1,0 +1,4 @@
+from biped_adapt.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+"""`biped-adapt bench`"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from biped_adapt.cli.common import ModelsFolder, Seed, Workers, console, progress_bar
+from biped_adapt.robot.errors import BipedAdaptError, unknown
+
+if TYPE_CHECKING:
+    from biped_adapt.evaluation.methods import MethodSettings
+
+T = TypeVar("T")
+
+
+def _names(text: str) -> list[str]:
+    return list(dict.fromkeys(name.strip() for name in text.split(",")))
+
+
+def _select(kind: str, available: dict[str, T], wanted: str | None) -> dict[str, T]:
+    names = list(available) if wanted is None else _names(wanted)
+    for name in names:
+        if name not in available:
+            raise BipedAdaptError(unknown(kind, name, available))
+    return {name: available[name] for name in names}
+
+
+def _settings(models: Path | None, assignments: list[str], osram_samples: int) -> "MethodSettings":
+    from biped_adapt.adaptation.behavior import BehaviorParameters
+    from biped_adapt.adaptation.reference import ReferenceParameters
+    from biped_adapt.evaluation.methods import MethodSettings
+    from biped_adapt.evaluation.osram import OsramSettings
+    from biped_adapt.robot.userfile import parse
+
+    values: dict[str, dict[str, str]] = {"behavior": {}, "reference": {}}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        adapter, _, name = key.partition(".")
+        if not equals or adapter not in values:
+            raise BipedAdaptError(f"--set {assignment}: expected behavior.NAME=VALUE or reference.NAME=VALUE")
+        values[adapter][name] = value
+    behavior, reference = parse(BehaviorParameters, values["behavior"]), parse(ReferenceParameters, values["reference"])
+    return MethodSettings(models, behavior, reference, OsramSettings(samples=osram_samples))
+
+
+def bench(
+    robot: Annotated[list[str], typer.Option(help="A shipped profile's name, or a path. Repeat it for more robots.")],
+    suite: Annotated[str, typer.Option(help="core, unmodeled, or the path of a suite.")] = "core",
+    methods: Annotated[
+        str, typer.Option(help="Of off, pi, osram, behavior, reference and both.")
+    ] = "off,behavior,reference,both",
+    out: Annotated[Path, typer.Option(help="Folder for runs.csv and errors.png.")] = Path("out/bench"),
+    scenarios: Annotated[
+        str | None, typer.Option(help="Only these scenarios of the suite, with commas between.")
+    ] = None,
+    scripts: Annotated[str | None, typer.Option(help="Only these scripts of the suite.")] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="How many seeds, counting up from --seed.")] = 1,
+    seed: Seed = 0,
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", help="An adapter's parameter, as reference.learning=false.")
+    ] = None,
+    osram_samples: Annotated[
+        int, typer.Option(min=2, help="MPPI samples of the osram baseline. Published: 5000.")
+    ] = 500,
+    models: ModelsFolder = None,
+    workers: Workers = None,
+) -> None:
+    """Score methods on a suite of mismatch scenarios, in simulation."""
+    from rich.console import Console
+
+    from biped_adapt.evaluation.benchmark import Run, run_suite
+    from biped_adapt.evaluation.methods import build_pipeline
+    from biped_adapt.evaluation.report import draw_errors, summary_table
+    from biped_adapt.evaluation.results import write_runs
+    from biped_adapt.evaluation.suite import load_suite
+    from biped_adapt.evaluation.workers import cores
+    from biped_adapt.robot.profile import load_profile
+
+    settings, chosen, plans = _settings(models, assignments or [], osram_samples), _names(methods), []
+    for profile in map(load_profile, robot):
+        full = load_suite(suite, profile)
+        part = replace(
+            full,
+            scenarios=_select("scenario", full.scenarios, scenarios),
+            scripts=_select("script", full.scripts, scripts),
+        )
+        plans.append((profile, part))
+        for method in chosen:  # fail now, and not after the methods before it have run
+            build_pipeline(method, profile, settings)
+    out.mkdir(parents=True, exist_ok=True)
+
+    runs: list[Run] = []
+    for profile, part in plans:
+        first = len(runs)
+        with progress_bar() as bar:
+            task = bar.add_task(profile.name, total=len(chosen) * seeds * len(part.scenarios) * len(part.scripts))
+            for batch in run_suite(profile, part, chosen, range(seed, seed + seeds), settings, workers or cores()):
+                runs += batch
+                write_runs(out / "runs.csv", runs)
+                bar.advance(task, len(batch))
+        Console(highlight=False, width=max(console.width, 20 + 13 * len(chosen))).print(
+            summary_table(runs[first:], f"{profile.name} on {part.name}")
+        )
+    draw_errors(runs, out / "errors.png")
+    console.print(f"wrote {out / 'runs.csv'} and {out / 'errors.png'}")

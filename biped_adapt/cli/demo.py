@@ -1,0 +1,77 @@
+"""`biped-adapt demo`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.live import Live
+from rich.table import Table
+
+from biped_adapt.cli.common import Robot, console
+from biped_adapt.robot.errors import BipedAdaptError
+
+_PLAIN_LINE_EVERY_S = 2.0
+
+
+def demo(
+    robot: Robot = "strider",
+    scenario: Annotated[str, typer.Option(help="A shipped scenario's name, or a file.")] = "worn",
+    out: Annotated[Path, typer.Option(help="Folder for the plot and the nodes' log.")] = Path("out/demo"),
+    viewer: Annotated[bool, typer.Option("--viewer", help="Open MuJoCo's viewer.")] = False,
+) -> None:
+    """Walk a mismatched simulated robot without adaptation and then with it, on the real ROS graph."""
+    from biped_adapt.evaluation.comparison import Comparison
+    from biped_adapt.robot.profile import load_profile
+    from biped_adapt.ros.graph import SimOptions, check
+    from biped_adapt.ros.isolation import isolated_domain
+    from biped_adapt.ros.supervisor import Supervisor, require_ros
+
+    options = SimOptions(robot=robot, scenario=scenario, adapt="off", control="impedance", lockstep=True, viewer=viewer)
+    check(options)
+    require_ros()
+    from biped_adapt.ros.demo import conduct
+    from biped_adapt.ros.operator import Operator
+
+    comparison, printed_at = Comparison(load_profile(robot)), -_PLAIN_LINE_EVERY_S
+    out.mkdir(parents=True, exist_ok=True)
+    log_path, title = (out / "nodes.log").absolute(), f"{comparison.profile.name}, scenario {Path(scenario).stem}"
+
+    def show() -> None:
+        nonlocal printed_at
+        time, error = comparison.steps * comparison.profile.period, comparison.current_error()
+        line = (
+            f"{time:5.1f} s  adaptation {'on ' if comparison.steps > comparison.half else 'off'}  "
+            f"velocity error {error:.3f} m/s  latent deviation {comparison.deviations[-1]:5.2f}"
+        )
+        if time - printed_at >= _PLAIN_LINE_EVERY_S - 1e-6:
+            printed_at = time
+            console.print(line)
+        if console.is_terminal:
+            live.update(line, refresh=True)
+
+    def watch() -> None:
+        if news := graph.poll():
+            raise BipedAdaptError(news[0].split(";")[0])
+
+    console.print(f"Starting six ROS 2 nodes on loopback: {title}.")
+    try:
+        with (
+            log_path.open("w") as log,
+            isolated_domain(),
+            Supervisor(options, log=log) as graph,
+            Operator(options.namespace, watch) as operator,
+            Live(console=console, transient=True, auto_refresh=False) as live,
+        ):
+            conduct(operator, comparison, show)
+    except BipedAdaptError as error:
+        raise BipedAdaptError(f"{error}; see {log_path}") from None
+
+    before, after = comparison.figures(adapted=False), comparison.figures(adapted=True)
+    table = Table("", "before", "after", box=None)
+    table.add_row("velocity error, m/s", f"{before.velocity_error:.3f}", f"{after.velocity_error:.3f}")
+    table.add_row("yaw rate error, rad/s", f"{before.yaw_rate_error:.3f}", f"{after.yaw_rate_error:.3f}")
+    table.add_row("latent deviation", f"{before.deviation:.2f}", f"{after.deviation:.2f}")
+    console.print()
+    console.print(table)
+    comparison.draw(out / "demo.png", title)
+    console.print(f"\nPlot: {(out / 'demo.png').absolute()}")

@@ -1,0 +1,42 @@
+"""The entry point: collects the commands, and turns expected failures into one line."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from biped_adapt import __version__
+from biped_adapt.cli.bench import bench
+from biped_adapt.cli.demo import demo
+from biped_adapt.cli.prepare import prepare
+from biped_adapt.cli.train_policy import train_policy
+from biped_adapt.cli.up import up
+from biped_adapt.robot.errors import BipedAdaptError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for _command in (demo, up, prepare, bench, train_policy):
+    app.command()(_command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Online sim-to-real adaptation for learned biped walking policies."""
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind as Ctrl-C does
+    try:
+        app(prog_name="biped-adapt")
+    except BipedAdaptError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")

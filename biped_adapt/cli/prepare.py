@@ -1,0 +1,66 @@
+"""`biped-adapt prepare`"""
+
+import time
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from biped_adapt.cli.common import Robot, Seed, Workers, console, require_training_tools
+
+
+class Part(str, Enum):
+    ADAPTERS = "adapters"
+    BASELINES = "baselines"
+
+
+class Ablation(str, Enum):
+    META_TRAINING = "meta-training"
+    AUGMENTATION = "augmentation"
+
+
+def prepare(
+    robot: Robot,
+    out: Annotated[Path | None, typer.Option(help="Where to write. [default: your own models folder]")] = None,
+    only: Annotated[Part | None, typer.Option(help="Train one part, and keep the other.")] = None,
+    without: Annotated[
+        list[Ablation] | None, typer.Option(help="Leave a technique out, to measure what it adds.")
+    ] = None,
+    scale: Annotated[float, typer.Option(min=0.001, max=20, help="Factor on the data and the training steps.")] = 1.0,
+    seed: Seed = 0,
+    workers: Workers = None,
+) -> None:
+    """Train a robot's adaptation models and baselines in randomized simulation."""
+    from biped_adapt.evaluation.methods import BASELINES
+    from biped_adapt.evaluation.workers import cores
+    from biped_adapt.pipeline import Pipeline
+    from biped_adapt.robot.models import prepared_dir
+    from biped_adapt.robot.profile import load_profile
+
+    profile, ablations, started = load_profile(robot), without or [], time.monotonic()
+    Pipeline(profile)
+    require_training_tools()
+    from biped_adapt.training.prepare import Recipe, prepare_adapters, prepare_baselines
+
+    def announce(stage: str) -> None:
+        minutes, seconds = divmod(round(time.monotonic() - started), 60)
+        console.print(f"{minutes:2d}:{seconds:02d}  {stage}")
+
+    command = f"biped-adapt prepare --robot {profile.name} --seed {seed} --scale {scale:g}"
+    recipe = Recipe(
+        profile,
+        command + "".join(f" --without {ablation.value}" for ablation in ablations),
+        seed,
+        scale,
+        workers or cores(),
+        meta_training=Ablation.META_TRAINING not in ablations,
+        augmentation=Ablation.AUGMENTATION not in ablations,
+        announce=announce,
+    )
+    folder = out or prepared_dir(profile)
+    if only is not Part.BASELINES:
+        prepare_adapters(recipe, folder)
+    if only is not Part.ADAPTERS:
+        prepare_baselines(recipe, folder / BASELINES)
+    announce(f"wrote {folder}")

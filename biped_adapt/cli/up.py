@@ -1,0 +1,71 @@
+"""`biped-adapt up`"""
+
+import math
+import time
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from biped_adapt.cli.common import ModelsFolder, Robot, console
+from biped_adapt.robot.errors import BipedAdaptError
+
+
+class Driver(str, Enum):
+    SIM = "sim"
+    EXTERNAL = "external"
+
+
+def up(
+    robot: Robot = "strider",
+    driver: Annotated[Driver, typer.Option(help="The MuJoCo bridge, or a driver that you run.")] = Driver.SIM,
+    adapt: Annotated[
+        str | None, typer.Option(help="off, behavior, reference or both. [default: both for sim, else off]")
+    ] = None,
+    control: Annotated[
+        str, typer.Option(help="Who closes the PD loop: the host (effort) or the motors (impedance).")
+    ] = "effort",
+    scenario: Annotated[str | None, typer.Option(help="sim: a shipped scenario's name, or a file.")] = None,
+    duration: Annotated[float | None, typer.Option(min=0, help="Stop after this many seconds.")] = None,
+    namespace: Annotated[
+        str | None, typer.Option(help="Of every node and topic. [default: sim for sim, else none]")
+    ] = None,
+    params_file: Annotated[Path | None, typer.Option(help="A ROS parameter file for the nodes.")] = None,
+    models: ModelsFolder = None,
+    lockstep: Annotated[
+        bool, typer.Option("--lockstep", help="sim: wait for the stack instead of the wall clock.")
+    ] = False,
+    publish_clock: Annotated[
+        bool, typer.Option("--publish-clock", help="sim: publish simulated time on /clock.")
+    ] = False,
+    viewer: Annotated[bool, typer.Option("--viewer", help="sim: open MuJoCo's viewer.")] = False,
+) -> None:
+    """Start the stack's nodes, as the launch files do, until Ctrl-C."""
+    from biped_adapt.robot.userfile import parse
+    from biped_adapt.ros.graph import RobotOptions, SimOptions, check
+    from biped_adapt.ros.supervisor import Supervisor
+
+    given = {
+        "robot": robot, "adapt": adapt, "control": control, "namespace": namespace, "scenario": scenario,
+        "models": models and str(models), "params_file": params_file and str(params_file),
+        "lockstep": lockstep or None, "publish_clock": publish_clock or None, "viewer": viewer or None,
+    }  # fmt: skip
+    values = {name: value for name, value in given.items() if value is not None}
+    schema = SimOptions if driver is Driver.SIM else RobotOptions
+    if misplaced := [name for name in values if name not in schema.model_fields]:
+        raise BipedAdaptError(f"--{misplaced[0].replace('_', '-')} is only for --driver sim")
+    options = parse(schema, values)
+    check(options)
+    console.print(
+        f"starting in /{options.namespace.lstrip('/')}: adapt {options.adapt}, control {options.control}; Ctrl-C stops"
+    )
+    try:
+        with Supervisor(options) as graph:
+            end = time.monotonic() + (math.inf if duration is None else duration)
+            while time.monotonic() < end:
+                time.sleep(0.1)
+                for news in graph.poll():
+                    console.print(news)
+    except KeyboardInterrupt:
+        console.print("stopped")

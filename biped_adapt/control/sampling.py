@@ -1,0 +1,80 @@
+"""Gathers a driver's two sensor streams into one block per policy period. Stamps are in nanoseconds."""
+
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from biped_adapt.robot.signals import Array, Sensors
+
+_EARLY_NS = 100_000  # a stamp that was rounded down still opens its period
+_GAP_NS = 250_000_000
+_KEPT = 256
+
+Sample = tuple[int, Sequence[float] | Array]
+
+
+def period_index(stamp: int, period_s: float) -> int:
+    """The policy steps on the first joint sample of each index."""
+    return (stamp + _EARLY_NS) // round(period_s * 1e9)
+
+
+class SensorBlocks:
+    """A joint sample is (position, velocity, effort); an IMU sample is (orientation, gyro, force)."""
+
+    def __init__(self, period_s: float) -> None:
+        self._period = period_s
+        self._joints: deque[Sample] = deque(maxlen=_KEPT)
+        self._imu: deque[Sample] = deque(maxlen=_KEPT)
+        self._newest = {"joints": -_GAP_NS, "imu": -_GAP_NS}
+        self._due: int | None = None
+        self._integrated_to: int | None = None
+
+    def add_joints(self, stamp: int, values: Sequence[float] | Array) -> None:
+        previous = self._newest["joints"]
+        if self._add("joints", self._joints, (stamp, values)):
+            opens_period = period_index(stamp, self._period) != period_index(previous, self._period)
+            if opens_period and self._due is None:  # a waiting step keeps its turn, or a late IMU would never catch up
+                self._due = stamp
+
+    def add_imu(self, stamp: int, values: Sequence[float] | Array) -> None:
+        self._add("imu", self._imu, (stamp, values))
+
+    def _add(self, name: str, stream: deque[Sample], sample: Sample) -> bool:
+        step = sample[0] - self._newest[name]
+        if -_GAP_NS < step <= 0:  # late or repeated
+            return False
+        if abs(step) >= _GAP_NS:
+            stream.clear()
+            self._integrated_to = None
+            if name == "joints":
+                self._due = None
+        self._newest[name] = sample[0]
+        stream.append(sample)
+        return True
+
+    def take(self) -> tuple[int, Sensors, bool] | None:
+        """The stamp and samples of a period once the IMU has reached it, and whether they follow a gap."""
+        stamp = self._due
+        if stamp is None or self._newest["imu"] < stamp - _EARLY_NS:
+            return None
+        self._due = None
+        joints, imu = _pop_until(self._joints, stamp), _pop_until(self._imu, stamp + _EARLY_NS)
+        if not joints or not imu:
+            return None
+        imu_stamps, imu_values = np.array([s for s, _ in imu]), np.array([[v for _, v in imu]])
+        rows = np.minimum(np.searchsorted([s for s, _ in joints], imu_stamps - _EARLY_NS), len(joints) - 1)
+        rows[-1] = len(joints) - 1
+        position, velocity, effort = np.split(np.array([[joints[row][1] for row in rows]]), 3, axis=-1)
+        start, self._integrated_to = self._integrated_to, int(imu_stamps[-1])
+        dt = np.diff(imu_stamps, prepend=imu_stamps[0] if start is None else start) * 1e-9
+        orientation = imu_values[..., :4] / np.linalg.norm(imu_values[..., :4], axis=-1, keepdims=True)
+        sensors = Sensors(dt, position, velocity, effort, orientation, imu_values[..., 4:7], imu_values[..., 7:])
+        return stamp, sensors, start is None
+
+
+def _pop_until(stream: deque[Sample], stamp: int) -> list[Sample]:
+    taken = []
+    while stream and stream[0][0] <= stamp:
+        taken.append(stream.popleft())
+    return taken

@@ -1,0 +1,87 @@
+"""Runs every scenario of a suite with every script, once per method and seed."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
+from biped_adapt.evaluation.metrics import score
+from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.evaluation.suite import Suite
+from biped_adapt.evaluation.workers import run_jobs
+from biped_adapt.pipeline import Pipeline
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array
+from biped_adapt.sim.scenario import NOMINAL, Scenario
+
+_BATCH, _OSRAM_BATCH = 24, 3
+
+
+@dataclass(frozen=True)
+class Case:
+    scenario: str
+    script: str
+    seed: int
+
+
+@dataclass(frozen=True)
+class Run:
+    robot: str
+    case: Case
+    method: str
+    errors: dict[str, float] | None
+    """By metric, or None after a fall."""
+
+
+@dataclass(frozen=True)
+class _Job:
+    profile: Profile
+    suite: Suite
+    settings: MethodSettings
+    method: str
+    cases: list[Case]
+    nominal_joints: Array
+
+
+def _episode(suite: Suite, scenario: Scenario, script: str, seed: int) -> Episode:
+    return Episode(scenario, suite.scripts[script], zlib.crc32(f"{script}/{seed}".encode()))
+
+
+def _run(job: _Job) -> list[Run]:
+    profile, suite = job.profile, job.suite
+    episodes = [_episode(suite, suite.scenarios[case.scenario], case.script, case.seed) for case in job.cases]
+    trace = rollout(build_pipeline(job.method, profile, job.settings), episodes, suite.duration_s)
+    scores = score(trace, job.nominal_joints, profile, suite.score_from_s)
+    return [
+        Run(
+            profile.name,
+            case,
+            job.method,
+            {name: float(values[row]) for name, values in scores.items()} if up else None,
+        )
+        for row, (case, up) in enumerate(zip(job.cases, trace["up"][:, -1], strict=True))
+    ]
+
+
+def run_suite(
+    profile: Profile, suite: Suite, methods: Sequence[str], seeds: Sequence[int], settings: MethodSettings, workers: int
+) -> Iterator[list[Run]]:
+    """Yields the runs batch by batch."""
+    twins = list(product(suite.scripts, seeds))
+    nominal = rollout(Pipeline(profile), [_episode(suite, NOMINAL, *twin) for twin in twins], suite.duration_s)
+    joints = dict(zip(twins, nominal["joints"], strict=True))
+    groups: dict[object, list[Case]] = defaultdict(list)
+    for name, (script, seed) in product(suite.scenarios, twins):
+        groups[suite.scenarios[name].structure].append(Case(name, script, seed))
+    jobs = []
+    for method, cases in product(methods, groups.values()):
+        size = _OSRAM_BATCH if method == "osram" else _BATCH
+        for batch in (cases[start : start + size] for start in range(0, len(cases), size)):
+            jobs.append(
+                _Job(profile, suite, settings, method, batch, np.array([joints[c.script, c.seed] for c in batch]))
+            )
+    yield from run_jobs(_run, jobs, workers)

@@ -1,0 +1,54 @@
+"""The methods that the benchmark compares, each as a pipeline."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
+from biped_adapt.adaptation.reference import ReferenceAdapter, ReferenceParameters
+from biped_adapt.evaluation.osram import HIDDEN, Layers, Osram, OsramSettings
+from biped_adapt.evaluation.pi import GAIN_NAMES, PILoop
+from biped_adapt.pipeline import Pipeline, load_models
+from biped_adapt.robot.errors import BipedAdaptError, unknown
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.storage import read_arrays, write_arrays
+
+METHODS = ("off", "pi", "osram", "behavior", "reference", "both")
+BASELINES = "baselines"  # the subfolder of a robot's models
+_OSRAM_FILE, _OSRAM_VERSION = "osram.npz", 1
+
+
+@dataclass(frozen=True)
+class MethodSettings:
+    models: Path | None = None
+    behavior: BehaviorParameters = field(default_factory=BehaviorParameters)
+    reference: ReferenceParameters = field(default_factory=ReferenceParameters)
+    osram: OsramSettings = field(default_factory=OsramSettings)
+
+
+def save_osram(folder: Path, layers: Layers) -> None:
+    arrays = {
+        f"{name}{index}": part for index, layer in enumerate(layers) for name, part in zip("wb", layer, strict=True)
+    }
+    write_arrays(folder / _OSRAM_FILE, _OSRAM_VERSION, arrays)
+
+
+def build_pipeline(method: str, profile: Profile, settings: MethodSettings, seed: int = 0) -> Pipeline:
+    if method not in METHODS:
+        raise BipedAdaptError(unknown("method", method, METHODS))
+    if method == "off":
+        return Pipeline(profile)
+    models = load_models(profile, settings.models, BASELINES if method in ("pi", "osram") else "")
+    if method == "pi":
+        gains = np.array([models.calibration(name) for name in GAIN_NAMES]).reshape(2, 3)
+        return Pipeline(profile, reference=PILoop(profile, gains))
+    if method == "osram":
+        arrays = read_arrays(models.folder / _OSRAM_FILE, _OSRAM_VERSION)
+        layers = [(arrays[f"w{index}"], arrays[f"b{index}"]) for index in range(len(HIDDEN) + 1)]
+        return Pipeline(profile, reference=Osram(profile, layers, settings.osram, seed))
+    return Pipeline(
+        profile,
+        behavior=BehaviorAdapter(profile, models, settings.behavior) if method != "reference" else None,
+        reference=ReferenceAdapter(profile, models, settings.reference) if method != "behavior" else None,
+    )

@@ -1,0 +1,88 @@
+"""The table and the figure of a benchmark."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from rich import box
+from rich.markup import escape
+from rich.table import Table
+
+from biped_adapt.evaluation.benchmark import Run
+from biped_adapt.evaluation.metrics import METRICS
+from biped_adapt.evaluation.results import Estimate, error_ratio, harmed, mean_error
+
+COLORS = {
+    "off": "#8a8f98",
+    "pi": "#e69f00",
+    "osram": "#cc79a7",
+    "behavior": "#009e73",
+    "reference": "#56b4e9",
+    "both": "#0057a8",
+}
+_UNITS = dict(zip(METRICS, ("m/s", "rad/s", "rad", "m/s"), strict=True))
+
+
+def _by_method(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    return {
+        method: [run for run in runs if run.method == method] for method in dict.fromkeys(run.method for run in runs)
+    }
+
+
+def _cell(estimate: Estimate | None, digits: int) -> str:
+    if estimate is None:
+        return "-"
+    return f"{estimate.value:.{digits}f}\n[dim]{estimate.low:.{digits}f}-{estimate.high:.{digits}f}[/dim]"
+
+
+def summary_table(runs: Sequence[Run], title: str) -> Table:
+    """One robot's runs, with a column per method."""
+    methods = _by_method(runs)
+    caption = "Means over the runs that stayed up, and 95% intervals."
+    table = Table(
+        "", *methods, title=escape(title), caption=caption, box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0)
+    )
+    table.add_row("falls", *(f"{sum(not run.errors for run in own)}/{len(own)}" for own in methods.values()))
+    if "off" in methods:
+        table.add_row("harmed", *(str(len(harmed(own, methods["off"]))) for own in methods.values()))
+    for metric in METRICS:
+        table.add_row(
+            f"{metric}\n[dim]{_UNITS[metric]}[/dim]", *(_cell(mean_error(own, metric), 3) for own in methods.values())
+        )
+        for baseline in {"velocity_error": ("off", "pi", "osram"), "estimator_error": ()}.get(metric, ("off",)):
+            if baseline in methods and len(methods) > 1:
+                ratios = [
+                    error_ratio(own, methods[baseline], metric) if m != baseline else None for m, own in methods.items()
+                ]
+                table.add_row(f"  / {baseline}", *(_cell(ratio, 2) for ratio in ratios))
+    return table
+
+
+def draw_errors(runs: Sequence[Run], path: Path) -> None:
+    """Velocity error by scenario, with a panel per robot. A number above a bar counts falls."""
+    robots = list(dict.fromkeys(run.robot for run in runs))
+    scenarios = list(dict.fromkeys(run.case.scenario for run in runs))
+    figure = Figure(figsize=(max(7.0, 0.9 * len(scenarios)), 0.8 + 2.2 * len(robots)), layout="constrained")
+    for robot, axes in zip(robots, figure.subplots(len(robots), sharex=True, squeeze=False)[:, 0], strict=True):
+        methods = _by_method([run for run in runs if run.robot == robot])
+        width = 0.8 / len(methods)
+        for index, (method, own) in enumerate(methods.items()):
+            groups = [[run for run in own if run.case.scenario == scenario] for scenario in scenarios]
+            estimates = [mean_error(group, "velocity_error") or Estimate(0, 0, 0) for group in groups]
+            values, low, high = np.array([[e.value, e.low, e.high] for e in estimates]).T
+            places = np.arange(len(scenarios)) + (index + 0.5) * width - 0.4
+            whiskers = np.maximum([values - low, high - values], 0)
+            axes.bar(places, values, width, yerr=whiskers, color=COLORS[method], label=method, error_kw={"lw": 0.7})
+            for place, top, group in zip(places, high, groups, strict=True):
+                if falls := sum(not run.errors for run in group):
+                    axes.text(
+                        place, top, str(falls), color="#c1121f", ha="center", va="bottom", fontsize=8, weight="bold"
+                    )
+        axes.set_title(robot, loc="left", fontsize=10)
+        axes.set_ylabel("velocity error, m/s")
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.set_xticks(range(len(scenarios)), scenarios, rotation=25, ha="right")
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=6, frameon=False)
+    figure.supxlabel("Whiskers: 95% intervals. Red numbers: falls.", fontsize=9)
+    figure.savefig(path, dpi=110)

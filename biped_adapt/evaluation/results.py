@@ -1,0 +1,79 @@
+"""What a set of runs adds up to, and the file that holds them."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from biped_adapt.evaluation.benchmark import Run
+from biped_adapt.evaluation.metrics import METRICS
+from biped_adapt.robot.storage import replacing
+
+RUNS_VERSION = 1
+_RESAMPLES = 2000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its 95% bootstrap interval over runs."""
+
+    value: float
+    low: float
+    high: float
+
+
+def _bootstrap(values: Sequence[float], baseline: Sequence[float] | None = None) -> Estimate | None:
+    if not values or (baseline is not None and not sum(baseline)):
+        return None
+    rows = np.random.default_rng(0).integers(len(values), size=(_RESAMPLES, len(values)))
+    top, bottom = np.array(values), np.ones(len(values)) if baseline is None else np.array(baseline)
+    low, high = np.quantile(top[rows].mean(axis=1) / np.maximum(bottom[rows].mean(axis=1), 1e-12), [0.025, 0.975])
+    return Estimate(top.mean() / bottom.mean(), low, high)
+
+
+def mean_error(runs: Sequence[Run], metric: str) -> Estimate | None:
+    """Over the runs that stayed up."""
+    return _bootstrap([run.errors[metric] for run in runs if run.errors])
+
+
+def _paired(runs: Sequence[Run], others: Sequence[Run]) -> list[tuple[Run, Run]]:
+    by_case = {(other.robot, other.case): other for other in others}
+    return [(run, by_case[run.robot, run.case]) for run in runs if (run.robot, run.case) in by_case]
+
+
+def error_ratio(runs: Sequence[Run], baseline: Sequence[Run], metric: str) -> Estimate | None:
+    """The ratio of the means over the runs that both survive."""
+    pairs = [
+        (run.errors[metric], other.errors[metric])
+        for run, other in _paired(runs, baseline)
+        if run.errors and other.errors
+    ]
+    return _bootstrap([pair[0] for pair in pairs], [pair[1] for pair in pairs])
+
+
+def harmed(runs: Sequence[Run], off: Sequence[Run]) -> list[Run]:
+    """The runs that fell although the robot stays up without adaptation."""
+    return [run for run, other in _paired(runs, off) if other.errors and not run.errors]
+
+
+def write_runs(path: Path, runs: Sequence[Run]) -> None:
+    with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
+        writer = csv.writer(stream)
+        writer.writerow(["robot", "scenario", "script", "method", "fell", *METRICS, "seed", "format_version"])
+        for run in runs:
+            errors = [f"{run.errors[metric]:.5f}" if run.errors else "" for metric in METRICS]
+            case = run.case
+            writer.writerow(
+                [
+                    run.robot,
+                    case.scenario,
+                    case.script,
+                    run.method,
+                    int(not run.errors),
+                    *errors,
+                    case.seed,
+                    RUNS_VERSION,
+                ]
+            )

@@ -1,0 +1,92 @@
+"""Reads a robot's URDF or MJCF description into a Pinocchio model."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pinocchio as pin
+
+from biped_adapt.robot.errors import FileError, unknown
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.rotations import matrix
+from biped_adapt.robot.signals import Array
+
+_FIRST_JOINT = 2  # after the universe and the floating base
+
+
+def _read_urdf(path: Path) -> pin.Model:
+    """The parser prints the cause of a failure instead of raising it, so its output is caught."""
+    ElementTree.parse(path)
+    sys.stderr.flush()
+    terminal = os.dup(2)
+    with tempfile.TemporaryFile() as complaints:
+        os.dup2(complaints.fileno(), 2)
+        try:
+            return pin.buildModelFromUrdf(str(path), pin.JointModelFreeFlyer())
+        except ValueError as error:
+            complaints.seek(0)
+            raise ValueError(complaints.readline().decode(errors="replace").removeprefix("Error:") or error) from None
+        finally:
+            os.dup2(terminal, 2)
+            os.close(terminal)
+
+
+def _pose(quaternion: Array, position: Array) -> pin.SE3:
+    return pin.SE3(matrix(quaternion), np.array(position))
+
+
+def _read_mjcf(path: Path) -> pin.Model:
+    """From what MuJoCo compiles.
+
+    Pinocchio's own parser is absent from the last wheel for NumPy 1, and builds one robot per
+    `worldbody` element.
+    """
+    import mujoco
+
+    source, model = mujoco.MjModel.from_xml_path(str(path)), pin.Model()
+    placed = {0: (0, pin.SE3.Identity())}  # each body's joint, and its pose in that joint's frame
+    for body in map(source.body, range(1, source.nbody)):
+        joint_id, pose = placed[body.parentid[0]]
+        pose = pose * _pose(body.quat, body.pos)
+        for joint in (source.joint(body.jntadr[0] + index) for index in range(body.jntnum[0])):
+            if joint.type[0] == mujoco.mjtJoint.mjJNT_FREE:
+                pose = pin.SE3.Identity()
+                joint_id = model.addJoint(joint_id, pin.JointModelFreeFlyer(), pose, joint.name or "floating_base")
+            elif joint.type[0] == mujoco.mjtJoint.mjJNT_HINGE:
+                anchor = pin.SE3(pin.exp3(-joint.qpos0[0] * joint.axis), np.array(joint.pos))
+                joint_id = model.addJoint(
+                    joint_id, pin.JointModelRevoluteUnaligned(*joint.axis), pose * anchor, joint.name
+                )
+                model.damping = np.append(model.damping[:-1], joint.damping[0])
+                pose = pin.SE3(np.eye(3), -joint.pos)
+            else:
+                raise ValueError(f"joint '{joint.name}' is not a hinge")
+        inertia = pin.Inertia(body.mass[0], np.zeros(3), np.diag(body.inertia))
+        if joint_id:
+            model.appendBodyToJoint(joint_id, inertia, pose * _pose(body.iquat, body.ipos))
+            model.addBodyFrame(body.name or f"body{body.id}", joint_id, pose, 0)
+        placed[body.id] = joint_id, pose
+    return model
+
+
+def load_model(profile: Profile) -> pin.Model:
+    """The free-floating model of a profile's description, checked against the profile."""
+    path = profile.description_path
+    try:
+        model = _read_urdf(path) if path.suffix.lower() == ".urdf" else _read_mjcf(path)
+    except (ElementTree.ParseError, ValueError, RuntimeError, OSError) as error:
+        raise FileError(path, error) from None
+    if model.njoints < _FIRST_JOINT or model.joints[1].nv != 6:
+        raise FileError(path, "the robot needs a free-floating base")
+    joints = list(model.names)[_FIRST_JOINT:]
+    for name in profile.joint_names:
+        if name not in joints:
+            raise FileError(profile.path, unknown("joint", name, joints))
+    if unlisted := [name for name in joints if name not in profile.joint_names]:
+        raise FileError(profile.path, f"joint '{unlisted[0]}' of {path.name} is not listed")
+    if model.nq != 7 + len(joints):
+        raise FileError(path, "every joint must be a revolute joint with limits")
+    return model

@@ -1,0 +1,90 @@
+"""Which nodes make up the stack, for `biped-adapt up` and the launch files alike. This module needs no ROS."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from biped_adapt.pipeline import Pipeline, load_models
+from biped_adapt.robot.errors import BipedAdaptError, FileError
+from biped_adapt.robot.parameters import Parameters, parameter
+from biped_adapt.robot.profile import load_profile
+from biped_adapt.ros.parameter_file import check_parameter_file
+from biped_adapt.ros.settings import SCHEMAS, Control
+
+Adapt = Literal["off", "behavior", "reference", "both"]
+ADAPTERS = {"behavior_encoder": "behavior", "reference_optimizer": "reference"}
+BRIDGE = "mujoco_bridge"
+
+
+class RobotOptions(Parameters):
+    """The stack for a hardware driver."""
+
+    robot: str = parameter("strider", "A shipped profile's name, or the path of a profile")
+    adapt: Adapt = parameter("off", "The adapters that act from the first step: off, behavior, reference or both")
+    control: Control = parameter("effort", "Who closes the PD loop: the host (effort) or the motors (impedance)")
+    namespace: str = parameter("", "The namespace of every node and topic")
+    models: str = parameter("", "Folder of adaptation models; empty for the user's own, or else the profile's")
+    params_file: str = parameter("", "A ROS parameter file for the nodes")
+
+
+class SimOptions(RobotOptions):
+    """The stack with the MuJoCo bridge."""
+
+    adapt: Adapt = parameter("both", RobotOptions.model_fields["adapt"].description or "")
+    namespace: str = parameter("sim", RobotOptions.model_fields["namespace"].description or "")
+    scenario: str = parameter("nominal", "A shipped scenario's name, or the path of a scenario file")
+    lockstep: bool = parameter(False, "Make the simulation wait for the stack instead of the wall clock")
+    publish_clock: bool = parameter(False, "Publish simulated time on /clock")
+    viewer: bool = parameter(False, "Open MuJoCo's viewer")
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    name: str
+    parameters: dict[str, Any]
+
+    @property
+    def essential(self) -> bool:
+        """Whether the robot cannot walk without this node."""
+        return self.name not in ADAPTERS
+
+
+def check(options: RobotOptions) -> None:
+    """Open every file that the nodes will, so that a mistake is one error and nothing starts."""
+    if not re.fullmatch(r"/?([A-Za-z_]\w*(/[A-Za-z_]\w*)*)?", options.namespace, re.ASCII):
+        raise BipedAdaptError(f"namespace '{options.namespace}' is not a ROS name: use letters, digits, _ and /")
+    profile = load_profile(options.robot)
+    Pipeline(profile)
+    load_models(profile, options.models)
+    if options.params_file:
+        check_parameter_file(Path(options.params_file).expanduser())
+    if isinstance(options, SimOptions):
+        from biped_adapt.evaluation.suite import load_scenario
+        from biped_adapt.sim.driver import check_control
+        from biped_adapt.sim.plant import Plant
+        from biped_adapt.sim.viewer import require_display
+
+        scenario = load_scenario(options.scenario, profile)
+        try:
+            check_control(scenario, options.control)
+        except BipedAdaptError as error:
+            raise FileError(f"scenario {options.scenario}", error) from None
+        Plant(profile, [scenario], [0])
+        if options.viewer:
+            require_display()
+
+
+def node_specs(options: RobotOptions) -> list[NodeSpec]:
+    """Each node gets the options that are among its parameters. They outrank the parameter file."""
+    values, specs = options.model_dump(), []
+    for name, schemas in SCHEMAS.items():
+        if name == BRIDGE and not isinstance(options, SimOptions):
+            continue
+        parameters = {key: values[key] for key in schemas[0].model_fields if key in values}
+        if name in ADAPTERS:
+            parameters["enabled"] = options.adapt in (ADAPTERS[name], "both")
+        if name == "joint_controller" and values.get("lockstep"):
+            parameters["silence_timeout"] = 0.0  # simulated time may stand still
+        specs.append(NodeSpec(name, parameters))
+    return specs

@@ -1,0 +1,52 @@
+"""Ways for a node to line up its inputs by stamp."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from biped_adapt.ros import topics
+from biped_adapt.ros.conversions import JointCodec, read_state, stamp_of
+from biped_adapt.ros.node import StackNode
+from biped_adapt.ros.topics import Topic
+
+T = TypeVar("T")
+_KEPT = 8
+
+
+class Recent(Generic[T]):
+    """An adapter's last outputs. A step uses one from an earlier stamp, however the messages raced."""
+
+    def __init__(self) -> None:
+        self._entries: deque[tuple[int, T]] = deque(maxlen=_KEPT)
+
+    def put(self, stamp: int, value: T) -> None:
+        self._entries.append((stamp, value))
+
+    def before(self, stamp: int, max_age_s: float) -> T | None:
+        return next((value for at, value in reversed(self._entries) if 0 < stamp - at <= max_age_s * 1e9), None)
+
+
+class StateInput:
+    """Calls back with the stamp, the state and a message of each extra topic, once all have that stamp."""
+
+    def __init__(self, node: StackNode[Any], callback: Callable[..., None], extra: Sequence[Topic] = ()) -> None:
+        self._callback = callback
+        self._joints = JointCodec(topics.JOINTS.name, node.profile.joint_names)
+        self._feet = JointCodec(topics.FOOT_LOAD.name, [foot.link for foot in node.profile.feet])
+        self._topics = [topics.ODOM, topics.JOINTS, topics.FOOT_LOAD, *extra]
+        self._waiting: dict[int, dict[Topic, Any]] = {}
+        for topic in self._topics:
+            node.listen(topic, partial(self._receive, topic))
+
+    def _receive(self, topic: Topic, message: Any) -> None:
+        stamp = stamp_of(message)
+        arrived = self._waiting.setdefault(stamp, {})
+        arrived[topic] = message
+        if len(arrived) == len(self._topics):
+            odom, joints, feet, *extra = map(self._waiting.pop(stamp).get, self._topics)
+            self._callback(
+                stamp, read_state(odom, self._joints.read(joints), self._feet.read(feet, ["effort"])), *extra
+            )
+        elif len(self._waiting) > 4 * _KEPT:
+            del self._waiting[next(iter(self._waiting))]

@@ -1,0 +1,165 @@
+"""Answers every joint sample with a motor command, and owns the modes and their services."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool, String
+from std_srvs.srv import Trigger
+
+from biped_adapt.control.joint_pd import JointPD
+from biped_adapt.control.modes import Mode, Modes, Refused
+from biped_adapt.control.safety import tilt
+from biped_adapt.robot.signals import Array, GainAdjustment, MotorCommand
+from biped_adapt.ros import topics
+from biped_adapt.ros.conversions import AdjustmentCodec, BadMessage, JointCodec, stamp_of, wxyz
+from biped_adapt.ros.inputs import Recent
+from biped_adapt.ros.node import ERROR, OK, WARN, StackNode, Status
+from biped_adapt.ros.process import run_node
+from biped_adapt.ros.settings import ControllerInputParameters, ControllerStartup
+
+
+class JointControllerNode(StackNode[ControllerStartup]):
+    def __init__(self) -> None:
+        super().__init__("joint_controller", ControllerStartup)
+        names = self.profile.joint_names
+        self._modes, self._pd, self.params = Modes(self.profile), JointPD(self.profile), ControllerInputParameters()
+        self.tune(self, self._modes, self._pd)
+        self._state_codec = JointCodec(topics.JOINT_STATES.name, names)
+        self._target_codec = JointCodec(topics.JOINT_TARGETS.name, names)
+        self._adjustment_codec = AdjustmentCodec(topics.GAIN_ADJUSTMENT.name, names)
+        self._command_codec, self._gain_codec = (
+            JointCodec(t.name, names) for t in (topics.JOINT_COMMAND, topics.JOINT_GAINS)
+        )
+        self._commands, self._mode, self._halted = map(
+            self.advertise, (topics.JOINT_COMMAND, topics.MODE, topics.HALTED)
+        )
+        self._gains = self.advertise(topics.JOINT_GAINS) if self.startup.control == "impedance" else None
+        self._adjustments: Recent[GainAdjustment] = Recent()
+        self._announced: tuple[Mode, bool] | None = None
+        self._heard_at, self._worst_target_age = time.monotonic(), 0.0
+        self._announce()
+
+        self.listen(topics.JOINT_STATES, self._on_joints)
+        self.listen(topics.ODOM, self._on_odom)
+        self.listen(topics.JOINT_TARGETS, self._on_targets)
+        self.listen(topics.GAIN_ADJUSTMENT, self._on_adjustment)
+        # Reliably too, since this one message must not be lost.
+        self.create_subscription(Bool, topics.ESTOP.name, self._on_estop, topics.RELIABLE)
+        self.listen(topics.ESTOP, self._on_estop)
+        requests = {"stand": self._stand, "walk": self._walk, "halt": self._modes.halt, "stop": self._modes.stop}
+        for name, action in requests.items():
+            self.create_service(Trigger, name, partial(self._serve, action))
+        self.every(0.1, self._watch_silence)
+
+    def _on_joints(self, message: JointState) -> None:
+        stamp = stamp_of(message)
+        try:
+            measured = self._state_codec.read(message, ("position", "velocity"))
+        except BadMessage as error:
+            self.warn(str(error))
+            self._send(stamp, self._modes.step(stamp * 1e-9, None, str(error)), None)
+        else:
+            self._send(stamp, self._modes.step(stamp * 1e-9, measured[0]), measured)
+        self._heard_at = time.monotonic()
+        self._announce()
+        self.count_step()
+
+    def _send(self, stamp: int, motors: MotorCommand, measured: Array | None) -> None:
+        """Without a measurement there is no torque to compute: the host applies none, motors carry on."""
+        effort = motors.effort
+        if measured is not None:
+            wanted = motors.torque(measured[0], measured[1])
+            effort = np.minimum(np.maximum(wanted, -self.profile.torque_limit), self.profile.torque_limit)
+            if self._gains is not None:
+                effort = effort - wanted  # takes off the excess, in case the motors' own limit is higher
+        if self._gains is not None:
+            self._gains.publish(self._gain_codec.write(stamp, motors.kp[0], motors.kd[0]))
+        self._commands.publish(self._command_codec.write(stamp, motors.position[0], motors.velocity[0], effort[0]))
+
+    def _on_odom(self, message: Odometry) -> None:
+        self._modes.see_state(stamp_of(message) * 1e-9, float(tilt(np.array(wxyz(message.pose.pose.orientation)))))
+
+    def _on_targets(self, message: JointState) -> None:
+        if self._modes.mode is Mode.WALK:
+            stamp = stamp_of(message)
+            request = self._adjustments.before(stamp, self.params.adjustment_timeout)
+            self._modes.see_targets(
+                stamp * 1e-9, self._pd.step(self._target_codec.read(message, ["position"]), request)
+            )
+            self._worst_target_age = max(self._worst_target_age, self._modes.now - stamp * 1e-9)
+
+    def _on_adjustment(self, message: JointState) -> None:
+        self._adjustments.put(stamp_of(message), self._adjustment_codec.read_adjustment(message))
+
+    def _on_estop(self, message: Bool) -> None:
+        self._modes.see_estop(message.data)
+        self._announce()
+
+    def _watch_silence(self) -> None:
+        if 0 < self.params.silence_timeout < time.monotonic() - self._heard_at:
+            self._modes.lose_sensors()
+            self._announce()
+
+    def _stand(self) -> None:
+        self._require_one_robot("stand")
+        self._modes.stand()
+
+    def _walk(self) -> None:
+        if self._modes.mode is Mode.STAND:
+            self._require_one_robot("walk")
+            if not self.publishers_of(topics.JOINT_TARGETS):
+                raise Refused("cannot walk: policy is not running")
+            self._pd.reset(1)
+            self._adjustments = Recent()
+        self._modes.walk()
+
+    def _require_one_robot(self, request: str) -> None:
+        for topic in (topics.JOINT_STATES, topics.JOINT_COMMAND):
+            if self.publishers_of(topic) > 1:
+                raise Refused(f"cannot {request}: {topic.name} has more than one publisher")
+
+    def _serve(self, action: Callable[[], None], _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        try:
+            action()
+        except Refused as refusal:
+            response.message = str(refusal)
+        else:
+            response.success, response.message = True, "halted" if self._modes.halted else self._modes.mode.value
+        self._announce()
+        return response
+
+    def _announce(self) -> None:
+        modes, before = self._modes, self._announced
+        self._announced = modes.mode, modes.halted
+        if before != self._announced:
+            self._halted.publish(Bool(data=modes.halted))
+        if before is None or before[0] is not modes.mode:
+            self._mode.publish(String(data=modes.mode.value))
+            if modes.mode is Mode.FAULT:
+                self.get_logger().error(f"fault: {modes.fault_cause}")
+                self.report()
+            else:
+                self.get_logger().info(f"mode: {modes.mode.value}")
+
+    def status(self) -> Status:
+        modes = self._modes
+        values: dict[str, object] = {
+            "mode": modes.mode.value,
+            "worst_target_age_ms": round(1e3 * self._worst_target_age, 1),
+        }
+        self._worst_target_age = 0.0
+        if modes.mode is Mode.FAULT:
+            return ERROR, f"fault: {modes.fault_cause}", values
+        return (WARN, modes.sensor_problem, values) if modes.sensor_problem else (OK, modes.mode.value, values)
+
+
+def main() -> None:
+    run_node(JointControllerNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,149 @@
+"""A simulated robot behind the driver contract, in real time or in lockstep."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from rclpy.executors import Executor
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import Imu, JointState
+from std_msgs.msg import String
+
+from biped_adapt.control.modes import Mode
+from biped_adapt.evaluation.suite import load_scenario
+from biped_adapt.robot import rotations
+from biped_adapt.robot.signals import Array, MotorCommand
+from biped_adapt.ros import topics
+from biped_adapt.ros.autostart import Autostart
+from biped_adapt.ros.conversions import JointCodec, write_imu, write_odometry
+from biped_adapt.ros.lockstep import Lockstep
+from biped_adapt.ros.node import OK, WARN, StackNode, Status
+from biped_adapt.ros.process import run_node
+from biped_adapt.ros.settings import BridgeParameters, BridgeStartup
+from biped_adapt.sim.driver import SimulatedDriver, check_control
+from biped_adapt.sim.viewer import Viewer
+
+_MAX_DEBT_S = 0.1  # of wall time that is made up for after a stall
+
+
+class MujocoBridgeNode(StackNode[BridgeStartup]):
+    def __init__(self) -> None:
+        super().__init__("mujoco_bridge", BridgeStartup)
+        startup, names = self.startup, self.profile.joint_names
+        self.params = BridgeParameters()
+        self.tune(self)
+        scenario = load_scenario(startup.scenario, self.profile)
+        check_control(scenario, startup.control)
+        self._period_ns = round(1e9 / startup.rate)
+        self._driver = SimulatedDriver(self.profile, scenario, startup.seed, self._period_ns * 1e-9)
+        self._viewer = Viewer(self._driver.plant) if startup.viewer else None
+        simulated = startup.lockstep or startup.publish_clock
+        self._stamp = 0 if simulated else time.time_ns() // self._period_ns * self._period_ns
+        self._due = self._sent_at = self._reported_at = time.monotonic()
+        self._reported_stamp, self._mode = self._stamp, ""
+
+        self._command_codec, self._gain_codec = (
+            JointCodec(t.name, names) for t in (topics.JOINT_COMMAND, topics.JOINT_GAINS)
+        )
+        self._state_codec, self._imu_message = JointCodec(topics.JOINT_STATES.name, names), Imu()
+        self._imu_message.header.frame_id = self.profile.file.imu_link
+        self._gains = np.zeros((2, len(names))) if startup.control == "effort" else None
+        self._joint_states, self._imu = self.advertise(topics.JOINT_STATES), self.advertise(topics.IMU)
+        self._true_odom, self._true_joints = self.advertise(topics.TRUE_ODOM), self.advertise(topics.TRUE_JOINTS)
+        self._clock_publisher = self.advertise(topics.CLOCK) if startup.publish_clock else None
+        self._lockstep = Lockstep(self, watch=startup.lockstep)
+        self._command: Array | None = None
+        self.listen(topics.JOINT_COMMAND, self._on_command)
+        if startup.control == "impedance":
+            self.listen(topics.JOINT_GAINS, self._on_gains)
+        self.listen(topics.MODE, self._on_mode)
+        self._autostart = autostart = Autostart(self) if startup.autostart else None
+        if autostart is not None:
+            self.every(0.1, lambda: autostart.poll(self._mode))
+
+    def _on_command(self, message: JointState) -> None:
+        self._lockstep.hear(topics.JOINT_COMMAND, message)
+        self._command = self._command_codec.read(message)
+
+    def _on_gains(self, message: JointState) -> None:
+        self._lockstep.hear(topics.JOINT_GAINS, message)
+        self._gains = self._gain_codec.read(message, ("position", "velocity"))
+
+    def _on_mode(self, message: String) -> None:
+        self._mode = message.data
+        if self._mode == Mode.WALK:
+            self._driver.let_go()
+        else:
+            self._lockstep.excuse_walkers()
+        if self._mode == Mode.PASSIVE:
+            self._driver.pick_up()
+
+    def run_once(self, executor: Executor) -> None:
+        # Even in real time, catching up must not outrun the controller: hardware never delivers a burst.
+        grace = self.params.patience if self.startup.lockstep else 0.75e-9 * self._period_ns
+        self._spin(executor, lambda: bool(self._lockstep.missing()), min(self._sent_at + grace, time.monotonic() + 0.1))
+        if self.startup.lockstep and self._lockstep.missing():
+            if time.monotonic() < self._sent_at + grace:
+                return
+            self.warn(f"going on without {', '.join(topic.name for topic in self._lockstep.give_up())}")
+        self._spin(executor, lambda: True, self._due)
+        self._step()
+        self._sent_at = time.monotonic()
+        self._due = max(self._due + self._period_ns * 1e-9 / self.params.speed, self._sent_at - _MAX_DEBT_S)
+
+    @staticmethod
+    def _spin(executor: Executor, waiting: Callable[[], bool], deadline: float) -> None:
+        executor.spin_once(timeout_sec=0.0)
+        while waiting() and (left := deadline - time.monotonic()) > 0:
+            executor.spin_once(timeout_sec=left)
+
+    def _step(self) -> None:
+        if self._command is not None and self._gains is not None:
+            self._driver.command(MotorCommand(*self._command[:, None], *self._gains[:, None]))
+        self._command = None
+        sensors = self._driver.step()
+        self._stamp = stamp = self._stamp + self._period_ns
+        policy_steps = self._lockstep.ask(stamp, self._mode == Mode.WALK)
+        if self._clock_publisher is not None:
+            self._clock_publisher.publish(Clock(clock=Time(sec=stamp // 10**9, nanosec=stamp % 10**9)))
+        self._imu.publish(write_imu(self._imu_message, stamp, sensors))
+        joints = (sensors.position, sensors.velocity, sensors.effort)
+        self._joint_states.publish(self._state_codec.write(stamp, *(part[0, -1] for part in joints)))
+        if policy_steps:
+            self._publish_truth(stamp)
+        self.count_step()
+
+    def _publish_truth(self, stamp: int) -> None:
+        truth = self._driver.truth
+        orientation = truth.orientation[0, -1]
+        linear_b = rotations.unrotate(rotations.matrix(orientation), truth.linear_velocity_w[0, -1])
+        base = truth.base_position_w[0, -1], orientation, linear_b, truth.angular_velocity_b[0, -1]
+        self._true_odom.publish(write_odometry(stamp, self.profile.file.base_link, *base))
+        joints = (truth.position, truth.velocity, truth.effort)
+        self._true_joints.publish(self._state_codec.write(stamp, *(part[0, -1] for part in joints)))
+        if self._viewer is not None:
+            self._viewer.update()
+
+    def status(self) -> Status:
+        now = time.monotonic()
+        factor = (self._stamp - self._reported_stamp) * 1e-9 / max(now - self._reported_at, 1e-3)
+        self._reported_stamp, self._reported_at = self._stamp, now
+        values: dict[str, object] = {"real_time_factor": round(factor, 3), "scenario": self.startup.scenario}
+        if self._driver.timed_out:
+            return WARN, "no joint_command: damping", values
+        if self._autostart is not None and self._autostart.waiting_for:
+            return OK, f"starting: {self._autostart.waiting_for}", values
+        return OK, "simulating", values
+
+    def close(self) -> None:
+        if self._viewer is not None:
+            self._viewer.close()
+
+
+def main() -> None:
+    run_node(MujocoBridgeNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+"""Runs the walking policy on each new state, while the mode is `walk`."""
+
+from collections import deque
+
+import numpy as np
+from geometry_msgs.msg import Twist, TwistStamped
+from std_msgs.msg import Bool, String
+
+from biped_adapt.control.modes import Mode
+from biped_adapt.control.policy import Policy
+from biped_adapt.robot.signals import Array, RobotState
+from biped_adapt.ros import topics
+from biped_adapt.ros.conversions import BadMessage, DriveCodec, JointCodec, read_twist, stamp_of
+from biped_adapt.ros.inputs import Recent, StateInput
+from biped_adapt.ros.node import OK, StackNode, Status
+from biped_adapt.ros.process import run_node
+from biped_adapt.ros.settings import PolicyInputParameters, PolicyStartup
+
+_STILL = np.zeros((1, 3))
+
+
+class PolicyNode(StackNode[PolicyStartup]):
+    def __init__(self) -> None:
+        super().__init__("policy", PolicyStartup)
+        self._policy, self.params = Policy(self.profile), PolicyInputParameters()
+        self.tune(self, self._policy)
+        self._target_codec = JointCodec(topics.JOINT_TARGETS.name, self.profile.joint_names)
+        self._drive_codec = DriveCodec(topics.DRIVE.name)
+        self._targets, self._drives = self.advertise(topics.JOINT_TARGETS), self.advertise(topics.DRIVE)
+        self._walking = self._halted = self._corrected = False
+        self._cmd_vel, self._cmd_vel_age = _STILL, np.inf
+        self._wanted: deque[tuple[int, Array]] = deque(maxlen=32)
+        self._corrections: Recent[Array] = Recent()
+        self._cmd_vel_topic = topics.CMD_VEL_STAMPED if self.startup.stamped_cmd_vel else topics.CMD_VEL
+        self.listen(self._cmd_vel_topic, self._on_cmd_vel)
+        self.listen(topics.CMD_VEL_ADAPTED, self._on_adapted)
+        self.listen(topics.MODE, self._on_mode)
+        self.listen(topics.HALTED, self._on_halted)
+        StateInput(self, self._on_state)
+
+    def _on_mode(self, message: String) -> None:
+        walking = message.data == Mode.WALK
+        if walking and not self._walking:
+            self._policy.reset(1)
+            self._corrections = Recent()
+        self._walking = walking
+
+    def _on_halted(self, message: Bool) -> None:
+        self._halted = message.data
+
+    def _on_cmd_vel(self, message: Twist | TwistStamped) -> None:
+        command = read_twist(message.twist if self.startup.stamped_cmd_vel else message)
+        if not np.isfinite(command).all():
+            raise BadMessage("cmd_vel holds a non-finite value, and is ignored")
+        if (command < self.profile.command_min).any() or (command > self.profile.command_max).any():
+            self.warn("cmd_vel is beyond the profile's range, and is clamped")
+        self._cmd_vel, self._cmd_vel_age = command, 0.0
+
+    def _on_adapted(self, message: TwistStamped) -> None:
+        """Keep the correction and not the sum, so that a new `cmd_vel` never waits for the optimizer."""
+        stamp = stamp_of(message)
+        for at, wanted in reversed(self._wanted):
+            if at == stamp:
+                self._corrections.put(stamp, read_twist(message.twist) - wanted)
+                break
+
+    def _on_state(self, stamp: int, state: RobotState) -> None:
+        stale = self._cmd_vel_age > self.params.cmd_vel_timeout
+        self._cmd_vel_age += self.profile.period
+        if not self._walking:
+            return
+        correction = self._corrections.before(stamp, self.params.correction_timeout)
+        targets, drive = self._policy.step(state, _STILL if stale or self._halted else self._cmd_vel, correction)
+        self._targets.publish(self._target_codec.write(stamp, targets[0]))
+        self._drives.publish(self._drive_codec.write_drive(stamp, drive))
+        self._wanted.append((stamp, drive.wanted))
+        self._corrected = correction is not None
+        if stale and self._cmd_vel.any():
+            self._cmd_vel = _STILL
+            self.warn("cmd_vel went silent; stepping in place")
+        self.count_step()
+
+    def status(self) -> Status:
+        expected = self._cmd_vel_topic.type.__name__
+        for publisher in self.get_publishers_info_by_topic(self.resolve_topic_name(topics.CMD_VEL.name)):
+            if (found := publisher.topic_type.rsplit("/", 1)[-1]) != expected:
+                self.warn(f"{publisher.node_name} sends cmd_vel as {found}, not {expected}: see stamped_cmd_vel")
+        message = "waiting for walk" if not self._walking else "halted" if self._halted else "walking"
+        return OK, message, {"correction_fresh": self._corrected}
+
+
+def main() -> None:
+    run_node(PolicyNode)
+
+
+if __name__ == "__main__":
+    main()

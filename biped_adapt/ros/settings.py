@@ -1,0 +1,67 @@
+"""The parameters that belong to the nodes and not to an algorithm. This module needs no ROS."""
+
+from typing import Literal
+
+from biped_adapt.adaptation.behavior import BehaviorParameters
+from biped_adapt.adaptation.reference import ReferenceParameters
+from biped_adapt.control.estimator import EstimatorParameters
+from biped_adapt.control.joint_pd import JointPDParameters
+from biped_adapt.control.modes import ModeParameters
+from biped_adapt.control.policy import PolicyParameters
+from biped_adapt.robot.parameters import Parameters, parameter
+
+Control = Literal["effort", "impedance"]
+
+
+class Startup(Parameters):
+    """Read once, when a node starts."""
+
+    robot: str = parameter("strider", "A shipped profile's name, or the path of a profile")
+
+
+class PolicyStartup(Startup):
+    stamped_cmd_vel: bool = parameter(False, "Take cmd_vel as TwistStamped instead of Twist")
+
+
+class AdapterStartup(Startup):
+    models: str = parameter("", "Folder of adaptation models; empty for the user's own, or else the profile's")
+
+
+class ControllerStartup(Startup):
+    control: Control = parameter("effort", "Who closes the PD loop: the host (effort) or the motors (impedance)")
+
+
+class BridgeStartup(ControllerStartup):
+    scenario: str = parameter("nominal", "A shipped scenario's name, or the path of a scenario file")
+    seed: int = parameter(0, "Seed of the sensor noise and of the scenario's random parts", "", 0, 2**31 - 1)
+    rate: float = parameter(500.0, "Sensor rate", "Hz", 200.0, 1000.0)
+    lockstep: bool = parameter(False, "Wait for the stack's answer to each sample, however long it takes")
+    publish_clock: bool = parameter(False, "Publish simulated time on /clock")
+    viewer: bool = parameter(False, "Open MuJoCo's viewer")
+    autostart: bool = parameter(True, "Call stand and walk once the stack is up")
+
+
+class BridgeParameters(Parameters):
+    speed: float = parameter(1.0, "Simulated seconds per second, at most", "", 0.01, 100.0)
+    patience: float = parameter(10.0, "How long lockstep waits before it goes on without a node", "s", 0.1, 600.0)
+
+
+class PolicyInputParameters(Parameters):
+    cmd_vel_timeout: float = parameter(0.5, "Age at which cmd_vel falls to zero", "s", 0.05, 10.0)
+    correction_timeout: float = parameter(0.2, "Age at which the correction starts to fade", "s", 0.04, 2.0)
+
+
+class ControllerInputParameters(Parameters):
+    adjustment_timeout: float = parameter(0.2, "Age at which the gain adjustment starts to fade", "s", 0.04, 2.0)
+    silence_timeout: float = parameter(0.5, "Wall time without joint_states that is a fault; 0 never", "s", 0.0, 10.0)
+
+
+SCHEMAS: dict[str, tuple[type[Parameters], ...]] = {
+    "state_estimator": (Startup, EstimatorParameters),
+    "policy": (PolicyStartup, PolicyInputParameters, PolicyParameters),
+    "behavior_encoder": (AdapterStartup, BehaviorParameters),
+    "reference_optimizer": (AdapterStartup, ReferenceParameters),
+    "joint_controller": (ControllerStartup, ControllerInputParameters, ModeParameters, JointPDParameters),
+    "mujoco_bridge": (BridgeStartup, BridgeParameters),
+}
+"""Every node, with all of its parameters."""

@@ -1,0 +1,58 @@
+"""Every topic's name, type and quality of service."""
+
+from dataclasses import dataclass
+
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import Twist, TwistStamped
+from nav_msgs.msg import Odometry
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import Imu, JointState
+from std_msgs.msg import Bool, Float32, String
+
+# A reliable publisher reaches every subscriber, and a best-effort subscriber hears every publisher.
+RELIABLE = QoSProfile(depth=10)
+BEST_EFFORT = QoSProfile(depth=32, reliability=ReliabilityPolicy.BEST_EFFORT)
+LOSSLESS = QoSProfile(depth=1000)  # for a listener that scores, and may fall behind
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+@dataclass(frozen=True)
+class Topic:
+    name: str
+    type: type
+    latched: bool = False
+
+    @property
+    def publisher_qos(self) -> QoSProfile:
+        return LATCHED if self.latched else RELIABLE
+
+    @property
+    def subscriber_qos(self) -> QoSProfile:
+        return LATCHED if self.latched else BEST_EFFORT
+
+
+JOINT_STATES = Topic("joint_states", JointState)
+IMU = Topic("imu", Imu)
+JOINT_COMMAND = Topic("joint_command", JointState)
+JOINT_GAINS = Topic("joint_gains", JointState)
+
+CMD_VEL = Topic("cmd_vel", Twist)
+CMD_VEL_STAMPED = Topic("cmd_vel", TwistStamped)
+CMD_VEL_ADAPTED = Topic("cmd_vel_adapted", TwistStamped)
+MODE = Topic("mode", String, latched=True)
+ESTOP = Topic("estop", Bool)
+ODOM = Topic("odom", Odometry)
+DEVIATION = Topic("behavior/deviation", Float32)
+DIAGNOSTICS = Topic("/diagnostics", DiagnosticArray)
+
+JOINTS = Topic("joints", JointState)
+FOOT_LOAD = Topic("foot_load", JointState)
+HALTED = Topic("halted", Bool, latched=True)
+JOINT_TARGETS = Topic("joint_targets", JointState)
+DRIVE = Topic("policy/drive", JointState)
+GAIN_ADJUSTMENT = Topic("gain_adjustment", JointState)
+
+CLOCK = Topic("/clock", Clock)
+TRUE_ODOM = Topic("truth/odom", Odometry)
+TRUE_JOINTS = Topic("truth/joint_states", JointState)

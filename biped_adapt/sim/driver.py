@@ -1,0 +1,54 @@
+"""One simulated robot that behaves as the driver contract asks of hardware."""
+
+from biped_adapt.control.joint_pd import damping
+from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import MotorCommand, Sensors
+from biped_adapt.sim.gantry import Gantry
+from biped_adapt.sim.plant import Plant
+from biped_adapt.sim.scenario import Scenario
+from biped_adapt.sim.sensors import SensorModel
+
+WATCHDOG_S = 0.06
+
+
+def check_control(scenario: Scenario, control: str) -> None:
+    if scenario.delay_s and control != "impedance":
+        raise BipedAdaptError("delay_s delays joint targets, which a driver only gets with --control impedance")
+
+
+class SimulatedDriver:
+    def __init__(self, profile: Profile, scenario: Scenario, seed: int, sample_period: float) -> None:
+        self.plant = Plant(profile, [scenario], [seed], sample_period)
+        self._scenario, self._sensors, self._gantry = scenario, SensorModel(self.plant, [seed]), Gantry(self.plant)
+        self._command = self._damping = damping(profile)
+        self._silence = WATCHDOG_S
+        self.truth = self.plant.observe()
+
+    @property
+    def timed_out(self) -> bool:
+        """Whether the watchdog is damping the joints."""
+        return self._silence >= WATCHDOG_S - 1e-9
+
+    def command(self, command: MotorCommand) -> None:
+        self._command, self._silence = command, 0.0
+
+    def let_go(self) -> None:
+        self._gantry.holding = False
+
+    def pick_up(self) -> None:
+        """Put a robot that has walked back in the gantry."""
+        if not self._gantry.holding:
+            self._gantry.holding = True
+            self.plant.reset(0, self._scenario)
+            self.truth = self.plant.observe()
+
+    def step(self) -> Sensors:
+        """Advance by one sample."""
+        if self._gantry.holding:
+            self.plant.restart_clock(0)
+        self.truth = self.plant.step(
+            self._damping if self.timed_out else self._command, 1, self._gantry.step(self.truth)
+        )
+        self._silence += self.plant.sample_period
+        return self._sensors.measure(self.truth)

@@ -1,0 +1,45 @@
+"""MuJoCo's own window on a running plant."""
+
+import os
+import sys
+import time
+
+import mujoco
+
+from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.sim.plant import Plant
+
+_FRAME_S = 1 / 30
+
+
+def require_display() -> None:
+    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        raise BipedAdaptError("MuJoCo's viewer needs a display, and DISPLAY is not set")
+
+
+class Viewer:
+    """Shows a copy of the first robot, so that nothing done in the window reaches the simulation."""
+
+    def __init__(self, plant: Plant) -> None:
+        require_display()
+        import mujoco.viewer
+
+        self._plant, self._shown_at = plant, 0.0
+        self._data = mujoco.MjData(plant.nominal)
+        self._window = mujoco.viewer.launch_passive(plant.nominal, self._data, show_left_ui=False, show_right_ui=False)
+        with self._window.lock():
+            camera = self._window.cam
+            camera.type = mujoco.mjtCamera.mjCAMERA_TRACKING
+            camera.trackbodyid = plant.nominal.body(plant.profile.file.base_link).id
+            camera.distance, camera.elevation = 4 * plant.standing_height, -15
+
+    def update(self) -> None:
+        if time.monotonic() - self._shown_at >= _FRAME_S and self._window.is_running():
+            self._shown_at = time.monotonic()
+            with self._window.lock():
+                self._data.qpos[:] = self._plant.state[0, 1 : 1 + self._plant.nominal.nq]
+                mujoco.mj_kinematics(self._plant.nominal, self._data)
+            self._window.sync()
+
+    def close(self) -> None:
+        self._window.close()

@@ -1,0 +1,10 @@
+"""The stack for a hardware driver. It starts passive, with both adapters only observing."""
+
+from launch import LaunchDescription
+
+from biped_adapt.ros.graph import RobotOptions
+from biped_adapt.ros.launching import launch_description
+
+
+def generate_launch_description() -> LaunchDescription:
+    return launch_description(RobotOptions)

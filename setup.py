@@ -1,0 +1,55 @@
+"""Builds with pip and with colcon, which cannot read a [project] table."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+NAME = "biped_adapt"
+NODES = ("mujoco_bridge", "state_estimator", "policy", "behavior_encoder", "reference_optimizer", "joint_controller")
+MESSAGES = ("std-msgs", "sensor-msgs", "nav-msgs", "geometry-msgs", "diagnostic-msgs", "std-srvs")
+
+
+def shared_files() -> list[tuple[str, list[str]]]:
+    folders = defaultdict(list, {f"share/{NAME}": ["package.xml"]})
+    for top in ("launch", "config", "urdf", "models"):
+        for path in sorted(Path(top).rglob("*")):
+            if path.is_file() and not any(part.startswith((".", "__")) for part in path.parts):
+                folders[f"share/{NAME}/{path.parent.as_posix()}"].append(path.as_posix())
+    return [("share/ament_index/resource_index/packages", [f"resource/{NAME}"]), *folders.items()]
+
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Online sim-to-real adaptation for learned biped walking policies",
+    license="Apache-2.0",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    data_files=shared_files(),
+    python_requires=">=3.10",
+    install_requires=[
+        "matplotlib>=3.7",
+        "mujoco>=3.4",
+        "numpy>=1.26",
+        "onnxruntime>=1.18",
+        "pin>=2.7",
+        "pydantic>=2.7",
+        "pyyaml>=6.0",
+        "rich>=13.0",
+        "scipy>=1.11",
+        "typer>=0.15",
+    ],
+    extras_require={
+        # Third-party builds of ROS 2 Jazzy, for x86-64 Linux without a ROS installation.
+        "ros": ["ros-rclpy[fastrtps]==7.1.6", *(f"ros-{name}==5.3.6" for name in MESSAGES)],
+        "train": ["torch==2.13.0", "onnx>=1.16", "rsl-rl-lib>=6.1,<7"],
+        "dev": ["hypothesis", "import-linter", "mypy", "pytest>=8,<9", "ruff", "types-PyYAML"],
+    },
+    entry_points={
+        "console_scripts": [
+            f"biped-adapt = {NAME}.cli.main:main",
+            *(f"{node} = {NAME}.ros.nodes.{node}:main" for node in NODES),
+        ]
+    },
+    zip_safe=False,
+)

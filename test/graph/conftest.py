@@ -1,0 +1,9 @@
+import pytest
+
+from biped_adapt.ros.isolation import isolated_domain
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _loopback_only():
+    with isolated_domain():
+        yield

@@ -1,0 +1,103 @@
+"""The nodes and the in-process pipeline give the same outputs for the same inputs."""
+
+import numpy as np
+from sensor_msgs.msg import Imu
+
+from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
+from biped_adapt.robot.signals import Sensors
+from biped_adapt.ros import topics
+from biped_adapt.ros.conversions import JointCodec, read_odometry, read_twist, stamp_of, write_imu, write_twist
+from biped_adapt.ros.graph import RobotOptions
+from biped_adapt.ros.operator import Operator
+from biped_adapt.ros.supervisor import Supervisor
+from biped_adapt.sim.scenario import Scenario
+from test.helpers import walk
+
+PER_STEP = (topics.ODOM, topics.JOINT_TARGETS, topics.GAIN_ADJUSTMENT, topics.CMD_VEL_ADAPTED)
+COMMAND = np.array([0.4, 0.1, -0.2])
+
+
+def recorded_walk(strider):
+    pipeline, blocks = build_pipeline("both", strider, MethodSettings()), []
+    step = pipeline.step
+    pipeline.step = lambda sensors, cmd_vel: (blocks.append(sensors), step(sensors, cmd_vel))[1]
+    walk(pipeline, [Scenario(motor_strength=0.75, payload_fraction=0.1)], 5, script=np.array([[0, *COMMAND]]))
+    return blocks
+
+
+class Player:
+    """Plays recorded samples as a driver would, and waits for each answer."""
+
+    def __init__(self, operator, profile):
+        self.operator, self.codec, self.stamp = operator, JointCodec("any", profile.joint_names), 0
+        self.heard = {topic: {} for topic in (topics.JOINT_COMMAND, *PER_STEP)}
+        for topic, messages in self.heard.items():
+            operator.listen(topic, lambda message, messages=messages: messages.update({stamp_of(message): message}))
+
+    def play(self, sensors, awaited=(topics.ODOM,)):
+        for k in range(len(sensors.dt)):
+            self.stamp += 2_000_000
+            one = Sensors(sensors.dt[k:][:1], *(part[:, k : k + 1] for part in list(vars(sensors).values())[1:]))
+            self.operator.publisher(topics.IMU).publish(write_imu(Imu(), self.stamp, one))
+            joints = self.codec.write(self.stamp, one.position[0, 0], one.velocity[0, 0], one.effort[0, 0])
+            self.operator.publisher(topics.JOINT_STATES).publish(joints)
+            self.operator.wait(lambda: self.stamp in self.heard[topics.JOINT_COMMAND], "joint_command")
+        self.operator.wait(lambda: all(self.stamp in self.heard[topic] for topic in awaited), "the step")
+        return {topic: messages.get(self.stamp) for topic, messages in self.heard.items()}
+
+
+def test_nodes_and_pipeline_agree(strider):
+    blocks, pipeline = recorded_walk(strider), build_pipeline("both", strider, MethodSettings())
+    still = Sensors(np.full(10, 0.002), *(part.repeat(10, axis=1) for part in list(vars(blocks[0]).values())[1:]))
+    extra = {"joint_controller": {"silence_timeout": 0.0, "stand_time": 0.2}}
+    with (
+        Supervisor(RobotOptions(adapt="both", namespace="same"), extra) as graph,
+        Operator("same", graph.poll) as operator,
+    ):
+        player, reported = Player(operator, strider), []
+        operator.listen(topics.DIAGNOSTICS, lambda message: reported.append(message.status[0].name))
+        publishers = {topics.IMU: 1, topics.JOINT_STATES: 2, topics.CMD_VEL: 1}
+        for topic, count in publishers.items():
+            operator.wait(lambda t=topic, n=count: operator.publisher(t).get_subscription_count() == n, topic.name)
+        operator.wait(lambda: all(reported.count(f"/same/{name}") >= 2 for name in graph.processes), "every node")
+
+        player.stamp = -2_000_000
+        player.play(blocks[0])
+        pipeline.estimator.step(blocks[0])
+        for service in ("stand", "walk"):
+            for _ in range(12):
+                player.play(still)
+                pipeline.estimator.step(still)
+            assert operator.trigger(service).success
+
+        motors = None
+        for block in blocks[1:]:
+            operator.publisher(topics.CMD_VEL).publish(write_twist(COMMAND))
+            heard, step = player.play(block, PER_STEP), pipeline.step(block, COMMAND[None])
+            change = pipeline.request
+            pairs = [
+                (read_odometry(heard[topics.ODOM])[2], step.state.linear_velocity_b),
+                (player.codec.read(heard[topics.JOINT_TARGETS], ["position"]), step.targets),
+                (
+                    player.codec.read(heard[topics.GAIN_ADJUSTMENT]),
+                    [*np.exp([change.log_kp[0], change.log_kd[0]]), change.offset[0]],
+                ),
+                (read_twist(heard[topics.CMD_VEL_ADAPTED].twist), step.drive.wanted + pipeline.correction),
+            ]
+            if motors is not None:  # late in the period, when the last step's targets have surely arrived
+                torque = np.clip(
+                    motors.torque(block.position[0, -2], block.velocity[0, -2]),
+                    -strider.torque_limit,
+                    strider.torque_limit,
+                )
+                pairs.append(
+                    (
+                        player.codec.read(player.heard[topics.JOINT_COMMAND][player.stamp - 2_000_000], ["effort"])
+                        / 100,
+                        torque / 100,
+                    )
+                )
+            for over_ros, in_process in pairs:
+                np.testing.assert_allclose(over_ros, in_process, atol=1e-4)
+            motors = step.motors
+    assert np.abs(pipeline.request.log_kp).max() > 0.05 and np.abs(pipeline.correction).max() > 0.005

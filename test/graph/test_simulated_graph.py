@@ -1,0 +1,143 @@
+"""One walk of the whole graph with the bridge, in lockstep. The tests run in order and end it with a fault."""
+
+import numpy as np
+import pytest
+from rcl_interfaces.srv import DescribeParameters
+from std_msgs.msg import Bool
+
+from biped_adapt.ros import topics
+from biped_adapt.ros.conversions import stamp_of
+from biped_adapt.ros.graph import SimOptions
+from biped_adapt.ros.supervisor import Supervisor
+from test.graph.watcher import Watcher
+
+
+@pytest.fixture(scope="module")
+def graph(tmp_path_factory, _loopback_only):
+    params = tmp_path_factory.mktemp("graph") / "params.yaml"
+    params.write_text("/**/joint_controller:\n  ros__parameters:\n    stand_time: 1\n")
+    options = SimOptions(
+        scenario="weak_motors", adapt="off", lockstep=True, publish_clock=True, params_file=str(params)
+    )
+    with Supervisor(options, {"mujoco_bridge": {"speed": 10.0}}) as supervisor:
+        yield supervisor
+
+
+@pytest.fixture(scope="module")
+def watcher(graph):
+    also = (topics.GAIN_ADJUSTMENT, topics.DRIVE, topics.DEVIATION, topics.JOINT_TARGETS, topics.ODOM)
+    with Watcher("sim", lambda: None, also=also) as watcher:
+        watcher.wait_for_mode("walk")
+        yield watcher
+
+
+def kp_factors(watcher):
+    return np.array(watcher.latest[topics.GAIN_ADJUSTMENT].position)
+
+
+def correction(watcher):
+    drive = watcher.latest[topics.DRIVE]
+    return np.subtract(drive.velocity, drive.position)
+
+
+def test_disabled_adapters_observe_and_change_nothing(watcher):
+    watcher.command = [0.4, 0.0, 0.2]
+    np.testing.assert_allclose(watcher.let_pass(4), watcher.command, atol=0.15)
+    assert watcher.latest[topics.DEVIATION].data > 1.0
+    assert (kp_factors(watcher) == 1).all() and not correction(watcher).any()
+    watcher.wait_for_report("behavior_encoder", "observing")
+
+
+def test_the_bridge_publishes_its_clock(watcher):
+    clocks = []
+    subscription = watcher.node.create_subscription(topics.CLOCK.type, "/clock", clocks.append, 1)
+    watcher.wait(lambda: clocks, "/clock")
+    watcher.node.destroy_subscription(subscription)
+    assert clocks[-1].clock.sec == pytest.approx(watcher.now, abs=2)
+
+
+def test_adapters_that_are_enabled_while_walking_close_the_gap(watcher):
+    before = watcher.latest[topics.DEVIATION].data
+    for node in ("behavior_encoder", "reference_optimizer"):
+        assert watcher.set_parameters(node, enabled=True).successful
+    np.testing.assert_allclose(watcher.let_pass(7), watcher.command, atol=0.025)
+    assert kp_factors(watcher)[[3, 9]].min() > 1.15
+    assert watcher.latest[topics.DEVIATION].data < 0.6 * before
+
+
+def test_parameters_are_described_validated_and_live(watcher):
+    request = DescribeParameters.Request(names=["max_kp_factor", "robot"])
+    factor, robot = watcher.call("behavior_encoder/describe_parameters", DescribeParameters, request).descriptors
+    assert factor.floating_point_range[0].to_value == 1.6 and factor.description and robot.read_only
+    for bad in (
+        {"max_kp_factor": 9.0},
+        {"max_kp_factor": 9},
+        {"max_kp_factor": "big"},
+        {"time_constant": float("nan")},
+        {"robot": "x"},
+    ):
+        result = watcher.set_parameters("behavior_encoder", enabled=False, **bad)
+        assert not result.successful and next(iter(bad)) in result.reason
+    watcher.let_pass(0.5)
+    assert kp_factors(watcher).max() > 1.15
+
+    assert watcher.set_parameters("behavior_encoder", max_kp_factor=1, time_constant=0.2).successful
+    watcher.let_pass(2.5)
+    assert kp_factors(watcher).max() < 1.01
+    assert watcher.set_parameters("behavior_encoder", max_kp_factor=1.6, time_constant=1.5).successful
+
+
+def test_halt_holds_the_command_at_zero_until_walk(watcher):
+    assert watcher.trigger("halt").success
+    np.testing.assert_allclose(watcher.let_pass(2.5), 0, atol=0.05)
+    assert watcher.mode == "walk" and watcher.trigger("walk").success
+    assert watcher.let_pass(2.5)[0] == pytest.approx(0.4, abs=0.05)
+    refusal = watcher.trigger("stand")
+    assert not refusal.success and "in mode walk" in refusal.message
+
+
+@pytest.mark.parametrize("command", [None, [float("nan"), 0.3, 0.0]], ids=["silent", "non-finite"])
+def test_the_wanted_velocity_falls_to_zero_without_a_usable_cmd_vel(watcher, command):
+    watcher.command = [0.2, 0.0, 0.0]
+    watcher.let_pass(0.5)
+    assert watcher.latest[topics.DRIVE].position[0] > 0.1
+    watcher.command = command
+    watcher.let_pass(1.0)
+    assert not any(watcher.latest[topics.DRIVE].position)
+
+
+def test_estop_latches_and_the_robot_walks_again_only_when_told(watcher):
+    estop, watcher.command = watcher.publisher(topics.ESTOP), None
+    watcher.wait(estop.get_subscription_count, "a listener")
+    estop.publish(Bool(data=True))
+    watcher.wait_for_report("joint_controller", "fault: estop")
+    assert "estop" in watcher.trigger("stop").message
+    estop.publish(Bool(data=False))
+    watcher.insist("stop")
+    watcher.let_pass(1.0)
+    assert watcher.mode == "passive"
+    watcher.insist("stand")
+    watcher.insist("walk")
+    watcher.command = [0.3, 0.0, 0.0]
+    assert watcher.let_pass(4)[0] == pytest.approx(0.3, abs=0.05)
+
+
+def test_the_robot_walks_on_without_its_adapters(graph, watcher):
+    assert watcher.set_parameters("mujoco_bridge", patience=2).successful
+    for node in ("behavior_encoder", "reference_optimizer"):
+        graph.processes[node].kill()
+    assert watcher.let_pass(4)[0] == pytest.approx(0.3, abs=0.15)
+    assert watcher.mode == "walk" and not correction(watcher).any()
+    assert len(graph.poll()) == 2
+
+
+def test_a_dead_policy_is_damped_within_100_ms(graph, watcher):
+    commands = []
+    watcher.listen(topics.JOINT_COMMAND, commands.append)
+    watcher.wait(lambda: commands, "joint_command")
+    graph.processes["policy"].kill()
+    watcher.wait_for_report("joint_controller", "fault: no usable joint_targets")
+    watcher.let_pass(0.1)
+    default = commands[-1].position
+    damped = next(stamp_of(command) for command in commands if command.position == default)
+    assert 0 < damped - stamp_of(watcher.latest[topics.JOINT_TARGETS]) <= 100_000_000

@@ -1,0 +1,52 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.robot.profile import load_profile
+from biped_adapt.robot.resources import share_dir
+from biped_adapt.robot.signals import MotorCommand, RobotState
+
+ROBOTS = ["strider", "unitree_g1", "unitree_h1", "berkeley_humanoid", "booster_t1"]
+SCRIPT = np.array([[0.5, 0.45, 0.0, 0.0], [4.0, 0.2, 0.1, 0.3], [7.0, 0.5, -0.1, -0.2], [10.0, 0.0, 0.0, 0.0]])
+CLI = [sys.executable, "-m", "biped_adapt"]
+
+
+def profile_or_skip(name):
+    if name != "strider" and not (Path(os.environ["BIPED_ADAPT_ROBOTS"]) / name).is_dir():
+        pytest.skip(f"BIPED_ADAPT_ROBOTS has no {name}: see docs/robots.md")
+    return load_profile(name)
+
+
+def edited_strider(folder, old="", new=""):
+    """A copy of strider's profile with one replacement."""
+    text = (share_dir() / "config/robots/strider.yaml").read_text().replace("../..", str(share_dir()))
+    assert old in text
+    path = folder / "edited.yaml"
+    path.write_text(text.replace(old, new, 1))
+    return path
+
+
+def walk(pipeline, scenarios, seconds, probe=None, script=SCRIPT):
+    return rollout(pipeline, [Episode(scenario, script, 0) for scenario in scenarios], seconds, probe)
+
+
+def resting_state(profile, batch=1):
+    zeros, still = np.zeros((batch, len(profile.joint_names))), np.zeros((batch, 3))
+    upright = np.tile([1.0, 0, 0, 0], (batch, 1))
+    return RobotState(
+        zeros + profile.default_pose, zeros, zeros, upright, still, still, still, np.full((batch, 2), 0.5)
+    )
+
+
+def stiff(profile, batch=1, shift=0.0):
+    zeros = np.zeros((batch, len(profile.joint_names)))
+    return MotorCommand(zeros + profile.default_pose + shift, zeros, zeros, zeros + profile.kp, zeros + profile.kd)
+
+
+def run_cli(*arguments, **options):
+    return subprocess.run([*CLI, *map(str, arguments)], capture_output=True, text=True, timeout=400, **options)

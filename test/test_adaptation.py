@@ -1,0 +1,136 @@
+"""The adapters' mathematics, and their effect on a simulated robot."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import lsq_linear
+
+from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
+from biped_adapt.adaptation.closed_loop import HORIZON, ClosedLoopModel
+from biped_adapt.adaptation.gait import GaitFeatures
+from biped_adapt.adaptation.guard import Authority, GuardParameters, Vitals
+from biped_adapt.adaptation.history import History, windows
+from biped_adapt.adaptation.planner import plan
+from biped_adapt.adaptation.reference import ReferenceAdapter, ReferenceParameters
+from biped_adapt.evaluation.metrics import score
+from biped_adapt.pipeline import Pipeline
+from biped_adapt.sim.scenario import NOMINAL, Scenario
+from test.helpers import resting_state, walk
+
+SIZE = 3 * HORIZON
+WEAK = Scenario(motor_strength=0.72, payload_fraction=0.1)
+PULLED = Scenario(pull_fraction=0.035, pull_direction_deg=140)
+
+
+def test_training_windows_are_what_a_history_holds():
+    signal, history = np.random.default_rng(0).normal(size=(2, 12, 3)), History(2, 5, 3)
+    for step in range(12):
+        history.push(signal[:, step])
+        np.testing.assert_array_equal(history.window, windows(signal, 5)[:, step])
+
+
+@pytest.mark.parametrize("start", [0.0, 2.0])
+def test_harmonics_do_not_depend_on_where_the_window_starts(strider, start):
+    phases = start + np.arange(30) * 2 * np.pi / 30
+    series = GaitFeatures(strider).stride((0.3 + 0.1 * np.sin(2 * phases))[:, None], phases)
+    np.testing.assert_allclose(series[:, 0], [0.3, 0, 0, 0, 0, 0.1 / np.sqrt(2), 0], atol=1e-6)
+
+
+@given(st.integers(0, 1000), st.sampled_from([0.05, 0.2, 10.0]))
+def test_the_planner_comes_close_to_bounded_least_squares(seed, bound):
+    rng = np.random.default_rng(seed)
+    gain = np.kron(np.tril(np.ones((HORIZON, HORIZON))), np.eye(3) + 0.1 * rng.normal(size=(3, 3))) / HORIZON
+    error, last = np.tile(rng.normal(0, 0.2, 3), HORIZON), rng.uniform(-0.05, 0.05, 3)
+    matrix = np.vstack([gain, 0.05**0.5 * (np.eye(SIZE) - np.eye(SIZE, k=-3)), 0.002**0.5 * np.eye(SIZE)])
+    target = np.concatenate([-error, 0.05**0.5 * last, np.zeros(2 * SIZE - 3)])
+    limits = np.full((1, SIZE), bound)
+    found = plan(gain[None], error[None], last[None], -limits, limits, np.array([0.05]), np.array([0.002]))[0]
+    assert np.abs(found).max() <= bound
+    assert 0.5 * np.square(matrix @ found - target).sum() <= 1.1 * lsq_linear(matrix, target, (-bound, bound)).cost
+
+
+def test_no_weights_can_reverse_the_models_response_to_a_command(strider, models):
+    model, zeros = ClosedLoopModel(strider, models), np.zeros((2, 3))
+    model.reset(2)
+    model.weights[0], model.weights[1] = -1e3, 1e3
+    _, gain = model.step(zeros, zeros, np.zeros(2), np.zeros((2, 36)), np.ones(2))
+    step_response = gain[:, -3:].reshape(2, 3, HORIZON, 3).sum(axis=2)
+    assert np.diagonal(step_response, axis1=1, axis2=2).min() > 0.1
+
+
+@pytest.mark.parametrize(
+    ("reason", "change"),
+    [
+        ("adapting", {}),
+        ("held", {"foot_load": 0.3}),
+        ("standing", {"foot_load": [[0.5, 0.5], [0.5, 0.5]]}),
+        ("unsteady", {"angular_velocity_b": 3.0}),
+        ("torque", {"effort": 60.0}),
+    ],
+)
+def test_the_guard_backs_off_smoothly_says_why_and_resumes(strider, reason, change):
+    params, vitals, authority = GuardParameters(), Vitals(strider, 0.5, 1), Authority(strider.period, 1)
+
+    def run(steps, foot_load=1.0, **fields):
+        loads = np.eye(2) * foot_load if np.isscalar(foot_load) else np.array(foot_load)
+        rest = resting_state(strider)
+        state = replace(rest, **{name: getattr(rest, name) + value for name, value in fields.items()})
+        return [
+            authority.step(vitals.step(replace(state, foot_load=loads[None, i // 15 % 2]), params), params)[0]
+            for i in range(steps)
+        ]
+
+    levels = run(300) + run(300, **change)
+    assert (authority.reason(), levels[-1]) == (reason, float(reason == "adapting"))
+    levels += run(900)
+    assert levels[-1] == 1.0 and np.abs(np.diff(levels)).max() <= 0.02 / params.back_off_time + 1e-9
+
+
+@pytest.fixture(scope="module")
+def walks(strider, models):
+    """Nominal, weak, pulled and noisy robots under each method."""
+    scenarios, results = [NOMINAL, WEAK, PULLED, Scenario(sensor_noise_scale=2)], {}
+    for method in ("off", "observing", "behavior", "reference", "frozen", "both"):
+        behavior = BehaviorAdapter(strider, models, BehaviorParameters(enabled=method in ("behavior", "both")))
+        params = ReferenceParameters(enabled=method in ("reference", "frozen", "both"), learning=method != "frozen")
+        pipeline = (
+            Pipeline(strider)
+            if method == "off"
+            else Pipeline(strider, behavior, ReferenceAdapter(strider, models, params))
+        )
+        trace = walk(pipeline, scenarios, 13, lambda *_, adapter=behavior: {"deviation": adapter.encoding.deviation})
+        assert trace["up"].all()
+        results[method] = trace | score(trace, results.get("off", trace)["joints"][:1], strider, 6)
+    return results
+
+
+def test_disabled_adapters_change_nothing(walks):
+    np.testing.assert_array_equal(walks["observing"]["joints"], walks["off"]["joints"])
+
+
+def test_the_deviation_sees_mismatch_and_not_sensor_noise(walks):
+    nominal, weak, _, noisy = walks["observing"]["deviation"][:, 100:]
+    assert (nominal < 1).mean() > 0.95 and (noisy < 1).mean() > 0.95 and (weak > 1).mean() > 0.95
+
+
+def test_behavior_restores_the_gait_of_weak_motors(walks):
+    assert walks["behavior"]["gait_deviation"][1] < 0.5 * walks["off"]["gait_deviation"][1]
+    assert walks["behavior"]["gait_deviation"][0] < 0.01
+
+
+@pytest.mark.parametrize("method", ["reference", "both"])
+def test_the_optimizer_improves_tracking(walks, method):
+    ratios = walks[method]["velocity_error"] / walks["off"]["velocity_error"]
+    assert ratios[0] < 1.05 and ratios[2] < 0.5
+
+
+def test_online_tuning_beats_the_prior_alone(walks):
+    assert walks["reference"]["velocity_error"][1:3].sum() < walks["frozen"]["velocity_error"][1:3].sum()
+
+
+def test_a_robot_walks_alike_alone_and_in_a_batch(strider, models, walks):
+    pipeline = Pipeline(strider, BehaviorAdapter(strider, models), ReferenceAdapter(strider, models))
+    np.testing.assert_allclose(walk(pipeline, [WEAK], 4)["joints"][0], walks["both"]["joints"][1, :200], atol=2e-3)

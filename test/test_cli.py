@@ -1,0 +1,68 @@
+"""Mistakes on the command line, and what must stay in step: versions, executables and generated docs."""
+
+import re
+import shutil
+from importlib.metadata import distribution
+from pathlib import Path
+
+import pytest
+
+from biped_adapt import __version__
+from biped_adapt.ros.graph import RobotOptions, SimOptions, node_specs
+from biped_adapt.ros.reference import parameter_reference
+from biped_adapt.ros.settings import SCHEMAS
+from test.helpers import edited_strider, run_cli
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="module")
+def broken(tmp_path_factory, strider, models):
+    folder = tmp_path_factory.mktemp("broken")
+    (folder / "scenario.yaml").write_text("delay_s: soon")
+    (folder / "robot.urdf").write_text(strider.description_path.read_text().replace('<child link="left_shank"/>', ""))
+    edited_strider(folder, str(strider.description_path), "robot.urdf")
+    (shutil.copytree(models.folder, folder / "models") / "closed_loop.onnx").write_bytes(b"")
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("up --robot gone.yaml", "gone.yaml: no such robot file"),
+        ("up --robot edited.yaml", "robot.urdf: .*left_knee"),
+        ("up --scenario scenario.yaml", "scenario.yaml: line 1: delay_s"),
+        ("up --scenario delay", "--control impedance"),
+        ("up --driver external --scenario worn", "only for --driver sim"),
+        ("up --adapt everything", "adapt: .*'behavior'"),
+        ("up --namespace my-robot", "not a ROS name"),
+        ("up --models models", "closed_loop.onnx: damaged"),
+        ("demo --scenario warn", "did you mean 'worn'"),
+        ("prepare --robot gone.yaml", "gone.yaml: no such robot file"),
+        ("bench --robot strider --methods off,magic", "unknown method 'magic'"),
+        ("bench --robot strider --models nowhere", "nowhere/manifest.json: no such file"),
+        ("bench --robot strider --set reference.learnng=false", "did you mean 'learning'"),
+        ("bench --robot strider --out scenario.yaml/x", "scenario.yaml/x: Not a directory"),
+    ],
+)
+def test_a_mistake_is_one_line_and_a_failure(broken, arguments, expected):
+    result = run_cli(*arguments.split(), cwd=broken)
+    assert result.returncode == 1
+    assert re.fullmatch(f"error: .*{expected}.*\n", result.stderr), result.stderr
+
+
+def test_only_a_simulation_adapts_by_default_and_has_a_namespace():
+    for options, nodes, enabled, namespace in ((SimOptions(), 6, True, "sim"), (RobotOptions(), 5, False, "")):
+        specs = node_specs(options)
+        assert (len(specs), options.namespace) == (nodes, namespace)
+        assert [spec.parameters["enabled"] for spec in specs if not spec.essential] == [enabled] * 2
+
+
+def test_every_node_has_an_executable_and_the_versions_agree():
+    package = distribution("biped_adapt")
+    assert {entry.name for entry in package.entry_points} == {"biped-adapt", *SCHEMAS}
+    assert package.version == __version__ and f"<version>{__version__}<" in (ROOT / "package.xml").read_text()
+
+
+def test_the_parameter_reference_is_current():
+    assert (ROOT / "docs" / "parameters.md").read_text().strip() == parameter_reference(), "run `make docs`"

@@ -1,0 +1,104 @@
+"""The mode machine, with time in the test's hands."""
+
+import numpy as np
+import pytest
+
+from biped_adapt.control.modes import Mode, Modes, Refused
+from test.helpers import stiff
+
+
+class Rig:
+    def __init__(self, profile):
+        self.profile, self.modes, self.now = profile, Modes(profile), 0.0
+
+    def run(self, seconds, joints=True, state=True, targets=0.1, tilt=0.0):
+        for _ in range(round(seconds / 0.002)):
+            self.now += 0.002
+            if state:
+                self.modes.see_state(self.now, tilt)
+            if targets is not None:
+                self.modes.see_targets(self.now, stiff(self.profile, shift=targets))
+            motors = self.modes.step(self.now, np.zeros(12) if joints else None, "" if joints else "holds NaN")
+        return motors
+
+
+@pytest.fixture
+def walking(strider):
+    rig = Rig(strider)
+    rig.run(0.01)
+    rig.modes.stand()
+    rig.run(2.01)
+    rig.modes.walk()
+    np.testing.assert_allclose(rig.run(0.1).position[0], strider.default_pose + 0.1)
+    return rig
+
+
+def test_missing_sensors_are_no_fault_in_passive_but_refuse_stand(strider):
+    rig = Rig(strider)
+    with pytest.raises(Refused, match="no joint_states"):
+        rig.modes.stand()
+    motors = rig.run(1.0, state=False)
+    with pytest.raises(Refused, match="odom"):
+        rig.modes.stand()
+    assert rig.modes.mode is Mode.PASSIVE
+    np.testing.assert_array_equal([motors.kp[0], motors.kd[0]], [np.zeros(12), strider.passive_kd])
+
+
+def test_stand_ramps_from_the_measured_pose_before_walk_is_allowed(strider):
+    rig = Rig(strider)
+    rig.run(0.01)
+    with pytest.raises(Refused, match="in mode passive"):
+        rig.modes.walk()
+    rig.modes.stand()
+    assert np.abs(rig.run(0.002).torque(np.zeros(12), np.zeros(12))).max() < 0.01
+    np.testing.assert_allclose(rig.run(0.998).position[0], strider.default_pose / 2, atol=1e-6)
+    with pytest.raises(Refused, match="ramp"):
+        rig.modes.walk()
+    np.testing.assert_allclose(rig.run(1.01).position[0], strider.default_pose)
+
+
+@pytest.mark.parametrize(
+    ("trouble", "cause"),
+    [
+        ({"joints": False}, "holds NaN"),
+        ({"state": False}, "odom"),
+        ({"targets": None}, "joint_targets"),
+        ({"targets": np.nan}, "joint_targets"),
+        ({"tilt": 1.2}, "tilted by 69 degrees"),
+    ],
+)
+def test_a_fault_damps_within_100_ms_and_latches_its_first_cause(walking, trouble, cause):
+    assert not walking.run(0.1, **trouble).kp.any()
+    walking.modes.see_estop(True)
+    walking.modes.see_estop(False)
+    assert not walking.run(0.5).kp.any()
+    with pytest.raises(Refused, match=cause):
+        walking.modes.walk()
+    walking.modes.stop()
+    assert walking.modes.mode is Mode.PASSIVE
+
+
+def test_a_short_dropout_is_no_fault(walking):
+    walking.run(0.04, joints=False, state=False, targets=None)
+    assert walking.run(0.1).kp.all()
+
+
+@pytest.mark.parametrize(("jump", "cause"), [(5.0, "no joint_states for 5"), (-1.0, "jumped back")])
+def test_a_jump_of_the_clock_is_a_fault(walking, jump, cause):
+    walking.now += jump
+    assert not walking.run(0.002).kp.any()
+    assert cause in walking.modes.fault_cause
+
+
+def test_estop_cannot_be_cleared_while_it_is_true(walking):
+    walking.modes.see_estop(True)
+    with pytest.raises(Refused, match="estop"):
+        walking.modes.stop()
+    assert walking.modes.mode is Mode.FAULT
+
+
+def test_halt_keeps_the_policy_balancing_until_walk(walking):
+    walking.modes.halt()
+    assert walking.run(0.1).kp.all() and walking.modes.halted
+    walking.modes.walk()
+    assert not walking.modes.halted
