@@ -49,11 +49,15 @@ def test_train_policy_resumes_and_never_overwrites(tmp_path):
         session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
         return session.run(["actions"], {"obs": np.ones((1, 47), np.float32)})[0]
 
+    def weights():
+        return np.load(tmp_path / "checkpoint.npz")["actor.mlp.body.0.weight"]
+
     assert "update 2/2" in train(2).stdout
-    first, refused = actions(), train(3)
+    first, before, refused = actions(), weights(), train(3)
     assert refused.returncode == 1 and "--resume" in refused.stderr
     assert "update 3/3" in train(3, "--resume", "--seed", 5).stdout
-    assert 0 < np.abs(actions() - first).max() < 0.2
+    assert np.abs(actions() - first).max() > 0
+    assert np.corrcoef(weights().ravel(), before.ravel())[0, 1] > 0.9  # another seed would start elsewhere
     steps = {int(value) for name, value in np.load(tmp_path / "checkpoint.npz").items() if name.endswith("/step")}
     assert steps == {3 * 24}
 

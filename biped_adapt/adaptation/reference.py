@@ -3,6 +3,7 @@
 import numpy as np
 
 from biped_adapt.adaptation.closed_loop import HORIZON, ClosedLoopModel
+from biped_adapt.adaptation.encoder import BehaviorEncoder
 from biped_adapt.adaptation.guard import Authority, GuardParameters, Vitals, ramp
 from biped_adapt.adaptation.history import History, flatten
 from biped_adapt.adaptation.planner import plan
@@ -14,7 +15,7 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.robot.signals import Array, Drive, GainAdjustment, RobotState
 
-_DOUBT_TIME_S = 3.0
+_DOUBT_TIME_S, _STRAIN_TIME_S = 3.0, 1.0
 _DRAIN, _RELEASE = 0.05, 0.5  # m/s^2
 
 
@@ -24,20 +25,23 @@ class ReferenceParameters(GuardParameters):
     max_correction: float = parameter(0.8, "Largest correction on each axis", "m/s, rad/s", 0.0, 1.0)
     reach: float = parameter(0.35, "How far a plan may stray from the steady correction", "m/s, rad/s", 0.01, 1.0)
     steady_time: float = parameter(1.0, "How fast the steady correction follows the plans", "s", 0.2, 30.0)
+    strained_reach: float = parameter(
+        0.3, "Share of that reach while the gait is far from the simulated one", "", 0.0, 1.0
+    )
     caution: float = parameter(0.5, "How much the costs grow with the model's squared error", "", 0.0, 10.0)
     correction_slew: float = parameter(5.0, "Fastest change of the correction", "m/s^2, rad/s^2", 0.1, 10.0)
-    change_cost: float = parameter(0.05, "Cost of changing the correction, against squared error", "", 0.001, 100.0)
+    change_cost: float = parameter(0.03, "Cost of changing the correction, against squared error", "", 0.001, 100.0)
     size_cost: float = parameter(
         0.002, "Cost of straying from the steady correction, against squared error", "", 0.0001, 10.0
     )
-    ramp_time: float = parameter(0.15, "How long a ramp in the wanted velocity is expected to go on", "s", 0.001, 1.0)
+    ramp_time: float = parameter(0.2, "How long a ramp in the wanted velocity is expected to go on", "s", 0.001, 1.0)
 
 
 class ReferenceAdapter:
     def __init__(self, profile: Profile, models: Models, params: ReferenceParameters | None = None) -> None:
         self.params = params or ReferenceParameters()
         self._profile, self._usual_sway = profile, models.calibration("sway_rad_s")
-        self.model = ClosedLoopModel(profile, models)
+        self.model, self._encoder = ClosedLoopModel(profile, models), BehaviorEncoder(profile, models)
         self._ahead = np.arange(1, self.model.features.future_steps + 1)[:, None] * profile.period
         self._low, self._high = np.tile(profile.command_min, HORIZON), np.tile(profile.command_max, HORIZON)
         self.reset(1)
@@ -45,6 +49,8 @@ class ReferenceAdapter:
     def reset(self, batch: int) -> None:
         features = self.model.features
         self.model.reset(batch)
+        self._encoder.reset(batch)
+        self._strain, self._steps = np.zeros((batch, 1)), 0
         self._vitals = Vitals(self._profile, self._usual_sway, batch)
         self.authority = Authority(self._profile.period, batch)
         self._wanted = History(batch, features.strides.shape[1] - features.future_steps, 3)
@@ -69,7 +75,8 @@ class ReferenceAdapter:
         concerns["unsure"] = ramp(self.model.surprise, 5.0, 10.0)
         authority = self.authority.step(concerns, params)[:, None] * params.enabled
 
-        goal = self._plan(*prediction, drive, params.reach * authority) if params.enabled else self._steady
+        reach = authority * self._reach(state, drive)
+        goal = self._plan(*prediction, drive, reach) if params.enabled else self._steady
         self._correction = slew(self._correction, goal, params.correction_slew * profile.period)
         self._recent += (self._correction - self._recent) / self.model.features.block
         self._steady += authority * (self._correction - self._steady) * profile.period / params.steady_time
@@ -78,6 +85,16 @@ class ReferenceAdapter:
         drain = _RELEASE + braking * (_DRAIN - _RELEASE)
         self._steady = slew(self._steady, 0.0, (1 - authority) * drain * profile.period)
         return self._correction
+
+    def _reach(self, state: RobotState, drive: Drive) -> Array:
+        """A robot that limps has little balance to spare for sharp commands, even if it is predictable."""
+        params, block = self.params, self.model.features.block
+        self._encoder.step(state, drive)
+        if self._steps % block == 0:
+            deviation = self._encoder.encode().deviation[:, None]
+            self._strain += (deviation - self._strain) * block * self._profile.period / _STRAIN_TIME_S
+        self._steps += 1
+        return params.reach * (1 - (1 - params.strained_reach) * params.guarded * ramp(self._strain, 1.5, 3.0))
 
     def _plan(self, free: Array, gain: Array, drive: Drive, reach: Array) -> Array:
         """The first correction of the best plan within `reach` of the steady one."""
@@ -90,6 +107,10 @@ class ReferenceAdapter:
             np.minimum(self._high - wanted, params.max_correction),
         )
         low, high = (np.clip(steady + side * reach, *allowed) - steady for side in (-1, 1))
+        # An axis at its limit cannot be helped, and the others must not be shaken for its sake.
+        stuck = np.minimum(self._recent - allowed[0][:, :3], allowed[1][:, :3] - self._recent) < 0.02
+        weights = np.tile(np.where(stuck, 0.3, 1.0), HORIZON)
+        gain, error = gain * weights[..., None], error * weights
         # The worse the model has been predicting, the less it pays to act on it.
         caution = 1 + params.caution * params.guarded * self._doubt
         best = plan(

@@ -16,7 +16,8 @@ from biped_adapt.sim.distribution import draw_scenario, draw_script
 
 GAIN_NAMES = [f"pi_{gain}_{axis}" for gain in ("kp", "ki") for axis in ("vx", "vy", "yaw_rate")]
 _TRIAL_S, _SETTLED_S = 22.0, 8.0
-_STEP_FACTORS = (2.0, 1.6, 1.3)
+_DIAGONAL, _AXIAL = ((1, 1), (1, -1), (-1, 1), (-1, -1)), ((1, 0), (-1, 0), (0, 1), (0, -1))
+_ROUNDS = ((1.7, _AXIAL), (1.5, _DIAGONAL), (1.3, _AXIAL))  # the factor on (kp, ki), and its exponents
 
 
 class PILoop:
@@ -64,12 +65,13 @@ def search_gains(profile: Profile, seed: int, robots: int, workers: int) -> Arra
     gains = [np.ones((2, 3))]
     errors = [_axis_errors(_Trial(profile, episodes, gains[0]))]
     best = gains[0]
-    for factor in _STEP_FACTORS:
-        candidates = [best * factor ** np.array(move)[:, None] for move in ((1, 1), (1, -1), (-1, 1), (-1, -1))]
+    for factor, moves in _ROUNDS:
+        candidates = [best * factor ** np.array(move)[:, None] for move in moves]
         gains += candidates
         errors += run_jobs(_axis_errors, [_Trial(profile, episodes, candidate) for candidate in candidates], workers)
-        # A fall counts as the worst error that any gains had on that walk.
+        # A fall counts as the worst error that any gains had on that walk. The mean is geometric,
+        # or the luck of one or two barely stable robots would choose the gains.
         table = np.array(errors)
-        means = np.where(np.isnan(table), np.nan_to_num(table).max(axis=0), table).mean(axis=1)
+        means = np.log(np.where(np.isnan(table), np.nan_to_num(table).max(axis=0), table) + 1e-6).mean(axis=1)
         best = np.array([gains[index][:, axis] for axis, index in enumerate(means.argmin(axis=0))]).T
     return best

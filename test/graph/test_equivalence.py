@@ -41,27 +41,43 @@ class Player:
             self.operator.publisher(topics.IMU).publish(write_imu(Imu(), self.stamp, one))
             joints = self.codec.write(self.stamp, one.position[0, 0], one.velocity[0, 0], one.effort[0, 0])
             self.operator.publisher(topics.JOINT_STATES).publish(joints)
-            self.operator.wait(lambda: self.stamp in self.heard[topics.JOINT_COMMAND], "joint_command")
+            if self.heard[topics.JOINT_COMMAND]:
+                self.operator.wait(lambda: self.stamp in self.heard[topics.JOINT_COMMAND], "joint_command")
         self.operator.wait(lambda: all(self.stamp in self.heard[topic] for topic in awaited), "the step")
         return {topic: messages.get(self.stamp) for topic, messages in self.heard.items()}
+
+
+def rehearse(player, still):
+    """Walk once, until every connection has carried a message. Discovery takes as long as it likes."""
+    operator, reports = player.operator, {}
+    operator.listen(
+        topics.DIAGNOSTICS, lambda message: reports.update({v.key: v.value for v in message.status[0].values})
+    )
+    for topic, listeners in {topics.IMU: 1, topics.JOINT_STATES: 2, topics.CMD_VEL: 1}.items():
+        operator.wait(lambda t=topic, n=listeners: operator.publisher(t).get_subscription_count() == n, topic.name)
+
+    def connected():
+        player.play(still, awaited=())
+        if operator.mode != "walk":
+            operator.trigger({"passive": "stand", "stand": "walk"}.get(operator.mode, "stop"))
+        fresh = [reports.get(key) == "True" for key in ("correction_fresh", "adjustment_fresh")]
+        return all(fresh) and all(player.heard.values())
+
+    operator.wait(connected, "every connection")
+    assert operator.trigger("stop").success
 
 
 def test_nodes_and_pipeline_agree(strider):
     blocks, pipeline = recorded_walk(strider), build_pipeline("both", strider, MethodSettings())
     still = Sensors(np.full(10, 0.002), *(part.repeat(10, axis=1) for part in list(vars(blocks[0]).values())[1:]))
-    extra = {"joint_controller": {"silence_timeout": 0.0, "stand_time": 0.2}}
+    extra = {"joint_controller": {"silence_timeout": 0.0, "stand_time": 0.2, "input_timeout": 1.0}}
     with (
         Supervisor(RobotOptions(adapt="both", namespace="same"), extra) as graph,
         Operator("same", graph.poll) as operator,
     ):
-        player, reported = Player(operator, strider), []
-        operator.listen(topics.DIAGNOSTICS, lambda message: reported.append(message.status[0].name))
-        publishers = {topics.IMU: 1, topics.JOINT_STATES: 2, topics.CMD_VEL: 1}
-        for topic, count in publishers.items():
-            operator.wait(lambda t=topic, n=count: operator.publisher(t).get_subscription_count() == n, topic.name)
-        operator.wait(lambda: all(reported.count(f"/same/{name}") >= 2 for name in graph.processes), "every node")
-
-        player.stamp = -2_000_000
+        player = Player(operator, strider)
+        rehearse(player, still)
+        player.stamp += 1_018_000_000  # a gap, after which the estimator starts afresh
         player.play(blocks[0])
         pipeline.estimator.step(blocks[0])
         for service in ("stand", "walk"):

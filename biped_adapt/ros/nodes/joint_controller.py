@@ -41,6 +41,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self._adjustments: Recent[GainAdjustment] = Recent()
         self._announced: tuple[Mode, bool] | None = None
         self._heard_at, self._worst_target_age = time.monotonic(), 0.0
+        self._adjusted = False
         self._announce()
 
         self.listen(topics.JOINT_STATES, self._on_joints)
@@ -87,6 +88,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
         if self._modes.mode is Mode.WALK:
             stamp = stamp_of(message)
             request = self._adjustments.before(stamp, self.params.adjustment_timeout)
+            self._adjusted = request is not None
             self._modes.see_targets(
                 stamp * 1e-9, self._pd.step(self._target_codec.read(message, ["position"]), request)
             )
@@ -149,6 +151,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
         modes = self._modes
         values: dict[str, object] = {
             "mode": modes.mode.value,
+            "adjustment_fresh": self._adjusted,
             "worst_target_age_ms": round(1e3 * self._worst_target_age, 1),
         }
         self._worst_target_age = 0.0
