@@ -13,6 +13,7 @@ from biped_adapt.evaluation.metrics import METRICS, score
 from biped_adapt.evaluation.pi import PILoop
 from biped_adapt.evaluation.results import error_ratio, harmed
 from biped_adapt.evaluation.rollout import scripted_commands
+from biped_adapt.evaluation.studies import auroc
 from biped_adapt.robot.signals import Drive
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from test.helpers import ROBOTS, profile_or_skip, resting_state, run_cli, walk
@@ -108,3 +109,7 @@ def test_bench_writes_a_row_per_run_whatever_the_number_of_workers(tmp_path):
     assert (rows["limp", "both"]["fell"], rows["limp", "both"]["velocity_error"]) == ("1", "")
     assert rows["loose", "both"]["fell"] == "0"
     assert "1/3" in result.stdout and (tmp_path / "2" / "errors.png").stat().st_size > 5000
+
+
+def test_auroc_counts_ordered_pairs():
+    assert auroc(np.array([1.0, 2.0, 3.0]), np.array([2.0, 4.0])) == pytest.approx(4.5 / 6)

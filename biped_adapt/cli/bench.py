@@ -2,15 +2,12 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated, TypeVar
 
 import typer
 
 from biped_adapt.cli.common import ModelsFolder, Seed, Workers, console, progress_bar
 from biped_adapt.robot.errors import BipedAdaptError, unknown
-
-if TYPE_CHECKING:
-    from biped_adapt.evaluation.methods import MethodSettings
 
 T = TypeVar("T")
 
@@ -27,22 +24,15 @@ def _select(kind: str, available: dict[str, T], wanted: str | None) -> dict[str,
     return {name: available[name] for name in names}
 
 
-def _settings(models: Path | None, assignments: list[str], osram_samples: int) -> "MethodSettings":
-    from biped_adapt.adaptation.behavior import BehaviorParameters
-    from biped_adapt.adaptation.reference import ReferenceParameters
-    from biped_adapt.evaluation.methods import MethodSettings
-    from biped_adapt.evaluation.osram import OsramSettings
-    from biped_adapt.robot.userfile import parse
-
-    values: dict[str, dict[str, str]] = {"behavior": {}, "reference": {}}
+def _overrides(assignments: list[str]) -> dict[str, dict[str, str]]:
+    values: dict[str, dict[str, str]] = {"behavior": {}, "reference": {}, "scenario": {}}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
-        adapter, _, name = key.partition(".")
-        if not equals or adapter not in values:
-            raise BipedAdaptError(f"--set {assignment}: expected behavior.NAME=VALUE or reference.NAME=VALUE")
-        values[adapter][name] = value
-    behavior, reference = parse(BehaviorParameters, values["behavior"]), parse(ReferenceParameters, values["reference"])
-    return MethodSettings(models, behavior, reference, OsramSettings(samples=osram_samples))
+        group, _, name = key.partition(".")
+        if not equals or group not in values:
+            raise BipedAdaptError(f"--set {assignment}: expected GROUP.NAME=VALUE, with a group of {', '.join(values)}")
+        values[group][name] = value
+    return values
 
 
 def bench(
@@ -59,7 +49,7 @@ def bench(
     seeds: Annotated[int, typer.Option(min=1, help="How many seeds, counting up from --seed.")] = 1,
     seed: Seed = 0,
     assignments: Annotated[
-        list[str] | None, typer.Option("--set", help="An adapter's parameter, as reference.learning=false.")
+        list[str] | None, typer.Option("--set", help="As behavior.max_offset=0 or scenario.loop_delay_s=0.004.")
     ] = None,
     osram_samples: Annotated[
         int, typer.Option(min=2, help="MPPI samples of the osram baseline. Published: 5000.")
@@ -70,22 +60,31 @@ def bench(
     """Score methods on a suite of mismatch scenarios, in simulation."""
     from rich.console import Console
 
+    from biped_adapt.adaptation.behavior import BehaviorParameters
+    from biped_adapt.adaptation.reference import ReferenceParameters
     from biped_adapt.evaluation.benchmark import Run, run_suite
-    from biped_adapt.evaluation.methods import build_pipeline
+    from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
+    from biped_adapt.evaluation.osram import OsramSettings
     from biped_adapt.evaluation.report import draw_errors, summary_table
     from biped_adapt.evaluation.results import write_runs
     from biped_adapt.evaluation.suite import load_suite
     from biped_adapt.evaluation.workers import cores
     from biped_adapt.robot.profile import load_profile
+    from biped_adapt.robot.userfile import parse
+    from biped_adapt.sim.scenario import Scenario
 
-    settings, chosen, plans = _settings(models, assignments or [], osram_samples), _names(methods), []
+    overrides, chosen, plans = _overrides(assignments or []), _names(methods), []
+    settings = MethodSettings(
+        models,
+        parse(BehaviorParameters, overrides["behavior"]),
+        parse(ReferenceParameters, overrides["reference"]),
+        OsramSettings(samples=osram_samples),
+    )
     for profile in map(load_profile, robot):
         full = load_suite(suite, profile)
-        part = replace(
-            full,
-            scenarios=_select("scenario", full.scenarios, scenarios),
-            scripts=_select("script", full.scripts, scripts),
-        )
+        selected = _select("scenario", full.scenarios, scenarios).items()
+        changed = {name: parse(Scenario, scenario.model_dump() | overrides["scenario"]) for name, scenario in selected}
+        part = replace(full, scenarios=changed, scripts=_select("script", full.scripts, scripts))
         plans.append((profile, part))
         for method in chosen:  # fail now, and not after the methods before it have run
             build_pipeline(method, profile, settings)

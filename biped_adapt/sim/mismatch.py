@@ -25,6 +25,9 @@ def per_joint(profile: Profile, values: dict[str, float], default: float) -> Arr
     return np.array([values.get(name, default) for name in profile.joint_names])
 
 
+OUTSIDE_AXES = 4  # how many of the last values of `summarize` change which way is down: the pull, the IMU's tilt
+
+
 def summarize(scenario: Scenario) -> list[float]:
     """The training distribution's axes other than strength and encoder error, each of order one."""
     pull = 25 * scenario.pull_fraction * np.exp(1j * np.radians(scenario.pull_direction_deg))

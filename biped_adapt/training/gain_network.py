@@ -13,13 +13,14 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss, softplus
 
 from biped_adapt.adaptation.behavior import BehaviorParameters
+from biped_adapt.sim.mismatch import OUTSIDE_AXES
 from biped_adapt.training.networks import export, fit, mlp, ridge, tensor
 from biped_adapt.training.strides import Strides
 
 _GAIN_UNIT, _OFFSET_UNIT = 0.2, 0.04  # what counts as an adjustment of size one
 # The cost is in radians of gait deviation, over its usual size. These say what else is worth a radian.
 VELOCITY_COST, LEAN_COST, SPIN_COST = 0.15, 0.2, 0.02
-SIZE_COST, RISK_COST = 0.02, 1.0
+SIZE_COST, RISK_COST = 0.08, 1.0
 
 
 def _units(joints: int) -> Tensor:
@@ -68,7 +69,11 @@ class OutcomeModel(torch.nn.Module):
 
     def cost(self, mismatch: Tensor, adjustment: Tensor, context: Tensor) -> Tensor:
         change, risk = self(mismatch, adjustment, context)
-        distance = (change[:, : self._costs].square().sum(1) + 0.01).sqrt()
+        # A robot needs its lean against an outside force. The gait to restore is the one that includes it.
+        outside = torch.cat([torch.zeros_like(mismatch[:, :-OUTSIDE_AXES]), mismatch[:, -OUTSIDE_AXES:]], dim=1)
+        with torch.no_grad():
+            needed = self(outside, torch.zeros_like(adjustment), context)[0]
+        distance = ((change - needed)[:, : self._costs].square().sum(1) + 0.01).sqrt()
         size = (adjustment / _units(self._joints)).square().sum(1) / 12
         return distance + RISK_COST * softplus(risk) + SIZE_COST * size
 

@@ -1,0 +1,64 @@
+"""Timings on one core, as ratios within one run."""
+
+import time
+from dataclasses import replace
+
+import mujoco
+import numpy as np
+from mujoco import rollout as mujoco_rollout
+
+from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
+from biped_adapt.evaluation.osram import PUBLISHED_SAMPLES
+from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.evaluation.suite import load_suite
+from biped_adapt.pipeline import Step
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array
+from biped_adapt.sim.plant import Plant, Truth
+from biped_adapt.sim.scenario import NOMINAL
+
+_ROBOTS, _WALK_S, _OSRAM_STEPS = 24, 10.0, 30
+
+
+def _step_time(method: str, profile: Profile, settings: MethodSettings, steps: list[Step]) -> float:
+    """The mean over one robot's steps, model updates included."""
+    adapter = build_pipeline(method, profile, settings).reference
+    assert adapter is not None
+    started = time.perf_counter()
+    for step in steps:
+        adapter.step(step.state, step.drive, step.adjustment)
+    return (time.perf_counter() - started) / len(steps)
+
+
+def speed(profile: Profile, settings: MethodSettings) -> dict[str, float]:
+    script = next(iter(load_suite("core", profile).scripts.values()))
+    steps: list[Step] = []
+    plants: list[Plant] = []
+
+    def keep(step: Step, truth: Truth, plant: Plant) -> dict[str, Array]:
+        steps.append(step)
+        plants[:] = [plant]
+        return {"state": plant.state}
+
+    pipeline = build_pipeline("both", profile, settings)
+    states = rollout(pipeline, [Episode(NOMINAL, script, 0)], 3 * _WALK_S, keep)["state"][0].astype(float)
+    ours = _step_time("both", profile, settings, steps)
+    published = replace(settings, osram=replace(settings.osram, samples=PUBLISHED_SAMPLES))
+    theirs = _step_time("osram", profile, published, steps[:_OSRAM_STEPS])
+
+    started = time.perf_counter()
+    trace = rollout(pipeline, [Episode(NOMINAL, script, seed) for seed in range(_ROBOTS)], _WALK_S)
+    stack = (time.perf_counter() - started) / trace["up"].size
+
+    # The bare physics of that first walk, every policy period of it in one call.
+    model, substeps = plants[0].models[0], round(profile.period / plants[0].timestep)
+    controls = np.array([(step.motors.kp * step.motors.position).repeat(substeps, axis=0) for step in steps])
+    started = time.perf_counter()
+    mujoco_rollout.rollout(model, mujoco.MjData(model), states, controls)
+    bare = (time.perf_counter() - started) / len(states)
+    return {
+        "optimizer step, ms": 1e3 * ours,
+        f"osram step at {PUBLISHED_SAMPLES} samples, ms": 1e3 * theirs,
+        "osram step / optimizer step": theirs / ours,
+        "speed of a benchmark with both / speed of bare mujoco.rollout": bare / stack,
+    }

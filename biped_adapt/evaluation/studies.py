@@ -1,0 +1,109 @@
+"""Measurements that need more than a score per run. `docs/benchmark.md` explains each. NaN means no data."""
+
+import numpy as np
+from scipy.stats import rankdata
+
+from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
+from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
+from biped_adapt.evaluation.metrics import score, stride_average
+from biped_adapt.evaluation.rollout import Episode, Trace, rollout
+from biped_adapt.evaluation.suite import Suite, load_suite
+from biped_adapt.pipeline import Pipeline, load_models
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array
+from biped_adapt.sim.scenario import NOMINAL, Scenario
+
+_VISIBLE_DEVIATION_RAD = 0.04
+_RECOVERY_S = 5.0
+
+
+def _episodes(suite: Suite, scenarios: list[Scenario]) -> list[Episode]:
+    return [
+        Episode(scenario, script, seed) for scenario in scenarios for seed, script in enumerate(suite.scripts.values())
+    ]
+
+
+def _velocity_errors(trace: Trace, profile: Profile, start_s: float, end_s: float) -> Array:
+    """Over a span of time, (B,); NaN for a run that fell."""
+    error = stride_average(trace["velocity"] - trace["wanted"], profile)[..., :2]
+    span = error[:, round(start_s / profile.period) : round(end_s / profile.period)]
+    return np.where(trace["up"][:, -1], np.sqrt(np.square(span).sum(axis=-1).mean(axis=1)), np.nan)
+
+
+def auroc(negatives: Array, positives: Array) -> float:
+    """The chance that a positive ranks above a negative."""
+    if not positives.size:
+        return np.nan
+    ranks = rankdata(np.concatenate([positives.ravel(), negatives.ravel()]))[: positives.size]
+    return float((ranks.mean() - (positives.size + 1) / 2) / negatives.size)
+
+
+def deviation(profile: Profile, settings: MethodSettings) -> dict[str, float]:
+    """Does the latent deviation see a changed gait, and ignore changed sensors?"""
+    suite = load_suite("core", profile)
+    sensors = {
+        "nominal": NOMINAL,
+        "doubled noise": Scenario(sensor_noise_scale=2),
+        "a gyro bias": Scenario(gyro_bias_rad_s=(0.02, -0.02, 0.02)),
+    }
+    scenarios = [*sensors.values(), *(scenario for scenario in suite.scenarios.values() if scenario != NOMINAL)]
+    observer = BehaviorAdapter(profile, load_models(profile, settings.models), BehaviorParameters(enabled=False))
+    trace = rollout(
+        Pipeline(profile, observer),
+        _episodes(suite, scenarios),
+        suite.duration_s,
+        lambda *_: {"deviation": observer.encoding.deviation},
+    )
+    scripts = len(suite.scripts)
+    twins = np.tile(trace["joints"][:scripts], (len(scenarios), 1, 1))
+    visible = score(trace, twins, profile, suite.score_from_s)["gait_deviation"] > _VISIBLE_DEVIATION_RAD
+    values = trace["deviation"][:, round(suite.score_from_s / profile.period) :]
+    figures = {"AUROC": auroc(values[:scripts], values[visible & trace["up"][:, -1]])}
+    for label, rows in zip(sensors, values.reshape(len(scenarios), -1), strict=False):
+        figures[f"share under 1.0 with {label}"] = float((rows < 1).mean())
+    return figures
+
+
+def recovery(profile: Profile, settings: MethodSettings) -> dict[str, float]:
+    """How much of the error that a late change adds is left 5 to 10 s after it?"""
+    suite, figures = load_suite("unmodeled", profile), {}
+    late = {name: scenario for name, scenario in suite.scenarios.items() if scenario.onset_s}
+    episodes = _episodes(suite, [NOMINAL, *late.values()])
+    duration = max(scenario.onset_s for scenario in late.values()) + 2 * _RECOVERY_S + profile.stride
+    traces = [rollout(build_pipeline(method, profile, settings), episodes, duration) for method in ("off", "both")]
+    for index, (name, scenario) in enumerate(late.items(), start=1):
+        start = scenario.onset_s + _RECOVERY_S
+        errors = np.array([_velocity_errors(trace, profile, start, start + _RECOVERY_S) for trace in traces])
+        by_scenario = errors.reshape(2, -1, len(suite.scripts))
+        added = by_scenario[:, index] - by_scenario[:, 0]
+        without, left = added[:, ~np.isnan(added).any(axis=0)].sum(axis=1)
+        figures[f"share of the added error left, {name}"] = left / without if without else np.nan
+    return figures
+
+
+def endurance(profile: Profile, settings: MethodSettings, minutes: int = 30) -> dict[str, float]:
+    """The second minute's commands return in the last, after long spells at a constant command and at zero."""
+    suite, end = load_suite("core", profile), 60.0 * minutes
+    first, second = list(suite.scripts.values())[:2]
+    probe = np.vstack([[0, 0, 0, 0], first, second[second[:, 0] < 18] + [40, 0, 0, 0]])
+    spells = [[120, 0.4, 0, 0], [end / 2, 0, 0, 0]]
+    script = np.vstack(
+        [
+            probe[probe[:, 0] < 50],
+            [50, 0, 0, 0],
+            probe + np.array([60, 0, 0, 0]),
+            spells,
+            probe + np.array([end - 60, 0, 0, 0]),
+        ]
+    )
+    names = ("nominal", "worn")
+    episodes = [Episode(suite.scenarios[name], script, 0) for name in names]
+    trace = rollout(build_pipeline("both", profile, settings), episodes, end)
+    spans = {
+        "second minute": 60,
+        "last minute at a constant command": end / 2 - 60,
+        "last minute at zero": end - 120,
+        "last minute": end - 60,
+    }
+    errors = {label: _velocity_errors(trace, profile, start, start + 59) for label, start in spans.items()}
+    return {f"velocity error, {name}, {label}": errors[label][row] for row, name in enumerate(names) for label in spans}
