@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biped_adapt.control.joint_pd import JointPD
+from biped_adapt.control.joint_pd import JointPD, limited_effort
 from biped_adapt.control.observation import Observation
 from biped_adapt.control.policy import Policy
 from biped_adapt.control.sampling import SensorBlocks
@@ -14,7 +14,7 @@ from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.signals import GainAdjustment
 from biped_adapt.sim.scenario import NOMINAL, Scenario
-from test.helpers import edited_strider, profile_or_skip, resting_state, walk
+from test.helpers import edited_strider, profile_or_skip, resting_state, stiff, walk
 
 MS = 1_000_000
 
@@ -93,6 +93,14 @@ def test_a_stale_adjustment_fades_to_nominal(strider):
     np.testing.assert_array_equal(
         [motors.kp[0], motors.kd[0], motors.position[0]], [strider.kp, strider.kd, targets[0]]
     )
+
+
+def test_torque_is_limited_in_both_control_forms(strider):
+    motors, limit = stiff(strider), strider.torque_limit
+    for share, on_host, on_motors in ((0.5, 0.5, 0.0), (1.5, 1.0, -0.5), (-50, -1.0, 1.0)):
+        measured = np.array([strider.default_pose - share * limit / strider.kp, np.zeros(12)])
+        np.testing.assert_allclose(limited_effort(motors, measured, limit, impedance=False)[0], on_host * limit)
+        np.testing.assert_allclose(limited_effort(motors, measured, limit, impedance=True)[0], on_motors * limit)
 
 
 def feed(events):

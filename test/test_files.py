@@ -63,6 +63,7 @@ def test_a_scenario_reads_the_same_however_it_was_saved(tmp_path, strider, encod
     [
         ("", "empty"),
         ("- 1", "key: value"),
+        ("delay_s:\N{NO-BREAK SPACE}0\nonset_s: 1", "non-breaking spaces"),
         ("motor_strenght: 0.5", "did you mean 'motor_strength'"),
         ("motor_strength: 0,5", "valid number"),
         ("joint_strength: {elbow: 0.5}", "unknown joint 'elbow'"),

@@ -8,6 +8,7 @@ import torch
 
 from biped_adapt.adaptation.closed_loop import HORIZON, ClosedLoopModel
 from biped_adapt.control.network import PolicyNetwork
+from biped_adapt.evaluation import pi
 from biped_adapt.evaluation.exploration import Exploration, explore
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.robot.errors import BipedAdaptError
@@ -18,7 +19,7 @@ from biped_adapt.sim.scenario import NOMINAL
 from biped_adapt.training.feet import FootKinematics
 from biped_adapt.training.meta_model import cut_walks, train_meta_model
 from biped_adapt.training.mirror import joint_mirror, observation_mirror
-from biped_adapt.training.prepare import Recipe, prepare_adapters
+from biped_adapt.training.prepare import Recipe, prepare_adapters, prepare_baselines
 from test.helpers import edited_strider, run_cli, stiff, walk
 
 
@@ -62,12 +63,15 @@ def test_train_policy_resumes_and_never_overwrites(tmp_path):
     assert steps == {3 * 24}
 
 
-def test_prepare_writes_models_that_every_method_can_use(tmp_path, strider):
-    result = run_cli("prepare", "--robot", "strider", "--scale", 0.005, "--out", tmp_path)
+def test_prepare_writes_models_that_every_method_can_use(tmp_path, strider, monkeypatch):
+    result = run_cli("prepare", "--robot", "strider", "--only", "adapters", "--scale", 0.005, "--out", tmp_path)
     assert result.returncode == 0, result.stderr
+    monkeypatch.setattr(pi, "_TRIAL_S", 3.0)
+    monkeypatch.setattr(pi, "_SETTLED_S", 1.0)
+    prepare_baselines(Recipe(strider, "test", scale=0.005), tmp_path / "baselines")
     for method in ("both", "pi", "osram"):
         trace = walk(build_pipeline(method, strider, MethodSettings(models=tmp_path)), [NOMINAL], 1.5)
-        assert trace["up"].all() and np.abs(trace["command"] - trace["wanted"]).max() > 0
+        assert trace["up"].all() and np.abs(trace["command"] - trace["wanted"]).max() > 1e-3
 
 
 def test_prepare_names_a_profile_that_does_not_walk_and_keeps_the_old_models(tmp_path):

@@ -30,7 +30,7 @@ class OsramSettings:
 
     samples: int = 500
     learning_rate: float = 3e-4
-    spread: float = 0.1  # m/s, of the sampled knots
+    spread: float = 0.03  # m/s, of the sampled knots
     temperature: float = 0.3  # as a share of the spread of the costs
     correction_cost: float = 0.002
 

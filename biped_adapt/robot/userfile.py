@@ -96,7 +96,8 @@ def read_mapping(path: Path) -> tuple[dict[str, Any], yaml.Node]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise FileError(path, f"larger than {MAX_BYTES} bytes")
-        loader = _Loader(path.read_bytes())
+        content = path.read_bytes()
+        loader = _Loader(content)
         root = loader.get_single_node()
         if root is None:
             raise FileError(path, "the file is empty")
@@ -109,7 +110,8 @@ def read_mapping(path: Path) -> tuple[dict[str, Any], yaml.Node]:
         raise FileError(path, "nested too deeply") from None
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
-        raise FileError(path, f"line {mark.line + 1 if mark else 1}: {error.problem}") from None
+        hint = "; replace the file's non-breaking spaces" if "\N{NO-BREAK SPACE}".encode() in content else ""
+        raise FileError(path, f"line {mark.line + 1 if mark else 1}: {error.problem}{hint}") from None
     except yaml.YAMLError as error:
         raise FileError(path, f"not UTF-8 or UTF-16 text: {str(error).splitlines()[0]}") from None
 

@@ -14,6 +14,7 @@ from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.signals import Array, Drive, GainAdjustment, RobotState, Sensors
 
 ALL_FIELDS = ("position", "velocity", "effort")
+_ABSURD = 1e5  # in any SI unit; arithmetic on less cannot overflow
 _AXES = ["vx", "vy", "yaw_rate"]
 
 
@@ -69,8 +70,8 @@ class JointCodec:
             if len(row) != len(names):
                 raise BadMessage(f"{self._topic} has {len(names)} names but {len(row)} values of {field}")
         values = np.frombuffer(b"".join(rows)).reshape(len(rows), -1).take(self._order, axis=1)
-        if not math.isfinite(values.sum()):
-            raise BadMessage(f"{self._topic} holds a non-finite value")
+        if not np.abs(values).max() < _ABSURD:
+            raise BadMessage(f"{self._topic} holds a non-finite or absurd value")
         return values
 
     def write(self, stamp: int, *rows: Array) -> JointState:
@@ -83,8 +84,8 @@ class JointCodec:
 def read_imu(message: Imu) -> tuple[float, ...]:
     """Orientation, angular velocity and specific force, in one row."""
     values = (*wxyz(message.orientation), *_xyz(message.angular_velocity), *_xyz(message.linear_acceleration))
-    if not math.isfinite(sum(values)):
-        raise BadMessage("imu holds a non-finite value")
+    if not math.hypot(*values) < _ABSURD:
+        raise BadMessage("imu holds a non-finite or absurd value")
     if abs(math.hypot(*values[:4]) - 1) > 0.05:
         raise BadMessage("imu's orientation is not a unit quaternion")
     return values

@@ -8,6 +8,7 @@ import mujoco
 
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.sim.plant import Plant
+from biped_adapt.sim.world import build_model
 
 _FRAME_S = 1 / 30
 
@@ -25,8 +26,9 @@ class Viewer:
         import mujoco.viewer
 
         self._plant, self._shown_at = plant, 0.0
-        self._data = mujoco.MjData(plant.nominal)
-        self._window = mujoco.viewer.launch_passive(plant.nominal, self._data, show_left_ui=False, show_right_ui=False)
+        self._model = build_model(plant.profile, plant.active[0], plant.timestep, painted=True)
+        self._data = mujoco.MjData(self._model)
+        self._window = mujoco.viewer.launch_passive(self._model, self._data, show_left_ui=False, show_right_ui=False)
         with self._window.lock():
             camera = self._window.cam
             camera.type = mujoco.mjtCamera.mjCAMERA_TRACKING
@@ -37,8 +39,8 @@ class Viewer:
         if time.monotonic() - self._shown_at >= _FRAME_S and self._window.is_running():
             self._shown_at = time.monotonic()
             with self._window.lock():
-                self._data.qpos[:] = self._plant.state[0, 1 : 1 + self._plant.nominal.nq]
-                mujoco.mj_kinematics(self._plant.nominal, self._data)
+                self._data.qpos[:] = self._plant.state[0, 1 : 1 + self._model.nq]
+                mujoco.mj_fwdPosition(self._model, self._data)
             self._window.sync()
 
     def close(self) -> None:

@@ -14,10 +14,11 @@ _BUMP_SPACING_M = 0.15  # a bump rises and falls over two of these
 _ROUGH_HALF_WIDTH_M = 45.0
 
 
-def build_model(profile: Profile, scenario: Scenario, timestep: float) -> mujoco.MjModel:
+def build_model(profile: Profile, scenario: Scenario, timestep: float, painted: bool = False) -> mujoco.MjModel:
     """Compile the robot with one PD actuator per joint, in the profile's order.
 
-    Only the scenario's `structure` is built in; `sim.mismatch` applies the rest.
+    Only the scenario's `structure` is built in; `sim.mismatch` applies the rest. `painted` adds
+    what only a viewer needs.
     """
     path = profile.description_path
     try:
@@ -33,6 +34,8 @@ def build_model(profile: Profile, scenario: Scenario, timestep: float) -> mujoco
         spec.option.ls_iterations = max(spec.option.ls_iterations, 20)
         _add_motors(spec, profile, scenario.backlash_rad)
         _shape_ground(spec, scenario)
+        if painted:
+            _paint(spec)
         model = spec.compile()
     except ValueError as error:
         raise FileError(path, error) from None
@@ -58,8 +61,11 @@ def _complete_urdf(spec: mujoco.MjSpec, profile: Profile) -> None:
     base = spec.body(profile.file.base_link)
     if not base.joints:
         base.add_freejoint()
+    has_visuals = any(not geom.contype for geom in spec.geoms)
     for geom in spec.geoms:
         geom.conaffinity = 0
+        if geom.contype and has_visuals:
+            geom.group = 3  # hidden in the viewer
 
 
 def _add_motors(spec: mujoco.MjSpec, profile: Profile, backlash: float) -> None:
@@ -97,8 +103,7 @@ def _shape_ground(spec: mujoco.MjSpec, scenario: Scenario) -> None:
     if planes:
         ground = planes[0]
     else:
-        ground = spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 0.5], rgba=[0.8, 0.8, 0.8, 1])
-        spec.worldbody.add_light(pos=[0, 0, 4], dir=[0.3, 0.3, -1], type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL)
+        ground = spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 0.5])
     if ground.name and spec.pairs:
         for pair in spec.pairs:
             pair.geomname1, pair.geomname2 = (
@@ -112,6 +117,22 @@ def _shape_ground(spec: mujoco.MjSpec, scenario: Scenario) -> None:
         size = [_ROUGH_HALF_WIDTH_M, _ROUGH_HALF_WIDTH_M, height, 0.5]
         spec.add_hfield(name=GROUND, nrow=cells, ncol=cells, size=size, userdata=bumps)
         ground.type, ground.hfieldname, ground.pos = mujoco.mjtGeom.mjGEOM_HFIELD, GROUND, [0, 0, -height]
+
+
+def _paint(spec: mujoco.MjSpec) -> None:
+    """A light, and a checkered ground that shows the robot's progress."""
+    spec.worldbody.add_light(dir=[0.3, 0.3, -1], type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL, castshadow=False)
+    spec.add_texture(
+        name=GROUND,
+        type=mujoco.mjtTexture.mjTEXTURE_2D,
+        builtin=mujoco.mjtBuiltin.mjBUILTIN_CHECKER,
+        width=128,
+        height=128,
+        rgb1=[0.75, 0.75, 0.75],
+        rgb2=[0.6, 0.6, 0.62],
+    )
+    material = spec.add_material(name=GROUND, texrepeat=[2, 2], texuniform=True)
+    material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = spec.geom(GROUND).material = GROUND
 
 
 def chain_joints(model: mujoco.MjModel, profile: Profile) -> np.ndarray:

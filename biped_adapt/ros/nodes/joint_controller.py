@@ -10,7 +10,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 
-from biped_adapt.control.joint_pd import JointPD
+from biped_adapt.control.joint_pd import JointPD, limited_effort
 from biped_adapt.control.modes import Mode, Modes, Refused
 from biped_adapt.control.safety import tilt
 from biped_adapt.robot.signals import Array, GainAdjustment, MotorCommand
@@ -70,13 +70,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self.count_step()
 
     def _send(self, stamp: int, motors: MotorCommand, measured: Array | None) -> None:
-        """Without a measurement there is no torque to compute: the host applies none, motors carry on."""
-        effort = motors.effort
-        if measured is not None:
-            wanted = motors.torque(measured[0], measured[1])
-            effort = np.minimum(np.maximum(wanted, -self.profile.torque_limit), self.profile.torque_limit)
-            if self._gains is not None:
-                effort = effort - wanted  # takes off the excess, in case the motors' own limit is higher
+        effort = limited_effort(motors, measured, self.profile.torque_limit, impedance=self._gains is not None)
         if self._gains is not None:
             self._gains.publish(self._gain_codec.write(stamp, motors.kp[0], motors.kd[0]))
         self._commands.publish(self._command_codec.write(stamp, motors.position[0], motors.velocity[0], effort[0]))
