@@ -30,9 +30,9 @@ class OsramSettings:
 
     samples: int = 500
     learning_rate: float = 3e-4
-    spread: float = 0.03  # m/s, of the sampled knots
-    temperature: float = 0.3  # as a share of the spread of the costs
-    correction_cost: float = 0.002
+    spread: float = 0.1  # m/s, of the sampled knots
+    temperature: float = 0.008  # (m/s)^2
+    correction_cost: float = 0.003
 
 
 def network_inputs(responses: Array, command: Array) -> Array:
@@ -145,7 +145,7 @@ class Osram:
             responses[:, PAST + step] = responses[:, PAST + step - 1] + RESPONSE_UNIT * change
         cost = np.square(responses[:, PAST:, :2] - wanted[:2]) + settings.correction_cost * np.square(plans)
         total = cost.sum(axis=(1, 2))
-        weights = np.exp((total.min() - total) / (settings.temperature * total.std() + 1e-12))
+        weights = np.exp((total.min() - total) / settings.temperature)
         best = np.tensordot(weights / weights.sum(), plans, axes=1)
         self._plans[row] = np.concatenate([best[1:], best[-1:]])
         return best[0]
