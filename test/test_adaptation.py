@@ -10,6 +10,7 @@ from scipy.optimize import lsq_linear
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.closed_loop import HORIZON, ClosedLoopModel
+from biped_adapt.adaptation.envelope import Envelope
 from biped_adapt.adaptation.gait import GaitFeatures
 from biped_adapt.adaptation.guard import Authority, GuardParameters, Vitals
 from biped_adapt.adaptation.history import History, windows
@@ -17,6 +18,7 @@ from biped_adapt.adaptation.planner import plan
 from biped_adapt.adaptation.reference import ReferenceAdapter, ReferenceParameters
 from biped_adapt.evaluation.metrics import score
 from biped_adapt.pipeline import Pipeline
+from biped_adapt.robot.signals import Drive
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from test.helpers import resting_state, walk
 
@@ -134,3 +136,29 @@ def test_online_tuning_beats_the_prior_alone(walks):
 def test_a_robot_walks_alike_alone_and_in_a_batch(strider, models, walks):
     pipeline = Pipeline(strider, BehaviorAdapter(strider, models), ReferenceAdapter(strider, models))
     np.testing.assert_allclose(walk(pipeline, [WEAK], 4)["joints"][0], walks["both"]["joints"][1, :200], atol=2e-3)
+
+
+def test_the_envelope_widens_while_tracking_improves_and_narrows_when_it_worsens(strider):
+    wanted = np.array([[0.4, 0.0, 0.0]])
+
+    def press(velocities):
+        envelope, concerns = Envelope(strider, 1), []
+        for velocity in velocities:
+            command = envelope.bounds(wanted[:, None])[1][:, 0] * [1, 0, 0]
+            concerns.append(envelope.step(np.array([[velocity, 0, 0]]), Drive(wanted, command, np.zeros(1)))[0])
+        return command[0, 0], max(concerns)
+
+    assert press([0.0])[0] == pytest.approx(0.77)
+    assert press(np.linspace(0.0, 0.3, 200)) == (pytest.approx(1.1), 0)
+    assert press(np.linspace(0.3, 0.0, 80)) == (pytest.approx(0.6, abs=0.02), 1)
+
+
+def test_gains_that_make_up_for_a_delay_are_given_up_when_the_robot_shakes(strider, models):
+    laggy, script = Scenario(delay_s=0.018, loop_delay_s=0.004), np.array([[0.5, 0, -0.15, 0], [4, 0.65, 0, 0.2]])
+
+    def underdamping(guarded):
+        pipeline = Pipeline(strider, BehaviorAdapter(strider, models, BehaviorParameters(guarded=guarded)))
+        trace = walk(pipeline, [laggy], 7, lambda step, *_: vars(step.adjustment), script)
+        return (trace["log_kp"] - trace["log_kd"])[0, -1].mean()
+
+    assert underdamping(guarded=True) < 0.3 * underdamping(guarded=False)

@@ -34,6 +34,8 @@ def broken(tmp_path_factory, strider, models):
         ("up --scenario scenario.yaml", "scenario.yaml: line 1: delay_s"),
         ("up --scenario delay", "--control impedance"),
         ("up --driver external --scenario worn", "only for --driver sim"),
+        ("up --remap imu:=/robot/imu", "only for --driver external"),
+        ("preflight --robot strider --remap imu=other", "two ROS names"),
         ("up --adapt everything", "adapt: .*'behavior'"),
         ("up --namespace my-robot", "not a ROS name"),
         ("up --models models", "closed_loop.onnx: damaged"),

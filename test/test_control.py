@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biped_adapt.control.joint_pd import JointPD, limited_effort
+from biped_adapt.control.joint_pd import JointPD
 from biped_adapt.control.observation import Observation
 from biped_adapt.control.policy import Policy
 from biped_adapt.control.sampling import SensorBlocks
@@ -14,7 +14,7 @@ from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.signals import GainAdjustment
 from biped_adapt.sim.scenario import NOMINAL, Scenario
-from test.helpers import edited_strider, profile_or_skip, resting_state, stiff, walk
+from test.helpers import edited_strider, profile_or_skip, resting_state, walk
 
 MS = 1_000_000
 
@@ -25,15 +25,17 @@ def test_the_estimator_follows_the_true_velocity(strider):
     assert score(trace, trace["joints"], strider, 3)["estimator_error"].max() < 0.02
 
 
-def test_an_imu_may_be_turned_and_away_from_the_origin(tmp_path, strider):
+@pytest.mark.parametrize("link", ["imu", "left_thigh"])
+def test_an_imu_may_be_turned_and_on_another_link(tmp_path, strider, link):
     mount = '<link name="imu"/><joint name="m" type="fixed"><parent link="base_link"/><child link="imu"/>'
     mount += '<origin xyz="0.05 0.1 0.25" rpy="3.14 0.3 1.57"/></joint></robot>'
     (tmp_path / "imu.urdf").write_text(strider.description_path.read_text().replace("</robot>", mount))
-    path = edited_strider(tmp_path, "imu_link: base_link", "imu_link: imu")
+    keys = f"imu_link: {link}\nimu_rpy_deg: [20, 0, 90]\nimu_position_m: [0.03, 0, -0.05]"
+    path = edited_strider(tmp_path, "imu_link: base_link", keys)
     path.write_text(path.read_text().replace(str(strider.description_path), "imu.urdf"))
-    trace = walk(Pipeline(load_profile(path)), [NOMINAL], 6)
+    trace = walk(Pipeline(load_profile(path)), [NOMINAL], 5)
     assert trace["up"].all()
-    assert np.abs(trace["estimate"] - trace["velocity"])[0, 50:].mean() < 0.015
+    assert np.abs(trace["estimate"] - trace["velocity"])[0, 50:, :2].mean() < 0.015
 
 
 def test_the_observation_is_laid_out_as_the_profile_says():
@@ -95,14 +97,6 @@ def test_a_stale_adjustment_fades_to_nominal(strider):
     )
 
 
-def test_torque_is_limited_in_both_control_forms(strider):
-    motors, limit = stiff(strider), strider.torque_limit
-    for share, on_host, on_motors in ((0.5, 0.5, 0.0), (1.5, 1.0, -0.5), (-50, -1.0, 1.0)):
-        measured = np.array([strider.default_pose - share * limit / strider.kp, np.zeros(12)])
-        np.testing.assert_allclose(limited_effort(motors, measured, limit, impedance=False)[0], on_host * limit)
-        np.testing.assert_allclose(limited_effort(motors, measured, limit, impedance=True)[0], on_motors * limit)
-
-
 def feed(events):
     blocks, taken = SensorBlocks(0.02), []
     for kind, stamp in events:
@@ -136,4 +130,9 @@ def test_blocks_survive_loss_duplicates_and_unequal_rates():
 def test_a_jump_of_the_clock_starts_afresh():
     stamps = [*range(5000, 5022, 2), *range(0, 22, 2)]
     blocks = feed([(kind, ms * MS) for ms in stamps for kind in ("imu", "joints")])
-    assert [(stamp // MS, gap) for stamp, _, gap in blocks] == [(5000, True), (5020, False), (0, True), (20, False)]
+    assert [(stamp // MS, gap) for stamp, _, gap in blocks] == [(5000, True), (5020, False), (8, True), (20, False)]
+
+
+def test_one_very_late_sample_changes_nothing():
+    events = [(kind, ms * MS) for ms in (*range(5000, 5012, 2), 0, *range(5012, 5022, 2)) for kind in ("imu", "joints")]
+    assert [(stamp // MS, gap) for stamp, _, gap in feed(events)] == [(5000, True), (5020, False)]

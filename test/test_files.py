@@ -29,7 +29,6 @@ from test.helpers import edited_strider
         ("name: left_knee", "name: left_hip_yaw", "listed twice"),
         ("name: left_knee", "name: left_nee", "did you mean 'left_knee'"),
         ("link: left_foot", "link: paw", "unknown link 'paw'"),
-        ("imu_link: base_link", "imu_link: left_thigh", "rigidly attached"),
         ("scale: [4, 4, 1]", "scale: [4, 4]", "3 values but 2 scales"),
         ("    - {term: phase_cos}\n", "", "takes 47 observations, but the profile's terms give 46"),
         ("policy.onnx", "gone.onnx", r"gone\.onnx: no such policy file"),

@@ -11,9 +11,10 @@ from biped_adapt.control.contact import foot_load
 from biped_adapt.control.safety import tilt
 from biped_adapt.robot import rotations
 from biped_adapt.robot.kinematics import Kinematics
+from biped_adapt.robot.profile import load_profile
 from biped_adapt.sim.scenario import NOMINAL
 from biped_adapt.sim.world import build_model
-from test.helpers import ROBOTS, profile_or_skip
+from test.helpers import ROBOTS, edited_strider, profile_or_skip
 
 turns = st.tuples(*[st.floats(-3, 3)] * 3).map(Rotation.from_rotvec)
 
@@ -59,3 +60,18 @@ def test_legs_agree_with_mujoco(name):
     load = foot_load(legs, effort[None], np.array([[0, 0, 1.0]]), kinematics.weight)
     assert load[0, 0] > 3 * load[0, 1] > 0
     assert load.sum() == pytest.approx(1.0, abs=0.35)  # the prior shrinks it where a knee is nearly straight
+
+
+def test_an_imu_behind_joints_moves_as_mujoco_says(tmp_path):
+    keys = "imu_link: left_shank\nimu_rpy_deg: [0, 0, 90]\nimu_position_m: [0.1, 0, 0]"
+    profile = load_profile(edited_strider(tmp_path, "imu_link: base_link", keys))
+    model = build_model(profile, NOMINAL, 0.002)
+    data, (pose, speed) = mujoco.MjData(model), np.random.default_rng(0).uniform(-0.4, 0.4, (2, 12))
+    data.qpos[:] = [0, 0, 0, 1, 0, 0, 0, *pose]
+    mujoco.mj_forward(model, data)
+    body, jacobian = data.body("left_shank"), np.zeros((6, model.nv))
+    x, y, z = body.xmat.reshape(3, 3).T
+    mujoco.mj_jac(model, data, jacobian[:3], jacobian[3:], body.xpos + 0.1 * x, body.id)
+    imu = Kinematics(profile).imu(pose, speed)
+    np.testing.assert_allclose([imu.position_b, *imu.rotation_b.T], [body.xpos + 0.1 * x, y, -x, z], atol=1e-6)
+    np.testing.assert_allclose([*imu.linear_velocity_b, *imu.angular_velocity_b], jacobian[:, 6:] @ speed, atol=1e-6)

@@ -29,7 +29,7 @@ def walking(strider):
     rig.modes.stand()
     rig.run(2.01)
     rig.modes.walk()
-    np.testing.assert_allclose(rig.run(0.1).position[0], strider.default_pose + 0.1)
+    np.testing.assert_allclose(rig.run(0.25).position[0], strider.default_pose + 0.1)
     return rig
 
 
@@ -86,7 +86,7 @@ def test_a_short_dropout_is_no_fault(walking):
 @pytest.mark.parametrize(("jump", "cause"), [(5.0, "no joint_states for 5"), (-1.0, "jumped back")])
 def test_a_jump_of_the_clock_is_a_fault(walking, jump, cause):
     walking.now += jump
-    assert not walking.run(0.002).kp.any()
+    assert not walking.run(0.002 if jump > 0 else 0.04).kp.any()
     assert cause in walking.modes.fault_cause
 
 
@@ -102,3 +102,32 @@ def test_halt_keeps_the_policy_balancing_until_walk(walking):
     assert walking.run(0.1).kp.all() and walking.modes.halted
     walking.modes.walk()
     assert not walking.modes.halted
+
+
+@pytest.mark.parametrize("age", [0.0, 0.01, 5.0])
+def test_one_late_or_repeated_sample_is_no_fault(walking, age):
+    assert walking.modes.step(walking.now - age, np.zeros(12)).kp.all()
+    assert walking.run(0.1).kp.all()
+
+
+def test_stamps_that_stand_still_are_a_fault(walking):
+    assert not [walking.modes.step(walking.now, np.zeros(12)) for _ in range(20)][-1].kp.any()
+    assert "stopped advancing" in walking.modes.fault_cause
+
+
+@pytest.mark.parametrize(("good_s", "faults"), [(0.002, True), (0.038, False)])
+def test_unusable_samples_add_up_unless_they_are_rare(walking, good_s, faults):
+    for _ in range(200):
+        walking.run(0.002, joints=False)
+        walking.run(good_s)
+    assert walking.modes.fault_cause == ("holds NaN" if faults else "")
+
+
+def test_the_policy_is_blended_in_with_less_torque(walking, strider):
+    walking.modes.stop()
+    walking.modes.stand()
+    walking.run(2.01)
+    walking.modes.walk()
+    for seconds, blend in ((0.002, 0.01), (0.098, 0.5), (0.2, 1.0)):
+        np.testing.assert_allclose(walking.run(seconds, targets=1.0).position[0], strider.default_pose + blend)
+        assert walking.modes.torque_share == pytest.approx(0.5 + blend / 2)

@@ -113,11 +113,11 @@ def test_the_gantry_holds_and_the_watchdog_damps(strider):
     assert timed_out.index(True) == 29
     assert driver.plant.height()[0] > 0.9 * driver.plant.standing_height
     assert tilt(driver.truth.orientation[0, -1]) < 0.05
-    driver.let_go()
+    driver.follow("walk")
     for _ in range(1200):
         driver.step()
     assert driver.plant.height()[0] < 0.6 * driver.plant.standing_height
-    driver.pick_up()
+    driver.follow("passive")
     assert driver.plant.height()[0] == driver.plant.standing_height
 
 

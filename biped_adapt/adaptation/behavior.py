@@ -11,6 +11,8 @@ from biped_adapt.robot.parameters import parameter
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, Drive, GainAdjustment, RobotState
 
+_WARY_S = 60.0  # how long an unsteady spell is remembered
+
 
 class BehaviorParameters(GuardParameters):
     time_constant: float = parameter(1.5, "How fast the adjustment follows the network", "s", 0.2, 60.0)
@@ -31,6 +33,17 @@ class BehaviorParameters(GuardParameters):
         return np.repeat([self.gain_slew, self.gain_slew, self.offset_slew], joints)
 
 
+def _underdamping(adjustment: Array) -> Array:
+    """The part of an adjustment that raises kp beyond kd, or lowers kd below kp.
+
+    It makes up for a lag by using up the loop's margin. What a weak motor needs raises both alike.
+    """
+    change = GainAdjustment.from_vector(adjustment)
+    stiffer = np.maximum(change.log_kp - np.maximum(change.log_kd, 0), 0)
+    looser = np.minimum(change.log_kd - np.minimum(change.log_kp, 0), 0)
+    return GainAdjustment(stiffer, looser, np.zeros_like(stiffer)).vector()
+
+
 class BehaviorAdapter:
     def __init__(self, profile: Profile, models: Models, params: BehaviorParameters | None = None) -> None:
         self.params = params or BehaviorParameters()
@@ -45,7 +58,7 @@ class BehaviorAdapter:
         self.authority = Authority(self._profile.period, batch)
         self.encoding = self._encoder.encode()
         self.adjustment = self._goal = GainAdjustment.none(batch, len(self._profile.joint_names)).vector()
-        self._steps = 0
+        self._wary, self._steps = np.zeros((batch, 1)), 0
 
     def step(self, state: RobotState, drive: Drive) -> GainAdjustment:
         params, period, joints = self.params, self._profile.period, len(self._profile.joint_names)
@@ -59,7 +72,12 @@ class BehaviorAdapter:
         authority = self.authority.step(concerns, params)[:, None]
         # Without authority the adjustment drains slowly: a weak robot may be standing because of it.
         goal = np.clip(self._goal, *params.bounds(joints))
+        self._wary = np.maximum(
+            self._wary - period / _WARY_S, ramp(concerns["unsteady"], 0.0, 0.5)[:, None] * params.guarded
+        )
+        goal -= self._wary * _underdamping(goal)
         rate = authority * (goal - self.adjustment) / params.time_constant - (1 - authority) * self.adjustment / 10.0
+        rate -= (1 - authority) * self._wary * _underdamping(self.adjustment) / params.back_off_time
         goal = self.adjustment + rate * period if params.enabled else np.zeros_like(goal)
         self.adjustment = slew(self.adjustment, goal, params.slews(joints) * period)
         return GainAdjustment.from_vector(self.adjustment)

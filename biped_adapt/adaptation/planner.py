@@ -28,10 +28,11 @@ def plan(
     pull = -(transposed @ error[..., None])
     pull[:, :3, 0] += change_cost[:, None] * last
     best = np.linalg.solve(hessian, pull)[..., 0]
+    sides = np.zeros_like(best)
     for _ in range(_PASSES):
         clipped = np.minimum(np.maximum(best, low), high)
-        pins = _PIN * (clipped != best)
-        rows = np.flatnonzero(pins.any(axis=1))
+        before, sides = sides, np.sign(best - clipped)
+        pins, rows = _PIN * np.abs(sides), np.flatnonzero((sides != before).any(axis=1))
         if not len(rows):
             break
         pinned = hessian[rows]

@@ -4,6 +4,7 @@ import numpy as np
 
 from biped_adapt.adaptation.closed_loop import HORIZON, ClosedLoopModel
 from biped_adapt.adaptation.encoder import BehaviorEncoder
+from biped_adapt.adaptation.envelope import Envelope
 from biped_adapt.adaptation.guard import Authority, GuardParameters, Vitals, ramp
 from biped_adapt.adaptation.history import History, flatten
 from biped_adapt.adaptation.planner import plan
@@ -43,7 +44,6 @@ class ReferenceAdapter:
         self._profile, self._usual_sway = profile, models.calibration("sway_rad_s")
         self.model, self._encoder = ClosedLoopModel(profile, models), BehaviorEncoder(profile, models)
         self._ahead = np.arange(1, self.model.features.future_steps + 1)[:, None] * profile.period
-        self._low, self._high = np.tile(profile.command_min, HORIZON), np.tile(profile.command_max, HORIZON)
         self.reset(1)
 
     def reset(self, batch: int) -> None:
@@ -52,7 +52,7 @@ class ReferenceAdapter:
         self._encoder.reset(batch)
         self._strain, self._steps = np.zeros((batch, 1)), 0
         self._vitals = Vitals(self._profile, self._usual_sway, batch)
-        self.authority = Authority(self._profile.period, batch)
+        self.authority, self._envelope = Authority(self._profile.period, batch), Envelope(self._profile, batch)
         self._wanted = History(batch, features.strides.shape[1] - features.future_steps, 3)
         self._correction, self._recent, self._steady = np.zeros((3, batch, 3))
         self._doubt = np.ones(batch)
@@ -73,6 +73,7 @@ class ReferenceAdapter:
         self._wanted.push(drive.wanted)
         self._doubt += (self.model.surprise**2 - self._doubt) * profile.period / _DOUBT_TIME_S
         concerns["unsure"] = ramp(self.model.surprise, 5.0, 10.0)
+        concerns["tracking"] = 0.3 * self._envelope.step(self.model.stride_velocity, drive)
         authority = self.authority.step(concerns, params)[:, None] * params.enabled
 
         reach = authority * self._reach(state, drive)
@@ -99,13 +100,14 @@ class ReferenceAdapter:
     def _plan(self, free: Array, gain: Array, drive: Drive, reach: Array) -> Array:
         """The first correction of the best plan within `reach` of the steady one."""
         params, features, expected = self.params, self.model.features, self._expected_wanted()
-        wanted, steady = flatten(features.future_blocks @ expected), np.tile(self._steady, HORIZON)
+        blocks = features.future_blocks @ expected
+        wanted, steady = flatten(blocks), np.tile(self._steady, HORIZON)
         goal = flatten(features.strides @ np.concatenate([self._wanted.window, expected], axis=1))
         error = free + (gain @ (wanted + steady - np.tile(drive.command, HORIZON))[..., None])[..., 0] - goal
-        allowed = (
-            np.maximum(self._low - wanted, -params.max_correction),
-            np.minimum(self._high - wanted, params.max_correction),
+        edges = (
+            self._envelope.bounds(blocks) if params.guarded else (self._profile.command_min, self._profile.command_max)
         )
+        allowed = [np.clip(flatten(edge - blocks), -params.max_correction, params.max_correction) for edge in edges]
         low, high = (np.clip(steady + side * reach, *allowed) - steady for side in (-1, 1))
         # An axis at its limit cannot be helped, and the others must not be shaken for its sake.
         stuck = np.minimum(self._recent - allowed[0][:, :3], allowed[1][:, :3] - self._recent) < 0.02

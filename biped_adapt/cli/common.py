@@ -14,6 +14,8 @@ Robot = Annotated[str, typer.Option(help="A shipped profile's name, or the path 
 ModelsFolder = Annotated[
     Path | None, typer.Option(help="Folder of adaptation models. [default: your own, or else the profile's]")
 ]
+Control = Annotated[str, typer.Option(help="Who closes the PD loop: the host (effort) or the motors (impedance).")]
+Remap = Annotated[list[str] | None, typer.Option(help="A driver's other name for a topic, as from:=to. Repeat it.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seed of everything random.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Cores to use. [default: all]")]
 

@@ -49,17 +49,13 @@ def demo(
         if console.is_terminal:
             live.update(line, refresh=True)
 
-    def watch() -> None:
-        if news := graph.poll():
-            raise BipedAdaptError(news[0].split(";")[0])
-
     console.print(f"Starting six ROS 2 nodes on loopback: {title}.")
     try:
         with (
             log_path.open("w") as log,
             isolated_domain(),
             Supervisor(options, log=log) as graph,
-            Operator(options.namespace, watch) as operator,
+            Operator(options.namespace, graph.require_all) as operator,
             Live(console=console, transient=True, auto_refresh=False) as live,
         ):
             conduct(operator, comparison, show)

@@ -9,14 +9,16 @@ import typer
 from biped_adapt import __version__
 from biped_adapt.cli.bench import bench
 from biped_adapt.cli.demo import demo
+from biped_adapt.cli.preflight import preflight
 from biped_adapt.cli.prepare import prepare
+from biped_adapt.cli.realtime import realtime
 from biped_adapt.cli.study import study
 from biped_adapt.cli.train_policy import train_policy
 from biped_adapt.cli.up import up
 from biped_adapt.robot.errors import BipedAdaptError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _command in (demo, up, prepare, bench, study, train_policy):
+for _command in (demo, up, preflight, prepare, bench, study, realtime, train_policy):
     app.command()(_command)
 
 

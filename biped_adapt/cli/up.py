@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from biped_adapt.cli.common import ModelsFolder, Robot, console
+from biped_adapt.cli.common import Control, ModelsFolder, Remap, Robot, console
 from biped_adapt.robot.errors import BipedAdaptError
 
 
@@ -23,9 +23,7 @@ def up(
     adapt: Annotated[
         str | None, typer.Option(help="off, behavior, reference or both. [default: both for sim, else off]")
     ] = None,
-    control: Annotated[
-        str, typer.Option(help="Who closes the PD loop: the host (effort) or the motors (impedance).")
-    ] = "effort",
+    control: Control = "effort",
     scenario: Annotated[str | None, typer.Option(help="sim: a shipped scenario's name, or a file.")] = None,
     duration: Annotated[float | None, typer.Option(min=0, help="Stop after this many seconds.")] = None,
     namespace: Annotated[
@@ -33,6 +31,7 @@ def up(
     ] = None,
     params_file: Annotated[Path | None, typer.Option(help="A ROS parameter file for the nodes.")] = None,
     models: ModelsFolder = None,
+    remap: Remap = None,
     lockstep: Annotated[
         bool, typer.Option("--lockstep", help="sim: wait for the stack instead of the wall clock.")
     ] = False,
@@ -50,18 +49,21 @@ def up(
         "robot": robot, "adapt": adapt, "control": control, "namespace": namespace, "scenario": scenario,
         "models": models and str(models), "params_file": params_file and str(params_file),
         "lockstep": lockstep or None, "publish_clock": publish_clock or None, "viewer": viewer or None,
+        "remap": remap and ",".join(remap),
     }  # fmt: skip
     values = {name: value for name, value in given.items() if value is not None}
     schema = SimOptions if driver is Driver.SIM else RobotOptions
     if misplaced := [name for name in values if name not in schema.model_fields]:
-        raise BipedAdaptError(f"--{misplaced[0].replace('_', '-')} is only for --driver sim")
+        other = Driver.EXTERNAL if driver is Driver.SIM else Driver.SIM
+        raise BipedAdaptError(f"--{misplaced[0].replace('_', '-')} is only for --driver {other.value}")
     options = parse(schema, values)
     check(options)
     console.print(
         f"starting in /{options.namespace.lstrip('/')}: adapt {options.adapt}, control {options.control}; Ctrl-C stops"
     )
+    graph = Supervisor(options)
     try:
-        with Supervisor(options) as graph:
+        with graph:
             end = time.monotonic() + (math.inf if duration is None else duration)
             while time.monotonic() < end:
                 time.sleep(0.1)
@@ -69,3 +71,5 @@ def up(
                     console.print(news)
     except KeyboardInterrupt:
         console.print("stopped")
+    if graph.crippled:
+        raise BipedAdaptError(f"{' and '.join(graph.crippled)} ended before the rest")

@@ -38,8 +38,6 @@ class StateEstimator:
     def __init__(self, profile: Profile, params: EstimatorParameters | None = None) -> None:
         self.params = params or EstimatorParameters()
         self._kinematics = Kinematics(profile)
-        self._imu = self._kinematics.imu
-        self._unmount = self._imu.quaternion * [1, -1, -1, -1]
         count = max(len(foot.sole_m) for foot in profile.feet)
         self._soles = np.array([np.resize(foot.sole_m, (count, 3)) for foot in profile.feet])
         self.reset(1)
@@ -50,17 +48,18 @@ class StateEstimator:
         self._last: tuple[Array, Array, Array] | None = None
 
     def step(self, sensors: Sensors) -> RobotState:
-        imu_rotation = rotations.matrix(sensors.orientation)
-        rotation = imu_rotation[:, -1] @ self._imu.rotation_b.T
+        position, imu_rotation = sensors.position[:, -1], rotations.matrix(sensors.orientation)
+        imu = self._kinematics.imu(position, sensors.velocity[:, -1])
+        rotation = imu_rotation[:, -1] @ imu.rotation_b.swapaxes(-1, -2)
         acceleration_w = rotations.rotate(imu_rotation, sensors.specific_force)
         acceleration_w[..., 2] -= GRAVITY
-        position, spin_b = sensors.position[:, -1], sensors.gyro[:, -1] @ self._imu.rotation_b.T
+        spin_b = rotations.rotate(imu.rotation_b, sensors.gyro[:, -1]) - imu.angular_velocity_b
 
         recent = slice(sensors.position.shape[1] // 2, None)
-        force_b = sensors.specific_force[:, recent].mean(axis=1) @ self._imu.rotation_b.T
+        force_b = rotations.rotate(imu.rotation_b, sensors.specific_force[:, recent].mean(axis=1))
         legs = self._kinematics.legs(position, sensors.velocity[:, recent].mean(axis=1), force_b)
         load = foot_load(legs, sensors.effort[:, recent].mean(axis=1), rotation[:, 2], self._kinematics.weight)
-        feet_w = rotations.rotate(rotation[:, None], legs.position_b - self._imu.position_b)
+        feet_w = rotations.rotate(rotation[:, None], legs.position_b - imu.position_b[..., None, :])
         soles_w = self._soles @ (rotation[:, None] @ legs.rotation_b).swapaxes(-1, -2)  # from each foot's origin
         heights = feet_w[..., 2] + soles_w[..., 2].min(axis=-1)
         yaw = rotations.heading(rotation)
@@ -80,10 +79,10 @@ class StateEstimator:
             position=position,
             velocity=sensors.velocity[:, -1],
             effort=sensors.effort.mean(axis=1),
-            orientation=rotations.multiply(sensors.orientation[:, -1], self._unmount),
+            orientation=rotations.multiply(sensors.orientation[:, -1], imu.quaternion * [1, -1, -1, -1]),
             angular_velocity_b=spin_b,
-            linear_velocity_b=velocity_b - rotations.cross(spin_b, self._imu.position_b),
-            base_position_w=self._mean[:, _POSITION] - rotation @ self._imu.position_b,
+            linear_velocity_b=velocity_b - rotations.cross(spin_b, imu.position_b) - imu.linear_velocity_b,
+            base_position_w=self._mean[:, _POSITION] - rotations.rotate(rotation, imu.position_b),
             foot_load=load,
         )
 

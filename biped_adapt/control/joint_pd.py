@@ -41,19 +41,6 @@ class JointPD:
         return MotorCommand(targets + change.offset, zeros, zeros, kp, kd)
 
 
-def limited_effort(motors: MotorCommand, measured: Array | None, limit: Array, impedance: bool) -> Array:
-    """The (1, J) effort to send, for measured (position, velocity) rows.
-
-    Where the motors close the loop, it takes off what exceeds the limit, in case their own is higher.
-    Without a measurement there is nothing to compute.
-    """
-    if measured is None:
-        return motors.effort
-    wanted = motors.torque(measured[0], measured[1])
-    effort = np.minimum(np.maximum(wanted, -limit), limit)
-    return np.minimum(np.maximum(effort - wanted, -limit), limit) if impedance else effort
-
-
 def hold(profile: Profile, pose: Array, stiffness: float = 1.0) -> MotorCommand:
     """Hold one robot at a (J,) pose with a share of its stiffness. With none, this only damps."""
     zeros = np.zeros((1, len(pose)))

@@ -1,6 +1,7 @@
 """The modes of one robot, and what its motors are told in each. Times are sensor stamps in seconds."""
 
 import math
+from dataclasses import replace
 from enum import Enum
 
 import numpy as np
@@ -13,6 +14,9 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, MotorCommand
 
 _FIRST_TARGETS_S = 0.5
+_FORGIVENESS = 0.25  # how much of an unusable sample a good one makes up for
+_STALE_SAMPLES = 15  # this many in a row are a clock that stopped or went back, and no late messages
+_FIRST_TORQUE = 0.5  # share of the limit
 
 
 class Mode(str, Enum):
@@ -28,6 +32,7 @@ class Refused(BipedAdaptError):
 
 class ModeParameters(Parameters):
     stand_time: float = parameter(2.0, "Duration of the ramp to the default pose", "s", 0.2, 30.0)
+    blend_time: float = parameter(0.2, "Time over which the policy's first targets and torques fade in", "s", 0.0, 1.0)
     input_timeout: float = parameter(
         0.07, "How overdue sensors, state or targets may be before a fault", "s", 0.01, 1.0
     )
@@ -41,28 +46,49 @@ class Modes:
         self.mode, self.halted, self.fault_cause = Mode.PASSIVE, False, ""
         self.now = self._joints_at = self._state_at = self._targets_due = -math.inf
         self._position = self._ramp_from = profile.default_pose
-        self._tilt = self._ramp = 0.0
-        self._estop = False
+        self._tilt = self._ramp = self._blend = self._unusable = 0.0
+        self._estop, self._late = False, 0
         self._walking: MotorCommand | None = None
         self.sensor_problem = "no joint_states"
         """Why the last joint sample was unusable, or empty."""
+        self.imu_problem = ""
+        """Why the IMU cannot be believed, or empty. It refuses a start; damping would not save a walk."""
+
+    @property
+    def damping(self) -> bool:
+        return self.mode is Mode.PASSIVE or self.mode is Mode.FAULT
+
+    @property
+    def torque_share(self) -> float:
+        """Of the limit, that the motors may use now."""
+        return _FIRST_TORQUE + (1 - _FIRST_TORQUE) * self._blend if self.mode is Mode.WALK else 1.0
 
     def step(self, now: float, position: Array | None, problem: str = "") -> MotorCommand:
         """Answer one joint sample: its (J,) positions, or None and what is wrong with it."""
-        if now < self.now - self.params.input_timeout:
-            self.fault(f"the stamps of joint_states jumped back by {self.now - now:.3f} s")
+        self._late = self._late + 1 if now <= self.now else 0
+        if self._late >= _STALE_SAMPLES:
+            event = f"jumped back by {self.now - now:.3f} s" if now < self.now else "stopped advancing"
+            self.fault(f"the stamps of joint_states {event}")
             self.now = self._joints_at = self._state_at = -math.inf
         elapsed, self.now = max(now - self.now, 0.0), max(now, self.now)
-        if self.mode in (Mode.STAND, Mode.WALK) and (cause := self._danger() or self._late_targets()):
-            self.fault(cause)
+        if not (self.damping or self._late):
+            self._unusable = max(self._unusable + (elapsed if problem else -_FORGIVENESS * elapsed), 0.0)
+            if cause := self._danger() or self._late_targets():
+                self.fault(cause)
+            elif self._unusable > self.params.input_timeout:
+                self.fault(problem)
         self.sensor_problem = problem
         if position is not None:
             self._position, self._joints_at = position, self.now
 
-        if self.mode is Mode.WALK and self._walking is not None:
-            return self._walking
-        if self.mode in (Mode.PASSIVE, Mode.FAULT):
+        if self.damping:
             return self._damping
+        if self.mode is Mode.WALK and self._walking is not None:
+            if self._blend == 1:
+                return self._walking
+            self._blend = min(1.0, self._blend + elapsed / max(self.params.blend_time, 1e-9))
+            start = self._profile.default_pose
+            return replace(self._walking, position=start + self._blend * (self._walking.position - start))
         self._ramp = min(1.0, self._ramp + elapsed / self.params.stand_time)
         blend = self._ramp**2 * (3 - 2 * self._ramp)
         pose = self._ramp_from + blend * (self._profile.default_pose - self._ramp_from)
@@ -74,7 +100,7 @@ class Modes:
 
     def see_targets(self, stamp: float, command: MotorCommand) -> None:
         """Non-finite targets are dropped, so that a run of them times out."""
-        if self.mode is Mode.WALK and np.isfinite(command.position).all():
+        if self.mode is Mode.WALK and np.isfinite([command.position, command.kp, command.kd]).all():
             self._walking, self._targets_due = command, min(stamp, self.now) + self._profile.period
 
     def see_estop(self, pressed: bool) -> None:
@@ -89,21 +115,24 @@ class Modes:
 
     def fault(self, cause: str) -> None:
         """Damp and latch. A passive robot has nothing to lose, and a faulted one keeps its first cause."""
-        if self.mode in (Mode.STAND, Mode.WALK):
+        if not self.damping:
             self.mode, self.fault_cause = Mode.FAULT, cause
 
     def stand(self) -> None:
         self._require("stand", Mode.PASSIVE)
-        if cause := self._danger():
+        if cause := self.sensor_problem or self.imu_problem or self._danger():
             raise Refused(f"cannot stand: {cause}")
-        self.mode, self._ramp, self._ramp_from = Mode.STAND, 0.0, self._position
+        self.mode, self._ramp, self._ramp_from, self._unusable = Mode.STAND, 0.0, self._position, 0.0
 
     def walk(self) -> None:
         self._require("walk", Mode.STAND, Mode.WALK)
         if self._ramp < 1:
             raise Refused("cannot walk: the ramp to the default pose is not done")
         if self.mode is Mode.STAND:
+            if self.imu_problem:
+                raise Refused(f"cannot walk: {self.imu_problem}")
             self.mode, self._walking, self._targets_due = Mode.WALK, None, self.now + _FIRST_TARGETS_S
+            self._blend = 0.0
         self.halted = False
 
     def halt(self) -> None:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,11 +11,13 @@ from biped_adapt.robot.signals import Array, Sensors
 _EARLY_NS = 100_000  # a stamp that was rounded down still opens its period
 _GAP_NS = 250_000_000
 _KEPT = 256
+_JUMP_SAMPLES = 5  # this many old stamps in a row are a clock that went back, and no late messages
 
 Sample = tuple[int, Sequence[float] | Array]
+Stamps = TypeVar("Stamps", int, Array)
 
 
-def period_index(stamp: int, period_s: float) -> int:
+def period_index(stamp: Stamps, period_s: float) -> Stamps:
     """The policy steps on the first joint sample of each index."""
     return (stamp + _EARLY_NS) // round(period_s * 1e9)
 
@@ -27,6 +30,7 @@ class SensorBlocks:
         self._joints: deque[Sample] = deque(maxlen=_KEPT)
         self._imu: deque[Sample] = deque(maxlen=_KEPT)
         self._newest = {"joints": -_GAP_NS, "imu": -_GAP_NS}
+        self._late = {"joints": 0, "imu": 0}
         self._due: int | None = None
         self._integrated_to: int | None = None
 
@@ -42,7 +46,8 @@ class SensorBlocks:
 
     def _add(self, name: str, stream: deque[Sample], sample: Sample) -> bool:
         step = sample[0] - self._newest[name]
-        if -_GAP_NS < step <= 0:  # late or repeated
+        self._late[name] = self._late[name] + 1 if step <= -_GAP_NS else 0
+        if step <= 0 and self._late[name] < _JUMP_SAMPLES:
             return False
         if abs(step) >= _GAP_NS:
             stream.clear()

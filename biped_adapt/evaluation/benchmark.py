@@ -18,7 +18,7 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 
-_BATCH, _OSRAM_BATCH = 24, 3
+_BATCH, _OSRAM_BATCH = 48, 3
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from biped_adapt.control.bounded import slew
-from biped_adapt.control.safety import MAX_TILT_RAD, tilt
+from biped_adapt.control.safety import MAX_TILT_RAD, JointLimits, tilt
 from biped_adapt.pipeline import Pipeline, Step
 from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.robot.signals import Array
@@ -46,15 +46,17 @@ def rollout(pipeline: Pipeline, episodes: Sequence[Episode], duration_s: float, 
     profile, seeds = pipeline.profile, [episode.seed for episode in episodes]
     samples = max(1, round(profile.period / SAMPLE_PERIOD_S))
     plant = Plant(profile, [episode.scenario for episode in episodes], seeds, profile.period / samples)
-    sensors = SensorModel(plant, seeds)
+    sensors, limits = SensorModel(plant, seeds), JointLimits(profile)
     commands = scripted_commands([e.script for e in episodes], profile.period, round(duration_s / profile.period))
     pipeline.reset(len(episodes))
     log: dict[str, list[Array]] = defaultdict(list)
     up, truth = np.ones(len(episodes), dtype=bool), plant.observe()
     for wanted in commands.swapaxes(0, 1):
-        step = pipeline.step(sensors.measure(truth), wanted)
+        measured = sensors.measure(truth)
+        step = pipeline.step(measured, wanted)
         state = step.state
         down = ~(plant.height() >= FALLEN_HEIGHT * plant.standing_height) | ~(tilt(state.orientation) < MAX_TILT_RAD)
+        down |= limits.exceeded(measured.position, measured.velocity).all(axis=1)  # the stack would fault
         up = up & ~down
         signals = {
             "wanted": wanted,

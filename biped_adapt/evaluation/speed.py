@@ -17,7 +17,7 @@ from biped_adapt.robot.signals import Array
 from biped_adapt.sim.plant import Plant, Truth
 from biped_adapt.sim.scenario import NOMINAL
 
-_ROBOTS, _WALK_S, _OSRAM_STEPS = 24, 10.0, 30
+_ROBOTS, _WALK_S, _OSRAM_STEPS = 48, 10.0, 30
 
 
 def _step_time(method: str, profile: Profile, settings: MethodSettings, steps: list[Step]) -> float:

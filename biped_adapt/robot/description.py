@@ -61,6 +61,9 @@ def _read_mjcf(path: Path) -> pin.Model:
                     joint_id, pin.JointModelRevoluteUnaligned(*joint.axis), pose * anchor, joint.name
                 )
                 model.damping = np.append(model.damping[:-1], joint.damping[0])
+                low, high = joint.range if joint.limited[0] else (-np.inf, np.inf)
+                model.lowerPositionLimit = np.append(model.lowerPositionLimit[:-1], low)
+                model.upperPositionLimit = np.append(model.upperPositionLimit[:-1], high)
                 pose = pin.SE3(np.eye(3), -joint.pos)
             else:
                 raise ValueError(f"joint '{joint.name}' is not a hinge")

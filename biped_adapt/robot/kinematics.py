@@ -1,6 +1,7 @@
 """Leg kinematics and statics from Pinocchio, in the base frame."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pinocchio as pin
@@ -14,14 +15,17 @@ from biped_adapt.robot.signals import GRAVITY, Array
 
 @dataclass(frozen=True)
 class Mount:
-    """The pose of the IMU in the base frame."""
+    """The pose and motion of the IMU relative to the base. One that is fixed to the base has no leading axes."""
 
-    position_b: Array  # (3,)
-    rotation_b: Array  # (3, 3)
+    position_b: Array  # (..., 3)
+    rotation_b: Array  # (..., 3, 3)
+    linear_velocity_b: Array  # (..., 3)
+    angular_velocity_b: Array  # (..., 3)
 
-    @property
+    @cached_property
     def quaternion(self) -> Array:
-        return np.roll(Rotation.from_matrix(self.rotation_b).as_quat(), 1)
+        xyzw = Rotation.from_matrix(self.rotation_b.reshape(-1, 3, 3)).as_quat()
+        return np.roll(xyzw, 1, axis=1).reshape(*self.position_b.shape[:-1], 4)
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,6 @@ class Kinematics:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
         self._model = model = load_model(profile)
-        self._data = model.createData()
         joints = [model.joints[model.getJointId(name)] for name in profile.joint_names]
         self._q, self._v = np.array([joint.idx_q for joint in joints]), np.array([joint.idx_v for joint in joints])
         self._feet = [self._frame(foot.link) for foot in profile.feet]
@@ -53,9 +56,12 @@ class Kinematics:
         base, imu = (model.frames[self._frame(link)] for link in (profile.file.base_link, profile.file.imu_link))
         if _joint_of(base) != 1 or not base.placement.isIdentity():
             raise FileError(profile.path, f"base_link '{base.name}' is not the root of the description")
-        if _joint_of(imu) != 1:
-            raise FileError(profile.path, f"imu_link '{imu.name}' must be rigidly attached to the base")
-        self.imu = Mount(np.array(imu.placement.translation), np.array(imu.placement.rotation))
+        turn = Rotation.from_euler("xyz", profile.file.imu_rpy_deg, degrees=True).as_matrix()
+        pose = imu.placement * pin.SE3(turn, np.array(profile.file.imu_position_m))
+        self._imu = model.addFrame(pin.Frame("biped_adapt/imu", _joint_of(imu), 0, pose, pin.FrameType.OP_FRAME))
+        self._data = model.createData()
+        fixed = Mount(np.array(pose.translation), np.array(pose.rotation), np.zeros(3), np.zeros(3))
+        self._fixed_imu = fixed if _joint_of(imu) == 1 else None
 
     def _frame(self, link: str) -> int:
         links = [frame.name for frame in self._model.frames if frame.type == pin.FrameType.BODY]
@@ -63,10 +69,32 @@ class Kinematics:
             raise FileError(self._profile.path, unknown("link", link, links))
         return self._model.getFrameId(link, pin.FrameType.BODY)
 
+    def _coordinates(self, position: Array, velocity: Array) -> tuple[Array, Array]:
+        """Pinocchio's q and v for (B, J) joints, with the base at rest in the origin."""
+        q, v = np.zeros((len(position), self._model.nq)), np.zeros((len(position), self._model.nv))
+        q[:, 6], q[:, self._q], v[:, self._v] = 1.0, position, velocity
+        return q, v
+
+    def imu(self, position: Array, velocity: Array) -> Mount:
+        """For (..., J) joints."""
+        if self._fixed_imu is not None:
+            return self._fixed_imu
+        model, data, shape = self._model, self._data, position.shape[:-1]
+        poses, motions = [], []
+        for q, v in zip(
+            *self._coordinates(*(part.reshape(-1, len(self._q)) for part in (position, velocity))), strict=True
+        ):
+            pin.forwardKinematics(model, data, q, v)
+            poses.append(pin.updateFramePlacement(model, data, self._imu).homogeneous)
+            motions.append(np.array(pin.getFrameVelocity(model, data, self._imu, pin.LOCAL_WORLD_ALIGNED).vector))
+        pose, motion = np.reshape(poses, (*shape, 4, 4)), np.reshape(motions, (*shape, 6))
+        return Mount(pose[..., :3, 3], pose[..., :3, :3], motion[..., :3], motion[..., 3:])
+
     def legs(self, position: Array, velocity: Array, specific_force_b: Array) -> Legs:
         model, data, batch = self._model, self._data, len(position)
-        q, (v, a) = np.zeros((batch, model.nq)), np.zeros((2, batch, model.nv))
-        q[:, 6], q[:, self._q], v[:, self._v], a[:, :3] = 1.0, position, velocity, specific_force_b
+        q, v = self._coordinates(position, velocity)
+        a = np.zeros_like(v)
+        a[:, :3] = specific_force_b
         poses, jacobians, effort = np.empty((batch, 2, 4, 4)), np.empty((batch, 2, 6, model.nv)), np.empty_like(v)
         for row in range(batch):
             effort[row] = pin.rnea(model, data, q[row], v[row], a[row])

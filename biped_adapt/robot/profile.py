@@ -30,6 +30,7 @@ class Joint(Section):
     kd: NonNegativeFloat
     passive_kd: PositiveFloat
     torque_limit_nm: PositiveFloat
+    speed_limit_rad_s: PositiveFloat | None = None
     armature_kg_m2: NonNegativeFloat | None = None
 
 
@@ -95,6 +96,8 @@ class ProfileFile(Section):
     description: str
     base_link: str
     imu_link: str
+    imu_position_m: Vector = (0.0, 0.0, 0.0)
+    imu_rpy_deg: Vector = (0.0, 0.0, 0.0)
     feet: Feet
     joints: Annotated[list[Joint], Field(min_length=1)]
     policy: PolicySection

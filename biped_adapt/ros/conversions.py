@@ -15,6 +15,7 @@ from biped_adapt.robot.signals import Array, Drive, GainAdjustment, RobotState, 
 
 ALL_FIELDS = ("position", "velocity", "effort")
 _ABSURD = 1e5  # in any SI unit; arithmetic on less cannot overflow
+_ABSURD_SPIN, _ABSURD_FORCE = 70.0, 2000.0  # rad/s and m/s^2: beyond the range of any IMU
 _AXES = ["vx", "vy", "yaw_rate"]
 
 
@@ -74,6 +75,14 @@ class JointCodec:
             raise BadMessage(f"{self._topic} holds a non-finite or absurd value")
         return values
 
+    def salvage(self, message: JointState, fields: Sequence[str]) -> Array:
+        """What there is of a message that `read` refuses, with NaN for the rest."""
+        names, values = message.name, np.full((len(fields), len(self._names)), np.nan)
+        for row, given in zip(values, (getattr(message, field) for field in fields), strict=True):
+            if len(given) == len(names):
+                row[:] = [given[names.index(name)] if names.count(name) == 1 else np.nan for name in self._names]
+        return values
+
     def write(self, stamp: int, *rows: Array) -> JointState:
         """Fill position, velocity and effort in turn. The message is reused: publish it at once."""
         for field, row in zip(ALL_FIELDS, rows, strict=False):
@@ -81,10 +90,14 @@ class JointCodec:
         return stamped(self._message, stamp)
 
 
+def imu_row(message: Imu) -> tuple[float, ...]:
+    """Orientation, angular velocity and specific force, unchecked."""
+    return (*wxyz(message.orientation), *_xyz(message.angular_velocity), *_xyz(message.linear_acceleration))
+
+
 def read_imu(message: Imu) -> tuple[float, ...]:
-    """Orientation, angular velocity and specific force, in one row."""
-    values = (*wxyz(message.orientation), *_xyz(message.angular_velocity), *_xyz(message.linear_acceleration))
-    if not math.hypot(*values) < _ABSURD:
+    values = imu_row(message)
+    if not (math.hypot(*values[:7]) < _ABSURD_SPIN and math.hypot(*values[7:]) < _ABSURD_FORCE):
         raise BadMessage("imu holds a non-finite or absurd value")
     if abs(math.hypot(*values[:4]) - 1) > 0.05:
         raise BadMessage("imu's orientation is not a unit quaternion")
@@ -110,12 +123,14 @@ def write_odometry(
     return message
 
 
-def read_odometry(message: Odometry) -> tuple[Array, Array, Array, Array]:
+def read_odometry(message: Odometry, topic: str = "odom") -> tuple[Array, Array, Array, Array]:
     """Position, orientation, linear and angular velocity, each with a batch axis."""
     pose, twist = message.pose.pose, message.twist.twist
     row = np.array([[*_xyz(pose.position), *wxyz(pose.orientation), *_xyz(twist.linear), *_xyz(twist.angular)]])
-    if not math.isfinite(row.sum()):
-        raise BadMessage("odom holds a non-finite value")
+    if not np.abs(row).max() < _ABSURD**2:  # a map's coordinates can be large
+        raise BadMessage(f"{topic} holds a non-finite or absurd value")
+    if abs(math.hypot(*row[0, 3:7]) - 1) > 0.05:
+        raise BadMessage(f"{topic}'s orientation is not a unit quaternion")
     return row[:, :3], row[:, 3:7], row[:, 7:10], row[:, 10:]
 
 
@@ -159,8 +174,8 @@ class AdjustmentCodec(JointCodec):
 
     def read_adjustment(self, message: JointState) -> GainAdjustment:
         rows = self.read(message)
-        if rows[:2].min() <= 0:
-            raise BadMessage("gain_adjustment holds a factor that is not positive")
+        if rows[:2].min() < 0.6 or rows[:2].max() > 1.7 or np.abs(rows[2]).max() > 0.2:
+            raise BadMessage("gain_adjustment is beyond what behavior_encoder can ask for")
         return GainAdjustment(np.log(rows[:1]), np.log(rows[1:2]), rows[2:])
 
     def write_adjustment(self, stamp: int, change: GainAdjustment) -> JointState:

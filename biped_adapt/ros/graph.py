@@ -15,10 +15,11 @@ from biped_adapt.ros.settings import SCHEMAS, Control
 Adapt = Literal["off", "behavior", "reference", "both"]
 ADAPTERS = {"behavior_encoder": "behavior", "reference_optimizer": "reference"}
 BRIDGE = "mujoco_bridge"
+_NAME = r"/?[A-Za-z_]\w*(?:/[A-Za-z_]\w*)*"
 
 
-class RobotOptions(Parameters):
-    """The stack for a hardware driver."""
+class Options(Parameters):
+    """What every way to start the stack takes."""
 
     robot: str = parameter("strider", "A shipped profile's name, or the path of a profile")
     adapt: Adapt = parameter("off", "The adapters that act from the first step: off, behavior, reference or both")
@@ -27,12 +28,25 @@ class RobotOptions(Parameters):
     models: str = parameter("", "Folder of adaptation models; empty for the user's own, or else the profile's")
     params_file: str = parameter("", "A ROS parameter file for the nodes")
 
+    def remappings(self) -> list[tuple[str, str]]:
+        return []
 
-class SimOptions(RobotOptions):
+
+class RobotOptions(Options):
+    """The stack for a hardware driver. A simulation has no `remap`, which could lead its commands to a robot."""
+
+    remap: str = parameter("", "Topic remappings as from:=to, with commas between")
+    driver_launch: str = parameter("", "The driver's own launch file, to include in the namespace")
+
+    def remappings(self) -> list[tuple[str, str]]:
+        return parse_remappings(self.remap)
+
+
+class SimOptions(Options):
     """The stack with the MuJoCo bridge."""
 
-    adapt: Adapt = parameter("both", RobotOptions.model_fields["adapt"].description or "")
-    namespace: str = parameter("sim", RobotOptions.model_fields["namespace"].description or "")
+    adapt: Adapt = parameter("both", Options.model_fields["adapt"].description or "")
+    namespace: str = parameter("sim", Options.model_fields["namespace"].description or "")
     scenario: str = parameter("nominal", "A shipped scenario's name, or the path of a scenario file")
     lockstep: bool = parameter(False, "Make the simulation wait for the stack instead of the wall clock")
     publish_clock: bool = parameter(False, "Publish simulated time on /clock")
@@ -50,10 +64,27 @@ class NodeSpec:
         return self.name not in ADAPTERS
 
 
-def check(options: RobotOptions) -> None:
+def check_namespace(namespace: str) -> None:
+    if namespace not in ("", "/") and not re.fullmatch(_NAME, namespace, re.ASCII):
+        raise BipedAdaptError(f"namespace '{namespace}' is not a ROS name: use letters, digits, _ and /")
+
+
+def parse_remappings(text: str) -> list[tuple[str, str]]:
+    pairs = []
+    for rule in filter(None, map(str.strip, text.split(","))):
+        if not (match := re.fullmatch(f"({_NAME}):=({_NAME})", rule, re.ASCII)):
+            raise BipedAdaptError(f"remapping '{rule}' must be two ROS names, as joint_states:=/robot/state")
+        pairs.append((match[1], match[2]))
+    return pairs
+
+
+def check(options: Options) -> None:
     """Open every file that the nodes will, so that a mistake is one error and nothing starts."""
-    if not re.fullmatch(r"/?([A-Za-z_]\w*(/[A-Za-z_]\w*)*)?", options.namespace, re.ASCII):
-        raise BipedAdaptError(f"namespace '{options.namespace}' is not a ROS name: use letters, digits, _ and /")
+    check_namespace(options.namespace)
+    options.remappings()
+    driver_launch = options.driver_launch if isinstance(options, RobotOptions) else ""
+    if driver_launch and not Path(driver_launch).expanduser().is_file():
+        raise FileError(driver_launch, "no such launch file")
     profile = load_profile(options.robot)
     Pipeline(profile)
     load_models(profile, options.models)
@@ -75,7 +106,7 @@ def check(options: RobotOptions) -> None:
             require_display()
 
 
-def node_specs(options: RobotOptions) -> list[NodeSpec]:
+def node_specs(options: Options) -> list[NodeSpec]:
     """Each node gets the options that are among its parameters. They outrank the parameter file."""
     values, specs = options.model_dump(), []
     for name, schemas in SCHEMAS.items():

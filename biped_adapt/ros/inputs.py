@@ -6,12 +6,13 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import JointCodec, read_state, stamp_of
+from biped_adapt.ros.conversions import BadMessage, JointCodec, read_state, stamp_of
 from biped_adapt.ros.node import StackNode
 from biped_adapt.ros.topics import Topic
 
 T = TypeVar("T")
 _KEPT = 8
+_DISTRUST_STEPS = 50
 
 
 class Recent(Generic[T]):
@@ -19,9 +20,20 @@ class Recent(Generic[T]):
 
     def __init__(self) -> None:
         self._entries: deque[tuple[int, T]] = deque(maxlen=_KEPT)
+        self._distrust = 0
 
-    def put(self, stamp: int, value: T) -> None:
-        self._entries.append((stamp, value))
+    def put(self, stamp: int, read: Callable[[], T]) -> None:
+        """An adapter that has sent nonsense is ignored until it has made sense for a while."""
+        try:
+            value = read()
+        except BadMessage:
+            self._distrust = _DISTRUST_STEPS
+            self._entries.clear()
+            raise
+        if self._distrust:
+            self._distrust -= 1
+        else:
+            self._entries.append((stamp, value))
 
     def before(self, stamp: int, max_age_s: float) -> T | None:
         return next((value for at, value in reversed(self._entries) if 0 < stamp - at <= max_age_s * 1e9), None)

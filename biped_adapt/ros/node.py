@@ -22,6 +22,8 @@ from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.userfile import describe
 from biped_adapt.ros import topics
 from biped_adapt.ros.conversions import BadMessage
+from biped_adapt.ros.log import BackgroundLog
+from biped_adapt.ros.scheduling import schedule
 from biped_adapt.ros.settings import Startup
 from biped_adapt.ros.topics import Topic
 
@@ -29,6 +31,7 @@ P = TypeVar("P", bound=Parameters)
 S = TypeVar("S", bound=Startup)
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 Status = tuple[bytes, str, dict[str, object]]
+_WARN_EVERY_S = 5.0
 
 
 class Tunable(Protocol):
@@ -48,13 +51,17 @@ def _descriptor(entry: Declaration, read_only: bool) -> ParameterDescriptor:
 
 class StackNode(Node, Generic[S]):
     def __init__(self, name: str, startup: type[S]) -> None:
-        super().__init__(name)
+        super().__init__(name, enable_rosout=False)
+        self.log = BackgroundLog(self)
         self._tunables: list[Tunable] = []
-        self._warning = ""
+        self._warning, self._warned_at = "", -_WARN_EVERY_S
         self._steps, self._counted_from = 0, time.monotonic()
         self._never = Future()
         self.startup = self._declare(startup, read_only=True)
         self.profile = load_profile(self.startup.robot)
+        self._denials = schedule(self.startup.realtime_priority, self.startup.cpu_affinity)
+        for denial in self._denials:
+            self.log.warning(denial)
         self._diagnostics = self.advertise(topics.DIAGNOSTICS)
         self.every(1.0, self.report)
 
@@ -89,7 +96,7 @@ class StackNode(Node, Generic[S]):
                 return SetParametersResult(successful=False, reason=describe(error))
         for tunable, params in zip(self._tunables, updated, strict=True):
             tunable.params = params
-        self.get_logger().info(", ".join(f"{change.name} = {change.value}" for change in changes))
+        self.log.info(", ".join(f"{change.name} = {change.value}" for change in changes))
         return SetParametersResult(successful=True)
 
     def advertise(self, topic: Topic) -> Publisher:
@@ -114,7 +121,7 @@ class StackNode(Node, Generic[S]):
         return self.count_publishers(self.resolve_topic_name(topic.name))
 
     def warn(self, text: str) -> None:
-        """Logged with the next report, so that a stream of bad messages costs one line a second."""
+        """Goes out with the next report, so that a stream of bad messages costs little."""
         self._warning = text
 
     def count_step(self) -> None:
@@ -129,9 +136,11 @@ class StackNode(Node, Generic[S]):
         now = time.monotonic()
         values["rate_hz"] = round(self._steps / max(now - self._counted_from, 1e-3), 1)
         self._steps, self._counted_from = 0, now
-        if self._warning:
-            self.get_logger().warning(self._warning, throttle_duration_sec=5.0)
-            level, message, self._warning = max(level, WARN), f"{message}; {self._warning}", ""
+        if self._warning and now - self._warned_at >= _WARN_EVERY_S:
+            self._warned_at = now
+            self.log.warning(self._warning)
+        if warnings := list(filter(None, [self._warning, *self._denials])):
+            level, message, self._warning = max(level, WARN), "; ".join([message, *warnings]), ""
         entries = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
         status = DiagnosticStatus(level=level, name=self.get_fully_qualified_name(), message=message, values=entries)
         array = DiagnosticArray(status=[status])

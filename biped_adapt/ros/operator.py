@@ -1,7 +1,7 @@
 """A program's handle on a running graph: topics, services and parameters, without callbacks of its own."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import TracebackType
 from typing import Any
 
@@ -10,6 +10,7 @@ from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.client import Client
 from rclpy.parameter import Parameter
 from rclpy.publisher import Publisher
+from rclpy.qos import QoSProfile
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
@@ -24,9 +25,12 @@ PATIENCE_S = 120.0
 class Operator:
     """`watch` is called while waiting, and may raise to end the wait."""
 
-    def __init__(self, namespace: str, watch: Callable[[], object] = lambda: None) -> None:
+    def __init__(
+        self, namespace: str, watch: Callable[[], object] = lambda: None, remappings: Sequence[tuple[str, str]] = ()
+    ) -> None:
         self._context, self._watch = rclpy.Context(), watch
-        rclpy.init(args=[], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
+        rules = [word for old, new in remappings for word in ("-r", f"{old}:={new}")]
+        rclpy.init(args=["--ros-args", *rules], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
         self.node = rclpy.create_node("operator", namespace=namespace, context=self._context)
         self._executor = make_executor(self._context)
         self._executor.add_node(self.node)
@@ -43,9 +47,8 @@ class Operator:
         self.node.destroy_node()
         self._context.try_shutdown()
 
-    def listen(self, topic: Topic, callback: Callable[[Any], None]) -> None:
-        qos = topics.LATCHED if topic.latched else topics.LOSSLESS
-        self.node.create_subscription(topic.type, topic.name, callback, qos)
+    def listen(self, topic: Topic, callback: Callable[[Any], None], qos: QoSProfile = topics.LOSSLESS) -> None:
+        self.node.create_subscription(topic.type, topic.name, callback, topics.LATCHED if topic.latched else qos)
 
     def publisher(self, topic: Topic) -> Publisher:
         if topic not in self._publishers:

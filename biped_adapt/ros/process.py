@@ -41,6 +41,7 @@ def run_node(build: Callable[[], "StackNode"]) -> None:
                 node.run_once(executor)
         finally:
             node.close()
+            node.log.close()
             executor.shutdown()
             node.destroy_node()
     except BipedAdaptError as error:

@@ -5,6 +5,7 @@ from typing import Literal
 from biped_adapt.adaptation.behavior import BehaviorParameters
 from biped_adapt.adaptation.reference import ReferenceParameters
 from biped_adapt.control.estimator import EstimatorParameters
+from biped_adapt.control.external_odometry import ExternalOdometryParameters
 from biped_adapt.control.joint_pd import JointPDParameters
 from biped_adapt.control.modes import ModeParameters
 from biped_adapt.control.policy import PolicyParameters
@@ -17,6 +18,8 @@ class Startup(Parameters):
     """Read once, when a node starts."""
 
     robot: str = parameter("strider", "A shipped profile's name, or the path of a profile")
+    realtime_priority: int = parameter(0, "SCHED_FIFO priority of the node's process; 0 for none", "", 0, 99)
+    cpu_affinity: int = parameter(-1, "The CPU to keep the node's process on; -1 for any", "", -1, 1023)
 
 
 class PolicyStartup(Startup):
@@ -57,7 +60,7 @@ class ControllerInputParameters(Parameters):
 
 
 SCHEMAS: dict[str, tuple[type[Parameters], ...]] = {
-    "state_estimator": (Startup, EstimatorParameters),
+    "state_estimator": (Startup, EstimatorParameters, ExternalOdometryParameters),
     "policy": (PolicyStartup, PolicyInputParameters, PolicyParameters),
     "behavior_encoder": (AdapterStartup, BehaviorParameters),
     "reference_optimizer": (AdapterStartup, ReferenceParameters),

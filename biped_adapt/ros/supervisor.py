@@ -3,18 +3,17 @@
 import ctypes
 import importlib.util
 import json
-import os
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from types import TracebackType
 from typing import IO
 
 from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.ros.graph import NodeSpec, RobotOptions, node_specs
+from biped_adapt.ros.graph import BRIDGE, NodeSpec, Options, node_specs
 
 _GRACE_S = 5.0
 _PR_SET_PDEATHSIG = 1
@@ -33,9 +32,17 @@ def _end_with_parent() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def node_command(spec: NodeSpec, options: RobotOptions) -> list[str]:
-    command = [sys.executable, "-m", f"biped_adapt.ros.nodes.{spec.name}", "--ros-args"]
-    command += ["-r", f"__ns:=/{options.namespace.lstrip('/')}"]
+def start_child(command: list[str], log: IO[str] | None = None) -> subprocess.Popen[bytes]:
+    """A process that Ctrl-C does not reach, and that cannot outlive this one."""
+    return subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True, preexec_fn=_end_with_parent
+    )
+
+
+def ros_arguments(spec: NodeSpec, options: Options) -> list[str]:
+    command = ["--ros-args", "-r", f"__ns:=/{options.namespace.lstrip('/')}"]
+    for old, new in options.remappings():
+        command += ["-r", f"{old}:={new}"]
     if options.params_file:
         command += ["--params-file", str(Path(options.params_file).expanduser())]
     for name, value in spec.parameters.items():
@@ -48,28 +55,22 @@ class Supervisor:
 
     def __init__(
         self,
-        options: RobotOptions,
+        options: Options,
         extra: Mapping[str, Mapping[str, object]] | None = None,
         log: IO[str] | None = None,
+        without: Collection[str] = (),
     ) -> None:
         self._options, self._log = options, log
-        self._specs = [NodeSpec(s.name, {**s.parameters, **(extra or {}).get(s.name, {})}) for s in node_specs(options)]
+        specs = [spec for spec in node_specs(options) if spec.name not in without]
+        self._specs = {s.name: NodeSpec(s.name, {**s.parameters, **(extra or {}).get(s.name, {})}) for s in specs}
         self._mourned: set[str] = set()
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> "Supervisor":
         require_ros()
         try:
-            for spec in self._specs:
-                self.processes[spec.name] = subprocess.Popen(
-                    node_command(spec, self._options),
-                    stdin=subprocess.DEVNULL,
-                    stdout=self._log,
-                    stderr=self._log,
-                    env={"RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{severity}] {name}: {message}", **os.environ},
-                    start_new_session=True,  # Ctrl-C reaches the supervisor alone
-                    preexec_fn=_end_with_parent,
-                )
+            for name in self._specs:
+                self.start(name)
         except BaseException:
             self._stop()
             raise
@@ -78,17 +79,36 @@ class Supervisor:
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         self._stop()
 
+    def start(self, name: str) -> None:
+        """Start a node that is not running."""
+        self._mourned.discard(name)
+        module = [sys.executable, "-m", f"biped_adapt.ros.nodes.{name}"]
+        self.processes[name] = start_child([*module, *ros_arguments(self._specs[name], self._options)], self._log)
+
     def poll(self) -> list[str]:
-        """News of adapters that have ended. Raises if a node that the robot needs has."""
+        """News of nodes that have ended. The rest run on, to damp the joints and say why.
+
+        Raises once there is nothing left to run for: no simulated robot, or no node.
+        """
         news = []
-        for spec in self._specs:
-            status = self.processes[spec.name].poll()
-            if status is not None and spec.name not in self._mourned:
-                if spec.essential:
-                    raise BipedAdaptError(f"{spec.name} ended with status {status}")
-                self._mourned.add(spec.name)
-                news.append(f"{spec.name} ended with status {status}; the robot goes on without it")
+        for name, process in self.processes.items():
+            if (status := process.poll()) is not None and name not in self._mourned:
+                self._mourned.add(name)
+                if name == BRIDGE or len(self._mourned) == len(self.processes):
+                    raise BipedAdaptError(f"{name} ended with status {status}")
+                outcome = "cannot walk" if self._specs[name].essential else "goes on"
+                news.append(f"{name} ended with status {status}; the robot {outcome} without it")
         return news
+
+    def require_all(self) -> None:
+        """Raise if any node has ended."""
+        if news := self.poll():
+            raise BipedAdaptError(news[0].split(";")[0])
+
+    @property
+    def crippled(self) -> list[str]:
+        """The nodes that have ended and that the robot needs."""
+        return [name for name in sorted(self._mourned) if self._specs[name].essential]
 
     def _stop(self) -> None:
         try:

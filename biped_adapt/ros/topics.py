@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
+from rcl_interfaces.msg import Log
+from rclpy.duration import Duration
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, JointState
@@ -14,7 +16,9 @@ from std_msgs.msg import Bool, Float32, String
 RELIABLE = QoSProfile(depth=10)
 BEST_EFFORT = QoSProfile(depth=32, reliability=ReliabilityPolicy.BEST_EFFORT)
 LOSSLESS = QoSProfile(depth=1000)  # for a listener that scores, and may fall behind
+EAGER = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)  # the same, for any publisher
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+ROSOUT_QOS = QoSProfile(depth=1000, durability=DurabilityPolicy.TRANSIENT_LOCAL, lifespan=Duration(seconds=10))
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Topic:
 
 JOINT_STATES = Topic("joint_states", JointState)
 IMU = Topic("imu", Imu)
+EXTERNAL_ODOM = Topic("external_odom", Odometry)
 JOINT_COMMAND = Topic("joint_command", JointState)
 JOINT_GAINS = Topic("joint_gains", JointState)
 
@@ -45,14 +50,17 @@ ESTOP = Topic("estop", Bool)
 ODOM = Topic("odom", Odometry)
 DEVIATION = Topic("behavior/deviation", Float32)
 DIAGNOSTICS = Topic("/diagnostics", DiagnosticArray)
+ROSOUT = Topic("/rosout", Log)
 
 JOINTS = Topic("joints", JointState)
 FOOT_LOAD = Topic("foot_load", JointState)
 HALTED = Topic("halted", Bool, latched=True)
+IMU_PROBLEM = Topic("imu_problem", String, latched=True)
 JOINT_TARGETS = Topic("joint_targets", JointState)
 DRIVE = Topic("policy/drive", JointState)
 GAIN_ADJUSTMENT = Topic("gain_adjustment", JointState)
 
 CLOCK = Topic("/clock", Clock)
+ECHO = Topic("echo", JointState)
 TRUE_ODOM = Topic("truth/odom", Odometry)
 TRUE_JOINTS = Topic("truth/joint_states", JointState)

@@ -1,6 +1,8 @@
 """One simulated robot that behaves as the driver contract asks of hardware."""
 
 from biped_adapt.control.joint_pd import damping
+from biped_adapt.control.modes import Mode
+from biped_adapt.control.safety import WATCHDOG_S
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import MotorCommand, Sensors
@@ -8,8 +10,6 @@ from biped_adapt.sim.gantry import Gantry
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import Scenario
 from biped_adapt.sim.sensors import SensorModel
-
-WATCHDOG_S = 0.06
 
 
 def check_control(scenario: Scenario, control: str) -> None:
@@ -33,12 +33,11 @@ class SimulatedDriver:
     def command(self, command: MotorCommand) -> None:
         self._command, self._silence = command, 0.0
 
-    def let_go(self) -> None:
-        self._gantry.holding = False
-
-    def pick_up(self) -> None:
-        """Put a robot that has walked back in the gantry."""
-        if not self._gantry.holding:
+    def follow(self, mode: str) -> None:
+        """The gantry lets go on `walk`, and takes the robot back on `passive`."""
+        if mode == Mode.WALK:
+            self._gantry.holding = False
+        elif mode == Mode.PASSIVE and not self._gantry.holding:
             self._gantry.holding = True
             self.plant.reset(0, self._scenario)
             self.truth = self.plant.observe()

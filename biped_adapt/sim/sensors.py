@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from biped_adapt.robot import rotations
-from biped_adapt.robot.kinematics import Kinematics
+from biped_adapt.robot.kinematics import Kinematics, Mount
 from biped_adapt.robot.signals import GRAVITY, Array, Sensors
 from biped_adapt.sim.plant import Plant, Truth
 from biped_adapt.sim.scenario import Scenario
@@ -20,16 +20,17 @@ class SensorModel:
 
     def __init__(self, plant: Plant, seeds: Sequence[int]) -> None:
         self._plant = plant
-        self._imu = Kinematics(plant.profile).imu
+        self._kinematics = Kinematics(plant.profile)
         self._rngs = [np.random.default_rng([seed, 1]) for seed in seeds]
         batch, self._joints = len(seeds), len(plant.profile.joint_names)
         spreads = [POSITION_NOISE, VELOCITY_NOISE, GYRO_NOISE, ACCELEROMETER_NOISE]
         self._spread = np.repeat(spreads, [self._joints, self._joints, 3, 3])
         self._noise, self._bias = np.zeros((2, batch, 1, len(self._spread)))
-        self._mount, self._mount_b = np.zeros((batch, 1, 4)), np.zeros((batch, 3, 3))
+        self._tilt = np.zeros((batch, 1, 4))
         self._gravity_w, self._smoothing = np.zeros((batch, 1, 3)), np.ones((batch, 1))
         self._scenarios: list[Scenario | None] = [None] * batch
         self._velocity_w = np.zeros((batch, 1, 3))
+        self._imu: Mount | None = None  # the one that `_mount` was made from
         self._filtered: Array | None = None
 
     def measure(self, truth: Truth) -> Sensors:
@@ -37,16 +38,21 @@ class SensorModel:
             if scenario is not self._scenarios[row]:
                 self._configure(row, scenario)
         period, joints = self._plant.sample_period, self._joints
+        imu = self._kinematics.imu(truth.position, truth.velocity)
+        if imu is not self._imu:
+            self._imu, self._mount = imu, rotations.multiply(imu.quaternion, self._tilt)
+            self._mount_b = rotations.matrix(self._mount)
         rotation = rotations.matrix(truth.orientation)
         velocity_w = truth.linear_velocity_w
-        if self._imu.position_b.any():
-            lever_b = rotations.cross(truth.angular_velocity_b, self._imu.position_b)
+        if imu.position_b.any():
+            lever_b = rotations.cross(truth.angular_velocity_b, imu.position_b) + imu.linear_velocity_b
             velocity_w = velocity_w + rotations.rotate(rotation, lever_b)
         acceleration_w = np.diff(velocity_w, axis=1, prepend=self._velocity_w) / period
         self._velocity_w = velocity_w[:, -1:]
-        force = rotations.unrotate(rotation, acceleration_w - self._gravity_w) @ self._mount_b
+        force = rotations.unrotate(self._mount_b, rotations.unrotate(rotation, acceleration_w - self._gravity_w))
+        gyro = rotations.unrotate(self._mount_b, truth.angular_velocity_b + imu.angular_velocity_b)
 
-        signals = np.concatenate([truth.encoder, truth.velocity, truth.angular_velocity_b @ self._mount_b, force], -1)
+        signals = np.concatenate([truth.encoder, truth.velocity, gyro, force], -1)
         noise = np.array([rng.standard_normal(signals.shape[1:]) for rng in self._rngs])
         signals += self._bias + self._noise * noise
         if self._filtered is not None and (self._smoothing < 1).any():
@@ -64,9 +70,8 @@ class SensorModel:
         )
 
     def _configure(self, row: int, scenario: Scenario) -> None:
-        self._scenarios[row] = scenario
-        mount = Rotation.from_matrix(self._imu.rotation_b) * Rotation.from_euler("xy", scenario.imu_tilt_deg, True)
-        self._mount[row], self._mount_b[row] = np.roll(mount.as_quat(), 1), mount.as_matrix()
+        self._scenarios[row], self._imu = scenario, None
+        self._tilt[row] = np.roll(Rotation.from_euler("xy", scenario.imu_tilt_deg, degrees=True).as_quat(), 1)
         self._noise[row] = scenario.sensor_noise_scale * self._spread
         self._bias[row, 0, -6:] = [*scenario.gyro_bias_rad_s, *scenario.accelerometer_bias_m_s2]
         self._gravity_w[row, 0, 2] = -(scenario.gravity_m_s2 or GRAVITY)

@@ -100,10 +100,7 @@ def _add_motors(spec: mujoco.MjSpec, profile: Profile, backlash: float) -> None:
 def _shape_ground(spec: mujoco.MjSpec, scenario: Scenario) -> None:
     """Keep the description's own floor, since its contact settings are the policy's nominal."""
     planes = [geom for geom in spec.worldbody.geoms if geom.type == mujoco.mjtGeom.mjGEOM_PLANE]
-    if planes:
-        ground = planes[0]
-    else:
-        ground = spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 0.5])
+    ground = planes[0] if planes else spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 0.5])
     if ground.name and spec.pairs:
         for pair in spec.pairs:
             pair.geomname1, pair.geomname2 = (

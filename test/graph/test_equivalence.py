@@ -70,10 +70,10 @@ def rehearse(player, still):
 def test_nodes_and_pipeline_agree(strider):
     blocks, pipeline = recorded_walk(strider), build_pipeline("both", strider, MethodSettings())
     still = Sensors(np.full(10, 0.002), *(part.repeat(10, axis=1) for part in list(vars(blocks[0]).values())[1:]))
-    extra = {"joint_controller": {"silence_timeout": 0.0, "stand_time": 0.2, "input_timeout": 1.0}}
+    extra = {"joint_controller": {"silence_timeout": 0.0, "stand_time": 0.2, "input_timeout": 1.0, "blend_time": 0.0}}
     with (
         Supervisor(RobotOptions(adapt="both", namespace="same"), extra) as graph,
-        Operator("same", graph.poll) as operator,
+        Operator("same", graph.require_all) as operator,
     ):
         player = Player(operator, strider)
         rehearse(player, still)

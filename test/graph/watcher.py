@@ -1,5 +1,7 @@
 """An operator that keeps the latest of everything, and counts simulated time."""
 
+import time
+
 import numpy as np
 
 from biped_adapt.robot.rotations import planar_velocity
@@ -34,9 +36,16 @@ class Watcher(Operator):
         self.wait(lambda: self.mode == mode and self.velocities, f"mode {mode}")
 
     def wait_for_report(self, node, text):
-        self.wait(
-            lambda: node in self.diagnostics and text in self.diagnostics[node].message, f"{node} to report {text}"
-        )
+        self.wait(lambda: node in self.diagnostics and text in self.report(node), f"{node} to report {text}")
+
+    def report(self, node):
+        status = self.diagnostics.get(node)
+        return " ".join([status.message, *(f"{v.key}={v.value}" for v in status.values)]) if status else ""
+
+    def linger(self, done, seconds):
+        """Wait for something that may never come."""
+        end = time.monotonic() + seconds
+        self.wait(lambda: done() or time.monotonic() > end, "time to pass")
 
     def insist(self, service):
         """Call until it is accepted."""

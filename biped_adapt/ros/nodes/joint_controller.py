@@ -1,5 +1,6 @@
 """Answers every joint sample with a motor command, and owns the modes and their services."""
 
+import gc
 import time
 from collections.abc import Callable
 from functools import partial
@@ -10,16 +11,19 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 
-from biped_adapt.control.joint_pd import JointPD, limited_effort
+from biped_adapt.control.joint_pd import JointPD, damping
+from biped_adapt.control.last_guard import LastGuard
 from biped_adapt.control.modes import Mode, Modes, Refused
 from biped_adapt.control.safety import tilt
-from biped_adapt.robot.signals import Array, GainAdjustment, MotorCommand
+from biped_adapt.robot.signals import GainAdjustment, MotorCommand
 from biped_adapt.ros import topics
 from biped_adapt.ros.conversions import AdjustmentCodec, BadMessage, JointCodec, stamp_of, wxyz
 from biped_adapt.ros.inputs import Recent
 from biped_adapt.ros.node import ERROR, OK, WARN, StackNode, Status
 from biped_adapt.ros.process import run_node
 from biped_adapt.ros.settings import ControllerInputParameters, ControllerStartup
+
+_MEASURED = ("position", "velocity")
 
 
 class JointControllerNode(StackNode[ControllerStartup]):
@@ -38,6 +42,8 @@ class JointControllerNode(StackNode[ControllerStartup]):
             self.advertise, (topics.JOINT_COMMAND, topics.MODE, topics.HALTED)
         )
         self._gains = self.advertise(topics.JOINT_GAINS) if self.startup.control == "impedance" else None
+        self._guard = LastGuard(self.profile, impedance=self._gains is not None)
+        self._stamp: int | None = None
         self._adjustments: Recent[GainAdjustment] = Recent()
         self._announced: tuple[Mode, bool] | None = None
         self._heard_at, self._worst_target_age = time.monotonic(), 0.0
@@ -46,6 +52,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
 
         self.listen(topics.JOINT_STATES, self._on_joints)
         self.listen(topics.ODOM, self._on_odom)
+        self.listen(topics.IMU_PROBLEM, lambda message: setattr(self._modes, "imu_problem", message.data))
         self.listen(topics.JOINT_TARGETS, self._on_targets)
         self.listen(topics.GAIN_ADJUSTMENT, self._on_adjustment)
         # Reliably too, since this one message must not be lost.
@@ -57,23 +64,32 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self.every(0.1, self._watch_silence)
 
     def _on_joints(self, message: JointState) -> None:
-        stamp = stamp_of(message)
+        modes, stamp = self._modes, stamp_of(message)
         try:
-            measured = self._state_codec.read(message, ("position", "velocity"))
+            sample, problem = self._state_codec.read(message, _MEASURED), ""
         except BadMessage as error:
-            self.warn(str(error))
-            self._send(stamp, self._modes.step(stamp * 1e-9, None, str(error)), None)
-        else:
-            self._send(stamp, self._modes.step(stamp * 1e-9, measured[0]), measured)
-        self._heard_at = time.monotonic()
+            sample, problem = self._state_codec.salvage(message, _MEASURED), str(error)
+        if stamp * 1e-9 > modes.now or modes.damping:  # a late or repeated sample is answered from the newest
+            beyond = self._guard.see(sample)
+            problem = problem or beyond
+        self._send(stamp, modes.step(stamp * 1e-9, None if problem else sample[0], problem))
+        self._heard_at, self._stamp = time.monotonic(), stamp
+        if problem:
+            self.warn(problem)
         self._announce()
         self.count_step()
 
-    def _send(self, stamp: int, motors: MotorCommand, measured: Array | None) -> None:
-        effort = limited_effort(motors, measured, self.profile.torque_limit, impedance=self._gains is not None)
+    def _send(self, stamp: int, motors: MotorCommand) -> None:
+        effort = self._guard.effort(motors, self._modes.damping, self._modes.torque_share)
         if self._gains is not None:
             self._gains.publish(self._gain_codec.write(stamp, motors.kp[0], motors.kd[0]))
-        self._commands.publish(self._command_codec.write(stamp, motors.position[0], motors.velocity[0], effort[0]))
+        self._commands.publish(self._command_codec.write(stamp, motors.position[0], motors.velocity[0], effort))
+
+    def _let_go(self) -> None:
+        """A last word for a driver that would otherwise hold its last command."""
+        if self._stamp is not None:
+            self._guard.see(np.full((2, len(self.profile.joint_names)), np.nan))
+            self._send(self._stamp, damping(self.profile))
 
     def _on_odom(self, message: Odometry) -> None:
         self._modes.see_state(stamp_of(message) * 1e-9, float(tilt(np.array(wxyz(message.pose.pose.orientation)))))
@@ -89,7 +105,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
             self._worst_target_age = max(self._worst_target_age, self._modes.now - stamp * 1e-9)
 
     def _on_adjustment(self, message: JointState) -> None:
-        self._adjustments.put(stamp_of(message), self._adjustment_codec.read_adjustment(message))
+        self._adjustments.put(stamp_of(message), lambda: self._adjustment_codec.read_adjustment(message))
 
     def _on_estop(self, message: Bool) -> None:
         self._modes.see_estop(message.data)
@@ -97,7 +113,10 @@ class JointControllerNode(StackNode[ControllerStartup]):
 
     def _watch_silence(self) -> None:
         if 0 < self.params.silence_timeout < time.monotonic() - self._heard_at:
+            powered = not self._modes.damping
             self._modes.lose_sensors()
+            if powered:
+                self._let_go()
             self._announce()
 
     def _stand(self) -> None:
@@ -135,11 +154,12 @@ class JointControllerNode(StackNode[ControllerStartup]):
             self._halted.publish(Bool(data=modes.halted))
         if before is None or before[0] is not modes.mode:
             self._mode.publish(String(data=modes.mode.value))
+            (gc.enable if modes.damping else gc.disable)()
             if modes.mode is Mode.FAULT:
-                self.get_logger().error(f"fault: {modes.fault_cause}")
+                self.log.error(f"fault: {modes.fault_cause}")
                 self.report()
             else:
-                self.get_logger().info(f"mode: {modes.mode.value}")
+                self.log.info(f"mode: {modes.mode.value}")
 
     def status(self) -> Status:
         modes = self._modes
@@ -149,9 +169,17 @@ class JointControllerNode(StackNode[ControllerStartup]):
             "worst_target_age_ms": round(1e3 * self._worst_target_age, 1),
         }
         self._worst_target_age = 0.0
+        if self.publishers_of(topics.JOINT_COMMAND) > 1:
+            self.warn("joint_command has another publisher")
         if modes.mode is Mode.FAULT:
             return ERROR, f"fault: {modes.fault_cause}", values
         return (WARN, modes.sensor_problem, values) if modes.sensor_problem else (OK, modes.mode.value, values)
+
+    def close(self) -> None:
+        if not self._modes.damping:
+            self._modes.fault("joint_controller was shut down")
+            self._let_go()
+            self._announce()
 
 
 def main() -> None:

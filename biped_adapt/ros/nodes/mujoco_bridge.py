@@ -13,7 +13,7 @@ from std_msgs.msg import String
 from biped_adapt.control.modes import Mode
 from biped_adapt.evaluation.suite import load_scenario
 from biped_adapt.robot import rotations
-from biped_adapt.robot.signals import Array, MotorCommand
+from biped_adapt.robot.signals import Array, MotorCommand, Sensors
 from biped_adapt.ros import topics
 from biped_adapt.ros.autostart import Autostart
 from biped_adapt.ros.conversions import JointCodec, write_imu, write_odometry
@@ -72,12 +72,9 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
 
     def _on_mode(self, message: String) -> None:
         self._mode = message.data
-        if self._mode == Mode.WALK:
-            self._driver.let_go()
-        else:
+        self._driver.follow(self._mode)
+        if self._mode != Mode.WALK:
             self._lockstep.excuse_walkers()
-        if self._mode == Mode.PASSIVE:
-            self._driver.pick_up()
 
     def run_once(self, executor: Executor) -> None:
         # Even in real time, catching up must not outrun the controller: hardware never delivers a burst.
@@ -107,12 +104,18 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
         policy_steps = self._lockstep.ask(stamp, self._mode == Mode.WALK)
         if self._clock_publisher is not None:
             self._clock_publisher.publish(Clock(clock=Time(sec=stamp // 10**9, nanosec=stamp % 10**9)))
-        self._imu.publish(write_imu(self._imu_message, stamp, sensors))
-        joints = (sensors.position, sensors.velocity, sensors.effort)
-        self._joint_states.publish(self._state_codec.write(stamp, *(part[0, -1] for part in joints)))
+        self._publish_sensors(stamp, sensors)
         if policy_steps:
             self._publish_truth(stamp)
         self.count_step()
+
+    def _publish_sensors(self, stamp: int, sensors: Sensors) -> None:
+        self._imu.publish(write_imu(self._imu_message, stamp, sensors))
+        joints = (sensors.position, sensors.velocity, sensors.effort)
+        self._publish_joints(self._state_codec.write(stamp, *(part[0, -1] for part in joints)))
+
+    def _publish_joints(self, message: JointState) -> None:
+        self._joint_states.publish(message)
 
     def _publish_truth(self, stamp: int) -> None:
         truth = self._driver.truth

@@ -1,6 +1,7 @@
 """Runs the walking policy on each new state, while the mode is `walk`."""
 
 from collections import deque
+from functools import partial
 
 import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
@@ -17,6 +18,13 @@ from biped_adapt.ros.process import run_node
 from biped_adapt.ros.settings import PolicyInputParameters, PolicyStartup
 
 _STILL = np.zeros((1, 3))
+
+
+def _read_correction(message: TwistStamped, wanted: Array) -> Array:
+    correction = read_twist(message.twist) - wanted
+    if not np.abs(correction).max() < 1.001:
+        raise BadMessage("cmd_vel_adapted is beyond what reference_optimizer can ask for")
+    return correction
 
 
 class PolicyNode(StackNode[PolicyStartup]):
@@ -61,7 +69,7 @@ class PolicyNode(StackNode[PolicyStartup]):
         stamp = stamp_of(message)
         for at, wanted in reversed(self._wanted):
             if at == stamp:
-                self._corrections.put(stamp, read_twist(message.twist) - wanted)
+                self._corrections.put(stamp, partial(_read_correction, message, wanted))
                 break
 
     def _on_state(self, stamp: int, state: RobotState) -> None:

@@ -24,11 +24,12 @@ class ReferenceOptimizerNode(AdapterNode):
         self._codec = AdjustmentCodec(topics.GAIN_ADJUSTMENT.name, self.profile.joint_names)
         self._adjustments: Recent[GainAdjustment] = Recent()
         self._unadjusted, self._correction = GainAdjustment.none(1, len(self.profile.joint_names)), np.zeros(3)
+        self._wanted = np.zeros(3)
         self.listen(topics.GAIN_ADJUSTMENT, self._on_adjustment)
         self._commands = self.advertise(topics.CMD_VEL_ADAPTED)
 
     def _on_adjustment(self, message: JointState) -> None:
-        self._adjustments.put(stamp_of(message), self._codec.read_adjustment(message))
+        self._adjustments.put(stamp_of(message), lambda: self._codec.read_adjustment(message))
 
     def step(self, stamp: int, state: RobotState, drive: Drive) -> None:
         adjustment = self._adjustments.before(stamp, _ADJUSTMENT_LASTS_S) or self._unadjusted
@@ -36,9 +37,12 @@ class ReferenceOptimizerNode(AdapterNode):
         self._commands.publish(
             write_twist_stamped(stamp, self.profile.file.base_link, drive.wanted[0] + self._correction)
         )
+        self._wanted = drive.wanted[0]
 
     def readings(self) -> dict[str, object]:
+        error = self.adapter.model.stride_velocity[0] - self._wanted
         return {
+            "velocity_error_m_s" if self._wanted.any() else "drift_m_s": round(float(np.hypot(*error[:2])), 3),
             "correction": self._correction.round(3).tolist(),
             "surprise": round(float(self.adapter.model.surprise[0]), 2),
         }

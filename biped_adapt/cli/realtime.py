@@ -1,0 +1,39 @@
+"""`biped-adapt realtime`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from biped_adapt.cli.common import Control, ModelsFolder, Robot, console
+from biped_adapt.robot.errors import BipedAdaptError
+
+
+def realtime(
+    robot: Robot = "strider",
+    duration: Annotated[float, typer.Option(min=2, max=86400, help="Seconds of walking.")] = 60.0,
+    control: Control = "effort",
+    params_file: Annotated[Path | None, typer.Option(help="A ROS parameter file for the nodes.")] = None,
+    models: ModelsFolder = None,
+    out: Annotated[Path, typer.Option(help="Folder for the nodes' log.")] = Path("out/realtime"),
+) -> None:
+    """Measure the simulated graph's latency, load and reaction to faults on this computer. Keep it idle."""
+    from biped_adapt.robot.userfile import parse
+    from biped_adapt.ros.graph import SimOptions, check
+    from biped_adapt.ros.isolation import isolated_domain
+    from biped_adapt.ros.supervisor import require_ros
+
+    files = {"params_file": str(params_file or ""), "models": str(models or "")}
+    options = parse(SimOptions, {"robot": robot, "control": control, **files})
+    check(options)
+    require_ros()
+    from biped_adapt.ros.realtime import measure
+
+    out.mkdir(parents=True, exist_ok=True)
+    log_path = (out / "nodes.log").absolute()
+    try:
+        with log_path.open("w") as log, isolated_domain():
+            for label, value in measure(options, duration, log):
+                console.print(f"{label:44}{value}")
+    except BipedAdaptError as error:
+        raise BipedAdaptError(f"{error}; see {log_path}") from None

@@ -1,0 +1,25 @@
+"""The least that an rclpy node can do with `joint_states`: the yardstick of `biped-adapt realtime`."""
+
+import gc
+
+import rclpy
+from rclpy.task import Future
+
+from biped_adapt.ros import topics
+from biped_adapt.ros.process import make_executor
+
+
+def main() -> None:
+    rclpy.init()
+    node, executor, never = rclpy.create_node("echo"), make_executor(), Future()
+    answers = node.create_publisher(topics.ECHO.type, topics.ECHO.name, topics.ECHO.publisher_qos)
+    asked = topics.JOINT_STATES
+    node.create_subscription(asked.type, asked.name, answers.publish, asked.subscriber_qos)
+    executor.add_node(node)
+    gc.disable()
+    while rclpy.ok():
+        executor.spin_until_future_complete(never, timeout_sec=0.1)
+
+
+if __name__ == "__main__":
+    main()

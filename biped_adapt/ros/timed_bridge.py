@@ -1,0 +1,72 @@
+"""The bridge, with a stopwatch on every answer to its samples."""
+
+import time
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sensor_msgs.msg import JointState
+
+from biped_adapt.control.sampling import period_index
+from biped_adapt.robot.signals import Array, Sensors
+from biped_adapt.ros import topics
+from biped_adapt.ros.conversions import stamp_of
+from biped_adapt.ros.nodes.mujoco_bridge import MujocoBridgeNode
+from biped_adapt.ros.topics import Topic
+
+_ANSWERS = (topics.JOINT_COMMAND, topics.ECHO, topics.JOINT_TARGETS)
+
+
+class TimedBridge(MujocoBridgeNode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.silent = False
+        self.start_watch(0.0)
+        for topic in (topics.ECHO, topics.JOINT_TARGETS):
+            self.listen(topic, partial(self._note, topic))
+
+    @property
+    def mode(self) -> str:
+        return self._mode
+
+    @property
+    def simulated_s(self) -> float:
+        return self._stamp * 1e-9
+
+    @property
+    def damped(self) -> bool:
+        """For a robot that has been walking: by the stack, or by the driver's own watchdog."""
+        return self._driver.timed_out or self._at_default_pose
+
+    def start_watch(self, seconds: float) -> None:
+        """Time the next samples. The table is filled now, so that it does not count as growing memory."""
+        rows = round(seconds * self.startup.rate)
+        self._first, self._at_default_pose = self._stamp + self._period_ns, False
+        self._times = {topic: np.full(rows, np.inf) for topic in (topics.JOINT_STATES, *_ANSWERS)}
+
+    def delays(self, topic: Topic) -> Array:
+        """Seconds from each sample that was owed an answer to that answer; infinite where none came."""
+        sent, heard = self._times[topics.JOINT_STATES], self._times[topic]
+        owed = np.isfinite(sent)
+        if topic is topics.JOINT_TARGETS:
+            stamps = self._first + self._period_ns * np.arange(-1, len(sent))
+            owed &= np.diff(period_index(stamps, self.profile.period)) > 0
+        return heard[owed] - sent[owed]
+
+    def _note(self, topic: Topic, message: Any) -> None:
+        times, row = self._times[topic], (stamp_of(message) - self._first) // self._period_ns
+        if 0 <= row < len(times):
+            times[row] = time.perf_counter()
+
+    def _on_command(self, message: JointState) -> None:
+        self._note(topics.JOINT_COMMAND, message)
+        self._at_default_pose = message.position.tobytes() == self.profile.default_pose.tobytes()
+        super()._on_command(message)
+
+    def _publish_sensors(self, stamp: int, sensors: Sensors) -> None:
+        if not self.silent:
+            super()._publish_sensors(stamp, sensors)
+
+    def _publish_joints(self, message: JointState) -> None:
+        self._note(topics.JOINT_STATES, message)
+        super()._publish_joints(message)
