@@ -15,7 +15,6 @@ from rclpy.time import Time
 from sensor_msgs.msg import Imu, JointState
 from simulated_robot import SimulatedRobot
 
-PERIOD_S = 0.002
 WATCHDOG_S = 0.06
 
 
@@ -33,7 +32,7 @@ class Driver(Node):
         self.create_subscription(JointState, "joint_command", self.on_command, qos_profile_sensor_data)
         if self.impedance:
             self.create_subscription(JointState, "joint_gains", self.on_gains, qos_profile_sensor_data)
-        self.create_timer(PERIOD_S, self.cycle)
+        self.create_timer(1 / self.declare_parameter("rate", 500).value, self.cycle)
 
     def in_our_order(self, message: JointState, *fields: str) -> np.ndarray | None:
         """None for a message that must not reach the motors."""
@@ -59,7 +58,7 @@ class Driver(Node):
         if self.command is None or self.gains is None or time.monotonic() - self.commanded_at > WATCHDOG_S:
             self.damp()
         else:
-            self.robot.write(*self.command, kp=self.gains[0], kd=self.gains[1])
+            self.robot.write(*self.command, *self.gains)
 
         joints, imu = JointState(name=self.robot.joint_names), Imu()
         joints.header.stamp = imu.header.stamp = Time(nanoseconds=self.robot.read_time()).to_msg()

@@ -2,6 +2,7 @@
 
 import numpy as np
 from rclpy.node import Node
+from std_msgs.msg import String
 
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.signals import MotorCommand
@@ -17,16 +18,17 @@ class SimulatedRobot:
         self._robot = SimulatedDriver(profile, NOMINAL, seed=0, sample_period=0.002)
         self._sensors, self._time = self._robot.step(), node.get_clock().now().nanoseconds
         # A real robot has a person who holds it until it walks.
-        node.create_subscription(
-            topics.MODE.type, topics.MODE.name, lambda mode: self._robot.follow(mode.data), topics.LATCHED
-        )
+        node.create_subscription(String, "mode", self._on_mode, topics.LATCHED)
+
+    def _on_mode(self, mode: String) -> None:
+        self._robot.follow(mode.data)
 
     def write(
         self, position: np.ndarray, velocity: np.ndarray, effort: np.ndarray, kp: np.ndarray, kd: np.ndarray
     ) -> None:
         """The motors apply `kp (position - q) + kd (velocity - dq) + effort`, clamped to their limit."""
         self._robot.command(MotorCommand(position[None], velocity[None], effort[None], kp[None], kd[None]))
-        self._sensors, self._time = self._robot.step(), self._time + 2_000_000
+        self._sensors, self._time = self._robot.step(), self._time + 2_000_000  # a lower rate is slow motion
 
     def read_time(self) -> int:
         """When the readings were taken, in nanoseconds. Without a clock in the robot, use the node's."""

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -50,3 +51,12 @@ def stiff(profile, batch=1, shift=0.0):
 
 def run_cli(*arguments, **options):
     return subprocess.run([*CLI, *map(str, arguments)], capture_output=True, text=True, timeout=400, **options)
+
+
+@contextmanager
+def running(command):
+    with subprocess.Popen(command) as process:
+        try:
+            yield process
+        finally:
+            process.kill()

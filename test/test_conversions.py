@@ -1,9 +1,16 @@
 """Messages as drivers really send them."""
 
+import struct
+
+import numpy as np
 import pytest
+from geometry_msgs.msg import TwistStamped
+from nav_msgs.msg import Odometry
+from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Imu, JointState
 
-from biped_adapt.ros.conversions import BadMessage, JointCodec, read_imu
+from biped_adapt.ros.conversions import CommandCodec, ImuCodec, JointCodec, OdometryCodec
+from biped_adapt.ros.wire import BadMessage, native, stamp_of
 
 
 def message(names, values):
@@ -33,7 +40,53 @@ def test_an_unusable_joint_message_says_why(names, values, cause):
 
 def test_an_imu_needs_an_orientation():
     imu = Imu()
-    assert read_imu(imu)[:4] == (1, 0, 0, 0)
+    assert ImuCodec().read(imu)[:4] == [1, 0, 0, 0]
     imu.orientation.w = 0.0
     with pytest.raises(BadMessage, match="unit quaternion"):
-        read_imu(imu)
+        ImuCodec().read(imu)
+
+
+def test_any_layout_reads_and_writes_as_rclpy_has_it():
+    rng, reader = np.random.default_rng(0), JointCodec("any", ["a", "é"], ["position", "effort"])
+    for _ in range(200):
+        names = rng.permutation(["a", "é", *("x" * n for n in range(rng.integers(6)))]).tolist()
+        position, effort = rng.normal(size=(2, len(names)))
+        sent = JointState(name=names, position=position, velocity=[0.0] * int(rng.integers(3)), effort=effort)
+        sent.header.frame_id, order = "f" * rng.integers(9), [names.index("a"), names.index("é")]
+        np.testing.assert_array_equal(reader.read(serialize_message(sent)), [position[order], effort[order]])
+
+        data = JointCodec("any", names, ["position", "effort"]).write(7_000_000_005, position, effort)
+        found = deserialize_message(data, JointState)
+        assert (found.name, found.position, found.effort) == (sent.name, sent.position, sent.effort)
+        assert stamp_of(data) == stamp_of(found) == 7_000_000_005
+
+
+def test_joints_that_swap_places_in_a_message_of_the_same_length_are_noticed():
+    codec = JointCodec("any", ["left", "rite"])
+    assert codec.read(message(["rite", "left"], [1.0, 2.0]))[0].tolist() == [2, 1]
+
+
+@pytest.mark.parametrize("frame", ["", "imu", "base_link"])
+def test_fixed_messages_have_their_numbers_where_rclpy_has_them(frame):
+    def parts(*fields):
+        return [getattr(field, axis) for field in fields for axis in "wxyz" if hasattr(field, axis)]
+
+    row = np.arange(1.0, 14)
+    imu = deserialize_message(ImuCodec(frame).write(0, row[:10]), Imu)
+    assert parts(imu.orientation, imu.angular_velocity, imu.linear_acceleration) == ImuCodec().row(imu).tolist()
+    odom = deserialize_message(OdometryCodec("odom", frame).write(0, row), Odometry)
+    pose, twist = odom.pose.pose, odom.twist.twist
+    assert parts(pose.position, pose.orientation, twist.linear, twist.angular) == row.tolist()
+    assert OdometryCodec().row(odom).tolist() == row.tolist() and ImuCodec().row(imu).tolist() == row[:10].tolist()
+    twist = deserialize_message(CommandCodec(frame).write(0, row[:3]), TwistStamped).twist
+    assert parts(twist.linear, twist.angular) == [1, 2, 0, 0, 0, 3]
+
+
+def test_a_big_endian_message_is_read_and_a_cut_one_refused():
+    data = b"\0\0\0\0" + struct.pack(">iIIc3x6d", 3, 4, 1, b"\0", 1, 2, 0, 0, 0, 3)
+    assert CommandCodec().row(native(data, TwistStamped)).tolist() == [1, 2, 3]
+    codec = JointCodec("any", ["hip"])
+    cut = codec.write(0, *np.ones((3, 1)))[:-8]
+    with pytest.raises(BadMessage, match="cut short"):
+        codec.read(cut)
+    assert np.isnan(codec.salvage(cut)).all()

@@ -5,7 +5,7 @@ import numpy as np
 from biped_adapt.adaptation.encoder import BehaviorEncoder
 from biped_adapt.adaptation.guard import Authority, GuardParameters, Vitals, ramp
 from biped_adapt.adaptation.history import block_steps
-from biped_adapt.control.bounded import slew
+from biped_adapt.control.bounded import clamp, slew
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.parameters import parameter
 from biped_adapt.robot.profile import Profile
@@ -71,7 +71,7 @@ class BehaviorAdapter:
         concerns = self._vitals.step(state, params) | {"unfamiliar": ramp(self.encoding.novelty, 1.5, 3.0)}
         authority = self.authority.step(concerns, params)[:, None]
         # Without authority the adjustment drains slowly: a weak robot may be standing because of it.
-        goal = np.clip(self._goal, *params.bounds(joints))
+        goal = clamp(self._goal, *params.bounds(joints))
         self._wary = np.maximum(
             self._wary - period / _WARY_S, ramp(concerns["unsteady"], 0.0, 0.5)[:, None] * params.guarded
         )

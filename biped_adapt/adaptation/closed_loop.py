@@ -16,6 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from biped_adapt.adaptation.history import History, averager, block_steps, flatten, harmonics, stride_weights
+from biped_adapt.control.bounded import clamp
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
@@ -114,7 +115,7 @@ class ClosedLoopModel:
         self._adjustments.append(adjustment)
         if self._steps % self.features.block == 0 and self._steps >= self.features.past_steps:
             wear = 1 / (self._memory * memory_scale) + self._upset * upset(adjustment, self._adjustments[0])
-            self._forget(wear + _DOUBT * np.clip(self.surprise - _OUTLIER, 0, _OUTLIER))
+            self._forget(wear + _DOUBT * clamp(self.surprise - _OUTLIER, 0, _OUTLIER))
             if len(self._pending) == HORIZON:
                 self._learn(self._pending.popleft(), trust)
             self._pending.append(_Prior(free, gain, basis, self._worn))

@@ -8,6 +8,7 @@ import numpy as np
 
 from biped_adapt.adaptation.guard import ramp
 from biped_adapt.adaptation.history import History
+from biped_adapt.control.bounded import clamp
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, Drive
 
@@ -36,7 +37,7 @@ class Envelope:
         worse = pushing * ramp(before - now, 0.015, 0.05)
         pressed = (command > self._edge - 0.05) & (now < wanted) & (worse == 0)
         edge = np.where(worse > 0, np.minimum(self._edge, command), self._edge)
-        self._edge = np.clip(
+        self._edge = clamp(
             edge + (_WIDEN * pressed - _NARROW * worse) * self._period, _FLOOR * self._range, self._range
         )
         return worse.max(axis=(1, 2))

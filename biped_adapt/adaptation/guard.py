@@ -3,7 +3,7 @@
 import numpy as np
 
 from biped_adapt.adaptation.history import History
-from biped_adapt.control.bounded import slew
+from biped_adapt.control.bounded import clamp, slew
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, RobotState
@@ -22,7 +22,7 @@ class GuardParameters(Parameters):
 
 def ramp(value: Array, start: float, full: float) -> Array:
     """0 at `start`, 1 at `full`, and linear between."""
-    return np.minimum(np.maximum((value - start) / (full - start), 0.0), 1.0)
+    return clamp((value - start) / (full - start), 0.0, 1.0)
 
 
 def sway(angular_velocity_b: Array) -> Array:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from biped_adapt.adaptation.closed_loop import HORIZON
+from biped_adapt.control.bounded import clamp
 from biped_adapt.robot.signals import Array
 
 _SIZE = 3 * HORIZON
@@ -30,7 +31,7 @@ def plan(
     best = np.linalg.solve(hessian, pull)[..., 0]
     sides = np.zeros_like(best)
     for _ in range(_PASSES):
-        clipped = np.minimum(np.maximum(best, low), high)
+        clipped = clamp(best, low, high)
         before, sides = sides, np.sign(best - clipped)
         pins, rows = _PIN * np.abs(sides), np.flatnonzero((sides != before).any(axis=1))
         if not len(rows):
@@ -38,4 +39,4 @@ def plan(
         pinned = hessian[rows]
         pinned[:, _DIAGONAL, _DIAGONAL] += pins[rows]
         best[rows] = np.linalg.solve(pinned, pull[rows] + (pins * clipped)[rows, :, None])[..., 0]
-    return np.minimum(np.maximum(best, low), high)
+    return clamp(best, low, high)

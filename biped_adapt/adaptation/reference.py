@@ -8,7 +8,7 @@ from biped_adapt.adaptation.envelope import Envelope
 from biped_adapt.adaptation.guard import Authority, GuardParameters, Vitals, ramp
 from biped_adapt.adaptation.history import History, flatten
 from biped_adapt.adaptation.planner import plan
-from biped_adapt.control.bounded import slew
+from biped_adapt.control.bounded import clamp, slew
 from biped_adapt.control.observation import STANDING_COMMAND
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.parameters import parameter
@@ -107,8 +107,8 @@ class ReferenceAdapter:
         edges = (
             self._envelope.bounds(blocks) if params.guarded else (self._profile.command_min, self._profile.command_max)
         )
-        allowed = [np.clip(flatten(edge - blocks), -params.max_correction, params.max_correction) for edge in edges]
-        low, high = (np.clip(steady + side * reach, *allowed) - steady for side in (-1, 1))
+        allowed = [clamp(flatten(edge - blocks), -params.max_correction, params.max_correction) for edge in edges]
+        low, high = (clamp(steady + side * reach, *allowed) - steady for side in (-1, 1))
         # An axis at its limit cannot be helped, and the others must not be shaken for its sake.
         stuck = np.minimum(self._recent - allowed[0][:, :3], allowed[1][:, :3] - self._recent) < 0.02
         weights = np.tile(np.where(stuck, 0.3, 1.0), HORIZON)
@@ -133,4 +133,4 @@ class ReferenceAdapter:
         slopes = np.diff(recent, axis=1) / profile.period
         slope = np.maximum(slopes.min(axis=1), 0) + np.minimum(slopes.max(axis=1), 0)  # a lone jump is no ramp
         expected = recent[:, -1:] + slope[:, None] * time * -np.expm1(-self._ahead / time)
-        return np.clip(expected, profile.command_min, profile.command_max)
+        return clamp(expected, profile.command_min, profile.command_max)

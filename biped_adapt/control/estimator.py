@@ -11,7 +11,7 @@ import numpy as np
 
 from biped_adapt.control.contact import foot_load
 from biped_adapt.robot import rotations
-from biped_adapt.robot.kinematics import Kinematics
+from biped_adapt.robot.kinematics import Kinematics, Mount
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import GRAVITY, Array, RobotState, Sensors
@@ -47,13 +47,17 @@ class StateEstimator:
         self._covariance = np.tile(np.diag([0.0, 0.1, 0.05, 1.0, 1.0]) ** 2, (batch, 1, 1))
         self._last: tuple[Array, Array, Array] | None = None
 
+    def attitude(self, sensors: Sensors) -> tuple[Array, Array]:
+        """The base's orientation and angular velocity, which need no filter."""
+        return _attitude(sensors, self._kinematics.imu(sensors.position[:, -1], sensors.velocity[:, -1]))
+
     def step(self, sensors: Sensors) -> RobotState:
-        position, imu_rotation = sensors.position[:, -1], rotations.matrix(sensors.orientation)
+        position = sensors.position[:, -1]
         imu = self._kinematics.imu(position, sensors.velocity[:, -1])
-        rotation = imu_rotation[:, -1] @ imu.rotation_b.swapaxes(-1, -2)
-        acceleration_w = rotations.rotate(imu_rotation, sensors.specific_force)
+        orientation, spin_b = _attitude(sensors, imu)
+        rotation = rotations.matrix(orientation)
+        acceleration_w = rotations.rotate(rotations.matrix(sensors.orientation), sensors.specific_force)
         acceleration_w[..., 2] -= GRAVITY
-        spin_b = rotations.rotate(imu.rotation_b, sensors.gyro[:, -1]) - imu.angular_velocity_b
 
         recent = slice(sensors.position.shape[1] // 2, None)
         force_b = rotations.rotate(imu.rotation_b, sensors.specific_force[:, recent].mean(axis=1))
@@ -79,7 +83,7 @@ class StateEstimator:
             position=position,
             velocity=sensors.velocity[:, -1],
             effort=sensors.effort.mean(axis=1),
-            orientation=rotations.multiply(sensors.orientation[:, -1], imu.quaternion * [1, -1, -1, -1]),
+            orientation=orientation,
             angular_velocity_b=spin_b,
             linear_velocity_b=velocity_b - rotations.cross(spin_b, imu.position_b) - imu.linear_velocity_b,
             base_position_w=self._mean[:, _POSITION] - rotations.rotate(rotation, imu.position_b),
@@ -115,6 +119,11 @@ class StateEstimator:
         self._mean += gain @ innovation
         self._covariance -= gain @ shared
         self._covariance = 0.5 * (self._covariance + self._covariance.swapaxes(1, 2))
+
+
+def _attitude(sensors: Sensors, imu: Mount) -> tuple[Array, Array]:
+    orientation = rotations.multiply(sensors.orientation[:, -1], imu.quaternion * rotations.CONJUGATE)
+    return orientation, rotations.rotate(imu.rotation_b, sensors.gyro[:, -1]) - imu.angular_velocity_b
 
 
 def _rolled(before_w: Array, after_w: Array) -> Array:

@@ -13,7 +13,7 @@ _WRONG_GRAVITY_RAD = 0.6
 
 def turn_rate(before: Array, after: Array, span: Array | float) -> Array:
     """The body-frame angular velocity (..., 3) that leads from one quaternion to a nearby other."""
-    step = rotations.multiply(before * [1, -1, -1, -1], after)
+    step = rotations.multiply(before * rotations.CONJUGATE, after)
     return 2 * np.sign(step[..., :1]) * step[..., 1:] / span
 
 

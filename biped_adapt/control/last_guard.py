@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from biped_adapt.control.bounded import clamp
 from biped_adapt.control.safety import JointLimits
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, MotorCommand
@@ -33,5 +34,5 @@ class LastGuard:
             speed = np.where(np.abs(self._sample[1]) < _CREDIBLE_SPEED * self._limits.high[1], self._sample[1], 0.0)
         wanted, limit = motors.torque(position, speed)[0], self._torque_limit
         allowed = limit if share == 1 else share * limit
-        effort = np.minimum(np.maximum(wanted, -allowed), allowed)
-        return np.minimum(np.maximum(effort - wanted, -limit), limit) if self._impedance else effort
+        effort = clamp(wanted, -allowed, allowed)
+        return clamp(effort - wanted, -limit, limit) if self._impedance else effort

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from biped_adapt.control.bounded import follow, slew
+from biped_adapt.control.bounded import clamp, follow, slew
 from biped_adapt.control.network import PolicyNetwork
 from biped_adapt.control.observation import Observation
 from biped_adapt.robot.parameters import Parameters, parameter
@@ -35,12 +35,15 @@ class Policy:
         """Joint targets (B, J). `correction` is the optimizer's latest, or None if that is stale."""
         profile, params, period = self._profile, self.params, self._profile.period
         low, high = profile.command_min, profile.command_max
-        self._wanted = slew(self._wanted, np.clip(cmd_vel, low, high), params.command_slew * period)
-        bound = np.full(3, params.max_correction)
+        self._wanted = slew(self._wanted, clamp(cmd_vel, low, high), params.command_slew * period)
         self._correction = follow(
-            self._correction, correction, bound, params.correction_slew * period, period / params.fade_time
+            self._correction,
+            correction,
+            params.max_correction,
+            params.correction_slew * period,
+            period / params.fade_time,
         )
-        drive = Drive(self._wanted, np.clip(self._wanted + self._correction, low, high), self._phase)
+        drive = Drive(self._wanted, clamp(self._wanted + self._correction, low, high), self._phase)
         self._action = self.network.step(self._observation.build(state, drive.command, self._action, drive.phase))
         self._phase = (self._phase + 2 * np.pi * period / profile.stride) % (2 * np.pi)
         return profile.default_pose + profile.file.policy.action_scale * self._action, drive

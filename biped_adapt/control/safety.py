@@ -1,5 +1,7 @@
 """The limits beyond which a robot has fallen or broken, and is better off damped."""
 
+from operator import le
+
 import numpy as np
 
 from biped_adapt.robot.description import load_model
@@ -36,6 +38,7 @@ class JointLimits:
         )
         self.low = np.array([angles[0] - _ANGLE_MARGIN_RAD, -speeds])
         self.high = np.array([angles[1] + _ANGLE_MARGIN_RAD, speeds])
+        self._lows, self._highs = self.low.ravel().tolist(), self.high.ravel().tolist()
 
     def within(self, measured: Array) -> Array:
         """For each value of (..., 2, J) angles and speeds. NaN is not within."""
@@ -43,14 +46,14 @@ class JointLimits:
 
     def exceeded(self, position: Array, velocity: Array) -> Array:
         """For each sample of (..., J) joints."""
-        return ~self.within(np.stack([position, velocity], axis=-2)).all(axis=(-2, -1))
+        return np.asarray(~self.within(np.stack([position, velocity], axis=-2)).all(axis=(-2, -1)))
 
     def problem(self, measured: Array) -> str:
         """What is wrong with one (2, J) sample, or nothing."""
-        within = self.within(measured)
-        if within.all():
+        values = measured.ravel().tolist()  # at sensor rate, NumPy's calls cost more than this arithmetic
+        if all(map(le, self._lows, values)) and all(map(le, values, self._highs)):
             return ""
-        row, joint = np.argwhere(~within)[0]
+        row, joint = np.argwhere(~self.within(measured))[0]
         quantity, unit = (("position", "rad"), ("speed", "rad/s"))[row]
         return (
             f"the {quantity} of {self._names[joint]} is {measured[row, joint]:.3g} {unit}, "

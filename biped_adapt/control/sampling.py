@@ -1,7 +1,10 @@
 """Gathers a driver's two sensor streams into one block per policy period. Stamps are in nanoseconds."""
 
+import math
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -67,13 +70,14 @@ class SensorBlocks:
         joints, imu = _pop_until(self._joints, stamp), _pop_until(self._imu, stamp + _EARLY_NS)
         if not joints or not imu:
             return None
-        imu_stamps, imu_values = np.array([s for s, _ in imu]), np.array([[v for _, v in imu]])
-        rows = np.minimum(np.searchsorted([s for s, _ in joints], imu_stamps - _EARLY_NS), len(joints) - 1)
-        rows[-1] = len(joints) - 1
-        position, velocity, effort = np.split(np.array([[joints[row][1] for row in rows]]), 3, axis=-1)
-        start, self._integrated_to = self._integrated_to, int(imu_stamps[-1])
-        dt = np.diff(imu_stamps, prepend=imu_stamps[0] if start is None else start) * 1e-9
-        orientation = imu_values[..., :4] / np.linalg.norm(imu_values[..., :4], axis=-1, keepdims=True)
+        (joint_stamps, joint_values), (imu_stamps, imu_rows) = zip(*joints, strict=True), zip(*imu, strict=True)
+        rows = [bisect_left(joint_stamps, at - _EARLY_NS, hi=len(joints) - 1) for at in imu_stamps[:-1]] + [-1]
+        paired = np.array([joint_values[row] for row in rows]).reshape(1, len(rows), 3, -1)
+        position, velocity, effort = paired[:, :, 0], paired[:, :, 1], paired[:, :, 2]
+        start, self._integrated_to = self._integrated_to, imu_stamps[-1]
+        dt = np.array([(b - a) * 1e-9 for a, b in pairwise([imu_stamps[0] if start is None else start, *imu_stamps])])
+        imu_values = np.array([imu_rows])
+        orientation = imu_values[..., :4] / np.array([[math.hypot(*row[:4])] for row in imu_rows])
         sensors = Sensors(dt, position, velocity, effort, orientation, imu_values[..., 4:7], imu_values[..., 7:])
         return stamp, sensors, start is None
 

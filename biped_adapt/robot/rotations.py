@@ -5,7 +5,7 @@ import numpy as np
 from biped_adapt.robot.signals import Array
 
 
-def _product_table() -> Array:
+def _matrix_table() -> Array:
     """The constant T for which `vec(R) = vec(q q^T) T`."""
     table = np.zeros((4, 4, 3, 3))
     table[0, 0] = np.eye(3)
@@ -18,38 +18,46 @@ def _product_table() -> Array:
     return table.reshape(16, 9)
 
 
-_TABLE = _product_table()
+def _hamilton_table() -> Array:
+    """The constant T for which the quaternion product is `vec(a b^T) T`."""
+    table = np.zeros((4, 4, 4))
+    table[0], table[:, 0] = np.eye(4), np.eye(4)
+    table[1:, 1:, 0], table[1:, 1:, 1:] = -np.eye(3), _CROSS.reshape(3, 3, 3)
+    return table.reshape(16, 4)
+
+
+CONJUGATE = np.array([1.0, -1.0, -1.0, -1.0])
+_CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).reshape(9, 3)
+_MATRIX, _HAMILTON = _matrix_table(), _hamilton_table()
+
+
+def _bilinear(a: Array, b: Array, table: Array, *shape: int) -> Array:
+    outer = a[..., :, None] * b[..., None, :]
+    return outer.reshape(-1, len(table)).dot(table).reshape(outer.shape[:-2] + shape)
 
 
 def matrix(quaternion: Array) -> Array:
     """Rotation matrices (..., 3, 3) of unit quaternions (..., 4)."""
-    shape = quaternion.shape[:-1]
-    outer = quaternion[..., :, None] * quaternion[..., None, :]
-    return (outer.reshape(-1, 16) @ _TABLE).reshape(*shape, 3, 3)
+    return _bilinear(quaternion, quaternion, _MATRIX, 3, 3)
 
 
 def multiply(a: Array, b: Array) -> Array:
     """The rotation `b` followed by `a`."""
-    w = a[..., :1] * b[..., :1] - (a[..., 1:] * b[..., 1:]).sum(-1, keepdims=True)
-    xyz = a[..., :1] * b[..., 1:] + b[..., :1] * a[..., 1:] + cross(a[..., 1:], b[..., 1:])
-    return np.concatenate([w, xyz], axis=-1)
-
-
-_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
+    return _bilinear(a, b, _HAMILTON, 4)
 
 
 def cross(a: Array, b: Array) -> Array:
-    return a.take(_NEXT, -1) * b.take(_LAST, -1) - a.take(_LAST, -1) * b.take(_NEXT, -1)
+    return _bilinear(a, b, _CROSS, 3)
 
 
 def rotate(rotation: Array, vector: Array) -> Array:
     """`R v`, for matrices (..., 3, 3)."""
-    return np.einsum("...ij,...j->...i", rotation, vector)
+    return (rotation @ vector[..., None])[..., 0]
 
 
 def unrotate(rotation: Array, vector: Array) -> Array:
     """`R^T v`, for matrices (..., 3, 3)."""
-    return np.einsum("...ji,...j->...i", rotation, vector)
+    return (vector[..., None, :] @ rotation)[..., 0, :]
 
 
 def gravity_b(quaternion: Array) -> Array:

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 
-from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter
@@ -14,6 +13,7 @@ from biped_adapt.ros import topics
 from biped_adapt.ros.conversions import DriveCodec
 from biped_adapt.ros.inputs import StateInput
 from biped_adapt.ros.node import OK, WARN, StackNode, Status
+from biped_adapt.ros.scheduling import give_way
 from biped_adapt.ros.settings import AdapterStartup
 
 _CALM = ("adapting", "resuming", "starting", "standing")
@@ -24,6 +24,7 @@ class AdapterNode(StackNode[AdapterStartup], ABC):
 
     def __init__(self, name: str) -> None:
         super().__init__(name, AdapterStartup)
+        give_way()
         self.models = load_models(self.profile, self.startup.models)
         self._drives, self._walking = DriveCodec(topics.DRIVE.name), False
         self.listen(topics.MODE, self._on_mode)
@@ -39,7 +40,7 @@ class AdapterNode(StackNode[AdapterStartup], ABC):
         if message.data != Mode.WALK:
             self._walking = False
 
-    def _on_step(self, stamp: int, state: RobotState, message: JointState) -> None:
+    def _on_step(self, stamp: int, state: RobotState, message: bytes) -> None:
         if not self._walking:
             self._walking = True
             self.adapter.reset(1)

@@ -1,7 +1,6 @@
-"""Between messages and the signals of one robot. Stamps are integer nanoseconds."""
+"""Between messages and the signals of one robot. Readers take a message serialized or not; writers serialize."""
 
 import math
-from array import array
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,8 +9,8 @@ from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Imu, JointState
 
-from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.signals import Array, Drive, GainAdjustment, RobotState, Sensors
+from biped_adapt.ros.wire import BadMessage, Layout, Template, as_bytes, numbers
 
 ALL_FIELDS = ("position", "velocity", "effort")
 _ABSURD = 1e5  # in any SI unit; arithmetic on less cannot overflow
@@ -19,124 +18,187 @@ _ABSURD_SPIN, _ABSURD_FORCE = 70.0, 2000.0  # rad/s and m/s^2: beyond the range 
 _AXES = ["vx", "vy", "yaw_rate"]
 
 
-class BadMessage(BipedAdaptError):
-    """A message that must not be used."""
-
-
-def stamp_of(message: Any) -> int:
-    stamp = message.header.stamp
-    return stamp.sec * 1_000_000_000 + stamp.nanosec
-
-
-def stamped(message: Any, stamp: int) -> Any:
-    message.header.stamp.sec, message.header.stamp.nanosec = divmod(stamp, 1_000_000_000)
-    return message
-
-
-def _xyz(vector: Any) -> tuple[float, float, float]:
-    return vector.x, vector.y, vector.z
-
-
-def _set_xyz(vector: Any, values: Array) -> None:
-    vector.x, vector.y, vector.z = values.tolist()
-
-
-def wxyz(quaternion: Any) -> tuple[float, float, float, float]:
-    return quaternion.w, quaternion.x, quaternion.y, quaternion.z
-
-
-def _set_wxyz(quaternion: Any, values: Array) -> None:
-    quaternion.w, quaternion.x, quaternion.y, quaternion.z = values.tolist()
+def _joint_layout(data: bytes) -> tuple[Layout, list[str], dict[str, range]]:
+    layout = Layout(data)
+    layout.text()
+    names = [layout.text() for _ in range(layout.count())]
+    return layout, names, {field: layout.doubles(layout.count()) for field in ALL_FIELDS}
 
 
 class JointCodec:
-    """Reads and writes one topic's JointState messages, matching the entries by name."""
+    """Reads and writes some fields of one topic's JointState messages, matching the entries by name."""
 
-    def __init__(self, topic: str, names: Sequence[str]) -> None:
-        self._topic, self._names = topic, list(names)
-        self._seen: list[str] | None = None
-        self._order = np.arange(len(names))
-        self._message = JointState(name=self._names)
+    def __init__(self, topic: str, names: Sequence[str], fields: Sequence[str] = ALL_FIELDS) -> None:
+        self._topic, self._names, self._fields = topic, list(names), fields
+        blank = as_bytes(JointState(name=self._names, **{field: [0.0] * len(names) for field in fields}))
+        self._learn(blank)
+        self._template = Template(blank)
+        self._rows = [self._template.numbers[row[0] : row[-1] + 1] for row in self._places]
 
-    def read(self, message: JointState, fields: Sequence[str] = ALL_FIELDS) -> Array:
+    def _learn(self, data: bytes) -> None:
+        """Find the place of each wanted value, or -1, and say why one has none."""
+        self._layout, names, given = _joint_layout(data)
+        self._places = np.full((len(self._fields), len(self._names)), -1)
+        unusable = [name for name in self._names if names.count(name) != 1]
+        problems = [f"{'repeats' if name in names else 'lacks'} joint '{name}'" for name in unusable]
+        for row, field in zip(self._places, self._fields, strict=True):
+            if len(given[field]) == len(names):
+                row[:] = [given[field][names.index(name)] if name not in unusable else -1 for name in self._names]
+            else:
+                problems.append(f"has {len(names)} names but {len(given[field])} values of {field}")
+        self._problem = f"{self._topic} {problems[0]}" if problems else ""
+
+    def _pick(self, message: Any) -> Array:
+        data = as_bytes(message)
+        if not self._layout.fits(data):
+            self._learn(data)
+        return numbers(data)[self._places]
+
+    def read(self, message: Any) -> Array:
         """The fields as rows in this codec's order. Other joints in the message are ignored."""
-        names = message.name
-        if names != self._seen:
-            for name in self._names:
-                if names.count(name) != 1:
-                    raise BadMessage(f"{self._topic} {'repeats' if name in names else 'lacks'} joint '{name}'")
-            self._order, self._seen = np.array([names.index(name) for name in self._names]), list(names)
-        rows = [getattr(message, field) for field in fields]
-        for field, row in zip(fields, rows, strict=True):
-            if len(row) != len(names):
-                raise BadMessage(f"{self._topic} has {len(names)} names but {len(row)} values of {field}")
-        values = np.frombuffer(b"".join(rows)).reshape(len(rows), -1).take(self._order, axis=1)
-        if not np.abs(values).max() < _ABSURD:
+        values = self._pick(message)
+        if self._problem:
+            raise BadMessage(self._problem)
+        if not math.hypot(*values.ravel().tolist()) < _ABSURD:
             raise BadMessage(f"{self._topic} holds a non-finite or absurd value")
         return values
 
-    def salvage(self, message: JointState, fields: Sequence[str]) -> Array:
+    def salvage(self, message: Any) -> Array:
         """What there is of a message that `read` refuses, with NaN for the rest."""
-        names, values = message.name, np.full((len(fields), len(self._names)), np.nan)
-        for row, given in zip(values, (getattr(message, field) for field in fields), strict=True):
-            if len(given) == len(names):
-                row[:] = [given[names.index(name)] if names.count(name) == 1 else np.nan for name in self._names]
+        try:
+            values = self._pick(message)
+        except BadMessage:
+            return np.full(self._places.shape, np.nan)
+        return np.where(self._places < 0, np.nan, values)
+
+    def write(self, stamp: int, *rows: Array) -> bytes:
+        for place, row in zip(self._rows, rows, strict=True):
+            place[:] = row
+        return self._template.stamped(stamp)
+
+
+class DriveCodec(JointCodec):
+    """`position` is the wanted velocity, `velocity` what the policy was given, `effort` the gait phase."""
+
+    def __init__(self, topic: str) -> None:
+        super().__init__(topic, _AXES)
+
+    def read_drive(self, message: Any) -> Drive:
+        rows = self.read(message)
+        return Drive(rows[:1], rows[1:2], rows[2, :1])
+
+    def write_drive(self, stamp: int, drive: Drive) -> bytes:
+        return self.write(stamp, drive.wanted, drive.command, drive.phase)
+
+
+class AdjustmentCodec(JointCodec):
+    """`position` is the factor on kp, `velocity` the factor on kd, `effort` the target offset in radians."""
+
+    def read_adjustment(self, message: Any) -> GainAdjustment:
+        rows = self.read(message)
+        kp, kd, offset = rows.tolist()
+        if min(kp + kd) < 0.6 or max(kp + kd) > 1.7 or max(map(abs, offset)) > 0.2:
+            raise BadMessage("gain_adjustment is beyond what behavior_encoder can ask for")
+        return GainAdjustment(np.log(rows[:1]), np.log(rows[1:2]), rows[2:])
+
+    def write_adjustment(self, stamp: int, change: GainAdjustment) -> bytes:
+        return self.write(stamp, np.exp(change.log_kp), np.exp(change.log_kd), change.offset)
+
+
+class PostureCodec(JointCodec):
+    """The state that needs no filter. `position` is the joints' and the base's quaternion, `velocity` their rates."""
+
+    def __init__(self, topic: str, names: Sequence[str]) -> None:
+        super().__init__(topic, [*names, *(f"base/{axis}" for axis in "wxyz")], ("position", "velocity"))
+        self._unknown = np.full((1, max(len(names), 3)), np.nan)
+
+    def read_state(self, message: Any) -> RobotState:
+        rows, unknown = self.read(message), self._unknown
+        joints = rows[:1, :-4], rows[1:, :-4], unknown
+        return RobotState(*joints, rows[:1, -4:], rows[1:, -3:], unknown[:, :3], unknown[:, :3], unknown[:, :2])
+
+    def write_posture(self, stamp: int, sensors: Sensors, orientation: Array, angular_b: Array) -> bytes:
+        position, velocity = self._rows
+        position[:-4], position[-4:] = sensors.position[0, -1], orientation
+        velocity[:-4], velocity[-3:] = sensors.velocity[0, -1], angular_b
+        return self._template.stamped(stamp)
+
+
+class _FixedCodec:
+    """For a message that is some frame ids and then `size` doubles, of which `picks` count."""
+
+    def __init__(self, blank: Any, frames: int, size: int, picks: Sequence[int]) -> None:
+        self._frames, self._size, self._picks = frames, size, np.array(picks)
+        data = as_bytes(blank)
+        self._learn(data)
+        self._template, self._written = Template(data), self._places
+
+    def _learn(self, data: bytes) -> None:
+        layout = Layout(data)
+        for _ in range(self._frames):
+            layout.text()
+        self._places, self._layout = layout.doubles(self._size).start + self._picks, layout
+
+    def row(self, message: Any) -> Array:
+        """Unchecked."""
+        data = as_bytes(message)
+        if not self._layout.fits(data):
+            self._learn(data)
+        return numbers(data)[self._places]
+
+    def write(self, stamp: int, *parts: Array) -> bytes:
+        """`parts` make up a `row`."""
+        self._template.numbers[self._written] = np.concatenate(parts, axis=None)
+        return self._template.stamped(stamp)
+
+
+class ImuCodec(_FixedCodec):
+    """A row is orientation, angular velocity and specific force."""
+
+    def __init__(self, frame: str = "") -> None:
+        blank = Imu()
+        blank.header.frame_id = frame
+        super().__init__(blank, 1, 37, [3, 0, 1, 2, 13, 14, 15, 25, 26, 27])
+
+    def read(self, message: Any) -> list[float]:
+        values = self.row(message).tolist()
+        if not (math.hypot(*values[:7]) < _ABSURD_SPIN and math.hypot(*values[7:]) < _ABSURD_FORCE):
+            raise BadMessage("imu holds a non-finite or absurd value")
+        if abs(math.hypot(*values[:4]) - 1) > 0.05:
+            raise BadMessage("imu's orientation is not a unit quaternion")
         return values
 
-    def write(self, stamp: int, *rows: Array) -> JointState:
-        """Fill position, velocity and effort in turn. The message is reused: publish it at once."""
-        for field, row in zip(ALL_FIELDS, rows, strict=False):
-            setattr(self._message, field, array("d", row.astype(float, copy=False).tobytes()))
-        return stamped(self._message, stamp)
+
+class OdometryCodec(_FixedCodec):
+    """A row is position, orientation, linear and angular velocity."""
+
+    def __init__(self, topic: str = "odom", base_link: str = "") -> None:
+        self._topic, blank = topic, Odometry(child_frame_id=base_link)
+        blank.header.frame_id = "odom"
+        super().__init__(blank, 2, 85, [0, 1, 2, 6, 3, 4, 5, *range(43, 49)])
+
+    def read(self, message: Any) -> tuple[Array, Array, Array, Array]:
+        """Each part with a batch axis."""
+        row = self.row(message)[None]
+        (values,) = row.tolist()
+        if not math.hypot(*values) < _ABSURD**2:  # a map's coordinates can be large
+            raise BadMessage(f"{self._topic} holds a non-finite or absurd value")
+        if abs(math.hypot(*values[3:7]) - 1) > 0.05:
+            raise BadMessage(f"{self._topic}'s orientation is not a unit quaternion")
+        return row[:, :3], row[:, 3:7], row[:, 7:10], row[:, 10:]
+
+    def read_state(self, odom: Any, joints: Array, foot_load: Array) -> RobotState:
+        position_w, orientation, linear_b, angular_b = self.read(odom)
+        return RobotState(joints[:1], joints[1:2], joints[2:], orientation, angular_b, linear_b, position_w, foot_load)
 
 
-def imu_row(message: Imu) -> tuple[float, ...]:
-    """Orientation, angular velocity and specific force, unchecked."""
-    return (*wxyz(message.orientation), *_xyz(message.angular_velocity), *_xyz(message.linear_acceleration))
+class CommandCodec(_FixedCodec):
+    """A row is the (vx, vy, yaw rate) of a TwistStamped."""
 
-
-def read_imu(message: Imu) -> tuple[float, ...]:
-    values = imu_row(message)
-    if not (math.hypot(*values[:7]) < _ABSURD_SPIN and math.hypot(*values[7:]) < _ABSURD_FORCE):
-        raise BadMessage("imu holds a non-finite or absurd value")
-    if abs(math.hypot(*values[:4]) - 1) > 0.05:
-        raise BadMessage("imu's orientation is not a unit quaternion")
-    return values
-
-
-def write_imu(message: Imu, stamp: int, sensors: Sensors) -> Imu:
-    _set_wxyz(message.orientation, sensors.orientation[0, -1])
-    _set_xyz(message.angular_velocity, sensors.gyro[0, -1])
-    _set_xyz(message.linear_acceleration, sensors.specific_force[0, -1])
-    return stamped(message, stamp)
-
-
-def write_odometry(
-    stamp: int, base_link: str, position_w: Array, orientation: Array, linear_b: Array, angular_b: Array
-) -> Odometry:
-    message = stamped(Odometry(child_frame_id=base_link), stamp)
-    message.header.frame_id = "odom"
-    _set_xyz(message.pose.pose.position, position_w)
-    _set_wxyz(message.pose.pose.orientation, orientation)
-    _set_xyz(message.twist.twist.linear, linear_b)
-    _set_xyz(message.twist.twist.angular, angular_b)
-    return message
-
-
-def read_odometry(message: Odometry, topic: str = "odom") -> tuple[Array, Array, Array, Array]:
-    """Position, orientation, linear and angular velocity, each with a batch axis."""
-    pose, twist = message.pose.pose, message.twist.twist
-    row = np.array([[*_xyz(pose.position), *wxyz(pose.orientation), *_xyz(twist.linear), *_xyz(twist.angular)]])
-    if not np.abs(row).max() < _ABSURD**2:  # a map's coordinates can be large
-        raise BadMessage(f"{topic} holds a non-finite or absurd value")
-    if abs(math.hypot(*row[0, 3:7]) - 1) > 0.05:
-        raise BadMessage(f"{topic}'s orientation is not a unit quaternion")
-    return row[:, :3], row[:, 3:7], row[:, 7:10], row[:, 10:]
-
-
-def read_state(odom: Odometry, joints: Array, foot_load: Array) -> RobotState:
-    position_w, orientation, linear_b, angular_b = read_odometry(odom)
-    return RobotState(joints[:1], joints[1:2], joints[2:], orientation, angular_b, linear_b, position_w, foot_load)
+    def __init__(self, frame: str = "") -> None:
+        blank = TwistStamped()
+        blank.header.frame_id = frame
+        super().__init__(blank, 1, 6, [0, 1, 5])
 
 
 def read_twist(twist: Twist) -> Array:
@@ -147,36 +209,3 @@ def write_twist(command: Array) -> Twist:
     twist = Twist()
     twist.linear.x, twist.linear.y, twist.angular.z = command.astype(float).tolist()
     return twist
-
-
-def write_twist_stamped(stamp: int, frame: str, command: Array) -> TwistStamped:
-    message = stamped(TwistStamped(twist=write_twist(command)), stamp)
-    message.header.frame_id = frame
-    return message
-
-
-class DriveCodec(JointCodec):
-    """`position` is the wanted velocity, `velocity` what the policy was given, `effort` the gait phase."""
-
-    def __init__(self, topic: str) -> None:
-        super().__init__(topic, _AXES)
-
-    def read_drive(self, message: JointState) -> Drive:
-        rows = self.read(message)
-        return Drive(rows[:1], rows[1:2], rows[2, :1])
-
-    def write_drive(self, stamp: int, drive: Drive) -> JointState:
-        return self.write(stamp, drive.wanted[0], drive.command[0], drive.phase.repeat(3))
-
-
-class AdjustmentCodec(JointCodec):
-    """`position` is the factor on kp, `velocity` the factor on kd, `effort` the target offset in radians."""
-
-    def read_adjustment(self, message: JointState) -> GainAdjustment:
-        rows = self.read(message)
-        if rows[:2].min() < 0.6 or rows[:2].max() > 1.7 or np.abs(rows[2]).max() > 0.2:
-            raise BadMessage("gain_adjustment is beyond what behavior_encoder can ask for")
-        return GainAdjustment(np.log(rows[:1]), np.log(rows[1:2]), rows[2:])
-
-    def write_adjustment(self, stamp: int, change: GainAdjustment) -> JointState:
-        return self.write(stamp, np.exp(change.log_kp[0]), np.exp(change.log_kd[0]), change.offset[0])

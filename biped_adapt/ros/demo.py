@@ -11,7 +11,7 @@ from biped_adapt.evaluation.comparison import Comparison
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import read_odometry, write_twist
+from biped_adapt.ros.conversions import OdometryCodec, write_twist
 from biped_adapt.ros.graph import ADAPTERS
 from biped_adapt.ros.operator import Operator
 
@@ -22,11 +22,12 @@ def conduct(operator: Operator, comparison: Comparison, show: Callable[[], None]
     """Fill `comparison` from a simulated graph that starts with both adapters off."""
     commands, deviation = operator.publisher(topics.CMD_VEL), [0.0]
     faults: list[str] = []
+    odometry = OdometryCodec(topics.TRUE_ODOM.name)
 
     def on_truth(message: Odometry) -> None:
         if operator.mode == Mode.WALK and not comparison.done:
             commands.publish(write_twist(comparison.commands[min(comparison.steps + 1, len(comparison.commands) - 1)]))
-            comparison.add(planar_velocity(*read_odometry(message)[1:])[0], deviation[0])
+            comparison.add(planar_velocity(*odometry.read(message)[1:])[0], deviation[0])
 
     def on_deviation(message: Float32) -> None:
         deviation[0] = message.data

@@ -6,9 +6,10 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import BadMessage, JointCodec, read_state, stamp_of
+from biped_adapt.ros.conversions import JointCodec, OdometryCodec
 from biped_adapt.ros.node import StackNode
 from biped_adapt.ros.topics import Topic
+from biped_adapt.ros.wire import BadMessage, stamp_of
 
 T = TypeVar("T")
 _KEPT = 8
@@ -45,7 +46,8 @@ class StateInput:
     def __init__(self, node: StackNode[Any], callback: Callable[..., None], extra: Sequence[Topic] = ()) -> None:
         self._callback = callback
         self._joints = JointCodec(topics.JOINTS.name, node.profile.joint_names)
-        self._feet = JointCodec(topics.FOOT_LOAD.name, [foot.link for foot in node.profile.feet])
+        self._feet = JointCodec(topics.FOOT_LOAD.name, [foot.link for foot in node.profile.feet], ["effort"])
+        self._odom = OdometryCodec()
         self._topics = [topics.ODOM, topics.JOINTS, topics.FOOT_LOAD, *extra]
         self._waiting: dict[int, dict[Topic, Any]] = {}
         for topic in self._topics:
@@ -57,8 +59,6 @@ class StateInput:
         arrived[topic] = message
         if len(arrived) == len(self._topics):
             odom, joints, feet, *extra = map(self._waiting.pop(stamp).get, self._topics)
-            self._callback(
-                stamp, read_state(odom, self._joints.read(joints), self._feet.read(feet, ["effort"])), *extra
-            )
+            self._callback(stamp, self._odom.read_state(odom, self._joints.read(joints), self._feet.read(feet)), *extra)
         elif len(self._waiting) > 4 * _KEPT:
             del self._waiting[next(iter(self._waiting))]

@@ -5,9 +5,9 @@ from typing import Any
 
 from biped_adapt.control.sampling import period_index
 from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import stamp_of
 from biped_adapt.ros.node import StackNode
 from biped_adapt.ros.topics import Topic
+from biped_adapt.ros.wire import stamp_of
 
 WHILE_WALKING = (topics.JOINT_TARGETS, topics.GAIN_ADJUSTMENT, topics.CMD_VEL_ADAPTED)
 

@@ -21,11 +21,11 @@ from biped_adapt.robot.parameters import Declaration, Parameters, declarations
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.userfile import describe
 from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import BadMessage
 from biped_adapt.ros.log import BackgroundLog
 from biped_adapt.ros.scheduling import schedule
 from biped_adapt.ros.settings import Startup
 from biped_adapt.ros.topics import Topic
+from biped_adapt.ros.wire import BadMessage, native
 
 P = TypeVar("P", bound=Parameters)
 S = TypeVar("S", bound=Startup)
@@ -103,15 +103,16 @@ class StackNode(Node, Generic[S]):
         return self.create_publisher(topic.type, topic.name, topic.publisher_qos)
 
     def listen(self, topic: Topic, callback: Callable[[Any], None]) -> Subscription:
-        """A message that the callback finds bad is dropped, with a warning."""
+        """A stream's messages arrive serialized. One that the callback finds bad is dropped, with a warning."""
+        raw = topic.stream
 
         def guarded(message: Any) -> None:
             try:
-                callback(message)
+                callback(native(message, topic.type) if raw else message)
             except BadMessage as error:
                 self.warn(str(error))
 
-        return self.create_subscription(topic.type, topic.name, guarded, topic.subscriber_qos)
+        return self.create_subscription(topic.type, topic.name, guarded, topic.subscriber_qos, raw=raw)
 
     def every(self, period_s: float, callback: Callable[[], None]) -> None:
         """A wall-clock timer. Control runs on stamps, so `use_sim_time` changes nothing."""

@@ -11,7 +11,7 @@ from sensor_msgs.msg import Imu, JointState
 
 from biped_adapt.robot.profile import Profile
 from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import ALL_FIELDS, BadMessage, JointCodec, imu_row, stamp_of
+from biped_adapt.ros.conversions import ImuCodec, JointCodec
 from biped_adapt.ros.driver_checks import (
     Finding,
     Stream,
@@ -23,6 +23,7 @@ from biped_adapt.ros.driver_checks import (
 )
 from biped_adapt.ros.operator import Operator
 from biped_adapt.ros.topics import Topic
+from biped_adapt.ros.wire import BadMessage, stamp_of
 
 _DISCOVERY_S = 10.0
 _NEVER = 10**18  # ns; DDS reports no deadline as a very long one
@@ -33,7 +34,7 @@ class Preflight:
     def __init__(self, operator: Operator, profile: Profile, impedance: bool) -> None:
         self._operator, self._profile, self._node = operator, profile, operator.node
         self._commands = [topics.JOINT_COMMAND, *([topics.JOINT_GAINS] if impedance else [])]
-        self._codec = JointCodec(topics.JOINT_STATES.name, profile.joint_names)
+        self._codec, self._imu = JointCodec(topics.JOINT_STATES.name, profile.joint_names), ImuCodec()
         self._heard: dict[Topic, list[tuple[float, float, Any]]] = {topic: [] for topic in _SENSORS}
         self._problems: Counter[str] = Counter()
         self._names: list[str] = []
@@ -45,12 +46,12 @@ class Preflight:
             values = self._codec.read(message)
         except BadMessage as error:
             self._problems[str(error)] += 1
-            values = self._codec.salvage(message, ALL_FIELDS)
+            values = self._codec.salvage(message)
         self._names = message.name
         self._heard[topics.JOINT_STATES].append((time.time(), stamp_of(message) * 1e-9, values))
 
     def _on_imu(self, message: Imu) -> None:
-        self._heard[topics.IMU].append((time.time(), stamp_of(message) * 1e-9, imu_row(message)))
+        self._heard[topics.IMU].append((time.time(), stamp_of(message) * 1e-9, self._imu.row(message)))
 
     def listen(self, seconds: float) -> None:
         """For that long, once both sensors have been found or given up on."""

@@ -5,6 +5,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+_NICENESS = 5  # with more, a busy computer would starve the process
+
 
 def _for_each_thread(apply: Callable[[int], None]) -> str:
     """The system's reason for a refusal, or nothing. DDS has threads of its own, which deliver every message."""
@@ -15,6 +17,11 @@ def _for_each_thread(apply: Callable[[int], None]) -> str:
     except OSError as error:
         return error.strerror or str(error)
     return ""
+
+
+def give_way() -> None:
+    """Let the control nodes go first whenever they need this process's CPU. It takes no privilege."""
+    _for_each_thread(lambda thread: os.setpriority(os.PRIO_PROCESS, thread, max(os.nice(0), _NICENESS)))
 
 
 def schedule(priority: int, cpu: int) -> list[str]:

@@ -3,6 +3,7 @@
 import ctypes
 import importlib.util
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -26,17 +27,19 @@ def require_ros() -> None:
         )
 
 
-def _end_with_parent() -> None:
-    """Have the kernel end this child even if the supervisor is killed outright."""
+def _detach() -> None:
+    """Leave the terminal's process group, and have the kernel end this child if the supervisor is killed outright.
+
+    A session of its own would give the child a scheduling group of its own, in which `give_way` does nothing.
+    """
+    os.setpgid(0, 0)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def start_child(command: list[str], log: IO[str] | None = None) -> subprocess.Popen[bytes]:
     """A process that Ctrl-C does not reach, and that cannot outlive this one."""
-    return subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True, preexec_fn=_end_with_parent
-    )
+    return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, preexec_fn=_detach)
 
 
 def ros_arguments(spec: NodeSpec, options: Options) -> list[str]:

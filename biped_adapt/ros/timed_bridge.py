@@ -5,14 +5,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sensor_msgs.msg import JointState
+from rclpy.subscription import Subscription
 
 from biped_adapt.control.sampling import period_index
 from biped_adapt.robot.signals import Array, Sensors
 from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import stamp_of
 from biped_adapt.ros.nodes.mujoco_bridge import MujocoBridgeNode
 from biped_adapt.ros.topics import Topic
+from biped_adapt.ros.wire import stamp_of
 
 _ANSWERS = (topics.JOINT_COMMAND, topics.ECHO, topics.JOINT_TARGETS)
 
@@ -20,10 +20,15 @@ _ANSWERS = (topics.JOINT_COMMAND, topics.ECHO, topics.JOINT_TARGETS)
 class TimedBridge(MujocoBridgeNode):
     def __init__(self) -> None:
         super().__init__()
-        self.silent = False
+        self.silent, self._default_pose = False, self.profile.default_pose.tobytes()
         self.start_watch(0.0)
-        for topic in (topics.ECHO, topics.JOINT_TARGETS):
-            self.listen(topic, partial(self._note, topic))
+        self.listen(topics.ECHO, partial(self._note, topics.ECHO))
+        targets = topics.JOINT_TARGETS
+        if hasattr(Subscription, "CallbackType"):
+            with_info: Any = self._on_targets
+            self.create_subscription(targets.type, targets.name, with_info, targets.subscriber_qos, raw=True)
+        else:  # Humble does not tell when a message arrived
+            self.listen(targets, partial(self._note, targets))
 
     @property
     def mode(self) -> str:
@@ -53,20 +58,25 @@ class TimedBridge(MujocoBridgeNode):
             owed &= np.diff(period_index(stamps, self.profile.period)) > 0
         return heard[owed] - sent[owed]
 
-    def _note(self, topic: Topic, message: Any) -> None:
+    def _note(self, topic: Topic, message: bytes, age_s: float = 0.0) -> None:
         times, row = self._times[topic], (stamp_of(message) - self._first) // self._period_ns
         if 0 <= row < len(times):
-            times[row] = time.perf_counter()
+            times[row] = time.perf_counter() - age_s
 
-    def _on_command(self, message: JointState) -> None:
+    def _on_targets(self, message: bytes, info: dict[str, Any]) -> None:
+        """Count to their arrival: a physics step that is under way here is no delay of the stack's."""
+        arrived = info["received_timestamp"] or time.time_ns()
+        self._note(topics.JOINT_TARGETS, message, (time.time_ns() - arrived) * 1e-9)
+
+    def _on_command(self, message: bytes) -> None:
         self._note(topics.JOINT_COMMAND, message)
-        self._at_default_pose = message.position.tobytes() == self.profile.default_pose.tobytes()
+        self._at_default_pose = self._default_pose in message
         super()._on_command(message)
 
     def _publish_sensors(self, stamp: int, sensors: Sensors) -> None:
         if not self.silent:
             super()._publish_sensors(stamp, sensors)
 
-    def _publish_joints(self, message: JointState) -> None:
+    def _publish_joints(self, message: bytes) -> None:
         self._note(topics.JOINT_STATES, message)
         super()._publish_joints(message)

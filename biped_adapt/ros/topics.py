@@ -21,11 +21,16 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 ROSOUT_QOS = QoSProfile(depth=1000, durability=DurabilityPolicy.TRANSIENT_LOCAL, lifespan=Duration(seconds=10))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Topic:
     name: str
     type: type
     latched: bool = False
+
+    @property
+    def stream(self) -> bool:
+        """Whether messages come with each sample or step."""
+        return self.type in (JointState, Imu, Odometry) or self is CMD_VEL_ADAPTED
 
     @property
     def publisher_qos(self) -> QoSProfile:
@@ -53,6 +58,7 @@ DIAGNOSTICS = Topic("/diagnostics", DiagnosticArray)
 ROSOUT = Topic("/rosout", Log)
 
 JOINTS = Topic("joints", JointState)
+POSTURE = Topic("posture", JointState)
 FOOT_LOAD = Topic("foot_load", JointState)
 HALTED = Topic("halted", Bool, latched=True)
 IMU_PROBLEM = Topic("imu_problem", String, latched=True)

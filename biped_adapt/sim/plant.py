@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 from mujoco.rollout import Rollout
 
+from biped_adapt.control.bounded import clamp
 from biped_adapt.robot import rotations
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import Profile
@@ -51,8 +52,10 @@ class _DelayLine:
 
     def hold(self, value: Array, count: int) -> Array:
         """Feed `value` for `count` steps, and return what comes out meanwhile, (B, count, J)."""
-        line = np.concatenate([self.history, np.repeat(value[:, None], count, axis=1)], axis=1)
+        line = np.concatenate([self.history, value[:, None].repeat(count, axis=1)], axis=1)
         self.history = line[:, count:]
+        if not any(self.steps.tolist()):
+            return line[:, -count:]
         return line[self._rows, self.history.shape[1] - self.steps[:, None] + np.arange(count)]
 
 
@@ -95,7 +98,7 @@ class Plant:
         self._targets = _DelayLine(batch, joints, math.ceil(MAX_DELAY_S / self.timestep))
         self._torques = _DelayLine(batch, joints, math.ceil(MAX_DELAY_S / self.timestep))
         self._strength, self._zero_error, self._applied = np.zeros((3, batch, joints))
-        self._gains = np.full((batch, joints, 2), np.nan)
+        self._gains_key: list[bytes] = []
         self._bias_views = [m.actuator_biasprm[:, 1:3] for m in self.models]
         self._pull = np.zeros(batch, dtype=complex)
         self._lag, self._inverse_speed = np.ones((2, batch, 1))
@@ -141,11 +144,11 @@ class Plant:
 
     def step(self, command: MotorCommand, samples: int, wrench_w: Array | None = None) -> Truth:
         """Hold a motor command, and an outside (B, 6) wrench on the base, for some sample periods."""
-        for row in np.flatnonzero(self.time >= self._next_event - 1e-9).tolist():
+        for row in (self.time >= self._next_event - 1e-9).nonzero()[0].tolist():
             self._fire_event(row)
         count, joints = samples * self._substeps, len(self._q)
         control = np.zeros((len(self.models), count, joints + 6 * self.nominal.nbody))
-        if self._pull.any():
+        if any(self._pull.tolist()):
             pull = self._pull * np.exp(1j * rotations.heading(rotations.matrix(self.state[:, 4:8])))
             control[..., self._wrench], control[..., self._wrench + 1] = pull.real[:, None], pull.imag[:, None]
         if wrench_w is not None:
@@ -161,16 +164,16 @@ class Plant:
 
     def _run_direct(self, command: MotorCommand, drive: Array, control: Array) -> tuple[Array, Array]:
         """MuJoCo's actuators close the PD loop, so that one call covers every step."""
-        gains = np.stack([command.kp, command.kd], axis=-1) * -self._strength[..., None]
-        for row in np.flatnonzero((gains != self._gains).any(axis=(1, 2))):
-            self._bias_views[row][:] = gains[row]
-        self._gains = gains
+        if (key := [gain.tobytes() for gain in (command.kp, command.kd, self._strength)]) != self._gains_key:
+            self._gains_key, gains = key, np.stack([command.kp, command.kd], axis=-1) * -self._strength[..., None]
+            for view, row in zip(self._bias_views, gains, strict=True):
+                view[:] = row
         control[..., : len(self._q)] = drive * self._strength[:, None]
         before = self.state
         states = self._advance(control)
         seen = np.concatenate([before[:, None], states[:, :-1]], axis=1)
-        effort = drive - command.kp[:, None] * seen[..., self._q] - command.kd[:, None] * seen[..., self._dq]
-        return states, np.clip(effort, -self.profile.torque_limit, self.profile.torque_limit)
+        effort = drive - command.kp[:, None] * seen.take(self._q, -1) - command.kd[:, None] * seen.take(self._dq, -1)
+        return states, clamp(effort, -self.profile.torque_limit, self.profile.torque_limit)
 
     def _run_shaped(self, command: MotorCommand, drive: Array, control: Array) -> tuple[Array, Array]:
         """The PD loop is closed here, step by step, to delay, limit and lag its torque."""
@@ -196,11 +199,11 @@ class Plant:
         return states
 
     def _truth(self, states: Array, effort: Array) -> Truth:
-        motor, base = states[..., self._q], self._velocities
+        motor, base = states.take(self._q, -1), self._velocities
         return Truth(
             position=motor + states[..., self._play] if self._play else motor,
             encoder=motor + self._zero_error[:, None],
-            velocity=states[..., self._dq],
+            velocity=states.take(self._dq, -1),
             effort=effort,
             base_position_w=states[..., 1:4],
             orientation=states[..., 4:8],

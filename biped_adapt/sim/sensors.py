@@ -41,30 +41,30 @@ class SensorModel:
         imu = self._kinematics.imu(truth.position, truth.velocity)
         if imu is not self._imu:
             self._imu, self._mount = imu, rotations.multiply(imu.quaternion, self._tilt)
-            self._mount_b = rotations.matrix(self._mount)
-        rotation = rotations.matrix(truth.orientation)
+            self._mount_b, self._off_center = rotations.matrix(self._mount), imu.position_b.any()
+        orientation = rotations.multiply(truth.orientation, self._mount)
         velocity_w = truth.linear_velocity_w
-        if imu.position_b.any():
+        if self._off_center:
             lever_b = rotations.cross(truth.angular_velocity_b, imu.position_b) + imu.linear_velocity_b
-            velocity_w = velocity_w + rotations.rotate(rotation, lever_b)
-        acceleration_w = np.diff(velocity_w, axis=1, prepend=self._velocity_w) / period
+            velocity_w = velocity_w + rotations.rotate(rotations.matrix(truth.orientation), lever_b)
+        acceleration_w = (velocity_w - np.concatenate([self._velocity_w, velocity_w[:, :-1]], axis=1)) / period
         self._velocity_w = velocity_w[:, -1:]
-        force = rotations.unrotate(self._mount_b, rotations.unrotate(rotation, acceleration_w - self._gravity_w))
+        force = rotations.unrotate(rotations.matrix(orientation), acceleration_w - self._gravity_w)
         gyro = rotations.unrotate(self._mount_b, truth.angular_velocity_b + imu.angular_velocity_b)
 
         signals = np.concatenate([truth.encoder, truth.velocity, gyro, force], -1)
         noise = np.array([rng.standard_normal(signals.shape[1:]) for rng in self._rngs])
         signals += self._bias + self._noise * noise
-        if self._filtered is not None and (self._smoothing < 1).any():
+        if self._filtered is not None and self._filters:
             for sample in signals.swapaxes(0, 1):
                 self._filtered = sample[:] = self._filtered + self._smoothing * (sample - self._filtered)
         self._filtered = signals[:, -1]
         return Sensors(
-            dt=np.full(signals.shape[1], period),
+            dt=np.array([period] * signals.shape[1]),
             position=signals[..., :joints],
             velocity=signals[..., joints:-6],
             effort=truth.effort,
-            orientation=rotations.multiply(truth.orientation, self._mount),
+            orientation=orientation,
             gyro=signals[..., -6:-3],
             specific_force=signals[..., -3:],
         )
@@ -77,3 +77,4 @@ class SensorModel:
         self._gravity_w[row, 0, 2] = -(scenario.gravity_m_s2 or GRAVITY)
         lag = scenario.sensor_filter_s
         self._smoothing[row] = -np.expm1(-self._plant.sample_period / lag) if lag else 1.0
+        self._filters = bool((self._smoothing < 1).any())

@@ -1,18 +1,20 @@
 """A simulated robot in the test's own process, which drives the real nodes in lockstep and can misbehave."""
 
-import copy
 import signal
 from contextlib import contextmanager
 
 import numpy as np
-from sensor_msgs.msg import Imu
+from rclpy.serialization import deserialize_message
+from rclpy.time import Time
+from sensor_msgs.msg import Imu, JointState
 
 from biped_adapt.robot.signals import MotorCommand
 from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import JointCodec, stamp_of, write_imu, write_twist
+from biped_adapt.ros.conversions import ImuCodec, JointCodec, write_twist
 from biped_adapt.ros.graph import RobotOptions
 from biped_adapt.ros.lockstep import WHILE_WALKING
 from biped_adapt.ros.supervisor import Supervisor
+from biped_adapt.ros.wire import stamp_of
 from biped_adapt.sim.driver import SimulatedDriver
 from test.graph.watcher import Watcher
 
@@ -30,20 +32,30 @@ def untouched(joints, imu):
     return [joints, imu]
 
 
+def stamped(message, stamp):
+    message.header.stamp = Time(nanoseconds=stamp).to_msg()
+    return message
+
+
+def turn_imu(imu, quaternion_of):
+    turn = imu.orientation
+    turn.w, turn.x, turn.y, turn.z = map(float, quaternion_of(np.array([turn.w, turn.x, turn.y, turn.z])))
+
+
 class Rig:
     def __init__(self, graph, watcher, profile, scenario, impedance):
         self.graph, self.watcher, self.profile, self.impedance = graph, watcher, profile, impedance
         self.driver = SimulatedDriver(profile, scenario, 0, STEP_NS * 1e-9)
         self.codec, self.stamp, self.down = JointCodec("any", profile.joint_names), 10**12, set()
         self.cmd_vel, self.gains, self.command = [0.3, 0.0, 0.0], np.zeros((2, len(profile.joint_names))), None
-        self.answered, self.latest = {}, watcher.latest
+        self.answered, self.latest, self._imu = {}, watcher.latest, ImuCodec()
         for topic in (*OUTPUTS.values(), topics.JOINT_GAINS, topics.DRIVE):
             watcher.listen(topic, lambda message, topic=topic: self._hear(topic, message))
 
     def _hear(self, topic, message):
         self.answered[topic], self.latest[topic] = stamp_of(message), message
         if topic is topics.JOINT_GAINS:
-            self.gains = self.codec.read(message, ("position", "velocity"))
+            self.gains = np.array([message.position, message.velocity])
         elif topic is topics.JOINT_COMMAND:
             self.command = self.codec.read(message)  # which refuses a non-finite one
             assert (np.abs(self.command[2]) <= self.profile.torque_limit).all()
@@ -58,9 +70,8 @@ class Rig:
         self.stamp += STEP_NS
         self.speed = sensors.velocity[0, -1]
         joints = self.codec.write(self.stamp, sensors.position[0, -1], self.speed, sensors.effort[0, -1])
-        if tamper is not untouched:
-            joints = copy.deepcopy(joints)
-        messages = tamper(joints, write_imu(Imu(), self.stamp, sensors))
+        imu = self._imu.write(self.stamp, sensors.orientation, sensors.gyro, sensors.specific_force)
+        messages = tamper(deserialize_message(joints, JointState), deserialize_message(imu, Imu))
         for message in messages:
             watcher.publisher(topics.IMU if isinstance(message, Imu) else topics.JOINT_STATES).publish(message)
         stamps = [stamp_of(message) for message in messages if not isinstance(message, Imu)]
@@ -103,7 +114,8 @@ class Rig:
         """Feed the nodes until they answer, however long discovery takes."""
         self.answered.clear()
         self.watcher.wait(
-            lambda: self.step(patience_s=0.05) or topics.ODOM in self.answered and self.command is not None, "the nodes"
+            lambda: self.step(patience_s=0.05) or (topics.ODOM in self.answered and self.command is not None),
+            "the nodes",
         )
 
     def walk(self, seconds):

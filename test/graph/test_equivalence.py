@@ -1,24 +1,28 @@
 """The nodes and the in-process pipeline give the same outputs for the same inputs."""
 
+import os
+
 import numpy as np
-from sensor_msgs.msg import Imu
+import pytest
 
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.robot.signals import Sensors
 from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import JointCodec, read_odometry, read_twist, stamp_of, write_imu, write_twist
+from biped_adapt.ros.conversions import ImuCodec, JointCodec, read_twist, write_twist
 from biped_adapt.ros.graph import RobotOptions
 from biped_adapt.ros.operator import Operator
 from biped_adapt.ros.supervisor import Supervisor
+from biped_adapt.ros.wire import stamp_of
 from biped_adapt.sim.scenario import Scenario
-from test.helpers import walk
+from test.graph.watcher import ODOMETRY
+from test.helpers import profile_or_skip, walk
 
 PER_STEP = (topics.ODOM, topics.JOINT_TARGETS, topics.GAIN_ADJUSTMENT, topics.CMD_VEL_ADAPTED)
 COMMAND = np.array([0.4, 0.1, -0.2])
 
 
-def recorded_walk(strider):
-    pipeline, blocks = build_pipeline("both", strider, MethodSettings()), []
+def recorded_walk(profile):
+    pipeline, blocks = build_pipeline("both", profile, MethodSettings()), []
     step = pipeline.step
     pipeline.step = lambda sensors, cmd_vel: (blocks.append(sensors), step(sensors, cmd_vel))[1]
     walk(pipeline, [Scenario(motor_strength=0.75, payload_fraction=0.1)], 5, script=np.array([[0, *COMMAND]]))
@@ -30,6 +34,7 @@ class Player:
 
     def __init__(self, operator, profile):
         self.operator, self.codec, self.stamp = operator, JointCodec("any", profile.joint_names), 0
+        self.imu = ImuCodec()
         self.heard = {topic: {} for topic in (topics.JOINT_COMMAND, *PER_STEP)}
         for topic, messages in self.heard.items():
             operator.listen(topic, lambda message, messages=messages: messages.update({stamp_of(message): message}))
@@ -38,7 +43,8 @@ class Player:
         for k in range(len(sensors.dt)):
             self.stamp += 2_000_000
             one = Sensors(sensors.dt[k:][:1], *(part[:, k : k + 1] for part in list(vars(sensors).values())[1:]))
-            self.operator.publisher(topics.IMU).publish(write_imu(Imu(), self.stamp, one))
+            imu = self.imu.write(self.stamp, one.orientation, one.gyro, one.specific_force)
+            self.operator.publisher(topics.IMU).publish(imu)
             joints = self.codec.write(self.stamp, one.position[0, 0], one.velocity[0, 0], one.effort[0, 0])
             self.operator.publisher(topics.JOINT_STATES).publish(joints)
             if self.heard[topics.JOINT_COMMAND]:
@@ -67,15 +73,21 @@ def rehearse(player, still):
     assert operator.trigger("stop").success
 
 
-def test_nodes_and_pipeline_agree(strider):
-    blocks, pipeline = recorded_walk(strider), build_pipeline("both", strider, MethodSettings())
+@pytest.mark.parametrize(("robot", "events_executor"), [("strider", False), ("unitree_g1", True)])
+def test_nodes_and_pipeline_agree(robot, events_executor, tmp_path, monkeypatch):
+    """Also where the executor is missing, as in Humble, and for a recurrent policy that has walked before."""
+    if not events_executor:
+        (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['rclpy.experimental'] = None")
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    profile = profile_or_skip(robot)
+    blocks, pipeline = recorded_walk(profile), build_pipeline("both", profile, MethodSettings())
     still = Sensors(np.full(10, 0.002), *(part.repeat(10, axis=1) for part in list(vars(blocks[0]).values())[1:]))
     extra = {"joint_controller": {"silence_timeout": 0.0, "stand_time": 0.2, "input_timeout": 1.0, "blend_time": 0.0}}
     with (
-        Supervisor(RobotOptions(adapt="both", namespace="same"), extra) as graph,
+        Supervisor(RobotOptions(robot=robot, adapt="both", namespace="same"), extra) as graph,
         Operator("same", graph.require_all) as operator,
     ):
-        player = Player(operator, strider)
+        player = Player(operator, profile)
         rehearse(player, still)
         player.stamp += 1_018_000_000  # a gap, after which the estimator starts afresh
         player.play(blocks[0])
@@ -92,8 +104,8 @@ def test_nodes_and_pipeline_agree(strider):
             heard, step = player.play(block, PER_STEP), pipeline.step(block, COMMAND[None])
             change = pipeline.request
             pairs = [
-                (read_odometry(heard[topics.ODOM])[2], step.state.linear_velocity_b),
-                (player.codec.read(heard[topics.JOINT_TARGETS], ["position"]), step.targets),
+                (ODOMETRY.read(heard[topics.ODOM])[2], step.state.linear_velocity_b),
+                (heard[topics.JOINT_TARGETS].position, step.targets[0]),
                 (
                     player.codec.read(heard[topics.GAIN_ADJUSTMENT]),
                     [*np.exp([change.log_kp[0], change.log_kd[0]]), change.offset[0]],
@@ -103,16 +115,11 @@ def test_nodes_and_pipeline_agree(strider):
             if motors is not None:  # late in the period, when the last step's targets have surely arrived
                 torque = np.clip(
                     motors.torque(block.position[0, -2], block.velocity[0, -2]),
-                    -strider.torque_limit,
-                    strider.torque_limit,
+                    -profile.torque_limit,
+                    profile.torque_limit,
                 )
-                pairs.append(
-                    (
-                        player.codec.read(player.heard[topics.JOINT_COMMAND][player.stamp - 2_000_000], ["effort"])
-                        / 100,
-                        torque / 100,
-                    )
-                )
+                sent = player.heard[topics.JOINT_COMMAND][player.stamp - 2_000_000].effort
+                pairs.append((np.divide(sent, 100), torque[0] / 100))
             for over_ros, in_process in pairs:
                 np.testing.assert_allclose(over_ros, in_process, atol=1e-4)
             motors = step.motors

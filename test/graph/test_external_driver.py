@@ -1,9 +1,7 @@
 """`up --driver external` with a robot that another program simulates."""
 
 import signal
-import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +9,7 @@ import pytest
 
 from biped_adapt.ros import topics
 from test.graph.watcher import Watcher
-from test.helpers import CLI, profile_or_skip, run_cli
-
-
-@contextmanager
-def running(command):
-    with subprocess.Popen(command) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
+from test.helpers import CLI, profile_or_skip, run_cli, running
 
 
 def foreign_driver(profile, control, pace):

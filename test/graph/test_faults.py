@@ -8,9 +8,8 @@ from std_msgs.msg import Bool
 
 from biped_adapt.robot.rotations import multiply
 from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import stamped, wxyz
 from biped_adapt.sim.scenario import NOMINAL
-from test.graph.rig import STEP_NS, rigged
+from test.graph.rig import STEP_NS, rigged, stamped, turn_imu
 
 
 @pytest.fixture(scope="module", params=["effort", "impedance"])
@@ -53,8 +52,7 @@ def nan_in_the_gyro(joints, imu):
 
 
 def tip_over(joints, imu):
-    turn = imu.orientation
-    turn.w, turn.x, turn.y, turn.z = multiply(np.array(wxyz(turn)), np.array([0.8, 0.6, 0, 0])).tolist()
+    turn_imu(imu, lambda turn: multiply(turn, np.array([0.8, 0.6, 0, 0])))
     return [joints, imu]
 
 

@@ -8,10 +8,11 @@ import pytest
 
 from biped_adapt.robot.rotations import multiply
 from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import read_odometry, write_odometry, write_twist_stamped, wxyz
+from biped_adapt.ros.conversions import CommandCodec
 from biped_adapt.ros.operator import Operator
 from biped_adapt.sim.scenario import Scenario
-from test.graph.rig import rigged, untouched
+from test.graph.rig import rigged, turn_imu, untouched
+from test.graph.watcher import ODOMETRY
 
 CPU = min(os.sched_getaffinity(0))
 
@@ -39,7 +40,7 @@ def test_an_adapter_that_sends_nonsense_or_freezes_fades_out(rig):
         value = [np.nan, 40.0, -3.0][rig.stamp // 20_000_000 % 3]
         rig.watcher.publisher(topics.GAIN_ADJUSTMENT).publish(rig.codec.write(rig.stamp, *np.full((3, 12), value)))
         answered = rig.answered[topics.JOINT_TARGETS]
-        rig.watcher.publisher(topics.CMD_VEL_ADAPTED).publish(write_twist_stamped(answered, "", np.full(3, value)))
+        rig.watcher.publisher(topics.CMD_VEL_ADAPTED).publish(CommandCodec().write(answered, np.full(3, value)))
         return [joints, imu]
 
     rig.walk(2.5)
@@ -79,9 +80,7 @@ def test_external_odometry_moves_odom_into_its_frame(rig):
     def with_tracker(joints, imu):
         truth, turn = rig.driver.truth, np.array([0.0, 0, 0, 1])
         position = truth.base_position_w[0, -1] * [-1, -1, 1] + [5, 5, 0]
-        seen.append(
-            write_odometry(rig.stamp, "", position, multiply(turn, truth.orientation[0, -1]), *np.zeros((2, 3)))
-        )
+        seen.append(ODOMETRY.write(rig.stamp, position, multiply(turn, truth.orientation[0, -1]), *np.zeros((2, 3))))
         if len(seen) > 25 and len(seen) % 5 == 0:
             rig.watcher.publisher(topics.EXTERNAL_ODOM).publish(seen[-25])
         return [joints, imu]
@@ -91,7 +90,7 @@ def test_external_odometry_moves_odom_into_its_frame(rig):
     rig.walk(0.02)
     run_until_report(rig, "state_estimator", "fused", with_tracker)
     rig.run(0.5, with_tracker)
-    np.testing.assert_allclose(read_odometry(rig.latest[topics.ODOM])[0], read_odometry(seen[-1])[0], atol=0.02)
+    np.testing.assert_allclose(ODOMETRY.read(rig.latest[topics.ODOM])[0], ODOMETRY.read(seen[-1])[0], atol=0.02)
     run_until_report(rig, "state_estimator", "external_odom: dropped out")
     assert rig.walking
 
@@ -110,8 +109,7 @@ def test_two_clocks_and_a_misread_quaternion_refuse_stand_by_name(rig):
         return [joints, imu]
 
     def shuffled(joints, imu):
-        turn = imu.orientation
-        turn.x, turn.y, turn.z, turn.w = wxyz(turn)
+        turn_imu(imu, lambda turn: np.roll(turn, 1))
         return [joints, imu]
 
     assert rig.watcher.trigger("stop").success

@@ -6,9 +6,9 @@ from rcl_interfaces.srv import DescribeParameters
 from std_msgs.msg import Bool
 
 from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import stamp_of
 from biped_adapt.ros.graph import SimOptions
 from biped_adapt.ros.supervisor import Supervisor
+from biped_adapt.ros.wire import stamp_of
 from test.graph.watcher import Watcher
 
 

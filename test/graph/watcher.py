@@ -6,8 +6,11 @@ import numpy as np
 
 from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import read_odometry, stamp_of, write_twist
+from biped_adapt.ros.conversions import OdometryCodec, write_twist
 from biped_adapt.ros.operator import Operator
+from biped_adapt.ros.wire import stamp_of
+
+ODOMETRY = OdometryCodec()
 
 
 class Watcher(Operator):
@@ -22,7 +25,7 @@ class Watcher(Operator):
 
     def _on_clock(self, message):
         self.now, self.height = stamp_of(message) * 1e-9, message.pose.pose.position.z
-        self.velocities.append(planar_velocity(*read_odometry(message)[1:])[0])
+        self.velocities.append(planar_velocity(*ODOMETRY.read(message)[1:])[0])
         if self.command is not None:
             self.publisher(topics.CMD_VEL).publish(write_twist(np.array(self.command)))
 

@@ -6,8 +6,6 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from nav_msgs.msg import Odometry
-from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 
@@ -17,13 +15,12 @@ from biped_adapt.control.modes import Mode, Modes, Refused
 from biped_adapt.control.safety import tilt
 from biped_adapt.robot.signals import GainAdjustment, MotorCommand
 from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import AdjustmentCodec, BadMessage, JointCodec, stamp_of, wxyz
+from biped_adapt.ros.conversions import AdjustmentCodec, JointCodec, OdometryCodec
 from biped_adapt.ros.inputs import Recent
 from biped_adapt.ros.node import ERROR, OK, WARN, StackNode, Status
 from biped_adapt.ros.process import run_node
 from biped_adapt.ros.settings import ControllerInputParameters, ControllerStartup
-
-_MEASURED = ("position", "velocity")
+from biped_adapt.ros.wire import BadMessage, stamp_of
 
 
 class JointControllerNode(StackNode[ControllerStartup]):
@@ -32,12 +29,12 @@ class JointControllerNode(StackNode[ControllerStartup]):
         names = self.profile.joint_names
         self._modes, self._pd, self.params = Modes(self.profile), JointPD(self.profile), ControllerInputParameters()
         self.tune(self, self._modes, self._pd)
-        self._state_codec = JointCodec(topics.JOINT_STATES.name, names)
-        self._target_codec = JointCodec(topics.JOINT_TARGETS.name, names)
+        self._state_codec = JointCodec(topics.JOINT_STATES.name, names, ["position", "velocity"])
+        self._target_codec = JointCodec(topics.JOINT_TARGETS.name, names, ["position"])
+        self._odom_codec = OdometryCodec()
         self._adjustment_codec = AdjustmentCodec(topics.GAIN_ADJUSTMENT.name, names)
-        self._command_codec, self._gain_codec = (
-            JointCodec(t.name, names) for t in (topics.JOINT_COMMAND, topics.JOINT_GAINS)
-        )
+        self._command_codec = JointCodec(topics.JOINT_COMMAND.name, names)
+        self._gain_codec = JointCodec(topics.JOINT_GAINS.name, names, ["position", "velocity"])
         self._commands, self._mode, self._halted = map(
             self.advertise, (topics.JOINT_COMMAND, topics.MODE, topics.HALTED)
         )
@@ -63,12 +60,12 @@ class JointControllerNode(StackNode[ControllerStartup]):
             self.create_service(Trigger, name, partial(self._serve, action))
         self.every(0.1, self._watch_silence)
 
-    def _on_joints(self, message: JointState) -> None:
+    def _on_joints(self, message: bytes) -> None:
         modes, stamp = self._modes, stamp_of(message)
         try:
-            sample, problem = self._state_codec.read(message, _MEASURED), ""
+            sample, problem = self._state_codec.read(message), ""
         except BadMessage as error:
-            sample, problem = self._state_codec.salvage(message, _MEASURED), str(error)
+            sample, problem = self._state_codec.salvage(message), str(error)
         if stamp * 1e-9 > modes.now or modes.damping:  # a late or repeated sample is answered from the newest
             beyond = self._guard.see(sample)
             problem = problem or beyond
@@ -82,8 +79,8 @@ class JointControllerNode(StackNode[ControllerStartup]):
     def _send(self, stamp: int, motors: MotorCommand) -> None:
         effort = self._guard.effort(motors, self._modes.damping, self._modes.torque_share)
         if self._gains is not None:
-            self._gains.publish(self._gain_codec.write(stamp, motors.kp[0], motors.kd[0]))
-        self._commands.publish(self._command_codec.write(stamp, motors.position[0], motors.velocity[0], effort))
+            self._gains.publish(self._gain_codec.write(stamp, motors.kp, motors.kd))
+        self._commands.publish(self._command_codec.write(stamp, motors.position, motors.velocity, effort))
 
     def _let_go(self) -> None:
         """A last word for a driver that would otherwise hold its last command."""
@@ -91,20 +88,18 @@ class JointControllerNode(StackNode[ControllerStartup]):
             self._guard.see(np.full((2, len(self.profile.joint_names)), np.nan))
             self._send(self._stamp, damping(self.profile))
 
-    def _on_odom(self, message: Odometry) -> None:
-        self._modes.see_state(stamp_of(message) * 1e-9, float(tilt(np.array(wxyz(message.pose.pose.orientation)))))
+    def _on_odom(self, message: bytes) -> None:
+        self._modes.see_state(stamp_of(message) * 1e-9, float(tilt(self._odom_codec.read(message)[1][0])))
 
-    def _on_targets(self, message: JointState) -> None:
+    def _on_targets(self, message: bytes) -> None:
         if self._modes.mode is Mode.WALK:
             stamp = stamp_of(message)
             request = self._adjustments.before(stamp, self.params.adjustment_timeout)
             self._adjusted = request is not None
-            self._modes.see_targets(
-                stamp * 1e-9, self._pd.step(self._target_codec.read(message, ["position"]), request)
-            )
+            self._modes.see_targets(stamp * 1e-9, self._pd.step(self._target_codec.read(message), request))
             self._worst_target_age = max(self._worst_target_age, self._modes.now - stamp * 1e-9)
 
-    def _on_adjustment(self, message: JointState) -> None:
+    def _on_adjustment(self, message: bytes) -> None:
         self._adjustments.put(stamp_of(message), lambda: self._adjustment_codec.read_adjustment(message))
 
     def _on_estop(self, message: Bool) -> None:

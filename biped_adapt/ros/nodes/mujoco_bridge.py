@@ -1,13 +1,11 @@
 """A simulated robot behind the driver contract, in real time or in lockstep."""
 
 import time
-from collections.abc import Callable
 
 import numpy as np
 from builtin_interfaces.msg import Time
 from rclpy.executors import Executor
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import String
 
 from biped_adapt.control.modes import Mode
@@ -16,7 +14,7 @@ from biped_adapt.robot import rotations
 from biped_adapt.robot.signals import Array, MotorCommand, Sensors
 from biped_adapt.ros import topics
 from biped_adapt.ros.autostart import Autostart
-from biped_adapt.ros.conversions import JointCodec, write_imu, write_odometry
+from biped_adapt.ros.conversions import ImuCodec, JointCodec, OdometryCodec
 from biped_adapt.ros.lockstep import Lockstep
 from biped_adapt.ros.node import OK, WARN, StackNode, Status
 from biped_adapt.ros.process import run_node
@@ -43,11 +41,11 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
         self._due = self._sent_at = self._reported_at = time.monotonic()
         self._reported_stamp, self._mode = self._stamp, ""
 
-        self._command_codec, self._gain_codec = (
-            JointCodec(t.name, names) for t in (topics.JOINT_COMMAND, topics.JOINT_GAINS)
-        )
-        self._state_codec, self._imu_message = JointCodec(topics.JOINT_STATES.name, names), Imu()
-        self._imu_message.header.frame_id = self.profile.file.imu_link
+        self._command_codec = JointCodec(topics.JOINT_COMMAND.name, names)
+        self._gain_codec = JointCodec(topics.JOINT_GAINS.name, names, ["position", "velocity"])
+        self._state_codec = JointCodec(topics.JOINT_STATES.name, names)
+        self._imu_codec = ImuCodec(self.profile.file.imu_link)
+        self._odom_codec = OdometryCodec(topics.TRUE_ODOM.name, self.profile.file.base_link)
         self._gains = np.zeros((2, len(names))) if startup.control == "effort" else None
         self._joint_states, self._imu = self.advertise(topics.JOINT_STATES), self.advertise(topics.IMU)
         self._true_odom, self._true_joints = self.advertise(topics.TRUE_ODOM), self.advertise(topics.TRUE_JOINTS)
@@ -62,13 +60,13 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
         if autostart is not None:
             self.every(0.1, lambda: autostart.poll(self._mode))
 
-    def _on_command(self, message: JointState) -> None:
+    def _on_command(self, message: bytes) -> None:
         self._lockstep.hear(topics.JOINT_COMMAND, message)
         self._command = self._command_codec.read(message)
 
-    def _on_gains(self, message: JointState) -> None:
+    def _on_gains(self, message: bytes) -> None:
         self._lockstep.hear(topics.JOINT_GAINS, message)
-        self._gains = self._gain_codec.read(message, ("position", "velocity"))
+        self._gains = self._gain_codec.read(message)
 
     def _on_mode(self, message: String) -> None:
         self._mode = message.data
@@ -77,23 +75,21 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
             self._lockstep.excuse_walkers()
 
     def run_once(self, executor: Executor) -> None:
+        executor.spin_until_future_complete(self._never, timeout_sec=min(max(self._due - time.monotonic(), 0.0), 0.1))
+        if time.monotonic() < self._due:
+            return
         # Even in real time, catching up must not outrun the controller: hardware never delivers a burst.
         grace = self.params.patience if self.startup.lockstep else 0.75e-9 * self._period_ns
-        self._spin(executor, lambda: bool(self._lockstep.missing()), min(self._sent_at + grace, time.monotonic() + 0.1))
+        deadline = min(self._sent_at + grace, time.monotonic() + 0.1)
+        while self._lockstep.missing() and (left := deadline - time.monotonic()) > 0:
+            executor.spin_once(timeout_sec=left)
         if self.startup.lockstep and self._lockstep.missing():
             if time.monotonic() < self._sent_at + grace:
                 return
             self.warn(f"going on without {', '.join(topic.name for topic in self._lockstep.give_up())}")
-        self._spin(executor, lambda: True, self._due)
         self._step()
         self._sent_at = time.monotonic()
         self._due = max(self._due + self._period_ns * 1e-9 / self.params.speed, self._sent_at - _MAX_DEBT_S)
-
-    @staticmethod
-    def _spin(executor: Executor, waiting: Callable[[], bool], deadline: float) -> None:
-        executor.spin_once(timeout_sec=0.0)
-        while waiting() and (left := deadline - time.monotonic()) > 0:
-            executor.spin_once(timeout_sec=left)
 
     def _step(self) -> None:
         if self._command is not None and self._gains is not None:
@@ -110,11 +106,10 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
         self.count_step()
 
     def _publish_sensors(self, stamp: int, sensors: Sensors) -> None:
-        self._imu.publish(write_imu(self._imu_message, stamp, sensors))
-        joints = (sensors.position, sensors.velocity, sensors.effort)
-        self._publish_joints(self._state_codec.write(stamp, *(part[0, -1] for part in joints)))
+        self._imu.publish(self._imu_codec.write(stamp, sensors.orientation, sensors.gyro, sensors.specific_force))
+        self._publish_joints(self._state_codec.write(stamp, sensors.position, sensors.velocity, sensors.effort))
 
-    def _publish_joints(self, message: JointState) -> None:
+    def _publish_joints(self, message: bytes) -> None:
         self._joint_states.publish(message)
 
     def _publish_truth(self, stamp: int) -> None:
@@ -122,9 +117,8 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
         orientation = truth.orientation[0, -1]
         linear_b = rotations.unrotate(rotations.matrix(orientation), truth.linear_velocity_w[0, -1])
         base = truth.base_position_w[0, -1], orientation, linear_b, truth.angular_velocity_b[0, -1]
-        self._true_odom.publish(write_odometry(stamp, self.profile.file.base_link, *base))
-        joints = (truth.position, truth.velocity, truth.effort)
-        self._true_joints.publish(self._state_codec.write(stamp, *(part[0, -1] for part in joints)))
+        self._true_odom.publish(self._odom_codec.write(stamp, *base))
+        self._true_joints.publish(self._state_codec.write(stamp, truth.position, truth.velocity, truth.effort))
         if self._viewer is not None:
             self._viewer.update()
 

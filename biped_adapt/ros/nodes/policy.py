@@ -11,17 +11,18 @@ from biped_adapt.control.modes import Mode
 from biped_adapt.control.policy import Policy
 from biped_adapt.robot.signals import Array, RobotState
 from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import BadMessage, DriveCodec, JointCodec, read_twist, stamp_of
+from biped_adapt.ros.conversions import CommandCodec, DriveCodec, JointCodec, PostureCodec, read_twist
 from biped_adapt.ros.inputs import Recent, StateInput
 from biped_adapt.ros.node import OK, StackNode, Status
 from biped_adapt.ros.process import run_node
 from biped_adapt.ros.settings import PolicyInputParameters, PolicyStartup
+from biped_adapt.ros.wire import BadMessage, stamp_of
 
 _STILL = np.zeros((1, 3))
 
 
-def _read_correction(message: TwistStamped, wanted: Array) -> Array:
-    correction = read_twist(message.twist) - wanted
+def _correction(adapted: Array, wanted: Array) -> Array:
+    correction = adapted - wanted
     if not np.abs(correction).max() < 1.001:
         raise BadMessage("cmd_vel_adapted is beyond what reference_optimizer can ask for")
     return correction
@@ -32,7 +33,8 @@ class PolicyNode(StackNode[PolicyStartup]):
         super().__init__("policy", PolicyStartup)
         self._policy, self.params = Policy(self.profile), PolicyInputParameters()
         self.tune(self, self._policy)
-        self._target_codec = JointCodec(topics.JOINT_TARGETS.name, self.profile.joint_names)
+        self._target_codec = JointCodec(topics.JOINT_TARGETS.name, self.profile.joint_names, ["position"])
+        self._adapted_codec = CommandCodec()
         self._drive_codec = DriveCodec(topics.DRIVE.name)
         self._targets, self._drives = self.advertise(topics.JOINT_TARGETS), self.advertise(topics.DRIVE)
         self._walking = self._halted = self._corrected = False
@@ -44,7 +46,11 @@ class PolicyNode(StackNode[PolicyStartup]):
         self.listen(topics.CMD_VEL_ADAPTED, self._on_adapted)
         self.listen(topics.MODE, self._on_mode)
         self.listen(topics.HALTED, self._on_halted)
-        StateInput(self, self._on_state)
+        if any(term.term == "linear_velocity" for term in self.profile.file.policy.observation):
+            StateInput(self, self._on_state)
+        else:  # no need to wait for the filter
+            posture = PostureCodec(topics.POSTURE.name, self.profile.joint_names)
+            self.listen(topics.POSTURE, lambda message: self._on_state(stamp_of(message), posture.read_state(message)))
 
     def _on_mode(self, message: String) -> None:
         walking = message.data == Mode.WALK
@@ -64,12 +70,12 @@ class PolicyNode(StackNode[PolicyStartup]):
             self.warn("cmd_vel is beyond the profile's range, and is clamped")
         self._cmd_vel, self._cmd_vel_age = command, 0.0
 
-    def _on_adapted(self, message: TwistStamped) -> None:
+    def _on_adapted(self, message: bytes) -> None:
         """Keep the correction and not the sum, so that a new `cmd_vel` never waits for the optimizer."""
         stamp = stamp_of(message)
         for at, wanted in reversed(self._wanted):
             if at == stamp:
-                self._corrections.put(stamp, partial(_read_correction, message, wanted))
+                self._corrections.put(stamp, partial(_correction, self._adapted_codec.row(message), wanted))
                 break
 
     def _on_state(self, stamp: int, state: RobotState) -> None:
@@ -79,7 +85,7 @@ class PolicyNode(StackNode[PolicyStartup]):
             return
         correction = self._corrections.before(stamp, self.params.correction_timeout)
         targets, drive = self._policy.step(state, _STILL if stale or self._halted else self._cmd_vel, correction)
-        self._targets.publish(self._target_codec.write(stamp, targets[0]))
+        self._targets.publish(self._target_codec.write(stamp, targets))
         self._drives.publish(self._drive_codec.write_drive(stamp, drive))
         self._wanted.append((stamp, drive.wanted))
         self._corrected = correction is not None

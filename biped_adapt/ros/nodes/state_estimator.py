@@ -1,9 +1,8 @@
 """Listens at sensor rate, and publishes the robot's state once per policy period."""
 
+import os
 import time
 
-from nav_msgs.msg import Odometry
-from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import String
 
 from biped_adapt.control.estimator import StateEstimator
@@ -12,10 +11,11 @@ from biped_adapt.control.imu_check import ImuCheck
 from biped_adapt.control.safety import JointLimits
 from biped_adapt.control.sampling import SensorBlocks
 from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import BadMessage, JointCodec, read_imu, read_odometry, stamp_of, write_odometry
+from biped_adapt.ros.conversions import ImuCodec, JointCodec, OdometryCodec, PostureCodec
 from biped_adapt.ros.node import OK, WARN, StackNode, Status
 from biped_adapt.ros.process import run_node
 from biped_adapt.ros.settings import Startup
+from biped_adapt.ros.wire import BadMessage, stamp_of
 
 
 class StateEstimatorNode(StackNode[Startup]):
@@ -25,8 +25,12 @@ class StateEstimatorNode(StackNode[Startup]):
         self._external, self._limits, self._imu_check = ExternalOdometry(), JointLimits(self.profile), ImuCheck()
         self.tune(self._estimator, self._external)
         self._joint_codec = JointCodec(topics.JOINT_STATES.name, self.profile.joint_names)
-        self._foot_codec = JointCodec(topics.FOOT_LOAD.name, [foot.link for foot in self.profile.feet])
+        self._foot_codec = JointCodec(topics.FOOT_LOAD.name, [foot.link for foot in self.profile.feet], ["effort"])
+        self._imu_codec, self._external_codec = ImuCodec(), OdometryCodec(topics.EXTERNAL_ODOM.name)
+        self._odom_codec = OdometryCodec(topics.ODOM.name, self.profile.file.base_link)
         self._odom, self._joints, self._feet = map(self.advertise, (topics.ODOM, topics.JOINTS, topics.FOOT_LOAD))
+        self._postures = self.advertise(topics.POSTURE)
+        self._posture_codec = PostureCodec(topics.POSTURE.name, self.profile.joint_names)
         self._imu_problems, self._imu_problem = self.advertise(topics.IMU_PROBLEM), ""
         self._imu_problems.publish(String())
         self._heard: dict[str, int] = {}
@@ -35,7 +39,7 @@ class StateEstimatorNode(StackNode[Startup]):
         self.listen(topics.IMU, self._on_imu)
         self.listen(topics.EXTERNAL_ODOM, self._on_external)
 
-    def _on_joints(self, message: JointState) -> None:
+    def _on_joints(self, message: bytes) -> None:
         stamp = self._heard[topics.JOINT_STATES.name] = stamp_of(message)
         sample = self._joint_codec.read(message)
         if problem := self._limits.problem(sample[:2]):
@@ -43,29 +47,30 @@ class StateEstimatorNode(StackNode[Startup]):
         self._blocks.add_joints(stamp, sample.ravel())
         self._step()
 
-    def _on_imu(self, message: Imu) -> None:
+    def _on_imu(self, message: bytes) -> None:
         stamp = self._heard[topics.IMU.name] = stamp_of(message)
-        self._blocks.add_imu(stamp, read_imu(message))
+        self._blocks.add_imu(stamp, self._imu_codec.read(message))
         self._step()
 
-    def _on_external(self, message: Odometry) -> None:
-        position_w, orientation, linear_b, _ = read_odometry(message, topics.EXTERNAL_ODOM.name)
+    def _on_external(self, message: bytes) -> None:
+        position_w, orientation, linear_b, _ = self._external_codec.read(message)
         self._external.measure(stamp_of(message) * 1e-9, position_w[0], orientation[0], linear_b[0])
 
     def _step(self) -> None:
         if (block := self._blocks.take()) is None:
             return
         stamp, sensors, after_gap = block
+        self._postures.publish(self._posture_codec.write_posture(stamp, sensors, *self._estimator.attitude(sensors)))
+        os.sched_yield()  # a policy that woke on this CPU goes before the filter
         if after_gap:
             self._estimator.reset(1)
             self._external.reset()
             self._imu_check = ImuCheck()
         state = self._external.step(stamp * 1e-9, self._estimator.step(sensors))
         base = (state.base_position_w, state.orientation, state.linear_velocity_b, state.angular_velocity_b)
-        self._odom.publish(write_odometry(stamp, self.profile.file.base_link, *(part[0] for part in base)))
-        self._joints.publish(self._joint_codec.write(stamp, state.position[0], state.velocity[0], state.effort[0]))
-        nothing = state.foot_load[0, :0]
-        self._feet.publish(self._foot_codec.write(stamp, nothing, nothing, state.foot_load[0]))
+        self._odom.publish(self._odom_codec.write(stamp, *base))
+        self._joints.publish(self._joint_codec.write(stamp, state.position, state.velocity, state.effort))
+        self._feet.publish(self._foot_codec.write(stamp, state.foot_load))
         self._imu_check.step(sensors)
         if (problem := self._imu_check.problem()) != self._imu_problem:
             self._imu_problem = problem
