@@ -37,7 +37,7 @@ lint: setup-train
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n 2 --dist loadfile
 
 # Runs in the sourced colcon workspace, with the Python that has ROS's launch packages.
 LAUNCH_PYTHON ?= python3

@@ -43,7 +43,15 @@ setup(
         # Third-party builds of ROS 2 Jazzy, for x86-64 Linux without a ROS installation.
         "ros": ["ros-rclpy[fastrtps]==7.1.6", *(f"ros-{name}==5.3.6" for name in MESSAGES)],
         "train": ["torch==2.13.0", "onnx>=1.16", "rsl-rl-lib>=6.1,<7"],
-        "dev": ["hypothesis", "import-linter", "mypy==2.5.0", "pytest>=8,<9", "ruff==0.17.8", "types-PyYAML"],
+        "dev": [
+            "hypothesis",
+            "import-linter",
+            "mypy==2.5.0",
+            "pytest>=8,<9",
+            "pytest-xdist",
+            "ruff==0.17.8",
+            "types-PyYAML",
+        ],
     },
     entry_points={
         "console_scripts": [

@@ -105,6 +105,20 @@ def test_a_pause_is_harmless_unless_it_outlasts_the_silence_timeout(walking):
     expect_fault(walking, "went silent")
 
 
+def test_single_bad_messages_and_random_loss_are_no_fault(walking):
+    def late(age_ns):
+        return lambda *messages: [stamped(message, walking.stamp - age_ns) for message in messages]
+
+    singles = [late(3 * STEP_NS), late(10**9), lambda *messages: [*messages, *messages], lambda *_: []]
+    for tamper in (*singles, *(tamper for tamper, _ in BAD_SENSORS.values())):
+        walking.step(tamper)
+        walking.run(0.058)
+    rng = np.random.default_rng(0)
+    walking.run(2.5, lambda *messages: [message for message in messages if rng.random() > 0.05])
+    walking.run(0.01)
+    assert walking.walking
+
+
 @pytest.mark.parametrize(
     ("node", "cause"),
     [("policy", "joint_targets"), ("state_estimator", "state_estimator is down"), ("joint_controller", "")],
@@ -120,17 +134,3 @@ def test_a_node_that_freezes_or_dies_is_damped_in_time_and_restarts_at_rest(walk
         assert walking.watcher.mode == "passive" and walking.damped
     else:
         expect_fault(walking, cause)
-
-
-def test_single_bad_messages_and_random_loss_are_no_fault(walking):
-    def late(age_ns):
-        return lambda *messages: [stamped(message, walking.stamp - age_ns) for message in messages]
-
-    singles = [late(3 * STEP_NS), late(10**9), lambda *messages: [*messages, *messages], lambda *_: []]
-    for tamper in (*singles, *(tamper for tamper, _ in BAD_SENSORS.values())):
-        walking.step(tamper)
-        walking.run(0.058)
-    rng = np.random.default_rng(0)
-    walking.run(2.5, lambda *messages: [message for message in messages if rng.random() > 0.05])
-    walking.run(0.01)
-    assert walking.walking
