@@ -2,10 +2,9 @@
 
 import time
 from functools import partial
-from typing import Any
 
 import numpy as np
-from rclpy.subscription import Subscription
+import rclpy
 
 from biped_adapt.control.sampling import period_index
 from biped_adapt.robot.signals import Array, Sensors
@@ -23,12 +22,11 @@ class TimedBridge(MujocoBridgeNode):
         self.silent, self._default_pose = False, self.profile.default_pose.tobytes()
         self.start_watch(0.0)
         self.listen(topics.ECHO, partial(self._note, topics.ECHO))
-        targets = topics.JOINT_TARGETS
-        if hasattr(Subscription, "CallbackType"):
-            with_info: Any = self._on_targets
-            self.create_subscription(targets.type, targets.name, with_info, targets.subscriber_qos, raw=True)
-        else:  # Humble does not tell when a message arrived
-            self.listen(targets, partial(self._note, targets))
+        # No executor spins this node, so that its messages can be taken with their times of arrival.
+        targets, self._stopwatch = topics.JOINT_TARGETS, rclpy.create_node("stopwatch", enable_rosout=False)
+        self._targets = self._stopwatch.create_subscription(
+            targets.type, targets.name, lambda _: None, targets.subscriber_qos
+        )
 
     @property
     def mode(self) -> str:
@@ -63,10 +61,12 @@ class TimedBridge(MujocoBridgeNode):
         if 0 <= row < len(times):
             times[row] = time.perf_counter() - age_s
 
-    def _on_targets(self, message: bytes, info: dict[str, Any]) -> None:
-        """Count to their arrival: a physics step that is under way here is no delay of the stack's."""
-        arrived = info["received_timestamp"] or time.time_ns()
-        self._note(topics.JOINT_TARGETS, message, (time.time_ns() - arrived) * 1e-9)
+    def _publish_truth(self, stamp: int) -> None:
+        """Targets count from their arrival: a physics step that is under way here is no delay of the stack's."""
+        super()._publish_truth(stamp)
+        while taken := self._targets.handle.take_message(topics.JOINT_TARGETS.type, True):
+            now = time.time_ns()
+            self._note(topics.JOINT_TARGETS, taken[0], (now - (taken[1]["received_timestamp"] or now)) * 1e-9)
 
     def _on_command(self, message: bytes) -> None:
         self._note(topics.JOINT_COMMAND, message)
