@@ -40,7 +40,7 @@ def test_an_unusable_joint_message_says_why(names, values, cause):
 
 def test_an_imu_needs_an_orientation():
     imu = Imu()
-    assert ImuCodec().read(imu)[:4] == [1, 0, 0, 0]
+    assert ImuCodec().read(imu)[:4] == (1, 0, 0, 0)
     imu.orientation.w = 0.0
     with pytest.raises(BadMessage, match="unit quaternion"):
         ImuCodec().read(imu)
@@ -73,18 +73,18 @@ def test_fixed_messages_have_their_numbers_where_rclpy_has_them(frame):
 
     row = np.arange(1.0, 14)
     imu = deserialize_message(ImuCodec(frame).write(0, row[:10]), Imu)
-    assert parts(imu.orientation, imu.angular_velocity, imu.linear_acceleration) == ImuCodec().row(imu).tolist()
+    assert parts(imu.orientation, imu.angular_velocity, imu.linear_acceleration) == list(ImuCodec().row(imu))
     odom = deserialize_message(OdometryCodec("odom", frame).write(0, row), Odometry)
     pose, twist = odom.pose.pose, odom.twist.twist
     assert parts(pose.position, pose.orientation, twist.linear, twist.angular) == row.tolist()
-    assert OdometryCodec().row(odom).tolist() == row.tolist() and ImuCodec().row(imu).tolist() == row[:10].tolist()
+    assert list(OdometryCodec().row(odom)) == row.tolist() and list(ImuCodec().row(imu)) == row[:10].tolist()
     twist = deserialize_message(CommandCodec(frame).write(0, row[:3]), TwistStamped).twist
     assert parts(twist.linear, twist.angular) == [1, 2, 0, 0, 0, 3]
 
 
 def test_a_big_endian_message_is_read_and_a_cut_one_refused():
     data = b"\0\0\0\0" + struct.pack(">iIIc3x6d", 3, 4, 1, b"\0", 1, 2, 0, 0, 0, 3)
-    assert CommandCodec().row(native(data, TwistStamped)).tolist() == [1, 2, 3]
+    assert list(CommandCodec().row(native(data, TwistStamped))) == [1, 2, 3]
     codec = JointCodec("any", ["hip"])
     cut = codec.write(0, *np.ones((3, 1)))[:-8]
     with pytest.raises(BadMessage, match="cut short"):

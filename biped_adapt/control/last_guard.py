@@ -28,7 +28,7 @@ class LastGuard:
 
         Where the motors close the loop, it takes off what exceeds the limit, in case their own is higher.
         """
-        position, speed = self._good
+        position, speed = self._good[:1], self._good[1:]
         if damping and self._sample is not self._good:
             # A runaway joint must be braked, but an old or absurd speed would drive one for ever.
             speed = np.where(np.abs(self._sample[1]) < _CREDIBLE_SPEED * self._limits.high[1], self._sample[1], 0.0)

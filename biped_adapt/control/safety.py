@@ -1,5 +1,6 @@
 """The limits beyond which a robot has fallen or broken, and is better off damped."""
 
+from collections.abc import Sequence
 from operator import le
 
 import numpy as np
@@ -48,10 +49,13 @@ class JointLimits:
         """For each sample of (..., J) joints."""
         return np.asarray(~self.within(np.stack([position, velocity], axis=-2)).all(axis=(-2, -1)))
 
+    def allow(self, values: Sequence[float]) -> bool:
+        """For one sample's angles and then its speeds. At sensor rate, NumPy's calls cost more than this."""
+        return all(map(le, self._lows, values)) and all(map(le, values, self._highs))
+
     def problem(self, measured: Array) -> str:
         """What is wrong with one (2, J) sample, or nothing."""
-        values = measured.ravel().tolist()  # at sensor rate, NumPy's calls cost more than this arithmetic
-        if all(map(le, self._lows, values)) and all(map(le, values, self._highs)):
+        if self.allow(measured.ravel().tolist()):
             return ""
         row, joint = np.argwhere(~self.within(measured))[0]
         quantity, unit = (("position", "rad"), ("speed", "rad/s"))[row]

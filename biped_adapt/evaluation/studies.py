@@ -75,9 +75,12 @@ def recovery(profile: Profile, settings: MethodSettings) -> dict[str, float]:
         start = scenario.onset_s + _RECOVERY_S
         errors = np.array([_velocity_errors(trace, profile, start, start + _RECOVERY_S) for trace in traces])
         by_scenario = errors.reshape(2, -1, len(suite.scripts))
-        added = by_scenario[:, index] - by_scenario[:, 0]
-        without, left = added[:, ~np.isnan(added).any(axis=0)].sum(axis=1)
-        figures[f"share of the added error left, {name}"] = left / without if without else np.nan
+        pairs = by_scenario[:, [0, index]]
+        means = pairs[..., ~np.isnan(pairs).any(axis=(0, 1))].mean(axis=-1)
+        for method, (nominal, changed) in zip(("off", "both"), means, strict=True):
+            figures |= {f"{name}, {method}, unchanged": nominal, f"{name}, {method}, changed": changed}
+        without, left = means[:, 1] - means[:, 0]
+        figures[f"{name}, share of the added error left"] = left / without if without else np.nan
     return figures
 
 

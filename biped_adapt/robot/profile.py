@@ -148,6 +148,11 @@ class Profile:
     def stride_steps(self) -> int:
         return round(self.stride / self.period)
 
+    @cached_property
+    def observes_velocity(self) -> bool:
+        """Whether the policy needs the estimator's linear velocity."""
+        return any(term.term == "linear_velocity" for term in self.file.policy.observation)
+
     @property
     def feet(self) -> tuple[Foot, Foot]:
         return self.file.feet.left, self.file.feet.right

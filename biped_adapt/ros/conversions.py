@@ -10,7 +10,7 @@ from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Imu, JointState
 
 from biped_adapt.robot.signals import Array, Drive, GainAdjustment, RobotState, Sensors
-from biped_adapt.ros.wire import BadMessage, Layout, Template, as_bytes, numbers
+from biped_adapt.ros.wire import BadMessage, Layout, Template, as_bytes, picker
 
 ALL_FIELDS = ("position", "velocity", "effort")
 _ABSURD = 1e5  # in any SI unit; arithmetic on less cannot overflow
@@ -47,29 +47,33 @@ class JointCodec:
             else:
                 problems.append(f"has {len(names)} names but {len(given[field])} values of {field}")
         self._problem = f"{self._topic} {problems[0]}" if problems else ""
+        self._picker = picker(self._places.ravel().tolist())
 
-    def _pick(self, message: Any) -> Array:
+    def _pick(self, message: Any) -> tuple[float, ...]:
         data = as_bytes(message)
         if not self._layout.fits(data):
             self._learn(data)
-        return numbers(data)[self._places]
+        return self._picker(data)
 
-    def read(self, message: Any) -> Array:
-        """The fields as rows in this codec's order. Other joints in the message are ignored."""
+    def read_flat(self, message: Any) -> tuple[float, ...]:
+        """One field after the other, in this codec's order. Other joints in the message are ignored."""
         values = self._pick(message)
         if self._problem:
             raise BadMessage(self._problem)
-        if not math.hypot(*values.ravel().tolist()) < _ABSURD:
+        if not math.hypot(*values) < _ABSURD:
             raise BadMessage(f"{self._topic} holds a non-finite or absurd value")
         return values
+
+    def read(self, message: Any) -> Array:
+        """The same with a row per field."""
+        return np.array(self.read_flat(message)).reshape(self._places.shape)
 
     def salvage(self, message: Any) -> Array:
         """What there is of a message that `read` refuses, with NaN for the rest."""
         try:
-            values = self._pick(message)
+            return np.reshape(self._pick(message), self._places.shape)
         except BadMessage:
             return np.full(self._places.shape, np.nan)
-        return np.where(self._places < 0, np.nan, values)
 
     def write(self, stamp: int, *rows: Array) -> bytes:
         for place, row in zip(self._rows, rows, strict=True):
@@ -138,13 +142,14 @@ class _FixedCodec:
         for _ in range(self._frames):
             layout.text()
         self._places, self._layout = layout.doubles(self._size).start + self._picks, layout
+        self._picker = picker(self._places.tolist())
 
-    def row(self, message: Any) -> Array:
+    def row(self, message: Any) -> tuple[float, ...]:
         """Unchecked."""
         data = as_bytes(message)
         if not self._layout.fits(data):
             self._learn(data)
-        return numbers(data)[self._places]
+        return self._picker(data)
 
     def write(self, stamp: int, *parts: Array) -> bytes:
         """`parts` make up a `row`."""
@@ -160,8 +165,8 @@ class ImuCodec(_FixedCodec):
         blank.header.frame_id = frame
         super().__init__(blank, 1, 37, [3, 0, 1, 2, 13, 14, 15, 25, 26, 27])
 
-    def read(self, message: Any) -> list[float]:
-        values = self.row(message).tolist()
+    def read(self, message: Any) -> tuple[float, ...]:
+        values = self.row(message)
         if not (math.hypot(*values[:7]) < _ABSURD_SPIN and math.hypot(*values[7:]) < _ABSURD_FORCE):
             raise BadMessage("imu holds a non-finite or absurd value")
         if abs(math.hypot(*values[:4]) - 1) > 0.05:
@@ -179,12 +184,12 @@ class OdometryCodec(_FixedCodec):
 
     def read(self, message: Any) -> tuple[Array, Array, Array, Array]:
         """Each part with a batch axis."""
-        row = self.row(message)[None]
-        (values,) = row.tolist()
+        values = self.row(message)
         if not math.hypot(*values) < _ABSURD**2:  # a map's coordinates can be large
             raise BadMessage(f"{self._topic} holds a non-finite or absurd value")
         if abs(math.hypot(*values[3:7]) - 1) > 0.05:
             raise BadMessage(f"{self._topic}'s orientation is not a unit quaternion")
+        row = np.array([values])
         return row[:, :3], row[:, 3:7], row[:, 7:10], row[:, 10:]
 
     def read_state(self, odom: Any, joints: Array, foot_load: Array) -> RobotState:

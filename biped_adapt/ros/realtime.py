@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -49,8 +50,8 @@ def _pair(values: Array) -> str:
 
 
 class _Rig:
-    def __init__(self, bridge: TimedBridge) -> None:
-        self.bridge, self.executor = bridge, make_executor()
+    def __init__(self, bridge: TimedBridge, echo: subprocess.Popen[bytes]) -> None:
+        self.bridge, self.echo, self.executor = bridge, echo, make_executor()
         self.executor.add_node(bridge)
         self.watch: Callable[[], None] = lambda: None
         self._commands, self.estop = bridge.advertise(topics.CMD_VEL), bridge.advertise(topics.ESTOP)
@@ -99,31 +100,36 @@ def _rig(options: SimOptions, log: IO[str]) -> Iterator[_Rig]:
     with ExitStack() as stack:
         rclpy.init(args=ros_arguments(spec, options), signal_handler_options=SignalHandlerOptions.NO)
         stack.callback(rclpy.try_shutdown)
-        rig = _Rig(TimedBridge())
-        for cleanup in (rig.bridge.destroy_node, rig.executor.shutdown, rig.bridge.log.close):
-            stack.callback(cleanup)
         echo = start_child([sys.executable, "-m", "biped_adapt.ros.echo", *ros_arguments(spec, options)], log)
         stack.callback(echo.wait)
         stack.callback(echo.kill)
+        rig = _Rig(TimedBridge(), echo)
+        for cleanup in (rig.bridge.destroy_node, rig.executor.shutdown, rig.bridge.log.close):
+            stack.callback(cleanup)
         gc.collect()
         gc.freeze()
         yield rig
 
 
 def _walk(rig: _Rig, graph: Supervisor, seconds: float) -> Iterator[Figure]:
+    """The echo runs beside the stack at first. It then leaves, so that its load does not count as the stack's."""
     bridge, pids = rig.bridge, {name: process.pid for name, process in graph.processes.items()} | {BRIDGE: os.getpid()}
     rig.start_walking(seconds)
-    bridge.start_watch(seconds)
-    first, started, warm_up = _usage(pids), time.monotonic(), min(_WARM_UP_S, seconds / 2)
-    rig.wait(warm_up)
-    warm = _usage(pids)
+    warm_up = min(_WARM_UP_S, seconds / 2)
+    bridge.start_watch(warm_up)
+    rig.wait(warm_up + 0.2)
+    ours, echo = (bridge.delays(topic) for topic in (topics.JOINT_COMMAND, topics.ECHO))
+    rig.echo.terminate()
+    rig.run(lambda: rig.echo.poll() is not None, "the echo to end")
+    bridge.start_watch(seconds - warm_up)
+    first, started = _usage(pids), time.monotonic()
     rig.wait(seconds - warm_up)
     last, elapsed = _usage(pids), time.monotonic() - started
     rig.wait(0.2)
     if bridge.mode != Mode.WALK:
         raise BipedAdaptError("the walk ended in a fault")
 
-    ours, echo = (_quantiles(bridge.delays(topic)) for topic in (topics.JOINT_COMMAND, topics.ECHO))
+    ours, echo = _quantiles(ours), _quantiles(echo)
     yield "echo beside the stack, ms", _pair(echo)
     yield "joint_states to joint_command, ms", _pair(ours)
     yield "  over the echo beside it", _pair(ours / echo)
@@ -132,8 +138,8 @@ def _walk(rig: _Rig, graph: Supervisor, seconds: float) -> Iterator[Figure]:
     yield "cores", f"{sum(cores.values()):.2f}"
     for name, share in cores.items():
         yield f"  {name}", f"{share:.2f}"
-    yield "real-time factor", f"{seconds / elapsed:.3f}"
-    growth = {name: last[name][1] / warm[name][1] - 1 for name in pids}
+    yield "real-time factor", f"{(seconds - warm_up) / elapsed:.3f}"
+    growth = {name: last[name][1] / first[name][1] - 1 for name in pids}
     worst = max(growth, key=growth.__getitem__)
     yield f"memory growth after {warm_up:g} s", f"{growth[worst]:.1%} at most, in {worst}"
 

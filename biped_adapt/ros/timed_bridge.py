@@ -61,9 +61,9 @@ class TimedBridge(MujocoBridgeNode):
         if 0 <= row < len(times):
             times[row] = time.perf_counter() - age_s
 
-    def _publish_truth(self, stamp: int) -> None:
+    def _show(self, stamp: int) -> None:
         """Targets count from their arrival: a physics step that is under way here is no delay of the stack's."""
-        super()._publish_truth(stamp)
+        super()._show(stamp)
         while taken := self._targets.handle.take_message(topics.JOINT_TARGETS.type, True):
             now = time.time_ns()
             self._note(topics.JOINT_TARGETS, taken[0], (now - (taken[1]["received_timestamp"] or now)) * 1e-9)

@@ -3,14 +3,16 @@
 Building rclpy's message objects costs a node more than its own work does, so the streams skip them.
 """
 
+import math
 import struct
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from rclpy.serialization import deserialize_message, serialize_message
 
 from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.signals import Array
 
 _LITTLE_CDR = b"\x00\x01"
 _ORIGIN = 4  # alignment counts from the end of the encapsulation header
@@ -39,9 +41,18 @@ def stamp_of(message: Any) -> int:
     return sec * 1_000_000_000 + nanosec
 
 
-def numbers(data: bytes | bytearray) -> Array:
-    """The message as doubles. `Layout` says which of them are real ones."""
-    return np.frombuffer(data, "<f8", (len(data) - _ORIGIN) // 8, _ORIGIN)
+def picker(places: Sequence[int]) -> Callable[[bytes], tuple[float, ...]]:
+    """A function that returns the doubles at these places of a message, and NaN for a place of -1.
+
+    It does without NumPy, whose calls would cost more than the rest of a sample's work.
+    """
+    found = sorted(set(places) - {-1})
+    skips = (8 * (place - before - 1) for before, place in pairwise([-1, *found]))
+    unpack = struct.Struct(f"<{_ORIGIN}x" + "".join(f"{skip}xd" for skip in skips)).unpack_from
+    if found == list(places):
+        return unpack
+    order = [found.index(place) if place in found else -1 for place in places]
+    return lambda data: tuple(map((*unpack(data), math.nan).__getitem__, order))
 
 
 class Layout:
@@ -59,7 +70,7 @@ class Layout:
         return self._take(self.count(), align=1)[:-1].decode(errors="replace")
 
     def doubles(self, count: int) -> range:
-        """Where the next ones stand in `numbers`."""
+        """The places of the next ones, counted in doubles."""
         start = self._skip(8 * count, align=8 if count else 1)
         return range((start - _ORIGIN) // 8, (self._at - _ORIGIN) // 8)
 
@@ -86,7 +97,7 @@ class Template:
 
     def __init__(self, data: bytes) -> None:
         self._buffer = bytearray(data)
-        self.numbers = numbers(self._buffer)
+        self.numbers = np.frombuffer(self._buffer, "<f8", (len(data) - _ORIGIN) // 8, _ORIGIN)
 
     def stamped(self, stamp: int) -> bytes:
         _STAMP.pack_into(self._buffer, _ORIGIN, *divmod(stamp, 1_000_000_000))

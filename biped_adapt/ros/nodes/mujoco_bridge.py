@@ -75,7 +75,8 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
             self._lockstep.excuse_walkers()
 
     def run_once(self, executor: Executor) -> None:
-        executor.spin_until_future_complete(self._never, timeout_sec=min(max(self._due - time.monotonic(), 0.0), 0.1))
+        # Not spin_until_future_complete, which leaks 32 bytes a call in the events executor.
+        executor.spin_once(timeout_sec=min(max(self._due - time.monotonic(), 0.0), 0.1))
         if time.monotonic() < self._due:
             return
         # Even in real time, catching up must not outrun the controller: hardware never delivers a burst.
@@ -93,7 +94,8 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
 
     def _step(self) -> None:
         if self._command is not None and self._gains is not None:
-            self._driver.command(MotorCommand(*self._command[:, None], *self._gains[:, None]))
+            command, gains = self._command, self._gains
+            self._driver.command(MotorCommand(command[:1], command[1:2], command[2:], gains[:1], gains[1:]))
         self._command = None
         sensors = self._driver.step()
         self._stamp = stamp = self._stamp + self._period_ns
@@ -102,7 +104,7 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
             self._clock_publisher.publish(Clock(clock=Time(sec=stamp // 10**9, nanosec=stamp % 10**9)))
         self._publish_sensors(stamp, sensors)
         if policy_steps:
-            self._publish_truth(stamp)
+            self._show(stamp)
         self.count_step()
 
     def _publish_sensors(self, stamp: int, sensors: Sensors) -> None:
@@ -112,6 +114,13 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
     def _publish_joints(self, message: bytes) -> None:
         self._joint_states.publish(message)
 
+    def _show(self, stamp: int) -> None:
+        """Once per policy period."""
+        if self._true_odom.get_subscription_count() or self._true_joints.get_subscription_count():
+            self._publish_truth(stamp)
+        if self._viewer is not None:
+            self._viewer.update()
+
     def _publish_truth(self, stamp: int) -> None:
         truth = self._driver.truth
         orientation = truth.orientation[0, -1]
@@ -119,8 +128,6 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
         base = truth.base_position_w[0, -1], orientation, linear_b, truth.angular_velocity_b[0, -1]
         self._true_odom.publish(self._odom_codec.write(stamp, *base))
         self._true_joints.publish(self._state_codec.write(stamp, truth.position, truth.velocity, truth.effort))
-        if self._viewer is not None:
-            self._viewer.update()
 
     def status(self) -> Status:
         now = time.monotonic()

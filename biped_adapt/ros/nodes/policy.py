@@ -21,8 +21,8 @@ from biped_adapt.ros.wire import BadMessage, stamp_of
 _STILL = np.zeros((1, 3))
 
 
-def _correction(adapted: Array, wanted: Array) -> Array:
-    correction = adapted - wanted
+def _correction(adapted: tuple[float, ...], wanted: Array) -> Array:
+    correction = np.array(adapted) - wanted
     if not np.abs(correction).max() < 1.001:
         raise BadMessage("cmd_vel_adapted is beyond what reference_optimizer can ask for")
     return correction
@@ -46,7 +46,7 @@ class PolicyNode(StackNode[PolicyStartup]):
         self.listen(topics.CMD_VEL_ADAPTED, self._on_adapted)
         self.listen(topics.MODE, self._on_mode)
         self.listen(topics.HALTED, self._on_halted)
-        if any(term.term == "linear_velocity" for term in self.profile.file.policy.observation):
+        if self.profile.observes_velocity:
             StateInput(self, self._on_state)
         else:  # no need to wait for the filter
             posture = PostureCodec(topics.POSTURE.name, self.profile.joint_names)

@@ -41,10 +41,10 @@ class StateEstimatorNode(StackNode[Startup]):
 
     def _on_joints(self, message: bytes) -> None:
         stamp = self._heard[topics.JOINT_STATES.name] = stamp_of(message)
-        sample = self._joint_codec.read(message)
-        if problem := self._limits.problem(sample[:2]):
-            raise BadMessage(problem)
-        self._blocks.add_joints(stamp, sample.ravel())
+        sample = self._joint_codec.read_flat(message)
+        if not self._limits.allow(sample):
+            raise BadMessage(self._limits.problem(self._joint_codec.read(message)[:2]))
+        self._blocks.add_joints(stamp, sample)
         self._step()
 
     def _on_imu(self, message: bytes) -> None:
@@ -60,8 +60,10 @@ class StateEstimatorNode(StackNode[Startup]):
         if (block := self._blocks.take()) is None:
             return
         stamp, sensors, after_gap = block
-        self._postures.publish(self._posture_codec.write_posture(stamp, sensors, *self._estimator.attitude(sensors)))
-        os.sched_yield()  # a policy that woke on this CPU goes before the filter
+        if not self.profile.observes_velocity:
+            attitude = self._estimator.attitude(sensors)
+            self._postures.publish(self._posture_codec.write_posture(stamp, sensors, *attitude))
+            os.sched_yield()  # a policy that woke on this CPU goes first
         if after_gap:
             self._estimator.reset(1)
             self._external.reset()
@@ -71,6 +73,7 @@ class StateEstimatorNode(StackNode[Startup]):
         self._odom.publish(self._odom_codec.write(stamp, *base))
         self._joints.publish(self._joint_codec.write(stamp, state.position, state.velocity, state.effort))
         self._feet.publish(self._foot_codec.write(stamp, state.foot_load))
+        os.sched_yield()
         self._imu_check.step(sensors)
         if (problem := self._imu_check.problem()) != self._imu_problem:
             self._imu_problem = problem
