@@ -66,7 +66,8 @@ def deviation(profile: Profile, settings: MethodSettings) -> dict[str, float]:
 
 def recovery(profile: Profile, settings: MethodSettings) -> dict[str, float]:
     """How much of the error that a late change adds is left 5 to 10 s after it?"""
-    suite, figures = load_suite("unmodeled", profile), {}
+    suite = load_suite("unmodeled", profile)
+    figures: dict[str, float] = {}
     late = {name: scenario for name, scenario in suite.scenarios.items() if scenario.onset_s}
     episodes = _episodes(suite, [NOMINAL, *late.values()])
     duration = max(scenario.onset_s for scenario in late.values()) + 2 * _RECOVERY_S + profile.stride
