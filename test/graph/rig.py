@@ -49,6 +49,7 @@ class Rig:
         self.codec, self.stamp, self.down = JointCodec("any", profile.joint_names), 10**12, set()
         self.cmd_vel, self.gains, self.command = [0.3, 0.0, 0.0], np.zeros((2, len(profile.joint_names))), None
         self.answered, self.latest, self._imu = {}, watcher.latest, ImuCodec()
+        watcher.publisher(topics.ESTOP)  # now, so that both sides know of it long before it is used
         for topic in (*OUTPUTS.values(), topics.JOINT_GAINS, topics.DRIVE):
             watcher.listen(topic, lambda message, topic=topic: self._hear(topic, message))
 

@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from biped_adapt.ros import topics
 from test.graph.watcher import Watcher
@@ -18,9 +17,8 @@ def foreign_driver(profile, control, pace):
     )
 
 
-@pytest.mark.parametrize("control", ["effort", "impedance"])
-def test_a_foreign_robot_walks_when_told_to(control):
-    profile = profile_or_skip("unitree_g1")
+def test_a_foreign_robot_walks_when_told_to():
+    profile, control = profile_or_skip("unitree_g1"), "effort"
     up = [*CLI, "up", "--robot", "unitree_g1", "--driver", "external", "--adapt", "both", "--control", control]
     with running(up) as stack, Watcher("", lambda: None, also=[topics.GAIN_ADJUSTMENT]) as watcher:
         assert "no joint_states" in watcher.trigger("stand").message

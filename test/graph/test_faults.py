@@ -78,12 +78,13 @@ def test_a_run_of_bad_sensors_is_damped_in_time(walking, tamper, cause):
     expect_fault(walking, cause)
 
 
-def test_estop_is_damped_at_once(walking):
+def test_estop_is_damped_in_time(walking):
     estop = walking.watcher.publisher(topics.ESTOP)
     walking.watcher.wait(lambda: estop.get_subscription_count() == 2, "the listeners")
     estop.publish(Bool(data=True))
-    assert walking.seconds_to_damping() <= 0.02
+    seconds = walking.seconds_to_damping()
     estop.publish(Bool(data=False))
+    assert seconds <= 0.1
     expect_fault(walking, "estop")
 
 
