@@ -37,6 +37,7 @@ lint: setup-train
 	$(BIN)/lint-imports
 
 test: lint
+	$(BIN)/python -m compileall -q biped_adapt  # the tests start over a hundred processes
 	$(BIN)/python -m pytest -n 2 --dist loadfile
 
 # Runs in the sourced colcon workspace, with the Python that has ROS's launch packages.
