@@ -5,6 +5,7 @@ import numpy as np
 from biped_adapt.adaptation.encoder import BehaviorEncoder
 from biped_adapt.adaptation.guard import Authority, GuardParameters, Vitals, ramp
 from biped_adapt.adaptation.history import block_steps
+from biped_adapt.adaptation.precursors import Runaway
 from biped_adapt.control.bounded import clamp, slew
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.parameters import parameter
@@ -12,6 +13,7 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, Drive, GainAdjustment, RobotState
 
 _WARY_S = 60.0  # how long an unsteady spell is remembered
+_RELEASE_S = 1.0  # time constant in which a runaway loses its gain changes
 
 
 class BehaviorParameters(GuardParameters):
@@ -58,6 +60,7 @@ class BehaviorAdapter:
         self.authority = Authority(self._profile.period, batch)
         self.encoding = self._encoder.encode()
         self.adjustment = self._goal = GainAdjustment.none(batch, len(self._profile.joint_names)).vector()
+        self._runaway = Runaway(self._profile, batch)
         self._wary, self._steps = np.zeros((batch, 1)), 0
 
     def step(self, state: RobotState, drive: Drive) -> GainAdjustment:
@@ -69,6 +72,7 @@ class BehaviorAdapter:
         self._steps += 1
 
         concerns = self._vitals.step(state, params) | {"unfamiliar": ramp(self.encoding.novelty, 1.5, 3.0)}
+        runaway = concerns["runaway"] = self._runaway.step(state, drive)
         authority = self.authority.step(concerns, params)[:, None]
         # Without authority the adjustment drains slowly: a weak robot may be standing because of it.
         goal = clamp(self._goal, *params.bounds(joints))
@@ -78,6 +82,7 @@ class BehaviorAdapter:
         goal -= self._wary * _underdamping(goal)
         rate = authority * (goal - self.adjustment) / params.time_constant - (1 - authority) * self.adjustment / 10.0
         rate -= (1 - authority) * self._wary * _underdamping(self.adjustment) / params.back_off_time
+        rate[:, :-joints] -= runaway[:, None] * params.guarded * self.adjustment[:, :-joints] / _RELEASE_S
         goal = self.adjustment + rate * period if params.enabled else np.zeros_like(goal)
         self.adjustment = slew(self.adjustment, goal, params.slews(joints) * period)
         return GainAdjustment.from_vector(self.adjustment)

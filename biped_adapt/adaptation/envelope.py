@@ -1,7 +1,7 @@
 """How hard the optimizer may drive the robot: a range of commands that is earned by better tracking.
 
 A policy can stall near the edge of its range, and get slower when told to go faster. No model of
-its usual response sees that coming, so this compares the tracking error with that of a stride ago.
+its usual response sees that coming, so this compares the tracking error with that of half a stride ago.
 """
 
 import numpy as np

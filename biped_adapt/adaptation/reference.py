@@ -1,5 +1,7 @@
 """The reference adapter: corrects the command so that the robot walks at the wanted velocity."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from biped_adapt.adaptation.closed_loop import HORIZON, ClosedLoopModel
@@ -8,6 +10,7 @@ from biped_adapt.adaptation.envelope import Envelope
 from biped_adapt.adaptation.guard import Authority, GuardParameters, Vitals, ramp
 from biped_adapt.adaptation.history import History, flatten
 from biped_adapt.adaptation.planner import plan
+from biped_adapt.adaptation.precursors import Lean
 from biped_adapt.control.bounded import clamp, slew
 from biped_adapt.control.observation import STANDING_COMMAND
 from biped_adapt.robot.models import Models
@@ -18,6 +21,7 @@ from biped_adapt.robot.signals import Array, Drive, GainAdjustment, RobotState
 
 _DOUBT_TIME_S, _STRAIN_TIME_S = 3.0, 1.0
 _DRAIN, _RELEASE = 0.05, 0.5  # m/s^2
+_SLOW_DOWN, _SPEED_UP = 1.0, 0.0625  # shares of the wanted speed, per second
 
 
 class ReferenceParameters(GuardParameters):
@@ -35,6 +39,8 @@ class ReferenceParameters(GuardParameters):
     size_cost: float = parameter(
         0.002, "Cost of straying from the steady correction, against squared error", "", 0.0001, 10.0
     )
+    lean: float = parameter(0.06, "Sideways lean over a stride from which the robot is slowed", "rad", 0.02, 0.5)
+    slowdown: float = parameter(0.5, "Share of the wanted speed that is given up at twice that lean", "", 0.0, 1.0)
     ramp_time: float = parameter(0.2, "How long a ramp in the wanted velocity is expected to go on", "s", 0.001, 1.0)
 
 
@@ -55,12 +61,15 @@ class ReferenceAdapter:
         self.authority, self._envelope = Authority(self._profile.period, batch), Envelope(self._profile, batch)
         self._wanted = History(batch, features.strides.shape[1] - features.future_steps, 3)
         self._correction, self._recent, self._steady = np.zeros((3, batch, 3))
-        self._doubt = np.ones(batch)
+        self._doubt, self._lean, self._slowed = np.ones(batch), Lean(self._profile, batch), np.zeros(batch)
 
     def step(self, state: RobotState, drive: Drive, adjustment: GainAdjustment) -> Array:
         """The (B, 3) correction to add to the wanted velocity."""
         params, profile = self.params, self._profile
-        concerns = self._vitals.step(state, params)
+        leaning = self._lean.step(state, params.lean)
+        concerns = self._vitals.step(state, params) | {"leaning": 0.5 * leaning}
+        slower = self._slow_down(leaning, drive.wanted)
+        drive = replace(drive, wanted=drive.wanted + slower)
         if profile.file.policy.standing_phase_rad is not None:  # any correction would keep this policy stepping
             told_to_stand = np.linalg.norm(drive.wanted, axis=1) < STANDING_COMMAND
             concerns["standing"] = np.maximum(concerns["standing"], told_to_stand)
@@ -85,7 +94,15 @@ class ReferenceAdapter:
         braking = (self._steady * self.model.stride_velocity < 0) * (1 - idle[:, None]) * params.enabled
         drain = _RELEASE + braking * (_DRAIN - _RELEASE)
         self._steady = slew(self._steady, 0.0, (1 - authority) * drain * profile.period)
-        return self._correction
+        return clamp(self._correction + slower, -params.max_correction, params.max_correction)
+
+    def _slow_down(self, leaning: Array, wanted: Array) -> Array:
+        """The change in the wanted velocity. Backing off alone would leave a leaning robot's fall to luck."""
+        params = self.params
+        goal = leaning * params.slowdown * params.guarded * params.enabled
+        rate = np.where((goal > self._slowed) | (not params.enabled), _SLOW_DOWN, _SPEED_UP)
+        self._slowed = slew(self._slowed, goal, rate * self._profile.period)
+        return -self._slowed[:, None] * wanted * [1, 1, 0]
 
     def _reach(self, state: RobotState, drive: Drive) -> Array:
         """A robot that limps has little balance to spare for sharp commands, even if it is predictable."""
