@@ -6,8 +6,18 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 NAME = "biped_adapt"
-NODES = ("mujoco_bridge", "state_estimator", "policy", "behavior_encoder", "reference_optimizer", "joint_controller")
-MESSAGES = ("std-msgs", "sensor-msgs", "nav-msgs", "geometry-msgs", "diagnostic-msgs", "std-srvs")
+NODES = (
+    "mujoco_bridge",
+    "state_estimator",
+    "policy",
+    "behavior_encoder",
+    "reference_optimizer",
+    "joint_controller",
+    "monitor",
+    "recorder",
+    "web_view",
+)
+MESSAGES = ("std-msgs", "sensor-msgs", "nav-msgs", "geometry-msgs", "diagnostic-msgs", "visualization-msgs", "std-srvs")
 
 
 def shared_files() -> list[tuple[str, list[str]]]:
@@ -28,7 +38,9 @@ setup(
     data_files=shared_files(),
     python_requires=">=3.10",
     install_requires=[
+        "jinja2>=3.1",
         "matplotlib>=3.7",
+        "mcap>=1.6",
         "mujoco>=3.4",
         "numpy>=1.26",
         "onnxruntime>=1.18",
@@ -36,8 +48,11 @@ setup(
         "pydantic>=2.7",
         "pyyaml>=6.0",
         "rich>=13.0",
+        "rosbags>=0.11",
         "scipy>=1.11",
         "typer>=0.15",
+        "viser>=1.1,<1.2",  # display/web_page.py depends on how it opens its socket
+        "websockets>=15",
     ],
     extras_require={
         # Third-party builds of ROS 2 Jazzy, for x86-64 Linux without a ROS installation.
@@ -47,6 +62,7 @@ setup(
             "hypothesis",
             "import-linter",
             "mypy==2.5.0",
+            "playwright",
             "pytest>=8,<9",
             "pytest-xdist",
             "ruff==0.17.8",

@@ -13,7 +13,7 @@ from biped_adapt.robot.errors import BipedAdaptError, FileError
 from biped_adapt.robot.models import find_models
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.storage import read_arrays, replacing, write_arrays
-from biped_adapt.ros.parameter_file import check_parameter_file
+from biped_adapt.ros.parameter_file import read_parameter_file
 from test.helpers import edited_strider
 
 
@@ -104,7 +104,7 @@ def test_an_inconsistent_suite_is_refused(tmp_path, strider, text, cause):
 def test_a_parameter_file_is_checked(tmp_path, text, cause):
     (tmp_path / "params.yaml").write_text(f"my_driver: {{ros__parameters: {{port: 3}}}}\n{text}")
     with pytest.raises(FileError, match=cause):
-        check_parameter_file(tmp_path / "params.yaml")
+        read_parameter_file(tmp_path / "params.yaml")
 
 
 @pytest.fixture

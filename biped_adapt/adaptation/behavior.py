@@ -10,7 +10,7 @@ from biped_adapt.control.bounded import clamp, slew
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.parameters import parameter
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, Drive, GainAdjustment, RobotState
+from biped_adapt.robot.signals import Array, Drive, GainAdjustment, Memory, RobotState
 
 _WARY_S = 60.0  # how long an unsteady spell is remembered
 _RELEASE_S = 1.0  # time constant in which a runaway loses its gain changes
@@ -49,7 +49,7 @@ def _underdamping(adjustment: Array) -> Array:
 class BehaviorAdapter:
     def __init__(self, profile: Profile, models: Models, params: BehaviorParameters | None = None) -> None:
         self.params = params or BehaviorParameters()
-        self._profile, self._block = profile, block_steps(profile)
+        self._profile, self._block, self._joints = profile, block_steps(profile), len(profile.joint_names)
         self._encoder = BehaviorEncoder(profile, models)
         self._network, self._usual_sway = models.network("gain_adapter"), models.calibration("sway_rad_s")
         self.reset(1)
@@ -59,12 +59,20 @@ class BehaviorAdapter:
         self._vitals = Vitals(self._profile, self._usual_sway, batch)
         self.authority = Authority(self._profile.period, batch)
         self.encoding = self._encoder.encode()
-        self.adjustment = self._goal = GainAdjustment.none(batch, len(self._profile.joint_names)).vector()
+        self.adjustment = self._goal = GainAdjustment.none(batch, self._joints).vector()
         self._runaway = Runaway(self._profile, batch)
         self._wary, self._steps = np.zeros((batch, 1)), 0
 
+    def memory(self) -> Memory:
+        return {"adjustment": self.adjustment[0].copy()}
+
+    def recall(self, memory: Memory) -> None:
+        """Start from an earlier walk's `memory`. Call it after `reset`."""
+        if "adjustment" in memory and self.params.enabled:
+            self.adjustment = self.adjustment + clamp(memory["adjustment"], *self.params.bounds(self._joints))
+
     def step(self, state: RobotState, drive: Drive) -> GainAdjustment:
-        params, period, joints = self.params, self._profile.period, len(self._profile.joint_names)
+        params, period, joints = self.params, self._profile.period, self._joints
         self._encoder.step(state, drive)
         if self._steps % self._block == 0:
             self.encoding = self._encoder.encode()

@@ -19,7 +19,7 @@ from biped_adapt.adaptation.history import History, averager, block_steps, flatt
 from biped_adapt.control.bounded import clamp
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
+from biped_adapt.robot.signals import Array, Memory
 
 HORIZON = 12  # blocks
 PAST = 16  # blocks
@@ -93,6 +93,13 @@ class ClosedLoopModel:
         self.surprise = np.zeros(batch)
         """The error of the last prediction that came due, as a multiple of the usual one."""
 
+    def memory(self) -> Memory:
+        return {"information": self._information[0].copy(), "evidence": self._evidence[0].copy()}
+
+    def recall(self, memory: Memory) -> None:
+        self._information[:], self._evidence[:] = memory["information"], memory["evidence"]
+        self._solve()
+
     @property
     def stride_velocity(self) -> Array:
         """The mean over the last stride, (B, 3)."""
@@ -151,4 +158,7 @@ class ClosedLoopModel:
         weighted = basis.swapaxes(1, 2) * weight[:, None, None]
         self._information += weighted @ basis
         self._evidence += (weighted @ residual)[..., 0]
+        self._solve()
+
+    def _solve(self) -> None:
         self.weights = np.linalg.solve(self._information + np.eye(WEIGHTS), self._evidence[..., None])[..., 0]

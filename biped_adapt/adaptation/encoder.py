@@ -17,6 +17,7 @@ class Encoding:
     deviation: Array  # (B,) Mahalanobis distance; 1 is the 99th percentile of nominal walking
     novelty: Array  # (B,) reconstruction error; 1 is the 99th percentile of the training data
     context: Array  # (B, N) the recent commands
+    joint_deviation: Array  # (B, J) RMS difference of each joint from the simulated gait, rad
 
 
 class BehaviorEncoder:
@@ -25,12 +26,12 @@ class BehaviorEncoder:
     def __init__(self, profile: Profile, models: Models) -> None:
         self._features = GaitFeatures(profile)
         self._expected, self._vae = models.network("expected_gait"), models.network("encoder")
-        self._channels = len(profile.joint_names) + 5
+        self._joints = len(profile.joint_names)
         self.reset(1)
 
     def reset(self, batch: int) -> None:
         self._commands = History(batch, self._features.command_steps, 3)
-        self._residuals = History(batch, self._features.stride_steps, self._channels)
+        self._residuals = History(batch, self._features.stride_steps, self._joints + 5)
         self._phases = History(batch, self._features.stride_steps, 1)
         self._context = self._features.context(self._commands.window)
 
@@ -44,4 +45,5 @@ class BehaviorEncoder:
     def encode(self) -> Encoding:
         stride = self._features.stride(self._residuals.window, self._phases.window[..., 0])
         latent, deviation, novelty = (np.asarray(output, float) for output in self._vae(flatten(stride)))
-        return Encoding(latent, deviation, novelty, self._context)
+        joints = np.sqrt(np.square(stride[..., : self._joints]).sum(axis=1))
+        return Encoding(latent, deviation, novelty, self._context, joints)

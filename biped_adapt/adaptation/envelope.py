@@ -23,7 +23,7 @@ class Envelope:
 
     def __init__(self, profile: Profile, batch: int) -> None:
         self._period, self._range = profile.period, _SIDES * np.stack([profile.command_min, profile.command_max])
-        self._edge = np.tile(_START * self._range, (batch, 1, 1))
+        self.edge = np.tile(_START * self._range, (batch, 1, 1))
         self._velocities = History(batch, profile.stride_steps // 2, 3)
 
     def step(self, stride_velocity: Array, drive: Drive) -> Array:
@@ -35,14 +35,12 @@ class Envelope:
         )
         pushing = (command > np.maximum(wanted + _MARGIN, _FLOOR * self._range)) & (now < wanted)
         worse = pushing * ramp(before - now, 0.015, 0.05)
-        pressed = (command > self._edge - 0.05) & (now < wanted) & (worse == 0)
-        edge = np.where(worse > 0, np.minimum(self._edge, command), self._edge)
-        self._edge = clamp(
-            edge + (_WIDEN * pressed - _NARROW * worse) * self._period, _FLOOR * self._range, self._range
-        )
+        pressed = (command > self.edge - 0.05) & (now < wanted) & (worse == 0)
+        edge = np.where(worse > 0, np.minimum(self.edge, command), self.edge)
+        self.edge = clamp(edge + (_WIDEN * pressed - _NARROW * worse) * self._period, _FLOOR * self._range, self._range)
         return worse.max(axis=(1, 2))
 
     def bounds(self, wanted: Array) -> tuple[Array, Array]:
         """The lowest and highest command for (B, T, 3) wanted velocities."""
-        edge = np.maximum(self._edge[:, None], np.minimum(_SIDES * wanted[:, :, None] + _MARGIN, self._range))
+        edge = np.maximum(self.edge[:, None], np.minimum(_SIDES * wanted[:, :, None] + _MARGIN, self._range))
         return -edge[:, :, 0], edge[:, :, 1]

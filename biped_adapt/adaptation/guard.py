@@ -13,6 +13,8 @@ Concerns = dict[str, Array]
 
 
 class GuardParameters(Parameters):
+    ramped = True
+
     enabled: bool = parameter(True, "When false, the adapter observes and reports but changes nothing")
     guarded: bool = parameter(True, "Back off when the guard has a concern")
     back_off_time: float = parameter(0.5, "Time to lose all authority", "s", 0.05, 10.0)
@@ -58,12 +60,15 @@ class Vitals:
 class Authority:
     """A share from 0 to 1 that follows the worst concern, quickly down and slowly up."""
 
-    def __init__(self, period: float, batch: int) -> None:
-        self._period = period
+    def __init__(self, period: float, batch: int, proven: bool = False) -> None:
+        """An adapter that starts from a `proven` state may act at once, until there is a real concern."""
+        self._period, self._proven = period, proven
         self._concerns: Concerns = {"starting": np.ones(batch)}
-        self.level = np.zeros(batch)
+        self.level = np.full(batch, float(proven))
 
     def step(self, concerns: Concerns, params: GuardParameters) -> Array:
+        if self._proven and concerns["starting"].all():  # the other concerns still lack a stride to judge
+            return self.level
         self._concerns = concerns if params.guarded else {"starting": concerns["starting"]}
         goal = 1 - np.max(list(self._concerns.values()), axis=0)
         time = np.where(goal < self.level, params.back_off_time, params.resume_time)

@@ -17,7 +17,7 @@ from biped_adapt.robot.models import Models
 from biped_adapt.robot.parameters import parameter
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import Array, Drive, GainAdjustment, RobotState
+from biped_adapt.robot.signals import Array, Drive, GainAdjustment, Memory, RobotState
 
 _DOUBT_TIME_S, _STRAIN_TIME_S = 3.0, 1.0
 _DRAIN, _RELEASE = 0.05, 0.5  # m/s^2
@@ -62,6 +62,18 @@ class ReferenceAdapter:
         self._wanted = History(batch, features.strides.shape[1] - features.future_steps, 3)
         self._correction, self._recent, self._steady = np.zeros((3, batch, 3))
         self._doubt, self._lean, self._slowed = np.ones(batch), Lean(self._profile, batch), np.zeros(batch)
+
+    def memory(self) -> Memory:
+        return self.model.memory() | {"correction": self._steady[0].copy(), "envelope": self._envelope.edge[0].copy()}
+
+    def recall(self, memory: Memory) -> None:
+        """Start from an earlier walk's `memory`. Call it after `reset`."""
+        if "correction" in memory:
+            self.model.recall(memory)
+            self._envelope.edge[:] = memory["envelope"]
+            if self.params.enabled:
+                self._steady[:] = memory["correction"]
+                self.authority = Authority(self._profile.period, len(self._steady), proven=True)
 
     def step(self, state: RobotState, drive: Drive, adjustment: GainAdjustment) -> Array:
         """The (B, 3) correction to add to the wanted velocity."""

@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from biped_adapt.cli.common import ModelsFolder, Seed, Workers, console, progress_bar
+from biped_adapt.cli.common import ModelsFolder, Seed, Workers, console, overrides, progress_bar
 from biped_adapt.robot.errors import BipedAdaptError, unknown
 
 T = TypeVar("T")
@@ -22,17 +22,6 @@ def _select(kind: str, available: dict[str, T], wanted: str | None) -> dict[str,
         if name not in available:
             raise BipedAdaptError(unknown(kind, name, available))
     return {name: available[name] for name in names}
-
-
-def _overrides(assignments: list[str]) -> dict[str, dict[str, str]]:
-    values: dict[str, dict[str, str]] = {"behavior": {}, "reference": {}, "scenario": {}}
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        group, _, name = key.partition(".")
-        if not equals or group not in values:
-            raise BipedAdaptError(f"--set {assignment}: expected GROUP.NAME=VALUE, with a group of {', '.join(values)}")
-        values[group][name] = value
-    return values
 
 
 def bench(
@@ -73,17 +62,17 @@ def bench(
     from biped_adapt.robot.userfile import parse
     from biped_adapt.sim.scenario import Scenario
 
-    overrides, chosen, plans = _overrides(assignments or []), _names(methods), []
+    given, chosen, plans = overrides(assignments, ("behavior", "reference", "scenario")), _names(methods), []
     settings = MethodSettings(
         models,
-        parse(BehaviorParameters, overrides["behavior"]),
-        parse(ReferenceParameters, overrides["reference"]),
+        parse(BehaviorParameters, given["behavior"]),
+        parse(ReferenceParameters, given["reference"]),
         OsramSettings(samples=osram_samples),
     )
     for profile in map(load_profile, robot):
         full = load_suite(suite, profile)
         selected = _select("scenario", full.scenarios, scenarios).items()
-        changed = {name: parse(Scenario, scenario.model_dump() | overrides["scenario"]) for name, scenario in selected}
+        changed = {name: parse(Scenario, scenario.model_dump() | given["scenario"]) for name, scenario in selected}
         part = replace(full, scenarios=changed, scripts=_select("script", full.scripts, scripts))
         plans.append((profile, part))
         for method in chosen:  # fail now, and not after the methods before it have run

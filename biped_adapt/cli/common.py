@@ -1,6 +1,7 @@
 """Options and output that the commands share. Commands import their heavy parts when they run."""
 
 import importlib.util
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +17,9 @@ ModelsFolder = Annotated[
 ]
 Control = Annotated[str, typer.Option(help="Who closes the PD loop: the host (effort) or the motors (impedance).")]
 Remap = Annotated[list[str] | None, typer.Option(help="A driver's other name for a topic, as from:=to. Repeat it.")]
+Record = Annotated[Path | None, typer.Option(help="A new folder to record a bag to.")]
+View = Annotated[bool, typer.Option("--view", help="Serve the monitor to a browser on this computer.")]
+ParamsFile = Annotated[Path | None, typer.Option(help="A ROS parameter file for the nodes.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seed of everything random.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Cores to use. [default: all]")]
 
@@ -25,6 +29,18 @@ console = Console(highlight=False, soft_wrap=True, markup=False)
 def progress_bar() -> Progress:
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
     return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+
+
+def overrides(assignments: list[str] | None, groups: Iterable[str]) -> dict[str, dict[str, str]]:
+    """The values of `--set GROUP.NAME=VALUE`, by group and name."""
+    values: dict[str, dict[str, str]] = {group: {} for group in groups}
+    for assignment in assignments or []:
+        key, equals, value = assignment.partition("=")
+        group, _, name = key.partition(".")
+        if not equals or group not in values:
+            raise BipedAdaptError(f"--set {assignment}: expected GROUP.NAME=VALUE, with a group of {', '.join(values)}")
+        values[group][name] = value
+    return values
 
 
 def require_training_tools(*modules: str) -> None:

@@ -1,16 +1,20 @@
 """`biped-adapt demo`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.live import Live
 from rich.table import Table
 
-from biped_adapt.cli.common import Robot, console
+from biped_adapt.cli.common import Record, Robot, View, console
 from biped_adapt.robot.errors import BipedAdaptError
 
+if TYPE_CHECKING:
+    from biped_adapt.evaluation.comparison import Comparison
+
 _PLAIN_LINE_EVERY_S = 2.0
+_SETTING = {"adapt": "off", "control": "impedance", "lockstep": True}
 
 
 def demo(
@@ -18,18 +22,22 @@ def demo(
     scenario: Annotated[str, typer.Option(help="A shipped scenario's name, or a file.")] = "worn",
     out: Annotated[Path, typer.Option(help="Folder for the plot and the nodes' log.")] = Path("out/demo"),
     viewer: Annotated[bool, typer.Option("--viewer", help="Open MuJoCo's viewer.")] = False,
+    view: View = False,
+    record: Record = None,
 ) -> None:
     """Walk a mismatched simulated robot without adaptation and then with it, on the real ROS graph."""
     from biped_adapt.evaluation.comparison import Comparison
     from biped_adapt.robot.profile import load_profile
+    from biped_adapt.robot.userfile import parse
     from biped_adapt.ros.graph import SimOptions, check
     from biped_adapt.ros.isolation import isolated_domain
     from biped_adapt.ros.supervisor import Supervisor, require_ros
 
-    options = SimOptions(robot=robot, scenario=scenario, adapt="off", control="impedance", lockstep=True, viewer=viewer)
+    shown = {"viewer": viewer, "view": view, "record": str(record or ""), "state_file": str(out / "adapted.npz")}
+    options = parse(SimOptions, {"robot": robot, "scenario": scenario, **_SETTING, **shown})
     check(options)
     require_ros()
-    from biped_adapt.ros.demo import conduct
+    from biped_adapt.ros.demo import conduct, linger, page_address
     from biped_adapt.ros.operator import Operator
 
     comparison, printed_at = Comparison(load_profile(robot)), -_PLAIN_LINE_EVERY_S
@@ -49,19 +57,26 @@ def demo(
         if console.is_terminal:
             live.update(line, refresh=True)
 
-    console.print(f"Starting six ROS 2 nodes on loopback: {title}.")
+    console.print(f"Starting the ROS 2 nodes on loopback: {title}.")
     try:
         with (
             log_path.open("w") as log,
             isolated_domain(),
-            Supervisor(options, log=log) as graph,
+            Supervisor(options, {"recorder": {"fault_folder": str(out)}}, log, () if view else ["monitor"]) as graph,
             Operator(options.namespace, graph.require_all) as operator,
-            Live(console=console, transient=True, auto_refresh=False) as live,
         ):
-            conduct(operator, comparison, show)
+            if view:
+                console.print(f"Open {page_address(operator)}")
+            with Live(console=console, transient=True, auto_refresh=False) as live:
+                conduct(operator, comparison, show)
+            _conclude(comparison, out / "demo.png", title)
+            if view:
+                linger(operator, lambda: console.print("The robot is yours until you close the page."))
     except BipedAdaptError as error:
         raise BipedAdaptError(f"{error}; see {log_path}") from None
 
+
+def _conclude(comparison: "Comparison", plot: Path, title: str) -> None:
     before, after = comparison.figures(adapted=False), comparison.figures(adapted=True)
     table = Table("", "before", "after", box=None)
     table.add_row("velocity error, m/s", f"{before.velocity_error:.3f}", f"{after.velocity_error:.3f}")
@@ -69,5 +84,5 @@ def demo(
     table.add_row("latent deviation", f"{before.deviation:.2f}", f"{after.deviation:.2f}")
     console.print()
     console.print(table)
-    comparison.draw(out / "demo.png", title)
-    console.print(f"\nPlot: {(out / 'demo.png').absolute()}")
+    comparison.draw(plot, title)
+    console.print(f"\nPlot: {plot.absolute()}")

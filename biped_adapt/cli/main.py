@@ -12,13 +12,15 @@ from biped_adapt.cli.demo import demo
 from biped_adapt.cli.preflight import preflight
 from biped_adapt.cli.prepare import prepare
 from biped_adapt.cli.realtime import realtime
+from biped_adapt.cli.replay import replay
+from biped_adapt.cli.report import report
 from biped_adapt.cli.study import study
 from biped_adapt.cli.train_policy import train_policy
 from biped_adapt.cli.up import up
 from biped_adapt.robot.errors import BipedAdaptError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _command in (demo, up, preflight, prepare, bench, study, realtime, train_policy):
+for _command in (demo, up, preflight, report, replay, prepare, bench, study, realtime, train_policy):
     app.command()(_command)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from biped_adapt.cli.common import Control, ModelsFolder, Robot, console
+from biped_adapt.cli.common import Control, ModelsFolder, ParamsFile, Robot, console
 from biped_adapt.robot.errors import BipedAdaptError
 
 
@@ -13,7 +13,7 @@ def realtime(
     robot: Robot = "strider",
     duration: Annotated[float, typer.Option(min=2, max=86400, help="Seconds of walking.")] = 60.0,
     control: Control = "effort",
-    params_file: Annotated[Path | None, typer.Option(help="A ROS parameter file for the nodes.")] = None,
+    params_file: ParamsFile = None,
     models: ModelsFolder = None,
     out: Annotated[Path, typer.Option(help="Folder for the nodes' log.")] = Path("out/realtime"),
 ) -> None:
@@ -23,7 +23,7 @@ def realtime(
     from biped_adapt.ros.isolation import isolated_domain
     from biped_adapt.ros.supervisor import require_ros
 
-    files = {"params_file": str(params_file or ""), "models": str(models or "")}
+    files = {"params_file": str(params_file or ""), "models": str(models or ""), "state_file": str(out / "adapted.npz")}
     options = parse(SimOptions, {"robot": robot, "control": control, **files})
     check(options)
     require_ros()

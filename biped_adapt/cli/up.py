@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from biped_adapt.cli.common import Control, ModelsFolder, Remap, Robot, console
+from biped_adapt.cli.common import Control, ModelsFolder, ParamsFile, Record, Remap, Robot, View, console
 from biped_adapt.robot.errors import BipedAdaptError
 
 
@@ -29,9 +29,16 @@ def up(
     namespace: Annotated[
         str | None, typer.Option(help="Of every node and topic. [default: sim for sim, else none]")
     ] = None,
-    params_file: Annotated[Path | None, typer.Option(help="A ROS parameter file for the nodes.")] = None,
+    params_file: ParamsFile = None,
     models: ModelsFolder = None,
     remap: Remap = None,
+    record: Record = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Start from the saved adapted state.")] = False,
+    state_file: Annotated[
+        Path | None, typer.Option(help="Where the adapted state is saved. [default: in your own folder]")
+    ] = None,
+    view: View = False,
+    rviz: Annotated[bool, typer.Option("--rviz", help="Start rviz2 with the monitor's configuration.")] = False,
     lockstep: Annotated[
         bool, typer.Option("--lockstep", help="sim: wait for the stack instead of the wall clock.")
     ] = False,
@@ -49,7 +56,8 @@ def up(
         "robot": robot, "adapt": adapt, "control": control, "namespace": namespace, "scenario": scenario,
         "models": models and str(models), "params_file": params_file and str(params_file),
         "lockstep": lockstep or None, "publish_clock": publish_clock or None, "viewer": viewer or None,
-        "remap": remap and ",".join(remap),
+        "remap": remap and ",".join(remap), "record": record and str(record), "view": view, "rviz": rviz,
+        "resume": resume, "state_file": state_file and str(state_file),
     }  # fmt: skip
     values = {name: value for name, value in given.items() if value is not None}
     schema = SimOptions if driver is Driver.SIM else RobotOptions

@@ -23,6 +23,8 @@ _ROLL_HEIGHT_M = 0.003  # sole points this close to the lowest share the contact
 
 
 class EstimatorParameters(Parameters):
+    ramped = True
+
     acceleration_noise: float = parameter(0.02, "Noise density of the acceleration", "m/s^1.5", 0.001, 5.0)
     bias_walk: float = parameter(0.01, "How fast the acceleration's bias may wander", "m/s^2.5", 0.0, 1.0)
     kinematic_noise: float = parameter(0.002, "Error of a foot's position from the encoders", "m", 0.0001, 0.1)

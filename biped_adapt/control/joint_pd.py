@@ -9,6 +9,8 @@ from biped_adapt.robot.signals import Array, GainAdjustment, MotorCommand
 
 
 class JointPDParameters(Parameters):
+    ramped = True
+
     max_gain_factor: float = parameter(1.7, "Largest accepted factor on kp or kd, up or down", "", 1.0, 3.0)
     max_offset: float = parameter(0.2, "Largest accepted target offset", "rad", 0.0, 0.5)
     gain_slew: float = parameter(1.0, "Fastest accepted relative change of a gain", "1/s", 0.01, 10.0)

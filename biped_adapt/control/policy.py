@@ -11,6 +11,8 @@ from biped_adapt.robot.signals import Array, Drive, RobotState
 
 
 class PolicyParameters(Parameters):
+    ramped = True
+
     command_slew: float = parameter(1.0, "Fastest change of the wanted velocity", "m/s^2, rad/s^2", 0.05, 50.0)
     max_correction: float = parameter(1.0, "Largest accepted correction on each axis", "m/s, rad/s", 0.0, 2.0)
     correction_slew: float = parameter(10.0, "Fastest accepted change of the correction", "m/s^2, rad/s^2", 0.1, 100.0)

@@ -17,6 +17,10 @@ from biped_adapt.robot.signals import Array
 _FIRST_JOINT = 2  # after the universe and the floating base
 
 
+def joint_of(frame: pin.Frame) -> int:
+    return frame.parentJoint if hasattr(frame, "parentJoint") else frame.parent  # renamed in Pinocchio 3
+
+
 def _read_urdf(path: Path) -> pin.Model:
     """The parser prints the cause of a failure instead of raising it, so its output is caught."""
     ElementTree.parse(path)

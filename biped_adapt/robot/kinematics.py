@@ -7,7 +7,7 @@ import numpy as np
 import pinocchio as pin
 from scipy.spatial.transform import Rotation
 
-from biped_adapt.robot.description import load_model
+from biped_adapt.robot.description import joint_of, load_model
 from biped_adapt.robot.errors import FileError, unknown
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import GRAVITY, Array
@@ -38,10 +38,6 @@ class Legs:
     unloaded_effort: Array  # (B, J) what would hold this motion with both feet in the air
 
 
-def _joint_of(frame: pin.Frame) -> int:
-    return frame.parentJoint if hasattr(frame, "parentJoint") else frame.parent  # renamed in Pinocchio 3
-
-
 class Kinematics:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
@@ -54,14 +50,14 @@ class Kinematics:
         model.gravity = pin.Motion.Zero()  # the specific force carries it
 
         base, imu = (model.frames[self._frame(link)] for link in (profile.file.base_link, profile.file.imu_link))
-        if _joint_of(base) != 1 or not base.placement.isIdentity():
+        if joint_of(base) != 1 or not base.placement.isIdentity():
             raise FileError(profile.path, f"base_link '{base.name}' is not the root of the description")
         turn = Rotation.from_euler("xyz", profile.file.imu_rpy_deg, degrees=True).as_matrix()
         pose = imu.placement * pin.SE3(turn, np.array(profile.file.imu_position_m))
-        self._imu = model.addFrame(pin.Frame("biped_adapt/imu", _joint_of(imu), 0, pose, pin.FrameType.OP_FRAME))
+        self._imu = model.addFrame(pin.Frame("biped_adapt/imu", joint_of(imu), 0, pose, pin.FrameType.OP_FRAME))
         self._data = model.createData()
         fixed = Mount(np.array(pose.translation), np.array(pose.rotation), np.zeros(3), np.zeros(3))
-        self._fixed_imu = fixed if _joint_of(imu) == 1 else None
+        self._fixed_imu = fixed if joint_of(imu) == 1 else None
 
     def _frame(self, link: str) -> int:
         links = [frame.name for frame in self._model.frames if frame.type == pin.FrameType.BODY]

@@ -50,10 +50,13 @@ class Models:
     folder: Path
     manifest: Manifest
 
+    def file(self, name: str) -> Path:
+        if name not in self.manifest.sha256:
+            raise FileError(self.folder / MANIFEST, f"lists no {name}; run `biped-adapt prepare` again")
+        return self.folder / name
+
     def network(self, name: str) -> Network:
-        if f"{name}.onnx" not in self.manifest.sha256:
-            raise FileError(self.folder / MANIFEST, f"lists no {name}.onnx; run `biped-adapt prepare` again")
-        return Network(self.folder / f"{name}.onnx")
+        return Network(self.file(f"{name}.onnx"))
 
     def calibration(self, name: str) -> float:
         if name not in self.manifest.calibration:
@@ -117,6 +120,11 @@ def _read_manifest(path: Path) -> Manifest:
         raise FileError(path, f"not valid JSON: {error}") from None
 
 
+def same_policy(stored: Array, fingerprint: Array) -> bool:
+    comparable = stored.size == fingerprint.size and stored.dtype.kind == "f"
+    return comparable and np.allclose(stored.ravel(), fingerprint.ravel(), atol=_FINGERPRINT_TOLERANCE)
+
+
 def open_models(folder: Path, profile: Profile, fingerprint: Array) -> Models:
     """Open a folder, unless it is damaged or was trained for another robot or policy."""
     path = folder / MANIFEST
@@ -126,8 +134,7 @@ def open_models(folder: Path, profile: Profile, fingerprint: Array) -> Models:
         raise FileError(path, "trained for other joints" + remedy)
     if not np.allclose([manifest.period_s, manifest.stride_s], [profile.period, profile.stride], rtol=1e-3):
         raise FileError(path, "trained for another policy period or stride" + remedy)
-    stored = [value for row in manifest.policy_fingerprint for value in row]
-    if len(stored) != fingerprint.size or not np.allclose(stored, fingerprint.ravel(), atol=_FINGERPRINT_TOLERANCE):
+    if not same_policy(np.array([value for row in manifest.policy_fingerprint for value in row]), fingerprint):
         raise FileError(path, f"trained for another policy than {profile.policy_path}" + remedy)
     for name, digest in manifest.sha256.items():
         if _digest(folder / name) != digest:

@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+Memory = dict[str, Array]
+"""What an adapter has learned about one robot, by name, with no batch axis."""
+
 GRAVITY = 9.81
 
 

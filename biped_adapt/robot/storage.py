@@ -28,6 +28,8 @@ class Arrays(dict[str, Array]):
     def shaped(self, key: str, shape: tuple[int, ...]) -> Array:
         if self[key].shape != shape:
             raise FileError(self.path, f"'{key}' has shape {self[key].shape}, but this robot needs {shape}")
+        if self[key].dtype.kind not in "fiu":
+            raise FileError(self.path, f"'{key}' holds no numbers")
         return self[key]
 
 
@@ -38,14 +40,16 @@ def replacing(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{os.getpid()}.{path.name}")
     try:
         yield scratch
+        with scratch.open("rb") as written:
+            os.fsync(written.fileno())  # or a power cut could leave the new name with no contents
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
 
 
 def write_arrays(path: Path, version: int, arrays: Mapping[str, Array]) -> None:
-    with replacing(path) as scratch:
-        np.savez_compressed(scratch, **{_VERSION_KEY: np.array(version), **arrays})  # type: ignore[arg-type]
+    with replacing(path) as scratch, scratch.open("wb") as stream:  # given a name, NumPy would add a suffix
+        np.savez_compressed(stream, **{_VERSION_KEY: np.array(version), **arrays})  # type: ignore[arg-type]
 
 
 def read_arrays(path: Path, version: int) -> Arrays:
@@ -57,7 +61,7 @@ def read_arrays(path: Path, version: int) -> Arrays:
             arrays = Arrays(path, dict(np.load(stream, allow_pickle=False)))
     except OSError as error:
         raise FileError(path, error.strerror or error) from None
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise FileError(path, f"damaged: {error}") from None
     if (found := arrays[_VERSION_KEY].tolist()) != version:
         raise FileError(path, f"has format version {found}; this release reads version {version}")

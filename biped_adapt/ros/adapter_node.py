@@ -1,22 +1,29 @@
 """What the two adapters' nodes share: they step after the policy, and start afresh with each walk."""
 
 from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any
 
 from std_msgs.msg import String
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter
+from biped_adapt.adaptation.history import block_steps
+from biped_adapt.adaptation.memory import Snapshots, StateFile
 from biped_adapt.adaptation.reference import ReferenceAdapter
 from biped_adapt.control.modes import Mode
 from biped_adapt.pipeline import load_models
-from biped_adapt.robot.signals import Drive, RobotState
+from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.robot.models import Models
+from biped_adapt.robot.signals import Drive, Memory, RobotState
 from biped_adapt.ros import topics
 from biped_adapt.ros.conversions import DriveCodec
 from biped_adapt.ros.inputs import StateInput
 from biped_adapt.ros.node import OK, WARN, StackNode, Status
 from biped_adapt.ros.scheduling import give_way
-from biped_adapt.ros.settings import AdapterStartup
+from biped_adapt.ros.settings import ADAPTERS, AdapterStartup
 
-_CALM = ("adapting", "resuming", "starting", "standing")
+_CALM = ("adapting", "resuming", "starting", "standing", "observing", "waiting")
+_SETTLED_S = 3.0  # of acting, before there is anything worth keeping
 
 
 class AdapterNode(StackNode[AdapterStartup], ABC):
@@ -26,9 +33,18 @@ class AdapterNode(StackNode[AdapterStartup], ABC):
         super().__init__(name, AdapterStartup)
         give_way()
         self.models = load_models(self.profile, self.startup.models)
+        self.resumed = self.state_file().load() if self.startup.resume else {}
+        self.snapshots = Snapshots()
+        """Of this process's walks. Empty until it has adapted."""
         self._drives, self._walking = DriveCodec(topics.DRIVE.name), False
-        self.listen(topics.MODE, self._on_mode)
+        self._walked = self._acted = 0
+        self._guard_publisher, self._guard = self.advertise(topics.GUARDS[ADAPTERS[name]]), ""
+        self._announce("waiting")
         StateInput(self, self._on_step, [topics.DRIVE])
+
+    @abstractmethod
+    def build(self, models: Models) -> None:
+        """Set `adapter`."""
 
     @abstractmethod
     def step(self, stamp: int, state: RobotState, drive: Drive) -> None: ...
@@ -36,20 +52,67 @@ class AdapterNode(StackNode[AdapterStartup], ABC):
     @abstractmethod
     def readings(self) -> dict[str, object]: ...
 
-    def _on_mode(self, message: String) -> None:
-        if message.data != Mode.WALK:
+    @property
+    def params(self) -> Any:
+        return self.adapter.params
+
+    @params.setter
+    def params(self, params: Any) -> None:
+        self.adapter.params = params
+
+    def state_file(self) -> StateFile:
+        if not self.startup.state_file:
+            raise BipedAdaptError(f"{self.get_name()} was started with no state_file")
+        return StateFile(Path(self.startup.state_file).expanduser(), self.profile, self.models)
+
+    def remembered(self, memory: Memory) -> None:
+        """Called when the latest snapshot has changed."""
+
+    def forget(self) -> None:
+        """The next step is a cold start. `policy` and `joint_controller` bound the rate of that change."""
+        self.resumed, self.snapshots, self._walking = {}, Snapshots(), False
+        self.remembered({})
+
+    def restructure(self, changes: dict[str, Any]) -> None:
+        if changes.keys() != {"models"}:
+            super().restructure({name: value for name, value in changes.items() if name != "models"})
+        models, params = load_models(self.profile, changes["models"]), self.params
+        self.build(models)
+        self.models, self.params = models, params
+        self.forget()
+
+    def on_mode(self, mode: str) -> None:
+        if mode != Mode.WALK:
+            if self._walking and mode == Mode.FAULT and self.stopping_since is None:
+                self.snapshots.distrust_recent()
+                self.remembered(self.snapshots.latest)
             self._walking = False
+            self._announce("waiting")
 
     def _on_step(self, stamp: int, state: RobotState, message: bytes) -> None:
         if not self._walking:
-            self._walking = True
+            self._walking, self._walked, self._acted = True, 0, 0
             self.adapter.reset(1)
+            if self.startup.resume:
+                self.adapter.recall(self.snapshots.latest or self.resumed)
         self.step(stamp, state, self._drives.read_drive(message))
-        self.count_step()
+        self._walked, self._acted = self._walked + 1, (self._acted + 1) * self.params.enabled
+        if self._walked % block_steps(self.profile) == 0 and self.mode == Mode.WALK:
+            self._announce(self.adapter.authority.reason() if self.params.enabled else "observing")
+        settled = self._acted * self.profile.period >= _SETTLED_S and self.adapter.authority.level[0] > 0.8
+        if settled and self._acted % round(1 / self.profile.period) == 0:
+            self.snapshots.take(self.adapter.memory())
+            self.remembered(self.snapshots.latest)
+        self.count_step(stamp)
+
+    def _announce(self, guard: str) -> None:
+        if guard != self._guard:
+            self._guard = guard
+            self._guard_publisher.publish(String(data=guard))
 
     def status(self) -> Status:
-        enabled, reason = self.adapter.params.enabled, self.adapter.authority.reason()
-        values: dict[str, object] = {"enabled": enabled, "models": self.models.folder}
+        enabled, reason = self.params.enabled, self.adapter.authority.reason()
+        values: dict[str, object] = {"enabled": enabled, "models": self.models.folder, "resumed": bool(self.resumed)}
         if not self._walking:
             return OK, "waiting for walk", values
         values |= {"guard": reason, "authority": round(float(self.adapter.authority.level[0]), 2), **self.readings()}

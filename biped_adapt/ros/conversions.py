@@ -109,6 +109,18 @@ class AdjustmentCodec(JointCodec):
         return self.write(stamp, np.exp(change.log_kp), np.exp(change.log_kd), change.offset)
 
 
+class GaitCodec(JointCodec):
+    """`position` is each joint's RMS difference from the simulated gait, and then the point of the latent map."""
+
+    def __init__(self, topic: str, names: Sequence[str]) -> None:
+        super().__init__(topic, [*names, *(f"latent/{axis}" for axis in "xyz")], ["position"])
+
+    def read_gait(self, message: Any) -> tuple[Array, Array]:
+        """The point, and the joints' differences."""
+        row = self.read(message)[0]
+        return row[-3:], row[:-3]
+
+
 class PostureCodec(JointCodec):
     """The state that needs no filter. `position` is the joints' and the base's quaternion, `velocity` their rates."""
 

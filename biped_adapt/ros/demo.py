@@ -1,5 +1,6 @@
 """Plays the operator in the demo: sends the commands, and switches adaptation on halfway."""
 
+import math
 from collections.abc import Callable
 
 from diagnostic_msgs.msg import DiagnosticArray
@@ -12,8 +13,8 @@ from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.ros import topics
 from biped_adapt.ros.conversions import OdometryCodec, write_twist
-from biped_adapt.ros.graph import ADAPTERS
 from biped_adapt.ros.operator import Operator
+from biped_adapt.ros.settings import ADAPTERS
 
 _SHOW_EVERY_S = 0.2
 
@@ -50,3 +51,27 @@ def conduct(operator: Operator, comparison: Comparison, show: Callable[[], None]
     for node in ADAPTERS:
         operator.set_parameters(node, enabled=True)
     walk_until(len(comparison.commands))
+
+
+def _view_reports(operator: Operator, key: str) -> list[str]:
+    """One of web_view's diagnostic values, once there is one. The list grows with each report."""
+    values: list[str] = []
+
+    def on_diagnostics(message: DiagnosticArray) -> None:
+        values.extend(entry.value for status in message.status for entry in status.values if entry.key == key)
+
+    operator.listen(topics.DIAGNOSTICS, on_diagnostics)
+    operator.wait(lambda: values, "web_view")
+    return values
+
+
+def linger(operator: Operator, announce: Callable[[], None]) -> None:
+    """Keep the graph up for as long as a browser shows it."""
+    browsers = _view_reports(operator, "browsers")
+    if browsers[-1] != "0":
+        announce()
+        operator.wait(lambda: browsers[-3:] == ["0"] * 3, "the page to be closed", math.inf)
+
+
+def page_address(operator: Operator) -> str:
+    return _view_reports(operator, "url")[0]

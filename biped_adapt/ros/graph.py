@@ -1,19 +1,23 @@
 """Which nodes make up the stack, for `biped-adapt up` and the launch files alike. This module needs no ROS."""
 
 import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from biped_adapt.adaptation.latent_map import LatentMap
+from biped_adapt.adaptation.memory import StateFile
 from biped_adapt.pipeline import Pipeline, load_models
 from biped_adapt.robot.errors import BipedAdaptError, FileError
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import load_profile
-from biped_adapt.ros.parameter_file import check_parameter_file
-from biped_adapt.ros.settings import SCHEMAS, Control
+from biped_adapt.robot.resources import share_dir, user_dir
+from biped_adapt.ros.parameter_file import read_parameter_file
+from biped_adapt.ros.settings import ADAPTERS, SCHEMAS, Control
 
 Adapt = Literal["off", "behavior", "reference", "both"]
-ADAPTERS = {"behavior_encoder": "behavior", "reference_optimizer": "reference"}
+LISTENERS = ("monitor", "recorder", "web_view")
 BRIDGE = "mujoco_bridge"
 _NAME = r"/?[A-Za-z_]\w*(?:/[A-Za-z_]\w*)*"
 
@@ -27,6 +31,18 @@ class Options(Parameters):
     namespace: str = parameter("", "The namespace of every node and topic")
     models: str = parameter("", "Folder of adaptation models; empty for the user's own, or else the profile's")
     params_file: str = parameter("", "A ROS parameter file for the nodes")
+    record: str = parameter("", "A new folder to record a bag to")
+    resume: bool = parameter(False, "Start from the saved adapted state")
+    state_file: str = parameter("", "Where the adapted state is saved; empty for the user's own folder")
+    view: bool = parameter(False, "Serve the monitor to a browser on this computer")
+    rviz: bool = parameter(False, "Start rviz2 with the monitor's configuration")
+
+    def state_path(self) -> Path:
+        """By default one for each robot and namespace. What a simulation learns never reaches a real robot."""
+        if self.state_file:
+            return Path(self.state_file).expanduser().absolute()
+        parts = [load_profile(self.robot).name, *filter(None, self.namespace.split("/")), "npz"]
+        return user_dir() / "adapted" / ("simulated" if isinstance(self, SimOptions) else "real") / ".".join(parts)
 
     def remappings(self) -> list[tuple[str, str]]:
         return []
@@ -61,7 +77,7 @@ class NodeSpec:
     @property
     def essential(self) -> bool:
         """Whether the robot cannot walk without this node."""
-        return self.name not in ADAPTERS
+        return self.name not in (*ADAPTERS, *LISTENERS)
 
 
 def check_namespace(namespace: str) -> None:
@@ -87,9 +103,20 @@ def check(options: Options) -> None:
         raise FileError(driver_launch, "no such launch file")
     profile = load_profile(options.robot)
     Pipeline(profile)
-    load_models(profile, options.models)
+    models = load_models(profile, options.models)
+    LatentMap.load(models)
+    if options.state_path().is_dir():
+        raise FileError(options.state_path(), "is a folder; the adapted state is one file")
+    if options.resume:
+        StateFile(options.state_path(), profile, models).load()
+    if options.record:
+        from biped_adapt.recording.writer import require_unused
+
+        require_unused(Path(options.record).expanduser())
+    if options.rviz and not shutil.which("rviz2"):
+        raise BipedAdaptError("rviz2 is not installed, or ROS is not sourced; view shows the same scene in a browser")
     if options.params_file:
-        check_parameter_file(Path(options.params_file).expanduser())
+        read_parameter_file(Path(options.params_file).expanduser())
     if isinstance(options, SimOptions):
         from biped_adapt.evaluation.suite import load_scenario
         from biped_adapt.sim.driver import check_control
@@ -108,14 +135,24 @@ def check(options: Options) -> None:
 
 def node_specs(options: Options) -> list[NodeSpec]:
     """Each node gets the options that are among its parameters. They outrank the parameter file."""
-    values, specs = options.model_dump(), []
+    values, specs = options.model_dump() | {"state_file": str(options.state_path())}, []
+    given = read_parameter_file(Path(options.params_file).expanduser()) if options.params_file else {}
     for name, schemas in SCHEMAS.items():
-        if name == BRIDGE and not isinstance(options, SimOptions):
+        if (name == BRIDGE and not isinstance(options, SimOptions)) or (name == "web_view" and not options.view):
             continue
         parameters = {key: values[key] for key in schemas[0].model_fields if key in values}
         if name in ADAPTERS:
             parameters["enabled"] = options.adapt in (ADAPTERS[name], "both")
         if name == "joint_controller" and values.get("lockstep"):
             parameters["silence_timeout"] = 0.0  # simulated time may stand still
+        if name == "recorder" and "stamped_cmd_vel" in given.get("policy", {}):  # one topic has one type
+            parameters["stamped_cmd_vel"] = given["policy"]["stamped_cmd_vel"]
         specs.append(NodeSpec(name, parameters))
     return specs
+
+
+def rviz_command(options: Options) -> list[str]:
+    """The configuration's topics are relative, and TF is the namespace's own."""
+    rules = [f"__ns:=/{options.namespace.lstrip('/')}", "/tf:=tf", "/tf_static:=tf_static"]
+    configuration = share_dir() / "config" / "monitor.rviz"
+    return ["rviz2", "-d", str(configuration), "--ros-args", *(word for rule in rules for word in ("-r", rule))]

@@ -4,14 +4,21 @@ from pathlib import Path
 from typing import Any
 
 from launch import Action, LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, GroupAction, IncludeLaunchDescription, OpaqueFunction, Shutdown
+from launch.actions import (
+    DeclareLaunchArgument,
+    ExecuteProcess,
+    GroupAction,
+    IncludeLaunchDescription,
+    OpaqueFunction,
+    Shutdown,
+)
 from launch.launch_description_sources import AnyLaunchDescriptionSource
 from launch_ros.actions import Node, PushRosNamespace
 from launch_ros.parameter_descriptions import ParameterValue
 
 from biped_adapt.robot.parameters import declarations
 from biped_adapt.robot.userfile import parse
-from biped_adapt.ros.graph import BRIDGE, Options, RobotOptions, check, node_specs
+from biped_adapt.ros.graph import BRIDGE, Options, RobotOptions, check, node_specs, rviz_command
 
 
 def launch_description(schema: type[Options]) -> LaunchDescription:
@@ -34,6 +41,8 @@ def launch_description(schema: type[Options]) -> LaunchDescription:
             )
             for spec in node_specs(options)
         ]
+        if options.rviz:
+            actions.append(ExecuteProcess(cmd=rviz_command(options), output="log"))
         if isinstance(options, RobotOptions) and options.driver_launch:
             source = AnyLaunchDescriptionSource(str(Path(options.driver_launch).expanduser().absolute()))
             namespace = PushRosNamespace(f"/{options.namespace.lstrip('/')}")

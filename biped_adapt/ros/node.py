@@ -2,62 +2,46 @@
 
 import time
 from collections.abc import Callable
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from pydantic import ValidationError
-from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
-from rclpy.exceptions import ParameterException
 from rclpy.executors import Executor
 from rclpy.node import Node
-from rclpy.parameter import Parameter
 from rclpy.publisher import Publisher
 from rclpy.subscription import Subscription
 from rclpy.task import Future
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
 
+from biped_adapt.control.modes import Mode
 from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.parameters import Declaration, Parameters, declarations
 from biped_adapt.robot.profile import load_profile
-from biped_adapt.robot.userfile import describe
 from biped_adapt.ros import topics
 from biped_adapt.ros.log import BackgroundLog
 from biped_adapt.ros.scheduling import schedule
 from biped_adapt.ros.settings import Startup
 from biped_adapt.ros.topics import Topic
+from biped_adapt.ros.tuning import Tunable, Tuning, declare
 from biped_adapt.ros.wire import BadMessage, native
 
-P = TypeVar("P", bound=Parameters)
 S = TypeVar("S", bound=Startup)
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 Status = tuple[bytes, str, dict[str, object]]
 _WARN_EVERY_S = 5.0
 
 
-class Tunable(Protocol):
-    params: Any
-
-
-def _descriptor(entry: Declaration, read_only: bool) -> ParameterDescriptor:
-    # Dynamic typing lets `2` through for a real; the schema checks the type.
-    text = f"{entry.description} [{entry.unit}]" if entry.unit else entry.description
-    descriptor = ParameterDescriptor(description=text, read_only=read_only, dynamic_typing=True)
-    if entry.low is not None and isinstance(entry.default, float):
-        descriptor.floating_point_range = [FloatingPointRange(from_value=entry.low, to_value=entry.high)]
-    elif entry.low is not None:
-        descriptor.integer_range = [IntegerRange(from_value=entry.low, to_value=entry.high, step=1)]
-    return descriptor
-
-
 class StackNode(Node, Generic[S]):
     def __init__(self, name: str, startup: type[S]) -> None:
         super().__init__(name, enable_rosout=False)
         self.log = BackgroundLog(self)
-        self._tunables: list[Tunable] = []
+        self.mode = ""
+        self.stopping_since: int | None = None
+        """The wall time at which the process was told to end."""
         self._warning, self._warned_at = "", -_WARN_EVERY_S
         self._steps, self._counted_from = 0, time.monotonic()
         self._never = Future()
-        self.startup = self._declare(startup, read_only=True)
+        self.startup = declare(self, startup, "structural: never changes while walking")
         self.profile = load_profile(self.startup.robot)
         self._denials = schedule(self.startup.realtime_priority, self.startup.cpu_affinity)
         for denial in self._denials:
@@ -66,38 +50,21 @@ class StackNode(Node, Generic[S]):
         self.every(1.0, self.report)
 
     def tune(self, *tunables: Tunable) -> None:
-        """Make the `params` of these objects ROS parameters. Call it once."""
-        for tunable in tunables:
-            tunable.params = self._declare(type(tunable.params), read_only=False)
-        self._tunables = list(tunables)
-        self.add_on_set_parameters_callback(self._on_parameters)
+        """Make the `params` of these objects ROS parameters. Every node calls it once."""
+        self._tuning = Tuning(self, self.log, self.startup, tunables, self.restructure)
+        self.listen(topics.MODE, self._on_mode)
 
-    def _declare(self, schema: type[P], read_only: bool) -> P:
-        try:
-            values = {
-                entry.name: self.declare_parameter(entry.name, entry.default, _descriptor(entry, read_only)).value
-                for entry in declarations(schema)
-            }
-            return schema.model_validate(values, strict=True)
-        except ParameterException as error:
-            raise BipedAdaptError(f"{self.get_name()}: {error.args[-1]}") from None
-        except ValidationError as error:
-            raise BipedAdaptError(f"{self.get_name()}: {describe(error)}") from None
+    def restructure(self, changes: dict[str, Any]) -> None:
+        """Take new values of structural parameters while the robot is not walking, or raise."""
+        raise BipedAdaptError(f"{next(iter(changes))} is structural: restart {self.get_name()} to change it")
 
-    def _on_parameters(self, changes: list[Parameter]) -> SetParametersResult:
-        """Apply all of the changes or none."""
-        updated = []
-        for tunable in self._tunables:
-            schema = type(tunable.params)
-            values = {change.name: change.value for change in changes if change.name in schema.model_fields}
-            try:
-                updated.append(schema.model_validate(tunable.params.model_dump() | values, strict=True))
-            except ValidationError as error:
-                return SetParametersResult(successful=False, reason=describe(error))
-        for tunable, params in zip(self._tunables, updated, strict=True):
-            tunable.params = params
-        self.log.info(", ".join(f"{change.name} = {change.value}" for change in changes))
-        return SetParametersResult(successful=True)
+    def _on_mode(self, message: String) -> None:
+        self.mode = message.data
+        self._tuning.see_mode(self.mode == Mode.WALK)
+        self.on_mode(self.mode)
+
+    def on_mode(self, mode: str) -> None:
+        """Called with each mode that joint_controller announces."""
 
     def advertise(self, topic: Topic) -> Publisher:
         return self.create_publisher(topic.type, topic.name, topic.publisher_qos)
@@ -114,6 +81,18 @@ class StackNode(Node, Generic[S]):
 
         return self.create_subscription(topic.type, topic.name, guarded, topic.subscriber_qos, raw=raw)
 
+    def serve(self, name: str, action: Callable[[], str]) -> None:
+        """A Trigger service that answers with what `action` returns, or refuses with what it raises."""
+
+        def answer(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+            try:
+                response.message, response.success = action(), True
+            except BipedAdaptError as refusal:
+                response.message = str(refusal)
+            return response
+
+        self.create_service(Trigger, name, answer)
+
     def every(self, period_s: float, callback: Callable[[], None]) -> None:
         """A wall-clock timer. Control runs on stamps, so `use_sim_time` changes nothing."""
         self.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -125,8 +104,11 @@ class StackNode(Node, Generic[S]):
         """Goes out with the next report, so that a stream of bad messages costs little."""
         self._warning = text
 
-    def count_step(self) -> None:
+    def count_step(self, stamp: int | None = None) -> None:
+        """A node with ramped parameters gives the step's stamp."""
         self._steps += 1
+        if stamp is not None:
+            self._tuning.advance(stamp)
 
     def status(self) -> Status:
         """The level, message and values of this node's diagnostics."""

@@ -3,6 +3,7 @@
 import gc
 import signal
 import sys
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -28,8 +29,15 @@ def make_executor(context: rclpy.Context | None = None) -> Executor:
 def run_node(build: Callable[[], "StackNode"]) -> None:
     """Run until SIGINT or SIGTERM. rclpy's own handler would let a second signal break the cleanup."""
     signals: list[int] = []
+    node: StackNode | None = None
+
+    def on_signal(*_: object) -> None:
+        signals.append(time.time_ns())
+        if node is not None:
+            node.stopping_since = signals[0]
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda received, _: signals.append(received))
+        signal.signal(number, on_signal)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         node, executor = build(), make_executor()

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO
 
 import numpy as np
@@ -22,7 +23,8 @@ from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.signals import Array
 from biped_adapt.ros import topics
 from biped_adapt.ros.conversions import write_twist
-from biped_adapt.ros.graph import BRIDGE, SimOptions, node_specs
+from biped_adapt.ros.graph import BRIDGE, LISTENERS, SimOptions, node_specs
+from biped_adapt.ros.inbox import Inbox
 from biped_adapt.ros.lockstep import WHILE_WALKING
 from biped_adapt.ros.operator import PATIENCE_S
 from biped_adapt.ros.process import make_executor
@@ -76,7 +78,7 @@ class _Rig:
         self.run(lambda: self.bridge.simulated_s >= end, "the simulation", PATIENCE_S + 5 * seconds)
 
     def start_walking(self, seconds: float) -> None:
-        """From any mode, with a script of random commands that lasts that long."""
+        """From any mode."""
         deadline = time.monotonic() + PATIENCE_S
         for name, client in self._clients.items():
             self.run(client.service_is_ready, name)
@@ -88,6 +90,10 @@ class _Rig:
                     raise BipedAdaptError(call.result().message)
                 self.wait(0.2)
             self.wait(0.2)
+        self.start_script(seconds)
+
+    def start_script(self, seconds: float) -> None:
+        """The same random commands each time, for that long after they have settled."""
         self._script = draw_script(np.random.default_rng(0), self.bridge.profile, seconds + _SETTLE_S, reach=0.5)
         self._since = self.bridge.simulated_s
         self.wait(_SETTLE_S)
@@ -144,6 +150,33 @@ def _walk(rig: _Rig, graph: Supervisor, seconds: float) -> Iterator[Figure]:
     yield f"memory growth after {warm_up:g} s", f"{growth[worst]:.1%} at most, in {worst}"
 
 
+def _listeners(rig: _Rig, graph: Supervisor, options: SimOptions, seconds: float, log: IO[str]) -> Iterator[Figure]:
+    """What monitor and recorder add, against the halves before and after. Their publishers' extra work counts too."""
+    bridge, pids = rig.bridge, {name: process.pid for name, process in graph.processes.items()} | {BRIDGE: os.getpid()}
+
+    def watch(pids: dict[str, int], seconds: float) -> tuple[Array, float]:
+        rig.start_script(seconds)
+        bridge.start_watch(seconds)
+        first, started = _usage(pids), time.monotonic()
+        rig.wait(seconds + 0.2)
+        busy = sum(usage[0] - first[name][0] for name, usage in _usage(pids).items())
+        return bridge.delays(topics.JOINT_COMMAND), busy / (time.monotonic() - started)
+
+    before, inbox = watch(pids, seconds / 2), Inbox(bridge, "rviz")
+    others = [spec.name for spec in node_specs(options) if spec.name not in LISTENERS]
+    with TemporaryDirectory() as bag, Supervisor(options, {"recorder": {"record": bag}}, log, others) as listeners:
+        inbox.add(topics.MARKERS, 1)
+        rig.run(lambda: any(inbox.take(topics.MARKERS)) and any(Path(bag).iterdir()), "monitor and recorder")
+        delays, cores = watch(pids | {name: process.pid for name, process in listeners.processes.items()}, seconds)
+        for process in listeners.processes.values():
+            process.terminate()
+        rig.run(lambda: all(process.poll() is not None for process in listeners.processes.values()), "them to end")
+    inbox.close()
+    after = watch(pids, seconds / 2)
+    yield "monitor and recorder add, cores", f"{cores - (before[1] + after[1]) / 2:.2f}"
+    yield "  and multiply joint_command's delay by", _pair(_quantiles(delays) / _quantiles(np.r_[before[0], after[0]]))
+
+
 def _faults(rig: _Rig, graph: Supervisor) -> Iterator[Figure]:
     def freezer(name: str) -> Callable[[bool], None]:
         return lambda on: graph.processes[name].send_signal(signal.SIGSTOP if on else signal.SIGCONT)
@@ -177,8 +210,9 @@ def measure(options: SimOptions, seconds: float, log: IO[str]) -> Iterator[Figur
         rig.bridge.start_watch(_ALONE_S)
         rig.wait(_ALONE_S + 0.2)
         yield "echo alone, ms", _pair(_quantiles(rig.bridge.delays(topics.ECHO)))
-        with Supervisor(options, log=log, without=[BRIDGE]) as graph:
+        with Supervisor(options, log=log, without=[BRIDGE, *LISTENERS]) as graph:
             rig.watch = graph.require_all
             rig.run(lambda: all(map(rig.bridge.publishers_of, WHILE_WALKING)), "the nodes")
             yield from _walk(rig, graph, seconds)
+            yield from _listeners(rig, graph, options, min(seconds, _WARM_UP_S), log)
             yield from _faults(rig, graph)

@@ -12,10 +12,11 @@ from biped_adapt.control.policy import PolicyParameters
 from biped_adapt.robot.parameters import Parameters, parameter
 
 Control = Literal["effort", "impedance"]
+ADAPTERS = {"behavior_encoder": "behavior", "reference_optimizer": "reference"}
 
 
 class Startup(Parameters):
-    """Read once, when a node starts."""
+    """A node's structural parameters, which are read when it starts."""
 
     robot: str = parameter("strider", "A shipped profile's name, or the path of a profile")
     realtime_priority: int = parameter(0, "SCHED_FIFO priority of the node's process; 0 for none", "", 0, 99)
@@ -28,6 +29,26 @@ class PolicyStartup(Startup):
 
 class AdapterStartup(Startup):
     models: str = parameter("", "Folder of adaptation models; empty for the user's own, or else the profile's")
+    state_file: str = parameter("", "Where the adapted state is saved and resumed from; empty for nowhere")
+    resume: bool = parameter(False, "Start each walk from the adapted state")
+
+
+class RecorderStartup(PolicyStartup):
+    record: str = parameter("", "A new folder to record a bag to; empty for none")
+    fault_folder: str = parameter("", "Where each fault's bag goes; empty for faults/ in the user's own folder")
+
+
+class RecorderParameters(Parameters):
+    min_free_space: float = parameter(100.0, "Free disk space at which recording stops", "MB", 0.0, 1e6)
+
+
+class MonitorParameters(Parameters):
+    rate: float = parameter(5.0, "How often the markers are drawn", "Hz", 1.0, 10.0)
+    publish_tf: bool = parameter(True, "Publish the robot's frames on tf, if tf2_msgs is installed")
+
+
+class ViewStartup(Startup):
+    port: int = parameter(8080, "TCP port of the page, or the next free one; 0 for any", "", 0, 65000)
 
 
 class ControllerStartup(Startup):
@@ -65,6 +86,9 @@ SCHEMAS: dict[str, tuple[type[Parameters], ...]] = {
     "behavior_encoder": (AdapterStartup, BehaviorParameters),
     "reference_optimizer": (AdapterStartup, ReferenceParameters),
     "joint_controller": (ControllerStartup, ControllerInputParameters, ModeParameters, JointPDParameters),
+    "monitor": (Startup, MonitorParameters),
+    "recorder": (RecorderStartup, RecorderParameters),
+    "web_view": (ViewStartup,),
     "mujoco_bridge": (BridgeStartup, BridgeParameters),
 }
 """Every node, with all of its parameters."""

@@ -14,7 +14,7 @@ from types import TracebackType
 from typing import IO
 
 from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.ros.graph import BRIDGE, NodeSpec, Options, node_specs
+from biped_adapt.ros.graph import BRIDGE, NodeSpec, Options, node_specs, rviz_command
 
 _GRACE_S = 5.0
 _PR_SET_PDEATHSIG = 1
@@ -67,6 +67,7 @@ class Supervisor:
         specs = [spec for spec in node_specs(options) if spec.name not in without]
         self._specs = {s.name: NodeSpec(s.name, {**s.parameters, **(extra or {}).get(s.name, {})}) for s in specs}
         self._mourned: set[str] = set()
+        self._rviz: list[subprocess.Popen[bytes]] = []
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> "Supervisor":
@@ -74,6 +75,8 @@ class Supervisor:
         try:
             for name in self._specs:
                 self.start(name)
+            if self._options.rviz:
+                self._rviz = [start_child(rviz_command(self._options), self._log)]
         except BaseException:
             self._stop()
             raise
@@ -114,13 +117,14 @@ class Supervisor:
         return [name for name in sorted(self._mourned) if self._specs[name].essential]
 
     def _stop(self) -> None:
+        children = [*reversed(self.processes.values()), *self._rviz]  # listeners first, so that they know why it ends
         try:
-            for process in self.processes.values():
+            for process in children:
                 process.terminate()
             deadline = time.monotonic() + _GRACE_S
-            while time.monotonic() < deadline and any(process.poll() is None for process in self.processes.values()):
+            while time.monotonic() < deadline and any(process.poll() is None for process in children):
                 time.sleep(0.02)
         finally:
-            for process in self.processes.values():
+            for process in children:
                 process.kill()
                 process.wait()

@@ -4,11 +4,11 @@ import time
 from functools import partial
 
 import numpy as np
-import rclpy
 
 from biped_adapt.control.sampling import period_index
 from biped_adapt.robot.signals import Array, Sensors
 from biped_adapt.ros import topics
+from biped_adapt.ros.inbox import Inbox
 from biped_adapt.ros.nodes.mujoco_bridge import MujocoBridgeNode
 from biped_adapt.ros.topics import Topic
 from biped_adapt.ros.wire import stamp_of
@@ -22,15 +22,8 @@ class TimedBridge(MujocoBridgeNode):
         self.silent, self._default_pose = False, self.profile.default_pose.tobytes()
         self.start_watch(0.0)
         self.listen(topics.ECHO, partial(self._note, topics.ECHO))
-        # No executor spins this node, so that its messages can be taken with their times of arrival.
-        targets, self._stopwatch = topics.JOINT_TARGETS, rclpy.create_node("stopwatch", enable_rosout=False)
-        self._targets = self._stopwatch.create_subscription(
-            targets.type, targets.name, lambda _: None, targets.subscriber_qos
-        )
-
-    @property
-    def mode(self) -> str:
-        return self._mode
+        self._inbox = Inbox(self)  # whose messages come with their times of arrival
+        self._inbox.add(topics.JOINT_TARGETS, 32)
 
     @property
     def simulated_s(self) -> float:
@@ -64,9 +57,8 @@ class TimedBridge(MujocoBridgeNode):
     def _show(self, stamp: int) -> None:
         """Targets count from their arrival: a physics step that is under way here is no delay of the stack's."""
         super()._show(stamp)
-        while taken := self._targets.handle.take_message(topics.JOINT_TARGETS.type, True):
-            now = time.time_ns()
-            self._note(topics.JOINT_TARGETS, taken[0], (now - (taken[1]["received_timestamp"] or now)) * 1e-9)
+        for arrived, _, message in self._inbox.take(topics.JOINT_TARGETS):
+            self._note(topics.JOINT_TARGETS, message, (time.time_ns() - arrived) * 1e-9)
 
     def _on_command(self, message: bytes) -> None:
         self._note(topics.JOINT_COMMAND, message)

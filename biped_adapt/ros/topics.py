@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
-from rcl_interfaces.msg import Log
+from rcl_interfaces.msg import Log, ParameterEvent
 from rclpy.duration import Duration
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, JointState
-from std_msgs.msg import Bool, Float32, String
+from std_msgs.msg import Bool, Empty, Float32, Float32MultiArray, String
+from visualization_msgs.msg import MarkerArray
 
 # A reliable publisher reaches every subscriber, and a best-effort subscriber hears every publisher.
 RELIABLE = QoSProfile(depth=10)
@@ -56,6 +57,9 @@ ODOM = Topic("odom", Odometry)
 DEVIATION = Topic("behavior/deviation", Float32)
 DIAGNOSTICS = Topic("/diagnostics", DiagnosticArray)
 ROSOUT = Topic("/rosout", Log)
+PARAMETER_EVENTS = Topic("/parameter_events", ParameterEvent)
+MARKERS = Topic("markers", MarkerArray)
+ROBOT_DESCRIPTION = Topic("robot_description", String, latched=True)
 
 JOINTS = Topic("joints", JointState)
 POSTURE = Topic("posture", JointState)
@@ -65,8 +69,20 @@ IMU_PROBLEM = Topic("imu_problem", String, latched=True)
 JOINT_TARGETS = Topic("joint_targets", JointState)
 DRIVE = Topic("policy/drive", JointState)
 GAIN_ADJUSTMENT = Topic("gain_adjustment", JointState)
+GAIT = Topic("behavior/gait", JointState)
+NOMINAL_CLOUD = Topic("behavior/nominal", Float32MultiArray, latched=True)
+BEHAVIOR_MEMORY = Topic("behavior/memory", Float32MultiArray, latched=True)
+BEHAVIOR_RESET = Topic("behavior/reset", Empty)
+GUARDS = {name: Topic(f"{name}/guard", String, latched=True) for name in ("behavior", "reference")}
 
 CLOCK = Topic("/clock", Clock)
 ECHO = Topic("echo", JointState)
 TRUE_ODOM = Topic("truth/odom", Odometry)
 TRUE_JOINTS = Topic("truth/joint_states", JointState)
+
+RECORDED = (
+    *(JOINT_STATES, IMU, EXTERNAL_ODOM, JOINT_COMMAND, JOINT_GAINS),
+    *(MODE, HALTED, ESTOP, ODOM, CMD_VEL_ADAPTED, DEVIATION, DIAGNOSTICS, ROSOUT, PARAMETER_EVENTS),
+    *(JOINT_TARGETS, DRIVE, GAIN_ADJUSTMENT, GAIT, *GUARDS.values()),
+)
+"""With cmd_vel, whose type varies."""

@@ -23,6 +23,7 @@ from biped_adapt.robot.models import MANIFEST, Models, write_manifest
 from biped_adapt.robot.profile import Profile
 from biped_adapt.training.expected_gait import train_expected_gait
 from biped_adapt.training.gain_network import train_gain_network
+from biped_adapt.training.latent_map import chart_latent_space
 from biped_adapt.training.meta_model import train_meta_model
 from biped_adapt.training.reptile import train_reptile
 from biped_adapt.training.strides import cut_strides
@@ -126,6 +127,7 @@ def prepare_adapters(recipe: Recipe, folder: Path) -> None:
         walks = _join([adapted, _rows(nominal, slice(2 * held_out))])
         loop, loop_calibration = train_meta_model(walks, profile, amount(1300), recipe.meta_training)
         loop.save(scratch)
+        chart_latent_space(profile, _seal(recipe, scratch, calibration), recipe.seed, amount(24)).save(scratch)
         _seal(recipe, scratch, calibration | loop_calibration)
 
 

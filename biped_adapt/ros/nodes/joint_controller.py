@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 from std_msgs.msg import Bool, String
-from std_srvs.srv import Trigger
 
 from biped_adapt.control.joint_pd import JointPD, damping
 from biped_adapt.control.last_guard import LastGuard
@@ -57,7 +56,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self.listen(topics.ESTOP, self._on_estop)
         requests = {"stand": self._stand, "walk": self._walk, "halt": self._modes.halt, "stop": self._modes.stop}
         for name, action in requests.items():
-            self.create_service(Trigger, name, partial(self._serve, action))
+            self.serve(name, partial(self._obey, action))
         self.every(0.1, self._watch_silence)
 
     def _on_joints(self, message: bytes) -> None:
@@ -74,7 +73,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
         if problem:
             self.warn(problem)
         self._announce()
-        self.count_step()
+        self.count_step(stamp)
 
     def _send(self, stamp: int, motors: MotorCommand) -> None:
         effort = self._guard.effort(motors, self._modes.damping, self._modes.torque_share)
@@ -132,15 +131,10 @@ class JointControllerNode(StackNode[ControllerStartup]):
             if self.publishers_of(topic) > 1:
                 raise Refused(f"cannot {request}: {topic.name} has more than one publisher")
 
-    def _serve(self, action: Callable[[], None], _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        try:
-            action()
-        except Refused as refusal:
-            response.message = str(refusal)
-        else:
-            response.success, response.message = True, "halted" if self._modes.halted else self._modes.mode.value
+    def _obey(self, action: Callable[[], None]) -> str:
+        action()
         self._announce()
-        return response
+        return "halted" if self._modes.halted else self._modes.mode.value
 
     def _announce(self) -> None:
         modes, before = self._modes, self._announced

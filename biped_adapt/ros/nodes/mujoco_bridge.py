@@ -6,7 +6,6 @@ import numpy as np
 from builtin_interfaces.msg import Time
 from rclpy.executors import Executor
 from rosgraph_msgs.msg import Clock
-from std_msgs.msg import String
 
 from biped_adapt.control.modes import Mode
 from biped_adapt.evaluation.suite import load_scenario
@@ -39,7 +38,7 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
         simulated = startup.lockstep or startup.publish_clock
         self._stamp = 0 if simulated else time.time_ns() // self._period_ns * self._period_ns
         self._due = self._sent_at = self._reported_at = time.monotonic()
-        self._reported_stamp, self._mode = self._stamp, ""
+        self._reported_stamp = self._stamp
 
         self._command_codec = JointCodec(topics.JOINT_COMMAND.name, names)
         self._gain_codec = JointCodec(topics.JOINT_GAINS.name, names, ["position", "velocity"])
@@ -55,10 +54,9 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
         self.listen(topics.JOINT_COMMAND, self._on_command)
         if startup.control == "impedance":
             self.listen(topics.JOINT_GAINS, self._on_gains)
-        self.listen(topics.MODE, self._on_mode)
         self._autostart = autostart = Autostart(self) if startup.autostart else None
         if autostart is not None:
-            self.every(0.1, lambda: autostart.poll(self._mode))
+            self.every(0.1, lambda: autostart.poll(self.mode))
 
     def _on_command(self, message: bytes) -> None:
         self._lockstep.hear(topics.JOINT_COMMAND, message)
@@ -68,10 +66,9 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
         self._lockstep.hear(topics.JOINT_GAINS, message)
         self._gains = self._gain_codec.read(message)
 
-    def _on_mode(self, message: String) -> None:
-        self._mode = message.data
-        self._driver.follow(self._mode)
-        if self._mode != Mode.WALK:
+    def on_mode(self, mode: str) -> None:
+        self._driver.follow(mode)
+        if mode != Mode.WALK:
             self._lockstep.excuse_walkers()
 
     def run_once(self, executor: Executor) -> None:
@@ -99,7 +96,7 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
         self._command = None
         sensors = self._driver.step()
         self._stamp = stamp = self._stamp + self._period_ns
-        policy_steps = self._lockstep.ask(stamp, self._mode == Mode.WALK)
+        policy_steps = self._lockstep.ask(stamp, self.mode == Mode.WALK)
         if self._clock_publisher is not None:
             self._clock_publisher.publish(Clock(clock=Time(sec=stamp // 10**9, nanosec=stamp % 10**9)))
         self._publish_sensors(stamp, sensors)

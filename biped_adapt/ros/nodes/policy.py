@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
-from std_msgs.msg import Bool, String
+from std_msgs.msg import Bool
 
 from biped_adapt.control.modes import Mode
 from biped_adapt.control.policy import Policy
@@ -44,7 +44,6 @@ class PolicyNode(StackNode[PolicyStartup]):
         self._cmd_vel_topic = topics.CMD_VEL_STAMPED if self.startup.stamped_cmd_vel else topics.CMD_VEL
         self.listen(self._cmd_vel_topic, self._on_cmd_vel)
         self.listen(topics.CMD_VEL_ADAPTED, self._on_adapted)
-        self.listen(topics.MODE, self._on_mode)
         self.listen(topics.HALTED, self._on_halted)
         if self.profile.observes_velocity:
             StateInput(self, self._on_state)
@@ -52,8 +51,8 @@ class PolicyNode(StackNode[PolicyStartup]):
             posture = PostureCodec(topics.POSTURE.name, self.profile.joint_names)
             self.listen(topics.POSTURE, lambda message: self._on_state(stamp_of(message), posture.read_state(message)))
 
-    def _on_mode(self, message: String) -> None:
-        walking = message.data == Mode.WALK
+    def on_mode(self, mode: str) -> None:
+        walking = mode == Mode.WALK
         if walking and not self._walking:
             self._policy.reset(1)
             self._corrections = Recent()
@@ -92,7 +91,7 @@ class PolicyNode(StackNode[PolicyStartup]):
         if stale and self._cmd_vel.any():
             self._cmd_vel = _STILL
             self.warn("cmd_vel went silent; stepping in place")
-        self.count_step()
+        self.count_step(stamp)
 
     def status(self) -> Status:
         expected = self._cmd_vel_topic.type.__name__

@@ -1,9 +1,12 @@
-"""Publishes the command that makes the robot walk at the wanted velocity."""
+"""Publishes the command that makes the robot walk at the wanted velocity, and keeps the adapted state."""
 
 import numpy as np
+from std_msgs.msg import Empty, Float32MultiArray
 
 from biped_adapt.adaptation.reference import ReferenceAdapter
-from biped_adapt.robot.signals import Drive, GainAdjustment, RobotState
+from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.robot.models import Models
+from biped_adapt.robot.signals import Drive, GainAdjustment, Memory, RobotState
 from biped_adapt.ros import topics
 from biped_adapt.ros.adapter_node import AdapterNode
 from biped_adapt.ros.conversions import AdjustmentCodec, CommandCodec
@@ -19,8 +22,8 @@ class ReferenceOptimizerNode(AdapterNode):
 
     def __init__(self) -> None:
         super().__init__("reference_optimizer")
-        self.adapter = ReferenceAdapter(self.profile, self.models)
-        self.tune(self.adapter)
+        self.build(self.models)
+        self.tune(self)
         self._codec = AdjustmentCodec(topics.GAIN_ADJUSTMENT.name, self.profile.joint_names)
         self._adjustments: Recent[GainAdjustment] = Recent()
         self._unadjusted, self._correction = GainAdjustment.none(1, len(self.profile.joint_names)), np.zeros(3)
@@ -28,6 +31,43 @@ class ReferenceOptimizerNode(AdapterNode):
         self.listen(topics.GAIN_ADJUSTMENT, self._on_adjustment)
         self._command_codec = CommandCodec(self.profile.file.base_link)
         self._commands = self.advertise(topics.CMD_VEL_ADAPTED)
+        self._behavior_memory: Memory = {}
+        self._resets = self.advertise(topics.BEHAVIOR_RESET)
+        self.listen(topics.BEHAVIOR_MEMORY, self._on_behavior_memory)
+        self.serve("save_adaptation", self._save)
+        self.serve("reset_adaptation", self._reset)
+
+    def build(self, models: Models) -> None:
+        self.adapter = ReferenceAdapter(self.profile, models)
+
+    def _on_behavior_memory(self, message: Float32MultiArray) -> None:
+        whole = len(message.data) == 3 * len(self.profile.joint_names)
+        self._behavior_memory = {"adjustment": np.array(message.data, float)} if whole else {}
+
+    def _save(self) -> str:
+        if not (memory := self._behavior_memory | self.snapshots.latest):
+            raise BipedAdaptError("nothing to save: no adapter has acted calmly for a few seconds yet")
+        state_file = self.state_file()
+        if aside := state_file.save(memory):
+            self.log.warning(f"{state_file.path} was no state of this robot, and is now {aside}")
+        self.log.info(outcome := f"saved the adapted state to {state_file.path}")
+        return outcome
+
+    def _reset(self) -> str:
+        self._resets.publish(Empty())
+        self._behavior_memory = {}
+        self.forget()
+        if self.startup.state_file:
+            self.state_file().clear()
+        self.log.info(outcome := "both adapters start afresh, now and on resume")
+        return outcome
+
+    def close(self) -> None:
+        if self.startup.state_file and (self._behavior_memory or self.snapshots.latest):
+            try:
+                self._save()
+            except BipedAdaptError as error:
+                self.log.error(str(error))
 
     def _on_adjustment(self, message: bytes) -> None:
         self._adjustments.put(stamp_of(message), lambda: self._codec.read_adjustment(message))

@@ -79,7 +79,7 @@ class StateEstimatorNode(StackNode[Startup]):
             self._imu_problem = problem
             self._imu_problems.publish(String(data=problem))
         self._stepped_at = time.monotonic()
-        self.count_step()
+        self.count_step(stamp)
 
     def status(self) -> Status:
         heard, self._heard = self._heard, {}

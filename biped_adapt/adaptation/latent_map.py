@@ -1,0 +1,33 @@
+"""Three dimensions of the VAE's latent space, for people to look at."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from biped_adapt.robot.models import Models
+from biped_adapt.robot.signals import Array
+from biped_adapt.robot.storage import read_arrays, write_arrays
+
+_FILE, _VERSION = "latent_map.npz", 1
+
+
+@dataclass(frozen=True)
+class LatentMap:
+    """A point's direction is that of the latent along `axes`, and its distance from the origin is the deviation."""
+
+    axes: Array  # (Z, 3)
+    nominal: Array  # (N, 3) points of nominal walking
+
+    @classmethod
+    def load(cls, models: Models) -> "LatentMap":
+        arrays = read_arrays(models.file(_FILE), _VERSION)
+        return cls(arrays["axes"], arrays["nominal"])
+
+    def save(self, folder: Path) -> None:
+        write_arrays(folder / _FILE, _VERSION, {"axes": self.axes, "nominal": self.nominal})
+
+    def place(self, latent: Array, deviation: Array) -> Array:
+        """Points (B, 3)."""
+        direction = latent @ self.axes
+        return direction * (deviation / np.maximum(np.linalg.norm(direction, axis=1), 1e-9))[:, None]

@@ -1,0 +1,109 @@
+"""What the adapters have learned, kept for the next walk and in a file."""
+
+from collections import deque
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from biped_adapt.adaptation.behavior import BehaviorParameters
+from biped_adapt.adaptation.closed_loop import WEIGHTS
+from biped_adapt.robot.errors import FileError
+from biped_adapt.robot.models import Models, same_policy
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Memory
+from biped_adapt.robot.storage import read_arrays, write_arrays
+
+STATE_VERSION = 1
+_SUSPECT = 3  # snapshots before a fault, which may hold its cause
+
+
+class Snapshots:
+    """An adapter's memory from its last calm moment. What it holds at the end of a walk has often drained away."""
+
+    def __init__(self, first: Memory | None = None) -> None:
+        self._kept: deque[Memory] = deque([first or {}], maxlen=_SUSPECT + 1)
+
+    @property
+    def latest(self) -> Memory:
+        return self._kept[-1]
+
+    def take(self, memory: Memory) -> None:
+        """Call it about once a second."""
+        self._kept.append(memory)
+
+    def distrust_recent(self) -> None:
+        while len(self._kept) > 1:
+            self._kept.pop()
+
+
+class StateFile:
+    """Both adapters' memory of one robot, with one policy and one set of models."""
+
+    def __init__(self, path: Path, profile: Profile, models: Models) -> None:
+        self.path, manifest = path, models.manifest
+        self._identity = {
+            "joints": np.array(profile.joint_names),
+            "controller": np.array([profile.kp, profile.kd, profile.default_pose]),
+            "policy": np.array(manifest.policy_fingerprint),
+            "model": np.array(manifest.sha256.get("closed_loop.onnx", "")),
+        }
+        low, high = BehaviorParameters().bounds(len(profile.joint_names))
+        self._limits = {  # the lowest and highest value of each array, in its shape
+            "adjustment": (low - 1e-6, high + 1e-6),
+            "correction": (np.full(3, -1.0), 1.0),
+            "envelope": (np.zeros((2, 3)), np.inf),
+            "information": (np.full((WEIGHTS, WEIGHTS), -np.inf), np.inf),
+            "evidence": (np.full(WEIGHTS, -np.inf), np.inf),
+        }
+
+    def load(self) -> Memory:
+        """Raises, with the reason, unless the file is whole and is this robot's."""
+        if not self.path.exists():
+            raise FileError(self.path, "no adapted state has been saved there; start without resume once")
+        arrays, own = read_arrays(self.path, STATE_VERSION), self._identity
+        if arrays["joints"].tolist() != own["joints"].tolist():
+            raise FileError(self.path, "saved on another robot: the joints differ")
+        if not same_policy(arrays["policy"], own["policy"]):
+            raise FileError(self.path, "saved with another policy")
+        if not np.allclose(arrays.shaped("controller", own["controller"].shape), own["controller"]):
+            raise FileError(self.path, "saved on another robot: the profile's gains or default pose differ")
+        if arrays["model"].tolist() != own["model"].tolist():
+            raise FileError(self.path, "saved with other adaptation models")
+        wanted = [name for name in self._limits if ("adjustment" if name == "adjustment" else "correction") in arrays]
+        memory = {name: arrays.shaped(name, self._limits[name][0].shape) for name in wanted}
+        for name, value in memory.items():
+            if (value < self._limits[name][0]).any() or (value > self._limits[name][1]).any():
+                raise FileError(self.path, f"damaged: '{name}' is beyond what an adapter can learn")
+        if "information" in memory and np.linalg.eigvalsh(memory["information"]).min() < -1e-3:
+            raise FileError(self.path, "damaged: 'information' is not positive semidefinite")
+        return memory
+
+    def save(self, memory: Memory) -> Path | None:
+        """An adapter that is not in `memory` keeps what the file has of it.
+
+        A file that `load` refuses is someone else's, so it is moved aside. Returns where to.
+        """
+        before, aside = {}, None
+        try:
+            before = self.load()
+        except FileError:
+            if self.path.is_file():
+                names = (self.path.with_name(f"{self.path.name}.{number}") for number in count(1))
+                aside = self.path.rename(next(name for name in names if not name.exists()))
+        self._write(before | memory)
+        return aside
+
+    def clear(self) -> None:
+        """Make this robot's file, if there is one, resume as a cold start."""
+        try:
+            self.load()
+        except FileError:
+            return
+        self._write({})
+
+    def _write(self, memory: Memory) -> None:
+        try:
+            write_arrays(self.path, STATE_VERSION, self._identity | memory)
+        except OSError as error:
+            raise FileError(self.path, f"not saved: {error.strerror}") from None

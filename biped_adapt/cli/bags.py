@@ -1,0 +1,38 @@
+"""What the commands that read a bag share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from biped_adapt.robot.errors import FileError
+
+if TYPE_CHECKING:
+    from biped_adapt.recording.reader import Bag
+
+BagPath = Annotated[Path, typer.Argument(metavar="BAG", help="A bag's folder, or one of its .mcap or .db3 files.")]
+BagNamespace = Annotated[str | None, typer.Option(help="The robot's namespace, if the bag holds more than one.")]
+BagRobot = Annotated[str | None, typer.Option(help="A profile's name or path. [default: the one that the bag names]")]
+
+
+def open_bag(path: Path, namespace: str | None, remap: list[str] | None) -> "Bag":
+    from biped_adapt.recording.reader import Bag
+    from biped_adapt.ros.graph import parse_remappings
+
+    return Bag(path, namespace, parse_remappings(",".join(remap or [])))
+
+
+def robot_of(bag: "Bag", robot: str | None) -> str:
+    if not (robot := robot or bag.about.get("robot")):
+        raise FileError(bag.path, "does not say which robot it is of; give --robot")
+    return robot
+
+
+def output_file(bag: "Bag", out: Path | None, suffix: str) -> Path:
+    """By default `out/<the bag's name><suffix>`."""
+    out = out or Path("out") / (bag.path.absolute().name.removesuffix(".mcap").removesuffix(".db3") + suffix)
+    if out.is_dir():
+        raise FileError(out, "is a folder; --out takes a file")
+    if out.suffix in (".mcap", ".db3") or out.name == "metadata.yaml":
+        raise FileError(out, f"is the name of a bag's file; choose one that ends in {suffix}")
+    return out

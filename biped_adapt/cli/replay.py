@@ -1,0 +1,57 @@
+"""`biped-adapt replay`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from biped_adapt.cli.bags import BagNamespace, BagPath, BagRobot, open_bag, output_file, robot_of
+from biped_adapt.cli.common import ModelsFolder, ParamsFile, Remap, console, overrides
+
+_NODES = {"estimator": "state_estimator", "external": "state_estimator", "reference": "reference_optimizer"}
+_LABELS = {
+    "estimate_change": "velocity estimate against the recorded one, m/s",
+    "deviation": "latent deviation",
+    "recorded_deviation": "  as recorded",
+    "prediction_error": "closed-loop model's prediction error, m/s",
+}
+
+
+def replay(
+    path: BagPath,
+    robot: BagRobot = None,
+    out: Annotated[Path | None, typer.Option(help="The table of steps to write. [default: out/BAG.csv]")] = None,
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", help="As estimator.contact_load=0.4 or reference.learning=false.")
+    ] = None,
+    params_file: ParamsFile = None,
+    models: ModelsFolder = None,
+    namespace: BagNamespace = None,
+    remap: Remap = None,
+) -> None:
+    """Rerun the estimator, the encoder and the closed-loop model on a recording."""
+    from biped_adapt.pipeline import load_models
+    from biped_adapt.recording.replay import ReplaySettings, write_replay
+    from biped_adapt.recording.replay import replay as rerun
+    from biped_adapt.recording.steps import recorded_steps
+    from biped_adapt.robot.profile import load_profile
+    from biped_adapt.robot.userfile import parse
+    from biped_adapt.ros.parameter_file import read_parameter_file
+
+    filed, given, settings = read_parameter_file(params_file) if params_file else {}, overrides(assignments, _NODES), {}
+    for group, defaults in vars(ReplaySettings()).items():
+        values = {name: filed.get(_NODES[group], {}).get(name, default) for name, default in defaults}
+        settings[group] = parse(type(defaults), values | given[group])
+    bag = open_bag(path, namespace, remap)
+    profile, out = load_profile(robot_of(bag, robot)), output_file(bag, out, ".csv")
+    rows = rerun(recorded_steps(bag, profile), profile, load_models(profile, models), ReplaySettings(**settings))
+    counts, means = write_replay(rows, out)
+    for note in bag.notes:
+        console.print(f"warning: {note}")
+    seconds, walked = (counts[column] * profile.period for column in ("stamp_s", "wanted_vx"))
+    console.print(f"{profile.name}: {seconds:.1f} s, of which {walked:.1f} s walking. Means:")
+    for name, mean in means.items():
+        console.print(f"  {_LABELS[name]:50}{mean:.4f}")
+    if not walked:
+        console.print("Only the estimator ran: the rest needs policy/drive, which the policy publishes in a walk.")
+    console.print(f"wrote {out}")

@@ -1,0 +1,202 @@
+"""Lays out what the stack knows around the robot.
+
+The scene's frame has the axes of `odom` and follows the robot, so that a viewer without TF keeps it in sight.
+It is meant to be seen from -y. Its unit of length is the height of the robot's legs.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from biped_adapt.display.shapes import Color, Kind, Shape, label, through
+from biped_adapt.display.skeleton import Skeleton
+from biped_adapt.robot import rotations
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array
+
+FRAME = "biped_view"
+WHITE, GRAY, DIM = (0.95, 0.95, 0.95, 1.0), (0.62, 0.65, 0.7, 1.0), (0.3, 0.32, 0.35, 1.0)
+GREEN, AMBER, RED = (0.3, 0.8, 0.45, 1.0), (1.0, 0.7, 0.15, 1.0), (0.95, 0.2, 0.15, 1.0)
+BLUE, VIOLET = (0.3, 0.65, 1.0, 1.0), (0.8, 0.5, 1.0, 1.0)
+ARROWS = {"wanted": WHITE, "adapted": AMBER, "estimated": BLUE}
+_FULL_SCALE = 10.0  # the deviation at the end of the gauge
+_TRAIL, _PATH, _PATH_STEP_M = 50, 200, 0.1
+_LETTER = 0.06
+
+
+@dataclass
+class Readings:
+    """The latest of everything, for one robot. What only a walk produces is None outside one."""
+
+    mode: str = "unknown"
+    trouble: str = ""
+    guards: dict[str, str] = field(default_factory=dict)
+    base: tuple[Array, Array] | None = None  # position in odom, and orientation
+    joints: Array | None = None
+    velocities: dict[str, Array] = field(default_factory=dict)  # by the names in ARROWS
+    latent: Array | None = None  # a point of the latent map
+    joint_deviation: Array | None = None  # (J,) rad
+    nominal: Array | None = None  # (N, 3) points of the latent map
+    adjustment: Array | None = None  # (3, J): factors on kp and kd, and offsets
+
+
+def _squeeze(deviation: Array | float) -> Array:
+    """From 0 to 1, with room for both the threshold and a bad limp."""
+    return np.minimum(np.log1p(deviation) / np.log1p(_FULL_SCALE), 1.0)
+
+
+def _alarm(deviation: float) -> Color:
+    return GREEN if deviation <= 1 else AMBER if deviation <= 3 else RED
+
+
+def _mix(low: Color, high: Color, shares: Array) -> Array:
+    return np.array(low) + shares[:, None] * np.subtract(high, low)
+
+
+class Scene:
+    def __init__(self, profile: Profile) -> None:
+        self.skeleton, self._names = Skeleton(profile), profile.joint_names
+        self._unit = max(self.skeleton.height, 0.45) / 0.6
+        self.center = np.zeros(3)
+        """The frame's origin in odom."""
+        self._path: deque[Array] = deque(maxlen=_PATH)
+        self._trail: deque[Array] = deque(maxlen=_TRAIL)
+
+    def follow(self, readings: Readings) -> None:
+        """Call it for each frame, drawn or not."""
+        if readings.latent is None:
+            self._trail.clear()
+        elif not self._trail or self._trail[-1] is not readings.latent:
+            self._trail.append(readings.latent)
+        if readings.base is not None:
+            ground = readings.base[0] - [0, 0, min(readings.base[0][2], self.skeleton.height + 0.05)]
+            ground[2] = np.round(ground[2], 1)  # the gait's bounce is no change of the floor
+            if np.linalg.norm(ground - self.center) > 1.0:  # the estimator has started afresh
+                self.center = ground
+                self._path.clear()
+            self.center = self.center + 0.4 * (ground - self.center)
+            if not self._path or np.linalg.norm(ground - self._path[-1]) > _PATH_STEP_M:
+                self._path.append(ground)
+
+    def draw(self, readings: Readings) -> list[Shape]:
+        parts = self._ground, self._robot, self._arrows, self._state, self._gauge, self._latent, self._gains
+        return [shape for part in parts for shape in part(readings)]
+
+    def _at(self, x: Array | float, z: Array | float) -> Array:
+        """Points of the upright plane that the panels are in."""
+        return self._unit * np.stack(np.broadcast_arrays(x, 0.0, z), axis=-1)
+
+    def _text(self, group: str, text: str, x: float, z: float, color: Color = GRAY, size: float = 1.0) -> Shape:
+        return label(group, text, self._at(x, z), size * _LETTER * self._unit, color)
+
+    def _ground(self, readings: Readings) -> Iterator[Shape]:
+        ticks, (x, y) = np.arange(-3, 3.1, 0.5), self.center[:2] % 0.5
+        lines = [[[t - x, -3, 0], [t - x, 3, 0], [-3, t - y, 0], [3, t - y, 0]] for t in ticks]
+        yield through("ground", Kind.LINES, np.reshape(lines, (-1, 3)), 0.004, DIM)
+        if len(self._path) > 1:
+            yield through("path", Kind.CURVE, (np.array(self._path) - self.center) * [1, 1, 0], 0.015, BLUE)
+
+    def _robot(self, readings: Readings) -> Iterator[Shape]:
+        if readings.base is None or readings.joints is None:
+            return
+        origin, orientation = readings.base[0] - self.center, readings.base[1]
+        pose, turn = self.skeleton.pose(readings.joints), rotations.matrix(orientation).T
+        centers, turns = origin + pose.boxes[:, :3] @ turn, rotations.multiply(orientation, pose.boxes[:, 3:])
+        for edges, center, box_turn in zip(0.8 * self.skeleton.box_sizes, centers, turns, strict=True):
+            yield Shape("robot", Kind.BOX, tuple(edges), (*GRAY[:3], 0.45), center, box_turn)
+        joints = origin + pose.joints[:, :3] @ turn
+        bones = np.stack([np.vstack([centers[:1], joints])[self.skeleton.parents], joints], axis=1)
+        yield through("robot", Kind.LINES, bones.reshape(-1, 3), 0.015 * self._unit, GRAY)
+        heat = np.zeros(len(joints))
+        if readings.latent is not None and readings.joint_deviation is not None:
+            power, deviation = readings.joint_deviation**2 + 1e-12, float(np.linalg.norm(readings.latent))
+            heat = power / power.max() * np.clip(deviation - 0.8, 0, 1)
+            if deviation > 1:
+                worst = f"most: {self._names[power.argmax()]}, {power.max() / power.sum():.0%}"
+                yield self._text("joints", worst, -1.15, 1.22, _alarm(deviation), 0.8)
+        colors = np.where(heat[:, None] < 0.5, _mix(GREEN, AMBER, 2 * heat), _mix(AMBER, RED, 2 * heat - 1))
+        yield through("joints", Kind.BALLS, joints, 0.075 * self._unit, WHITE, colors)
+
+    def _arrows(self, readings: Readings) -> Iterator[Shape]:
+        """A straight arrow is the way of one second, and an arc the turn."""
+        if readings.base is None:
+            return
+        yaw = rotations.heading(rotations.matrix(readings.base[1]))
+        for row, (name, color) in enumerate(ARROWS.items()):
+            if name not in readings.velocities:
+                continue
+            vx, vy, turn = readings.velocities[name]
+            yield self._text("velocity", f"{name} {vx:+.2f} {vy:+.2f} {turn:+.2f}", 1.15, 1.5 - 0.09 * row, color)
+            start = (readings.base[0] - self.center) * [1, 1, 0] + [0, 0, 0.02 + 0.04 * row]
+            way = complex(vx, vy) * np.exp(1j * yaw)
+            if abs(way) > 0.01:
+                ends = np.array([start, start + np.array([way.real, way.imag, 0])])
+                yield Shape("velocity", Kind.ARROW, (0.018, 0.045, 0.0), color, points=ends)
+            arc = (0.3 + 0.04 * row) * np.exp(1j * (yaw + np.linspace(0, turn, 6)))
+            yield through("velocity", Kind.CURVE, start + np.c_[arc.real, arc.imag, np.zeros(6)], 0.012, color)
+
+    def _state(self, readings: Readings) -> Iterator[Shape]:
+        color = {"walk": GREEN, "fault": RED}.get(readings.mode, WHITE)
+        yield self._text("state", f"mode: {readings.mode}", 0, 1.6, color, 1.4)
+        for row, (adapter, guard) in enumerate(readings.guards.items()):
+            color = {"adapting": GREEN, "observing": GRAY, "waiting": GRAY, "not running": RED}.get(guard, AMBER)
+            yield self._text("state", f"{adapter}: {guard}", 0, 1.49 - 0.09 * row, color)
+        if readings.trouble:
+            yield self._text("state", readings.trouble, 0, 1.72, RED)
+
+    def _gauge(self, readings: Readings) -> Iterator[Shape]:
+        left, width, z = -1.55, 0.8, 1.4
+        mark = left + width * float(_squeeze(1.0))
+        frame = self._at(np.array([left, left + width, mark, mark]), z + np.array([-0.04, -0.04, -0.06, 0.06]))
+        yield through("gauge", Kind.LINES, frame, 0.008 * self._unit, WHITE)
+        yield self._text("gauge", "1.0", mark, z - 0.1, WHITE, 0.7)
+        if readings.latent is None:
+            yield self._text("gauge", "deviation: none yet", left + width / 2, z + 0.12)
+            return
+        deviation = float(np.linalg.norm(readings.latent))
+        yield self._text("gauge", f"deviation {deviation:.2f}", left + width / 2, z + 0.12, _alarm(deviation), 1.2)
+        length = max(width * float(_squeeze(deviation)), 0.005)
+        size = (length * self._unit, 0.005, 0.06 * self._unit)
+        yield Shape("gauge", Kind.BOX, size, _alarm(deviation), self._at(left + length / 2, z))
+
+    def _latent(self, readings: Readings) -> Iterator[Shape]:
+        center, radius = self._at(-1.15, 0.62), 0.5 * self._unit
+
+        def placed(points: Array) -> Array:
+            distance = np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-9)
+            return center + points[:, [0, 2, 1]] * radius * _squeeze(distance) / distance
+
+        yield self._text("latent", "latent space", -1.15, 0.1)
+        yield Shape("latent", Kind.BALL, (2 * radius * float(_squeeze(1.0)),) * 3, (*GREEN[:3], 0.15), center)
+        if readings.nominal is not None:
+            yield through("latent", Kind.BALLS, placed(readings.nominal), 0.012 * self._unit, GREEN)
+        if self._trail:
+            trail, color = placed(np.array(self._trail)), _alarm(float(np.linalg.norm(self._trail[-1])))
+            yield Shape("latent", Kind.BALL, (0.05 * self._unit,) * 3, color, trail[-1])
+            if len(trail) > 1:
+                fading = _mix(DIM, WHITE, np.linspace(0, 1, len(trail)))
+                yield through("latent", Kind.CURVE, trail, 0.008 * self._unit, WHITE, fading)
+
+    def _gains(self, readings: Readings) -> Iterator[Shape]:
+        """Three bars for each joint. A full one is a factor of 1.6, or 0.15 rad."""
+        rows, x = np.linspace(1.05, 0.12, len(self._names)), 1.3
+        bar = 0.2 * 0.93 / len(rows)
+        for name, z in zip(self._names, rows, strict=True):
+            yield self._text("gains", name.removesuffix("_joint"), 0.88, z, GRAY, min(0.75, 12 / len(rows)))
+        yield through("gains", Kind.LINES, self._at(x, np.array([0.07, 1.1])), 0.004 * self._unit, GRAY)
+        if readings.adjustment is None:
+            yield self._text("gains", "gain changes: none", 1.15, 1.17, GRAY, 0.8)
+            return
+        kp, kd, offset = readings.adjustment
+        for index, (text, lengths, color) in enumerate(
+            [
+                (f"kp x{kp[np.abs(np.log(kp)).argmax()]:.2f}", np.log(kp) / np.log(1.6), AMBER),
+                (f"kd x{kd[np.abs(np.log(kd)).argmax()]:.2f}", np.log(kd) / np.log(1.6), BLUE),
+                (f"{offset[np.abs(offset).argmax()]:+.3f} rad", offset / 0.15, VIOLET),
+            ]
+        ):
+            yield self._text("gains", text, 0.83 + 0.33 * index, 1.17, color, 0.8)
+            ends = self._at(np.c_[np.full(len(rows), x), x + 0.3 * lengths + 0.002], rows[:, None] + (1 - index) * bar)
+            yield through("gains", Kind.LINES, ends.reshape(-1, 3), bar * self._unit, color)

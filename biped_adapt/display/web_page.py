@@ -1,0 +1,124 @@
+"""The browser's page: the scene, plots, a velocity command and the adapters' switches."""
+
+import queue
+import re
+from collections import deque
+from functools import partial
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import viser
+import websockets.asyncio.server
+from viser import uplot
+
+from biped_adapt.display.scene import ARROWS, Readings
+from biped_adapt.display.web_scene import WebScene
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array
+
+_HOST = "127.0.0.1"
+_AXES = ("vx, m/s", "vy, m/s", "yaw rate, rad/s")
+_PLOTTED = 200  # frames
+
+
+def _serve(port: int) -> viser.ViserServer:
+    """viser lets any site that is open in the browser connect, and any client ask for a public tunnel.
+
+    This page commands a robot, so both are shut off. viser has no setting for either.
+    """
+    own = [re.compile(r"http://(127\.0\.0\.1|localhost):\d+")]
+    with patch.object(websockets.asyncio.server, "serve", partial(websockets.asyncio.server.serve, origins=own)):
+        server = viser.ViserServer(_HOST, port, label="biped_adapt", verbose=False)
+    server.request_share_url = lambda *_, **__: None  # type: ignore[method-assign]
+    server.gui.configure_theme(control_layout="fixed", dark_mode=True, show_logo=False, show_share_button=False)
+    return server
+
+
+def _series(name: str, color: tuple[float, ...]) -> uplot.Series:
+    return uplot.Series(label=name, stroke="#" + bytes(round(255 * part) for part in color[:3]).hex(), width=1.5)
+
+
+class WebPage:
+    def __init__(self, profile: Profile, port: int, leg_height: float) -> None:
+        self._server = server = _serve(port)
+        self.url = f"http://{_HOST}:{server.get_port()}"
+        self.scene, gui = WebScene(server), server.gui
+        unit = max(leg_height, 0.45) / 0.6
+        camera = server.initial_camera
+        camera.position, camera.look_at, camera.fov = (0, -3.9 * unit, 1.5 * unit), (0, 0, 0.78 * unit), 0.68
+        self.requests: queue.SimpleQueue[tuple[str, bool]] = queue.SimpleQueue()
+        """The adapters that a user has switched, and to what."""
+        self._switches: dict[str, Any] = {
+            name: gui.add_checkbox(f"{name} adapter", False) for name in ("behavior", "reference")
+        }
+        for name, switch in self._switches.items():
+            switch.on_update(partial(self._on_switch, name))
+        self._sending: Any = gui.add_checkbox("send cmd_vel", False)
+        ranges = zip(_AXES, profile.command_min.tolist(), profile.command_max.tolist(), strict=True)
+        self._sliders: list[Any] = [
+            gui.add_slider(axis, low, max(high, low + 0.01), 0.01, 0.0) for axis, low, high in ranges
+        ]
+        gui.add_button("zero the command").on_click(lambda _: self._zero())
+        self._note: Any = gui.add_text("last message", "", disabled=True, multiline=True)
+        self._history: deque[list[float]] = deque(maxlen=_PLOTTED)
+        velocities = [_series(name, color) for name, color in ARROWS.items()]
+        plots = {"latent deviation": [_series("deviation", (1, 0.3, 0.2)), _series("threshold", (0.3, 0.8, 0.45))]}
+        self._plots = [
+            gui.add_uplot(
+                (np.zeros(1),) * (1 + len(series)),
+                (uplot.Series(label="s"), *series),
+                title=title,
+                scales={"x": uplot.Scale(time=False)},
+                legend=uplot.Legend(show=False),
+                height=140,
+            )
+            for title, series in (plots | dict.fromkeys(_AXES, velocities)).items()
+        ]
+
+    @property
+    def browsers(self) -> int:
+        return len(self._server.get_clients())
+
+    def command(self) -> Array | None:
+        """What to send as cmd_vel, if anything."""
+        return np.array([slider.value for slider in self._sliders]) if self._sending.value else None
+
+    def stop_sending(self, reason: str) -> None:
+        if self._sending.value:
+            self._sending.value = False
+            self._zero()
+            self.say(f"stopped sending: {reason}")
+
+    def say(self, text: str) -> None:
+        self._note.value = text
+
+    def show_switch(self, adapter: str, enabled: bool) -> None:
+        if self._switches[adapter].value != enabled:
+            self._switches[adapter].value = enabled
+
+    def note(self, seconds: float, readings: Readings) -> None:
+        """Add a frame to the plots' data."""
+        if self._history and seconds < self._history[-1][0]:
+            self._history.clear()
+        if readings.velocities.keys() == ARROWS.keys() and (not self._history or seconds > self._history[-1][0]):
+            deviation = np.nan if readings.latent is None else float(np.linalg.norm(readings.latent))
+            velocities = np.array([readings.velocities[name] for name in ARROWS]).T.ravel()
+            self._history.append([seconds, deviation, 1.0, *velocities])
+
+    def plot(self) -> None:
+        if self._history:
+            times, *columns = np.array(self._history).T.copy()
+            for plot, start, end in zip(self._plots, (0, 2, 5, 8), (2, 5, 8, 11), strict=True):
+                plot.data = (times - times[-1], *columns[start:end])
+
+    def close(self) -> None:
+        self._server.stop()
+
+    def _zero(self) -> None:
+        for slider in self._sliders:
+            slider.value = 0.0
+
+    def _on_switch(self, adapter: str, event: viser.GuiEvent) -> None:
+        if event.client is not None:  # and not `show_switch`
+            self.requests.put((adapter, event.target.value))

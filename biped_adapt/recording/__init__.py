@@ -1,0 +1,1 @@
+"""Recordings as rosbag2, and what can be learned from one. Nothing here needs ROS."""

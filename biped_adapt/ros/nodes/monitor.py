@@ -1,0 +1,65 @@
+"""Draws the robot and its adaptation as markers, and publishes its frames and description. It only listens."""
+
+import time
+from typing import Any
+
+from std_msgs.msg import String
+
+from biped_adapt.display.scene import Scene
+from biped_adapt.ros import topics
+from biped_adapt.ros.frames import transforms
+from biped_adapt.ros.markers import MarkerWriter
+from biped_adapt.ros.node import OK, StackNode, Status
+from biped_adapt.ros.observer import Observer
+from biped_adapt.ros.process import run_node
+from biped_adapt.ros.scheduling import give_way
+from biped_adapt.ros.settings import MonitorParameters, Startup
+
+_TICK_S = 0.1
+
+
+class MonitorNode(StackNode[Startup]):
+    def __init__(self) -> None:
+        super().__init__("monitor", Startup)
+        self.params = MonitorParameters()
+        self.tune(self)
+        self._scene, self._observer, self._writer = Scene(self.profile), Observer(self), MarkerWriter()
+        self._markers, self._drawn_at, self._framed = self.advertise(topics.MARKERS), 0.0, 0
+        self.advertise(topics.ROBOT_DESCRIPTION).publish(String(data=self._scene.skeleton.urdf()))
+        try:
+            from tf2_msgs.msg import TFMessage
+        except ImportError:
+            self._tf: Any = None
+        else:
+            self._tf = self.advertise(topics.Topic("tf", TFMessage))
+        self.every(_TICK_S, self._tick)
+        give_way()
+
+    def _tick(self) -> None:
+        """Nothing is built for a topic that nobody listens to."""
+        self._observer.update()
+        readings, stamp, now = self._observer.readings, self._observer.stamp, time.monotonic()
+        self._scene.follow(readings)
+        if self._markers.get_subscription_count() and now - self._drawn_at > 1 / self.params.rate - _TICK_S / 2:
+            self._drawn_at = now
+            self._markers.publish(self._writer.write(self._scene.draw(readings)))
+            self.count_step()
+        wanted = self._tf is not None and self.params.publish_tf and self._tf.get_subscription_count()
+        if self._tf and wanted and stamp != self._framed and readings.base and readings.joints is not None:
+            self._framed, base_link = stamp, self.profile.file.base_link
+            frames = transforms(stamp, self._scene, base_link, readings.base, readings.joints)
+            self._tf.publish(self._tf.msg_type(transforms=frames))
+
+    def status(self) -> Status:
+        return OK, "watching", {"tf": "no tf2_msgs" if self._tf is None else self.params.publish_tf}
+
+    def close(self) -> None:
+        self._observer.close()
+
+
+def main() -> None:
+    run_node(MonitorNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,145 @@
+"""Records the graph to a bag when asked to, and the last seconds before a fault always. It only listens."""
+
+import shutil
+import time
+from itertools import count
+from pathlib import Path
+
+from rclpy.serialization import deserialize_message
+
+from biped_adapt.control.modes import Mode
+from biped_adapt.recording.black_box import AFTER_S, BlackBox
+from biped_adapt.recording.format import Channel, Message
+from biped_adapt.recording.writer import BagWriter
+from biped_adapt.robot.errors import FileError
+from biped_adapt.robot.resources import looks_like_path, user_dir
+from biped_adapt.ros import topics
+from biped_adapt.ros.inbox import Inbox
+from biped_adapt.ros.node import OK, WARN, StackNode, Status
+from biped_adapt.ros.process import run_node
+from biped_adapt.ros.scheduling import give_way
+from biped_adapt.ros.settings import RecorderParameters, RecorderStartup
+from biped_adapt.ros.wire import native, stamp_of
+
+_DEPTH = 4000  # messages of one topic that may wait for a slow disk
+_DRAIN_S, _WRITE_S = 0.1, 1.0
+_UNANSWERED_NS = 500_000_000
+
+
+class RecorderNode(StackNode[RecorderStartup]):
+    def __init__(self) -> None:
+        super().__init__("recorder", RecorderStartup)
+        self.params = RecorderParameters()
+        self.tune(self)
+        cmd_vel = topics.CMD_VEL_STAMPED if self.startup.stamped_cmd_vel else topics.CMD_VEL
+        space = self.get_namespace().rstrip("/")
+        # Under the stack's own names, whatever a remapping calls them.
+        self._names = {t: t.name if t.name[0] == "/" else f"{space}/{t.name}" for t in (*topics.RECORDED, cmd_vel)}
+        self._channels = [
+            Channel(name, f"{topic.type.__module__.split('.')[0]}/msg/{topic.type.__name__}", topic.latched)
+            for topic, name in self._names.items()
+        ]
+        robot = str(self.profile.path) if looks_like_path(self.startup.robot) else self.startup.robot
+        self._about = {"robot": robot, "namespace": space}
+        self._bag: BagWriter | None = None
+        if self.startup.record:
+            self._bag = BagWriter(Path(self.startup.record).expanduser(), self._channels, self._about)
+            self.log.info(f"recording to {self._bag.folder}")
+        self._box = BlackBox({channel.topic for channel in self._channels if channel.latched})
+        self._inbox = Inbox(self)
+        for topic in self._names:
+            self._inbox.add(topic, _DEPTH)
+        self._early: list[Message] = []
+        self._unwritten: list[Message] = []
+        self._stamps = dict.fromkeys((topics.JOINT_STATES, topics.JOINT_COMMAND), 0)
+        self._heard_mode, self._problem, self._last_saved = "", "", ""
+        self._fault_at: int | None = None
+        self.every(_DRAIN_S, self._drain)
+        self.every(_WRITE_S, self._write)
+        give_way()
+
+    def _drain(self) -> None:
+        """What arrives meanwhile waits for the next batch, which may hold earlier messages of other topics."""
+        now, fresh = time.time_ns(), []
+        for topic, name in self._names.items():
+            taken = [Message(arrived, sent, name, data) for arrived, sent, data in self._inbox.take(topic)]
+            fresh += taken
+            if taken and topic in self._stamps:
+                self._stamps[topic] = stamp_of(native(taken[-1].data, topic.type))
+            for message in taken if topic is topics.MODE else ():
+                self._see_mode(deserialize_message(message.data, topic.type).data, message.arrived)
+        batch = sorted(self._early + [message for message in fresh if message.arrived <= now])
+        self._early = [message for message in fresh if message.arrived > now]
+        sensed, answered = self._stamps.values()
+        self._box.add(now, sensed, batch)
+        if self._bag is not None:
+            self._unwritten += batch
+        if self._heard_mode in (Mode.STAND, Mode.WALK) and answered and sensed - answered > _UNANSWERED_NS:
+            self._see_mode(Mode.FAULT, now)  # joint_controller is dead or stuck, and cannot say so itself
+        if self._fault_at is not None and abs(now - self._fault_at) > AFTER_S * 1e9:
+            self._save_fault()
+        self.count_step()
+
+    def _see_mode(self, mode: str, at: int) -> None:
+        leaving = self.stopping_since is not None and at > self.stopping_since  # a shutdown ends a walk as a fault
+        if mode == Mode.FAULT and self._heard_mode not in ("", Mode.FAULT) and not leaving:
+            self._fault_at = self._fault_at or at
+        self._heard_mode = mode
+
+    def _save_fault(self) -> None:
+        self._fault_at = None
+        parent = Path(self.startup.fault_folder).expanduser() if self.startup.fault_folder else user_dir() / "faults"
+        name = f"{self.profile.name}-{time.strftime('%Y%m%d-%H%M%S')}"
+        folder = next(path for n in count() if not (path := parent / f"{name}{f'-{n}' if n else ''}").exists())
+        try:
+            bag = BagWriter(folder, self._channels, self._about)
+            bag.write(self._box.messages())
+            bag.close()
+        except FileError as error:
+            self._complain(f"the fault was not saved: {error}")
+        else:
+            self._last_saved = str(folder)
+            self.log.info(f"saved the fault's last seconds to {folder}")
+
+    def _write(self, last: bool = False) -> None:
+        if (bag := self._bag) is None:
+            return
+        batch, self._unwritten = self._unwritten, []
+        try:
+            bag.write(batch)
+            crowded = shutil.disk_usage(bag.folder).free < self.params.min_free_space * 1e6
+            if last or crowded:
+                bag.close()
+            if crowded:
+                raise FileError(bag.folder, f"less than {self.params.min_free_space:g} MB are free")
+        except (FileError, OSError) as error:
+            self._bag = None
+            self._complain(f"recording has stopped: {error}")
+
+    def _complain(self, problem: str) -> None:
+        self._problem = problem
+        self.log.error(problem)
+
+    def status(self) -> Status:
+        values: dict[str, object] = {"last_fault": self._last_saved}
+        if self._bag is not None:
+            values |= {"bag": self._bag.folder, "megabytes": round(self._bag.size / 1e6, 1)}
+        if self._problem:
+            return WARN, self._problem, values
+        return OK, "recording" if self._bag else "waiting for a fault", values
+
+    def close(self) -> None:
+        self._drain()
+        self._drain()
+        if self._fault_at is not None:
+            self._save_fault()
+        self._write(last=True)
+        self._inbox.close()
+
+
+def main() -> None:
+    run_node(RecorderNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,115 @@
+"""Serves the monitor's markers to a browser on this computer, and passes on what its user asks for."""
+
+import time
+from collections import deque
+from functools import partial
+from typing import Any
+
+from geometry_msgs.msg import Twist, TwistStamped
+from rcl_interfaces.srv import SetParametersAtomically
+from rclpy.parameter import Parameter
+from rclpy.serialization import deserialize_message
+from rclpy.task import Future
+from visualization_msgs.msg import MarkerArray
+
+from biped_adapt.display.skeleton import Skeleton
+from biped_adapt.display.web_page import WebPage
+from biped_adapt.ros import topics
+from biped_adapt.ros.conversions import read_twist, write_twist
+from biped_adapt.ros.inbox import Inbox
+from biped_adapt.ros.markers import read_markers
+from biped_adapt.ros.node import OK, StackNode, Status
+from biped_adapt.ros.observer import Observer
+from biped_adapt.ros.process import run_node
+from biped_adapt.ros.scheduling import give_way
+from biped_adapt.ros.settings import ADAPTERS, ViewStartup
+
+_MARKERS_LAST_S = 2.0
+_SWITCH_SETTLES_S = 1.5
+
+
+class WebViewNode(StackNode[ViewStartup]):
+    def __init__(self) -> None:
+        super().__init__("web_view", ViewStartup)
+        self.tune()
+        self._page = WebPage(self.profile, self.startup.port, Skeleton(self.profile).height)
+        self._observer, self._inbox = Observer(self), Inbox(self, "markers")
+        self._inbox.add(topics.MARKERS, 1)
+        self._switches = {
+            adapter: self.create_client(SetParametersAtomically, f"{node}/set_parameters_atomically")
+            for node, adapter in ADAPTERS.items()
+        }
+        self._commands: Any = None
+        self._sent: deque[list[float]] = deque(maxlen=10)
+        self._shown_at = self._switched_at = 0.0
+        self.every(0.1, self._tick)
+        self.every(0.5, lambda: self._page.plot() if self._page.browsers else None)
+        give_way()
+        self.log.info(f"open {self._page.url}")
+
+    def _tick(self) -> None:
+        page, now = self._page, time.monotonic()
+        self._observer.update()
+        page.note(self._observer.stamp * 1e-9, self._observer.readings)
+        for _, _, data in self._inbox.take(topics.MARKERS):
+            self._shown_at = now
+            if page.browsers:
+                page.scene.show(read_markers(deserialize_message(data, MarkerArray)))
+                self.count_step()
+        if now - self._shown_at > _MARKERS_LAST_S:
+            page.scene.show({})
+        while not page.requests.empty():
+            self._switch(*page.requests.get())
+        if now - self._switched_at > _SWITCH_SETTLES_S:
+            for adapter, enabled in self._observer.enabled.items():
+                page.show_switch(adapter, enabled)
+        self._command()
+
+    def _switch(self, adapter: str, enabled: bool) -> None:
+        self._switched_at = time.monotonic()
+        if not self._switches[adapter].service_is_ready():
+            self._page.say(f"the {adapter} adapter is not running")
+            return
+        request = SetParametersAtomically.Request(parameters=[Parameter("enabled", value=enabled).to_parameter_msg()])
+        self._switches[adapter].call_async(request).add_done_callback(partial(self._switched, adapter, enabled))
+
+    def _switched(self, adapter: str, enabled: bool, answer: Future) -> None:
+        self._page.say(answer.result().result.reason or f"{adapter} adapter {'on' if enabled else 'off'}")
+
+    def _command(self) -> None:
+        """A command never outlives the page or the walk, or waits for the next one."""
+        if not self._page.browsers:
+            self._page.stop_sending("the page was closed")
+        if self.mode != "walk":
+            self._page.stop_sending("the robot is not walking")
+        if (command := self._page.command()) is None:
+            return
+        if self._commands is None:  # of the type that the policy takes
+            listeners = self.get_subscriptions_info_by_topic(self.resolve_topic_name(topics.CMD_VEL.name))
+            stamped = any(each.node_name == "policy" and each.topic_type.endswith("Stamped") for each in listeners)
+            topic = topics.CMD_VEL_STAMPED if stamped else topics.CMD_VEL
+            self._commands = self.advertise(topic)
+            self.listen(topic, self._on_cmd_vel)
+        twist = write_twist(command)
+        self._sent.append(command.tolist())
+        self._commands.publish(twist if self._commands.msg_type is Twist else TwistStamped(twist=twist))
+
+    def _on_cmd_vel(self, message: Twist | TwistStamped) -> None:
+        if read_twist(message if isinstance(message, Twist) else message.twist)[0].tolist() not in self._sent:
+            self._page.stop_sending("another node is sending cmd_vel")
+
+    def status(self) -> Status:
+        return OK, "serving", {"url": self._page.url, "browsers": self._page.browsers}
+
+    def close(self) -> None:
+        self._page.close()
+        self._observer.close()
+        self._inbox.close()
+
+
+def main() -> None:
+    run_node(WebViewNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+"""Finds the directions of the latent space along which mismatched robots differ most."""
+
+import numpy as np
+
+from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
+from biped_adapt.adaptation.latent_map import LatentMap
+from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.pipeline import Pipeline
+from biped_adapt.robot.models import Models
+from biped_adapt.robot.profile import Profile
+from biped_adapt.sim.distribution import draw_scenario, draw_script
+from biped_adapt.sim.scenario import NOMINAL
+
+_WALK_S, _POINTS = 10.0, 150
+
+
+def chart_latent_space(profile: Profile, models: Models, seed: int, robots: int = 24) -> LatentMap:
+    """Walks that many mismatched robots, and a third as many nominal ones."""
+    rng, healthy = np.random.default_rng([seed, 4]), max(1, robots // 3)
+    scenarios = [NOMINAL] * healthy + [draw_scenario(rng, profile) for _ in range(robots)]
+    episodes = [Episode(scenario, draw_script(rng, profile, _WALK_S), row) for row, scenario in enumerate(scenarios)]
+    observer = BehaviorAdapter(profile, models, BehaviorParameters(enabled=False))
+    trace = rollout(Pipeline(profile, observer), episodes, _WALK_S, lambda *_: vars(observer.encoding))
+    latent, deviation, up = (trace[name][:, 2 * profile.stride_steps :] for name in ("latent", "deviation", "up"))
+    axes = np.linalg.svd(latent[up], full_matrices=False)[2][:3].T
+    shown = rng.choice(up[:healthy].sum(), _POINTS)
+    latent, deviation = latent[up][shown], deviation[up][shown]
+    axes = axes / (latent @ axes).std(axis=0)  # so that nominal walking is a round cloud
+    return LatentMap(axes, LatentMap(axes, np.empty((0, 3))).place(latent, deviation))
