@@ -12,7 +12,7 @@ endif
 comma := ,
 install = $(BIN)/pip install --quiet $(PIP_FLAGS) -e ".$(if $(1),[$(1)])"
 
-.PHONY: setup setup-train demo test lint test-launch docs
+.PHONY: setup setup-train demo test lint test-launch test-browser docs
 
 setup: $(VENV)/.run
 setup-train: $(VENV)/.train
@@ -44,6 +44,10 @@ test: lint
 LAUNCH_PYTHON ?= python3
 test-launch:
 	$(LAUNCH_PYTHON) -m test.launch.run
+
+test-browser: setup-train
+	$(BIN)/pip install --quiet playwright
+	$(BIN)/python -m pytest test/graph/browser_test.py
 
 docs: setup
 	$(BIN)/python -m biped_adapt.ros.reference > docs/parameters.md

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from biped_adapt.control.estimator import StateEstimator
 from biped_adapt.control.joint_pd import JointPD
 from biped_adapt.control.policy import Policy
 from biped_adapt.robot.models import Models, find_models, open_models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, Drive, GainAdjustment, MotorCommand, RobotState, Sensors
+from biped_adapt.robot.signals import Array, Drive, GainAdjustment, Memory, MotorCommand, RobotState, Sensors
 
 
 def load_models(profile: Profile, folder: Path | str | None = None, part: str = "") -> Models:
@@ -32,6 +32,11 @@ class CommandAdapter(Protocol):
         ...
 
 
+@runtime_checkable
+class _Resumable(Protocol):
+    def recall(self, memory: Memory) -> None: ...
+
+
 @dataclass(frozen=True)
 class Step:
     state: RobotState
@@ -45,8 +50,14 @@ class Pipeline:
     """As on the graph, what an adapter makes of one step takes effect in the next."""
 
     def __init__(
-        self, profile: Profile, behavior: GainAdapter | None = None, reference: CommandAdapter | None = None
+        self,
+        profile: Profile,
+        behavior: GainAdapter | None = None,
+        reference: CommandAdapter | None = None,
+        memory: Memory | None = None,
     ) -> None:
+        self.memory = memory
+        """What the adapters start from after each reset."""
         self.profile, self.behavior, self.reference = profile, behavior, reference
         self.estimator, self.policy, self.joint_pd = StateEstimator(profile), Policy(profile), JointPD(profile)
         self.reset(1)
@@ -55,6 +66,8 @@ class Pipeline:
         for part in (self.estimator, self.policy, self.joint_pd, self.behavior, self.reference):
             if part is not None:
                 part.reset(batch)
+            if self.memory and isinstance(part, _Resumable):
+                part.recall(self.memory)
         self.correction: Array | None = None
         self.request = GainAdjustment.none(batch, len(self.profile.joint_names))
 

@@ -3,10 +3,12 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 
+from biped_adapt.cli.main import main
 from biped_adapt.evaluation.rollout import Episode, rollout
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.resources import share_dir
@@ -47,6 +49,17 @@ def resting_state(profile, batch=1):
 def stiff(profile, batch=1, shift=0.0):
     zeros = np.zeros((batch, len(profile.joint_names)))
     return MotorCommand(zeros + profile.default_pose + shift, zeros, zeros, zeros + profile.kp, zeros + profile.kd)
+
+
+def call_cli(*arguments):
+    """In this process, which is quicker. Returns the exit status, or the error that the command would print."""
+    with (
+        mock.patch("sys.argv", ["", *map(str, arguments)]),
+        mock.patch("signal.signal"),
+        pytest.raises(SystemExit) as end,
+    ):
+        main()
+    return end.value.code
 
 
 def run_cli(*arguments, **options):

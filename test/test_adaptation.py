@@ -15,12 +15,13 @@ from biped_adapt.adaptation.gait import GaitFeatures
 from biped_adapt.adaptation.guard import Authority, GuardParameters, Vitals
 from biped_adapt.adaptation.history import History, windows
 from biped_adapt.adaptation.planner import plan
+from biped_adapt.adaptation.precursors import Runaway
 from biped_adapt.adaptation.reference import ReferenceAdapter, ReferenceParameters
 from biped_adapt.evaluation.metrics import score
-from biped_adapt.pipeline import Pipeline
-from biped_adapt.robot.signals import Drive
+from biped_adapt.pipeline import Pipeline, load_models
+from biped_adapt.robot.signals import Drive, GainAdjustment
 from biped_adapt.sim.scenario import NOMINAL, Scenario
-from test.helpers import resting_state, walk
+from test.helpers import profile_or_skip, resting_state, walk
 
 SIZE = 3 * HORIZON
 WEAK = Scenario(motor_strength=0.72, payload_fraction=0.1)
@@ -162,3 +163,27 @@ def test_gains_that_make_up_for_a_delay_are_given_up_when_the_robot_shakes(strid
         return (trace["log_kp"] - trace["log_kd"])[0, -1].mean()
 
     assert underdamping(guarded=True) < 0.3 * underdamping(guarded=False)
+
+
+def test_a_leaning_robot_is_slowed_and_then_let_go_again(strider, models):
+    adapter, wanted = ReferenceAdapter(strider, models, ReferenceParameters(reach=0.01)), np.array([[0.6, 0, 0]])
+    drive, upright = Drive(wanted, wanted, np.zeros(1)), resting_state(strider)
+    leaning = replace(upright, orientation=np.array([[np.cos(0.07), np.sin(0.07), 0, 0]]))
+    for state, steps, expected in ((upright, 50, 0), (leaning, 75, -0.3), (upright, 450, 0)):
+        corrections = [adapter.step(state, drive, GainAdjustment.none(1, 12))[0, 0] for _ in range(steps)]
+        assert corrections[-1] == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("asked", "speed", "concern"), [(-0.2, -0.7, 1), (-0.7, -0.7, 0), (0.0, 0.35, 0), (0.9, 0.4, 0)]
+)
+def test_only_a_fast_robot_that_outruns_its_command_is_a_runaway(strider, asked, speed, concern):
+    runaway, command = Runaway(strider, 1), np.array([[asked, 0, 0]])
+    state = replace(resting_state(strider), linear_velocity_b=np.array([[speed, 0, 0]]))
+    assert [runaway.step(state, Drive(command, command, np.zeros(1)))[0] for _ in range(60)][-1] == concern
+
+
+def test_a_dragged_robot_is_not_toppled_by_its_gains():
+    profile = profile_or_skip("unitree_h1")
+    pipeline = Pipeline(profile, BehaviorAdapter(profile, load_models(profile)))
+    assert walk(pipeline, [Scenario(pull_fraction=0.04)], 9, script=np.array([[1, -0.25, 0.1, -0.25]]))["up"].all()

@@ -10,8 +10,8 @@ import pytest
 from biped_adapt import __version__
 from biped_adapt.ros.graph import RobotOptions, SimOptions, node_specs
 from biped_adapt.ros.reference import parameter_reference
-from biped_adapt.ros.settings import SCHEMAS
-from test.helpers import edited_strider, run_cli
+from biped_adapt.ros.settings import ADAPTERS, SCHEMAS
+from test.helpers import call_cli, edited_strider
 
 ROOT = Path(__file__).parents[1]
 
@@ -39,6 +39,12 @@ def broken(tmp_path_factory, strider, models):
         ("up --adapt everything", "adapt: .*'behavior'"),
         ("up --namespace my-robot", "not a ROS name"),
         ("up --models models", "closed_loop.onnx: damaged"),
+        ("up --record models", "models: exists already"),
+        ("up --record scenario.yaml/bag", "scenario.yaml is not a writable folder"),
+        ("up --resume --state-file gone.npz", "gone.npz: no adapted state"),
+        ("up --resume --state-file scenario.yaml", "scenario.yaml: damaged"),
+        ("report models", "models: not a bag"),
+        ("replay models --set estimator.contact_load=9", "contact_load: .*1.5"),
         ("demo --scenario warn", "did you mean 'worn'"),
         ("prepare --robot gone.yaml", "gone.yaml: no such robot file"),
         ("bench --robot strider --methods off,magic", "unknown method 'magic'"),
@@ -47,17 +53,17 @@ def broken(tmp_path_factory, strider, models):
         ("bench --robot strider --out scenario.yaml/x", "scenario.yaml/x: Not a directory"),
     ],
 )
-def test_a_mistake_is_one_line_and_a_failure(broken, arguments, expected):
-    result = run_cli(*arguments.split(), cwd=broken)
-    assert result.returncode == 1
-    assert re.fullmatch(f"error: .*{expected}.*\n", result.stderr), result.stderr
+def test_a_mistake_is_one_line_and_a_failure(broken, arguments, expected, monkeypatch, capfd):
+    monkeypatch.chdir(broken)
+    assert re.fullmatch(f"error: .*{expected}.*", call_cli(*arguments.split()))
+    assert not capfd.readouterr().err
 
 
 def test_only_a_simulation_adapts_by_default_and_has_a_namespace():
-    for options, nodes, enabled, namespace in ((SimOptions(), 6, True, "sim"), (RobotOptions(), 5, False, "")):
+    for options, nodes, enabled, namespace in ((SimOptions(), 8, True, "sim"), (RobotOptions(), 7, False, "")):
         specs = node_specs(options)
         assert (len(specs), options.namespace) == (nodes, namespace)
-        assert [spec.parameters["enabled"] for spec in specs if not spec.essential] == [enabled] * 2
+        assert [spec.parameters["enabled"] for spec in specs if spec.name in ADAPTERS] == [enabled] * 2
 
 
 def test_every_node_has_an_executable_and_the_versions_agree():

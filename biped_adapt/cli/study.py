@@ -12,6 +12,7 @@ class Study(str, Enum):
     DEVIATION = "deviation"
     RECOVERY = "recovery"
     ENDURANCE = "endurance"
+    RESUME = "resume"
     SPEED = "speed"
 
 
@@ -29,6 +30,7 @@ def study(
         Study.DEVIATION: studies.deviation,
         Study.RECOVERY: studies.recovery,
         Study.ENDURANCE: studies.endurance,
+        Study.RESUME: studies.resume,
         Study.SPEED: speed.speed,
     }[name]
     for label, value in measure(load_profile(robot), MethodSettings(models)).items():

@@ -1,7 +1,7 @@
 """Lays out what the stack knows around the robot.
 
 The scene's frame has the axes of `odom` and follows the robot, so that a viewer without TF keeps it in sight.
-It is meant to be seen from -y. Its unit of length is the height of the robot's legs.
+Its panels stand in an upright plane through the robot, which faces `AZIMUTH`, and grow with the robot's legs.
 """
 
 from collections import deque
@@ -17,7 +17,8 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
 
 FRAME = "biped_view"
-WHITE, GRAY, DIM = (0.95, 0.95, 0.95, 1.0), (0.62, 0.65, 0.7, 1.0), (0.3, 0.32, 0.35, 1.0)
+AZIMUTH = -0.8  # rad from x toward y
+WHITE, GRAY, DIM = (0.95, 0.95, 0.95, 1.0), (0.62, 0.65, 0.7, 1.0), (0.3, 0.32, 0.34, 1.0)
 GREEN, AMBER, RED = (0.3, 0.8, 0.45, 1.0), (1.0, 0.7, 0.15, 1.0), (0.95, 0.2, 0.15, 1.0)
 BLUE, VIOLET = (0.3, 0.65, 1.0, 1.0), (0.8, 0.5, 1.0, 1.0)
 ARROWS = {"wanted": WHITE, "adapted": AMBER, "estimated": BLUE}
@@ -55,10 +56,14 @@ def _mix(low: Color, high: Color, shares: Array) -> Array:
     return np.array(low) + shares[:, None] * np.subtract(high, low)
 
 
+def panel_unit(skeleton: Skeleton) -> float:
+    return max(skeleton.height, 0.45) / 0.6
+
+
 class Scene:
     def __init__(self, profile: Profile) -> None:
         self.skeleton, self._names = Skeleton(profile), profile.joint_names
-        self._unit = max(self.skeleton.height, 0.45) / 0.6
+        self._unit = panel_unit(self.skeleton)
         self.center = np.zeros(3)
         """The frame's origin in odom."""
         self._path: deque[Array] = deque(maxlen=_PATH)
@@ -86,7 +91,7 @@ class Scene:
 
     def _at(self, x: Array | float, z: Array | float) -> Array:
         """Points of the upright plane that the panels are in."""
-        return self._unit * np.stack(np.broadcast_arrays(x, 0.0, z), axis=-1)
+        return self._unit * np.stack(np.broadcast_arrays(-np.sin(AZIMUTH) * x, np.cos(AZIMUTH) * x, z), axis=-1)
 
     def _text(self, group: str, text: str, x: float, z: float, color: Color = GRAY, size: float = 1.0) -> Shape:
         return label(group, text, self._at(x, z), size * _LETTER * self._unit, color)
@@ -117,7 +122,7 @@ class Scene:
                 worst = f"most: {self._names[power.argmax()]}, {power.max() / power.sum():.0%}"
                 yield self._text("joints", worst, -1.15, 1.22, _alarm(deviation), 0.8)
         colors = np.where(heat[:, None] < 0.5, _mix(GREEN, AMBER, 2 * heat), _mix(AMBER, RED, 2 * heat - 1))
-        yield through("joints", Kind.BALLS, joints, 0.075 * self._unit, WHITE, colors)
+        yield through("joints", Kind.BALLS, joints, 0.065 * self._unit, WHITE, colors)
 
     def _arrows(self, readings: Readings) -> Iterator[Shape]:
         """A straight arrow is the way of one second, and an arc the turn."""
@@ -158,8 +163,8 @@ class Scene:
         deviation = float(np.linalg.norm(readings.latent))
         yield self._text("gauge", f"deviation {deviation:.2f}", left + width / 2, z + 0.12, _alarm(deviation), 1.2)
         length = max(width * float(_squeeze(deviation)), 0.005)
-        size = (length * self._unit, 0.005, 0.06 * self._unit)
-        yield Shape("gauge", Kind.BOX, size, _alarm(deviation), self._at(left + length / 2, z))
+        bar = self._at(np.array([left, left + length]), z)
+        yield through("gauge", Kind.LINES, bar, 0.035 * self._unit, _alarm(deviation))
 
     def _latent(self, readings: Readings) -> Iterator[Shape]:
         center, radius = self._at(-1.15, 0.62), 0.5 * self._unit

@@ -3,6 +3,7 @@
 import queue
 import re
 from collections import deque
+from contextlib import redirect_stdout
 from functools import partial
 from typing import Any
 from unittest.mock import patch
@@ -12,7 +13,7 @@ import viser
 import websockets.asyncio.server
 from viser import uplot
 
-from biped_adapt.display.scene import ARROWS, Readings
+from biped_adapt.display.scene import ARROWS, AZIMUTH, Readings
 from biped_adapt.display.web_scene import WebScene
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
@@ -28,10 +29,12 @@ def _serve(port: int) -> viser.ViserServer:
     This page commands a robot, so both are shut off. viser has no setting for either.
     """
     own = [re.compile(r"http://(127\.0\.0\.1|localhost):\d+")]
-    with patch.object(websockets.asyncio.server, "serve", partial(websockets.asyncio.server.serve, origins=own)):
+    guarded = partial(websockets.asyncio.server.serve, origins=own)
+    with patch.object(websockets.asyncio.server, "serve", guarded), redirect_stdout(None):
         server = viser.ViserServer(_HOST, port, label="biped_adapt", verbose=False)
     server.request_share_url = lambda *_, **__: None  # type: ignore[method-assign]
-    server.gui.configure_theme(control_layout="fixed", dark_mode=True, show_logo=False, show_share_button=False)
+    server.gui.configure_theme(dark_mode=True, show_logo=False, show_share_button=False)
+    server.gui.main_panel.dock_right()
     return server
 
 
@@ -40,13 +43,12 @@ def _series(name: str, color: tuple[float, ...]) -> uplot.Series:
 
 
 class WebPage:
-    def __init__(self, profile: Profile, port: int, leg_height: float) -> None:
+    def __init__(self, profile: Profile, port: int, unit: float) -> None:
         self._server = server = _serve(port)
         self.url = f"http://{_HOST}:{server.get_port()}"
         self.scene, gui = WebScene(server), server.gui
-        unit = max(leg_height, 0.45) / 0.6
-        camera = server.initial_camera
-        camera.position, camera.look_at, camera.fov = (0, -3.9 * unit, 1.5 * unit), (0, 0, 0.78 * unit), 0.68
+        camera, eye = server.initial_camera, np.array([3.9 * np.cos(AZIMUTH), 3.9 * np.sin(AZIMUTH), 1.4])
+        camera.position, camera.look_at, camera.fov = tuple(unit * eye), (0, 0, 0.75 * unit), 0.68
         self.requests: queue.SimpleQueue[tuple[str, bool]] = queue.SimpleQueue()
         """The adapters that a user has switched, and to what."""
         self._switches: dict[str, Any] = {
@@ -71,7 +73,7 @@ class WebPage:
                 title=title,
                 scales={"x": uplot.Scale(time=False)},
                 legend=uplot.Legend(show=False),
-                height=140,
+                height=125,
             )
             for title, series in (plots | dict.fromkeys(_AXES, velocities)).items()
         ]

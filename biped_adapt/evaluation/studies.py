@@ -1,16 +1,21 @@
 """Measurements that need more than a score per run. `docs/benchmark.md` explains each. NaN means no data."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.stats import rankdata
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
+from biped_adapt.adaptation.reference import ReferenceAdapter
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import score, stride_average
 from biped_adapt.evaluation.rollout import Episode, Trace, rollout
 from biped_adapt.evaluation.suite import Suite, load_suite
 from biped_adapt.pipeline import Pipeline, load_models
+from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
+from biped_adapt.sim.distribution import draw_script
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 
 _VISIBLE_DEVIATION_RAD = 0.04
@@ -111,3 +116,27 @@ def endurance(profile: Profile, settings: MethodSettings, minutes: int = 30) -> 
     }
     errors = {label: _velocity_errors(trace, profile, start, start + 59) for label, start in spans.items()}
     return {f"velocity error, {name}, {label}": errors[label][row] for row, name in enumerate(names) for label in spans}
+
+
+def resumption(
+    profile: Profile, models: Models, scenario: Scenario, scripts: Sequence[Array], learn_s: float = 20.0
+) -> tuple[float, float]:
+    """The mean velocity error over the first 10 s: cold, and resumed from a walk with other commands."""
+    behavior, reference = BehaviorAdapter(profile, models), ReferenceAdapter(profile, models)
+    pipeline = Pipeline(profile, behavior, reference)
+    rollout(pipeline, [Episode(scenario, draw_script(np.random.default_rng(0), profile, learn_s), 0)], learn_s)
+    errors, episodes = [], [Episode(scenario, script, 0) for script in scripts]  # one seed, so one robot
+    for memory in ({}, behavior.memory() | reference.memory()):
+        trace = rollout(Pipeline(profile, behavior, reference, memory), episodes, 10.0 + profile.stride)
+        errors.append(float(_velocity_errors(trace, profile, 0.0, 10.0).mean()))
+    return errors[0], errors[1]
+
+
+def resume(profile: Profile, settings: MethodSettings) -> dict[str, float]:
+    """What a saved state is worth on `worn`. The nominal robot shows how much of the error any start has."""
+    suite, models = load_suite("core", profile), load_models(profile, settings.models)
+    worn, nominal = (
+        resumption(profile, models, scenario, list(suite.scripts.values()))
+        for scenario in (suite.scenarios["worn"], NOMINAL)
+    )
+    return {"cold": worn[0], "resumed": worn[1], "resumed / cold": worn[1] / worn[0], "nominal, resumed": nominal[1]}

@@ -7,16 +7,26 @@ _INTRODUCTION = """# Parameters
 
 <!-- Written by `make docs` from the declarations in the source. -->
 
-A change takes effect at the node's next step, also while the robot walks. A bad value is refused with its
-reason and changes nothing. Integers are accepted for reals. Parameters marked * are read once, at start-up.
+A change is checked together with the node's other parameters, and logged. A bad value is refused with its reason and
+changes nothing, nor does the rest of an atomic request. Integers are accepted for reals.
+
+| Mark | A change |
+|---|---|
+| none | takes effect at the node's next step |
+| ~ | is ramped in over a second while the robot walks |
+| * | is structural: it is refused while the robot walks, and only `models` can change without a restart |
 
 ```sh
 ros2 param set /sim/reference_optimizer enabled false
 ros2 param set /sim/behavior_encoder time_constant 3
+ros2 param describe /sim/behavior_encoder max_offset
+ros2 param dump /sim/behavior_encoder > tuned.yaml
+ros2 param load /sim/behavior_encoder tuned.yaml
 ```
 
 To start with other values, give `up --params-file FILE` or the launch argument `params_file:=FILE` an ordinary
-ROS parameter file. Set what has a flag or launch argument, such as `robot` and `enabled` (`--adapt`), there instead.
+ROS parameter file, such as a dump. Set what has a flag or launch argument,
+such as `robot` and `enabled` (`--adapt`), there instead.
 
 ```yaml
 /**/reference_optimizer:
@@ -30,8 +40,9 @@ def parameter_reference() -> str:
     for node, schemas in SCHEMAS.items():
         lines += ["", f"## {node}", "", "| Name | Default | Unit | Range | Meaning |", "|---|---|---|---|---|"]
         for schema in schemas:
-            mark = "*" if issubclass(schema, Startup) else ""
             for entry in declarations(schema):
+                ramped = schema.ramped and isinstance(entry.default, float)
+                mark = "*" if issubclass(schema, Startup) else " ~" * ramped
                 default = str(entry.default).lower()
                 lines.append(
                     f"| `{entry.name}`{mark} | {default} | {entry.unit} | {entry.range} | {entry.description} |"

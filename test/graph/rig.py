@@ -11,7 +11,7 @@ from sensor_msgs.msg import Imu, JointState
 from biped_adapt.robot.signals import MotorCommand
 from biped_adapt.ros import topics
 from biped_adapt.ros.conversions import ImuCodec, JointCodec, write_twist
-from biped_adapt.ros.graph import RobotOptions
+from biped_adapt.ros.graph import LISTENERS, RobotOptions
 from biped_adapt.ros.lockstep import WHILE_WALKING
 from biped_adapt.ros.supervisor import Supervisor
 from biped_adapt.ros.wire import stamp_of
@@ -173,7 +173,9 @@ class Rig:
 def rigged(profile, scenario, control, extra=None):
     settings = {"joint_controller": {"silence_timeout": 0.0, "stand_time": 0.2}, **(extra or {})}
     with (
-        Supervisor(RobotOptions(adapt="both", control=control, namespace=control), settings) as graph,
+        Supervisor(
+            RobotOptions(adapt="both", control=control, namespace=control), settings, without=LISTENERS
+        ) as graph,
         Watcher(control, lambda: None) as watcher,
     ):
         rig = Rig(graph, watcher, profile, scenario, control == "impedance")

@@ -40,7 +40,7 @@ def test_the_demo_stays_on_loopback_and_leaves_no_process(tmp_path, ending):
             assert any("adaptation off" in line for line in demo.stdout)
             nodes = [int(pid) for pid in Path(f"/proc/{demo.pid}/task/{demo.pid}/children").read_text().split()]
             handles = [os.pidfd_open(pid) for pid in nodes]
-            assert len(nodes) == 6
+            assert len(nodes) == 7
             assert set().union(*map(listening_addresses, nodes)) == {"0100007F"}
             demo.send_signal(ending)
             assert "Traceback" not in demo.communicate(timeout=60)[1]

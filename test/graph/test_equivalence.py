@@ -9,7 +9,7 @@ from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.robot.signals import Sensors
 from biped_adapt.ros import topics
 from biped_adapt.ros.conversions import ImuCodec, JointCodec, read_twist, write_twist
-from biped_adapt.ros.graph import RobotOptions
+from biped_adapt.ros.graph import LISTENERS, RobotOptions
 from biped_adapt.ros.operator import Operator
 from biped_adapt.ros.supervisor import Supervisor
 from biped_adapt.ros.wire import stamp_of
@@ -84,7 +84,7 @@ def test_nodes_and_pipeline_agree(robot, events_executor, tmp_path, monkeypatch)
     still = Sensors(np.full(10, 0.002), *(part.repeat(10, axis=1) for part in list(vars(blocks[0]).values())[1:]))
     extra = {"joint_controller": {"silence_timeout": 0.0, "stand_time": 0.2, "input_timeout": 1.0, "blend_time": 0.0}}
     with (
-        Supervisor(RobotOptions(robot=robot, adapt="both", namespace="same"), extra) as graph,
+        Supervisor(RobotOptions(robot=robot, adapt="both", namespace="same"), extra, without=LISTENERS) as graph,
         Operator("same", graph.require_all) as operator,
     ):
         player = Player(operator, profile)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from biped_adapt.ros import topics
-from biped_adapt.ros.graph import RobotOptions
+from biped_adapt.ros.graph import LISTENERS, RobotOptions
 from biped_adapt.ros.supervisor import Supervisor
 from test.graph.watcher import Watcher
 from test.helpers import run_cli, running
@@ -46,7 +46,7 @@ def test_it_walks_and_its_watchdog_damps(driver, strider):
         return np.allclose(joints.effort, -strider.passive_kd * joints.velocity, atol=4)
 
     lenient = {"joint_controller": {"silence_timeout": 0.0, "stand_time": 0.3, "input_timeout": 1.0}}
-    with Supervisor(RobotOptions(control="impedance", remap=REMAP), lenient) as graph:
+    with Supervisor(RobotOptions(control="impedance", remap=REMAP), lenient, without=LISTENERS) as graph:
         for node in ("policy", "behavior_encoder", "reference_optimizer"):
             driver.wait_for_report(node, "waiting for walk")
         driver.wait_for_mode("passive")

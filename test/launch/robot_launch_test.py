@@ -31,6 +31,6 @@ class TestWaiting(unittest.TestCase):
 
 @launch_testing.post_shutdown_test()
 class TestShutdown(unittest.TestCase):
-    def test_the_five_nodes_and_the_driver_exit_cleanly(self, proc_info):
-        self.assertEqual(len(proc_info.process_names()), 6)
+    def test_the_seven_nodes_and_the_driver_exit_cleanly(self, proc_info):
+        self.assertEqual(len(proc_info.process_names()), 8)
         launch_testing.asserts.assertExitCodes(proc_info)

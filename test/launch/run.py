@@ -1,9 +1,11 @@
 """Runs each launch test with `launch_test`, on loopback. Fails where they cannot run."""
 
 import importlib.util
+import os
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from biped_adapt.ros.isolation import isolated_domain
 
@@ -24,7 +26,8 @@ def obstacle():
 
 
 def launch_test(path):
-    with isolated_domain():
+    with isolated_domain(), TemporaryDirectory() as home:
+        os.environ["BIPED_ADAPT_HOME"] = home  # until the domain is left
         command = [sys.executable, "-m", "launch_testing.launch_test", str(path)]
         return subprocess.run(command, cwd=Path(__file__).parents[2], timeout=300).returncode
 

@@ -24,6 +24,6 @@ class TestWalking(unittest.TestCase):
 
 @launch_testing.post_shutdown_test()
 class TestShutdown(unittest.TestCase):
-    def test_all_six_nodes_exit_cleanly(self, proc_info):
-        self.assertEqual(len(proc_info.process_names()), 6)
+    def test_all_eight_nodes_exit_cleanly(self, proc_info):
+        self.assertEqual(len(proc_info.process_names()), 8)
         launch_testing.asserts.assertExitCodes(proc_info)

@@ -1,0 +1,125 @@
+"""The scene, against the rules by which rviz2 accepts a marker."""
+
+import numpy as np
+import pinocchio as pin
+import pytest
+import yaml
+from rclpy.serialization import deserialize_message, serialize_message
+from visualization_msgs.msg import Marker, MarkerArray
+
+from biped_adapt.display.scene import ARROWS, GREEN, RED, Readings, Scene
+from biped_adapt.robot.kinematics import Kinematics
+from biped_adapt.robot.resources import share_dir
+from biped_adapt.ros import topics
+from biped_adapt.ros.frames import transforms
+from biped_adapt.ros.markers import MarkerWriter, read_markers
+from test.helpers import profile_or_skip
+
+CONFIGURATION = yaml.safe_load((share_dir() / "config/monitor.rviz").read_text())["Visualization Manager"]
+
+
+def walking(profile, deviation=4.0, speed=0.5):
+    joints = len(profile.joint_names)
+    return Readings(
+        mode="walk",
+        guards={"behavior": "adapting", "reference": "held"},
+        base=(np.array([30.0, -8.0, 0.6]), np.array([0.5**0.5, 0, 0, 0.5**0.5])),
+        joints=profile.default_pose,
+        velocities={name: np.array([speed, 0, 0]) for name in ARROWS},
+        latent=np.array([0, deviation, 0]),
+        joint_deviation=0.1 * np.eye(joints)[3] * deviation,
+        nominal=np.eye(3) / 2,
+        adjustment=np.repeat([[1.2], [1.0], [0.0]], joints, axis=1),
+    )
+
+
+def drawn(scene, writer, readings):
+    scene.follow(readings)
+    return deserialize_message(serialize_message(writer.write(scene.draw(readings))), MarkerArray)
+
+
+def assert_rviz_accepts(array):
+    assert len({(marker.ns, marker.id) for marker in array.markers}) == len(array.markers)
+    assert {marker.header.frame_id for marker in array.markers} == {CONFIGURATION["Global Options"]["Fixed Frame"]}
+    for shape in read_markers(array).values():
+        assert np.isfinite(np.r_[shape.position, shape.size, shape.color, shape.points.ravel()]).all()
+        assert np.linalg.norm(shape.orientation) == pytest.approx(1) and shape.color[3] > 0
+        assert len(shape.colors) in (0, len(shape.points)) and min(shape.size[:2]) > 0
+        assert {
+            Marker.ARROW: len(shape.points) == 2,
+            Marker.LINE_LIST: len(shape.points) % 2 == 0,
+            Marker.LINE_STRIP: len(shape.points) > 1,
+            Marker.TEXT_VIEW_FACING: shape.text and shape.size[2] > 0,
+        }.get(shape.kind.value, shape.size[2] > 0)
+
+
+@pytest.mark.parametrize("robot", ["strider", "booster_t1"])
+def test_every_frame_is_valid_and_removes_what_is_gone(robot):
+    profile = profile_or_skip(robot)
+    scene, writer, shown = Scene(profile), MarkerWriter(), set()
+    for readings in (Readings(), walking(profile), walking(profile, 0.0, 0.0), Readings(trouble="fault: estop")):
+        assert_rviz_accepts(array := drawn(scene, writer, readings))
+        shown -= {f"{marker.ns}/{marker.id}" for marker in array.markers if marker.action == Marker.DELETE}
+        shown |= read_markers(array).keys()
+        assert shown == read_markers(array).keys()
+
+
+def test_the_scene_says_what_the_readings_do(strider):
+    scene, writer = Scene(strider), MarkerWriter()
+    shapes = read_markers(drawn(scene, writer, walking(strider)))
+    texts = {shape.text for shape in shapes.values()}
+    assert {"mode: walk", "reference: held", "deviation 4.00", "most: left_knee, 100%", "kp x1.20"} <= texts
+    np.testing.assert_allclose(shapes["joints/1"].colors[[3, 9]], [RED, GREEN], atol=1e-6)
+    assert np.abs(shapes["joints/1"].points).max() < 1  # wherever the robot has walked to
+    np.testing.assert_allclose(np.diff(shapes["velocity/1"].points, axis=0), [[0, 0.5, 0]], atol=1e-9)
+    threshold = shapes["latent/1"]
+    for deviation in (0.99, 1.01):
+        shapes = read_markers(drawn(scene, writer, walking(strider, deviation)))
+        inside = np.linalg.norm(shapes["latent/3"].position - threshold.position) < threshold.size[0] / 2
+        assert inside == (deviation < 1)
+
+
+def test_rviz_is_set_to_the_monitors_topics():
+    markers, description, _ = CONFIGURATION["Displays"]
+    assert markers["Topic"]["Value"] == topics.MARKERS.name
+    assert description["Description Topic"]["Value"] == topics.ROBOT_DESCRIPTION.name
+
+
+@pytest.mark.parametrize("robot", ["strider", "unitree_g1", "berkeley_humanoid"])
+def test_the_frames_are_those_of_the_published_description(robot):
+    profile = profile_or_skip(robot)
+    scene, position = Scene(profile), np.random.default_rng(0).uniform(-0.4, 0.4, len(profile.joint_names))
+    model = pin.buildModelFromXML(scene.skeleton.urdf())
+    q, data = np.zeros(model.nv), model.createData()
+    q[[model.joints[model.getJointId(name)].idx_v for name in profile.joint_names]] = position
+    pin.framesForwardKinematics(model, data, pin.integrate(model, pin.neutral(model), q))
+    _, base, *links = transforms(0, scene, profile.file.base_link, walking(profile).base, position)
+    assert (base.header.frame_id, base.transform.translation.x) == ("odom", 30)
+    assert len(links) + 1 == sum(frame.type == pin.FrameType.BODY for frame in model.frames)
+    places = []
+    for link in links:
+        at, turn = link.transform.translation, link.transform.rotation
+        sent = pin.XYZQUATToSE3(np.array([at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w]))
+        assert sent.isApprox(data.oMf[model.getFrameId(link.child_frame_id, pin.FrameType.BODY)], 1e-5)
+        places.append(sent.translation)
+    feet = Kinematics(profile).legs(position[None], 0 * position[None], np.zeros((1, 3))).position_b[0]
+    assert np.linalg.norm(np.array(places)[:, None] - feet, axis=2).min(axis=0).max() < 1e-6
+
+
+def test_only_the_pages_own_origin_may_connect(strider):
+    import viser
+    from websockets.exceptions import InvalidStatus
+    from websockets.sync.client import connect
+
+    from biped_adapt.display.web_page import WebPage
+
+    page = WebPage(strider, 0, 1.0)
+    try:
+        assert page.url.startswith("http://127.0.0.1:")
+        options = {"subprotocols": [f"viser-v{viser.__version__}"], "proxy": None, "max_size": None}
+        with connect(page.url.replace("http", "ws"), origin=page.url, **options) as own:
+            assert own.recv(60)
+        with pytest.raises(InvalidStatus, match="403"):
+            connect(page.url.replace("http", "ws"), origin="http://elsewhere.example", **options)
+    finally:
+        page.close()
