@@ -24,6 +24,8 @@ from biped_adapt.ros.wire import native, stamp_of
 _DEPTH = 4000  # messages of one topic that may wait for a slow disk
 _DRAIN_S, _WRITE_S = 0.1, 1.0
 _UNANSWERED_NS = 500_000_000
+_NOTICE_NS = 300_000_000  # by which this node may see a signal later than another does
+_ROBOTS_OWN_FAULTS = (b"fault: estop", b"fault: the ", b"fault: joint_states")
 
 
 class RecorderNode(StackNode[RecorderStartup]):
@@ -81,10 +83,16 @@ class RecorderNode(StackNode[RecorderStartup]):
         self.count_step()
 
     def _see_mode(self, mode: str, at: int) -> None:
-        leaving = self.stopping_since is not None and at > self.stopping_since  # a shutdown ends a walk as a fault
-        if mode == Mode.FAULT and self._heard_mode not in ("", Mode.FAULT) and not leaving:
+        if mode == Mode.FAULT and self._heard_mode not in ("", Mode.FAULT):
             self._fault_at = self._fault_at or at
         self._heard_mode = mode
+
+    def _caused_by_shutdown(self, fault_at: int) -> bool:
+        """The nodes end in any order, and the first to go ends a walk as a fault."""
+        if self.stopping_since is None or fault_at < self.stopping_since - _NOTICE_NS:
+            return False
+        reports = [m.data for m in self._box.messages() if m.topic == topics.DIAGNOSTICS.name and m.arrived >= fault_at]
+        return not any(cause in report for report in reports for cause in _ROBOTS_OWN_FAULTS)
 
     def _save_fault(self) -> None:
         self._fault_at = None
@@ -131,7 +139,7 @@ class RecorderNode(StackNode[RecorderStartup]):
     def close(self) -> None:
         self._drain()
         self._drain()
-        if self._fault_at is not None:
+        if self._fault_at is not None and not self._caused_by_shutdown(self._fault_at):
             self._save_fault()
         self._write(last=True)
         self._inbox.close()
