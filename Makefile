@@ -24,7 +24,7 @@ $(VENV)/.run: setup.py
 	touch $@
 
 $(VENV)/.train: $(VENV)/.run
-	$(call install,train$(comma)dev)
+	$(call install,train$(comma)cluster$(comma)dev)
 	touch $@
 
 demo: setup

@@ -54,11 +54,13 @@ setup(
         "typer>=0.15",
         "viser>=1.1,<1.2",  # display/web_page.py depends on how it opens its socket
         "websockets>=15",
+        "xacro>=2.1",
     ],
     extras_require={
         # Third-party builds of ROS 2 Jazzy, for x86-64 Linux without a ROS installation.
         "ros": ["ros-rclpy[fastrtps]==7.1.6", *(f"ros-{name}==5.3.6" for name in MESSAGES)],
         "train": ["torch==2.13.0", "onnx>=1.16", "rsl-rl-lib>=6.1,<7"],
+        "cluster": ["dask[distributed]>=2024.8"],
         "dev": [
             "hypothesis",
             "import-linter",

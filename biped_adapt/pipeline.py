@@ -12,10 +12,10 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, Drive, GainAdjustment, Memory, MotorCommand, RobotState, Sensors
 
 
-def load_models(profile: Profile, folder: Path | str | None = None, part: str = "") -> Models:
+def load_models(profile: Profile, folder: Path | str | None = None) -> Models:
     """The adaptation models for the profile's policy, from `folder` or else from where they usually are."""
     fingerprint = Policy(profile).network.fingerprint()
-    return open_models(Path(folder).expanduser() / part if folder else find_models(profile, part), profile, fingerprint)
+    return open_models(Path(folder).expanduser() if folder else find_models(profile), profile, fingerprint)
 
 
 class GainAdapter(Protocol):

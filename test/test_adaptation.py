@@ -106,7 +106,7 @@ def walks(strider, models):
         )
         trace = walk(pipeline, scenarios, 13, lambda *_, adapter=behavior: {"deviation": adapter.encoding.deviation})
         assert trace["up"].all()
-        results[method] = trace | score(trace, results.get("off", trace)["joints"][:1], strider, 6)
+        results[method] = trace | score(trace, {"joints": results.get("off", trace)["joints"][:1]}, strider, 6)
     return results
 
 

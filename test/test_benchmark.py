@@ -41,7 +41,7 @@ def test_scores_ignore_sway_within_a_stride_and_what_lies_outside_the_window(str
         "estimate": velocity + np.array([0, 0.01, 5]),
         "joints": np.full((1, 300, 12), 0.1),
     }
-    scores = score(trace, np.zeros((1, 300, 12)), strider, 2.0)
+    scores = score(trace | {"phase": None}, {"joints": np.zeros((1, 300, 12))}, strider, 2.0)
     np.testing.assert_allclose([scores[name][0] for name in METRICS], [0.5, 0.2, 0.1, 0.01], atol=1e-6)
 
 
@@ -83,7 +83,7 @@ def test_a_baseline_reduces_a_steady_error(strider, method):
     def error(name):
         pipeline, script = build_pipeline(name, strider, MethodSettings()), np.array([[0, 0.3, 0, 0]])
         trace = walk(pipeline, [Scenario(pull_fraction=0.05)], 8, script=script)
-        return score(trace, trace["joints"], strider, 5)["velocity_error"][0]
+        return score(trace, trace, strider, 5)["velocity_error"][0]
 
     assert error(method) < 0.75 * error("off")
 
@@ -92,7 +92,7 @@ def test_a_baseline_reduces_a_steady_error(strider, method):
 def test_every_shipped_robot_walks_with_its_models(name):
     profile = profile_or_skip(name)
     trace = walk(build_pipeline("both", profile, MethodSettings()), [NOMINAL], 9)
-    scores = score(trace, trace["joints"], profile, 3)
+    scores = score(trace, trace, profile, 3)
     assert trace["up"].all() and scores["velocity_error"][0] < 0.06 and scores["estimator_error"][0] < 0.02
 
 

@@ -22,7 +22,7 @@ MS = 1_000_000
 def test_the_estimator_follows_the_true_velocity(strider):
     biased = Scenario(accelerometer_bias_m_s2=(0.15, -0.1, 0.1), imu_tilt_deg=(2, 2))
     trace = walk(Pipeline(strider), [NOMINAL, Scenario(left_leg_strength=0.7, ground_friction=0.4), biased], 9)
-    assert score(trace, trace["joints"], strider, 3)["estimator_error"].max() < 0.02
+    assert score(trace, trace, strider, 3)["estimator_error"].max() < 0.02
 
 
 @pytest.mark.parametrize("link", ["imu", "left_thigh"])

@@ -23,6 +23,11 @@ from test.helpers import edited_strider
         ("base_link: base_link", "base_lnk: base_link", r"line 5: unknown key 'base_lnk'; did you mean 'base_link'"),
         ("imu_link: base_link", "imu_link: a\nimu_link: b", "line 7: repeated key 'imu_link'"),
         ("kp: 50", "kp: -50", r"line 13: joints\.0\.kp: .*greater than 0"),
+        ("kp: 50", "kp: 0.0", "placeholder gain"),
+        ("kp: 50", "kp: TODO", "line 13: still to be answered .*: kp"),
+        ("action_scale: 0.25", "action_scale: [1, 2]", "12 actions but 2 values of action_scale"),
+        ("action_scale: 0.25", "action_scale: 1\n  history: {length: 3}", "history.layout: Field required"),
+        ("  stride_s: 0.6\n", "", "needs stride_s"),
         ("kp: 50", "kp: .nan", r"joints\.0\.kp"),
         ("kp: 50", "kp: true", r"joints\.0\.kp"),
         ("version: 1", "version: 2", "reads version 1, not 2"),
@@ -67,7 +72,12 @@ def test_a_scenario_reads_the_same_however_it_was_saved(tmp_path, strider, encod
         ("motor_strength: 0,5", "valid number"),
         ("joint_strength: {elbow: 0.5}", "unknown joint 'elbow'"),
         ("{slope_deg: 3, onset_s: 5}", "cannot start at onset_s"),
-        ("a: " + "[" * 5000, "nested too deeply"),
+        pytest.param("a: " + "[" * 5000, "nested too deeply", id="deep"),
+        pytest.param("#" * 300_000, "larger than", id="large"),
+        pytest.param("a: &a [*a]", "over 50000 values", id="endless"),
+        pytest.param(
+            "".join(f"k{n}: &k{n} [{f'*k{n - 1},' * 9 if n else 1}]\n" for n in range(9)), "over", id="aliases"
+        ),
     ],
 )
 def test_a_broken_scenario_names_the_file_and_the_cause(tmp_path, strider, text, cause):

@@ -85,12 +85,14 @@ def test_a_state_that_no_adapter_could_have_written_is_refused(state, version, a
         state.load()
 
 
-def test_a_fault_takes_the_last_snapshots_with_it():
-    snapshots = Snapshots()
-    for second in range(10):
-        snapshots.take({"second": second})
+def test_snapshots_are_of_calm_moments_and_a_fault_takes_the_last_with_it(strider, models):
+    snapshots, adapter = Snapshots(0.02), BehaviorAdapter(strider, models)
+    for step in range(1, 751):
+        adapter.adjustment[:], adapter.authority.level[:] = step / 50, step <= 500
+        snapshots.see(adapter)
+    assert snapshots.latest["adjustment"][0] == 10
     snapshots.distrust_recent()
-    assert snapshots.latest == {"second": 6}
+    assert snapshots.latest["adjustment"][0] == 7
 
 
 def test_a_simulation_keeps_its_state_apart_from_a_robots():

@@ -26,7 +26,7 @@ class GaitFeatures:
         block = block_steps(profile)
         self._blocks = averager([4 * block] * 4 + [block] * 8 + [1])
         self._weights = stride_weights(profile)[:, None]
-        self._stands = profile.file.policy.standing_phase_rad is not None
+        self._stands = profile.stands_still
         self.command_steps, self.stride_steps = self._blocks.shape[1], len(self._weights)
 
     def context(self, commands: Array) -> Array:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from biped_adapt.adaptation.behavior import BehaviorParameters
+from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.closed_loop import WEIGHTS
+from biped_adapt.adaptation.reference import ReferenceAdapter
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.models import Models, same_policy
 from biped_adapt.robot.profile import Profile
@@ -15,22 +16,27 @@ from biped_adapt.robot.signals import Memory
 from biped_adapt.robot.storage import read_arrays, write_arrays
 
 STATE_VERSION = 1
+_SETTLED_S = 2
 _SUSPECT = 3  # snapshots before a fault, which may hold its cause
 
 
 class Snapshots:
     """An adapter's memory from its last calm moment. What it holds at the end of a walk has often drained away."""
 
-    def __init__(self, first: Memory | None = None) -> None:
-        self._kept: deque[Memory] = deque([first or {}], maxlen=_SUSPECT + 1)
+    def __init__(self, period: float) -> None:
+        self._second, self._calm = round(1 / period), 0
+        self._kept: deque[Memory] = deque([{}], maxlen=_SUSPECT + 1)
 
     @property
     def latest(self) -> Memory:
         return self._kept[-1]
 
-    def take(self, memory: Memory) -> None:
-        """Call it about once a second."""
-        self._kept.append(memory)
+    def see(self, adapter: BehaviorAdapter | ReferenceAdapter) -> bool:
+        """Call it after each step. Returns whether it took a snapshot, as it does each second once settled."""
+        self._calm = (self._calm + 1) * adapter.params.enabled * bool(adapter.authority.level[0] > 0.4)
+        if due := self._calm >= _SETTLED_S * self._second and self._calm % self._second == 0:
+            self._kept.append(adapter.memory())
+        return due
 
     def distrust_recent(self) -> None:
         while len(self._kept) > 1:

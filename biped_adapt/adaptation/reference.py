@@ -82,7 +82,7 @@ class ReferenceAdapter:
         concerns = self._vitals.step(state, params) | {"leaning": 0.5 * leaning}
         slower = self._slow_down(leaning, drive.wanted)
         drive = replace(drive, wanted=drive.wanted + slower)
-        if profile.file.policy.standing_phase_rad is not None:  # any correction would keep this policy stepping
+        if profile.stands_still:  # any correction would keep this policy stepping
             told_to_stand = np.linalg.norm(drive.wanted, axis=1) < STANDING_COMMAND
             concerns["standing"] = np.maximum(concerns["standing"], told_to_stand)
         idle = np.maximum(concerns["held"], concerns["standing"]) * params.guarded

@@ -6,7 +6,16 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from biped_adapt.cli.common import ModelsFolder, Seed, Workers, console, overrides, progress_bar
+from biped_adapt.cli.common import (
+    ClusterAddress,
+    ModelsFolder,
+    Seed,
+    Workers,
+    console,
+    overrides,
+    progress_bar,
+    workforce,
+)
 from biped_adapt.robot.errors import BipedAdaptError, unknown
 
 T = TypeVar("T")
@@ -45,6 +54,7 @@ def bench(
     ] = 500,
     models: ModelsFolder = None,
     workers: Workers = None,
+    cluster: ClusterAddress = None,
 ) -> None:
     """Score methods on a suite of mismatch scenarios, in simulation."""
     from rich.console import Console
@@ -57,7 +67,6 @@ def bench(
     from biped_adapt.evaluation.report import draw_errors, summary_table
     from biped_adapt.evaluation.results import write_runs
     from biped_adapt.evaluation.suite import load_suite
-    from biped_adapt.evaluation.workers import cores
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.robot.userfile import parse
     from biped_adapt.sim.scenario import Scenario
@@ -81,10 +90,10 @@ def bench(
 
     runs: list[Run] = []
     for profile, part in plans:
-        first = len(runs)
-        with progress_bar() as bar:
+        first, located = len(runs), settings.located(profile)
+        with workforce(workers, cluster) as pool, progress_bar() as bar:
             task = bar.add_task(profile.name, total=len(chosen) * seeds * len(part.scenarios) * len(part.scripts))
-            for batch in run_suite(profile, part, chosen, range(seed, seed + seeds), settings, workers or cores()):
+            for batch in run_suite(profile, part, chosen, range(seed, seed + seeds), located, pool):
                 runs += batch
                 write_runs(out / "runs.csv", runs)
                 bar.advance(task, len(batch))

@@ -1,9 +1,10 @@
 """Options and output that the commands share. Commands import their heavy parts when they run."""
 
 import importlib.util
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.console import Console
@@ -23,12 +24,30 @@ ParamsFile = Annotated[Path | None, typer.Option(help="A ROS parameter file for 
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seed of everything random.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Cores to use. [default: all]")]
 
+ClusterAddress = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler to spread the rollouts over, as tcp://host:8786."),
+]
+
 console = Console(highlight=False, soft_wrap=True, markup=False)
 
 
 def progress_bar() -> Progress:
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
     return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+
+
+@contextmanager
+def workforce(workers: int | None, cluster: str | None) -> Iterator[Any]:
+    """What `run_jobs` takes."""
+    from biped_adapt.evaluation.cluster import connect
+    from biped_adapt.evaluation.workers import cores
+
+    if cluster is None:
+        yield workers or cores()
+    else:
+        with connect(cluster) as connected:
+            yield connected
 
 
 def overrides(assignments: list[str] | None, groups: Iterable[str]) -> dict[str, dict[str, str]]:

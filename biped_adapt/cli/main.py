@@ -8,7 +8,9 @@ import typer
 
 from biped_adapt import __version__
 from biped_adapt.cli.bench import bench
+from biped_adapt.cli.check import check
 from biped_adapt.cli.demo import demo
+from biped_adapt.cli.import_policy import import_policy
 from biped_adapt.cli.preflight import preflight
 from biped_adapt.cli.prepare import prepare
 from biped_adapt.cli.realtime import realtime
@@ -20,7 +22,20 @@ from biped_adapt.cli.up import up
 from biped_adapt.robot.errors import BipedAdaptError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _command in (demo, up, preflight, report, replay, prepare, bench, study, realtime, train_policy):
+for _command in (
+    demo,
+    import_policy,
+    check,
+    prepare,
+    up,
+    preflight,
+    report,
+    replay,
+    bench,
+    study,
+    realtime,
+    train_policy,
+):
     app.command()(_command)
 
 

@@ -1,13 +1,14 @@
 """`biped-adapt prepare`"""
 
 import time
+from dataclasses import replace
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from biped_adapt.cli.common import Robot, Seed, Workers, console, require_training_tools
+from biped_adapt.cli.common import ClusterAddress, Robot, Seed, Workers, console, require_training_tools, workforce
 
 
 class Part(str, Enum):
@@ -30,10 +31,10 @@ def prepare(
     scale: Annotated[float, typer.Option(min=0.001, max=20, help="Factor on the data and the training steps.")] = 1.0,
     seed: Seed = 0,
     workers: Workers = None,
+    cluster: ClusterAddress = None,
 ) -> None:
     """Train a robot's adaptation models and baselines in randomized simulation."""
     from biped_adapt.evaluation.methods import BASELINES
-    from biped_adapt.evaluation.workers import cores
     from biped_adapt.pipeline import Pipeline
     from biped_adapt.robot.models import prepared_dir
     from biped_adapt.robot.profile import load_profile
@@ -53,14 +54,14 @@ def prepare(
         command + "".join(f" --without {ablation.value}" for ablation in ablations),
         seed,
         scale,
-        workers or cores(),
         meta_training=Ablation.META_TRAINING not in ablations,
         augmentation=Ablation.AUGMENTATION not in ablations,
         announce=announce,
     )
     folder = out or prepared_dir(profile)
-    if only is not Part.BASELINES:
-        prepare_adapters(recipe, folder)
-    if only is not Part.ADAPTERS:
-        prepare_baselines(recipe, folder / BASELINES)
+    with workforce(workers, cluster) as pool:
+        if only is not Part.BASELINES:
+            prepare_adapters(replace(recipe, workers=pool), folder)
+        if only is not Part.ADAPTERS:
+            prepare_baselines(replace(recipe, workers=pool), folder / BASELINES)
     announce(f"wrote {folder}")

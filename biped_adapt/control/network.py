@@ -25,7 +25,7 @@ class PolicyNetwork:
             raise FileError(
                 path, f"expected one observation input and x_in/x_out state, found {list(ports)} to {results}"
             )
-        self._input, self._outputs, self._inputs = plain[0], [actions[0], *feedback.values()], inputs
+        self._input, self._outputs, self.inputs = plain[0], [actions[0], *feedback.values()], inputs
         self._state_shapes = {name: [n if isinstance(n, int) else 1 for n in ports[name]] for name in feedback}
         if isinstance(width := ports[self._input][-1], int) and width != inputs:
             raise FileError(path, f"takes {width} observations, but the profile's terms give {inputs}")
@@ -35,7 +35,7 @@ class PolicyNetwork:
         except Exception as error:
             raise FileError(path, f"does not run on a (1, {inputs}) float32 observation: {error}") from None
         if found != outputs:
-            raise FileError(path, f"gives {found} actions, but the profile lists {outputs} joints")
+            raise FileError(path, f"gives {found} actions, but the profile commands {outputs} joints")
         self.reset(1)
 
     def reset(self, batch: int) -> None:
@@ -54,7 +54,7 @@ class PolicyNetwork:
 
     def fingerprint(self) -> Array:
         """The actions for a fixed sequence of inputs: equal for re-exports, different for other policies."""
-        inputs = 0.3 * np.sin(np.outer(np.arange(1, 5), np.arange(1, self._inputs + 1)) * 1.7, dtype=np.float32)
+        inputs = 0.3 * np.sin(np.outer(np.arange(1, 5), np.arange(1, self.inputs + 1)) * 1.7, dtype=np.float32)
         self.reset(1)
         actions = np.concatenate([self.step(row[None]) for row in inputs])
         self.reset(1)

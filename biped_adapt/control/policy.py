@@ -3,8 +3,9 @@
 import numpy as np
 
 from biped_adapt.control.bounded import clamp, follow, slew
+from biped_adapt.control.gait_clock import GaitClock
 from biped_adapt.control.network import PolicyNetwork
-from biped_adapt.control.observation import Observation
+from biped_adapt.control.observation import Observation, Stack
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, Drive, RobotState
@@ -19,33 +20,56 @@ class PolicyParameters(Parameters):
     fade_time: float = parameter(2.0, "Time for the largest correction to fade once it is stale", "s", 0.1, 10.0)
 
 
+class Steering:
+    """Decides what the policy is told: the command with a bounded correction, and the gait phase."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile, self._clock = profile, GaitClock(profile)
+        self.reset(1)
+
+    def reset(self, batch: int) -> None:
+        self._clock.reset(batch)
+        self._wanted, self._correction = np.zeros((2, batch, 3))
+
+    def step(self, state: RobotState, cmd_vel: Array, correction: Array | None, params: PolicyParameters) -> Drive:
+        period, low, high = self._profile.period, self._profile.command_min, self._profile.command_max
+        self._wanted = slew(self._wanted, clamp(cmd_vel, low, high), params.command_slew * period)
+        step, fade = params.correction_slew * period, period / params.fade_time
+        self._correction = follow(self._correction, correction, params.max_correction, step, fade)
+        return Drive(self._wanted, clamp(self._wanted + self._correction, low, high), self._clock.step(state.position))
+
+
 class Policy:
     def __init__(self, profile: Profile, params: PolicyParameters | None = None) -> None:
         self.params = params or PolicyParameters()
-        self._profile = profile
-        self._observation = Observation(profile)
-        self.network = PolicyNetwork(profile.policy_path, self._observation.width, len(profile.joint_names))
+        self._profile, policy = profile, profile.file.policy
+        self._steering, self._observation, self._stack = Steering(profile), Observation(profile), Stack(profile)
+        self._commanded = np.array([profile.joint_names.index(name) for name in profile.action_joints])
+        self._offset = np.array(policy.action_offset_rad or profile.default_pose[self._commanded])
+        self._scale = np.array(policy.action_scale)
+        self._range = None if policy.target_clip_rad is None else np.array(policy.target_clip_rad).T
+        self.network = PolicyNetwork(profile.policy_path, self._stack.width, len(self._commanded))
         self.reset(1)
 
     def reset(self, batch: int) -> None:
         self.network.reset(batch)
-        self._action = np.zeros((batch, len(self._profile.joint_names)))
-        self._wanted, self._correction = np.zeros((2, batch, 3))
-        self._phase = np.zeros(batch)
+        self._steering.reset(batch)
+        self._stack.reset()
+        self._action = np.zeros((batch, len(self._commanded)))
+        self._held = np.tile(self._profile.default_pose, (batch, 1))
 
     def step(self, state: RobotState, cmd_vel: Array, correction: Array | None) -> tuple[Array, Drive]:
         """Joint targets (B, J). `correction` is the optimizer's latest, or None if that is stale."""
-        profile, params, period = self._profile, self.params, self._profile.period
-        low, high = profile.command_min, profile.command_max
-        self._wanted = slew(self._wanted, clamp(cmd_vel, low, high), params.command_slew * period)
-        self._correction = follow(
-            self._correction,
-            correction,
-            params.max_correction,
-            params.correction_slew * period,
-            period / params.fade_time,
-        )
-        drive = Drive(self._wanted, clamp(self._wanted + self._correction, low, high), self._phase)
-        self._action = self.network.step(self._observation.build(state, drive.command, self._action, drive.phase))
-        self._phase = (self._phase + 2 * np.pi * period / profile.stride) % (2 * np.pi)
-        return profile.default_pose + profile.file.policy.action_scale * self._action, drive
+        drive = self._steering.step(state, cmd_vel, correction, self.params)
+        frame = self._observation.build(state, drive.command, self._action, drive.phase)
+        self._action = self.network.step(self._stack.step(frame))
+        if (limit := self._profile.file.policy.action_clip) is not None:
+            self._action = _clipped(self._action, -limit, limit)
+        moved, targets = self._offset + self._scale * self._action, self._held.copy()
+        targets[:, self._commanded] = moved if self._range is None else _clipped(moved, *self._range)
+        return targets, drive
+
+
+def _clipped(values: Array, low: Array | float, high: Array | float) -> Array:
+    """An infinite value stays, for the last guard to refuse."""
+    return np.where(np.isfinite(values), clamp(values, low, high), values)

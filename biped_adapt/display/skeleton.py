@@ -9,6 +9,7 @@ import pinocchio as pin
 from biped_adapt.robot.description import joint_of, load_model
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
+from biped_adapt.robot.urdf import is_urdf, urdf_text
 
 _THINNEST_M = 0.02
 
@@ -52,7 +53,7 @@ class Skeleton:
         self.parents = np.array([list(self._boxes).index(model.parents[joint]) for joint in self._joints])
         """Of each joint, counting the base as 0 and the joints from 1."""
         bodies = [frame for frame in model.frames if frame.type == pin.FrameType.BODY]
-        self._from_urdf = profile.description_path.suffix.lower() == ".urdf"
+        self._from_urdf = is_urdf(profile.description_path)
         self._names = {joint: f"{model.names[joint]}_link" for joint in self._joints} | {1: profile.file.base_link}
         if self._from_urdf:
             mounts = {frame.name: (joint_of(frame), frame.placement) for frame in bodies}
@@ -78,7 +79,7 @@ class Skeleton:
     def urdf(self) -> str:
         """The user's own file, or for MJCF one with a box for each moving part."""
         if self._from_urdf:
-            return self._profile.description_path.read_text(encoding="utf-8-sig", errors="replace")
+            return urdf_text(self._profile.description_path, self._profile.file.fixed_joints)
         model, robot = self._model, Element("robot", name=self._profile.name)
         axes = pin.computeJointJacobians(model, self._data, pin.neutral(model))[3:]
         for joint, (box, edges) in self._boxes.items():

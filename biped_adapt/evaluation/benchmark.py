@@ -6,16 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-import numpy as np
-
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import score
-from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.evaluation.rollout import Episode, Trace, rollout
 from biped_adapt.evaluation.suite import Suite
-from biped_adapt.evaluation.workers import run_jobs
+from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 
 _BATCH, _OSRAM_BATCH = 48, 3
@@ -44,7 +41,7 @@ class _Job:
     settings: MethodSettings
     method: str
     cases: list[Case]
-    nominal_joints: Array
+    nominal: Trace
 
 
 def _episode(suite: Suite, scenario: Scenario, script: str, seed: int) -> Episode:
@@ -55,7 +52,7 @@ def _run(job: _Job) -> list[Run]:
     profile, suite = job.profile, job.suite
     episodes = [_episode(suite, suite.scenarios[case.scenario], case.script, case.seed) for case in job.cases]
     trace = rollout(build_pipeline(job.method, profile, job.settings), episodes, suite.duration_s)
-    scores = score(trace, job.nominal_joints, profile, suite.score_from_s)
+    scores = score(trace, job.nominal, profile, suite.score_from_s)
     return [
         Run(
             profile.name,
@@ -68,12 +65,16 @@ def _run(job: _Job) -> list[Run]:
 
 
 def run_suite(
-    profile: Profile, suite: Suite, methods: Sequence[str], seeds: Sequence[int], settings: MethodSettings, workers: int
+    profile: Profile,
+    suite: Suite,
+    methods: Sequence[str],
+    seeds: Sequence[int],
+    settings: MethodSettings,
+    workers: Workers,
 ) -> Iterator[list[Run]]:
     """Yields the runs batch by batch."""
     twins = list(product(suite.scripts, seeds))
     nominal = rollout(Pipeline(profile), [_episode(suite, NOMINAL, *twin) for twin in twins], suite.duration_s)
-    joints = dict(zip(twins, nominal["joints"], strict=True))
     groups: dict[object, list[Case]] = defaultdict(list)
     for name, (script, seed) in product(suite.scenarios, twins):
         groups[suite.scenarios[name].structure].append(Case(name, script, seed))
@@ -81,7 +82,7 @@ def run_suite(
     for method, cases in product(methods, groups.values()):
         size = _OSRAM_BATCH if method == "osram" else _BATCH
         for batch in (cases[start : start + size] for start in range(0, len(cases), size)):
-            jobs.append(
-                _Job(profile, suite, settings, method, batch, np.array([joints[c.script, c.seed] for c in batch]))
-            )
+            rows = [twins.index((case.script, case.seed)) for case in batch]
+            gaits = {name: nominal[name][rows] for name in ("joints", "phase")}
+            jobs.append(_Job(profile, suite, settings, method, batch, gaits))
     yield from run_jobs(_run, jobs, workers)

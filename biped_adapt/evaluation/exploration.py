@@ -103,7 +103,6 @@ def _probe(step: Step, truth: Truth, plant: Plant) -> dict[str, Array]:
     return {
         "gait": gait_signals(step.state),
         "true_gait": np.concatenate([truth.position[:, -1], lean, truth.angular_velocity_b[:, -1]], axis=1),
-        "phase": step.drive.phase,
         "adjustment": step.adjustment.vector(),
         "mismatch": plant.mismatch_vectors,
     }

@@ -1,6 +1,6 @@
 """The methods that the benchmark compares, each as a pipeline."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from biped_adapt.evaluation.osram import HIDDEN, Layers, Osram, OsramSettings
 from biped_adapt.evaluation.pi import GAIN_NAMES, PILoop
 from biped_adapt.pipeline import Pipeline, load_models
 from biped_adapt.robot.errors import BipedAdaptError, unknown
+from biped_adapt.robot.models import find_models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.storage import read_arrays, write_arrays
 
@@ -25,6 +26,13 @@ class MethodSettings:
     behavior: BehaviorParameters = field(default_factory=BehaviorParameters)
     reference: ReferenceParameters = field(default_factory=ReferenceParameters)
     osram: OsramSettings = field(default_factory=OsramSettings)
+    baselines: Path | None = None
+
+    def located(self, profile: Profile) -> "MethodSettings":
+        """With the folders that this computer would use, for another one to be sent."""
+        if self.models is not None:
+            return replace(self, models=self.models.expanduser(), baselines=self.models.expanduser() / BASELINES)
+        return replace(self, models=find_models(profile), baselines=find_models(profile, BASELINES))
 
 
 def save_osram(folder: Path, layers: Layers) -> None:
@@ -39,7 +47,8 @@ def build_pipeline(method: str, profile: Profile, settings: MethodSettings, seed
         raise BipedAdaptError(unknown("method", method, METHODS))
     if method == "off":
         return Pipeline(profile)
-    models = load_models(profile, settings.models, BASELINES if method in ("pi", "osram") else "")
+    settings = settings if settings.baselines else settings.located(profile)
+    models = load_models(profile, settings.baselines if method in ("pi", "osram") else settings.models)
     if method == "pi":
         gains = np.array([models.calibration(name) for name in GAIN_NAMES]).reshape(2, 3)
         return Pipeline(profile, reference=PILoop(profile, gains))

@@ -18,12 +18,22 @@ def stride_average(signal: Array, profile: Profile) -> Array:
     return np.lib.stride_tricks.sliding_window_view(padded, len(weights), axis=-2) @ (weights / weights.sum())
 
 
-def score(trace: Trace, nominal_joints: Array, profile: Profile, from_s: float) -> dict[str, Array]:
-    """Each metric for each run, (B,). All runs start the gait clock together, so equal time is equal phase."""
+def _at_equal_phase(nominal: Trace, phase: Array, profile: Profile) -> Array:
+    """The nominal joints at the step nearest in phase, within half a stride. Gait clocks all start together."""
+    if profile.file.policy.clocked:
+        return nominal["joints"]
+    reach, steps = profile.stride_steps // 2, phase.shape[1]
+    nearby = np.clip(np.arange(steps)[:, None] + np.arange(-reach, reach + 1), 0, steps - 1)
+    best = nearby[np.arange(steps), np.cos(nominal["phase"][:, nearby] - phase[..., None]).argmax(axis=-1)]
+    return np.take_along_axis(nominal["joints"], best[..., None], axis=1)
+
+
+def score(trace: Trace, nominal: Trace, profile: Profile, from_s: float) -> dict[str, Array]:
+    """Each metric for each run, (B,). `nominal` has the `joints` and `phase` of each run's nominal twin."""
     window = slice(round(from_s / profile.period), -profile.stride_steps)
     error = stride_average(trace["velocity"] - trace["wanted"], profile)
     misjudged = stride_average(trace["estimate"] - trace["velocity"], profile)
-    limp = (trace["joints"] - nominal_joints) / np.sqrt(len(profile.joint_names))
+    limp = (trace["joints"] - _at_equal_phase(nominal, trace["phase"], profile)) / np.sqrt(len(profile.joint_names))
     signals = (error[..., :2], error[..., 2:], limp, misjudged[..., :2])
     return {
         name: np.sqrt(np.square(signal[:, window]).sum(axis=-1).mean(axis=1))

@@ -7,7 +7,7 @@ import numpy as np
 from biped_adapt.adaptation.history import History, stride_weights
 from biped_adapt.evaluation.metrics import stride_average
 from biped_adapt.evaluation.rollout import Episode, rollout
-from biped_adapt.evaluation.workers import run_jobs
+from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
@@ -58,7 +58,7 @@ def _axis_errors(trial: _Trial) -> Array:
     return np.where(trace["up"][:, -1:], np.sqrt(np.square(error[:, : -profile.stride_steps]).mean(axis=1)), np.nan)
 
 
-def search_gains(profile: Profile, seed: int, robots: int, workers: int) -> Array:
+def search_gains(profile: Profile, seed: int, robots: int, workers: Workers) -> Array:
     """A pattern search on the training distribution, for each axis on its own error."""
     rng = np.random.default_rng([seed, 4])
     episodes = [Episode(draw_scenario(rng, profile), draw_script(rng, profile, _TRIAL_S), row) for row in range(robots)]

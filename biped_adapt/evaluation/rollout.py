@@ -41,8 +41,14 @@ def scripted_commands(scripts: Sequence[Array], period: float, steps: int) -> Ar
     return commands
 
 
-def rollout(pipeline: Pipeline, episodes: Sequence[Episode], duration_s: float, probe: Probe | None = None) -> Trace:
-    """Returns `wanted`, `command`, `estimate`, true `velocity` and `joints`, `up`, and what `probe` adds."""
+def rollout(
+    pipeline: Pipeline,
+    episodes: Sequence[Episode],
+    duration_s: float,
+    probe: Probe | None = None,
+    until_a_fall: bool = False,
+) -> Trace:
+    """Returns `wanted`, `command`, `phase`, `estimate`, true `velocity` and `joints`, `up`, and what `probe` adds."""
     profile, seeds = pipeline.profile, [episode.seed for episode in episodes]
     samples = max(1, round(profile.period / SAMPLE_PERIOD_S))
     plant = Plant(profile, [episode.scenario for episode in episodes], seeds, profile.period / samples)
@@ -56,6 +62,7 @@ def rollout(pipeline: Pipeline, episodes: Sequence[Episode], duration_s: float, 
         step = pipeline.step(measured, wanted)
         state = step.state
         down = ~(plant.height() >= FALLEN_HEIGHT * plant.standing_height) | ~(tilt(state.orientation) < MAX_TILT_RAD)
+        down |= ~(np.abs(step.targets) < 1e3).all(axis=1)
         down |= limits.exceeded(measured.position, measured.velocity).all(axis=1)  # the stack would fault
         up = up & ~down
         signals = {
@@ -63,11 +70,14 @@ def rollout(pipeline: Pipeline, episodes: Sequence[Episode], duration_s: float, 
             "command": step.drive.command,
             "estimate": planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b),
             "velocity": truth.planar_velocity(),
+            "phase": step.drive.phase,
             "joints": truth.position[:, -1],
         }
         for name, signal in (signals | (probe(step, truth, plant) if probe else {})).items():
             log[name].append(signal.astype(np.float32))
         log["up"].append(up)
+        if until_a_fall and down.any():
+            break
         for row in np.flatnonzero(down).tolist():  # a robot that thrashes on the ground would slow the batch
             plant.reset(row)
         truth = plant.step(step.motors, samples)

@@ -60,7 +60,7 @@ def deviation(profile: Profile, settings: MethodSettings) -> dict[str, float]:
         lambda *_: {"deviation": observer.encoding.deviation},
     )
     scripts = len(suite.scripts)
-    twins = np.tile(trace["joints"][:scripts], (len(scenarios), 1, 1))
+    twins = {name: np.concatenate([trace[name][:scripts]] * len(scenarios)) for name in ("joints", "phase")}
     visible = score(trace, twins, profile, suite.score_from_s)["gait_deviation"] > _VISIBLE_DEVIATION_RAD
     values = trace["deviation"][:, round(suite.score_from_s / profile.period) :]
     figures = {"AUROC": auroc(values[:scripts], values[visible & trace["up"][:, -1]])}

@@ -1,12 +1,15 @@
-"""Spreads batches of rollouts over processes."""
+"""Spreads batches of rollouts over processes, or over a cluster."""
 
 import multiprocessing
 import os
 import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import TypeVar
 
+from biped_adapt.evaluation.cluster import Cluster
+
+Workers = int | Cluster
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
@@ -19,8 +22,11 @@ def _leave_interrupts_to_the_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def run_jobs(function: Callable[[Job], Result], jobs: Sequence[Job], workers: int) -> Iterator[Result]:
+def run_jobs(function: Callable[[Job], Result], jobs: Sequence[Job], workers: Workers) -> Generator[Result, None, None]:
     """Results in the order of the jobs. They do not depend on the number of workers."""
+    if isinstance(workers, Cluster):
+        yield from workers.run(function, jobs)
+        return
     if min(workers, len(jobs)) <= 1:
         yield from map(function, jobs)
         return

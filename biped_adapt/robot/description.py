@@ -3,8 +3,8 @@
 import os
 import sys
 import tempfile
+import threading
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pinocchio as pin
@@ -13,23 +13,24 @@ from biped_adapt.robot.errors import FileError, unknown
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import matrix
 from biped_adapt.robot.signals import Array
+from biped_adapt.robot.urdf import is_urdf, urdf_text
 
 _FIRST_JOINT = 2  # after the universe and the floating base
+_STDERR = threading.Lock()
 
 
 def joint_of(frame: pin.Frame) -> int:
     return frame.parentJoint if hasattr(frame, "parentJoint") else frame.parent  # renamed in Pinocchio 3
 
 
-def _read_urdf(path: Path) -> pin.Model:
+def _read_urdf(text: str) -> pin.Model:
     """The parser prints the cause of a failure instead of raising it, so its output is caught."""
-    ElementTree.parse(path)
     sys.stderr.flush()
-    terminal = os.dup(2)
-    with tempfile.TemporaryFile() as complaints:
+    with _STDERR, tempfile.TemporaryFile() as complaints:
+        terminal = os.dup(2)
         os.dup2(complaints.fileno(), 2)
         try:
-            return pin.buildModelFromUrdf(str(path), pin.JointModelFreeFlyer())
+            return pin.buildModelFromXML(text, pin.JointModelFreeFlyer())
         except ValueError as error:
             complaints.seek(0)
             raise ValueError(complaints.readline().decode(errors="replace").removeprefix("Error:") or error) from None
@@ -42,7 +43,7 @@ def _pose(quaternion: Array, position: Array) -> pin.SE3:
     return pin.SE3(matrix(quaternion), np.array(position))
 
 
-def _read_mjcf(path: Path) -> pin.Model:
+def _read_mjcf(path: Path, fixed_joints: list[str]) -> pin.Model:
     """From what MuJoCo compiles.
 
     Pinocchio's own parser is absent from the last wheel for NumPy 1, and builds one robot per
@@ -50,7 +51,9 @@ def _read_mjcf(path: Path) -> pin.Model:
     """
     import mujoco
 
-    source, model = mujoco.MjModel.from_xml_path(str(path)), pin.Model()
+    from biped_adapt.robot.spec import compiled, load_spec
+
+    source, model = compiled(load_spec(path, fixed_joints), path), pin.Model()
     placed = {0: (0, pin.SE3.Identity())}  # each body's joint, and its pose in that joint's frame
     for body in map(source.body, range(1, source.nbody)):
         joint_id, pose = placed[body.parentid[0]]
@@ -81,10 +84,10 @@ def _read_mjcf(path: Path) -> pin.Model:
 
 def load_model(profile: Profile) -> pin.Model:
     """The free-floating model of a profile's description, checked against the profile."""
-    path = profile.description_path
+    path, fixed = profile.description_path, profile.file.fixed_joints
     try:
-        model = _read_urdf(path) if path.suffix.lower() == ".urdf" else _read_mjcf(path)
-    except (ElementTree.ParseError, ValueError, RuntimeError, OSError) as error:
+        model = _read_urdf(urdf_text(path, fixed)) if is_urdf(path) else _read_mjcf(path, fixed)
+    except (ValueError, RuntimeError, OSError) as error:
         raise FileError(path, error) from None
     if model.njoints < _FIRST_JOINT or model.joints[1].nv != 6:
         raise FileError(path, "the robot needs a free-floating base")
@@ -93,7 +96,7 @@ def load_model(profile: Profile) -> pin.Model:
         if name not in joints:
             raise FileError(profile.path, unknown("joint", name, joints))
     if unlisted := [name for name in joints if name not in profile.joint_names]:
-        raise FileError(profile.path, f"joint '{unlisted[0]}' of {path.name} is not listed")
+        raise FileError(profile.path, f"joint '{unlisted[0]}' of {path.name} is in neither joints nor fixed_joints")
     if model.nq != 7 + len(joints):
-        raise FileError(path, "every joint must be a revolute joint with limits")
+        raise FileError(path, "every joint must be a hinge, or be in fixed_joints")
     return model

@@ -4,12 +4,13 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
 from biped_adapt.robot.errors import FileError, unknown
+from biped_adapt.robot.policy_section import PolicySection
 from biped_adapt.robot.resources import find_config, resolve
 from biped_adapt.robot.signals import Array
 from biped_adapt.robot.userfile import Section, read_yaml
@@ -17,10 +18,6 @@ from biped_adapt.robot.userfile import Section, read_yaml
 PROFILE_VERSION = 1
 
 Vector = tuple[float, float, float]
-TermName = Literal[
-    "linear_velocity", "angular_velocity", "gravity", "command",
-    "joint_position", "joint_velocity", "last_action", "phase_sin", "phase_cos",
-]  # fmt: skip
 
 
 class Joint(Section):
@@ -33,49 +30,22 @@ class Joint(Section):
     speed_limit_rad_s: PositiveFloat | None = None
     armature_kg_m2: NonNegativeFloat | None = None
 
+    @field_validator("kp", mode="before")
+    @classmethod
+    def _no_placeholder(cls, kp: object) -> object:
+        if str(kp).strip("0.") == "" and kp != "":
+            raise ValueError("0 is a placeholder gain; give the stiffness that the policy was trained with")
+        return kp
+
 
 class Foot(Section):
     link: str
-    sole_m: Annotated[list[Vector], Field(min_length=1)]
+    sole_m: list[Vector] = []
 
 
 class Feet(Section):
     left: Foot
     right: Foot
-
-
-class Term(Section):
-    term: TermName
-    scale: list[float] = [1.0]
-    offsets_rad: Annotated[list[float], Field(min_length=1)] = [0.0]
-    zeroed_joints: list[str] = []
-
-    @field_validator("scale", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: object) -> object:
-        return value if isinstance(value, list) else [value]
-
-    @model_validator(mode="after")
-    def _keys_fit_the_term(self) -> "Term":
-        if "offsets_rad" in self.model_fields_set and not self.term.startswith("phase_"):
-            raise ValueError("offsets_rad is only for phase_sin and phase_cos")
-        if self.zeroed_joints and self.term not in ("joint_position", "joint_velocity"):
-            raise ValueError("zeroed_joints is only for joint_position and joint_velocity")
-        return self
-
-    def width(self, joints: int) -> int:
-        if self.term.startswith("phase_"):
-            return len(self.offsets_rad)
-        return joints if self.term in ("joint_position", "joint_velocity", "last_action") else 3
-
-
-class PolicySection(Section):
-    file: str
-    period_s: Annotated[float, Field(ge=0.002, le=0.1)]
-    stride_s: Annotated[float, Field(ge=0.2, le=3.0)]
-    action_scale: PositiveFloat
-    observation: Annotated[list[Term], Field(min_length=1)]
-    standing_phase_rad: float | None = None
 
 
 class CommandRange(Section):
@@ -98,7 +68,8 @@ class ProfileFile(Section):
     imu_link: str
     imu_position_m: Vector = (0.0, 0.0, 0.0)
     imu_rpy_deg: Vector = (0.0, 0.0, 0.0)
-    feet: Feet
+    fixed_joints: list[str] = []
+    feet: Feet | None = None
     joints: Annotated[list[Joint], Field(min_length=1)]
     policy: PolicySection
     command: CommandRange
@@ -113,14 +84,20 @@ class ProfileFile(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> "ProfileFile":
-        names = Counter(joint.name for joint in self.joints)
-        if repeated := [name for name, count in names.items() if count > 1]:
-            raise ValueError(f"joint '{repeated[0]}' is listed twice")
-        for term in self.policy.observation:
-            if len(term.scale) not in (1, width := term.width(len(names))):
+        names, policy = [joint.name for joint in self.joints], self.policy
+        listed = [term.joints for term in policy.observation] + [term.zeroed_joints for term in policy.observation]
+        for each in (names + self.fixed_joints, policy.action_joints, *listed):
+            if repeated := [name for name, count in Counter(each).items() if count > 1]:
+                raise ValueError(f"joint '{repeated[0]}' is listed twice")
+        if strangers := [name for each in (policy.action_joints, *listed) for name in each or () if name not in names]:
+            raise ValueError(unknown("joint", strangers[0], names))
+        for term in policy.observation:
+            if len(term.scale) not in (1, width := policy.width(term, len(names))):
                 raise ValueError(f"term {term.term} has {width} values but {len(term.scale)} scales")
-            if strangers := [name for name in term.zeroed_joints if name not in names]:
-                raise ValueError(unknown("joint", strangers[0], names))
+        actions = len(policy.action_joints or names)
+        for key in ("action_scale", "action_offset_rad", "target_clip_rad"):
+            if (values := getattr(policy, key)) is not None and len(values) not in (1, actions):
+                raise ValueError(f"there are {actions} actions but {len(values)} values of {key}")
         return self
 
 
@@ -154,8 +131,29 @@ class Profile:
         return any(term.term == "linear_velocity" for term in self.file.policy.observation)
 
     @property
+    def stands_still(self) -> bool:
+        """Whether the policy may stop stepping at a zero command."""
+        policy = self.file.policy
+        return policy.standing_phase_rad is not None or policy.clock_off_below is not None or not policy.clocked
+
+    @cached_property
     def feet(self) -> tuple[Foot, Foot]:
-        return self.file.feet.left, self.file.feet.right
+        """The left and the right. What the file leaves out is found in the description."""
+        given = (self.file.feet.left, self.file.feet.right) if self.file.feet else ()
+        if given and all(foot.sole_m for foot in given):
+            return given
+        from biped_adapt.robot.feet import find_feet  # which loads MuJoCo
+
+        pose, links = {joint.name: joint.default_rad for joint in self.file.joints}, [foot.link for foot in given]
+        found = [
+            Foot(link=n, sole_m=s) for n, s in find_feet(self.description_path, pose, self.file.fixed_joints, links)
+        ]
+        left, right = (own if own.sole_m else foot for own, foot in zip(given or found, found, strict=True))
+        return left, right
+
+    @property
+    def action_joints(self) -> list[str]:
+        return self.file.policy.action_joints or self.joint_names
 
     @cached_property
     def joint_names(self) -> list[str]:

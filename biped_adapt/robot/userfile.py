@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
 
-MAX_BYTES = 1 << 20
+MAX_BYTES, MAX_DEPTH, MAX_VALUES = 1 << 18, 32, 50_000
+TODO = "TODO"  # in a file, a question that is still open
 
 
 class Section(BaseModel):
@@ -44,6 +45,29 @@ class _Loader(yaml.SafeLoader):
     YAML 1.1 would read `010` as 8, `1:30` as 90 and a joint named `no` as false.
     """
 
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content)
+        self._depth, self._values, self._sizes = 0, 0, dict[str, int]()
+        self.questions: list[tuple[int, str]] = []
+        """The line and key of each TODO."""
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
+        """An alias counts as all that it stands for, and one inside its own anchor as endless."""
+        event, before = self.peek_event(), self._values
+        alias = isinstance(event, yaml.AliasEvent)
+        self._values += self._sizes.get(event.anchor, MAX_VALUES) if alias and event.anchor in self.anchors else 1
+        self._depth += 1
+        if self._depth > MAX_DEPTH or self._values > MAX_VALUES:
+            problem = f"nested too deeply: over {MAX_DEPTH}" if self._depth > MAX_DEPTH else f"over {MAX_VALUES} values"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        if event.anchor and not alias:
+            self._sizes[event.anchor] = self._values - before
+        if getattr(event, "value", None) == TODO:
+            self.questions.append((event.start_mark.line + 1, getattr(index, "value", "a value")))
+        return node
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
@@ -56,6 +80,20 @@ class _Loader(yaml.SafeLoader):
 
 for _tag in ("int", "float", "bool", "timestamp"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: str(node.value))
+
+
+class _TrainerLoader(_Loader):
+    """Reads the Python tags that trainers leave in their files as plain lists and mappings. Nothing is called."""
+
+
+def _untagged(loader: _Loader, _: str, node: yaml.Node) -> Any:
+    if isinstance(node, yaml.MappingNode):
+        return loader.construct_mapping(node, deep=True)
+    return loader.construct_sequence(node, deep=True) if isinstance(node, yaml.SequenceNode) else node.value
+
+
+_TrainerLoader.add_multi_constructor("tag:yaml.org,2002:python/", _untagged)
+_TrainerLoader.add_constructor("tag:yaml.org,2002:float", lambda _, node: re.sub(r"\.(?=inf|nan)", "", str(node.value)))
 
 
 def describe(error: ValidationError) -> str:
@@ -91,23 +129,25 @@ def _line(node: yaml.Node, error: ValidationError) -> int:
     return line + 1
 
 
-def read_mapping(path: Path) -> tuple[dict[str, Any], yaml.Node]:
+def read_mapping(path: Path, python_tags: bool = False) -> tuple[dict[str, Any], yaml.Node]:
     """A file's data with every scalar as text, and its syntax tree."""
     try:
-        if path.stat().st_size > MAX_BYTES:
+        with path.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
             raise FileError(path, f"larger than {MAX_BYTES} bytes")
-        content = path.read_bytes()
-        loader = _Loader(content)
+        loader = (_TrainerLoader if python_tags else _Loader)(content)
         root = loader.get_single_node()
         if root is None:
             raise FileError(path, "the file is empty")
         if not isinstance(root, yaml.MappingNode):
             raise FileError(path, "expected 'key: value' lines")
+        if loader.questions:
+            keys = ", ".join(dict.fromkeys(str(key) for _, key in loader.questions))
+            raise FileError(path, f"line {loader.questions[0][0]}: still to be answered ({TODO}): {keys}")
         return loader.construct_document(root), root
     except OSError as error:
         raise FileError(path, error.strerror) from None
-    except RecursionError:
-        raise FileError(path, "nested too deeply") from None
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         hint = "; replace the file's non-breaking spaces" if "\N{NO-BREAK SPACE}".encode() in content else ""

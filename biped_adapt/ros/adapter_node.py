@@ -23,7 +23,6 @@ from biped_adapt.ros.scheduling import give_way
 from biped_adapt.ros.settings import ADAPTERS, AdapterStartup
 
 _CALM = ("adapting", "resuming", "starting", "standing", "observing", "waiting")
-_SETTLED_S = 3.0  # of acting, before there is anything worth keeping
 
 
 class AdapterNode(StackNode[AdapterStartup], ABC):
@@ -34,10 +33,10 @@ class AdapterNode(StackNode[AdapterStartup], ABC):
         give_way()
         self.models = load_models(self.profile, self.startup.models)
         self.resumed = self.state_file().load() if self.startup.resume else {}
-        self.snapshots = Snapshots()
+        self.snapshots = Snapshots(self.profile.period)
         """Of this process's walks. Empty until it has adapted."""
         self._drives, self._walking = DriveCodec(topics.DRIVE.name), False
-        self._walked = self._acted = 0
+        self._walked = 0
         self._guard_publisher, self._guard = self.advertise(topics.GUARDS[ADAPTERS[name]]), ""
         self._announce("waiting")
         StateInput(self, self._on_step, [topics.DRIVE])
@@ -70,7 +69,7 @@ class AdapterNode(StackNode[AdapterStartup], ABC):
 
     def forget(self) -> None:
         """The next step is a cold start. `policy` and `joint_controller` bound the rate of that change."""
-        self.resumed, self.snapshots, self._walking = {}, Snapshots(), False
+        self.resumed, self.snapshots, self._walking = {}, Snapshots(self.profile.period), False
         self.remembered({})
 
     def restructure(self, changes: dict[str, Any]) -> None:
@@ -91,17 +90,15 @@ class AdapterNode(StackNode[AdapterStartup], ABC):
 
     def _on_step(self, stamp: int, state: RobotState, message: bytes) -> None:
         if not self._walking:
-            self._walking, self._walked, self._acted = True, 0, 0
+            self._walking, self._walked = True, 0
             self.adapter.reset(1)
             if self.startup.resume:
                 self.adapter.recall(self.snapshots.latest or self.resumed)
         self.step(stamp, state, self._drives.read_drive(message))
-        self._walked, self._acted = self._walked + 1, (self._acted + 1) * self.params.enabled
+        self._walked += 1
         if self._walked % block_steps(self.profile) == 0 and self.mode == Mode.WALK:
             self._announce(self.adapter.authority.reason() if self.params.enabled else "observing")
-        settled = self._acted * self.profile.period >= _SETTLED_S and self.adapter.authority.level[0] > 0.8
-        if settled and self._acted % round(1 / self.profile.period) == 0:
-            self.snapshots.take(self.adapter.memory())
+        if self.snapshots.see(self.adapter):
             self.remembered(self.snapshots.latest)
         self.count_step(stamp)
 

@@ -24,6 +24,13 @@ def give_way() -> None:
     _for_each_thread(lambda thread: os.setpriority(os.PRIO_PROCESS, thread, max(os.nice(0), _NICENESS)))
 
 
+def stand_back() -> None:
+    """For a process that only listens: its threads also never interrupt another when they wake."""
+    give_way()
+    if os.sched_getscheduler(0) == os.SCHED_OTHER:
+        _for_each_thread(lambda thread: os.sched_setscheduler(thread, os.SCHED_BATCH, os.sched_param(0)))
+
+
 def schedule(priority: int, cpu: int) -> list[str]:
     """Ask for a SCHED_FIFO priority unless it is 0, and for a CPU unless that is negative.
 

@@ -6,6 +6,8 @@ from scipy.spatial.transform import Rotation
 
 from biped_adapt.robot.errors import FileError, unknown
 from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.spec import load_spec
+from biped_adapt.robot.urdf import is_urdf
 from biped_adapt.sim.scenario import Scenario
 
 PLAY_SUFFIX = "/backlash"
@@ -22,11 +24,11 @@ def build_model(profile: Profile, scenario: Scenario, timestep: float, painted: 
     """
     path = profile.description_path
     try:
-        spec = mujoco.MjSpec.from_file(str(path))
+        spec = load_spec(path, profile.file.fixed_joints, [foot.link for foot in profile.feet], painted)
         _check_names(spec, profile)
-        if path.suffix.lower() == ".urdf":
+        if is_urdf(path):
             _complete_urdf(spec, profile)
-        for leftover in (*spec.keys, *spec.sensors, *spec.actuators):
+        for leftover in list(spec.actuators):
             spec.delete(leftover)
         spec.option.timestep = timestep
         # A batch step starts without a warm start, which a tight iteration limit relies on.
@@ -42,7 +44,15 @@ def build_model(profile: Profile, scenario: Scenario, timestep: float, painted: 
     base = model.body(profile.file.base_link)
     if model.jnt_type[0] != mujoco.mjtJoint.mjJNT_FREE or model.jnt_bodyid[0] != base.id:
         raise FileError(path, f"the first joint must be a free joint of the base link '{base.name}'")
+    if model.opt.integrator == mujoco.mjtIntegrator.mjINT_EULER and needs_motor_side_pd(model, profile):
+        model.opt.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     return model
+
+
+def needs_motor_side_pd(model: mujoco.MjModel, profile: Profile) -> bool:
+    """Whether damping that is computed once per physics step would make a joint oscillate."""
+    dofs = [model.joint(name).dofadr[0] for name in profile.joint_names]
+    return bool((profile.kd * model.opt.timestep * model.dof_invweight0[dofs] > 1.5).any())
 
 
 def _check_names(spec: mujoco.MjSpec, profile: Profile) -> None:
@@ -56,7 +66,6 @@ def _check_names(spec: mujoco.MjSpec, profile: Profile) -> None:
 
 def _complete_urdf(spec: mujoco.MjSpec, profile: Profile) -> None:
     """URDF has no floating base and no collision filter: links touch the ground, not each other."""
-    spec.compiler.fusestatic = False
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     base = spec.body(profile.file.base_link)
     if not base.joints:

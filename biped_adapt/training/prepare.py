@@ -17,7 +17,7 @@ from biped_adapt.evaluation.exploration import Exploration, explore
 from biped_adapt.evaluation.methods import save_osram
 from biped_adapt.evaluation.pi import GAIN_NAMES, search_gains
 from biped_adapt.evaluation.rollout import Trace
-from biped_adapt.evaluation.workers import run_jobs
+from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import MANIFEST, Models, write_manifest
 from biped_adapt.robot.profile import Profile
@@ -39,7 +39,7 @@ class Recipe:
     command: str
     seed: int = 0
     scale: float = 1.0  # of the data and the training steps
-    workers: int = 1
+    workers: Workers = 1
     meta_training: bool = True
     augmentation: bool = True
     announce: Callable[[str], None] = print
@@ -67,7 +67,7 @@ def _walk(recipe: Recipe, stage: int, robots: int, template: Exploration) -> Tra
         kind = "mismatched" if template.mismatched else "nominal"
         raise BipedAdaptError(
             f"{recipe.profile.path}: only {survivors:.0%} of the {kind} walks stayed up; "
-            "check the profile's joint order, gains, action scale and observation terms"
+            "`biped-adapt check` looks for the cause"
         )
     return trace
 

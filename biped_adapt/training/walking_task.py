@@ -5,6 +5,7 @@ import numpy as np
 
 from biped_adapt.control.observation import Observation
 from biped_adapt.robot import rotations
+from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, MotorCommand, RobotState
 from biped_adapt.sim.distribution import draw_command, draw_scenario
@@ -28,6 +29,12 @@ WEIGHTS = {
 }  # fmt: skip
 
 
+_UNTRAINABLE = {
+    "history", "action_joints", "action_offset_rad", "action_clip", "target_clip_rad",
+    "joints", "constant", "roll_pitch",
+}  # fmt: skip
+
+
 class WalkingTask:
     """Follow velocity commands in time with a gait clock, under random dynamics and pushes.
 
@@ -35,6 +42,12 @@ class WalkingTask:
     """
 
     def __init__(self, profile: Profile, robots: int, seed: int, threads: int) -> None:
+        keys = profile.file.policy.model_fields_set.union(
+            *(t.model_fields_set for t in profile.file.policy.observation)
+        )
+        terms = {term.term for term in profile.file.policy.observation}
+        if beyond := sorted((keys | terms) & _UNTRAINABLE) or ["no gait clock"] * (not profile.file.policy.clocked):
+            raise FileError(profile.path, f"train-policy cannot train a policy with {beyond[0]}")
         self.profile, self.difficulty = profile, 0.0
         self._rng = np.random.default_rng(seed)
         self._nominal = Scenario(timestep_s=TIMESTEP_S)
@@ -95,7 +108,7 @@ class WalkingTask:
         profile, rng, robots = self.profile, self._rng, len(action)
         action = np.clip(action, -8, 8)
         zeros = np.zeros(action.shape)
-        target = profile.default_pose + profile.file.policy.action_scale * action
+        target = profile.default_pose + action * profile.file.policy.action_scale
         command = MotorCommand(target, zeros, zeros, zeros + profile.kp, zeros + profile.kd)
         truth = self.plant.step(command, round(profile.period / TIMESTEP_S))
         self._steps += 1

@@ -12,7 +12,7 @@ from biped_adapt.ros.markers import MarkerWriter
 from biped_adapt.ros.node import OK, StackNode, Status
 from biped_adapt.ros.observer import Observer
 from biped_adapt.ros.process import run_node
-from biped_adapt.ros.scheduling import give_way
+from biped_adapt.ros.scheduling import stand_back
 from biped_adapt.ros.settings import MonitorParameters, Startup
 
 _TICK_S = 0.1
@@ -33,7 +33,7 @@ class MonitorNode(StackNode[Startup]):
         else:
             self._tf = self.advertise(topics.Topic("tf", TFMessage))
         self.every(_TICK_S, self._tick)
-        give_way()
+        stand_back()
 
     def _tick(self) -> None:
         """Nothing is built for a topic that nobody listens to."""

@@ -17,7 +17,7 @@ from biped_adapt.ros import topics
 from biped_adapt.ros.inbox import Inbox
 from biped_adapt.ros.node import OK, WARN, StackNode, Status
 from biped_adapt.ros.process import run_node
-from biped_adapt.ros.scheduling import give_way
+from biped_adapt.ros.scheduling import stand_back
 from biped_adapt.ros.settings import RecorderParameters, RecorderStartup
 from biped_adapt.ros.wire import native, stamp_of
 
@@ -58,7 +58,7 @@ class RecorderNode(StackNode[RecorderStartup]):
         self._fault_at: int | None = None
         self.every(_DRAIN_S, self._drain)
         self.every(_WRITE_S, self._write)
-        give_way()
+        stand_back()
 
     def _drain(self) -> None:
         """What arrives meanwhile waits for the next batch, which may hold earlier messages of other topics."""

@@ -22,7 +22,7 @@ from biped_adapt.ros.markers import read_markers
 from biped_adapt.ros.node import OK, StackNode, Status
 from biped_adapt.ros.observer import Observer
 from biped_adapt.ros.process import run_node
-from biped_adapt.ros.scheduling import give_way
+from biped_adapt.ros.scheduling import stand_back
 from biped_adapt.ros.settings import ADAPTERS, ViewStartup
 
 _MARKERS_LAST_S = 2.0
@@ -45,7 +45,7 @@ class WebViewNode(StackNode[ViewStartup]):
         self._shown_at = self._switched_at = 0.0
         self.every(0.1, self._tick)
         self.every(0.5, lambda: self._page.plot() if self._page.browsers else None)
-        give_way()
+        stand_back()
         self.log.info(f"open {self._page.url}")
 
     def _tick(self) -> None:

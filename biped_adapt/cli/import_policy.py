@@ -1,0 +1,71 @@
+"""`biped-adapt import-policy`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from biped_adapt.cli.common import console, require_training_tools
+from biped_adapt.robot.errors import BipedAdaptError, FileError
+
+
+def import_policy(
+    files: Annotated[list[Path], typer.Argument(help="The policy (.onnx or .pt), and the trainer's .yaml if any.")],
+    description: Annotated[Path, typer.Option(help="The robot's URDF, xacro or MJCF.")],
+    out: Annotated[Path, typer.Option(help="The profile to write. Its name becomes the robot's.")],
+    joints: Annotated[
+        str | None,
+        typer.Option(help="For an export without names: the motors in order, with commas between, or 'description'."),
+    ] = None,
+    answers: Annotated[
+        list[str] | None, typer.Option("--set", help="Answers a question, as imu_link=pelvis. Repeat it.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the profile, and its converted policy.")] = False,
+) -> None:
+    """Write a profile from what mjlab, Isaac Lab, unitree_rl_lab or unitree_rl_gym exports, or from a bare ONNX file.
+
+    TorchScript (.pt) and xacro are code: load them only from a source that you trust.
+    """
+    from biped_adapt.control.policy import Policy
+    from biped_adapt.onboarding.importer import Export, draft_profile
+    from biped_adapt.onboarding.trial import try_walking
+    from biped_adapt.robot.profile import load_profile
+    from biped_adapt.robot.storage import replacing
+
+    export = Export.of(files)
+    onnx = out.with_suffix(".onnx") if export.is_torchscript else export.policy
+    if out.suffix.lower() not in (".yaml", ".yml") or out.resolve() in [path.resolve() for path in files]:
+        raise FileError(out, "--out must be a .yaml file, and none of the inputs")
+    for path in (out, onnx) if export.is_torchscript else (out,):
+        if path.exists() and not force:
+            raise FileError(path, "exists already; edit it, or replace it with --force")
+    if export.is_torchscript:
+        require_training_tools()
+        from biped_adapt.training.torchscript import convert
+
+        console.print(f"Loading {export.policy}. TorchScript is code: load it only from a source that you trust.")
+        with replacing(onnx) as scratch:  # which a refusal below discards
+            difference = convert(export.policy, scratch)
+            draft = draft_profile(export, scratch, description, out, joints, answers or [])
+        draft.policy["file"] = onnx.name
+        console.print(f"wrote {onnx}, whose actions differ from the original's by {difference:.1e} at most")
+    else:
+        draft = draft_profile(export, onnx, description, out, joints, answers or [])
+
+    def write() -> None:
+        with replacing(out) as scratch:
+            scratch.write_text(draft.text(), encoding="utf-8")
+
+    write()
+    console.print(f"wrote {out}, from {draft.origin}")
+    if questions := draft.questions():
+        for key in questions:
+            hint = draft.hints.get(key) or draft.hints.get(key.split(".")[0] if key.split(".")[0] != "joints" else "")
+            console.print(f"  {key}: {hint}" if hint else f"  {key}")
+        raise BipedAdaptError(f"the files do not say {', '.join(questions)}: answer each TODO in {out}, or use --set")
+    profile = load_profile(out)
+    Policy(profile)
+    if "stride_s" not in draft.policy and (trial := try_walking(profile)).walks:
+        draft.policy["stride_s"], draft.hints["policy.stride_s"] = round(trial.stride_s, 2), "measured in simulation"
+        write()
+    console.print(f"next: biped-adapt check --robot {out}")

@@ -1,0 +1,79 @@
+"""The pieces of a draft that the trainers' formats have in common."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from biped_adapt.onboarding.draft import Draft
+from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.robot.userfile import TODO
+
+TERMS = {
+    "base_lin_vel": "linear_velocity",
+    "base_ang_vel": "angular_velocity",
+    "projected_gravity": "gravity",
+    **dict.fromkeys(("command", "velocity_commands", "generated_commands", "keyboard_velocity_commands"), "command"),
+    **dict.fromkeys(("joint_pos", "joint_pos_rel"), "joint_position"),
+    **dict.fromkeys(("joint_vel", "joint_vel_rel"), "joint_velocity"),
+    **dict.fromkeys(("actions", "last_action"), "last_action"),
+}
+"""By the names that Isaac Lab and its descendants use."""
+
+
+def numbers(values: Any) -> list[float]:
+    return [float(value) for value in (values if isinstance(values, list) else [values])]
+
+
+def one_or_many(values: Any) -> float | list[float]:
+    found = numbers(values)
+    return found[0] if len(set(found)) == 1 else found
+
+
+def joint_rows(names: Sequence[str], default: Any, kp: Any, kd: Any) -> list[dict[str, Any]]:
+    """Gains of 0, or of 1 throughout, are what an exporter writes for an actuator model that it cannot see into."""
+    columns = {"default_rad": numbers(default), "kp": numbers(kp), "kd": numbers(kd)}
+    for key, values in columns.items():
+        if len(values) != len(names):
+            raise BipedAdaptError(f"there are {len(names)} joint names, but {len(values)} values of {key}")
+    rows: list[dict[str, Any]] = [
+        {"name": name} | {key: columns[key][index] for key in columns} for index, name in enumerate(names)
+    ]
+    return [row | {"kp": TODO, "kd": TODO} if row["kp"] <= 0 or max(columns["kp"]) <= 1 else row for row in rows]
+
+
+def add_term(draft: Draft, name: str, scale: Any = None, clip: Any = None, frames: Any = 0, **keys: Any) -> None:
+    """A term as Isaac Lab builds it: clipped, scaled, and stacked oldest first from copies of the first frame."""
+    row: dict[str, Any] = {"term": TERMS.get(name, name if name.startswith("phase_") else TODO), **keys}
+    if row["term"] == TODO:
+        hint = draft.hints.get("policy.observation.term", "these are none of the stack's terms by name:")
+        draft.hints["policy.observation.term"] = f"{hint} {name}"
+    if scale is not None and (factor := scale if scale == TODO else one_or_many(scale)) != 1:
+        row["scale"] = factor
+    if clip is not None and any(map(math.isfinite, bounds := numbers(clip))):
+        row["clip"] = [max(bounds[0], -1e9), min(bounds[1], 1e9)]
+    rows = draft.policy.setdefault("observation", [])
+    rows.append(row | {"history_length": max(1, round(float(frames or 0)))})
+
+
+def settle_history(draft: Draft, layout: str = "by_term") -> None:
+    """Call it after the last `add_term`."""
+    rows = draft.policy["observation"]
+    longest = max(row["history_length"] for row in rows)
+    for row in rows:
+        if row["history_length"] == longest:
+            del row["history_length"]
+    if longest > 1:
+        draft.policy["history"] = {"length": longest, "layout": layout, "order": "oldest_first", "fill": "first"}
+
+
+def set_actions(draft: Draft, names: Sequence[str], scale: Any, offset: Any = None, clip: Any = None) -> None:
+    defaults = {row["name"]: row["default_rad"] for row in draft.joints}
+    if list(names) != list(defaults):
+        draft.policy["action_joints"] = list(names)
+    draft.policy["action_scale"] = one_or_many(scale)
+    if offset is not None:
+        offsets = numbers(offset) if isinstance(offset, list) else numbers(offset) * len(names)
+        if any(abs(value - defaults[name]) > 1e-4 for name, value in zip(names, offsets, strict=True)):
+            draft.policy["action_offset_rad"] = offsets
+    if clip is not None:
+        draft.policy["target_clip_rad"] = [[max(float(low), -1e3), min(float(high), 1e3)] for low, high in clip]
