@@ -83,7 +83,7 @@ def check(
     trial = try_walking(profile)
     for wanted, achieved in zip(trial.wanted, trial.achieved, strict=False):
         console.print("told {:+.2f} {:+.2f} {:+.2f}, walked {:+.2f} {:+.2f} {:+.2f}".format(*wanted, *achieved))
-    console.print(f"The robot {_outcome(trial)}. Looking for a change that does better.")
+    console.print(f"The robot {_outcome(trial)}.")
     causes = diagnosis.likely_causes(profile, trial, workers or cores())
     for suspect, better in causes[:3]:
         console.print(f"  With {suspect.change}, it {_outcome(better)}.")

@@ -20,7 +20,8 @@ from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import NOMINAL
 from biped_adapt.sim.world import needs_motor_side_pd
 
-_CLEARLY_BETTER = 0.5
+_CLEARLY_BETTER = 0.65
+_BLAMELESS_ERROR = 0.12
 _CONVINCING_ERROR = 0.2
 
 
@@ -60,15 +61,16 @@ def _try(suspect: Suspect) -> Trial:
 
 
 def _improves(trial: Trial, own: Trial) -> bool:
-    """A profile that walks is blamed only when a change removes most of its error or of its shaking."""
+    """A profile that walks is blamed only when a change removes much of its error, and adds no shaking."""
     if not own.walks:
         return trial.walks
-    steadier = trial.jitter < _CLEARLY_BETTER * own.jitter and trial.error < 1.25 * own.error + 0.02
-    return trial.walks and (steadier or (own.error > _CONVINCING_ERROR and trial.error < _CLEARLY_BETTER * own.error))
+    return trial.walks and trial.error < _CLEARLY_BETTER * own.error and trial.jitter < 1.25 * own.jitter
 
 
 def likely_causes(profile: Profile, own: Trial, workers: Workers) -> list[tuple[Suspect, Trial]]:
     """The changes that help, best first. The search ends soon after one that leaves no doubt."""
+    if own.error < _BLAMELESS_ERROR:
+        return []
     model = load_model(profile)
     depth = {name: len(model.supports[model.getJointId(name)]) for name in profile.joint_names}
     candidates = suspects(profile, survey(profile.description_path).joints, depth)
@@ -81,7 +83,7 @@ def likely_causes(profile: Profile, own: Trial, workers: Workers) -> list[tuple[
             if _improves(trial, own):
                 helped.append((suspect, trial))
     calmest = min((trial.jitter for _, trial in helped), default=1.0)
-    return sorted(helped, key=lambda pair: pair[1].error + 0.2 * pair[1].jitter / calmest)
+    return sorted(helped, key=lambda pair: pair[1].error * (1 + 0.2 * pair[1].jitter / calmest))
 
 
 def pair_difference(profile: Profile, path: Path) -> float:

@@ -73,4 +73,4 @@ def draw_command(rng: np.random.Generator, profile: Profile, reach: float = 0.7)
 def draw_script(rng: np.random.Generator, profile: Profile, duration_s: float, reach: float = 0.7) -> Array:
     """Rows of (start, vx, vy, yaw rate), each held for a few seconds."""
     starts = np.cumsum([rng.uniform(0.5, 1.5), *rng.uniform(2.0, 6.0, int(duration_s / 2))])
-    return np.array([[start, *draw_command(rng, profile, reach)] for start in starts if start < duration_s])
+    return np.reshape([[start, *draw_command(rng, profile, reach)] for start in starts if start < duration_s], (-1, 4))
