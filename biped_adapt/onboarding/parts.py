@@ -45,7 +45,7 @@ def add_term(draft: Draft, name: str, scale: Any = None, clip: Any = None, frame
     """A term as Isaac Lab builds it: clipped, scaled, and stacked oldest first from copies of the first frame."""
     row: dict[str, Any] = {"term": TERMS.get(name, name if name.startswith("phase_") else TODO), **keys}
     if row["term"] == TODO:
-        hint = draft.hints.get("policy.observation.term", "these are none of the stack's terms by name:")
+        hint = draft.hints.get("policy.observation.term", "a gait clock is phase_sin and phase_cos. Unknown:")
         draft.hints["policy.observation.term"] = f"{hint} {name}"
     if scale is not None and (factor := scale if scale == TODO else one_or_many(scale)) != 1:
         row["scale"] = factor

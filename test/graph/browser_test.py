@@ -26,7 +26,7 @@ def test_the_page_shows_the_scene_and_drives_the_robot(tmp_path):
         Watcher("sim", graph.require_all, also=[topics.DRIVE]) as watcher,
         sync_playwright() as playwright,
     ):
-        watcher.wait_for_mode("walk")
+        watcher.wait(lambda: watcher.latest, "the walk")
         watcher.wait_for_report("web_view", "url=")
         url, requests = re.search(r"url=(\S+)", watcher.report("web_view"))[1], []
         page = playwright.chromium.launch(executable_path=chromium, args=FLAGS).new_page()
