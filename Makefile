@@ -10,9 +10,12 @@ VENV_FLAGS := --system-site-packages
 PIP_FLAGS := -c config/constraints-ros.txt
 endif
 comma := ,
-install = $(BIN)/pip install --quiet $(PIP_FLAGS) -e ".$(if $(1),[$(1)])"
+MARKS := not slow
+# Compiling only what gets imported halves the installation.
+unexport PYTHONDONTWRITEBYTECODE
+install = $(BIN)/pip install --quiet --no-compile $(PIP_FLAGS) -e ".$(if $(1),[$(1)])"
 
-.PHONY: setup setup-train demo test lint test-launch test-browser docs
+.PHONY: setup setup-train demo test test-all lint test-launch test-browser docs
 
 setup: $(VENV)/.run
 setup-train: $(VENV)/.train
@@ -37,8 +40,10 @@ lint: setup-train
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/python -m compileall -q biped_adapt  # the tests start over a hundred processes
-	$(BIN)/python -m pytest -n 2 --dist loadfile
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m "$(MARKS)"
+
+test-all: MARKS :=
+test-all: test
 
 # Runs in the sourced colcon workspace, with the Python that has ROS's launch packages.
 LAUNCH_PYTHON ?= python3

@@ -7,20 +7,23 @@ import pytest
 import torch
 
 from biped_adapt.adaptation.closed_loop import HORIZON, ClosedLoopModel
+from biped_adapt.adaptation.latent_map import LatentMap
 from biped_adapt.control.network import PolicyNetwork
 from biped_adapt.evaluation import pi
 from biped_adapt.evaluation.exploration import Exploration, explore
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
+from biped_adapt.pipeline import load_models
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import write_manifest
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import NOMINAL
+from biped_adapt.training import latent_map, prepare
 from biped_adapt.training.feet import FootKinematics
 from biped_adapt.training.meta_model import cut_walks, train_meta_model
 from biped_adapt.training.mirror import joint_mirror, observation_mirror
 from biped_adapt.training.prepare import Recipe, prepare_adapters, prepare_baselines
-from test.helpers import edited_strider, run_cli, stiff, walk
+from test.helpers import call_cli, edited_strider, run_cli, stiff, walk
 
 
 def test_the_trainers_feet_agree_with_mujoco(strider):
@@ -42,6 +45,7 @@ def test_striders_policy_is_mirror_symmetric(strider):
     np.testing.assert_allclose(mirrored, network.step(observation) @ mirror, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_train_policy_resumes_and_never_overwrites(tmp_path):
     def train(updates, *flags):
         return run_cli("train-policy", "--out", tmp_path, "--robots", 4, "--workers", 1, "--updates", updates, *flags)
@@ -64,8 +68,14 @@ def test_train_policy_resumes_and_never_overwrites(tmp_path):
 
 
 def test_prepare_writes_models_that_every_method_can_use(tmp_path, strider, monkeypatch):
-    result = run_cli("prepare", "--robot", "strider", "--only", "adapters", "--scale", 0.005, "--out", tmp_path)
-    assert result.returncode == 0, result.stderr
+    for module, name, seconds in (
+        (prepare, "_WALK_S", 10.0),
+        (prepare, "_SHORT_WALK_S", 4.0),
+        (latent_map, "_WALK_S", 2.0),
+    ):
+        monkeypatch.setattr(module, name, seconds)
+    assert call_cli("prepare", "--robot", "strider", "--only", "adapters", "--scale", 0.005, "--out", tmp_path) == 0
+    assert len(LatentMap.load(load_models(strider, tmp_path)).nominal) > 100
     monkeypatch.setattr(pi, "_TRIAL_S", 3.0)
     monkeypatch.setattr(pi, "_SETTLED_S", 1.0)
     prepare_baselines(Recipe(strider, "test", scale=0.005), tmp_path / "baselines")

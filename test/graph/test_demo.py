@@ -5,18 +5,24 @@ import re
 import select
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from test.helpers import CLI, run_cli
+from test.helpers import CLI
 
 
-def test_the_demo_shows_an_improvement_without_torch_or_a_display(tmp_path):
+@pytest.mark.parametrize("half_s", [9, pytest.param(None, marks=pytest.mark.slow)], ids=["shortened", "whole"])
+def test_the_demo_shows_an_improvement_without_torch_or_a_display(tmp_path, half_s):
     (tmp_path / "torch.py").write_text("raise SystemExit('the demo imported torch')")
     env = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(tmp_path), env.get("PYTHONPATH")]))
-    result = run_cli("demo", cwd=tmp_path, env=env)
+    shortened = (
+        f"import biped_adapt.cli.main as m, biped_adapt.evaluation.comparison as c; c._HALF_S = {half_s}; m.main()"
+    )
+    command = [sys.executable, "-c", shortened] if half_s else CLI
+    result = subprocess.run([*command, "demo"], cwd=tmp_path, env=env, capture_output=True, text=True, timeout=400)
     assert result.returncode == 0, result.stderr
     assert re.search(r"adaptation off +velocity error .* latent deviation.*adaptation on ", result.stdout, re.DOTALL)
     for label in ("velocity error, m/s", "latent deviation"):
@@ -31,7 +37,9 @@ def listening_addresses(pid):
     return {row[1].split(":")[0] for row in rows if row[9] in inodes}
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "killed"])
+@pytest.mark.parametrize(
+    "ending", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)], ids=["Ctrl-C", "killed"]
+)
 def test_the_demo_stays_on_loopback_and_leaves_no_process(tmp_path, ending):
     with subprocess.Popen(
         [*CLI, "demo"], cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True

@@ -73,7 +73,9 @@ def rehearse(player, still):
     assert operator.trigger("stop").success
 
 
-@pytest.mark.parametrize(("robot", "events_executor"), [("strider", False), ("unitree_g1", True)])
+@pytest.mark.parametrize(
+    ("robot", "events_executor"), [("strider", False), pytest.param("unitree_g1", True, marks=pytest.mark.slow)]
+)
 def test_nodes_and_pipeline_agree(robot, events_executor, tmp_path, monkeypatch):
     """Also where the executor is missing, as in Humble, and for a recurrent policy that has walked before."""
     if not events_executor:

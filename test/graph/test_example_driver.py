@@ -40,6 +40,7 @@ def test_preflight_passes_it_and_finds_another_commander(driver):
     assert result.returncode == 1 and "has another publisher: operator" in result.stdout
 
 
+@pytest.mark.slow
 def test_it_walks_and_its_watchdog_damps(driver, strider):
     def only_damps():
         joints = driver.latest["joints"]

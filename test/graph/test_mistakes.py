@@ -61,6 +61,7 @@ def test_a_command_out_of_range_is_clamped_with_a_warning(rig):
     run_until_report(rig, "policy", "clamped")
 
 
+@pytest.mark.slow
 def test_drift_at_zero_command_is_reported_and_reduced(rig):
     def drift(enabled):
         assert rig.watcher.set_parameters("reference_optimizer", enabled=enabled).successful
