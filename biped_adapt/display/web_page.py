@@ -32,7 +32,7 @@ def _serve(port: int) -> viser.ViserServer:
     guarded = partial(websockets.asyncio.server.serve, origins=own)
     with patch.object(websockets.asyncio.server, "serve", guarded), redirect_stdout(None):
         server = viser.ViserServer(_HOST, port, label="biped_adapt", verbose=False)
-    server.request_share_url = lambda *_, **__: None  # type: ignore[method-assign]
+    server.request_share_url = lambda *_, **__: None
     server.gui.configure_theme(dark_mode=True, show_logo=False, show_share_button=False)
     server.gui.main_panel.dock_right()
     return server
