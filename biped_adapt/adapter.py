@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.memory import Snapshots, StateFile
-from biped_adapt.adaptation.reference import ReferenceAdapter, ReferenceParameters
+from biped_adapt.adaptation.reference import ReferenceAdapter
+from biped_adapt.adaptation.task import ReferenceParameters
 from biped_adapt.control.estimator import StateEstimator
 from biped_adapt.control.joint_pd import JointPD
 from biped_adapt.control.policy import PolicyParameters, Steering

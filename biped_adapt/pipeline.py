@@ -1,15 +1,36 @@
 """The whole stack in one process, for a batch of robots: the same objects that the nodes wrap."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
+import numpy as np
+
+from biped_adapt.adaptation.hand_task import HandTask
+from biped_adapt.adaptation.task import Task
+from biped_adapt.adaptation.velocity_task import VelocityTask
 from biped_adapt.control.estimator import StateEstimator
+from biped_adapt.control.external_odometry import ExternalOdometry
+from biped_adapt.control.hand_controller import HandController
+from biped_adapt.control.hand_estimator import HandEstimator
 from biped_adapt.control.joint_pd import JointPD
 from biped_adapt.control.policy import Policy
 from biped_adapt.robot.models import Models, find_models, open_models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, Drive, GainAdjustment, Memory, MotorCommand, RobotState, Sensors
+from biped_adapt.robot.signals import (
+    Array,
+    Capture,
+    Drive,
+    GainAdjustment,
+    Memory,
+    MotorCommand,
+    RobotState,
+    Sensors,
+    TaskName,
+)
+
+TASKS: dict[TaskName, Callable[[Profile], Task]] = {task.name: task for task in (VelocityTask, HandTask)}
 
 
 def load_models(profile: Profile, folder: Path | str | None = None) -> Models:
@@ -74,10 +95,48 @@ class Pipeline:
     def step(self, sensors: Sensors, cmd_vel: Array) -> Step:
         """One policy period, from the samples since the last."""
         state = self.estimator.step(sensors)
-        targets, drive = self.policy.step(state, cmd_vel, self.correction)
+        return self._finish(state, *self.policy.step(state, cmd_vel, self.correction))
+
+    def _finish(self, state: RobotState, targets: Array, drive: Drive) -> Step:
         motors = self.joint_pd.step(targets, self.request)
         if self.reference is not None:
             self.correction = self.reference.step(state, drive, self.request)
         if self.behavior is not None:
             self.request = self.behavior.step(state, drive)
         return Step(state, drive, targets, motors, self.joint_pd.adjustment)
+
+
+class HandPipeline(Pipeline):
+    """Loco-manipulation. `reference` corrects the hand's goal, and not the velocity."""
+
+    def __init__(
+        self, profile: Profile, behavior: GainAdapter | None = None, reference: CommandAdapter | None = None
+    ) -> None:
+        self.controller = HandController(profile)
+        self._hand = HandEstimator(self.controller.kinematics)
+        super().__init__(profile, behavior, reference)
+
+    def reset(self, batch: int) -> None:
+        super().reset(batch)
+        self.controller.reset(batch)
+        self._hand.reset(batch)
+        self._external: list[ExternalOdometry] = []
+
+    def measure(self, capture: Capture) -> None:
+        self._external = self._external or [ExternalOdometry() for _ in capture.orientation]
+        for fusion, *pose in zip(self._external, capture.base_position_w, capture.orientation, strict=True):
+            fusion.measure(capture.time, pose[0], pose[1], np.zeros(3))
+        if capture.hand_w is not None:
+            self._hand.measure(capture.time, capture.hand_w)
+
+    def follow(self, time: float, sensors: Sensors, ahead_w: Array) -> Step:
+        """One policy period, toward the hand's goal at the times `AHEAD_S`."""
+        state = self.estimator.step(sensors)
+        if self._external:
+            rows = (RobotState(*row) for row in zip(*(part[:, None] for part in vars(state).values()), strict=True))
+            fused = [vars(fusion.step(time, row)).values() for fusion, row in zip(self._external, rows, strict=True)]
+            state = RobotState(*map(np.concatenate, zip(*fused, strict=True)))
+        command, arm, hand = self.controller.step(state, self._hand.step(time, state), ahead_w, self.correction)
+        targets, drive = self.policy.step(state, command, None)
+        targets[:, self.profile.in_arm] = arm
+        return self._finish(state, targets, replace(drive, hand=hand))

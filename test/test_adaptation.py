@@ -16,7 +16,8 @@ from biped_adapt.adaptation.guard import Authority, GuardParameters, Vitals
 from biped_adapt.adaptation.history import History, windows
 from biped_adapt.adaptation.planner import plan
 from biped_adapt.adaptation.precursors import Runaway
-from biped_adapt.adaptation.reference import ReferenceAdapter, ReferenceParameters
+from biped_adapt.adaptation.reference import ReferenceAdapter
+from biped_adapt.adaptation.task import ReferenceParameters
 from biped_adapt.evaluation.metrics import score
 from biped_adapt.pipeline import Pipeline, load_models
 from biped_adapt.robot.signals import Drive, GainAdjustment

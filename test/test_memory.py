@@ -7,7 +7,8 @@ import pytest
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.memory import Snapshots, StateFile
-from biped_adapt.adaptation.reference import ReferenceAdapter, ReferenceParameters
+from biped_adapt.adaptation.reference import ReferenceAdapter
+from biped_adapt.adaptation.task import ReferenceParameters
 from biped_adapt.evaluation.studies import resumption
 from biped_adapt.evaluation.suite import load_scenario
 from biped_adapt.pipeline import load_models

@@ -52,6 +52,7 @@ class BehaviorAdapter:
         self._profile, self._block, self._joints = profile, block_steps(profile), len(profile.joint_names)
         self._encoder = BehaviorEncoder(profile, models)
         self._network, self._usual_sway = models.network("gain_adapter"), models.calibration("sway_rad_s")
+        self._adjustable = np.tile(~profile.in_arm, 3)
         self.reset(1)
 
     def reset(self, batch: int) -> None:
@@ -83,7 +84,7 @@ class BehaviorAdapter:
         runaway = concerns["runaway"] = self._runaway.step(state, drive)
         authority = self.authority.step(concerns, params)[:, None]
         # Without authority the adjustment drains slowly: a weak robot may be standing because of it.
-        goal = clamp(self._goal, *params.bounds(joints))
+        goal = clamp(self._goal, *params.bounds(joints)) * self._adjustable
         self._wary = np.maximum(
             self._wary - period / _WARY_S, ramp(concerns["unsteady"], 0.0, 0.5)[:, None] * params.guarded
         )

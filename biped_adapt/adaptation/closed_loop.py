@@ -1,6 +1,6 @@
-"""A model of robot and policy together, from command to velocity, that keeps learning.
+"""A model of robot and policy together, from a task's command to its response, that keeps learning.
 
-The meta-trained network predicts the stride-averaged velocity at the end of each of the next blocks:
+The meta-trained network predicts the smoothed response at the end of each of the next blocks:
 
     response = free + gain change + (basis + basis_gain change) weights
 
@@ -15,10 +15,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biped_adapt.adaptation.history import History, averager, block_steps, flatten, harmonics, stride_weights
+from biped_adapt.adaptation.history import History, averager, flatten, harmonics
+from biped_adapt.adaptation.task import Loop, Reading
 from biped_adapt.control.bounded import clamp
 from biped_adapt.robot.models import Models
-from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, Memory
 
 HORIZON = 12  # blocks
@@ -38,28 +38,27 @@ def upset(adjustment: Array, a_horizon_ago: Array) -> Array:
 class LoopFeatures:
     """The model's inputs and targets. Training calls the same functions on whole recordings."""
 
-    def __init__(self, profile: Profile) -> None:
-        self.block = block_steps(profile)
-        self.stride = stride_weights(profile)
-        self.past_steps = max(PAST * self.block, len(self.stride))
+    def __init__(self, loop: Loop) -> None:
+        self.block, self.smoothing = loop.block, loop.smoothing
+        self.past_steps = max(PAST * self.block, len(self.smoothing))
         self.future_steps = HORIZON * self.block
         self._past = np.zeros((PAST + 1, self.past_steps), np.float32)
         self._past[:PAST, -PAST * self.block :], self._past[PAST, -1] = averager([self.block] * PAST), 1.0
         self.future_blocks = averager([self.block] * HORIZON)
-        # From the last stride and the future, to the stride average at the end of each future block.
-        self.strides = np.zeros((HORIZON, len(self.stride) + self.future_steps), np.float32)
-        for index, row in enumerate(self.strides):
-            row[(index + 1) * self.block :][: len(self.stride)] = self.stride
+        # From the last steps and the future, to the smoothed response at the end of each future block.
+        self.smoothed = np.zeros((HORIZON, len(self.smoothing) + self.future_steps), np.float32)
+        for index, row in enumerate(self.smoothed):
+            row[(index + 1) * self.block :][: len(self.smoothing)] = self.smoothing
 
-    def inputs(self, velocities: Array, commands: Array, phase: Array, adjustment: Array) -> Array:
+    def inputs(self, context: Array, responses: Array, commands: Array, phase: Array, adjustment: Array) -> Array:
         """From (..., past_steps, 3) windows that end now."""
-        parts = [flatten(self._past @ velocities), flatten(self._past @ commands), harmonics(phase, 2)[..., 1:]]
-        return np.concatenate([*parts, adjustment], axis=-1, dtype=np.float32)
+        parts = [flatten(self._past @ responses), flatten(self._past @ commands), harmonics(phase, 2)[..., 1:]]
+        return np.concatenate([context, *parts, adjustment], axis=-1, dtype=np.float32)
 
-    def outcome(self, velocities: Array, commands: Array) -> tuple[Array, Array]:
+    def outcome(self, responses: Array, commands: Array) -> tuple[Array, Array]:
         """The `change` and the `response`, each (..., 3 HORIZON), from windows that end one horizon later."""
         future, last = commands[..., -self.future_steps :, :], commands[..., -self.future_steps - 1, None, :]
-        response = self.strides @ velocities[..., -self.strides.shape[1] :, :]
+        response = self.smoothed @ responses[..., -self.smoothed.shape[1] :, :]
         return flatten(self.future_blocks @ future - last), flatten(response)
 
 
@@ -72,19 +71,19 @@ class _Prior:
 
 
 class ClosedLoopModel:
-    def __init__(self, profile: Profile, models: Models) -> None:
-        self.features = LoopFeatures(profile)
+    def __init__(self, loop: Loop, period: float, models: Models) -> None:
+        self.features = LoopFeatures(loop)
         self._network = models.network("closed_loop")
         self._basis_gain, self._whitening, self._mean_gain = models.network("closed_loop_layer")()
         by_axis = self._mean_gain.reshape(HORIZON, 3, -1)
         self._gain_leeway = _GAIN_LEEWAY * np.sqrt(np.square(by_axis).sum(axis=(0, 2), keepdims=True))
-        self._memory = models.calibration("memory_s") / (self.features.block * profile.period)
+        self._memory = models.calibration("memory_s") / (self.features.block * period)
         self._usual_error, self._upset = models.calibration("prediction_error"), models.calibration("upset")
         self.reset(1)
 
     def reset(self, batch: int) -> None:
         length = self.features.past_steps + self.features.future_steps
-        self._velocities, self._commands = History(batch, length, 3), History(batch, length, 3)
+        self._responses, self._commands = History(batch, length, 3), History(batch, length, 3)
         self._pending: deque[_Prior] = deque()
         self._information, self._evidence = np.zeros((batch, WEIGHTS, WEIGHTS)), np.zeros((batch, WEIGHTS))
         self._adjustments: deque[Array] = deque(maxlen=self.features.future_steps + 1)
@@ -101,22 +100,22 @@ class ClosedLoopModel:
         self._solve()
 
     @property
-    def stride_velocity(self) -> Array:
-        """The mean over the last stride, (B, 3)."""
-        return self.features.stride @ self._velocities.window[:, -len(self.features.stride) :]
+    def response(self) -> Array:
+        """The smoothed response, (B, 3)."""
+        return self.features.smoothing @ self._responses.window[:, -len(self.features.smoothing) :]
 
     def step(
-        self, velocity: Array, command: Array, phase: Array, adjustment: Array, trust: Array, memory_scale: float = 1.0
+        self, reading: Reading, phase: Array, adjustment: Array, trust: Array, memory_scale: float = 1.0
     ) -> tuple[Array, Array]:
         """Observe one step, learn from it in proportion to `trust` (B,), and predict.
 
         Returns `free` and `gain` of `response = free + gain change`, with the weights folded in.
         """
-        self._velocities.push(velocity)
-        self._commands.push(command)
+        self._responses.push(reading.response)
+        self._commands.push(reading.command)
         past = slice(-self.features.past_steps, None)
         inputs = self.features.inputs(
-            self._velocities.window[:, past], self._commands.window[:, past], phase, adjustment
+            reading.context, self._responses.window[:, past], self._commands.window[:, past], phase, adjustment
         )
         free, gain, basis = self._network(inputs)
         self._adjustments.append(adjustment)
@@ -146,7 +145,7 @@ class ClosedLoopModel:
         self._evidence *= np.exp(-wear)[:, None]
 
     def _learn(self, prior: _Prior, trust: Array) -> None:
-        change, response = self.features.outcome(self._velocities.window, self._commands.window)
+        change, response = self.features.outcome(self._responses.window, self._commands.window)
         basis = prior.basis.astype(float)
         basis[..., :GAIN_WEIGHTS] += np.einsum("wij,bj->biw", self._basis_gain, change)
         residual = (response - prior.free)[..., None] - prior.gain @ change[..., None]

@@ -26,7 +26,7 @@ class BehaviorEncoder:
     def __init__(self, profile: Profile, models: Models) -> None:
         self._features = GaitFeatures(profile)
         self._expected, self._vae = models.network("expected_gait"), models.network("encoder")
-        self._joints = len(profile.joint_names)
+        self._profile, self._joints = profile, len(profile.joint_names)
         self.reset(1)
 
     def reset(self, batch: int) -> None:
@@ -39,7 +39,7 @@ class BehaviorEncoder:
         self._commands.push(drive.command)
         self._context = self._features.context(self._commands.window)
         (expected,) = self._expected(self._context, harmonics(drive.phase, CLOCK_HARMONICS))
-        self._residuals.push(gait_signals(state) - expected)
+        self._residuals.push(gait_signals(state, self._profile) - expected)
         self._phases.push(drive.phase[:, None])
 
     def encode(self) -> Encoding:

@@ -12,13 +12,15 @@ STRIDE_HARMONICS = 3
 CLOCK_HARMONICS = 4
 
 
-def gait_signals(state: RobotState) -> Array:
+def gait_signals(state: RobotState, profile: Profile) -> Array:
     """Joint angles, the two horizontal parts of gravity, and angular velocity: (B, J + 5).
 
     Joint speeds add nothing to the harmonics of the angles. Efforts are left out on purpose: a weak
     motor that the adapter has made up for reports more torque, yet the gait is the simulated one.
+    An arm is no part of the gait, and reads as zero.
     """
-    return np.concatenate([state.position, gravity_b(state.orientation)[:, :2], state.angular_velocity_b], axis=1)
+    joints = state.position * ~profile.in_arm
+    return np.concatenate([joints, gravity_b(state.orientation)[:, :2], state.angular_velocity_b], axis=1)
 
 
 class GaitFeatures:

@@ -12,7 +12,7 @@ from biped_adapt.adaptation.reference import ReferenceAdapter
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.models import Models, same_policy
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Memory
+from biped_adapt.robot.signals import VELOCITY, Memory, TaskName
 from biped_adapt.robot.storage import read_arrays, write_arrays
 
 STATE_VERSION = 1
@@ -44,10 +44,10 @@ class Snapshots:
 
 
 class StateFile:
-    """Both adapters' memory of one robot, with one policy and one set of models."""
+    """Both adapters' memory of one robot, with one policy, one task and one set of models."""
 
-    def __init__(self, path: Path, profile: Profile, models: Models) -> None:
-        self.path, manifest = path, models.manifest
+    def __init__(self, path: Path, profile: Profile, models: Models, task: TaskName = VELOCITY) -> None:
+        self.path, manifest = path, models.of_task(task).manifest
         self._identity = {
             "joints": np.array(profile.joint_names),
             "controller": np.array([profile.kp, profile.kd, profile.default_pose]),
@@ -58,10 +58,11 @@ class StateFile:
         self._limits = {  # the lowest and highest value of each array, in its shape
             "adjustment": (low - 1e-6, high + 1e-6),
             "correction": (np.full(3, -1.0), 1.0),
-            "envelope": (np.zeros((2, 3)), np.inf),
             "information": (np.full((WEIGHTS, WEIGHTS), -np.inf), np.inf),
             "evidence": (np.full(WEIGHTS, -np.inf), np.inf),
         }
+        if task == VELOCITY:
+            self._limits["envelope"] = np.zeros((2, 3)), np.inf
 
     def load(self) -> Memory:
         """Raises, with the reason, unless the file is whole and is this robot's."""
@@ -75,7 +76,7 @@ class StateFile:
         if not np.allclose(arrays.shaped("controller", own["controller"].shape), own["controller"]):
             raise FileError(self.path, "saved on another robot: the profile's gains or default pose differ")
         if arrays["model"].tolist() != own["model"].tolist():
-            raise FileError(self.path, "saved with other adaptation models")
+            raise FileError(self.path, "saved with other adaptation models, or for another task")
         wanted = [name for name in self._limits if ("adjustment" if name == "adjustment" else "correction") in arrays]
         memory = {name: arrays.shaped(name, self._limits[name][0].shape) for name in wanted}
         for name, value in memory.items():

@@ -14,9 +14,11 @@ from biped_adapt.cli.common import (
     console,
     overrides,
     progress_bar,
+    task_name,
     workforce,
 )
 from biped_adapt.robot.errors import BipedAdaptError, unknown
+from biped_adapt.robot.signals import VELOCITY
 
 T = TypeVar("T")
 
@@ -35,7 +37,11 @@ def _select(kind: str, available: dict[str, T], wanted: str | None) -> dict[str,
 
 def bench(
     robot: Annotated[list[str], typer.Option(help="A shipped profile's name, or a path. Repeat it for more robots.")],
-    suite: Annotated[str, typer.Option(help="core, unmodeled, or the path of a suite.")] = "core",
+    suite: Annotated[
+        str | None, typer.Option(help="core, unmodeled, loco_manipulation, or a path. [default: the task's, or core]")
+    ] = None,
+    task: Annotated[str | None, typer.Option(help="velocity or loco_manipulation. [default: the suite's]")] = None,
+    onboard: Annotated[bool, typer.Option("--onboard", help="loco_manipulation: without motion capture.")] = False,
     methods: Annotated[
         str, typer.Option(help="Of off, pi, osram, behavior, reference and both.")
     ] = "off,behavior,reference,both",
@@ -43,7 +49,7 @@ def bench(
     scenarios: Annotated[
         str | None, typer.Option(help="Only these scenarios of the suite, with commas between.")
     ] = None,
-    scripts: Annotated[str | None, typer.Option(help="Only these scripts of the suite.")] = None,
+    scripts: Annotated[str | None, typer.Option(help="Only these scripts or paths of the suite.")] = None,
     seeds: Annotated[int, typer.Option(min=1, help="How many seeds, counting up from --seed.")] = 1,
     seed: Seed = 0,
     assignments: Annotated[
@@ -60,7 +66,7 @@ def bench(
     from rich.console import Console
 
     from biped_adapt.adaptation.behavior import BehaviorParameters
-    from biped_adapt.adaptation.reference import ReferenceParameters
+    from biped_adapt.adaptation.task import ReferenceParameters
     from biped_adapt.evaluation.benchmark import Run, run_suite
     from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
     from biped_adapt.evaluation.osram import OsramSettings
@@ -78,25 +84,26 @@ def bench(
         parse(ReferenceParameters, given["reference"]),
         OsramSettings(samples=osram_samples),
     )
+    asked = task_name(task) if task else None
     for profile in map(load_profile, robot):
-        full = load_suite(suite, profile)
+        full = load_suite(suite or (asked if asked and asked != VELOCITY else "core"), profile, asked)
         selected = _select("scenario", full.scenarios, scenarios).items()
         changed = {name: parse(Scenario, scenario.model_dump() | given["scenario"]) for name, scenario in selected}
-        part = replace(full, scenarios=changed, scripts=_select("script", full.scripts, scripts))
+        part = replace(full, scenarios=changed, scripts=_select("script", full.scripts, scripts), tracked=not onboard)
         plans.append((profile, part))
         for method in chosen:  # fail now, and not after the methods before it have run
-            build_pipeline(method, profile, settings)
+            build_pipeline(method, profile, settings, task=part.task)
     out.mkdir(parents=True, exist_ok=True)
 
     runs: list[Run] = []
     for profile, part in plans:
         first, located = len(runs), settings.located(profile)
         with workforce(workers, cluster) as pool, progress_bar() as bar:
-            task = bar.add_task(profile.name, total=len(chosen) * seeds * len(part.scenarios) * len(part.scripts))
+            count = bar.add_task(profile.name, total=len(chosen) * seeds * len(part.scenarios) * len(part.scripts))
             for batch in run_suite(profile, part, chosen, range(seed, seed + seeds), located, pool):
                 runs += batch
                 write_runs(out / "runs.csv", runs)
-                bar.advance(task, len(batch))
+                bar.advance(count, len(batch))
         Console(highlight=False, width=max(console.width, 20 + 13 * len(chosen))).print(
             summary_table(runs[first:], f"{profile.name} on {part.name}")
         )

@@ -4,18 +4,23 @@ import importlib.util
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast, get_args
 
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.robot.errors import BipedAdaptError, unknown
+from biped_adapt.robot.signals import VELOCITY, TaskName
 
 Robot = Annotated[str, typer.Option(help="A shipped profile's name, or the path of a profile.")]
+AnyRobot = Annotated[
+    str | None, typer.Option(help="A shipped profile's name, or a path. [default: the task's built-in robot]")
+]
 ModelsFolder = Annotated[
     Path | None, typer.Option(help="Folder of adaptation models. [default: your own, or else the profile's]")
 ]
+Task = Annotated[str, typer.Option(help="velocity, or loco_manipulation: the hand follows a path.")]
 Control = Annotated[str, typer.Option(help="Who closes the PD loop: the host (effort) or the motors (impedance).")]
 Remap = Annotated[list[str] | None, typer.Option(help="A driver's other name for a topic, as from:=to. Repeat it.")]
 Record = Annotated[Path | None, typer.Option(help="A new folder to record a bag to.")]
@@ -60,6 +65,16 @@ def overrides(assignments: list[str] | None, groups: Iterable[str]) -> dict[str,
             raise BipedAdaptError(f"--set {assignment}: expected GROUP.NAME=VALUE, with a group of {', '.join(values)}")
         values[group][name] = value
     return values
+
+
+def task_name(task: str) -> TaskName:
+    if task not in get_args(TaskName):
+        raise BipedAdaptError(unknown("task", task, get_args(TaskName)))
+    return cast(TaskName, task)
+
+
+def built_in_robot(task: str) -> str:
+    return "strider" if task_name(task) == VELOCITY else "strider_arm"
 
 
 def require_training_tools(*modules: str) -> None:

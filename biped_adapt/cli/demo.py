@@ -7,18 +7,21 @@ import typer
 from rich.live import Live
 from rich.table import Table
 
-from biped_adapt.cli.common import Record, Robot, View, console
+from biped_adapt.cli.common import AnyRobot, Record, Task, View, built_in_robot, console
 from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.robot.signals import VELOCITY
 
 if TYPE_CHECKING:
     from biped_adapt.evaluation.comparison import Comparison
+    from biped_adapt.evaluation.hand_comparison import HandComparison
 
 _PLAIN_LINE_EVERY_S = 2.0
 _SETTING = {"adapt": "off", "control": "impedance", "lockstep": True}
 
 
 def demo(
-    robot: Robot = "strider",
+    robot: AnyRobot = None,
+    task: Task = "velocity",
     scenario: Annotated[str, typer.Option(help="A shipped scenario's name, or a file.")] = "worn",
     out: Annotated[Path, typer.Option(help="Folder for the plot and the nodes' log.")] = Path("out/demo"),
     viewer: Annotated[bool, typer.Option("--viewer", help="Open MuJoCo's viewer.")] = False,
@@ -27,6 +30,7 @@ def demo(
 ) -> None:
     """Walk a mismatched simulated robot without adaptation and then with it, on the real ROS graph."""
     from biped_adapt.evaluation.comparison import Comparison
+    from biped_adapt.evaluation.hand_comparison import HandComparison
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.robot.userfile import parse
     from biped_adapt.ros.graph import SimOptions, check
@@ -34,22 +38,25 @@ def demo(
     from biped_adapt.ros.supervisor import Supervisor, require_ros
 
     shown = {"viewer": viewer, "view": view, "record": str(record or ""), "state_file": str(out / "adapted.npz")}
-    options = parse(SimOptions, {"robot": robot, "scenario": scenario, **_SETTING, **shown})
+    robot = robot or built_in_robot(task)
+    walk = {"robot": robot, "task": task, "scenario": scenario, "motion_capture": task != VELOCITY}
+    options = parse(SimOptions, {**walk, **_SETTING, **shown})
     check(options)
     require_ros()
     from biped_adapt.ros.demo import conduct, linger, page_address
     from biped_adapt.ros.operator import Operator
 
-    comparison, printed_at = Comparison(load_profile(robot)), -_PLAIN_LINE_EVERY_S
+    comparison = (Comparison if task == VELOCITY else HandComparison)(load_profile(robot))
+    printed_at = -_PLAIN_LINE_EVERY_S
     out.mkdir(parents=True, exist_ok=True)
     log_path, title = (out / "nodes.log").absolute(), f"{comparison.profile.name}, scenario {Path(scenario).stem}"
 
     def show() -> None:
         nonlocal printed_at
-        time, error = comparison.steps * comparison.profile.period, comparison.current_error()
+        time = comparison.steps * comparison.profile.period
         line = (
             f"{time:5.1f} s  adaptation {'on ' if comparison.steps > comparison.half else 'off'}  "
-            f"velocity error {error:.3f} m/s  latent deviation {comparison.deviations[-1]:5.2f}"
+            f"{comparison.progress()}  latent deviation {comparison.deviations[-1]:5.2f}"
         )
         if time - printed_at >= _PLAIN_LINE_EVERY_S - 1e-6:
             printed_at = time
@@ -76,12 +83,11 @@ def demo(
         raise BipedAdaptError(f"{error}; see {log_path}") from None
 
 
-def _conclude(comparison: "Comparison", plot: Path, title: str) -> None:
-    before, after = comparison.figures(adapted=False), comparison.figures(adapted=True)
+def _conclude(comparison: "Comparison | HandComparison", plot: Path, title: str) -> None:
+    before, after = comparison.table(adapted=False), comparison.table(adapted=True)
     table = Table("", "before", "after", box=None)
-    table.add_row("velocity error, m/s", f"{before.velocity_error:.3f}", f"{after.velocity_error:.3f}")
-    table.add_row("yaw rate error, rad/s", f"{before.yaw_rate_error:.3f}", f"{after.yaw_rate_error:.3f}")
-    table.add_row("latent deviation", f"{before.deviation:.2f}", f"{after.deviation:.2f}")
+    for label in before:
+        table.add_row(label, before[label], after[label])
     console.print()
     console.print(table)
     comparison.draw(plot, title)

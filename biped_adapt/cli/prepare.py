@@ -8,12 +8,25 @@ from typing import Annotated
 
 import typer
 
-from biped_adapt.cli.common import ClusterAddress, Robot, Seed, Workers, console, require_training_tools, workforce
+from biped_adapt.cli.common import (
+    ClusterAddress,
+    Robot,
+    Seed,
+    Task,
+    Workers,
+    console,
+    require_training_tools,
+    task_name,
+    workforce,
+)
+from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.robot.signals import VELOCITY
 
 
 class Part(str, Enum):
     ADAPTERS = "adapters"
     BASELINES = "baselines"
+    TASK = "task"
 
 
 class Ablation(str, Enum):
@@ -23,8 +36,9 @@ class Ablation(str, Enum):
 
 def prepare(
     robot: Robot,
+    task: Task = "velocity",
     out: Annotated[Path | None, typer.Option(help="Where to write. [default: your own models folder]")] = None,
-    only: Annotated[Part | None, typer.Option(help="Train one part, and keep the other.")] = None,
+    only: Annotated[Part | None, typer.Option(help="Train one part, and keep the rest.")] = None,
     without: Annotated[
         list[Ablation] | None, typer.Option(help="Leave a technique out, to measure what it adds.")
     ] = None,
@@ -35,14 +49,17 @@ def prepare(
 ) -> None:
     """Train a robot's adaptation models and baselines in randomized simulation."""
     from biped_adapt.evaluation.methods import BASELINES
-    from biped_adapt.pipeline import Pipeline
+    from biped_adapt.pipeline import HandPipeline, Pipeline
     from biped_adapt.robot.models import prepared_dir
     from biped_adapt.robot.profile import load_profile
 
     profile, ablations, started = load_profile(robot), without or [], time.monotonic()
-    Pipeline(profile)
+    hand = task_name(task) != VELOCITY
+    if only is Part.TASK and not hand:
+        raise BipedAdaptError("--only task needs --task loco_manipulation")
+    (HandPipeline if hand else Pipeline)(profile)
     require_training_tools()
-    from biped_adapt.training.prepare import Recipe, prepare_adapters, prepare_baselines
+    from biped_adapt.training.prepare import Recipe, prepare_adapters, prepare_baselines, prepare_hand
 
     def announce(stage: str) -> None:
         minutes, seconds = divmod(round(time.monotonic() - started), 60)
@@ -60,8 +77,10 @@ def prepare(
     )
     folder = out or prepared_dir(profile)
     with workforce(workers, cluster) as pool:
-        if only is not Part.BASELINES:
+        if only in (None, Part.ADAPTERS):
             prepare_adapters(replace(recipe, workers=pool), folder)
-        if only is not Part.ADAPTERS:
+        if only in (None, Part.BASELINES):
             prepare_baselines(replace(recipe, workers=pool), folder / BASELINES)
+        if hand and only in (None, Part.TASK):
+            prepare_hand(replace(recipe, workers=pool, command=f"{recipe.command} --task {task}"), folder)
     announce(f"wrote {folder}")

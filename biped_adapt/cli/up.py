@@ -8,7 +8,18 @@ from typing import Annotated
 
 import typer
 
-from biped_adapt.cli.common import Control, ModelsFolder, ParamsFile, Record, Remap, Robot, View, console
+from biped_adapt.cli.common import (
+    AnyRobot,
+    Control,
+    ModelsFolder,
+    ParamsFile,
+    Record,
+    Remap,
+    Task,
+    View,
+    built_in_robot,
+    console,
+)
 from biped_adapt.robot.errors import BipedAdaptError
 
 
@@ -18,7 +29,8 @@ class Driver(str, Enum):
 
 
 def up(
-    robot: Robot = "strider",
+    robot: AnyRobot = None,
+    task: Task = "velocity",
     driver: Annotated[Driver, typer.Option(help="The MuJoCo bridge, or a driver that you run.")] = Driver.SIM,
     adapt: Annotated[
         str | None, typer.Option(help="off, behavior, reference or both. [default: both for sim, else off]")
@@ -45,6 +57,9 @@ def up(
     publish_clock: Annotated[
         bool, typer.Option("--publish-clock", help="sim: publish simulated time on /clock.")
     ] = False,
+    motion_capture: Annotated[
+        bool, typer.Option("--motion-capture", help="sim: publish external_odom and external_ee.")
+    ] = False,
     viewer: Annotated[bool, typer.Option("--viewer", help="sim: open MuJoCo's viewer.")] = False,
 ) -> None:
     """Start the stack's nodes, as the launch files do, until Ctrl-C."""
@@ -53,7 +68,8 @@ def up(
     from biped_adapt.ros.supervisor import Supervisor
 
     given = {
-        "robot": robot, "adapt": adapt, "control": control, "namespace": namespace, "scenario": scenario,
+        "robot": robot or built_in_robot(task), "task": task, "motion_capture": motion_capture or None,
+        "adapt": adapt, "control": control, "namespace": namespace, "scenario": scenario,
         "models": models and str(models), "params_file": params_file and str(params_file),
         "lockstep": lockstep or None, "publish_clock": publish_clock or None, "viewer": viewer or None,
         "remap": remap and ",".join(remap), "record": record and str(record), "view": view, "rviz": rviz,

@@ -11,7 +11,6 @@ from biped_adapt.evaluation.metrics import score
 from biped_adapt.evaluation.rollout import Episode, Trace, rollout
 from biped_adapt.evaluation.suite import Suite
 from biped_adapt.evaluation.workers import Workers, run_jobs
-from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.profile import Profile
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 
@@ -45,13 +44,13 @@ class _Job:
 
 
 def _episode(suite: Suite, scenario: Scenario, script: str, seed: int) -> Episode:
-    return Episode(scenario, suite.scripts[script], zlib.crc32(f"{script}/{seed}".encode()))
+    return Episode(scenario, suite.scripts[script], zlib.crc32(f"{script}/{seed}".encode()), suite.tracked)
 
 
 def _run(job: _Job) -> list[Run]:
     profile, suite = job.profile, job.suite
     episodes = [_episode(suite, suite.scenarios[case.scenario], case.script, case.seed) for case in job.cases]
-    trace = rollout(build_pipeline(job.method, profile, job.settings), episodes, suite.duration_s)
+    trace = rollout(build_pipeline(job.method, profile, job.settings, task=suite.task), episodes, suite.duration_s)
     scores = score(trace, job.nominal, profile, suite.score_from_s)
     return [
         Run(
@@ -74,7 +73,8 @@ def run_suite(
 ) -> Iterator[list[Run]]:
     """Yields the runs batch by batch."""
     twins = list(product(suite.scripts, seeds))
-    nominal = rollout(Pipeline(profile), [_episode(suite, NOMINAL, *twin) for twin in twins], suite.duration_s)
+    alone = build_pipeline("off", profile, settings, task=suite.task)
+    nominal = rollout(alone, [_episode(suite, NOMINAL, *twin) for twin in twins], suite.duration_s)
     groups: dict[object, list[Case]] = defaultdict(list)
     for name, (script, seed) in product(suite.scenarios, twins):
         groups[suite.scenarios[name].structure].append(Case(name, script, seed))

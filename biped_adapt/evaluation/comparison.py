@@ -44,6 +44,7 @@ class Comparison:
         script = np.vstack([_SCRIPT, _SCRIPT + np.array([_HALF_S, 0, 0, 0])])
         commands = scripted_commands([script], self.profile.period, 2 * self.half)[0]
         self.commands = np.clip(commands, self.profile.command_min, self.profile.command_max)
+        self.length = len(self.commands)
 
     @property
     def steps(self) -> int:
@@ -58,16 +59,25 @@ class Comparison:
             self.velocities.append(velocity)
             self.deviations.append(deviation)
 
-    def current_error(self) -> float:
+    def progress(self) -> str:
         """The velocity error of the last stride."""
         recent = slice(max(0, self.steps - self.profile.stride_steps), self.steps)
-        return float(np.linalg.norm((self.velocities[recent] - self.commands[recent]).mean(axis=0)[:2]))
+        error = (self.velocities[recent] - self.commands[recent]).mean(axis=0)
+        return f"velocity error {np.linalg.norm(error[:2]):.3f} m/s"
 
     def figures(self, adapted: bool) -> Figures:
         start = self.half * adapted
         window = slice(start + round(_SETTLE_S / self.profile.period), start + self.half - self.profile.stride_steps)
         squares = np.square(self._errors()[window]).mean(axis=0)
         return Figures(squares[:2].sum() ** 0.5, squares[2] ** 0.5, float(np.mean(self.deviations[window])))
+
+    def table(self, adapted: bool) -> dict[str, str]:
+        figures = self.figures(adapted)
+        return {
+            "velocity error, m/s": f"{figures.velocity_error:.3f}",
+            "yaw rate error, rad/s": f"{figures.yaw_rate_error:.3f}",
+            "latent deviation": f"{figures.deviation:.2f}",
+        }
 
     def _errors(self) -> Array:
         return stride_average(np.array(self.velocities) - self.commands, self.profile)

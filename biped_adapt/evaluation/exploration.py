@@ -78,10 +78,10 @@ class GainNoise:
         return GainAdjustment.from_vector(self._adapter.step(state, drive).vector() * adapted)
 
     def _draw(self) -> Array:
-        rng, joints = self._rng, self._joints
+        rng, joints, adjustable = self._rng, self._joints, np.tile(~self._profile.in_arm, 3)
         both = rng.normal(0.04, 0.1) + rng.normal(0, 0.1, joints)
         draw = [both + rng.normal(0, 0.07, joints), both + rng.normal(0, 0.1, joints), rng.normal(0, 0.025, joints)]
-        return self._size * rng.uniform(0.3, 1.2) * np.concatenate(draw) * (rng.random() < 0.8)
+        return self._size * rng.uniform(0.3, 1.2) * np.concatenate(draw) * adjustable * (rng.random() < 0.8)
 
 
 @dataclass(frozen=True)
@@ -100,9 +100,10 @@ class Exploration:
 
 def _probe(step: Step, truth: Truth, plant: Plant) -> dict[str, Array]:
     lean = rotations.gravity_b(truth.orientation[:, -1])[:, :2]
+    joints = truth.position[:, -1] * ~plant.profile.in_arm
     return {
-        "gait": gait_signals(step.state),
-        "true_gait": np.concatenate([truth.position[:, -1], lean, truth.angular_velocity_b[:, -1]], axis=1),
+        "gait": gait_signals(step.state, plant.profile),
+        "true_gait": np.concatenate([joints, lean, truth.angular_velocity_b[:, -1]], axis=1),
         "adjustment": step.adjustment.vector(),
         "mismatch": plant.mismatch_vectors,
     }

@@ -6,13 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
-from biped_adapt.adaptation.reference import ReferenceAdapter, ReferenceParameters
+from biped_adapt.adaptation.reference import ReferenceAdapter
+from biped_adapt.adaptation.task import ReferenceParameters
 from biped_adapt.evaluation.osram import HIDDEN, Layers, Osram, OsramSettings
-from biped_adapt.evaluation.pi import GAIN_NAMES, PILoop
-from biped_adapt.pipeline import Pipeline, load_models
+from biped_adapt.evaluation.pi import GAIN_NAMES, pi_pipeline
+from biped_adapt.pipeline import TASKS, HandPipeline, Pipeline, load_models
 from biped_adapt.robot.errors import BipedAdaptError, unknown
 from biped_adapt.robot.models import find_models
 from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import VELOCITY, TaskName
 from biped_adapt.robot.storage import read_arrays, write_arrays
 
 METHODS = ("off", "pi", "osram", "behavior", "reference", "both")
@@ -42,22 +44,27 @@ def save_osram(folder: Path, layers: Layers) -> None:
     write_arrays(folder / _OSRAM_FILE, _OSRAM_VERSION, arrays)
 
 
-def build_pipeline(method: str, profile: Profile, settings: MethodSettings, seed: int = 0) -> Pipeline:
+def build_pipeline(
+    method: str, profile: Profile, settings: MethodSettings, seed: int = 0, task: TaskName = VELOCITY
+) -> Pipeline:
     if method not in METHODS:
         raise BipedAdaptError(unknown("method", method, METHODS))
+    if method == "osram" and task != VELOCITY:
+        raise BipedAdaptError(f"the osram baseline tracks velocity, and has no {task}")
+    pipeline = Pipeline if task == VELOCITY else HandPipeline
     if method == "off":
-        return Pipeline(profile)
+        return pipeline(profile)
     settings = settings if settings.baselines else settings.located(profile)
-    models = load_models(profile, settings.baselines if method in ("pi", "osram") else settings.models)
+    apart = method in ("pi", "osram") and task == VELOCITY
+    models = load_models(profile, settings.baselines if apart else settings.models)
     if method == "pi":
-        gains = np.array([models.calibration(name) for name in GAIN_NAMES]).reshape(2, 3)
-        return Pipeline(profile, reference=PILoop(profile, gains))
+        tuned = models.of_task(task)
+        return pi_pipeline(profile, task, np.reshape([tuned.calibration(name) for name in GAIN_NAMES[task]], (2, 3)))
     if method == "osram":
         arrays = read_arrays(models.folder / _OSRAM_FILE, _OSRAM_VERSION)
         layers = [(arrays[f"w{index}"], arrays[f"b{index}"]) for index in range(len(HIDDEN) + 1)]
         return Pipeline(profile, reference=Osram(profile, layers, settings.osram, seed))
-    return Pipeline(
-        profile,
-        behavior=BehaviorAdapter(profile, models, settings.behavior) if method != "reference" else None,
-        reference=ReferenceAdapter(profile, models, settings.reference) if method != "behavior" else None,
-    )
+    behavior = BehaviorAdapter(profile, models, settings.behavior) if method != "reference" else None
+    if method == "behavior":
+        return pipeline(profile, behavior)
+    return pipeline(profile, behavior, ReferenceAdapter(profile, models, settings.reference, TASKS[task](profile)))

@@ -6,7 +6,8 @@ from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
 
-METRICS = ("velocity_error", "yaw_rate_error", "gait_deviation", "estimator_error")
+METRICS = ("velocity_error", "yaw_rate_error", "gait_deviation", "estimator_error", "ee_error")
+"""The last is of loco-manipulation alone."""
 
 
 def stride_average(signal: Array, profile: Profile) -> Array:
@@ -34,8 +35,10 @@ def score(trace: Trace, nominal: Trace, profile: Profile, from_s: float) -> dict
     error = stride_average(trace["velocity"] - trace["wanted"], profile)
     misjudged = stride_average(trace["estimate"] - trace["velocity"], profile)
     limp = (trace["joints"] - _at_equal_phase(nominal, trace["phase"], profile)) / np.sqrt(len(profile.joint_names))
-    signals = (error[..., :2], error[..., 2:], limp, misjudged[..., :2])
+    signals = [signal[:, window] for signal in (error[..., :2], error[..., 2:], limp, misjudged[..., :2])]
+    if "hand" in trace:
+        signals.append((trace["hand"] - trace["goal"])[:, window.start :])
     return {
-        name: np.sqrt(np.square(signal[:, window]).sum(axis=-1).mean(axis=1))
-        for name, signal in zip(METRICS, signals, strict=True)
+        name: np.sqrt(np.square(signal).sum(axis=-1).mean(axis=1))
+        for name, signal in zip(METRICS, signals, strict=False)
     }

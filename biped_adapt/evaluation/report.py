@@ -21,13 +21,18 @@ COLORS = {
     "reference": "#56b4e9",
     "both": "#0057a8",
 }
-_UNITS = dict(zip(METRICS, ("m/s", "rad/s", "rad", "m/s"), strict=True))
+_UNITS = dict(zip(METRICS, ("m/s", "rad/s", "rad", "m/s", "m"), strict=True))
 
 
 def _by_method(runs: Sequence[Run]) -> dict[str, list[Run]]:
     return {
         method: [run for run in runs if run.method == method] for method in dict.fromkeys(run.method for run in runs)
     }
+
+
+def _headline(runs: Sequence[Run]) -> str:
+    """The error of the runs' task."""
+    return "ee_error" if any("ee_error" in (run.errors or ()) for run in runs) else "velocity_error"
 
 
 def _cell(estimate: Estimate | None, digits: int) -> str:
@@ -46,11 +51,11 @@ def summary_table(runs: Sequence[Run], title: str) -> Table:
     table.add_row("falls", *(f"{sum(not run.errors for run in own)}/{len(own)}" for own in methods.values()))
     if "off" in methods:
         table.add_row("harmed", *(str(len(harmed(own, methods["off"]))) for own in methods.values()))
-    for metric in METRICS:
-        table.add_row(
-            f"{metric}\n[dim]{_UNITS[metric]}[/dim]", *(_cell(mean_error(own, metric), 3) for own in methods.values())
-        )
-        for baseline in {"velocity_error": ("off", "pi", "osram"), "estimator_error": ()}.get(metric, ("off",)):
+    headline = _headline(runs)
+    for metric in dict.fromkeys([headline, *METRICS[:-1]]):
+        cells = (_cell(mean_error(own, metric), 4 if metric == "ee_error" else 3) for own in methods.values())
+        table.add_row(f"{metric}\n[dim]{_UNITS[metric]}[/dim]", *cells)
+        for baseline in {headline: ("off", "pi", "osram"), "estimator_error": ()}.get(metric, ("off",)):
             if baseline in methods and len(methods) > 1:
                 ratios = [
                     error_ratio(own, methods[baseline], metric) if m != baseline else None for m, own in methods.items()
@@ -60,8 +65,8 @@ def summary_table(runs: Sequence[Run], title: str) -> Table:
 
 
 def draw_errors(runs: Sequence[Run], path: Path) -> None:
-    """Velocity error by scenario, with a panel per robot. A number above a bar counts falls."""
-    robots = list(dict.fromkeys(run.robot for run in runs))
+    """The task's error by scenario, with a panel per robot. A number above a bar counts falls."""
+    robots, metric = list(dict.fromkeys(run.robot for run in runs)), _headline(runs)
     scenarios = list(dict.fromkeys(run.case.scenario for run in runs))
     figure = Figure(figsize=(max(7.0, 0.9 * len(scenarios)), 0.8 + 2.2 * len(robots)), layout="constrained")
     for robot, axes in zip(robots, figure.subplots(len(robots), sharex=True, squeeze=False)[:, 0], strict=True):
@@ -69,7 +74,7 @@ def draw_errors(runs: Sequence[Run], path: Path) -> None:
         width = 0.8 / len(methods)
         for index, (method, own) in enumerate(methods.items()):
             groups = [[run for run in own if run.case.scenario == scenario] for scenario in scenarios]
-            estimates = [mean_error(group, "velocity_error") or Estimate(0, 0, 0) for group in groups]
+            estimates = [mean_error(group, metric) or Estimate(0, 0, 0) for group in groups]
             values, low, high = np.array([[e.value, e.low, e.high] for e in estimates]).T
             places = np.arange(len(scenarios)) + (index + 0.5) * width - 0.4
             whiskers = np.maximum([values - low, high - values], 0)
@@ -80,7 +85,7 @@ def draw_errors(runs: Sequence[Run], path: Path) -> None:
                         place, top, str(falls), color="#c1121f", ha="center", va="bottom", fontsize=8, weight="bold"
                     )
         axes.set_title(robot, loc="left", fontsize=10)
-        axes.set_ylabel("velocity error, m/s")
+        axes.set_ylabel(f"{metric.replace('_', ' ')}, {_UNITS[metric]}")
         axes.spines[["top", "right"]].set_visible(False)
         axes.set_xticks(range(len(scenarios)), scenarios, rotation=25, ha="right")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=6, frameon=False)

@@ -63,7 +63,7 @@ def write_runs(path: Path, runs: Sequence[Run]) -> None:
         writer = csv.writer(stream)
         writer.writerow(["robot", "scenario", "script", "method", "fell", *METRICS, "seed", "format_version"])
         for run in runs:
-            errors = [f"{run.errors[metric]:.5f}" if run.errors else "" for metric in METRICS]
+            errors = [f"{run.errors[metric]:.5f}" if run.errors and metric in run.errors else "" for metric in METRICS]
             case = run.case
             writer.writerow(
                 [

@@ -3,15 +3,16 @@
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
+from biped_adapt.evaluation.paths import PathShape
 from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.resources import find_config, looks_like_path, share_dir
-from biped_adapt.robot.signals import Array
+from biped_adapt.robot.signals import LOCO_MANIPULATION, VELOCITY, Array, TaskName
 from biped_adapt.robot.userfile import Section, read_yaml
 from biped_adapt.sim.mismatch import per_joint
 from biped_adapt.sim.scenario import Scenario
@@ -21,13 +22,24 @@ Script = Annotated[list[tuple[NonNegativeFloat, float, float, float]], Field(min
 
 
 class SuiteFile(Section):
-    """What a suite leaves out, it takes from `core`."""
+    """What a suite leaves out, it takes from `core`, and its paths from `loco_manipulation`."""
 
     version: Annotated[int, Field(ge=1, le=SUITE_VERSION)] = SUITE_VERSION
     duration_s: PositiveFloat | None = None
     score_from_s: NonNegativeFloat | None = None
-    scenarios: Annotated[dict[str, Scenario], Field(min_length=1)]
+    task: TaskName = VELOCITY
+    scenarios_from: Literal["core", "unmodeled"] | None = None
+    scenarios: dict[str, Scenario] = {}
     scripts: Annotated[dict[str, Script], Field(min_length=1)] | None = None
+    paths: Annotated[dict[str, PathShape], Field(min_length=1)] | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> "SuiteFile":
+        if not (self.scenarios or self.scenarios_from):
+            raise ValueError("a suite needs scenarios, or scenarios_from")
+        if self.paths if self.task == VELOCITY else self.scripts:
+            raise ValueError(f"scripts are for the task {VELOCITY}, and paths for {LOCO_MANIPULATION}")
+        return self
 
     @field_validator("scripts")
     @classmethod
@@ -45,6 +57,9 @@ class Suite:
     score_from_s: float
     scenarios: dict[str, Scenario]
     scripts: dict[str, Array]
+    """Velocity commands, or the hand's paths."""
+    task: TaskName = VELOCITY
+    tracked: bool = True  # whether motion capture sees loco-manipulation
 
 
 def _check_joints(scenario: Scenario, profile: Profile, path: Path) -> Scenario:
@@ -53,18 +68,30 @@ def _check_joints(scenario: Scenario, profile: Profile, path: Path) -> Scenario:
             per_joint(profile, values, 0.0)
     except BipedAdaptError as error:
         raise FileError(path, error) from None
+    if profile.file.arm is None and (scenario.hand_payload_kg or scenario.arm_strength != 1):
+        raise FileError(path, f"hand_payload_kg and arm_strength need an arm, and {profile.name} has none")
     return scenario
 
 
-def load_suite(name: str | Path, profile: Profile) -> Suite:
+def _shipped(name: str) -> SuiteFile:
+    return read_yaml(find_config("suite", name), SuiteFile)
+
+
+def load_suite(name: str | Path, profile: Profile, task: TaskName | None = None) -> Suite:
+    """`task` takes the place of the suite's own."""
     path = find_config("suite", name)
-    own, core = read_yaml(path, SuiteFile), read_yaml(find_config("suite", "core"), SuiteFile)
+    own, core = read_yaml(path, SuiteFile), _shipped("core")
     keys = core.model_dump(exclude_none=True) | own.model_dump(exclude_none=True)
     if keys["score_from_s"] + 2 * profile.stride > keys["duration_s"]:
         raise FileError(path, f"score_from_s ({keys['score_from_s']:g}) must be two strides before duration_s")
-    scenarios = {label: _check_joints(scenario, profile, path) for label, scenario in own.scenarios.items()}
-    scripts = {label: np.array(rows) for label, rows in keys["scripts"].items()}
-    return Suite(path.stem, keys["duration_s"], keys["score_from_s"], scenarios, scripts)
+    if (task := task or own.task) == VELOCITY:
+        scripts = {label: np.array(rows) for label, rows in keys["scripts"].items()}
+    else:
+        shapes = own.paths or _shipped(LOCO_MANIPULATION).paths or {}
+        scripts = {label: shape.rows(keys["duration_s"]) for label, shape in shapes.items()}
+    listed = (_shipped(own.scenarios_from).scenarios if own.scenarios_from else {}) | own.scenarios
+    scenarios = {label: _check_joints(scenario, profile, path) for label, scenario in listed.items()}
+    return Suite(path.stem, keys["duration_s"], keys["score_from_s"], scenarios, scripts, task)
 
 
 def load_scenario(name: str, profile: Profile) -> Scenario:
@@ -72,7 +99,7 @@ def load_scenario(name: str, profile: Profile) -> Scenario:
     suites = [read_yaml(path, SuiteFile) for path in sorted((share_dir() / "config" / "suites").glob("*.yaml"))]
     shipped = {label: scenario for suite in suites for label, scenario in suite.scenarios.items()}
     if name in shipped:
-        return shipped[name]
+        return _check_joints(shipped[name], profile, Path(name))
     path = Path(name).expanduser()
     if not (path.is_file() or looks_like_path(name)):
         raise BipedAdaptError(unknown("scenario", name, shipped))

@@ -11,7 +11,8 @@ import numpy as np
 
 from biped_adapt.adaptation.encoder import BehaviorEncoder
 from biped_adapt.adaptation.history import block_steps
-from biped_adapt.adaptation.reference import ReferenceAdapter, ReferenceParameters
+from biped_adapt.adaptation.reference import ReferenceAdapter
+from biped_adapt.adaptation.task import ReferenceParameters
 from biped_adapt.control.estimator import EstimatorParameters, StateEstimator
 from biped_adapt.control.external_odometry import ExternalOdometry, ExternalOdometryParameters
 from biped_adapt.recording.fields import AXES

@@ -23,6 +23,13 @@ def joint_of(frame: pin.Frame) -> int:
     return frame.parentJoint if hasattr(frame, "parentJoint") else frame.parent  # renamed in Pinocchio 3
 
 
+def link_frame(model: pin.Model, profile: Profile, link: str) -> int:
+    links = [frame.name for frame in model.frames if frame.type == pin.FrameType.BODY]
+    if link not in links:
+        raise FileError(profile.path, unknown("link", link, links))
+    return model.getFrameId(link, pin.FrameType.BODY)
+
+
 def _read_urdf(text: str) -> pin.Model:
     """The parser prints the cause of a failure instead of raising it, so its output is caught."""
     sys.stderr.flush()

@@ -7,8 +7,8 @@ import numpy as np
 import pinocchio as pin
 from scipy.spatial.transform import Rotation
 
-from biped_adapt.robot.description import joint_of, load_model
-from biped_adapt.robot.errors import FileError, unknown
+from biped_adapt.robot.description import joint_of, link_frame, load_model
+from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import GRAVITY, Array
 
@@ -40,16 +40,16 @@ class Legs:
 
 class Kinematics:
     def __init__(self, profile: Profile) -> None:
-        self._profile = profile
         self._model = model = load_model(profile)
         joints = [model.joints[model.getJointId(name)] for name in profile.joint_names]
         self._q, self._v = np.array([joint.idx_q for joint in joints]), np.array([joint.idx_v for joint in joints])
-        self._feet = [self._frame(foot.link) for foot in profile.feet]
+        self._feet = [link_frame(model, profile, foot.link) for foot in profile.feet]
         self.weight = float(pin.computeTotalMass(model)) * GRAVITY
         self._damping = np.array(model.damping)[self._v]
         model.gravity = pin.Motion.Zero()  # the specific force carries it
 
-        base, imu = (model.frames[self._frame(link)] for link in (profile.file.base_link, profile.file.imu_link))
+        links = profile.file.base_link, profile.file.imu_link
+        base, imu = (model.frames[link_frame(model, profile, link)] for link in links)
         if joint_of(base) != 1 or not base.placement.isIdentity():
             raise FileError(profile.path, f"base_link '{base.name}' is not the root of the description")
         turn = Rotation.from_euler("xyz", profile.file.imu_rpy_deg, degrees=True).as_matrix()
@@ -58,12 +58,6 @@ class Kinematics:
         self._data = model.createData()
         fixed = Mount(np.array(pose.translation), np.array(pose.rotation), np.zeros(3), np.zeros(3))
         self._fixed_imu = fixed if joint_of(imu) == 1 else None
-
-    def _frame(self, link: str) -> int:
-        links = [frame.name for frame in self._model.frames if frame.type == pin.FrameType.BODY]
-        if link not in links:
-            raise FileError(self._profile.path, unknown("link", link, links))
-        return self._model.getFrameId(link, pin.FrameType.BODY)
 
     def _coordinates(self, position: Array, velocity: Array) -> tuple[Array, Array]:
         """Pinocchio's q and v for (B, J) joints, with the base at rest in the origin."""

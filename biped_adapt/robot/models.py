@@ -13,7 +13,7 @@ from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.onnx_model import open_session
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.resources import resolve, user_dir
-from biped_adapt.robot.signals import Array
+from biped_adapt.robot.signals import VELOCITY, Array, TaskName
 from biped_adapt.robot.userfile import Section, describe
 
 MODELS_VERSION = 1
@@ -57,6 +57,18 @@ class Models:
 
     def network(self, name: str) -> Network:
         return Network(self.file(f"{name}.onnx"))
+
+    def of_task(self, task: TaskName) -> "Models":
+        """Those that hold a task's closed loop: these for velocity, and a subfolder's for any other."""
+        if task == VELOCITY:
+            return self
+        path = self.folder / task / MANIFEST
+        if not path.exists():
+            raise FileError(self.folder, f"has no models of that task; run `biped-adapt prepare --task {task}`")
+        manifest, fingerprint = _read_manifest(path), np.array(self.manifest.policy_fingerprint)
+        if manifest.joints != self.manifest.joints or not same_policy(_flat_fingerprint(manifest), fingerprint):
+            raise FileError(path, f"trained for another robot or policy; run `biped-adapt prepare --task {task}`")
+        return _intact(Models(path.parent, manifest))
 
     def calibration(self, name: str) -> float:
         if name not in self.manifest.calibration:
@@ -125,6 +137,17 @@ def same_policy(stored: Array, fingerprint: Array) -> bool:
     return comparable and np.allclose(stored.ravel(), fingerprint.ravel(), atol=_FINGERPRINT_TOLERANCE)
 
 
+def _flat_fingerprint(manifest: Manifest) -> Array:
+    return np.array([value for row in manifest.policy_fingerprint for value in row])
+
+
+def _intact(models: Models) -> Models:
+    for name, digest in models.manifest.sha256.items():
+        if _digest(models.folder / name) != digest:
+            raise FileError(models.folder / name, f"damaged or replaced: its checksum differs from {MANIFEST}")
+    return models
+
+
 def open_models(folder: Path, profile: Profile, fingerprint: Array) -> Models:
     """Open a folder, unless it is damaged or was trained for another robot or policy."""
     path = folder / MANIFEST
@@ -134,9 +157,6 @@ def open_models(folder: Path, profile: Profile, fingerprint: Array) -> Models:
         raise FileError(path, "trained for other joints" + remedy)
     if not np.allclose([manifest.period_s, manifest.stride_s], [profile.period, profile.stride], rtol=1e-3):
         raise FileError(path, "trained for another policy period or stride" + remedy)
-    if not same_policy(np.array([value for row in manifest.policy_fingerprint for value in row]), fingerprint):
+    if not same_policy(_flat_fingerprint(manifest), fingerprint):
         raise FileError(path, f"trained for another policy than {profile.policy_path}" + remedy)
-    for name, digest in manifest.sha256.items():
-        if _digest(folder / name) != digest:
-            raise FileError(folder / name, f"damaged or replaced: its checksum differs from {MANIFEST}")
-    return Models(folder, manifest)
+    return _intact(Models(folder, manifest))

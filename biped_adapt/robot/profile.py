@@ -59,6 +59,23 @@ class CommandRange(Section):
         return self
 
 
+class Box(Section):
+    min: Vector
+    max: Vector
+
+    @model_validator(mode="after")
+    def _has_room(self) -> "Box":
+        if not all(low < high for low, high in zip(self.min, self.max, strict=True)):
+            raise ValueError("each axis needs min < max")
+        return self
+
+
+class Arm(Section):
+    joints: Annotated[list[str], Field(min_length=3)]
+    hand_link: str
+    workspace_m: Box
+
+
 class ProfileFile(Section):
     """The keys of a profile. `docs/files.md` explains them."""
 
@@ -71,6 +88,7 @@ class ProfileFile(Section):
     fixed_joints: list[str] = []
     feet: Feet | None = None
     joints: Annotated[list[Joint], Field(min_length=1)]
+    arm: Arm | None = None
     policy: PolicySection
     command: CommandRange
     models: str | None = None
@@ -86,11 +104,14 @@ class ProfileFile(Section):
     def _consistent(self) -> "ProfileFile":
         names, policy = [joint.name for joint in self.joints], self.policy
         listed = [term.joints for term in policy.observation] + [term.zeroed_joints for term in policy.observation]
+        listed.append(arm := self.arm.joints if self.arm else [])
         for each in (names + self.fixed_joints, policy.action_joints, *listed):
             if repeated := [name for name, count in Counter(each).items() if count > 1]:
                 raise ValueError(f"joint '{repeated[0]}' is listed twice")
         if strangers := [name for each in (policy.action_joints, *listed) for name in each or () if name not in names]:
             raise ValueError(unknown("joint", strangers[0], names))
+        if shared := [name for name in arm if name in (policy.action_joints or names)]:
+            raise ValueError(f"the policy commands '{shared[0]}', so it cannot be the arm's: see policy.action_joints")
         for term in policy.observation:
             if len(term.scale) not in (1, width := policy.width(term, len(names))):
                 raise ValueError(f"term {term.term} has {width} values but {len(term.scale)} scales")
@@ -158,6 +179,17 @@ class Profile:
     @cached_property
     def joint_names(self) -> list[str]:
         return [joint.name for joint in self.file.joints]
+
+    @property
+    def arm(self) -> Arm:
+        if self.file.arm is None:
+            raise FileError(self.path, "has no arm; the shipped strider_arm has one")
+        return self.file.arm
+
+    @cached_property
+    def in_arm(self) -> Array:
+        """Which joints are the arm's."""
+        return np.isin(self.joint_names, self.file.arm.joints if self.file.arm else [])
 
     @cached_property
     def default_pose(self) -> Array:

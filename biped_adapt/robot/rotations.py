@@ -70,6 +70,12 @@ def heading(rotation: Array) -> Array:
     return np.arctan2(rotation[..., 1, 0], rotation[..., 0, 0])
 
 
+def turned(vector: Array, yaw: Array) -> Array:
+    """(..., 3) vectors, turned about the vertical by (...) angles."""
+    planar = (vector[..., 0] + 1j * vector[..., 1]) * np.exp(1j * yaw)
+    return np.stack([planar.real, planar.imag, vector[..., 2] + 0 * yaw], axis=-1)
+
+
 def planar_velocity(quaternion: Array, linear_b: Array, angular_b: Array) -> Array:
     """(vx, vy, yaw rate) in the heading frame: what a command asks for."""
     rotation = matrix(quaternion)

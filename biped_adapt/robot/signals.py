@@ -5,7 +5,7 @@ world, quaternions are (w, x, y, z), and a command is (vx, vy, yaw rate) in the 
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,13 @@ Array = NDArray[Any]
 Memory = dict[str, Array]
 """What an adapter has learned about one robot, by name, with no batch axis."""
 
+TaskName = Literal["velocity", "loco_manipulation"]
+VELOCITY: TaskName = "velocity"
+LOCO_MANIPULATION: TaskName = "loco_manipulation"
+
 GRAVITY = 9.81
+AHEAD_S = 0.04 * np.arange(26)
+"""The times from now at which a hand's goal is known."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,16 @@ class Sensors:
     orientation: Array  # (B, K, 4)
     gyro: Array  # (B, K, 3)
     specific_force: Array  # (B, K, 3)
+
+
+@dataclass(frozen=True)
+class Capture:
+    """One frame of an outside tracker."""
+
+    time: float
+    base_position_w: Array  # (B, 3)
+    orientation: Array  # (B, 4)
+    hand_w: Array | None  # (B, 3)
 
 
 @dataclass(frozen=True)
@@ -46,12 +62,24 @@ class RobotState:
 
 
 @dataclass(frozen=True)
+class HandDrive:
+    """How the arm was driven in one step."""
+
+    ahead_w: Array  # (B, len(AHEAD_S), 3) where the hand should be, from now on
+    hand_w: Array  # (B, 3) where it is believed to be
+    correction: Array  # (B, 3) added to the goal, in the heading frame, m
+    shortfall: Array  # (B,) by how much the arm cannot reach that sum, m
+    active: Array  # (B,) whether there is a goal at all
+
+
+@dataclass(frozen=True)
 class Drive:
     """How the policy was driven in one step."""
 
     wanted: Array  # (B, 3) the operator's command, limited in range and rate
     command: Array  # (B, 3) what the policy was given: `wanted` plus the correction
     phase: Array  # (B,) of the gait clock, rad
+    hand: HandDrive | None = None  # in loco-manipulation
 
 
 @dataclass(frozen=True)

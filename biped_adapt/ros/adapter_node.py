@@ -1,6 +1,7 @@
 """What the two adapters' nodes share: they step after the policy, and start afresh with each walk."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +15,22 @@ from biped_adapt.control.modes import Mode
 from biped_adapt.pipeline import load_models
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import Models
-from biped_adapt.robot.signals import Drive, Memory, RobotState
+from biped_adapt.robot.signals import VELOCITY, Drive, Memory, RobotState
 from biped_adapt.ros import topics
 from biped_adapt.ros.conversions import DriveCodec
+from biped_adapt.ros.hand_messages import HandDriveCodec
 from biped_adapt.ros.inputs import StateInput
 from biped_adapt.ros.node import OK, WARN, StackNode, Status
 from biped_adapt.ros.scheduling import give_way
 from biped_adapt.ros.settings import ADAPTERS, AdapterStartup
 
-_CALM = ("adapting", "resuming", "starting", "standing", "observing", "waiting")
+_CALM = ("adapting", "resuming", "starting", "standing", "observing", "waiting", "idle")
 
 
 class AdapterNode(StackNode[AdapterStartup], ABC):
     adapter: BehaviorAdapter | ReferenceAdapter
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, follows_hand: bool = False) -> None:
         super().__init__(name, AdapterStartup)
         give_way()
         self.models = load_models(self.profile, self.startup.models)
@@ -39,7 +41,9 @@ class AdapterNode(StackNode[AdapterStartup], ABC):
         self._walked = 0
         self._guard_publisher, self._guard = self.advertise(topics.GUARDS[ADAPTERS[name]]), ""
         self._announce("waiting")
-        StateInput(self, self._on_step, [topics.DRIVE])
+        self._hand_codec = HandDriveCodec(topics.HAND_DRIVE.name)
+        with_hand = follows_hand and self.startup.task != VELOCITY
+        StateInput(self, self._on_step, [topics.DRIVE, topics.HAND_DRIVE][: 1 + with_hand])
 
     @abstractmethod
     def build(self, models: Models) -> None:
@@ -62,7 +66,7 @@ class AdapterNode(StackNode[AdapterStartup], ABC):
     def state_file(self) -> StateFile:
         if not self.startup.state_file:
             raise BipedAdaptError(f"{self.get_name()} was started with no state_file")
-        return StateFile(Path(self.startup.state_file).expanduser(), self.profile, self.models)
+        return StateFile(Path(self.startup.state_file).expanduser(), self.profile, self.models, self.startup.task)
 
     def remembered(self, memory: Memory) -> None:
         """Called when the latest snapshot has changed."""
@@ -88,13 +92,14 @@ class AdapterNode(StackNode[AdapterStartup], ABC):
             self._walking = False
             self._announce("waiting")
 
-    def _on_step(self, stamp: int, state: RobotState, message: bytes) -> None:
+    def _on_step(self, stamp: int, state: RobotState, message: bytes, hand: bytes | None = None) -> None:
         if not self._walking:
             self._walking, self._walked = True, 0
             self.adapter.reset(1)
             if self.startup.resume:
                 self.adapter.recall(self.snapshots.latest or self.resumed)
-        self.step(stamp, state, self._drives.read_drive(message))
+        drive = self._drives.read_drive(message)
+        self.step(stamp, state, drive if hand is None else replace(drive, hand=self._hand_codec.read_hand(hand)))
         self._walked += 1
         if self._walked % block_steps(self.profile) == 0 and self.mode == Mode.WALK:
             self._announce(self.adapter.authority.reason() if self.params.enabled else "observing")

@@ -140,7 +140,7 @@ class PostureCodec(JointCodec):
         return self._template.stamped(stamp)
 
 
-class _FixedCodec:
+class FixedCodec:
     """For a message that is some frame ids and then `size` doubles, of which `picks` count."""
 
     def __init__(self, blank: Any, frames: int, size: int, picks: Sequence[int]) -> None:
@@ -169,7 +169,7 @@ class _FixedCodec:
         return self._template.stamped(stamp)
 
 
-class ImuCodec(_FixedCodec):
+class ImuCodec(FixedCodec):
     """A row is orientation, angular velocity and specific force."""
 
     def __init__(self, frame: str = "") -> None:
@@ -186,7 +186,7 @@ class ImuCodec(_FixedCodec):
         return values
 
 
-class OdometryCodec(_FixedCodec):
+class OdometryCodec(FixedCodec):
     """A row is position, orientation, linear and angular velocity."""
 
     def __init__(self, topic: str = "odom", base_link: str = "") -> None:
@@ -209,7 +209,7 @@ class OdometryCodec(_FixedCodec):
         return RobotState(joints[:1], joints[1:2], joints[2:], orientation, angular_b, linear_b, position_w, foot_load)
 
 
-class CommandCodec(_FixedCodec):
+class CommandCodec(FixedCodec):
     """A row is the (vx, vy, yaw rate) of a TwistStamped."""
 
     def __init__(self, frame: str = "") -> None:

@@ -8,13 +8,14 @@ from typing import Any, Literal
 
 from biped_adapt.adaptation.latent_map import LatentMap
 from biped_adapt.adaptation.memory import StateFile
-from biped_adapt.pipeline import Pipeline, load_models
+from biped_adapt.pipeline import HandPipeline, Pipeline, load_models
 from biped_adapt.robot.errors import BipedAdaptError, FileError
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.resources import share_dir, user_dir
+from biped_adapt.robot.signals import VELOCITY, TaskName
 from biped_adapt.ros.parameter_file import read_parameter_file
-from biped_adapt.ros.settings import ADAPTERS, SCHEMAS, Control
+from biped_adapt.ros.settings import ADAPTERS, SCHEMAS, BridgeStartup, Control, TaskStartup
 
 Adapt = Literal["off", "behavior", "reference", "both"]
 LISTENERS = ("monitor", "recorder", "web_view")
@@ -26,6 +27,7 @@ class Options(Parameters):
     """What every way to start the stack takes."""
 
     robot: str = parameter("strider", "A shipped profile's name, or the path of a profile")
+    task: TaskName = parameter("velocity", TaskStartup.model_fields["task"].description or "")
     adapt: Adapt = parameter("off", "The adapters that act from the first step: off, behavior, reference or both")
     control: Control = parameter("effort", "Who closes the PD loop: the host (effort) or the motors (impedance)")
     namespace: str = parameter("", "The namespace of every node and topic")
@@ -38,10 +40,11 @@ class Options(Parameters):
     rviz: bool = parameter(False, "Start rviz2 with the monitor's configuration")
 
     def state_path(self) -> Path:
-        """By default one for each robot and namespace. What a simulation learns never reaches a real robot."""
+        """By default one for each robot, namespace and task. What a simulation learns never reaches a real robot."""
         if self.state_file:
             return Path(self.state_file).expanduser().absolute()
-        parts = [load_profile(self.robot).name, *filter(None, self.namespace.split("/")), "npz"]
+        parts = [load_profile(self.robot).name, *filter(None, self.namespace.split("/"))]
+        parts += ["npz"] if self.task == VELOCITY else [self.task, "npz"]
         return user_dir() / "adapted" / ("simulated" if isinstance(self, SimOptions) else "real") / ".".join(parts)
 
     def remappings(self) -> list[tuple[str, str]]:
@@ -66,6 +69,7 @@ class SimOptions(Options):
     scenario: str = parameter("nominal", "A shipped scenario's name, or the path of a scenario file")
     lockstep: bool = parameter(False, "Make the simulation wait for the stack instead of the wall clock")
     publish_clock: bool = parameter(False, "Publish simulated time on /clock")
+    motion_capture: bool = parameter(False, BridgeStartup.model_fields["motion_capture"].description or "")
     viewer: bool = parameter(False, "Open MuJoCo's viewer")
 
 
@@ -102,13 +106,14 @@ def check(options: Options) -> None:
     if driver_launch and not Path(driver_launch).expanduser().is_file():
         raise FileError(driver_launch, "no such launch file")
     profile = load_profile(options.robot)
-    Pipeline(profile)
+    (Pipeline if options.task == VELOCITY else HandPipeline)(profile)
     models = load_models(profile, options.models)
+    models.of_task(options.task)
     LatentMap.load(models)
     if options.state_path().is_dir():
         raise FileError(options.state_path(), "is a folder; the adapted state is one file")
     if options.resume:
-        StateFile(options.state_path(), profile, models).load()
+        StateFile(options.state_path(), profile, models, options.task).load()
     if options.record:
         from biped_adapt.recording.writer import require_unused
 

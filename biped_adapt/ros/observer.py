@@ -14,6 +14,7 @@ from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.robot.signals import Array
 from biped_adapt.ros import topics
 from biped_adapt.ros.conversions import AdjustmentCodec, DriveCodec, GaitCodec, JointCodec, OdometryCodec
+from biped_adapt.ros.hand_messages import HandDriveCodec
 from biped_adapt.ros.inbox import Inbox
 from biped_adapt.ros.node import StackNode
 from biped_adapt.ros.settings import ADAPTERS
@@ -31,6 +32,7 @@ class Observer:
         self._odom, self._joints = OdometryCodec(), JointCodec(topics.JOINTS.name, names, ["position"])
         self._drives, self._gait = DriveCodec(topics.DRIVE.name), GaitCodec(topics.GAIT.name, names)
         self._adjustments = AdjustmentCodec(topics.GAIN_ADJUSTMENT.name, names)
+        self._hand = HandDriveCodec(topics.HAND_DRIVE.name)
         self._motion: deque[tuple[Array, ...]] = deque(maxlen=node.profile.stride_steps)
         self._stamps: dict[Topic, int] = {}
         self._guards = dict.fromkeys(ADAPTERS.values(), "waiting")
@@ -42,6 +44,7 @@ class Observer:
             topics.JOINTS: self._on_joints,
             topics.DRIVE: self._on_drive,
             topics.GAIT: self._on_gait,
+            topics.HAND_DRIVE: self._on_hand,
             topics.GAIN_ADJUSTMENT: self._on_adjustment,
         }
         self._inbox = Inbox(node)
@@ -50,6 +53,7 @@ class Observer:
         for name, topic in topics.GUARDS.items():
             node.listen(topic, lambda message, name=name: self._guards.update({name: message.data}))  # type: ignore[misc]
         node.listen(topics.NOMINAL_CLOUD, lambda m: setattr(self.readings, "nominal", np.reshape(m.data, (-1, 3))))
+        node.listen(topics.HAND_PATH, lambda m: setattr(self.readings, "hand_path", np.reshape(m.data, (-1, 3))))
         self._inbox.add(topics.DIAGNOSTICS, 50)
 
     def update(self) -> None:
@@ -69,6 +73,8 @@ class Observer:
             readings.latent = readings.joint_deviation = None
         if not self._fresh(topics.GAIN_ADJUSTMENT):
             readings.adjustment = None
+        if not self._fresh(topics.HAND_DRIVE):
+            readings.hand = None
         self._read_reports()
 
     def close(self) -> None:
@@ -104,6 +110,10 @@ class Observer:
     def _on_drive(self, data: bytes) -> None:
         drive = self._drives.read_drive(data)
         self.readings.velocities.update(wanted=drive.wanted[0], adapted=drive.command[0])
+
+    def _on_hand(self, data: bytes) -> None:
+        hand = self._hand.read_hand(data)
+        self.readings.hand = (hand.ahead_w[0, 0], hand.hand_w[0]) if hand.active[0] else None
 
     def _on_gait(self, data: bytes) -> None:
         self.readings.latent, self.readings.joint_deviation = self._gait.read_gait(data)

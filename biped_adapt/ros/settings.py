@@ -3,13 +3,16 @@
 from typing import Literal
 
 from biped_adapt.adaptation.behavior import BehaviorParameters
-from biped_adapt.adaptation.reference import ReferenceParameters
+from biped_adapt.adaptation.task import ReferenceParameters
 from biped_adapt.control.estimator import EstimatorParameters
 from biped_adapt.control.external_odometry import ExternalOdometryParameters
+from biped_adapt.control.hand_controller import HandParameters
+from biped_adapt.control.hand_path import PathParameters
 from biped_adapt.control.joint_pd import JointPDParameters
 from biped_adapt.control.modes import ModeParameters
 from biped_adapt.control.policy import PolicyParameters
 from biped_adapt.robot.parameters import Parameters, parameter
+from biped_adapt.robot.signals import TaskName
 
 Control = Literal["effort", "impedance"]
 ADAPTERS = {"behavior_encoder": "behavior", "reference_optimizer": "reference"}
@@ -23,17 +26,25 @@ class Startup(Parameters):
     cpu_affinity: int = parameter(-1, "The CPU to keep the node's process on; -1 for any", "", -1, 1023)
 
 
-class PolicyStartup(Startup):
+class TaskStartup(Startup):
+    task: TaskName = parameter("velocity", "What is tracked: the base's velocity, or the hand's path")
+
+
+class CommandStartup(Startup):
     stamped_cmd_vel: bool = parameter(False, "Take cmd_vel as TwistStamped instead of Twist")
 
 
-class AdapterStartup(Startup):
+class PolicyStartup(CommandStartup, TaskStartup):
+    pass
+
+
+class AdapterStartup(TaskStartup):
     models: str = parameter("", "Folder of adaptation models; empty for the user's own, or else the profile's")
     state_file: str = parameter("", "Where the adapted state is saved and resumed from; empty for nowhere")
     resume: bool = parameter(False, "Start each walk from the adapted state")
 
 
-class RecorderStartup(PolicyStartup):
+class RecorderStartup(CommandStartup):
     record: str = parameter("", "A new folder to record a bag to; empty for none")
     fault_folder: str = parameter("", "Where each fault's bag goes; empty for faults/ in the user's own folder")
 
@@ -61,6 +72,7 @@ class BridgeStartup(ControllerStartup):
     rate: float = parameter(500.0, "Sensor rate", "Hz", 200.0, 1000.0)
     lockstep: bool = parameter(False, "Wait for the stack's answer to each sample, however long it takes")
     publish_clock: bool = parameter(False, "Publish simulated time on /clock")
+    motion_capture: bool = parameter(False, "Publish external_odom and external_ee, as a tracker would")
     viewer: bool = parameter(False, "Open MuJoCo's viewer")
     autostart: bool = parameter(True, "Call stand and walk once the stack is up")
 
@@ -82,7 +94,7 @@ class ControllerInputParameters(Parameters):
 
 SCHEMAS: dict[str, tuple[type[Parameters], ...]] = {
     "state_estimator": (Startup, EstimatorParameters, ExternalOdometryParameters),
-    "policy": (PolicyStartup, PolicyInputParameters, PolicyParameters),
+    "policy": (PolicyStartup, PolicyInputParameters, PolicyParameters, HandParameters, PathParameters),
     "behavior_encoder": (AdapterStartup, BehaviorParameters),
     "reference_optimizer": (AdapterStartup, ReferenceParameters),
     "joint_controller": (ControllerStartup, ControllerInputParameters, ModeParameters, JointPDParameters),

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from diagnostic_msgs.msg import DiagnosticArray
-from geometry_msgs.msg import Twist, TwistStamped
-from nav_msgs.msg import Odometry
+from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
+from nav_msgs.msg import Odometry, Path
 from rcl_interfaces.msg import Log, ParameterEvent
 from rclpy.duration import Duration
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -31,7 +31,7 @@ class Topic:
     @property
     def stream(self) -> bool:
         """Whether messages come with each sample or step."""
-        return self.type in (JointState, Imu, Odometry) or self is CMD_VEL_ADAPTED
+        return self.type in (JointState, Imu, Odometry, PoseStamped) or self is CMD_VEL_ADAPTED
 
     @property
     def publisher_qos(self) -> QoSProfile:
@@ -45,12 +45,16 @@ class Topic:
 JOINT_STATES = Topic("joint_states", JointState)
 IMU = Topic("imu", Imu)
 EXTERNAL_ODOM = Topic("external_odom", Odometry)
+EXTERNAL_EE = Topic("external_ee", PoseStamped)
 JOINT_COMMAND = Topic("joint_command", JointState)
 JOINT_GAINS = Topic("joint_gains", JointState)
 
 CMD_VEL = Topic("cmd_vel", Twist)
 CMD_VEL_STAMPED = Topic("cmd_vel", TwistStamped)
 CMD_VEL_ADAPTED = Topic("cmd_vel_adapted", TwistStamped)
+EE_PATH = Topic("ee_path", Path)
+EE_TARGET = Topic("ee_target", PoseStamped)
+EE_POSE = Topic("ee_pose", PoseStamped)
 MODE = Topic("mode", String, latched=True)
 ESTOP = Topic("estop", Bool)
 ODOM = Topic("odom", Odometry)
@@ -73,16 +77,21 @@ GAIT = Topic("behavior/gait", JointState)
 NOMINAL_CLOUD = Topic("behavior/nominal", Float32MultiArray, latched=True)
 BEHAVIOR_MEMORY = Topic("behavior/memory", Float32MultiArray, latched=True)
 BEHAVIOR_RESET = Topic("behavior/reset", Empty)
+HAND_DRIVE = Topic("hand/drive", JointState)
+HAND_CORRECTION = Topic("hand/correction", PoseStamped)
+HAND_PATH = Topic("hand/path", Float32MultiArray, latched=True)
 GUARDS = {name: Topic(f"{name}/guard", String, latched=True) for name in ("behavior", "reference")}
 
 CLOCK = Topic("/clock", Clock)
 ECHO = Topic("echo", JointState)
 TRUE_ODOM = Topic("truth/odom", Odometry)
+TRUE_EE = Topic("truth/ee_pose", PoseStamped)
 TRUE_JOINTS = Topic("truth/joint_states", JointState)
 
 RECORDED = (
     *(JOINT_STATES, IMU, EXTERNAL_ODOM, JOINT_COMMAND, JOINT_GAINS),
     *(MODE, HALTED, ESTOP, ODOM, CMD_VEL_ADAPTED, DEVIATION, DIAGNOSTICS, ROSOUT, PARAMETER_EVENTS),
     *(JOINT_TARGETS, DRIVE, GAIN_ADJUSTMENT, GAIT, *GUARDS.values()),
+    *(EE_PATH, EE_TARGET, EXTERNAL_EE, EE_POSE, HAND_DRIVE),
 )
 """With cmd_vel, whose type varies."""

@@ -62,6 +62,11 @@ class Layout:
         self._data, self._at = data, _ORIGIN + _STAMP.size
         self._mask = self._fixed = 0
 
+    @property
+    def offset(self) -> int:
+        """In bytes, of the end of what has been walked."""
+        return self._at
+
     def count(self) -> int:
         """The length of the next sequence."""
         return _COUNT.unpack(self._take(_COUNT.size, align=4))[0]

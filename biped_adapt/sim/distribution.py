@@ -60,6 +60,14 @@ def draw_scenario(rng: np.random.Generator, profile: Profile, duration_s: float 
     return Scenario(**keys)
 
 
+def draw_arm_scenario(rng: np.random.Generator, profile: Profile, duration_s: float = 0.0) -> Scenario:
+    """The same, at times with a weaker or stronger arm, or with up to 30 g in the hand per N m of its best motor."""
+    load = rng.uniform(0, 0.03) * profile.torque_limit[profile.in_arm].max() * (rng.random() < 0.3)
+    strength = rng.uniform(0.7, 1.3) if rng.random() < 0.3 else 1.0
+    scenario = draw_scenario(rng, profile, duration_s)
+    return scenario.model_copy(update={"hand_payload_kg": load, "arm_strength": strength})
+
+
 def draw_command(rng: np.random.Generator, profile: Profile, reach: float = 0.7) -> Array:
     """A command within `reach` of the profile's range. Gentle ones are likelier, as in use."""
     if rng.random() < 0.08:

@@ -62,7 +62,8 @@ class Mismatch:
         """The factor from the torque that each motor reports to the one that it applies, (J,)."""
         sides = np.array([[scenario.left_leg_strength], [scenario.right_leg_strength]])
         by_leg = np.where(self._legs, sides, 1.0).prod(axis=0)
-        return scenario.motor_strength * by_leg * per_joint(self._profile, scenario.joint_strength, 1.0)
+        by_limb = by_leg * np.where(self._profile.in_arm, scenario.arm_strength, 1.0)
+        return scenario.motor_strength * by_limb * per_joint(self._profile, scenario.joint_strength, 1.0)
 
     def apply(self, model: mujoco.MjModel, scenario: Scenario) -> None:
         """Give `model` the scenario's masses, joints, ground friction and gravity."""
@@ -72,7 +73,11 @@ class Mismatch:
         model.body_inertia[:] *= scenario.link_mass_scale * scenario.link_inertia_scale
         model.body_ipos[self._base] += scenario.com_shift_m
         if scenario.payload_fraction:
-            self._add_payload(model, scenario.payload_fraction * self.mass, np.array(scenario.payload_offset_m))
+            _add_mass(model, self._base, scenario.payload_fraction * self.mass, np.array(scenario.payload_offset_m))
+        if scenario.hand_payload_kg:
+            hand = model.body(self._profile.arm.hand_link)
+            _add_mass(model, hand.id, scenario.hand_payload_kg, -hand.ipos)
+            model.body_sameframe[hand.id] = 0
         model.body_sameframe[self._base] = 0  # or MuJoCo would ignore a moved center of mass
 
         profile = self._profile
@@ -85,15 +90,16 @@ class Mismatch:
         model.opt.gravity[:] = [0, 0, -scenario.gravity_m_s2] if scenario.gravity_m_s2 else self._nominal.opt.gravity
         mujoco.mj_setConst(model, self._scratch)
 
-    def _add_payload(self, model: mujoco.MjModel, mass: float, offset: Array) -> None:
-        base = self._base
-        total = model.body_mass[base] + mass
-        axes = matrix(model.body_iquat[base])
-        reduced_mass = model.body_mass[base] * mass / total
-        inertia = axes @ np.diag(model.body_inertia[base]) @ axes.T
-        inertia += reduced_mass * (offset @ offset * np.eye(3) - np.outer(offset, offset))
-        moments, axes = np.linalg.eigh(inertia)
-        axes *= np.sign(np.linalg.det(axes))
-        model.body_mass[base], model.body_inertia[base] = total, moments
-        model.body_ipos[base] += offset * mass / total
-        model.body_iquat[base] = np.roll(Rotation.from_matrix(axes).as_quat(), 1)
+
+def _add_mass(model: mujoco.MjModel, body: int, mass: float, offset: Array) -> None:
+    """A point mass, at an offset from the body's center of mass."""
+    total = model.body_mass[body] + mass
+    axes = matrix(model.body_iquat[body])
+    reduced_mass = model.body_mass[body] * mass / total
+    inertia = axes @ np.diag(model.body_inertia[body]) @ axes.T
+    inertia += reduced_mass * (offset @ offset * np.eye(3) - np.outer(offset, offset))
+    moments, axes = np.linalg.eigh(inertia)
+    axes *= np.sign(np.linalg.det(axes))
+    model.body_mass[body], model.body_inertia[body] = total, moments
+    model.body_ipos[body] += offset * mass / total
+    model.body_iquat[body] = np.roll(Rotation.from_matrix(axes).as_quat(), 1)

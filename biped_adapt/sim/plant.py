@@ -11,6 +11,7 @@ from mujoco.rollout import Rollout
 
 from biped_adapt.control.bounded import clamp
 from biped_adapt.robot import rotations
+from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import GRAVITY, Array, MotorCommand
@@ -34,6 +35,9 @@ class Truth:
     orientation: Array  # (B, K, 4)
     linear_velocity_w: Array  # (B, K, 3)
     angular_velocity_b: Array  # (B, K, 3)
+
+    def hand_w(self, arm: ArmKinematics, sample: int = -1) -> Array:
+        return arm.hand_w(self.position[:, sample], self.base_position_w[:, sample], self.orientation[:, sample])
 
     def planar_velocity(self) -> Array:
         """(vx, vy, yaw rate) at the last sample, (B, 3)."""

@@ -24,12 +24,14 @@ class Scenario(Section):
     payload_fraction: Annotated[float, Field(ge=0, le=2)] = 0.0
     payload_offset_m: Vector = (0.0, 0.0, 0.0)
     com_shift_m: Vector = (0.0, 0.0, 0.0)
+    hand_payload_kg: Annotated[float, Field(ge=0, le=50)] = 0.0
     link_mass_scale: Scale = 1.0
     link_inertia_scale: Scale = 1.0
 
     motor_strength: Scale = 1.0
     left_leg_strength: Scale = 1.0
     right_leg_strength: Scale = 1.0
+    arm_strength: Scale = 1.0
     joint_strength: dict[str, Scale] = {}
     no_load_speed_rad_s: PositiveFloat | None = None
     armature_scale: Scale = 1.0

@@ -15,8 +15,8 @@ from torch.nn.functional import pad, smooth_l1_loss
 
 from biped_adapt.adaptation.closed_loop import GAIN_WEIGHTS, HORIZON, PAST, WEIGHTS, LoopFeatures, upset
 from biped_adapt.adaptation.history import windows
+from biped_adapt.adaptation.task import Loop
 from biped_adapt.evaluation.rollout import Trace
-from biped_adapt.robot.profile import Profile
 from biped_adapt.training.networks import export, fit, mlp, ridge, tensor
 
 _SIZE = 3 * HORIZON
@@ -35,15 +35,15 @@ class Walks:
     usable: Tensor
 
 
-def cut_walks(trace: Trace, profile: Profile, offset: int = 0) -> Walks:
-    features = LoopFeatures(profile)
+def cut_walks(trace: Trace, loop: Loop, offset: int = 0) -> Walks:
+    """`trace` has the task's `response`, `command` and `context`."""
+    features = LoopFeatures(loop)
     past, future = features.past_steps, features.future_steps
     now = np.arange(past + offset, trace["up"].shape[1] - future - features.block + offset, features.block)
-    velocities, commands = (windows(trace[name], past + future) for name in ("estimate", "command"))
-    inputs = features.inputs(
-        velocities[:, now, -past:], commands[:, now, -past:], trace["phase"][:, now], trace["adjustment"][:, now]
-    )
-    change, response = features.outcome(velocities[:, now + future], commands[:, now + future])
+    responses, commands = (windows(trace[name], past + future) for name in ("response", "command"))
+    context, phase, adjustment = (trace[name][:, now] for name in ("context", "phase", "adjustment"))
+    inputs = features.inputs(context, responses[:, now, -past:], commands[:, now, -past:], phase, adjustment)
+    change, response = features.outcome(responses[:, now + future], commands[:, now + future])
     adjustments = trace["adjustment"]
     upsets = upset(adjustments[:, now], adjustments[:, np.maximum(now - future, 0)])
     usable = trace["up"][:, np.minimum(now + 2 * future, trace["up"].shape[1] - 1)]
@@ -66,10 +66,10 @@ class _LastLayer(torch.nn.Module):
 
 
 class MetaModel(torch.nn.Module):
-    def __init__(self, walks: Walks, block_s: float) -> None:
+    def __init__(self, walks: Walks, block_s: float, context: int = 0) -> None:
         super().__init__()
         self._block_s, self._width = block_s, walks.inputs.shape[-1]
-        self._motion = 6 * (PAST + 1)  # velocities and commands; phase and adjustment follow
+        self._motion = context + 6 * (PAST + 1)  # with responses and commands; phase and adjustment follow
         self._causal = torch.kron(torch.ones(HORIZON, HORIZON).tril(), torch.ones(3, 3))
         inputs, change, response = (part[walks.usable > 0] for part in (walks.inputs, walks.change, walks.response))
         # Least squares is the starting point, and stays the model's backbone far from the data.
@@ -142,13 +142,13 @@ class MetaModel(torch.nn.Module):
 
 
 def train_meta_model(
-    trace: Trace, profile: Profile, steps: int, meta: bool = True
+    trace: Trace, loop: Loop, period: float, steps: int, meta: bool = True
 ) -> tuple[MetaModel, dict[str, float]]:
     """Returns the model and its calibration. Without `meta`, the online update is left out of the loss."""
-    block = LoopFeatures(profile).block
-    cuts = [cut_walks(trace, profile, offset) for offset in range(0, block, max(1, block // 2))]
+    block = loop.block
+    cuts = [cut_walks(trace, loop, offset) for offset in range(0, block, max(1, block // 2))]
     walks = Walks(*(torch.cat(parts) for parts in zip(*(vars(cut).values() for cut in cuts), strict=True)))
-    model, count = MetaModel(walks, block * profile.period), len(walks.usable)
+    model, count = MetaModel(walks, block * period, loop.context), len(walks.usable)
 
     def loss() -> Tensor:
         errors = 30 * model.errors(walks, torch.randint(count, (6,)), tuned=meta)

@@ -12,6 +12,11 @@ from biped_adapt.robot.signals import Array
 from biped_adapt.robot.storage import replacing
 
 
+def seed_torch(seed: int) -> None:
+    torch.manual_seed(seed)
+    torch.set_num_threads(1)  # the networks are too small to gain from more, and results would vary
+
+
 def tensor(array: Array) -> Tensor:
     return torch.tensor(array, dtype=torch.float32)
 

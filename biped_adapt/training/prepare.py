@@ -8,29 +8,34 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from biped_adapt.adaptation.guard import sway
+from biped_adapt.adaptation.hand_task import HandTask
 from biped_adapt.adaptation.history import windows
+from biped_adapt.adaptation.velocity_task import VelocityTask
 from biped_adapt.control.policy import Policy
 from biped_adapt.evaluation.exploration import Exploration, explore
+from biped_adapt.evaluation.hand_exploration import explore_hand
 from biped_adapt.evaluation.methods import save_osram
 from biped_adapt.evaluation.pi import GAIN_NAMES, search_gains
 from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.evaluation.workers import Workers, run_jobs
+from biped_adapt.pipeline import load_models
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import MANIFEST, Models, write_manifest
 from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import VELOCITY
 from biped_adapt.training.expected_gait import train_expected_gait
 from biped_adapt.training.gain_network import train_gain_network
 from biped_adapt.training.latent_map import chart_latent_space
 from biped_adapt.training.meta_model import train_meta_model
+from biped_adapt.training.networks import seed_torch
 from biped_adapt.training.reptile import train_reptile
 from biped_adapt.training.strides import cut_strides
 from biped_adapt.training.vae import train_vae
 
 _BATCH = 32
-_WALK_S, _SHORT_WALK_S = 30.0, 10.0
+_WALK_S, _SHORT_WALK_S, _HAND_WALK_S = 30.0, 10.0, 14.0
 
 
 @dataclass(frozen=True)
@@ -56,13 +61,15 @@ def _rows(trace: Trace, rows: slice) -> Trace:
     return {name: signal[rows] for name, signal in trace.items()}
 
 
-def _walk(recipe: Recipe, stage: int, robots: int, template: Exploration) -> Trace:
+def _walk(
+    recipe: Recipe, stage: int, robots: int, template: Exploration, walker: Callable[[Exploration], Trace] = explore
+) -> Trace:
     robots = recipe.amount(robots)
     jobs = [
         replace(template, seed=(recipe.seed, stage, start), robots=min(_BATCH, robots - start))
         for start in range(0, robots, _BATCH)
     ]
-    trace = _join(list(run_jobs(explore, jobs, recipe.workers)))
+    trace = _join(list(run_jobs(walker, jobs, recipe.workers)))
     if (survivors := trace["up"][:, -1].mean()) < 0.25:
         kind = "mismatched" if template.mismatched else "nominal"
         raise BipedAdaptError(
@@ -89,8 +96,7 @@ def _seal(recipe: Recipe, folder: Path, calibration: dict[str, float]) -> Models
 
 def prepare_adapters(recipe: Recipe, folder: Path) -> None:
     profile, amount, announce = recipe.profile, recipe.amount, recipe.announce
-    torch.manual_seed(recipe.seed)
-    torch.set_num_threads(1)  # the networks are too small to gain from more, and results would vary
+    seed_torch(recipe.seed)
     rng = np.random.default_rng(recipe.seed)
     with _staged(folder) as scratch:
         announce("walking the nominal robot")
@@ -125,7 +131,10 @@ def prepare_adapters(recipe: Recipe, folder: Path) -> None:
 
         announce("meta-training the closed-loop model")
         walks = _join([adapted, _rows(nominal, slice(2 * held_out))])
-        loop, loop_calibration = train_meta_model(walks, profile, amount(1300), recipe.meta_training)
+        walks |= {"response": walks["estimate"], "context": walks["estimate"][..., :0]}
+        loop, loop_calibration = train_meta_model(
+            walks, VelocityTask(profile).loop, profile.period, amount(1300), recipe.meta_training
+        )
         loop.save(scratch)
         chart_latent_space(profile, _seal(recipe, scratch, calibration), recipe.seed, amount(24)).save(scratch)
         _seal(recipe, scratch, calibration | loop_calibration)
@@ -139,4 +148,23 @@ def prepare_baselines(recipe: Recipe, folder: Path) -> None:
         recipe.announce("meta-training the osram baseline")
         walks = _walk(recipe, 3, 128, Exploration(profile, _SHORT_WALK_S, command_jitter=0.18))
         save_osram(scratch, train_reptile(walks, profile, recipe.seed, recipe.amount(2000)))
-        _seal(recipe, scratch, dict(zip(GAIN_NAMES, gains.ravel().round(3).tolist(), strict=True)))
+        _seal(recipe, scratch, dict(zip(GAIN_NAMES[VELOCITY], gains.ravel().round(3).tolist(), strict=True)))
+
+
+def prepare_hand(recipe: Recipe, folder: Path) -> None:
+    """Needs the adapters in `folder`, and writes into a subfolder of it."""
+    profile, task, models = recipe.profile, HandTask(recipe.profile), load_models(recipe.profile, folder)
+    seed_torch(recipe.seed)
+    with _staged(folder / task.name) as scratch:
+        recipe.announce("walking mismatched robots with the task controller")
+        walk = Exploration(profile, _HAND_WALK_S, command_jitter=0.06, gain_noise=0.3, models=models)
+        walks = _walk(recipe, 5, 320, walk, explore_hand)
+        recipe.announce("meta-training the hand's closed-loop model")
+        loop, calibration = train_meta_model(
+            walks, task.loop, profile.period, recipe.amount(1300), recipe.meta_training
+        )
+        loop.save(scratch)
+        recipe.announce("searching the gains of the hand's pi baseline")
+        gains = search_gains(profile, recipe.seed, recipe.amount(20), recipe.workers, task.name)
+        calibration |= dict(zip(GAIN_NAMES[task.name], gains.ravel().round(3).tolist(), strict=True))
+        _seal(recipe, scratch, calibration)

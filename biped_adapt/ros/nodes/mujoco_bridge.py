@@ -10,15 +10,18 @@ from rosgraph_msgs.msg import Clock
 from biped_adapt.control.modes import Mode
 from biped_adapt.evaluation.suite import load_scenario
 from biped_adapt.robot import rotations
-from biped_adapt.robot.signals import Array, MotorCommand, Sensors
+from biped_adapt.robot.arm import ArmKinematics
+from biped_adapt.robot.signals import Array, Capture, MotorCommand, Sensors
 from biped_adapt.ros import topics
 from biped_adapt.ros.autostart import Autostart
 from biped_adapt.ros.conversions import ImuCodec, JointCodec, OdometryCodec
+from biped_adapt.ros.hand_messages import PointCodec
 from biped_adapt.ros.lockstep import Lockstep
 from biped_adapt.ros.node import OK, WARN, StackNode, Status
 from biped_adapt.ros.process import run_node
 from biped_adapt.ros.settings import BridgeParameters, BridgeStartup
 from biped_adapt.sim.driver import SimulatedDriver, check_control
+from biped_adapt.sim.motion_capture import MotionCapture
 from biped_adapt.sim.viewer import Viewer
 
 _MAX_DEBT_S = 0.1  # of wall time that is made up for after a stall
@@ -48,6 +51,12 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
         self._gains = np.zeros((2, len(names))) if startup.control == "effort" else None
         self._joint_states, self._imu = self.advertise(topics.JOINT_STATES), self.advertise(topics.IMU)
         self._true_odom, self._true_joints = self.advertise(topics.TRUE_ODOM), self.advertise(topics.TRUE_JOINTS)
+        self._arm = ArmKinematics(self.profile) if self.profile.file.arm else None
+        self._true_ee, self._point_codec = self.advertise(topics.TRUE_EE), PointCodec(topics.TRUE_EE.name)
+        self._tracker = MotionCapture(self.profile, [startup.seed]) if startup.motion_capture else None
+        if self._tracker is not None:
+            self._external_odom, self._external_ee = map(self.advertise, (topics.EXTERNAL_ODOM, topics.EXTERNAL_EE))
+        self._first_stamp = self._stamp
         self._clock_publisher = self.advertise(topics.CLOCK) if startup.publish_clock else None
         self._lockstep = Lockstep(self, watch=startup.lockstep)
         self._command: Array | None = None
@@ -99,10 +108,19 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
         policy_steps = self._lockstep.ask(stamp, self.mode == Mode.WALK)
         if self._clock_publisher is not None:
             self._clock_publisher.publish(Clock(clock=Time(sec=stamp // 10**9, nanosec=stamp % 10**9)))
+        if self._tracker is not None:
+            for capture in self._tracker.step(np.array([(stamp - self._first_stamp) * 1e-9]), self._driver.truth):
+                self._publish_capture(capture)
         self._publish_sensors(stamp, sensors)
         if policy_steps:
             self._show(stamp)
         self.count_step()
+
+    def _publish_capture(self, capture: Capture) -> None:
+        stamp, pose = self._first_stamp + round(capture.time * 1e9), (capture.base_position_w, capture.orientation)
+        self._external_odom.publish(self._odom_codec.write(stamp, *pose, np.zeros(6)))
+        if capture.hand_w is not None:
+            self._external_ee.publish(self._point_codec.write(stamp, capture.hand_w))
 
     def _publish_sensors(self, stamp: int, sensors: Sensors) -> None:
         self._imu.publish(self._imu_codec.write(stamp, sensors.orientation, sensors.gyro, sensors.specific_force))
@@ -115,6 +133,8 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
         """Once per policy period."""
         if self._true_odom.get_subscription_count() or self._true_joints.get_subscription_count():
             self._publish_truth(stamp)
+        if self._arm is not None and self._true_ee.get_subscription_count():
+            self._true_ee.publish(self._point_codec.write(stamp, self._driver.truth.hand_w(self._arm)))
         if self._viewer is not None:
             self._viewer.update()
 

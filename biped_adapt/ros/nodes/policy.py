@@ -1,19 +1,23 @@
-"""Runs the walking policy on each new state, while the mode is `walk`."""
+"""Runs the walking policy, and in loco-manipulation the task controller, on each new state while the mode is `walk`."""
 
 from collections import deque
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
 from std_msgs.msg import Bool
 
+from biped_adapt.control.hand_controller import HandParameters
+from biped_adapt.control.hand_path import PathParameters
 from biped_adapt.control.modes import Mode
 from biped_adapt.control.policy import Policy
-from biped_adapt.robot.signals import Array, RobotState
+from biped_adapt.robot.signals import VELOCITY, Array, RobotState
 from biped_adapt.ros import topics
 from biped_adapt.ros.conversions import CommandCodec, DriveCodec, JointCodec, PostureCodec, read_twist
+from biped_adapt.ros.hand_input import HandInput
 from biped_adapt.ros.inputs import Recent, StateInput
-from biped_adapt.ros.node import OK, StackNode, Status
+from biped_adapt.ros.node import OK, WARN, StackNode, Status
 from biped_adapt.ros.process import run_node
 from biped_adapt.ros.settings import PolicyInputParameters, PolicyStartup
 from biped_adapt.ros.wire import BadMessage, stamp_of
@@ -32,7 +36,9 @@ class PolicyNode(StackNode[PolicyStartup]):
     def __init__(self) -> None:
         super().__init__("policy", PolicyStartup)
         self._policy, self.params = Policy(self.profile), PolicyInputParameters()
-        self.tune(self, self._policy)
+        self._hand = hand = None if self.startup.task == VELOCITY else HandInput(self)
+        unused = SimpleNamespace(params=HandParameters()), SimpleNamespace(params=PathParameters())
+        self.tune(self, self._policy, *(unused if hand is None else (hand.controller, hand.path)))
         self._target_codec = JointCodec(topics.JOINT_TARGETS.name, self.profile.joint_names, ["position"])
         self._adapted_codec = CommandCodec()
         self._drive_codec = DriveCodec(topics.DRIVE.name)
@@ -45,7 +51,7 @@ class PolicyNode(StackNode[PolicyStartup]):
         self.listen(self._cmd_vel_topic, self._on_cmd_vel)
         self.listen(topics.CMD_VEL_ADAPTED, self._on_adapted)
         self.listen(topics.HALTED, self._on_halted)
-        if self.profile.observes_velocity:
+        if self.profile.observes_velocity or hand is not None:
             StateInput(self, self._on_state)
         else:  # no need to wait for the filter
             posture = PostureCodec(topics.POSTURE.name, self.profile.joint_names)
@@ -57,9 +63,15 @@ class PolicyNode(StackNode[PolicyStartup]):
             self._policy.reset(1)
             self._corrections = Recent()
         self._walking = walking
+        self._tell_hand()
+
+    def _tell_hand(self) -> None:
+        if self._hand is not None:
+            self._hand.allow(self._walking, self._halted)
 
     def _on_halted(self, message: Bool) -> None:
         self._halted = message.data
+        self._tell_hand()
 
     def _on_cmd_vel(self, message: Twist | TwistStamped) -> None:
         command = read_twist(message.twist if self.startup.stamped_cmd_vel else message)
@@ -80,14 +92,28 @@ class PolicyNode(StackNode[PolicyStartup]):
     def _on_state(self, stamp: int, state: RobotState) -> None:
         stale = self._cmd_vel_age > self.params.cmd_vel_timeout
         self._cmd_vel_age += self.profile.period
-        if not self._walking:
-            return
-        correction = self._corrections.before(stamp, self.params.correction_timeout)
-        targets, drive = self._policy.step(state, _STILL if stale or self._halted else self._cmd_vel, correction)
+        if self._hand is not None:
+            self._hand.see(stamp, state)
+        if self._walking:
+            self._walk(stamp, state, stale)
+        if self._hand is not None:
+            self._hand.publish(stamp)
+
+    def _walk(self, stamp: int, state: RobotState, stale: bool) -> None:
+        cmd_vel, timeout = _STILL if stale or self._halted else self._cmd_vel, self.params.correction_timeout
+        if self._hand is None:
+            correction = self._corrections.before(stamp, timeout)
+            targets, drive = self._policy.step(state, cmd_vel, correction)
+            self._corrected = correction is not None
+        else:
+            command, arm = self._hand.step(stamp, timeout)
+            if command is not None and cmd_vel.any():
+                self.warn("cmd_vel is ignored while the hand has a goal; halt drops that")
+            targets, drive = self._policy.step(state, cmd_vel if command is None else command, None)
+            targets[:, self.profile.in_arm], self._corrected = arm, self._hand.corrected
         self._targets.publish(self._target_codec.write(stamp, targets))
         self._drives.publish(self._drive_codec.write_drive(stamp, drive))
         self._wanted.append((stamp, drive.wanted))
-        self._corrected = correction is not None
         if stale and self._cmd_vel.any():
             self._cmd_vel = _STILL
             self.warn("cmd_vel went silent; stepping in place")
@@ -99,7 +125,9 @@ class PolicyNode(StackNode[PolicyStartup]):
             if (found := publisher.topic_type.rsplit("/", 1)[-1]) != expected:
                 self.warn(f"{publisher.node_name} sends cmd_vel as {found}, not {expected}: see stamped_cmd_vel")
         message = "waiting for walk" if not self._walking else "halted" if self._halted else "walking"
-        return OK, message, {"correction_fresh": self._corrected}
+        notice, values = ("", {}) if self._hand is None else self._hand.status()
+        values["correction_fresh"] = self._corrected
+        return (WARN, f"{message}; {notice}", values) if notice else (OK, message, values)
 
 
 def main() -> None:

@@ -1,15 +1,17 @@
-"""Publishes the command that makes the robot walk at the wanted velocity, and keeps the adapted state."""
+"""Publishes the correction that makes the robot track its velocity or its hand's path, and keeps the adapted state."""
 
 import numpy as np
 from std_msgs.msg import Empty, Float32MultiArray
 
 from biped_adapt.adaptation.reference import ReferenceAdapter
+from biped_adapt.pipeline import TASKS
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import Models
-from biped_adapt.robot.signals import Drive, GainAdjustment, Memory, RobotState
+from biped_adapt.robot.signals import VELOCITY, Drive, GainAdjustment, Memory, RobotState
 from biped_adapt.ros import topics
 from biped_adapt.ros.adapter_node import AdapterNode
 from biped_adapt.ros.conversions import AdjustmentCodec, CommandCodec
+from biped_adapt.ros.hand_messages import PointCodec
 from biped_adapt.ros.inputs import Recent
 from biped_adapt.ros.process import run_node
 from biped_adapt.ros.wire import stamp_of
@@ -21,7 +23,7 @@ class ReferenceOptimizerNode(AdapterNode):
     adapter: ReferenceAdapter
 
     def __init__(self) -> None:
-        super().__init__("reference_optimizer")
+        super().__init__("reference_optimizer", follows_hand=True)
         self.build(self.models)
         self.tune(self)
         self._codec = AdjustmentCodec(topics.GAIN_ADJUSTMENT.name, self.profile.joint_names)
@@ -31,6 +33,10 @@ class ReferenceOptimizerNode(AdapterNode):
         self.listen(topics.GAIN_ADJUSTMENT, self._on_adjustment)
         self._command_codec = CommandCodec(self.profile.file.base_link)
         self._commands = self.advertise(topics.CMD_VEL_ADAPTED)
+        self._shift_codec, self._shifts = (
+            PointCodec(topics.HAND_CORRECTION.name),
+            self.advertise(topics.HAND_CORRECTION),
+        )
         self._behavior_memory: Memory = {}
         self._resets = self.advertise(topics.BEHAVIOR_RESET)
         self.listen(topics.BEHAVIOR_MEMORY, self._on_behavior_memory)
@@ -38,7 +44,7 @@ class ReferenceOptimizerNode(AdapterNode):
         self.serve("reset_adaptation", self._reset)
 
     def build(self, models: Models) -> None:
-        self.adapter = ReferenceAdapter(self.profile, models)
+        self.adapter = ReferenceAdapter(self.profile, models, task=TASKS[self.startup.task](self.profile))
 
     def _on_behavior_memory(self, message: Float32MultiArray) -> None:
         whole = len(message.data) == 3 * len(self.profile.joint_names)
@@ -75,13 +81,20 @@ class ReferenceOptimizerNode(AdapterNode):
     def step(self, stamp: int, state: RobotState, drive: Drive) -> None:
         adjustment = self._adjustments.before(stamp, _ADJUSTMENT_LASTS_S) or self._unadjusted
         self._correction = self.adapter.step(state, drive, adjustment)[0]
-        self._commands.publish(self._command_codec.write(stamp, drive.wanted[0] + self._correction))
-        self._wanted = drive.wanted[0]
+        self._wanted = command = drive.wanted[0]
+        if drive.hand is None:
+            command = command + self._correction
+        else:
+            self._shifts.publish(self._shift_codec.write(stamp, self._correction))
+        self._commands.publish(self._command_codec.write(stamp, command))
 
     def readings(self) -> dict[str, object]:
-        error = self.adapter.model.stride_velocity[0] - self._wanted
+        response = self.adapter.model.response[0] * self.adapter.task.unit
+        name, error = "velocity_error_m_s" if self._wanted.any() else "drift_m_s", (response - self._wanted)[:2]
+        if self.startup.task != VELOCITY:
+            name, error = "hand_error_m", response
         return {
-            "velocity_error_m_s" if self._wanted.any() else "drift_m_s": round(float(np.hypot(*error[:2])), 3),
+            name: round(float(np.linalg.norm(error)), 3),
             "correction": self._correction.round(3).tolist(),
             "surprise": round(float(self.adapter.model.surprise[0]), 2),
         }

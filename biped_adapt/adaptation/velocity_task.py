@@ -1,0 +1,72 @@
+"""Velocity tracking: the command is the policy's, and the response is the velocity over a stride."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from biped_adapt.adaptation.closed_loop import HORIZON
+from biped_adapt.adaptation.envelope import Envelope
+from biped_adapt.adaptation.history import History, block_steps, stride_weights
+from biped_adapt.adaptation.precursors import Lean
+from biped_adapt.adaptation.task import Loop, Reading, ReferenceParameters, Task
+from biped_adapt.control.bounded import clamp, slew
+from biped_adapt.control.observation import STANDING_COMMAND
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.rotations import planar_velocity
+from biped_adapt.robot.signals import VELOCITY, Array, Drive, Memory, RobotState
+
+_SLOW_DOWN, _SPEED_UP = 1.0, 0.0625  # shares of the wanted speed, per second
+
+
+class VelocityTask(Task):
+    name = VELOCITY
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile, self.loop = profile, Loop(block_steps(profile), stride_weights(profile))
+        self._ahead = np.arange(1, HORIZON * self.loop.block + 1)[:, None] * profile.period
+        self.reset(1)
+
+    def reset(self, batch: int) -> None:
+        self._wanted, self._velocities = (History(batch, len(self.loop.smoothing), 3) for _ in range(2))
+        self._envelope, self._lean = Envelope(self._profile, batch), Lean(self._profile, batch)
+        self._slowed = np.zeros(batch)
+
+    def memory(self) -> Memory:
+        return {"envelope": self._envelope.edge[0].copy()}
+
+    def recall(self, memory: Memory) -> None:
+        self._envelope.edge[:] = memory["envelope"]
+
+    def step(self, state: RobotState, drive: Drive, params: ReferenceParameters) -> Reading:
+        leaning = self._lean.step(state, params.lean)
+        slower = self._slow_down(leaning, drive.wanted, params)
+        drive = replace(drive, wanted=drive.wanted + slower)
+        velocity = planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)
+        self._wanted.push(drive.wanted)
+        self._velocities.push(velocity)
+        stride_velocity = self.loop.smoothing @ self._velocities.window
+        concerns = {"leaning": 0.5 * leaning, "tracking": 0.3 * self._envelope.step(stride_velocity, drive)}
+        if self._profile.stands_still:  # any correction would keep this policy stepping
+            concerns["standing"] = np.linalg.norm(drive.wanted, axis=1) < STANDING_COMMAND
+        wanted = np.concatenate([self._wanted.window, self._expected_wanted(params.ramp_time)], axis=1)
+        return Reading(velocity, drive.command, wanted, velocity[:, :0], concerns, slower, stride_velocity)
+
+    def bounds(self, wanted: Array, params: ReferenceParameters) -> tuple[Array, Array]:
+        if params.guarded:
+            return self._envelope.bounds(wanted)
+        return self._profile.command_min, self._profile.command_max
+
+    def _slow_down(self, leaning: Array, wanted: Array, params: ReferenceParameters) -> Array:
+        """The change in the wanted velocity. Backing off alone would leave a leaning robot's fall to luck."""
+        goal = leaning * params.slowdown * params.guarded * params.enabled
+        rate = np.where((goal > self._slowed) | (not params.enabled), _SLOW_DOWN, _SPEED_UP)
+        self._slowed = slew(self._slowed, goal, rate * self._profile.period)
+        return -self._slowed[:, None] * wanted * [1, 1, 0]
+
+    def _expected_wanted(self, time: float) -> Array:
+        """The wanted velocity over the horizon, (B, future steps, 3): a ramp under way dies out."""
+        profile, recent = self._profile, self._wanted.window[:, -3:]
+        slopes = np.diff(recent, axis=1) / profile.period
+        slope = np.maximum(slopes.min(axis=1), 0) + np.minimum(slopes.max(axis=1), 0)  # a lone jump is no ramp
+        expected = recent[:, -1:] + slope[:, None] * time * -np.expm1(-self._ahead / time)
+        return clamp(expected, profile.command_min, profile.command_max)

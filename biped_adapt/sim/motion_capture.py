@@ -1,0 +1,42 @@
+"""A tracker that measures the pose of the base and the position of the hand, late and with noise."""
+
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from biped_adapt.robot import rotations
+from biped_adapt.robot.arm import ArmKinematics
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array, Capture
+from biped_adapt.sim.plant import Truth
+
+PERIOD_S, DELAY_S = 0.01, 0.01
+NOISE_M, NOISE_RAD = 0.001, 0.002
+
+
+class MotionCapture:
+    def __init__(self, profile: Profile, seeds: Sequence[int]) -> None:
+        self._arm = ArmKinematics(profile) if profile.file.arm else None
+        self._rngs = [np.random.default_rng([seed, 2]) for seed in seeds]
+        self._on_the_way: deque[Capture] = deque()
+        self._frame = -1
+
+    def step(self, times: Array, truth: Truth) -> list[Capture]:
+        """See samples of these times (K,). Returns the measurements that have arrived by the last."""
+        for sample, time in enumerate(times.tolist()):
+            if (frame := int(time / PERIOD_S + 1e-4)) != self._frame:
+                self._frame = frame
+                self._on_the_way.append(self._capture(time, truth, sample))
+        arrived = []
+        while self._on_the_way and self._on_the_way[0].time + DELAY_S <= times[-1] + 1e-6:
+            arrived.append(self._on_the_way.popleft())
+        return arrived
+
+    def _capture(self, time: float, truth: Truth, sample: int) -> Capture:
+        base_w, orientation = truth.base_position_w[:, sample], truth.orientation[:, sample]
+        base_noise, hand_noise, turn = np.array([rng.standard_normal((3, 3)) for rng in self._rngs]).swapaxes(0, 1)
+        seen = rotations.multiply(orientation, np.insert(0.5 * NOISE_RAD * turn, 0, 1.0, axis=1))
+        seen /= np.linalg.norm(seen, axis=1, keepdims=True)
+        hand_w = None if self._arm is None else truth.hand_w(self._arm, sample) + NOISE_M * hand_noise
+        return Capture(time, base_w + NOISE_M * base_noise, seen, hand_w)
