@@ -1,11 +1,12 @@
-"""Two signs that come seconds before a fall, while the gait is still steady."""
+"""Signs that come seconds before a fall, while the gait is still steady."""
 
 import numpy as np
 
 from biped_adapt.adaptation.guard import ramp
 from biped_adapt.adaptation.history import History
+from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.rotations import gravity_b, planar_velocity
+from biped_adapt.robot.rotations import gravity_b, heading, matrix, planar_velocity
 from biped_adapt.robot.signals import Array, Drive, RobotState
 
 _SLOWEST_RANGE = 0.3  # m/s, for a direction in which the profile allows little or nothing
@@ -33,6 +34,26 @@ class Runaway:
         excess = np.hypot(*mean.T) - self._asked.window.max(axis=(1, 2))
         share = np.hypot(*(mean / np.where(mean > 0, self._forward, self._backward)).T)
         return ramp(excess, 0.15, 0.3) * ramp(share, 0.4, 0.55)
+
+
+class Slip:
+    """A foot twists on the ground while it carries the robot. Unlike sliding, that shows without the estimator."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile, self._kinematics = profile, Kinematics(profile)
+
+    def reset(self, batch: int) -> None:
+        self._twist = History(batch, self._profile.stride_steps, 1)
+        self._yaw, self._load = np.zeros((2, batch, 2))
+
+    def step(self, state: RobotState, tolerated: float) -> Array:
+        """The concern (B,): none up to the `tolerated` mean rate over a stride, and full at twice that."""
+        yaw = heading(matrix(state.orientation)[:, None] @ self._kinematics.foot_rotations(state.position))
+        turn = np.abs((yaw - self._yaw + np.pi) % (2 * np.pi) - np.pi)
+        loaded = ramp(np.minimum(state.foot_load, self._load), 0.3, 0.6)
+        self._twist.push((turn * loaded).sum(axis=1, keepdims=True) / self._profile.period)
+        self._yaw, self._load = yaw, state.foot_load
+        return ramp(self._twist.window.mean(axis=(1, 2)), tolerated, 2 * tolerated)
 
 
 class Lean:

@@ -24,7 +24,8 @@ class ReferenceParameters(GuardParameters):
         0.002, "Cost of straying from the steady correction, against squared error", "", 0.0001, 10.0
     )
     lean: float = parameter(0.06, "Sideways lean over a stride from which the robot is slowed", "rad", 0.02, 0.5)
-    slowdown: float = parameter(0.5, "Share of the wanted speed that is given up at twice that lean", "", 0.0, 1.0)
+    slip: float = parameter(0.5, "Twisting of the loaded foot from which the robot is slowed", "rad/s", 0.1, 10.0)
+    slowdown: float = parameter(0.5, "Share of the wanted speed that is given up at twice either", "", 0.0, 1.0)
     ramp_time: float = parameter(0.2, "How long a ramp in the wanted velocity is expected to go on", "s", 0.001, 1.0)
 
 

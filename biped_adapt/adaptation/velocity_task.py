@@ -7,7 +7,7 @@ import numpy as np
 from biped_adapt.adaptation.closed_loop import HORIZON
 from biped_adapt.adaptation.envelope import Envelope
 from biped_adapt.adaptation.history import History, block_steps, stride_weights
-from biped_adapt.adaptation.precursors import Lean
+from biped_adapt.adaptation.precursors import Lean, Slip
 from biped_adapt.adaptation.task import Loop, Reading, ReferenceParameters, Task
 from biped_adapt.control.bounded import clamp, slew
 from biped_adapt.control.observation import STANDING_COMMAND
@@ -24,11 +24,13 @@ class VelocityTask(Task):
     def __init__(self, profile: Profile) -> None:
         self._profile, self.loop = profile, Loop(block_steps(profile), stride_weights(profile))
         self._ahead = np.arange(1, HORIZON * self.loop.block + 1)[:, None] * profile.period
+        self._slip = Slip(profile)
         self.reset(1)
 
     def reset(self, batch: int) -> None:
         self._wanted, self._velocities = (History(batch, len(self.loop.smoothing), 3) for _ in range(2))
         self._envelope, self._lean = Envelope(self._profile, batch), Lean(self._profile, batch)
+        self._slip.reset(batch)
         self._slowed = np.zeros(batch)
 
     def memory(self) -> Memory:
@@ -38,14 +40,15 @@ class VelocityTask(Task):
         self._envelope.edge[:] = memory["envelope"]
 
     def step(self, state: RobotState, drive: Drive, params: ReferenceParameters) -> Reading:
-        leaning = self._lean.step(state, params.lean)
-        slower = self._slow_down(leaning, drive.wanted, params)
+        leaning, slipping = self._lean.step(state, params.lean), self._slip.step(state, params.slip)
+        slower = self._slow_down(np.maximum(leaning, slipping), drive.wanted, params)
         drive = replace(drive, wanted=drive.wanted + slower)
         velocity = planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)
         self._wanted.push(drive.wanted)
         self._velocities.push(velocity)
         stride_velocity = self.loop.smoothing @ self._velocities.window
-        concerns = {"leaning": 0.5 * leaning, "tracking": 0.3 * self._envelope.step(stride_velocity, drive)}
+        concerns = {"leaning": 0.5 * leaning, "slipping": 0.5 * slipping}
+        concerns["tracking"] = 0.3 * self._envelope.step(stride_velocity, drive)
         if self._profile.stands_still:  # any correction would keep this policy stepping
             concerns["standing"] = np.linalg.norm(drive.wanted, axis=1) < STANDING_COMMAND
         wanted = np.concatenate([self._wanted.window, self._expected_wanted(params.ramp_time)], axis=1)
@@ -56,9 +59,9 @@ class VelocityTask(Task):
             return self._envelope.bounds(wanted)
         return self._profile.command_min, self._profile.command_max
 
-    def _slow_down(self, leaning: Array, wanted: Array, params: ReferenceParameters) -> Array:
-        """The change in the wanted velocity. Backing off alone would leave a leaning robot's fall to luck."""
-        goal = leaning * params.slowdown * params.guarded * params.enabled
+    def _slow_down(self, danger: Array, wanted: Array, params: ReferenceParameters) -> Array:
+        """The change in the wanted velocity. Backing off alone would leave a leaning or slipping robot's fall to luck."""
+        goal = danger * params.slowdown * params.guarded * params.enabled
         rate = np.where((goal > self._slowed) | (not params.enabled), _SLOW_DOWN, _SPEED_UP)
         self._slowed = slew(self._slowed, goal, rate * self._profile.period)
         return -self._slowed[:, None] * wanted * [1, 1, 0]

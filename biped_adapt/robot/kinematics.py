@@ -80,6 +80,15 @@ class Kinematics:
         pose, motion = np.reshape(poses, (*shape, 4, 4)), np.reshape(motions, (*shape, 6))
         return Mount(pose[..., :3, 3], pose[..., :3, :3], motion[..., :3], motion[..., 3:])
 
+    def foot_rotations(self, position: Array) -> Array:
+        """(B, 2, 3, 3), without the cost of `legs`."""
+        model, data, turns = self._model, self._data, np.empty((len(position), 2, 3, 3))
+        for row, q in enumerate(self._coordinates(position, position)[0]):
+            pin.forwardKinematics(model, data, q)
+            for side, frame in enumerate(self._feet):
+                turns[row, side] = pin.updateFramePlacement(model, data, frame).rotation
+        return turns
+
     def legs(self, position: Array, velocity: Array, specific_force_b: Array) -> Legs:
         model, data, batch = self._model, self._data, len(position)
         q, v = self._coordinates(position, velocity)
