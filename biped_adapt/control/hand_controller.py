@@ -22,12 +22,11 @@ _CORRECTION_SLEW, _CORRECTION_FADE_S = 1.0, 1.0  # m/s; for the largest one, onc
 class HandParameters(Parameters):
     ramped = True
 
-    base_gain: float = parameter(1.5, "Base velocity per distance of the base from its place", "1/s", 0.0, 4.0)
+    base_gain: float = parameter(2.0, "Base velocity per distance of the base from its place", "1/s", 0.0, 4.0)
     heading_gain: float = parameter(1.5, "Yaw rate per error in the heading", "1/s", 0.0, 4.0)
-    base_lead: float = parameter(0.3, "How far ahead the base takes its velocity from the path", "s", 0.0, 0.7)
-    path_lead: float = parameter(0.06, "How far ahead the arm aims along the path, for its lag", "s", 0.0, 0.3)
-    shift_lead: float = parameter(0.06, "How far ahead the arm expects the base's motion to carry it", "s", 0.0, 0.2)
-    turn_lead: float = parameter(0.06, "The same for the base's rotation", "s", 0.0, 0.2)
+    base_lead: float = parameter(0.15, "How far ahead the base takes its velocity from the path", "s", 0.0, 0.7)
+    arm_lead: float = parameter(1.0, "How far ahead the arm aims, as a share of its PD loop's lag", "", 0.0, 3.0)
+    turn_lead: float = parameter(0.85, "The same against the base's rotation", "", 0.0, 3.0)
     arm_speed: float = parameter(6.0, "Fastest change of an arm joint's target", "rad/s", 0.1, 20.0)
     max_hand_correction: float = parameter(0.1, "Largest accepted correction of the hand's goal", "m", 0.0, 0.2)
 
@@ -42,6 +41,7 @@ class HandController:
     def __init__(self, profile: Profile, params: HandParameters | None = None) -> None:
         self.params, self._profile = params or HandParameters(), profile
         self.kinematics = ArmKinematics(profile)
+        self._lag_s = float((profile.kd / profile.kp)[profile.in_arm].mean()) + profile.period / 2
         self.reset(1)
 
     def reset(self, batch: int) -> None:
@@ -75,7 +75,7 @@ class HandController:
             still = np.repeat(hand_w[:, None], len(AHEAD_S), axis=1)
             return np.zeros_like(hand_w), self._targets, HandDrive(still, hand_w, self._correction, 0 * yaw, active)
         command = self._steer(state, yaw, ahead_w)
-        goal_w = _at(ahead_w, params.path_lead) + rotations.turned(self._correction, yaw)
+        goal_w = _at(ahead_w, params.arm_lead * self._lag_s) + rotations.turned(self._correction, yaw)
         shortfall = self._reach(state, rotations.unrotate(rotation, goal_w - state.base_position_w))
         return command, self._targets, HandDrive(ahead_w, hand_w, self._correction, shortfall, active)
 
@@ -96,8 +96,8 @@ class HandController:
 
     def _reach(self, state: RobotState, goal_b: Array) -> Array:
         params, profile, kinematics, arm = self.params, self._profile, self.kinematics, self._profile.in_arm
-        carried = params.shift_lead * state.linear_velocity_b
-        goal_b = goal_b - carried - params.turn_lead * rotations.cross(state.angular_velocity_b, goal_b)
+        carried = params.arm_lead * self._lag_s * state.linear_velocity_b
+        goal_b = goal_b - carried - params.turn_lead * self._lag_s * rotations.cross(state.angular_velocity_b, goal_b)
         self._solution = kinematics.solve(
             np.where(arm, self._solution, state.position), clamp(goal_b, *kinematics.workspace)
         )

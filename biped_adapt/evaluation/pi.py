@@ -104,7 +104,7 @@ def search_gains(profile: Profile, seed: int, robots: int, workers: Workers, tas
             Episode(draw_scenario(rng, profile), draw_script(rng, profile, duration_s), row) for row in range(robots)
         ]
     else:
-        best, rounds = np.outer([0.5, 5.0], np.ones(3)), [(2.0, _AXIAL), *_ROUNDS]
+        best, rounds = np.outer([0.5, 2.0], np.ones(3)), [(2.0, _AXIAL), *_ROUNDS]
         episodes = draw_episodes(rng, profile, robots, duration_s)
     gains, errors = [best], [_axis_errors(_Trial(profile, task, episodes, best))]
     for factor, moves in rounds:

@@ -55,13 +55,13 @@ class Mismatch:
         self._base = nominal.body(profile.file.base_link).id
         self._dofs = [nominal.joint(name).dofadr[0] for name in profile.joint_names]
         chains = chain_joints(nominal, profile)
-        self._legs = chains & ~chains.all(axis=0)  # a waist belongs to neither leg
+        self.legs = chains & ~chains.all(axis=0)  # a waist belongs to neither leg
         self.mass = float(nominal.body_subtreemass[self._base])
 
     def strength(self, scenario: Scenario) -> Array:
         """The factor from the torque that each motor reports to the one that it applies, (J,)."""
         sides = np.array([[scenario.left_leg_strength], [scenario.right_leg_strength]])
-        by_leg = np.where(self._legs, sides, 1.0).prod(axis=0)
+        by_leg = np.where(self.legs, sides, 1.0).prod(axis=0)
         by_limb = by_leg * np.where(self._profile.in_arm, scenario.arm_strength, 1.0)
         return scenario.motor_strength * by_limb * per_joint(self._profile, scenario.joint_strength, 1.0)
 
@@ -94,6 +94,8 @@ class Mismatch:
 def _add_mass(model: mujoco.MjModel, body: int, mass: float, offset: Array) -> None:
     """A point mass, at an offset from the body's center of mass."""
     total = model.body_mass[body] + mass
+    if total <= 0:
+        raise BipedAdaptError("payload_fraction takes away more than the base weighs")
     axes = matrix(model.body_iquat[body])
     reduced_mass = model.body_mass[body] * mass / total
     inertia = axes @ np.diag(model.body_inertia[body]) @ axes.T

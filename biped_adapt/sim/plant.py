@@ -15,6 +15,7 @@ from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import GRAVITY, Array, MotorCommand
+from biped_adapt.sim.actuator_network import NetworkedMotors
 from biped_adapt.sim.mismatch import Mismatch, per_joint, summarize
 from biped_adapt.sim.scenario import MAX_DELAY_S, NOMINAL, Scenario
 from biped_adapt.sim.world import PLAY_SUFFIX, build_model
@@ -102,6 +103,7 @@ class Plant:
         self._targets = _DelayLine(batch, joints, math.ceil(MAX_DELAY_S / self.timestep))
         self._torques = _DelayLine(batch, joints, math.ceil(MAX_DELAY_S / self.timestep))
         self._strength, self._zero_error, self._applied = np.zeros((3, batch, joints))
+        self._motors = NetworkedMotors(profile.kp, batch, self.timestep)
         self._gains_key: list[bytes] = []
         self._bias_views = [m.actuator_biasprm[:, 1:3] for m in self.models]
         self._pull = np.zeros(batch, dtype=complex)
@@ -184,11 +186,11 @@ class Plant:
         limit, states, efforts = self.profile.torque_limit, [], []
         for step in range(control.shape[1]):
             speed = self.state[:, self._dq]
-            wanted = drive[:, step] - command.kp * self.state[:, self._q] - command.kd * speed
+            wanted = drive[:, step] - command.kp * (self.state[:, self._q] - self._motors.play) - command.kd * speed
             effort = self._torques.hold(np.clip(wanted, -limit, limit), 1)[:, 0]
             available = limit * np.clip(1 - np.sign(effort) * speed * self._inverse_speed, 0, 1)
             self._applied += self._lag * (np.clip(effort, -available, available) - self._applied)
-            control[:, step, : len(self._q)] = self._applied * self._strength
+            control[:, step, : len(self._q)] = (self._applied + self._motors.step(effort, speed)) * self._strength
             states.append(self._advance(np.ascontiguousarray(control[:, step : step + 1])))
             efforts.append(effort)
         return np.concatenate(states, axis=1), np.stack(efforts, axis=1)
@@ -206,7 +208,7 @@ class Plant:
         motor, base = states.take(self._q, -1), self._velocities
         return Truth(
             position=motor + states[..., self._play] if self._play else motor,
-            encoder=motor + self._zero_error[:, None],
+            encoder=motor + (self._zero_error - self._motors.play)[:, None],
             velocity=states.take(self._dq, -1),
             effort=effort,
             base_position_w=states[..., 1:4],
@@ -219,6 +221,7 @@ class Plant:
         profile, model = self.profile, self.models[row]
         self.active[row] = scenario
         self._mismatch.apply(model, scenario)
+        self._motors.use(row, scenario.actuator_network)
         self._strength[row] = self._mismatch.strength(scenario)
         model.actuator_forcerange[:] = np.outer(self._strength[row] * profile.torque_limit, [-1, 1])
         self._zero_error[row] = scenario.encoder_offset_rad * self._rngs[row].uniform(-1, 1, len(self._q))

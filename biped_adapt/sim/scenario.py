@@ -6,6 +6,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from biped_adapt.robot.profile import Vector
 from biped_adapt.robot.userfile import Section
+from biped_adapt.sim.actuator_network import ActuatorNetwork
 
 MAX_DELAY_S = 0.1
 SCENARIO_VERSION = 1
@@ -15,13 +16,26 @@ Scale = Annotated[float, Field(gt=0, le=10)]
 Degrees = Annotated[float, Field(ge=-45, le=45)]
 
 
+class Estimate(Section):
+    value: float
+    interval: tuple[float, float]  # 90%
+
+
+class Identified(Section):
+    """How sure `identify` was of a twin. The simulator does not read it."""
+
+    walked_s: float
+    estimates: dict[str, Estimate]
+    undetermined: list[str] = []
+
+
 class Scenario(Section):
     """One mismatch. The defaults are the nominal robot; `docs/files.md` explains each key."""
 
     version: Annotated[int, Field(ge=1, le=SCENARIO_VERSION)] = SCENARIO_VERSION
     onset_s: NonNegativeFloat = 0.0
 
-    payload_fraction: Annotated[float, Field(ge=0, le=2)] = 0.0
+    payload_fraction: Annotated[float, Field(ge=-0.5, le=2)] = 0.0
     payload_offset_m: Vector = (0.0, 0.0, 0.0)
     com_shift_m: Vector = (0.0, 0.0, 0.0)
     hand_payload_kg: Annotated[float, Field(ge=0, le=50)] = 0.0
@@ -42,6 +56,7 @@ class Scenario(Section):
     delay_s: Delay = 0.0
     loop_delay_s: Delay = 0.0
     torque_lag_s: NonNegativeFloat = 0.0
+    actuator_network: ActuatorNetwork | None = None
 
     encoder_offset_rad: NonNegativeFloat = 0.0
     joint_encoder_offset_rad: dict[str, float] = {}
@@ -60,6 +75,7 @@ class Scenario(Section):
     push_period_s: Annotated[float, Field(ge=0.1)] = 5.0
     gravity_m_s2: PositiveFloat | None = None
     timestep_s: Annotated[float, Field(ge=0.0001, le=0.005)] | None = None
+    identified: Identified | None = None
 
     @model_validator(mode="after")
     def _can_start_late(self) -> "Scenario":
@@ -70,7 +86,7 @@ class Scenario(Section):
     @property
     def shapes_torque(self) -> bool:
         """Whether the motors need more than MuJoCo's own PD actuator can express."""
-        return bool(self.torque_lag_s or self.loop_delay_s or self.no_load_speed_rad_s)
+        return bool(self.torque_lag_s or self.loop_delay_s or self.no_load_speed_rad_s or self.actuator_network)
 
     @property
     def structure(self) -> tuple[object, ...]:

@@ -1,0 +1,1 @@
+"""From a recording back to simulation: the digital twin, and readiness for a first run."""

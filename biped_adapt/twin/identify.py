@@ -1,0 +1,86 @@
+"""Fits a scenario to a walk: the robot's digital twin."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array
+from biped_adapt.robot.userfile import parse
+from biped_adapt.sim.actuator_network import ActuatorNetwork
+from biped_adapt.sim.plant import SAMPLE_PERIOD_S
+from biped_adapt.sim.scenario import NOMINAL, Estimate, Identified, Scenario
+from biped_adapt.sim.world import build_model
+from biped_adapt.twin import signal_path
+from biped_adapt.twin.fit import Fit, fit
+from biped_adapt.twin.moments import Moments
+from biped_adapt.twin.physics import Physics
+from biped_adapt.twin.unknowns import Unknowns, Values, network_weights
+from biped_adapt.twin.walk import Walk
+
+_NINETY = 1.645  # standard deviations
+_VAGUE = 0.5  # an axis whose spread is still this share of the prior's is undetermined
+_NEVER_NEGATIVE = ("joint_friction_fraction", "joint_damping_s")
+NEVER_FITTED = ("ground_friction", "link_mass_scale", "link_inertia_scale", "armature_scale")
+
+
+def _axes(values: Values, physics: Physics, profile: Profile) -> dict[str, float]:
+    strengths = physics.strengths(values)
+    left, right = (np.exp(np.log(strengths[leg]).mean()) for leg in physics.legs)
+    named = {
+        "payload_fraction": values["payload"][0] + values["heft"][0],
+        **{f"com_shift_{axis}_m": shift for axis, shift in zip("xyz", values["com"], strict=True)},
+        "left_leg_strength": left,
+        "right_leg_strength": right,
+        "joint_friction_fraction": values["friction"][0],
+        "joint_damping_s": values["damping"][0],
+        **{f"imu_{axis}_deg": tilt for axis, tilt in zip(("roll", "pitch"), np.degrees(values["tilt"]), strict=True)},
+        **{f"pull_{axis}_fraction": pull for axis, pull in zip("xy", values["pull"], strict=True)},
+    }
+    for key, by_joint in (("joint_strength", strengths), ("joint_encoder_offset_rad", values["offset"])):
+        named |= {f"{key}/{name}": value for name, value in zip(profile.joint_names, by_joint, strict=True)}
+    return named
+
+
+def _estimates(found: Fit, axes: Callable[[Array], dict[str, float]]) -> tuple[dict[str, Estimate], list[str]]:
+    center = axes(found.vector)
+    values = np.array(list(center.values()))
+    slopes = np.array([list(axes(found.vector + 1e-4 * step).values()) - values for step in np.eye(len(found.vector))]) / 1e-4
+    spreads, priors = np.sqrt((slopes * (found.covariance @ slopes)).sum(axis=0)), np.linalg.norm(slopes, axis=0)
+    estimates = {}
+    for name, value, spread in zip(center, values, spreads, strict=True):
+        points = np.maximum(value + _NINETY * spread * np.array([0, -1, 1]), 0 if name in _NEVER_NEGATIVE else -np.inf)
+        estimates[name] = Estimate(value=points[0], interval=(points[1], points[2]))
+    return estimates, [name for name, share in zip(center, spreads / priors, strict=True) if share > _VAGUE]
+
+
+def _scenario_keys(axes: dict[str, float], physics: Physics, profile: Profile) -> dict[str, Any]:
+    legs = np.prod(np.where(physics.legs, [[axes["left_leg_strength"]], [axes["right_leg_strength"]]], 1.0), axis=0)
+    pull, names = complex(axes["pull_x_fraction"], axes["pull_y_fraction"]), profile.joint_names
+    return {name: value for name, value in axes.items() if name in Scenario.model_fields} | {
+        "com_shift_m": [axes[f"com_shift_{axis}_m"] for axis in "xyz"],
+        "imu_tilt_deg": [axes["imu_roll_deg"], axes["imu_pitch_deg"]],
+        "pull_fraction": abs(pull),
+        "pull_direction_deg": np.degrees(np.angle(pull)),
+        "joint_strength": {name: axes[f"joint_strength/{name}"] / leg for name, leg in zip(names, legs, strict=True)},
+        "joint_encoder_offset_rad": {name: axes[f"joint_encoder_offset_rad/{name}"] for name in names},
+    }
+
+
+def identify(walk: Walk, profile: Profile, network: bool = False) -> Scenario:
+    physics = Physics(profile, build_model(profile, NOMINAL, SAMPLE_PERIOD_S), Moments(walk, profile))
+    unknowns = Unknowns(len(profile.joint_names), network=False)
+    found, keys = fit(physics, unknowns, np.zeros(len(unknowns.spread)), 7), {}
+    if network:
+        unknowns = Unknowns(len(profile.joint_names), network=True)
+        found = fit(physics, unknowns, np.pad(found.vector, (0, len(unknowns.spread) - len(found.vector))), 8)
+        hidden, output, lag = (part.tolist() for part in network_weights(unknowns.values(found.vector)))
+        keys["actuator_network"] = ActuatorNetwork(hidden=hidden, output=output, lag=lag)
+    estimates, undetermined = _estimates(found, lambda vector: _axes(unknowns.values(vector), physics, profile))
+    delay = signal_path.delay(walk, profile.torque_limit)
+    estimates = {**delay, "sensor_noise_scale": signal_path.noise_scale(walk), **estimates}
+    undetermined += [*([] if delay else ["delay_s"]), *NEVER_FITTED]
+    origin = Identified(walked_s=walk.sensors.dt.sum(), estimates=estimates, undetermined=undetermined)
+    axes = {name: estimate.value for name, estimate in estimates.items()}
+    return parse(Scenario, _scenario_keys(axes, physics, profile) | keys | {"identified": origin})
