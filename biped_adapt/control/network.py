@@ -8,12 +8,17 @@ from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.onnx_model import open_session
 from biped_adapt.robot.signals import Array
 
+COLUMN = "new_column"  # an optional input of a fine-tuned policy
+
 
 class PolicyNetwork:
     """The first input is the observation. An input `x_in` is state, fed from the output `x_out`."""
 
-    def __init__(self, path: Path, inputs: int, outputs: int) -> None:
+    def __init__(self, path: Path, inputs: int, outputs: int, column: float | None = None) -> None:
         self._session = open_session(path)
+        self._switch = {} if column is None else {COLUMN: np.array([column], np.float32)}
+        if self._switch and COLUMN not in [port.name for port in self._session.get_overridable_initializers()]:
+            raise FileError(path, f"has no {COLUMN}: it was not written by finetune")
         ports = {port.name: port.shape for port in self._session.get_inputs()}
         results = [port.name for port in self._session.get_outputs()]
         feedback = {
@@ -40,7 +45,7 @@ class PolicyNetwork:
 
     def reset(self, batch: int) -> None:
         shapes = self._state_shapes.items()
-        self._feeds = [{name: np.zeros(shape, np.float32) for name, shape in shapes} for _ in range(batch)]
+        self._feeds = [{name: np.zeros(shape, np.float32) for name, shape in shapes} | self._switch for _ in range(batch)]
 
     def step(self, observation: Array) -> Array:
         """Actions (B, J). Exported policies fix their batch size at one, so each robot is a call."""

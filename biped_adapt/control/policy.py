@@ -48,7 +48,7 @@ class Policy:
         self._offset = np.array(policy.action_offset_rad or profile.default_pose[self._commanded])
         self._scale = np.array(policy.action_scale)
         self._range = None if policy.target_clip_rad is None else np.array(policy.target_clip_rad).T
-        self.network = PolicyNetwork(profile.policy_path, self._stack.width, len(self._commanded))
+        self.network = PolicyNetwork(profile.policy_path, self._stack.width, len(self._commanded), policy.new_column)
         self.reset(1)
 
     def reset(self, batch: int) -> None:
@@ -60,14 +60,22 @@ class Policy:
 
     def step(self, state: RobotState, cmd_vel: Array, correction: Array | None) -> tuple[Array, Drive]:
         """Joint targets (B, J). `correction` is the optimizer's latest, or None if that is stale."""
+        observation, drive = self.observe(state, cmd_vel, correction)
+        return self.act(self.network.step(observation)), drive
+
+    def observe(self, state: RobotState, cmd_vel: Array, correction: Array | None) -> tuple[Array, Drive]:
+        """The half of a step before the network."""
         drive = self._steering.step(state, cmd_vel, correction, self.params)
-        frame = self._observation.build(state, drive.command, self._action, drive.phase)
-        self._action = self.network.step(self._stack.step(frame))
+        return self._stack.step(self._observation.build(state, drive.command, self._action, drive.phase)), drive
+
+    def act(self, action: Array) -> Array:
+        """The half after it."""
+        self._action = action
         if (limit := self._profile.file.policy.action_clip) is not None:
             self._action = _clipped(self._action, -limit, limit)
         moved, targets = self._offset + self._scale * self._action, self._held.copy()
         targets[:, self._commanded] = moved if self._range is None else _clipped(moved, *self._range)
-        return targets, drive
+        return targets
 
 
 def _clipped(values: Array, low: Array | float, high: Array | float) -> Array:

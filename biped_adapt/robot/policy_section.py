@@ -59,6 +59,7 @@ class History(Section):
 
 class PolicySection(Section):
     file: str
+    new_column: Annotated[float, Field(ge=0, le=1)] | None = None
     period_s: Annotated[float, Field(ge=0.002, le=0.1)]
     stride_s: Annotated[float, Field(ge=0.2, le=3.0)] = USUAL_STRIDE_S
     action_joints: Names | None = None

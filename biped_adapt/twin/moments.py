@@ -12,7 +12,7 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import GRAVITY, Array
 from biped_adapt.twin.walk import Walk
 
-_WINDOW_S, _SPACING_S = 0.09, 0.02
+_WINDOW_S, _SPACING_S = 0.08, 0.02
 _CLEARANCE_M = 0.01
 _FEWEST = 100  # moments on each foot
 

@@ -78,7 +78,10 @@ class Physics:
         torque += (self._damping + values["damping"] * profile.kp) * moments.velocity
         torque += (self._friction + values["friction"] * profile.torque_limit) * self._direction(values["creep"])
         effort = moments.effort - values["lag"] * moments.effort_rate + self._response(values)[0]
-        error = torque / self.strengths(values) - effort
+        # Noise in the needed torque would inflate a strength that divides it, and errors in the effort deflate one
+        # that multiplies it. A loaded leg's strength is tied to the mass; a free one's takes a share of each.
+        strengths = self.strengths(values)
+        error = (torque - strengths * effort) / np.where(self.legs[moments.support % 2], strengths, strengths**0.75)
         left, right, left_resting, right_resting, both = self._rows
         tilts = [
             (motion.sole_tilt[rows] - bias)[:, broad]

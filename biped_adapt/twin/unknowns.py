@@ -38,7 +38,12 @@ class Unknowns:
             "sole_height": (1, 0.001),  # m
         }
         if network:
-            spreads |= {"hidden": (UNITS * INPUTS, 0.5), "output": (UNITS * 2, 0.5), "memory": (len(MEMORIES_S), 1.0)}
+            spreads |= {
+                "hidden": (UNITS * INPUTS, 0.5),
+                "to_torque": (UNITS, 0.03),  # little, or the network would stand in for strength and friction
+                "to_play": (UNITS, 0.5),
+                "memory": (len(MEMORIES_S), 1.0),
+            }
         ends = np.cumsum([size for size, _ in spreads.values()])
         self.places = {name: slice(end - size, end) for (name, (size, _)), end in zip(spreads.items(), ends, strict=True)}
         self.spread = np.concatenate([np.full(*each) for each in spreads.values()])
@@ -49,4 +54,5 @@ class Unknowns:
 
 
 def network_weights(values: Values) -> tuple[Array, Array, Array]:
-    return FIRST_HIDDEN + values["hidden"].reshape(UNITS, -1), values["output"].reshape(UNITS, 2), values["memory"]
+    output = np.column_stack([values["to_torque"], values["to_play"]])
+    return FIRST_HIDDEN + values["hidden"].reshape(UNITS, -1), output, values["memory"]

@@ -1,0 +1,70 @@
+"""Trains the new column of a progressive network with rsl_rl's PPO."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from rsl_rl.algorithms import PPO
+from rsl_rl.models import MLPModel
+from rsl_rl.storage import RolloutStorage
+from tensordict import TensorDict
+
+from biped_adapt.robot.profile import Profile
+from biped_adapt.sim.scenario import Scenario
+from biped_adapt.training.progressive import NewColumn, export_progressive
+from biped_adapt.training.tuning_task import TuningTask
+
+ROBOTS, STEPS_PER_UPDATE = 256, 32
+_UNIT_RAD, _EXPLORATION = 0.25, 0.15  # the column's output counts in this unit; the spread at first
+_GROUPS = {"actor": ["actor"], "critic": ["critic"]}
+
+
+@dataclass(frozen=True)
+class Progress:
+    falls_per_min: float
+    velocity_error: float
+    exploration: float
+
+
+class FineTuner:
+    def __init__(self, profile: Profile, twin: Scenario, seed: int, threads: int, robots: int = ROBOTS) -> None:
+        torch.manual_seed(seed)
+        torch.set_num_threads(threads)
+        self._task = task = TuningTask(profile, twin, robots, seed, threads)
+        actions, seen = len(profile.action_joints), []
+        for _ in range(4 * profile.stride_steps):
+            seen.append(task.observe()[0])
+            task.step(np.zeros((robots, actions)))
+        self._observation = self._observe()
+        network = {"class_name": NewColumn, "sample": np.vstack(seen), "widths": task.frozen.widths}
+        exploration = {"class_name": "GaussianDistribution", "init_std": _EXPLORATION, "std_type": "log"}
+        self._actor = MLPModel(self._observation, _GROUPS, "actor", actions, network_cfg=network, distribution_cfg=exploration)
+        critic = MLPModel(self._observation, _GROUPS, "critic", 1, hidden_dims=[128, 128])
+        storage = RolloutStorage("rl", robots, STEPS_PER_UPDATE, self._observation, [actions], "cpu")
+        self._ppo = PPO(
+            self._actor, critic, storage, num_learning_epochs=3, num_mini_batches=4, gamma=0.97, lam=0.92, entropy_coef=0.0
+        )
+
+    def update(self, done: float) -> Progress:
+        """One round of rollouts and learning. Steps shrink as the share that is `done` nears 1."""
+        task, ppo, log = self._task, self._ppo, []
+        ppo.desired_kl = 0.001 + 0.019 * min(1.0, 2 * (1 - done))
+        with torch.inference_mode():
+            for _ in range(STEPS_PER_UPDATE):
+                reward, fell, error = task.step(_UNIT_RAD * ppo.act(self._observation).numpy().astype(float))
+                self._observation = self._observe()
+                ppo.process_env_step(self._observation, torch.tensor(reward, dtype=torch.float32), torch.tensor(fell), {})
+                log.append([60 * fell.mean() / task.profile.period, error])
+            ppo.compute_returns(self._observation)
+        exploration = float(self._actor.output_std.mean())
+        ppo.update()
+        falls_per_min, error = np.mean(log, axis=0)
+        return Progress(falls_per_min, error, exploration)
+
+    def export(self, path: Path) -> None:
+        export_progressive(self._task.frozen, self._actor.mlp, _UNIT_RAD / self._task.action_scale, path)
+
+    def _observe(self) -> TensorDict:
+        actor, critic = self._task.observe()
+        return TensorDict({"actor": torch.from_numpy(actor), "critic": torch.from_numpy(critic)}, [len(actor)])
