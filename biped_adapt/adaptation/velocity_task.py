@@ -60,7 +60,7 @@ class VelocityTask(Task):
         return self._profile.command_min, self._profile.command_max
 
     def _slow_down(self, danger: Array, wanted: Array, params: ReferenceParameters) -> Array:
-        """The change in the wanted velocity. Backing off alone would leave a leaning or slipping robot's fall to luck."""
+        """The change in the wanted velocity. Backing off alone would leave a fall to luck."""
         goal = danger * params.slowdown * params.guarded * params.enabled
         rate = np.where((goal > self._slowed) | (not params.enabled), _SLOW_DOWN, _SPEED_UP)
         self._slowed = slew(self._slowed, goal, rate * self._profile.period)

@@ -18,6 +18,7 @@ from biped_adapt.cli.common import (
     workforce,
 )
 from biped_adapt.robot.errors import BipedAdaptError, unknown
+from biped_adapt.robot.resources import looks_like_path
 from biped_adapt.robot.signals import VELOCITY
 
 T = TypeVar("T")
@@ -38,7 +39,10 @@ def _select(kind: str, available: dict[str, T], wanted: str | None) -> dict[str,
 def bench(
     robot: Annotated[list[str], typer.Option(help="A shipped profile's name, or a path. Repeat it for more robots.")],
     suite: Annotated[
-        str | None, typer.Option(help="core, unmodeled, loco_manipulation, or a path. [default: the task's, or core]")
+        str | None,
+        typer.Option(
+            help="core, unmodeled, loco_manipulation, or a suite or scenario file. [default: the task's, or core]"
+        ),
     ] = None,
     task: Annotated[str | None, typer.Option(help="velocity or loco_manipulation. [default: the suite's]")] = None,
     onboard: Annotated[bool, typer.Option("--onboard", help="loco_manipulation: without motion capture.")] = False,
@@ -47,7 +51,7 @@ def bench(
     ] = "off,behavior,reference,both",
     out: Annotated[Path, typer.Option(help="Folder for runs.csv and errors.png.")] = Path("out/bench"),
     scenarios: Annotated[
-        str | None, typer.Option(help="Only these scenarios of the suite, with commas between.")
+        str | None, typer.Option(help="Only these scenarios of the suite, or files, with commas between.")
     ] = None,
     scripts: Annotated[str | None, typer.Option(help="Only these scripts or paths of the suite.")] = None,
     seeds: Annotated[int, typer.Option(min=1, help="How many seeds, counting up from --seed.")] = 1,
@@ -72,7 +76,7 @@ def bench(
     from biped_adapt.evaluation.osram import OsramSettings
     from biped_adapt.evaluation.report import draw_errors, summary_table
     from biped_adapt.evaluation.results import write_runs
-    from biped_adapt.evaluation.suite import load_suite
+    from biped_adapt.evaluation.suite import load_scenario, load_suite
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.robot.userfile import parse
     from biped_adapt.sim.scenario import Scenario
@@ -87,7 +91,8 @@ def bench(
     asked = task_name(task) if task else None
     for profile in map(load_profile, robot):
         full = load_suite(suite or (asked if asked and asked != VELOCITY else "core"), profile, asked)
-        selected = _select("scenario", full.scenarios, scenarios).items()
+        files = {name: load_scenario(name, profile) for name in _names(scenarios or "") if looks_like_path(name)}
+        selected = _select("scenario", full.scenarios | files, scenarios).items()
         changed = {name: parse(Scenario, scenario.model_dump() | given["scenario"]) for name, scenario in selected}
         part = replace(full, scenarios=changed, scripts=_select("script", full.scripts, scripts), tracked=not onboard)
         plans.append((profile, part))

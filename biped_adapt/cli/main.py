@@ -7,12 +7,16 @@ from typing import Annotated
 import typer
 
 from biped_adapt import __version__
+from biped_adapt.cli.align import align
 from biped_adapt.cli.bench import bench
 from biped_adapt.cli.check import check
 from biped_adapt.cli.demo import demo
+from biped_adapt.cli.finetune import finetune
+from biped_adapt.cli.identify import identify
 from biped_adapt.cli.import_policy import import_policy
 from biped_adapt.cli.preflight import preflight
 from biped_adapt.cli.prepare import prepare
+from biped_adapt.cli.readiness import readiness
 from biped_adapt.cli.realtime import realtime
 from biped_adapt.cli.replay import replay
 from biped_adapt.cli.report import report
@@ -32,6 +36,10 @@ for _command in (
     report,
     replay,
     bench,
+    readiness,
+    identify,
+    align,
+    finetune,
     study,
     realtime,
     train_policy,

@@ -45,7 +45,9 @@ class PolicyNetwork:
 
     def reset(self, batch: int) -> None:
         shapes = self._state_shapes.items()
-        self._feeds = [{name: np.zeros(shape, np.float32) for name, shape in shapes} | self._switch for _ in range(batch)]
+        self._feeds = [
+            {name: np.zeros(shape, np.float32) for name, shape in shapes} | self._switch for _ in range(batch)
+        ]
 
     def step(self, observation: Array) -> Array:
         """Actions (B, J). Exported policies fix their batch size at one, so each robot is a call."""

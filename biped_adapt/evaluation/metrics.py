@@ -19,6 +19,13 @@ def stride_average(signal: Array, profile: Profile) -> Array:
     return np.lib.stride_tricks.sliding_window_view(padded, len(weights), axis=-2) @ (weights / weights.sum())
 
 
+def velocity_errors(trace: Trace, profile: Profile, start_s: float, end_s: float) -> Array:
+    """Over a span of time, (B,); NaN for a run that fell."""
+    error = stride_average(trace["velocity"] - trace["wanted"], profile)[..., :2]
+    span = error[:, round(start_s / profile.period) : round(end_s / profile.period)]
+    return np.where(trace["up"][:, -1], np.sqrt(np.square(span).sum(axis=-1).mean(axis=1)), np.nan)
+
+
 def _at_equal_phase(nominal: Trace, phase: Array, profile: Profile) -> Array:
     """The nominal joints at the step nearest in phase, within half a stride. Gait clocks all start together."""
     if profile.file.policy.clocked:

@@ -8,8 +8,8 @@ from scipy.stats import rankdata
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.reference import ReferenceAdapter
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
-from biped_adapt.evaluation.metrics import score, stride_average
-from biped_adapt.evaluation.rollout import Episode, Trace, rollout
+from biped_adapt.evaluation.metrics import score, velocity_errors
+from biped_adapt.evaluation.rollout import Episode, rollout
 from biped_adapt.evaluation.suite import Suite, load_suite
 from biped_adapt.pipeline import Pipeline, load_models
 from biped_adapt.robot.models import Models
@@ -26,13 +26,6 @@ def _episodes(suite: Suite, scenarios: list[Scenario]) -> list[Episode]:
     return [
         Episode(scenario, script, seed) for scenario in scenarios for seed, script in enumerate(suite.scripts.values())
     ]
-
-
-def _velocity_errors(trace: Trace, profile: Profile, start_s: float, end_s: float) -> Array:
-    """Over a span of time, (B,); NaN for a run that fell."""
-    error = stride_average(trace["velocity"] - trace["wanted"], profile)[..., :2]
-    span = error[:, round(start_s / profile.period) : round(end_s / profile.period)]
-    return np.where(trace["up"][:, -1], np.sqrt(np.square(span).sum(axis=-1).mean(axis=1)), np.nan)
 
 
 def auroc(negatives: Array, positives: Array) -> float:
@@ -79,7 +72,7 @@ def recovery(profile: Profile, settings: MethodSettings) -> dict[str, float]:
     traces = [rollout(build_pipeline(method, profile, settings), episodes, duration) for method in ("off", "both")]
     for index, (name, scenario) in enumerate(late.items(), start=1):
         start = scenario.onset_s + _RECOVERY_S
-        errors = np.array([_velocity_errors(trace, profile, start, start + _RECOVERY_S) for trace in traces])
+        errors = np.array([velocity_errors(trace, profile, start, start + _RECOVERY_S) for trace in traces])
         by_scenario = errors.reshape(2, -1, len(suite.scripts))
         pairs = by_scenario[:, [0, index]]
         means = pairs[..., ~np.isnan(pairs).any(axis=(0, 1))].mean(axis=-1)
@@ -114,7 +107,7 @@ def endurance(profile: Profile, settings: MethodSettings, minutes: int = 30) -> 
         "last minute at zero": end - 120,
         "last minute": end - 60,
     }
-    errors = {label: _velocity_errors(trace, profile, start, start + 59) for label, start in spans.items()}
+    errors = {label: velocity_errors(trace, profile, start, start + 59) for label, start in spans.items()}
     return {f"velocity error, {name}, {label}": errors[label][row] for row, name in enumerate(names) for label in spans}
 
 
@@ -128,7 +121,7 @@ def resumption(
     errors, episodes = [], [Episode(scenario, script, 0) for script in scripts]  # one seed, so one robot
     for memory in ({}, behavior.memory() | reference.memory()):
         trace = rollout(Pipeline(profile, behavior, reference, memory), episodes, 10.0 + profile.stride)
-        errors.append(float(_velocity_errors(trace, profile, 0.0, 10.0).mean()))
+        errors.append(float(velocity_errors(trace, profile, 0.0, 10.0).mean()))
     return errors[0], errors[1]
 
 

@@ -13,7 +13,7 @@ from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.resources import find_config, looks_like_path, share_dir
 from biped_adapt.robot.signals import LOCO_MANIPULATION, VELOCITY, Array, TaskName
-from biped_adapt.robot.userfile import Section, read_yaml
+from biped_adapt.robot.userfile import Section, read_mapping, read_yaml
 from biped_adapt.sim.mismatch import per_joint
 from biped_adapt.sim.scenario import Scenario
 
@@ -78,9 +78,13 @@ def _shipped(name: str) -> SuiteFile:
 
 
 def load_suite(name: str | Path, profile: Profile, task: TaskName | None = None) -> Suite:
-    """`task` takes the place of the suite's own."""
+    """A scenario file counts as a suite of that one scenario. `task` takes the place of the suite's own."""
     path = find_config("suite", name)
-    own, core = read_yaml(path, SuiteFile), _shipped("core")
+    given, core = read_mapping(path)[0].keys(), _shipped("core")
+    if given & (Scenario.model_fields.keys() - {"version"}) and not given & {"scenarios", "scenarios_from"}:
+        own = SuiteFile(scenarios={path.stem: read_yaml(path, Scenario)})
+    else:
+        own = read_yaml(path, SuiteFile)
     keys = core.model_dump(exclude_none=True) | own.model_dump(exclude_none=True)
     if keys["score_from_s"] + 2 * profile.stride > keys["duration_s"]:
         raise FileError(path, f"score_from_s ({keys['score_from_s']:g}) must be two strides before duration_s")

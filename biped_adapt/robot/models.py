@@ -108,7 +108,9 @@ def write_manifest(
         period_s=profile.period,
         stride_s=profile.stride,
         policy_fingerprint=fingerprint.round(5).tolist(),
-        sha256={path.name: _digest(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST},
+        sha256={
+            path.name: _digest(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST and path.is_file()
+        },
         calibration=calibration,
     )
     lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in manifest.model_dump().items())

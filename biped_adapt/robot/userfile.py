@@ -30,7 +30,7 @@ class Section(BaseModel):
         return data
 
 
-S = TypeVar("S", bound=Section)
+S = TypeVar("S", bound=BaseModel)
 
 
 class _UnknownKey(ValueError):

@@ -65,7 +65,10 @@ class NetworkedMotors:
         if self._groups is None:
             distinct = {id(network): network for network in self._networks if network}.values()
             self._groups = [
-                (np.array([n is each for n in self._networks]), (np.array(each.hidden), np.array(each.output), np.array(each.lag)))
+                (
+                    np.array([n is each for n in self._networks]),
+                    (np.array(each.hidden), np.array(each.output), np.array(each.lag)),
+                )
                 for each in distinct
             ]
         if not self._groups:

@@ -39,11 +39,20 @@ class FineTuner:
         self._observation = self._observe()
         network = {"class_name": NewColumn, "sample": np.vstack(seen), "widths": task.frozen.widths}
         exploration = {"class_name": "GaussianDistribution", "init_std": _EXPLORATION, "std_type": "log"}
-        self._actor = MLPModel(self._observation, _GROUPS, "actor", actions, network_cfg=network, distribution_cfg=exploration)
+        self._actor = MLPModel(
+            self._observation, _GROUPS, "actor", actions, network_cfg=network, distribution_cfg=exploration
+        )
         critic = MLPModel(self._observation, _GROUPS, "critic", 1, hidden_dims=[128, 128])
         storage = RolloutStorage("rl", robots, STEPS_PER_UPDATE, self._observation, [actions], "cpu")
         self._ppo = PPO(
-            self._actor, critic, storage, num_learning_epochs=3, num_mini_batches=4, gamma=0.97, lam=0.92, entropy_coef=0.0
+            self._actor,
+            critic,
+            storage,
+            num_learning_epochs=3,
+            num_mini_batches=4,
+            gamma=0.97,
+            lam=0.92,
+            entropy_coef=0.0,
         )
 
     def update(self, done: float) -> Progress:
@@ -54,7 +63,9 @@ class FineTuner:
             for _ in range(STEPS_PER_UPDATE):
                 reward, fell, error = task.step(_UNIT_RAD * ppo.act(self._observation).numpy().astype(float))
                 self._observation = self._observe()
-                ppo.process_env_step(self._observation, torch.tensor(reward, dtype=torch.float32), torch.tensor(fell), {})
+                ppo.process_env_step(
+                    self._observation, torch.tensor(reward, dtype=torch.float32), torch.tensor(fell), {}
+                )
                 log.append([60 * fell.mean() / task.profile.period, error])
             ppo.compute_returns(self._observation)
         exploration = float(self._actor.output_std.mean())

@@ -30,6 +30,10 @@ def mlp(*widths: int, output_gain: float = 1.0) -> torch.nn.Sequential:
     return torch.nn.Sequential(*[module for layer in layers for module in (layer, torch.nn.ELU())][:-1])
 
 
+def reverse_gradient(value: Tensor) -> Tensor:
+    return 2 * value.detach() - value
+
+
 def ridge(inputs: Tensor, targets: Tensor, penalty: float) -> torch.nn.Linear:
     """The least-squares linear layer, with `penalty` per sample on its squared weights."""
     x, y = (inputs - inputs.mean(0)).double(), targets.double()
@@ -57,12 +61,12 @@ def fit(module: torch.nn.Module, loss: Callable[[], Tensor], steps: int, rate: f
 
 
 def export(module: torch.nn.Module, path: Path, inputs: dict[str, int], outputs: Sequence[str]) -> None:
-    """Write `module` as ONNX, for any batch of inputs of the given widths."""
+    """Write `module` as ONNX, for any batch of inputs of the given widths. A width of 0 is a plain number."""
     batched = {name: {0: "batch"} for name in (*inputs, *outputs)} if inputs else None
     with replacing(path) as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
         warnings.filterwarnings("ignore", "No input args")
         torch.onnx.export(
-            module, tuple(torch.zeros(2, width) for width in inputs.values()), str(scratch),
+            module, tuple(torch.zeros((2, width) if width else 2) for width in inputs.values()), str(scratch),
             input_names=list(inputs), output_names=list(outputs), dynamic_axes=batched, opset_version=17, dynamo=False,
         )  # fmt: skip

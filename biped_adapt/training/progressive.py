@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -95,10 +96,10 @@ class NewColumn(torch.nn.Module):
         return _OUTPUT_SHARE * self.last(torch.cat([hidden, late], dim=1))
 
     def nodes(self, frozen: str, scale: Array) -> tuple[list[onnx.NodeProto], list[onnx.TensorProto], str]:
-        """The same times `scale` as ONNX, in operators that mean the same in every opset from 11 on, and its output's name."""
+        """The same times `scale` as ONNX, for any opset from 11 on, and its output's name."""
         nodes, weights = list[onnx.NodeProto](), list[onnx.TensorProto]()
 
-        def apply(operator: str, *operands: str | Array, **attributes: int) -> str:
+        def apply(operator: str, *operands: str | Array, **attributes: Any) -> str:
             names = []
             for operand in operands:
                 if not isinstance(operand, str):
@@ -133,7 +134,10 @@ def export_progressive(frozen: FrozenColumn, column: NewColumn, scale: Array, pa
     for node in graph.node:
         for names in (node.input, node.output):
             names[:] = [original if name == frozen.output else name for name in names]
-    flat = [helper.make_node("Flatten", [name], [f"{joined}{i}"]) for i, name in enumerate([frozen.input, *frozen.taps, original])]
+    flat = [
+        helper.make_node("Flatten", [name], [f"{joined}{i}"])
+        for i, name in enumerate([frozen.input, *frozen.taps, original])
+    ]
     nodes, weights, change = column.nodes(joined, scale)
     graph.node.extend([
         *flat,

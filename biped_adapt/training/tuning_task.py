@@ -95,16 +95,20 @@ class TuningTask:
         profile, rng, robots = self.profile, self._rng, len(change)
         targets = self._policy.act(self._frozen[:, -change.shape[1] :] + change / self.action_scale)
         zeros = np.zeros_like(targets)
-        self._truth = self.plant.step(MotorCommand(targets, zeros, zeros, zeros + profile.kp, zeros + profile.kd), self._samples)
+        self._truth = self.plant.step(
+            MotorCommand(targets, zeros, zeros, zeros + profile.kp, zeros + profile.kd), self._samples
+        )
         self._errors.push(self._truth.planar_velocity() - self._command)
         error = self._weights @ self._errors.window
         speed_error = np.linalg.norm(error[:, :2], axis=1)
         cost = _VELOCITY_COST * speed_error + _YAW_COST * np.abs(error[:, 2])
-        cost += _CHANGE_COST * np.square(change).mean(axis=1) + _JITTER_COST * np.square(change - self._change).mean(axis=1)
+        cost += _CHANGE_COST * np.square(change).mean(axis=1) + _JITTER_COST * np.square(change - self._change).mean(
+            axis=1
+        )
         self._change = change
         fell = ~(self.plant.height() > FALLEN_HEIGHT * self.plant.standing_height)
         fell |= ~(tilt(self._truth.orientation[:, -1]) < MAX_TILT_RAD)
-        for row in np.flatnonzero(fell):
+        for row in np.flatnonzero(fell).tolist():
             self.plant.reset(row, _near(self._twin, rng))
             self._goal[row] = self._command[row] = 0.0
         if fell.any():

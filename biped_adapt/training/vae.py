@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, smooth_l1_loss
 
-from biped_adapt.training.networks import export, fit, mlp
+from biped_adapt.training.networks import export, fit, mlp, reverse_gradient
 from biped_adapt.training.strides import DOMAINS, Strides
 
 LATENT = 32
@@ -16,10 +16,6 @@ _KL_WEIGHT = 0.002
 def _descriptors(strides: Strides) -> Tensor:
     """True posture and lean, the change in each joint's swing, and the velocity error."""
     return torch.cat([strides.true[:, 0, :-3], strides.true[:, 1:, :-5].norm(dim=1), strides.velocity_error], dim=1)
-
-
-def _reverse_gradient(value: Tensor) -> Tensor:
-    return 2 * value.detach() - value
 
 
 class GaitVAE(torch.nn.Module):
@@ -59,7 +55,7 @@ class GaitVAE(torch.nn.Module):
             return loss
         loss = loss + 0.5 * smooth_l1_loss(self.heads(latent), descriptors[:, None].expand(-1, len(DOMAINS), -1))
         domains = torch.arange(len(DOMAINS)).repeat(len(strides))
-        loss = loss + 0.05 * cross_entropy(self.classifier(_reverse_gradient(mean)).flatten(0, 1), domains)
+        loss = loss + 0.05 * cross_entropy(self.classifier(reverse_gradient(mean)).flatten(0, 1), domains)
         # Every domain shows the same strides, so their moments can be matched stride by stride.
         return loss + (mean.var(dim=1) / mean[:, 0].var(dim=0).add(1e-3)).mean()
 

@@ -13,6 +13,7 @@ from biped_adapt.sim.plant import SAMPLE_PERIOD_S
 from biped_adapt.sim.scenario import NOMINAL, Estimate, Identified, Scenario
 from biped_adapt.sim.world import build_model
 from biped_adapt.twin import signal_path
+from biped_adapt.twin.axes import to_scenario
 from biped_adapt.twin.fit import Fit, fit
 from biped_adapt.twin.moments import Moments
 from biped_adapt.twin.physics import Physics
@@ -46,7 +47,10 @@ def _axes(values: Values, physics: Physics, profile: Profile) -> dict[str, float
 def _estimates(found: Fit, axes: Callable[[Array], dict[str, float]]) -> tuple[dict[str, Estimate], list[str]]:
     center = axes(found.vector)
     values = np.array(list(center.values()))
-    slopes = np.array([list(axes(found.vector + 1e-4 * step).values()) - values for step in np.eye(len(found.vector))]) / 1e-4
+    slopes = (
+        np.array([list(axes(found.vector + 1e-4 * step).values()) - values for step in np.eye(len(found.vector))])
+        / 1e-4
+    )
     spreads, priors = np.sqrt((slopes * (found.covariance @ slopes)).sum(axis=0)), np.linalg.norm(slopes, axis=0)
     estimates = {}
     for name, value, spread in zip(center, values, spreads, strict=True):
@@ -57,12 +61,8 @@ def _estimates(found: Fit, axes: Callable[[Array], dict[str, float]]) -> tuple[d
 
 def _scenario_keys(axes: dict[str, float], physics: Physics, profile: Profile) -> dict[str, Any]:
     legs = np.prod(np.where(physics.legs, [[axes["left_leg_strength"]], [axes["right_leg_strength"]]], 1.0), axis=0)
-    pull, names = complex(axes["pull_x_fraction"], axes["pull_y_fraction"]), profile.joint_names
-    return {name: value for name, value in axes.items() if name in Scenario.model_fields} | {
-        "com_shift_m": [axes[f"com_shift_{axis}_m"] for axis in "xyz"],
-        "imu_tilt_deg": [axes["imu_roll_deg"], axes["imu_pitch_deg"]],
-        "pull_fraction": abs(pull),
-        "pull_direction_deg": np.degrees(np.angle(pull)),
+    names = profile.joint_names
+    return to_scenario(axes).model_dump(exclude_unset=True) | {
         "joint_strength": {name: axes[f"joint_strength/{name}"] / leg for name, leg in zip(names, legs, strict=True)},
         "joint_encoder_offset_rad": {name: axes[f"joint_encoder_offset_rad/{name}"] for name in names},
     }

@@ -62,7 +62,11 @@ class Moments:
         self._centers = np.arange(reach + 3, len(grid) - reach - 3, max(1, round(_SPACING_S / period)))
         usable = whole[self._centers]
 
-        self.position, self.velocity, self.acceleration = self.state(position), self.state(velocity), self.rate(velocity)
+        self.position, self.velocity, self.acceleration = (
+            self.state(position),
+            self.state(velocity),
+            self.rate(velocity),
+        )
         self.effort, self.effort_rate = self.mean(self.raw_effort), self.rate(self.raw_effort)
         self.up, self.spin, self.spin_rate = self.state(up), self.state(gyro - twist), self.rate(gyro - twist)
         lever, cross = self.state(lever), rotations.cross
@@ -88,7 +92,10 @@ class Moments:
         """Sets `support` (N,), 0 or 1 for the one foot and 2 for both, and drops the other moments."""
         legs = kinematics.legs(self.position, self.velocity, self.specific_force)
         load = foot_load(legs, self.effort, self.up, kinematics.weight)
-        soles = [legs.position_b[:, side, None] + foot.sole_m @ legs.rotation_b[:, side].swapaxes(1, 2) for side, foot in enumerate(profile.feet)]
+        soles = [
+            legs.position_b[:, side, None] + foot.sole_m @ legs.rotation_b[:, side].swapaxes(1, 2)
+            for side, foot in enumerate(profile.feet)
+        ]
         left, right = (rotations.rotate(sole, self.up).min(axis=1) for sole in soles)
         both = usable & (load.min(axis=1) > 0.25)
         above = right - left - (np.median((right - left)[both]) if both.any() else 0.0)  # less the encoders' error

@@ -63,7 +63,9 @@ class Physics:
         self._sole_axes = np.array([np.linalg.svd(sole)[2][:2] for sole in soles])  # along each, and across
         support, still = moments.support, {"offset": 0 * profile.kp, "tilt": np.zeros(2)}
         resting = self._motion(still).foot_spin < _RESTING_RAD_S
-        self._broad = [np.ptp(sole @ axes.T, axis=0) > _NARROW_SOLE_M for sole, axes in zip(soles, self._sole_axes, strict=True)]
+        self._broad = [
+            np.ptp(sole @ axes.T, axis=0) > _NARROW_SOLE_M for sole, axes in zip(soles, self._sole_axes, strict=True)
+        ]
         self._rows = [support == 0, support == 1, resting & (support == 0), resting & (support == 1), support == 2]
         self.times = [moments.times[rows] for rows in self._rows]
 
@@ -85,7 +87,9 @@ class Physics:
         left, right, left_resting, right_resting, both = self._rows
         tilts = [
             (motion.sole_tilt[rows] - bias)[:, broad]
-            for rows, bias, broad in zip((left_resting, right_resting), values["sole_tilt"].reshape(2, 2), self._broad, strict=True)
+            for rows, bias, broad in zip(
+                (left_resting, right_resting), values["sole_tilt"].reshape(2, 2), self._broad, strict=True
+            )
         ]
         return [error[left], error[right], *tilts, motion.step_height[both, None] - values["sole_height"]]
 

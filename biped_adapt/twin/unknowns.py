@@ -45,7 +45,9 @@ class Unknowns:
                 "memory": (len(MEMORIES_S), 1.0),
             }
         ends = np.cumsum([size for size, _ in spreads.values()])
-        self.places = {name: slice(end - size, end) for (name, (size, _)), end in zip(spreads.items(), ends, strict=True)}
+        self.places = {
+            name: slice(end - size, end) for (name, (size, _)), end in zip(spreads.items(), ends, strict=True)
+        }
         self.spread = np.concatenate([np.full(*each) for each in spreads.values()])
 
     def values(self, vector: Array) -> Values:

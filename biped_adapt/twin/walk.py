@@ -22,7 +22,7 @@ class Walk:
     stamps: Array  # (T,) ns; spells of walking follow one another
     sensors: Sensors  # with a batch of one
     commands: Array | None = None
-    """(T, 5, J): position, velocity, effort, kp and kd of the last answer to an earlier sample. NaN before the first."""
+    """(T, 5, J): position, velocity, effort, kp and kd of the last answer to an earlier sample. NaN before any."""
 
     @property
     def period(self) -> float:
@@ -69,7 +69,9 @@ def _held_commands(bag: Bag, profile: Profile, stamps: Array) -> Array | None:
 
 def read_walk(bag: Bag, profile: Profile) -> Walk:
     steps = walking_steps(bag, profile)
-    stamps = np.concatenate([s.stamp - np.round(1e9 * (s.sensors.dt.sum() - s.sensors.dt.cumsum())).astype(int) for s in steps])
+    stamps = np.concatenate(
+        [s.stamp - np.round(1e9 * (s.sensors.dt.sum() - s.sensors.dt.cumsum())).astype(int) for s in steps]
+    )
     parts = zip(*(vars(step.sensors).values() for step in steps), strict=True)
     sensors = Sensors(*(np.concatenate(part, axis=min(1, part[0].ndim - 1)) for part in parts))
     if not sensors.effort.any():

@@ -1,0 +1,24 @@
+"""Writes a twin as a scenario file."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from biped_adapt.robot.storage import replacing
+from biped_adapt.sim.scenario import Scenario
+
+
+def _rounded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _rounded(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_rounded(each) for each in value]
+    return round(float(value), 5) + 0.0 if isinstance(value, float) else value
+
+
+def write_twin(twin: Scenario, path: Path) -> None:
+    keys = {"version": twin.version} | _rounded(twin.model_dump(exclude_unset=True))
+    text = yaml.safe_dump(keys, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
+    with replacing(path) as scratch:
+        scratch.write_text(f"# A digital twin from `biped-adapt identify`. Keys: docs/files.md\n{text}", "utf-8")
