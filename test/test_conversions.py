@@ -9,7 +9,8 @@ from nav_msgs.msg import Odometry
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Imu, JointState
 
-from biped_adapt.ros.conversions import CommandCodec, ImuCodec, JointCodec, OdometryCodec
+from biped_adapt.recording.format import typestore
+from biped_adapt.ros.conversions import ALL_FIELDS, CommandCodec, ImuCodec, JointCodec, OdometryCodec
 from biped_adapt.ros.wire import BadMessage, native, stamp_of
 
 
@@ -90,3 +91,11 @@ def test_a_big_endian_message_is_read_and_a_cut_one_refused():
     with pytest.raises(BadMessage, match="cut short"):
         codec.read(cut)
     assert np.isnan(codec.salvage(cut)).all()
+
+
+@pytest.mark.parametrize("fields", [["position"], ["position", "velocity"], ["effort"], ALL_FIELDS])
+@pytest.mark.parametrize("names", [["a"], ["hip", "left_knee"]])
+def test_a_strict_reader_takes_what_is_written(fields, names):
+    written = JointCodec("any", names, fields).write(7, *np.ones((len(fields), len(names))))
+    message = typestore().deserialize_cdr(written, "sensor_msgs/msg/JointState")
+    assert [len(getattr(message, field)) for field in ALL_FIELDS] == [len(names) * (f in fields) for f in ALL_FIELDS]

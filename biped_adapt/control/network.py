@@ -19,7 +19,8 @@ class PolicyNetwork:
         self._switch = {} if column is None else {COLUMN: np.array([column], np.float32)}
         if self._switch and COLUMN not in [port.name for port in self._session.get_overridable_initializers()]:
             raise FileError(path, f"has no {COLUMN}: it was not written by finetune")
-        ports = {port.name: port.shape for port in self._session.get_inputs()}
+        optional = [port for port in self._session.get_overridable_initializers() if port.name == f"{COLUMN}_in"]
+        ports = {port.name: port.shape for port in (*self._session.get_inputs(), *optional)}
         results = [port.name for port in self._session.get_outputs()]
         feedback = {
             name: name[:-3] + "_out" for name in ports if name.endswith("_in") and name[:-3] + "_out" in results

@@ -32,7 +32,7 @@ class JointCodec:
         self._topic, self._names, self._fields = topic, list(names), fields
         blank = as_bytes(JointState(name=self._names, **{field: [0.0] * len(names) for field in fields}))
         self._learn(blank)
-        self._template = Template(blank)
+        self._template = Template(blank[: self._layout.offset])  # rclpy leaves bytes behind an empty field
         self._rows = [self._template.numbers[row[0] : row[-1] + 1] for row in self._places]
 
     def _learn(self, data: bytes) -> None:
@@ -147,7 +147,7 @@ class FixedCodec:
         self._frames, self._size, self._picks = frames, size, np.array(picks)
         data = as_bytes(blank)
         self._learn(data)
-        self._template, self._written = Template(data), self._places
+        self._template, self._written = Template(data[: self._layout.offset]), self._places
 
     def _learn(self, data: bytes) -> None:
         layout = Layout(data)

@@ -31,7 +31,7 @@ def record_walk(profile: Profile, scenario: Path, script: Array, seconds: float,
     )
     commands, sent = scripted_commands([script], profile.period, round(seconds / profile.period))[0], 0
     extra: dict[str, dict[str, object]] = {
-        BRIDGE: {"speed": 100.0, "seed": seed},
+        BRIDGE: {"seed": seed},
         "recorder": {"fault_folder": str(bag.parent)},
     }
     with (
@@ -49,5 +49,7 @@ def record_walk(profile: Profile, scenario: Path, script: Array, seconds: float,
                 sent += 1
 
         operator.listen(topics.ODOM, on_step)
+        operator.wait(lambda: sent, "the walk to start")
+        operator.set_parameters(BRIDGE, speed=100.0)
         operator.wait(lambda: sent == len(commands) or operator.mode == Mode.FAULT, "the walk", _PATIENCE_S)
     return sent == len(commands)

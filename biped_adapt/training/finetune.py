@@ -15,8 +15,9 @@ from biped_adapt.sim.scenario import Scenario
 from biped_adapt.training.progressive import NewColumn, export_progressive
 from biped_adapt.training.tuning_task import TuningTask
 
-ROBOTS, STEPS_PER_UPDATE = 256, 32
-_UNIT_RAD, _EXPLORATION = 0.25, 0.15  # the column's output counts in this unit; the spread at first
+ROBOTS, STEPS_PER_UPDATE = 256, 16
+_EXPLORATION = 0.12
+_HOLD = 4  # policy steps for which one draw of noise lasts, since the body would average a quicker one away
 _GROUPS = {"actor": ["actor"], "critic": ["critic"]}
 
 
@@ -32,7 +33,7 @@ class FineTuner:
         torch.manual_seed(seed)
         torch.set_num_threads(threads)
         self._task = task = TuningTask(profile, twin, robots, seed, threads)
-        actions, seen = len(profile.action_joints), []
+        actions, seen = 3 + len(profile.action_joints), []
         for _ in range(4 * profile.stride_steps):
             seen.append(task.observe()[0])
             task.step(np.zeros((robots, actions)))
@@ -48,10 +49,10 @@ class FineTuner:
             self._actor,
             critic,
             storage,
-            num_learning_epochs=3,
+            num_learning_epochs=4,
             num_mini_batches=4,
-            gamma=0.97,
-            lam=0.92,
+            gamma=0.85,
+            lam=0.9,
             entropy_coef=0.0,
         )
 
@@ -61,12 +62,13 @@ class FineTuner:
         ppo.desired_kl = 0.001 + 0.019 * min(1.0, 2 * (1 - done))
         with torch.inference_mode():
             for _ in range(STEPS_PER_UPDATE):
-                reward, fell, error = task.step(_UNIT_RAD * ppo.act(self._observation).numpy().astype(float))
-                self._observation = self._observe()
-                ppo.process_env_step(
-                    self._observation, torch.tensor(reward, dtype=torch.float32), torch.tensor(fell), {}
-                )
-                log.append([60 * fell.mean() / task.profile.period, error])
+                noise = ppo.act(self._observation) - self._actor.mlp(self._observation["actor"])
+                rewards, falls = np.zeros(len(noise), np.float32), np.zeros(len(noise), bool)
+                for _ in range(_HOLD):
+                    reward, fell, error = task.step((self._actor.mlp(self._observation["actor"]) + noise).numpy())
+                    rewards, falls, self._observation = rewards + reward * ~falls, falls | fell, self._observe()
+                    log.append([60 * fell.mean() / task.profile.period, error])
+                ppo.process_env_step(self._observation, torch.from_numpy(rewards).float(), torch.from_numpy(falls), {})
             ppo.compute_returns(self._observation)
         exploration = float(self._actor.output_std.mean())
         ppo.update()
@@ -74,7 +76,7 @@ class FineTuner:
         return Progress(falls_per_min, error, exploration)
 
     def export(self, path: Path) -> None:
-        export_progressive(self._task.frozen, self._actor.mlp, _UNIT_RAD / self._task.action_scale, path)
+        export_progressive(self._task.frozen, self._actor.mlp, self._task.profile, self._task.action_scale, path)
 
     def _observe(self) -> TensorDict:
         actor, critic = self._task.observe()

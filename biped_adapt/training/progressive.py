@@ -1,154 +1,156 @@
-"""A progressive network around a feed-forward ONNX policy: the original stays frozen, and a new column adds to it."""
+"""A progressive network: the original policy stays frozen, and a new column is trained beside it.
 
-import tempfile
+The column reads the observation, the frozen layers through lateral connections, and how the command has just
+changed. It has two outputs. One is added to the action. The other shifts the command for a second pass
+through the frozen policy: that is a far better direction to explore than any joint's target.
+"""
+
+import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor
 from torch.nn.functional import elu
 
 from biped_adapt.control.network import COLUMN
-from biped_adapt.robot.errors import FileError
-from biped_adapt.robot.onnx_model import open_session
+from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
 from biped_adapt.robot.storage import replacing
+from biped_adapt.training.frozen_column import FrozenColumn, command_wiring
 
-_ACTIVATIONS = ("Elu", "Relu", "Tanh", "Selu", "LeakyRelu", "Sigmoid", "Softplus", "Gelu", "Mish")
-_WIDTH, _CLIP, _OUTPUT_SHARE = 128, 8.0, 0.2
+POLICY_VERSION = 1
+SHIFT_UNIT, TARGET_UNIT_RAD = 1.0, 0.08  # of the column's outputs: m/s or rad/s of command, and of a joint's target
+_WIDTH, _CLIP = 128, 8.0
+_SHIFT_PACE, _TARGET_PACE = 0.2, 0.04  # of learning: the many targets would otherwise use up each step with noise
+_SHARES = (1.0, 0.5, 0.2)  # of the three inputs, or the many lateral ones would set the size of each learning step
+_RAMP_S = 0.056
 
 
-class FrozenColumn:
-    """The user's policy, with its hidden layers laid open."""
-
-    def __init__(self, path: Path, inputs: int) -> None:
-        original = open_session(path)
-        self.model = onnx.load(str(path))
-        graph = self.model.graph
-        if len(original.get_inputs()) != 1 or any(node.op_type in ("LSTM", "GRU", "RNN") for node in graph.node):
-            raise FileError(path, "is recurrent; finetune needs a feed-forward policy")
-        if any(weight.name == COLUMN for weight in graph.initializer):
-            raise FileError(path, "is fine-tuned already; start from the original policy")
-        self.input, self.output = original.get_inputs()[0].name, original.get_outputs()[0].name
-        self.taps = [n.output[0] for n in graph.node if n.op_type in _ACTIVATIONS and n.output[0] != self.output]
-        if not self.taps:
-            raise FileError(path, f"has no hidden layer to connect to: none of {', '.join(_ACTIVATIONS)}")
-        probe = np.random.default_rng(0).standard_normal((3, inputs)).astype(np.float32)
-        self._session, self._batched = self._open(free_batch=False), False
-        expected = self(probe)
-        self.widths = [part.size for part in self._session.run([*self.taps, self.output], {self.input: probe[:1]})]
-        one_by_one = self._session
-        try:  # most exports fix the batch at one for no reason
-            self._session, self._batched = self._open(free_batch=True), True
-            self._batched = np.allclose(self(probe), expected, atol=1e-4)
-        except Exception:  # ONNX Runtime's errors share no base class
-            self._batched = False
-        self._session = self._session if self._batched else one_by_one
-
-    def _open(self, free_batch: bool) -> onnxruntime.InferenceSession:
-        model = onnx.ModelProto.FromString(self.model.SerializeToString())
-        graph = model.graph
-        del graph.output[:], graph.value_info[:]
-        graph.output.extend(helper.make_empty_tensor_value_info(name) for name in (*self.taps, self.output))
-        for port in graph.input:
-            if free_batch and port.name == self.input:
-                port.type.tensor_type.shape.dim[0].dim_param = "batch"
-        with tempfile.NamedTemporaryFile(suffix=".onnx") as scratch:
-            onnx.save(model, scratch.name)
-            return open_session(Path(scratch.name))
-
-    def __call__(self, observation: Array) -> Array:
-        """The observation, the hidden layers and the action side by side, (B, N)."""
-        groups = [observation] if self._batched else observation[:, None]
-        outputs = ([rows, *self._session.run([*self.taps, self.output], {self.input: rows})] for rows in groups)
-        return np.vstack([np.hstack([part.reshape(len(parts[0]), -1) for part in parts]) for parts in outputs])
+def ramp_memory(profile: Profile) -> float:
+    """The factor k of `ramp = k (command - memory)`, after which `memory = command - ramp`."""
+    return math.exp(-profile.period / _RAMP_S)
 
 
 class NewColumn(torch.nn.Module):
     """Two layers. The second also reads the frozen column's earlier layers, and the output its later ones.
 
-    It takes what `FrozenColumn` returns, and gives the change in the action, which is zero at first.
+    It takes the command's ramp and what `FrozenColumn` returns. Its outputs are zero at first.
     """
 
     def __init__(self, inputs: int, outputs: int, sample: Array, widths: list[int]) -> None:
         super().__init__()
         observed, taps = inputs - sum(widths), widths[:-1]
         middle = observed + sum(taps[: len(taps) // 2])
-        self._parts = slice(observed), slice(observed, middle), slice(middle, inputs)
-        self.register_buffer("center", torch.tensor(sample.mean(axis=0)))
-        self.register_buffer("spread", torch.tensor(sample.std(axis=0) + 0.2 * sample.std(axis=0).mean()))
+        self.parts = slice(observed), slice(observed, middle), slice(middle, inputs)
+        spread = sample.std(axis=0) + 0.2 * sample.std(axis=0).mean()
+        spread[:3] = _RAMP_S
+        self.center, self.spread = torch.tensor(sample.mean(axis=0)), torch.tensor(spread)
+        self.pace = torch.tensor([_SHIFT_PACE] * 3 + [_TARGET_PACE] * (outputs - 3))
         self.first = torch.nn.Linear(observed, _WIDTH)
         self.second = torch.nn.Linear(_WIDTH + middle - observed, _WIDTH)
         self.last = torch.nn.Linear(_WIDTH + inputs - middle, outputs)
-        self._shares = [1.0, 0.5, 0.2]  # the many lateral inputs would otherwise set the size of each learning step
         with torch.no_grad():
             self.last.weight.zero_()
             self.last.bias.zero_()
 
-    def forward(self, frozen: Tensor) -> Tensor:
-        scaled = ((frozen - self.get_buffer("center")) / self.get_buffer("spread")).clamp(-_CLIP, _CLIP)
-        own, early, late = (share * scaled[:, part] for part, share in zip(self._parts, self._shares, strict=True))
+    def forward(self, inputs: Tensor) -> Tensor:
+        scaled = ((inputs - self.center) / self.spread).clamp(-_CLIP, _CLIP)
+        own, early, late = (share * scaled[:, part] for part, share in zip(self.parts, _SHARES, strict=True))
         hidden = elu(self.second(torch.cat([elu(self.first(own)), early], dim=1)))
-        return _OUTPUT_SHARE * self.last(torch.cat([hidden, late], dim=1))
+        return self.pace * self.last(torch.cat([hidden, late], dim=1))
 
-    def nodes(self, frozen: str, scale: Array) -> tuple[list[onnx.NodeProto], list[onnx.TensorProto], str]:
-        """The same times `scale` as ONNX, for any opset from 11 on, and its output's name."""
-        nodes, weights = list[onnx.NodeProto](), list[onnx.TensorProto]()
 
-        def apply(operator: str, *operands: str | Array, **attributes: Any) -> str:
-            names = []
-            for operand in operands:
-                if not isinstance(operand, str):
-                    weights.append(numpy_helper.from_array(operand, operand := f"{COLUMN}/weight{len(weights)}"))
-                names.append(operand)
-            nodes.append(helper.make_node(operator, names, [f"{COLUMN}/value{len(nodes)}"], **attributes))
-            return nodes[-1].output[0]
+class _Graph:
+    """Appends to an ONNX graph, in operators that mean the same in every opset from 11 on."""
 
-        def number(value: float) -> Array:
-            return np.array(value, np.float32)
+    def __init__(self, graph: onnx.GraphProto) -> None:
+        self._graph = graph
 
-        def layer(linear: torch.nn.Linear, *inputs: str) -> str:
-            weight, bias = (part.detach().numpy() for part in (linear.weight, linear.bias))
-            return apply("Gemm", apply("Concat", *inputs, axis=1), weight, bias, transB=1)
+    def __call__(self, operator: str, *operands: Any, name: str = "", **attributes: Any) -> str:
+        names = [operand if isinstance(operand, str) else self.constant(operand) for operand in operands]
+        name = name or f"{COLUMN}/value{len(self._graph.node)}"
+        self._graph.node.append(helper.make_node(operator, names, [name], **attributes))
+        return name
 
-        center, spread = (self.get_buffer(name).numpy() for name in ("center", "spread"))
-        scaled = apply("Clip", apply("Div", apply("Sub", frozen, center), spread), number(-_CLIP), number(_CLIP))
-        own, early, late = (
-            apply("Mul", apply("Gather", scaled, np.arange(len(center))[part], axis=1), number(share))
-            for part, share in zip(self._parts, self._shares, strict=True)
+    def constant(self, value: Any, name: str = "") -> str:
+        array = np.asarray(value.detach() if isinstance(value, Tensor) else value)
+        name = name or f"{COLUMN}/weight{len(self._graph.initializer)}"
+        self._graph.initializer.append(
+            numpy_helper.from_array(array.astype("f4" if array.dtype.kind == "f" else "i8"), name)
         )
-        hidden = apply("Elu", layer(self.second, apply("Elu", layer(self.first, own)), early))
-        return nodes, weights, apply("Mul", layer(self.last, hidden, late), (_OUTPUT_SHARE * scale).astype(np.float32))
+        return name
+
+    def optional_input(self, name: str, default: Array, shape: list[int | str]) -> str:
+        self._graph.input.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
+        return self.constant(default, name)
+
+    def columns(self, value: str, chosen: Any) -> str:
+        return self("Gather", value, np.array(chosen, int), axis=1)
+
+    def copy(self, nodes: list[onnx.NodeProto], label: str, renamed: dict[str, str]) -> dict[str, str]:
+        """Another pass through these nodes, with the same weights. Returns the new name of each value."""
+        renamed = renamed | {name: f"{COLUMN}/{label}/{name}" for node in nodes for name in node.output if name}
+        for node in nodes:
+            self._graph.node.append(node)
+            copied = self._graph.node[-1]
+            copied.name = ""
+            for names in (copied.input, copied.output):
+                names[:] = [renamed.get(name, name) for name in names]
+        return renamed
 
 
-def export_progressive(frozen: FrozenColumn, column: NewColumn, scale: Array, path: Path) -> None:
-    """One file with the original's input and output, and the optional input `COLUMN`: 1, or 0 for the original."""
+def _column(apply: _Graph, column: NewColumn, inputs: str) -> str:
+    def layer(linear: torch.nn.Linear, *parts: str) -> str:
+        return apply("Gemm", apply("Concat", *parts, axis=1), linear.weight, linear.bias, transB=1)
+
+    scaled = apply("Clip", apply("Div", apply("Sub", inputs, column.center), column.spread), -_CLIP, _CLIP)
+    own, early, late = (
+        apply("Mul", apply.columns(scaled, range(len(column.center))[part]), share)
+        for part, share in zip(column.parts, _SHARES, strict=True)
+    )
+    hidden = apply("Elu", layer(column.second, apply("Elu", layer(column.first, own)), early))
+    return apply("Mul", layer(column.last, hidden, late), column.pace)
+
+
+def export_progressive(
+    frozen: FrozenColumn, column: NewColumn, profile: Profile, action_scale: Array, path: Path
+) -> None:
+    """One file with the original's input and output, and two optional inputs.
+
+    `COLUMN` is 1, or 0 for the original policy. `COLUMN_in` is state, fed from `COLUMN_out`; without it the column
+    sees no ramps.
+    """
     model = onnx.ModelProto.FromString(frozen.model.SerializeToString())
     if max(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")) < 11:
         model = onnx.version_converter.convert_version(model, 11)
-    graph, original, joined = model.graph, f"{COLUMN}/original", f"{COLUMN}/frozen"
-    for node in graph.node:
-        for names in (node.input, node.output):
-            names[:] = [original if name == frozen.output else name for name in names]
-    flat = [
-        helper.make_node("Flatten", [name], [f"{joined}{i}"])
-        for i, name in enumerate([frozen.input, *frozen.taps, original])
-    ]
-    nodes, weights, change = column.nodes(joined, scale)
-    graph.node.extend([
-        *flat,
-        helper.make_node("Concat", [node.output[0] for node in flat], [joined], axis=1),
-        *nodes,
-        helper.make_node("Mul", [change, COLUMN], [f"{COLUMN}/change"]),
-        helper.make_node("Add", [original, f"{COLUMN}/change"], [frozen.output]),
-    ])  # fmt: skip
-    graph.initializer.extend([*weights, numpy_helper.from_array(np.ones(1, np.float32), COLUMN)])
-    graph.input.append(helper.make_tensor_value_info(COLUMN, TensorProto.FLOAT, [1]))
+    graph, (read, write) = model.graph, command_wiring(profile)
+    original, apply = [onnx.NodeProto.FromString(node.SerializeToString()) for node in graph.node], _Graph(graph)
+    del graph.node[:], graph.value_info[:], graph.output[1:]
+    switch = apply.optional_input(COLUMN, np.ones(1), [1])
+    state = apply.optional_input(f"{COLUMN}_in", np.zeros((1, 6)), ["robots", 6])  # the memory, and ones once it is set
+
+    command = apply("MatMul", frozen.input, read)
+    memory, known = apply.columns(state, range(3)), apply.columns(state, range(3, 6))
+    ramp = apply("Mul", apply("Mul", apply("Sub", command, memory), known), ramp_memory(profile))
+    ones = apply("Add", apply("Mul", command, 0.0), 1.0)
+    apply("Concat", apply("Sub", command, ramp), ones, axis=1, name=f"{COLUMN}_out")
+    graph.output.append(helper.make_tensor_value_info(f"{COLUMN}_out", TensorProto.FLOAT, ["robots", 6]))
+
+    first = apply.copy(original, "first", {})
+    lateral = [apply("Flatten", first[name]) for name in (*frozen.taps, frozen.output)]
+    outputs = _column(apply, column, apply("Concat", ramp, frozen.input, *lateral, axis=1))
+    shifted = apply("Add", command, apply("Mul", apply.columns(outputs, range(3)), SHIFT_UNIT))
+    shift = apply("Sub", apply("Min", apply("Max", shifted, profile.command_min), profile.command_max), command)
+    steered = apply("Add", frozen.input, apply("MatMul", apply("Mul", shift, switch), write))
+    action = apply.copy(original, "second", {frozen.input: steered})[frozen.output]
+    change = apply("Mul", apply.columns(outputs, range(3, 3 + len(action_scale))), TARGET_UNIT_RAD / action_scale)
+    apply("Add", action, apply("Mul", change, switch), name=frozen.output)
+
     model.ir_version = max(model.ir_version, 4)  # from which an input may have a default
-    helper.set_model_props(model, {e.key: e.value for e in model.metadata_props} | {"biped_adapt_format_version": "1"})
+    model.metadata_props.add(key="biped_adapt_format_version", value=str(POLICY_VERSION))
     with replacing(path) as scratch:
         onnx.save(model, str(scratch))

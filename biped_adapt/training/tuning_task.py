@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from biped_adapt.adaptation.history import History, averager, flatten, stride_weights
-from biped_adapt.control.bounded import slew
+from biped_adapt.control.bounded import clamp, slew
 from biped_adapt.control.policy import Policy
 from biped_adapt.control.safety import MAX_TILT_RAD, tilt
 from biped_adapt.evaluation.rollout import COMMAND_SLEW, FALLEN_HEIGHT
@@ -19,12 +19,14 @@ from biped_adapt.sim.distribution import draw_command
 from biped_adapt.sim.plant import SAMPLE_PERIOD_S, Plant
 from biped_adapt.sim.scenario import Scenario
 from biped_adapt.sim.sensors import GYRO_NOISE, POSITION_NOISE, VELOCITY_NOISE
-from biped_adapt.training.progressive import FrozenColumn
+from biped_adapt.training.frozen_column import FrozenColumn, command_wiring
+from biped_adapt.training.progressive import SHIFT_UNIT, TARGET_UNIT_RAD, ramp_memory
 
 _COMMAND_LASTS_S, _PUSH_EVERY_S, _PUSH_M_S = 2.0, 20.0, 0.3
 _VELOCITY_NOISE = 0.02  # m/s, of an estimate that a policy observes
 # Per second, against 1 for staying up: per m/s, per rad/s, and per rad^2 of the mean joint's target.
 _VELOCITY_COST, _YAW_COST, _CHANGE_COST, _JITTER_COST = 6.0, 1.5, 4.0, 4.0
+_SHIFT_COST = 0.1  # per (m/s)^2 of the command's shift
 
 
 def _near(twin: Scenario, rng: np.random.Generator) -> Scenario:
@@ -55,14 +57,15 @@ class TuningTask:
         self._weights = stride_weights(profile)
         self._errors = History(robots, len(self._weights), 3)
         self._fifths = averager([len(part) for part in np.array_split(self._weights, min(5, len(self._weights)))])
-        self._goal, self._command = np.zeros((2, robots, 3))
+        self._goal, self._command, self._memory = np.zeros((3, robots, 3))
+        self._read, self._write = command_wiring(profile)
         self._change = np.zeros((robots, len(profile.action_joints)))
         self.action_scale = np.abs(np.ones(len(profile.action_joints)) * profile.file.policy.action_scale)
         self._tilt = np.roll(Rotation.from_euler("xy", twin.imu_tilt_deg, degrees=True).as_quat(), 1)
         self._truth = self.plant.observe()
 
     def observe(self) -> tuple[Array, Array]:
-        """What the frozen column makes of the noisy sensors, and the critic's privileged input."""
+        """The new column's input from noisy sensors, and the critic's privileged input."""
         truth, loudness = self._truth, self._twin.sensor_noise_scale
 
         def noisy(signal: Array, spread: float) -> Array:
@@ -74,8 +77,10 @@ class TuningTask:
         joints = noisy(truth.encoder[:, -1], POSITION_NOISE), noisy(truth.velocity[:, -1], VELOCITY_NOISE)
         base = orientation, noisy(spin, GYRO_NOISE), noisy(linear_b, _VELOCITY_NOISE), truth.base_position_w[:, -1]
         state = RobotState(*joints, truth.effort[:, -1], *base, np.zeros((len(spin), 2)))
-        observation, drive = self._policy.observe(state, self._command, None)
-        self._frozen = self.frozen(observation)
+        self._observation, drive = self._policy.observe(state, self._command, None)
+        command = self._observation @ self._read
+        ramp = ramp_memory(self.profile) * (command - self._memory)
+        self._memory = command - ramp
         privileged = [
             3 * (truth.planar_velocity() - self._command),
             5 * flatten(self._fifths @ self._errors.window),
@@ -88,12 +93,16 @@ class TuningTask:
             spin,
             np.c_[np.cos(drive.phase), np.sin(drive.phase)],
         ]
-        return self._frozen, np.concatenate(privileged, axis=1, dtype=np.float32)
+        inputs = np.concatenate([ramp, self.frozen(self._observation)], axis=1, dtype=np.float32)
+        return inputs, np.concatenate(privileged, axis=1, dtype=np.float32)
 
-    def step(self, change: Array) -> tuple[Array, Array, float]:
-        """Takes the change in the targets in radians. Returns each robot's reward, who fell, and the velocity error."""
-        profile, rng, robots = self.profile, self._rng, len(change)
-        targets = self._policy.act(self._frozen[:, -change.shape[1] :] + change / self.action_scale)
+    def step(self, outputs: Array) -> tuple[Array, Array, float]:
+        """Takes the new column's outputs. Returns each robot's reward, who fell, and the velocity error."""
+        profile, rng, robots = self.profile, self._rng, len(outputs)
+        command, change = self._observation @ self._read, TARGET_UNIT_RAD * outputs[:, 3:]
+        shift = clamp(command + SHIFT_UNIT * outputs[:, :3], profile.command_min, profile.command_max) - command
+        action = self.frozen((self._observation + shift @ self._write).astype(np.float32))[:, -change.shape[1] :]
+        targets = self._policy.act(action + change / self.action_scale)
         zeros = np.zeros_like(targets)
         self._truth = self.plant.step(
             MotorCommand(targets, zeros, zeros, zeros + profile.kp, zeros + profile.kd), self._samples
@@ -105,6 +114,7 @@ class TuningTask:
         cost += _CHANGE_COST * np.square(change).mean(axis=1) + _JITTER_COST * np.square(change - self._change).mean(
             axis=1
         )
+        cost += _SHIFT_COST * np.square(shift).sum(axis=1)
         self._change = change
         fell = ~(self.plant.height() > FALLEN_HEIGHT * self.plant.standing_height)
         fell |= ~(tilt(self._truth.orientation[:, -1]) < MAX_TILT_RAD)
@@ -113,7 +123,7 @@ class TuningTask:
             self._goal[row] = self._command[row] = 0.0
         if fell.any():
             self._truth = self.plant.observe()
-        for row in np.flatnonzero(rng.random(robots) < profile.period / _COMMAND_LASTS_S):
+        for row in np.flatnonzero(rng.random(robots) < profile.period / _COMMAND_LASTS_S).tolist():
             self._goal[row] = draw_command(rng, profile, reach=0.8)
         self._command = slew(self._command, self._goal, COMMAND_SLEW * profile.period)
         pushed = np.flatnonzero(rng.random(robots) < profile.period / _PUSH_EVERY_S)
