@@ -115,6 +115,7 @@ class HandPipeline(Pipeline):
         self.controller = HandController(profile)
         self._hand = HandEstimator(self.controller.kinematics)
         super().__init__(profile, behavior, reference)
+        self.estimator.level_ground = True
 
     def reset(self, batch: int) -> None:
         super().reset(batch)

@@ -15,9 +15,10 @@ from biped_adapt.adaptation.gait import GaitFeatures
 from biped_adapt.adaptation.guard import Authority, GuardParameters, Vitals
 from biped_adapt.adaptation.history import History, windows
 from biped_adapt.adaptation.planner import plan
-from biped_adapt.adaptation.precursors import Runaway
+from biped_adapt.adaptation.precursors import Runaway, Slip
 from biped_adapt.adaptation.reference import ReferenceAdapter
-from biped_adapt.adaptation.task import ReferenceParameters
+from biped_adapt.adaptation.task import Reading, ReferenceParameters
+from biped_adapt.adaptation.velocity_task import VelocityTask
 from biped_adapt.evaluation.metrics import score
 from biped_adapt.pipeline import Pipeline, load_models
 from biped_adapt.robot.signals import Drive, GainAdjustment
@@ -57,10 +58,10 @@ def test_the_planner_comes_close_to_bounded_least_squares(seed, bound):
 
 
 def test_no_weights_can_reverse_the_models_response_to_a_command(strider, models):
-    model, zeros = ClosedLoopModel(strider, models), np.zeros((2, 3))
+    model, zeros = ClosedLoopModel(VelocityTask(strider).loop, strider.period, models), np.zeros((2, 3))
     model.reset(2)
     model.weights[0], model.weights[1] = -1e3, 1e3
-    _, gain = model.step(zeros, zeros, np.zeros(2), np.zeros((2, 36)), np.ones(2))
+    _, gain = model.step(Reading(zeros, zeros, zeros, zeros[:, :0], {}), np.zeros(2), np.zeros((2, 36)), np.ones(2))
     step_response = gain[:, -3:].reshape(2, 3, HORIZON, 3).sum(axis=2)
     assert np.diagonal(step_response, axis1=1, axis2=2).min() > 0.1
 
@@ -173,6 +174,16 @@ def test_a_leaning_robot_is_slowed_and_then_let_go_again(strider, models):
     for state, steps, expected in ((upright, 50, 0), (leaning, 75, -0.3), (upright, 450, 0)):
         corrections = [adapter.step(state, drive, GainAdjustment.none(1, 12))[0, 0] for _ in range(steps)]
         assert corrections[-1] == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize(("load", "rate", "concern"), [(1.0, 1.1, 1), (1.0, 0.4, 0), (0.0, 3.0, 0)])
+def test_only_a_loaded_foot_that_twists_is_slipping(strider, load, rate, concern):
+    slip, resting = Slip(strider), replace(resting_state(strider), foot_load=np.array([[load, 1 - load]]))
+    slip.reset(1)
+    for step in range(40):
+        position = resting.position + np.eye(12)[0] * rate * strider.period * step  # the left hip's yaw
+        found = slip.step(replace(resting, position=position), 0.5)
+    assert found[0] == concern
 
 
 @pytest.mark.parametrize(

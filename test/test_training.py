@@ -8,6 +8,8 @@ import torch
 
 from biped_adapt.adaptation.closed_loop import HORIZON, ClosedLoopModel
 from biped_adapt.adaptation.latent_map import LatentMap
+from biped_adapt.adaptation.task import Reading
+from biped_adapt.adaptation.velocity_task import VelocityTask
 from biped_adapt.control.network import PolicyNetwork
 from biped_adapt.evaluation import pi
 from biped_adapt.evaluation.exploration import Exploration, explore
@@ -76,8 +78,7 @@ def test_prepare_writes_models_that_every_method_can_use(tmp_path, strider, monk
         monkeypatch.setattr(module, name, seconds)
     assert call_cli("prepare", "--robot", "strider", "--only", "adapters", "--scale", 0.005, "--out", tmp_path) == 0
     assert len(LatentMap.load(load_models(strider, tmp_path)).nominal) > 100
-    monkeypatch.setattr(pi, "_TRIAL_S", 3.0)
-    monkeypatch.setattr(pi, "_SETTLED_S", 1.0)
+    monkeypatch.setitem(pi._TRIALS, "velocity", (3.0, 1.0))
     prepare_baselines(Recipe(strider, "test", scale=0.005), tmp_path / "baselines")
     for method in ("both", "pi", "osram"):
         trace = walk(build_pipeline(method, strider, MethodSettings(models=tmp_path)), [NOMINAL], 1.5)
@@ -96,15 +97,22 @@ def test_prepare_names_a_profile_that_does_not_walk_and_keeps_the_old_models(tmp
 def test_the_online_update_is_the_one_that_was_meta_trained(tmp_path, strider):
     torch.manual_seed(0)
     trace = explore(Exploration(strider, 12.0, command_jitter=0.15, gain_noise=0.5, robots=8))
-    trained, calibration = train_meta_model(trace, strider, steps=10)
+    trace, loop = (
+        trace | {"response": trace["estimate"], "context": trace["estimate"][..., :0]},
+        VelocityTask(strider).loop,
+    )
+    trained, calibration = train_meta_model(trace, loop, strider.period, steps=10)
     trained.save(tmp_path)
     calibration["prediction_error"] = 1e3  # nothing counts as an outlier, as in training
-    online = ClosedLoopModel(strider, write_manifest(tmp_path, strider, np.zeros((1, 1)), "test", 0, calibration))
-    walks, (block, start) = cut_walks(trace, strider), (online.features.block, online.features.past_steps)
+    online = ClosedLoopModel(
+        loop, strider.period, write_manifest(tmp_path, strider, np.zeros((1, 1)), "test", 0, calibration)
+    )
+    walks, (block, start) = cut_walks(trace, loop), (online.features.block, online.features.past_steps)
     tick = 6 * HORIZON
     for step in range(start + tick * block + 1):
-        signals = (trace[name][:1, step] for name in ("estimate", "command", "phase", "adjustment"))
-        free, gain = online.step(*signals, np.ones(1))
+        now = {name: signal[:1, step] for name, signal in trace.items()}
+        reading = Reading(now["response"], now["command"], now["wanted"], now["context"], {})
+        free, gain = online.step(reading, now["phase"], now["adjustment"], np.ones(1))
     error = walks.response[0, tick].numpy() - free[0] - gain[0] @ walks.change[0, tick].numpy()
     tuned, prior = (trained.errors(walks, torch.tensor([0]), tuned)[0, tick].numpy() for tuned in (True, False))
     np.testing.assert_allclose(error, tuned, atol=1e-4)

@@ -19,6 +19,7 @@ from biped_adapt.robot.signals import GRAVITY, Array, RobotState, Sensors
 _POSITION, _VELOCITY, _BIAS, _FEET = 0, 1, 2, np.array([3, 4])
 _MEASURE = np.array([[-1.0, 0, 0, 1, 0], [-1.0, 0, 0, 0, 1]])
 _SWING_SPEED = 10.0  # m/s: far more than any foot moves
+_LEVELLING_S = 0.3
 _ROLL_HEIGHT_M = 0.003  # sole points this close to the lowest share the contact
 
 
@@ -40,6 +41,8 @@ class StateEstimator:
     def __init__(self, profile: Profile, params: EstimatorParameters | None = None) -> None:
         self.params = params or EstimatorParameters()
         self._kinematics = Kinematics(profile)
+        self.level_ground = False
+        """Whether to keep the ground at zero. Otherwise the height drifts, by about a millimeter with each step."""
         count = max(len(foot.sole_m) for foot in profile.feet)
         self._soles = np.array([np.resize(foot.sole_m, (count, 3)) for foot in profile.feet])
         self.reset(1)
@@ -79,6 +82,9 @@ class StateEstimator:
             self._mean[:, _FEET] += _rolled(last_soles_w, soles_w)
             self._correct(feet_w, np.minimum(load, last_load), heights, float(sensors.dt.sum()))
         self._last = soles_w, load, yaw
+        if self.level_ground:
+            ground = self._mean[:, _POSITION, 2] + heights.min(axis=1)
+            self._mean[:, [_POSITION, *_FEET], 2] += ground[:, None] * np.expm1(-sensors.dt.sum() / _LEVELLING_S)
 
         velocity_b = rotations.unrotate(rotation, self._mean[:, _VELOCITY])
         return RobotState(

@@ -93,7 +93,7 @@ class ControllerInputParameters(Parameters):
 
 
 SCHEMAS: dict[str, tuple[type[Parameters], ...]] = {
-    "state_estimator": (Startup, EstimatorParameters, ExternalOdometryParameters),
+    "state_estimator": (TaskStartup, EstimatorParameters, ExternalOdometryParameters),
     "policy": (PolicyStartup, PolicyInputParameters, PolicyParameters, HandParameters, PathParameters),
     "behavior_encoder": (AdapterStartup, BehaviorParameters),
     "reference_optimizer": (AdapterStartup, ReferenceParameters),

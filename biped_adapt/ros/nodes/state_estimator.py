@@ -10,19 +10,21 @@ from biped_adapt.control.external_odometry import ExternalOdometry
 from biped_adapt.control.imu_check import ImuCheck
 from biped_adapt.control.safety import JointLimits
 from biped_adapt.control.sampling import SensorBlocks
+from biped_adapt.robot.signals import VELOCITY
 from biped_adapt.ros import topics
 from biped_adapt.ros.conversions import ImuCodec, JointCodec, OdometryCodec, PostureCodec
 from biped_adapt.ros.node import OK, WARN, StackNode, Status
 from biped_adapt.ros.process import run_node
-from biped_adapt.ros.settings import Startup
+from biped_adapt.ros.settings import TaskStartup
 from biped_adapt.ros.wire import BadMessage, stamp_of
 
 
-class StateEstimatorNode(StackNode[Startup]):
+class StateEstimatorNode(StackNode[TaskStartup]):
     def __init__(self) -> None:
-        super().__init__("state_estimator", Startup)
+        super().__init__("state_estimator", TaskStartup)
         self._estimator, self._blocks = StateEstimator(self.profile), SensorBlocks(self.profile.period)
         self._external, self._limits, self._imu_check = ExternalOdometry(), JointLimits(self.profile), ImuCheck()
+        self._estimator.level_ground = self.startup.task != VELOCITY
         self.tune(self._estimator, self._external)
         self._joint_codec = JointCodec(topics.JOINT_STATES.name, self.profile.joint_names)
         self._foot_codec = JointCodec(topics.FOOT_LOAD.name, [foot.link for foot in self.profile.feet], ["effort"])

@@ -1,0 +1,92 @@
+"""One walk of loco-manipulation on the whole graph, in lockstep. The tests run in order."""
+
+import numpy as np
+import pytest
+from geometry_msgs.msg import PoseStamped
+from rclpy.serialization import serialize_message
+
+from biped_adapt.control.hand_path import along
+from biped_adapt.ros import topics
+from biped_adapt.ros.graph import SimOptions
+from biped_adapt.ros.hand_messages import MAX_POSES, PointCodec, read_path, write_path
+from biped_adapt.ros.supervisor import Supervisor
+from biped_adapt.ros.wire import BadMessage, stamp_of
+from test.graph.watcher import Watcher
+
+POINTS = PointCodec("any")
+
+
+@pytest.fixture(scope="module")
+def watcher(_loopback_only):
+    task = {"robot": "strider_arm", "task": "loco_manipulation", "motion_capture": True}
+    options = SimOptions(scenario="hand_payload", lockstep=True, **task)
+    with (
+        Supervisor(options, {"joint_controller": {"stand_time": 0.5}}, without=["recorder"]) as graph,
+        Watcher("sim", graph.require_all, also=(topics.TRUE_EE, topics.EE_POSE, topics.DRIVE)) as watcher,
+    ):
+        goals = watcher.publisher(topics.EE_PATH), watcher.publisher(topics.EE_TARGET)
+        watcher.wait_for_mode("walk")
+        watcher.wait(lambda: len(watcher.latest) == 3 and all(g.get_subscription_count() == 2 for g in goals), "policy")
+        watcher.set_parameters("mujoco_bridge", speed=10.0)
+        watcher.let_pass(1.2)
+        yield watcher
+
+
+def hand(watcher):
+    return POINTS.read(watcher.latest[topics.TRUE_EE])[0]
+
+
+def target(frame, x, y, z):
+    message = PoseStamped()
+    message.header.frame_id = frame
+    message.pose.position.x, message.pose.position.y, message.pose.position.z = x, y, z
+    return message
+
+
+def test_a_path_survives_the_wire_whatever_its_frames_names():
+    rows = np.random.default_rng(0).uniform(0, 100, (9, 4))
+    message = write_path(rows)
+    for length, pose in enumerate(message.poses):
+        pose.header.frame_id = "f" * length
+    frames, found = read_path(serialize_message(message))
+    np.testing.assert_allclose(found, rows, atol=1e-9)
+    assert frames == {"odom", *("f" * length for length in range(1, 9))}
+    message.poses = message.poses[:1] * (MAX_POSES + 1)
+    with pytest.raises(BadMessage, match="the most is"):
+        read_path(serialize_message(message))
+
+
+def test_the_loaded_hand_follows_a_path_and_the_monitor_shows_it(watcher):
+    times, frames = np.arange(0, 6, 0.05), []
+    rows = np.c_[times, 0.15 * times, 0.1 * np.sin(times), 0 * times] + [watcher.now, *hand(watcher)]
+    watcher.publisher(topics.EE_PATH).publish(write_path(rows))
+    listener = watcher.node.create_subscription(topics.MARKERS.type, "markers", frames.append, 1)
+    watcher.wait(lambda: frames and any("hand error" in marker.text for marker in frames[-1].markers), "the scene")
+    watcher.node.destroy_subscription(listener)
+    watcher.let_pass(3.5)
+    wanted = along(rows, np.array(stamp_of(watcher.latest[topics.TRUE_EE]) * 1e-9))
+    assert np.linalg.norm(hand(watcher) - wanted) < 0.005  # the load alone pulls it down by 3 cm
+    watcher.wait_for_report("policy", "external_ee=fused")
+
+
+@pytest.mark.parametrize(
+    ("topic", "message", "reason"),
+    [
+        (topics.EE_PATH, write_path(np.empty((0, 4))), "ee_path is empty"),
+        (topics.EE_PATH, write_path(np.array([[0, 1, 0, 1.0]]), "map"), "in the frame 'map'"),
+        (topics.EE_TARGET, target("base_link", np.inf, 0.0, 0.0), "non-finite"),
+        (topics.EE_TARGET, target("base_link", 0.5, 0.0, 5.0), "clamped"),
+    ],
+)
+def test_a_bad_goal_gets_a_message_and_the_robot_stays_up(watcher, topic, message, reason):
+    watcher.publisher(topic).publish(message)
+    watcher.wait_for_report("policy", reason)
+    assert watcher.mode == "walk" and watcher.height > 0.55
+
+
+def test_halt_drops_the_goal_and_cmd_vel_drives_again(watcher):
+    watcher.insist("halt")
+    watcher.wait_for_report("policy", "has_goal=False")
+    watcher.insist("walk")
+    watcher.command = [0.3, 0.0, 0.0]
+    assert watcher.let_pass(2)[0] > 0.2
