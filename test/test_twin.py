@@ -34,7 +34,7 @@ HIDDEN = Scenario(
     payload_fraction=0.12, com_shift_m=(0.02, 0, 0), left_leg_strength=0.8, delay_s=0.012, joint_damping_s=0.005,
     encoder_offset_rad=0.03, imu_tilt_deg=(1.5, -1), joint_friction_fraction=0.004, sensor_noise_scale=1.5,
 )  # fmt: skip
-SENSORS = {"sensor_noise_scale": 4.0, "sensor_filter_s": 0.008}
+SENSORS = {"sensor_noise_scale": 4.0, "sensor_filter_s": 0.012}
 
 
 def record(folder, profile, scenario, seconds, walks=True):

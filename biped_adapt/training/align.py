@@ -26,7 +26,7 @@ from biped_adapt.sim.scenario import NOMINAL
 from biped_adapt.training.networks import export, fit, mlp, reverse_gradient, seed_torch, tensor
 from biped_adapt.twin.encodings import Encodings, encode_simulation
 
-LARGEST_DEVIATION = 4.0  # a median beyond which the cause is no sensor
+LARGEST_DEVIATION = 2.0  # a median beyond which the cause is no sensor
 _HELD_OUT, _STRETCH = 4, 40  # every fourth stretch of that many windows
 _NOMINAL_WALKS, _MISMATCHED_WALKS, _LONGEST_S, _MISMATCHED_S = 4, 24, 40.0, 10.0
 _CLEAR_MISMATCH = 2.0

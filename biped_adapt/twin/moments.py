@@ -13,8 +13,8 @@ from biped_adapt.robot.signals import GRAVITY, Array
 from biped_adapt.twin.walk import Walk
 
 _WINDOW_S, _SPACING_S = 0.08, 0.02
-_CLEARANCE_M = 0.01
-_FEWEST = 100  # moments on each foot
+_CLEARANCE_M, _SURELY_UP_M = 0.01, 0.025  # a swinging leg's inertia can pass for a load, which a height cannot
+_FEWEST = 60  # moments on each foot
 
 
 def _accelerometer_bias(walk: Walk, spells: Array) -> Array:
@@ -97,11 +97,12 @@ class Moments:
             for side, foot in enumerate(profile.feet)
         ]
         left, right = (rotations.rotate(sole, self.up).min(axis=1) for sole in soles)
-        both = usable & (load.min(axis=1) > 0.25)
+        both = usable & (load.min(axis=1) > 0.25) & (np.abs(right - left) < _SURELY_UP_M)
         above = right - left - (np.median((right - left)[both]) if both.any() else 0.0)  # less the encoders' error
-        self.support = np.where(both, 2, -1)
+        self.support = np.where(both & (np.abs(above) < _CLEARANCE_M), 2, -1)
         for side, sign in enumerate((1, -1)):
-            alone = usable & (sign * above > _CLEARANCE_M) & (load[:, side] > 0.4) & (load[:, 1 - side] < 0.2)
+            free = sign * above > np.where(load[:, 1 - side] < 0.2, _CLEARANCE_M, _SURELY_UP_M)
+            alone = usable & free & (load[:, side] > 0.4)
             self.support[binary_erosion(alone)] = side
             if (self.support == side).sum() < _FEWEST:
                 raise BipedAdaptError("has no walking: the feet do not take turns in carrying the robot")
