@@ -5,12 +5,14 @@ from typing import Annotated
 
 import typer
 
-from biped_adapt.cli.common import Control, ModelsFolder, ParamsFile, Robot, console
+from biped_adapt.cli.common import AnyRobot, Control, ModelsFolder, ParamsFile, Task, built_in_robot, console
 from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.robot.signals import VELOCITY
 
 
 def realtime(
-    robot: Robot = "strider",
+    robot: AnyRobot = None,
+    task: Task = "velocity",
     duration: Annotated[float, typer.Option(min=2, max=86400, help="Seconds of walking.")] = 60.0,
     control: Control = "effort",
     params_file: ParamsFile = None,
@@ -24,7 +26,8 @@ def realtime(
     from biped_adapt.ros.supervisor import require_ros
 
     files = {"params_file": str(params_file or ""), "models": str(models or ""), "state_file": str(out / "adapted.npz")}
-    options = parse(SimOptions, {"robot": robot, "control": control, **files})
+    walk = {"robot": robot or built_in_robot(task), "task": task, "motion_capture": task != VELOCITY}
+    options = parse(SimOptions, {**walk, "control": control, **files})
     check(options)
     require_ros()
     from biped_adapt.ros.realtime import measure

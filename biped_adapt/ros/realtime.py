@@ -19,11 +19,14 @@ from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 
 from biped_adapt.control.modes import Mode
+from biped_adapt.evaluation.paths import draw_path
+from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.signals import Array
+from biped_adapt.robot.signals import VELOCITY, Array, TaskName
 from biped_adapt.ros import topics
 from biped_adapt.ros.conversions import write_twist
 from biped_adapt.ros.graph import BRIDGE, LISTENERS, SimOptions, node_specs
+from biped_adapt.ros.hand_messages import write_path
 from biped_adapt.ros.inbox import Inbox
 from biped_adapt.ros.lockstep import WHILE_WALKING
 from biped_adapt.ros.operator import PATIENCE_S
@@ -52,7 +55,9 @@ def _pair(values: Array) -> str:
 
 
 class _Rig:
-    def __init__(self, bridge: TimedBridge, echo: subprocess.Popen[bytes]) -> None:
+    def __init__(self, bridge: TimedBridge, echo: subprocess.Popen[bytes], task: TaskName) -> None:
+        self._paths, self._following = None if task == VELOCITY else bridge.advertise(topics.EE_PATH), False
+        bridge.listen(topics.HAND_PATH, lambda message: setattr(self, "_following", bool(message.data)))
         self.bridge, self.echo, self.executor = bridge, echo, make_executor()
         self.executor.add_node(bridge)
         self.watch: Callable[[], None] = lambda: None
@@ -93,10 +98,19 @@ class _Rig:
         self.start_script(seconds)
 
     def start_script(self, seconds: float) -> None:
-        """The same random commands each time, for that long after they have settled."""
-        self._script = draw_script(np.random.default_rng(0), self.bridge.profile, seconds + _SETTLE_S, reach=0.5)
-        self._since = self.bridge.simulated_s
+        """The same random commands or path each time, for that long after they have settled."""
+        rng, profile = np.random.default_rng(0), self.bridge.profile
+        if self._paths is None:
+            self._script, self._since = (
+                draw_script(rng, profile, seconds + _SETTLE_S, reach=0.5),
+                self.bridge.simulated_s,
+            )
+        else:
+            rows = draw_path(rng, seconds + _SETTLE_S) * [1, 0.7, 0.7, 0.7] + [0, *ArmKinematics(profile).home_b]
+            self._paths.publish(write_path(rows[:: max(5, len(rows) // 1000)], profile.file.base_link))
         self.wait(_SETTLE_S)
+        if self._paths is not None and not self._following:
+            raise BipedAdaptError("the hand does not follow its path")
 
 
 @contextmanager
@@ -109,7 +123,7 @@ def _rig(options: SimOptions, log: IO[str]) -> Iterator[_Rig]:
         echo = start_child([sys.executable, "-m", "biped_adapt.ros.echo", *ros_arguments(spec, options)], log)
         stack.callback(echo.wait)
         stack.callback(echo.kill)
-        rig = _Rig(TimedBridge(), echo)
+        rig = _Rig(TimedBridge(), echo, options.task)
         for cleanup in (rig.bridge.destroy_node, rig.executor.shutdown, rig.bridge.log.close):
             stack.callback(cleanup)
         gc.collect()

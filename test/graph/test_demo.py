@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from test.helpers import CLI
+from test.helpers import CLI, run_cli
 
 
 @pytest.mark.parametrize("half_s", [9, pytest.param(None, marks=pytest.mark.slow)], ids=["shortened", "whole"])
@@ -29,6 +29,14 @@ def test_the_demo_shows_an_improvement_without_torch_or_a_display(tmp_path, half
         before, after = map(float, re.search(rf"^ {label} +([\d.]+) +([\d.]+)", result.stdout, re.MULTILINE).groups())
         assert after < 0.6 * before
     assert Path(result.stdout.split("Plot: ")[1].strip()).read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.slow
+def test_the_hands_demo_shows_an_improvement(tmp_path):
+    result = run_cli("demo", "--task", "loco_manipulation", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    before, after = map(float, re.search(r"hand error, mm +([\d.]+) +([\d.]+)", result.stdout).groups())
+    assert after < 0.5 * before
 
 
 def listening_addresses(pid):
