@@ -20,7 +20,7 @@ class TestReaching(unittest.TestCase):
         with Watcher("sim", lambda: None, also=[topics.TRUE_EE]) as watcher:
             paths, goal = watcher.publisher(topics.EE_PATH), [0.9, 0.2, 0.85]
             watcher.wait_for_report("policy", "walking")
-            watcher.wait(lambda: paths.get_subscription_count() == 2, "the policy")
+            watcher.wait(lambda: paths.get_subscription_count() >= 2, "the policy")
             paths.publish(write_path(np.array([[0, *goal]])))
             watcher.let_pass(6)
             np.testing.assert_allclose(PointCodec("").read(watcher.latest[topics.TRUE_EE])[0], goal, atol=0.004)
