@@ -42,7 +42,7 @@ def test_scores_ignore_sway_within_a_stride_and_what_lies_outside_the_window(str
         "joints": np.full((1, 300, 12), 0.1),
     }
     scores = score(trace | {"phase": None}, {"joints": np.zeros((1, 300, 12))}, strider, 2.0)
-    np.testing.assert_allclose([scores[name][0] for name in METRICS], [0.5, 0.2, 0.1, 0.01], atol=1e-6)
+    np.testing.assert_allclose([scores[name][0] for name in METRICS[:-1]], [0.5, 0.2, 0.1, 0.01], atol=1e-6)
 
 
 def test_ratios_count_only_runs_that_both_survive():

@@ -41,7 +41,8 @@ class Comparison:
 
     def __post_init__(self) -> None:
         self.half = round(_HALF_S / self.profile.period)
-        script = np.vstack([_SCRIPT, _SCRIPT + np.array([_HALF_S, 0, 0, 0])])
+        half = _SCRIPT[_SCRIPT[:, 0] < _HALF_S]
+        script = np.vstack([half, half + np.array([_HALF_S, 0, 0, 0])])
         commands = scripted_commands([script], self.profile.period, 2 * self.half)[0]
         self.commands = np.clip(commands, self.profile.command_min, self.profile.command_max)
         self.length = len(self.commands)

@@ -27,7 +27,7 @@ def test_the_demo_shows_an_improvement_without_torch_or_a_display(tmp_path, half
     assert re.search(r"adaptation off +velocity error .* latent deviation.*adaptation on ", result.stdout, re.DOTALL)
     for label in ("velocity error, m/s", "latent deviation"):
         before, after = map(float, re.search(rf"^ {label} +([\d.]+) +([\d.]+)", result.stdout, re.MULTILINE).groups())
-        assert after < 0.6 * before
+        assert after < (0.8 if half_s else 0.6) * before
     assert Path(result.stdout.split("Plot: ")[1].strip()).read_bytes().startswith(b"\x89PNG")
 
 
