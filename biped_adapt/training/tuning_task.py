@@ -23,20 +23,26 @@ from biped_adapt.training.frozen_column import FrozenColumn, command_wiring
 from biped_adapt.training.progressive import SHIFT_UNIT, TARGET_UNIT_RAD, ramp_memory
 
 _COMMAND_LASTS_S, _PUSH_EVERY_S, _PUSH_M_S = 2.0, 20.0, 0.3
+_FAR_SHARE = 0.25
 _VELOCITY_NOISE = 0.02  # m/s, of an estimate that a policy observes
 # Per second, against 1 for staying up: per m/s, per rad/s, and per rad^2 of the mean joint's target.
-_VELOCITY_COST, _YAW_COST, _CHANGE_COST, _JITTER_COST = 6.0, 1.5, 4.0, 4.0
+_VELOCITY_COST, _YAW_COST, _CHANGE_COST, _JITTER_COST = 6.0, 1.5, 4.0, 20.0
 _SHIFT_COST = 0.1  # per (m/s)^2 of the command's shift
 
 
 def _near(twin: Scenario, rng: np.random.Generator) -> Scenario:
-    """The twin is never exact, so each robot differs from it a little."""
+    """The twin is never exact, so each robot differs from it a little.
+
+    Some are much stronger and later. Without them, tuning raises the loop's gain to the edge of oscillation.
+    """
+    far = rng.random() < _FAR_SHARE
     changes = {
-        "motor_strength": twin.motor_strength * rng.uniform(0.98, 1.02),
+        "motor_strength": twin.motor_strength * rng.uniform(0.98, 1.35 if far else 1.02),
         "com_shift_m": tuple(twin.com_shift_m + rng.uniform(-0.002, 0.002, 3)),
         "encoder_offset_rad": max(twin.encoder_offset_rad, 0.003),
-        "delay_s": float(np.clip(twin.delay_s + rng.uniform(-0.002, 0.004), 0, 0.1)),
+        "delay_s": float(np.clip(twin.delay_s + rng.uniform(-0.002, 0.012 if far else 0.004), 0, 0.1)),
         "ground_friction": twin.ground_friction or (rng.uniform(0.5, 1.2) if rng.random() < 0.5 else None),
+        "joint_damping_s": twin.joint_damping_s * (rng.random() if far else 1.0),
         "onset_s": 0.0,
     }
     return twin.model_copy(update=changes)
@@ -59,7 +65,7 @@ class TuningTask:
         self._fifths = averager([len(part) for part in np.array_split(self._weights, min(5, len(self._weights)))])
         self._goal, self._command, self._memory = np.zeros((3, robots, 3))
         self._read, self._write = command_wiring(profile)
-        self._change = np.zeros((robots, len(profile.action_joints)))
+        self._targets = (np.tile(profile.default_pose, (robots, 1)),) * 2
         self.action_scale = np.abs(np.ones(len(profile.action_joints)) * profile.file.policy.action_scale)
         self._tilt = np.roll(Rotation.from_euler("xy", twin.imu_tilt_deg, degrees=True).as_quat(), 1)
         self._truth = self.plant.observe()
@@ -111,11 +117,10 @@ class TuningTask:
         error = self._weights @ self._errors.window
         speed_error = np.linalg.norm(error[:, :2], axis=1)
         cost = _VELOCITY_COST * speed_error + _YAW_COST * np.abs(error[:, 2])
-        cost += _CHANGE_COST * np.square(change).mean(axis=1) + _JITTER_COST * np.square(change - self._change).mean(
-            axis=1
-        )
+        jitter = targets - 2 * self._targets[0] + self._targets[1]
+        cost += _CHANGE_COST * np.square(change).mean(axis=1) + _JITTER_COST * np.square(jitter).mean(axis=1)
         cost += _SHIFT_COST * np.square(shift).sum(axis=1)
-        self._change = change
+        self._targets = targets, self._targets[0]
         fell = ~(self.plant.height() > FALLEN_HEIGHT * self.plant.standing_height)
         fell |= ~(tilt(self._truth.orientation[:, -1]) < MAX_TILT_RAD)
         for row in np.flatnonzero(fell).tolist():

@@ -26,7 +26,7 @@ AXES = {
     "ground_friction": Axis(None, (0.1, 2.0)),
     "link_mass_scale": _FACTOR,
     "link_inertia_scale": Axis(1, (0.5, 2.0)),
-    "payload_fraction": Axis(0, (-0.2, 0.5)),
+    "payload_fraction": Axis(0, (0, 0.5)),
     **{f"com_shift_{axis}_m": _SHIFT for axis in "xyz"},
     **dict.fromkeys(("motor_strength", "left_leg_strength", "right_leg_strength"), _FACTOR),
     "armature_scale": Axis(1, (0.25, 4.0)),

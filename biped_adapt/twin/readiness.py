@@ -176,7 +176,15 @@ def judge(plan: Plan) -> Verdict:
         if (covering := _covering(plan, axis)) is not None:
             low, high = _gaps(value, edges := plan.ranges[covering])
             required = plan.margins.get(axis, plan.margins.get(covering, USUAL_MARGIN))
-            margins.append(Margin(axis, value, None if AXES[axis].floored and edges[0] <= 0 else low, high, required))
+            margins.append(
+                Margin(
+                    axis,
+                    value,
+                    None if AXES[axis].floored and edges[0] <= 0 and value > -USUAL_MARGIN else low,
+                    high,
+                    required,
+                )
+            )
         elif _clearly_off(plan, axis, value):
             strays.append(f"{axis} was never randomized, and the real robot has {value:.3g}")
     varied = {axis for axis, (low, high) in plan.ranges.items() if low < high}
