@@ -5,20 +5,16 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from rsl_rl.algorithms import PPO
-from rsl_rl.models import MLPModel
-from rsl_rl.storage import RolloutStorage
-from tensordict import TensorDict
 
 from biped_adapt.robot.profile import Profile
 from biped_adapt.sim.scenario import Scenario
+from biped_adapt.training.ppo import build_ppo, observe
 from biped_adapt.training.progressive import NewColumn, export_progressive
 from biped_adapt.training.tuning_task import TuningTask
 
 ROBOTS, STEPS_PER_UPDATE = 256, 16
 _EXPLORATION = 0.12
 _HOLD = 4  # policy steps for which one draw of noise lasts, since the body would average a quicker one away
-_GROUPS = {"actor": ["actor"], "critic": ["critic"]}
 
 
 @dataclass(frozen=True)
@@ -37,23 +33,11 @@ class FineTuner:
         for _ in range(4 * profile.stride_steps):
             seen.append(task.observe()[0])
             task.step(np.zeros((robots, actions)))
-        self._observation = self._observe()
+        self._observation = observe(self._task)
         network = {"class_name": NewColumn, "sample": np.vstack(seen), "widths": task.frozen.widths}
-        exploration = {"class_name": "GaussianDistribution", "init_std": _EXPLORATION, "std_type": "log"}
-        self._actor = MLPModel(
-            self._observation, _GROUPS, "actor", actions, network_cfg=network, distribution_cfg=exploration
-        )
-        critic = MLPModel(self._observation, _GROUPS, "critic", 1, hidden_dims=[128, 128])
-        storage = RolloutStorage("rl", robots, STEPS_PER_UPDATE, self._observation, [actions], "cpu")
-        self._ppo = PPO(
-            self._actor,
-            critic,
-            storage,
-            num_learning_epochs=4,
-            num_mini_batches=4,
-            gamma=0.85,
-            lam=0.9,
-            entropy_coef=0.0,
+        settings = {"num_mini_batches": 4, "gamma": 0.85, "lam": 0.9, "entropy_coef": 0.0}
+        self._ppo, self._actor, _ = build_ppo(
+            self._observation, actions, network, _EXPLORATION, [128, 128], STEPS_PER_UPDATE, **settings
         )
 
     def update(self, done: float) -> Progress:
@@ -66,7 +50,7 @@ class FineTuner:
                 rewards, falls = np.zeros(len(noise), np.float32), np.zeros(len(noise), bool)
                 for _ in range(_HOLD):
                     reward, fell, error = task.step((self._actor.mlp(self._observation["actor"]) + noise).numpy())
-                    rewards, falls, self._observation = rewards + reward * ~falls, falls | fell, self._observe()
+                    rewards, falls, self._observation = rewards + reward * ~falls, falls | fell, observe(self._task)
                     log.append([60 * fell.mean() / task.profile.period, error])
                 ppo.process_env_step(self._observation, torch.from_numpy(rewards).float(), torch.from_numpy(falls), {})
             ppo.compute_returns(self._observation)
@@ -77,7 +61,3 @@ class FineTuner:
 
     def export(self, path: Path) -> None:
         export_progressive(self._task.frozen, self._actor.mlp, self._task.profile, self._task.action_scale, path)
-
-    def _observe(self) -> TensorDict:
-        actor, critic = self._task.observe()
-        return TensorDict({"actor": torch.from_numpy(actor), "critic": torch.from_numpy(critic)}, [len(actor)])

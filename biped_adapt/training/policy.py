@@ -6,15 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from rsl_rl.algorithms import PPO
-from rsl_rl.models import MLPModel
-from rsl_rl.storage import RolloutStorage
-from tensordict import TensorDict
 
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.storage import read_arrays, write_arrays
 from biped_adapt.training.mirror import MirroredActor, joint_mirror, observation_mirror
 from biped_adapt.training.networks import export
+from biped_adapt.training.ppo import build_ppo, observe
 from biped_adapt.training.walking_task import WalkingTask
 
 CHECKPOINT, POLICY = "checkpoint.npz", "policy.onnx"
@@ -22,7 +19,7 @@ CHECKPOINT_VERSION = 1
 STEPS_PER_UPDATE = 24
 _SAVE_EVERY = 25
 _DIFFICULTY_RAMP = (80, 480)  # updates
-_GROUPS = {"actor": ["actor"], "critic": ["critic"]}
+_EXPLORATION = 0.6
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class PolicyTrainer:
         torch.set_num_threads(threads)
         self._folder, self.update = folder, 0
         self._task = WalkingTask(profile, robots, seed, threads)
-        observation, joints = self._observe(), len(profile.joint_names)
+        observation, joints = observe(self._task), len(profile.joint_names)
         mirror = joint_mirror(self._task.plant.nominal, profile)
         network = {
             "class_name": MirroredActor,
@@ -50,20 +47,15 @@ class PolicyTrainer:
             "mirror_in": observation_mirror(profile, mirror),
             "mirror_out": mirror,
         }
-        exploration = {"class_name": "GaussianDistribution", "init_std": 0.6, "std_type": "log"}
-        self._actor = MLPModel(observation, _GROUPS, "actor", joints, network_cfg=network, distribution_cfg=exploration)
-        critic = MLPModel(observation, _GROUPS, "critic", 1, hidden_dims=[192, 128])
-        storage = RolloutStorage("rl", robots, STEPS_PER_UPDATE, observation, [joints], "cpu")
-        self._ppo = PPO(
-            self._actor, critic, storage,
-            num_learning_epochs=4, num_mini_batches=6, gamma=0.98,
-        )  # fmt: skip
+        self._ppo, self._actor, critic = build_ppo(
+            observation, joints, network, _EXPLORATION, [192, 128], STEPS_PER_UPDATE, num_mini_batches=6, gamma=0.98
+        )
         self._weights = dict(torch.nn.ModuleDict({"actor": self._actor, "critic": critic}).named_parameters())
 
     def run(self, updates: int) -> Iterator[Progress]:
         """Train until `updates` have been made in all. Exploration and step size shrink toward the end."""
         task, ppo, period = self._task, self._ppo, self._task.profile.period
-        observation = self._observe()
+        observation = observe(self._task)
         while self.update < updates:
             task.difficulty = float(np.interp(self.update, _DIFFICULTY_RAMP, (0, 1)))
             remaining = min(1.0, 2.5 * (1 - self.update / updates))
@@ -72,7 +64,7 @@ class PolicyTrainer:
             with torch.inference_mode():
                 for _ in range(STEPS_PER_UPDATE):
                     reward, fell, timed_out, error = task.step(ppo.act(observation).numpy())
-                    observation = self._observe()
+                    observation = observe(self._task)
                     done, extras = torch.tensor(fell | timed_out), {"time_outs": torch.tensor(timed_out)}
                     ppo.process_env_step(observation, torch.tensor(reward, dtype=torch.float32), done, extras)
                     log.append([reward.mean() / period, 60 * fell.mean() / period, error])
@@ -100,7 +92,3 @@ class PolicyTrainer:
             weight.data.copy_(torch.from_numpy(arrays.shaped(name, tuple(weight.shape))))
             moments = {key.split("/")[1]: value for key, value in arrays.items() if key.startswith(f"{name}/")}
             self._ppo.optimizer.state[weight] = {key: torch.from_numpy(value) for key, value in moments.items()}
-
-    def _observe(self) -> TensorDict:
-        actor, critic = self._task.observe()
-        return TensorDict({"actor": torch.from_numpy(actor), "critic": torch.from_numpy(critic)}, [len(actor)])
