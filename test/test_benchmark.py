@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 import torch
 
-from biped_adapt.evaluation import osram
+from biped_adapt.evaluation import harm, osram
 from biped_adapt.evaluation.benchmark import Case, Run
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import METRICS, score
 from biped_adapt.evaluation.pi import PILoop
 from biped_adapt.evaluation.results import error_ratio, harmed
-from biped_adapt.evaluation.rollout import scripted_commands
+from biped_adapt.evaluation.rollout import Episode, scripted_commands
 from biped_adapt.evaluation.studies import auroc
 from biped_adapt.robot.signals import Drive
 from biped_adapt.sim.scenario import NOMINAL, Scenario
-from test.helpers import ROBOTS, profile_or_skip, resting_state, run_cli, walk
+from test.helpers import ROBOTS, SCRIPT, call_cli, profile_or_skip, resting_state, run_cli, walk
 
 SUITE = """
 duration_s: 4
@@ -109,6 +109,23 @@ def test_bench_writes_a_row_per_run_whatever_the_number_of_workers(tmp_path):
     assert (rows["limp", "both"]["fell"], rows["limp", "both"]["velocity_error"]) == ("1", "")
     assert rows["loose", "both"]["fell"] == "0"
     assert "1/3" in result.stdout and (tmp_path / "2" / "errors.png").stat().st_size > 5000
+
+
+def test_the_harm_study_counts_falls_against_the_policy_alone(strider, monkeypatch):
+    def falls(job):
+        return np.array({"off": [0, 1, 1, 0], "both": [1, 0, 0, 0]}.get(job[2], [0, 1, 1, 0]), bool)
+
+    monkeypatch.setattr(harm, "_falls", falls)
+    figures = harm.count_harm(strider, MethodSettings(), harm.draw_walks(strider, 4, 0), 1)
+    assert [figures[key] for key in ("off, falls", "both, harmed", "both, saved", "pi, harmed")] == [2, 1, 2, 0]
+
+
+def test_study_runs_from_the_command_line(monkeypatch, capsys):
+    walks = [Episode(scenario, SCRIPT, 0) for scenario in (NOMINAL, Scenario(motor_strength=0.05))]
+    monkeypatch.setattr(harm, "WALK_S", 1.0)
+    monkeypatch.setattr(harm, "draw_walks", lambda *_: walks)
+    assert call_cli("study", "harm", "--robot", "strider", "--workers", 1) == 0
+    assert {"walks: 2", "off, falls: 1", "both, harmed: 0"} <= set(capsys.readouterr().out.splitlines())
 
 
 def test_auroc_counts_ordered_pairs():

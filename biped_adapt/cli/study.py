@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from biped_adapt.cli.common import ModelsFolder, Robot, console, require_training_tools
+from biped_adapt.cli.common import ModelsFolder, Robot, Workers, console, require_training_tools
 
 
 class Study(str, Enum):
     DEVIATION = "deviation"
+    HARM = "harm"
     RECOVERY = "recovery"
     ENDURANCE = "endurance"
     RESUME = "resume"
@@ -23,11 +24,16 @@ def study(
     name: Annotated[Study, typer.Argument(help="What to measure. Run `speed` on an idle machine.")],
     robot: Robot,
     models: ModelsFolder = None,
-    draws: Annotated[int, typer.Option(min=1, help="twin: how many random robots to record.")] = 10,
+    draws: Annotated[
+        int | None, typer.Option(min=1, help="How many random robots. [default: 192 for harm, 10 for twin]")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="harm: which random robots.")] = 0,
+    workers: Workers = None,
 ) -> None:
     """Measure what the suites' scores do not show."""
-    from biped_adapt.evaluation import speed, studies
+    from biped_adapt.evaluation import harm, speed, studies
     from biped_adapt.evaluation.methods import MethodSettings
+    from biped_adapt.evaluation.workers import cores
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.ros.supervisor import require_ros
 
@@ -41,6 +47,8 @@ def study(
     }
     if name in in_process:
         figures = in_process[name](profile, settings)
+    elif name is Study.HARM:
+        figures = harm.count_harm(profile, settings, harm.draw_walks(profile, draws or 192, seed), workers or cores())
     else:
         require_ros()
         from biped_adapt.cli import twin_study
@@ -49,6 +57,6 @@ def study(
             require_training_tools()
             figures = twin_study.alignment(profile, settings)
         else:
-            figures = twin_study.twin(profile, draws) if name is Study.TWIN else twin_study.actuators(profile)
+            figures = twin_study.twin(profile, draws or 10) if name is Study.TWIN else twin_study.actuators(profile)
     for label, value in figures.items():
         console.print(f"{label}: {value:.4g}")

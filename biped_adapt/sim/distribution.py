@@ -17,18 +17,20 @@ def _in_ball(rng: np.random.Generator, radius: float) -> list[float]:
     return list(direction / np.linalg.norm(direction) * radius * rng.random() ** (1 / 3))
 
 
-def draw_scenario(rng: np.random.Generator, profile: Profile, duration_s: float = 0.0) -> Scenario:
+def draw_scenario(
+    rng: np.random.Generator, profile: Profile, duration_s: float = 0.0, severity: float = 1.0
+) -> Scenario:
     """A few large effects among small ones, or none. Given a duration, some start in mid-run.
 
     Slope, rough ground, backlash, torque lag and pushes are never drawn: they test what
-    adaptation has not seen.
+    adaptation has not seen. So does a `severity` above 1, which multiplies each effect.
     """
     if rng.random() < NOMINAL_SHARE:
         return Scenario()
     sizes = rng.uniform(0, 0.2, 12) * (rng.random(12) < 0.5)
     large = rng.choice(12, size=rng.integers(1, 5), replace=False)
     sizes[large] = rng.uniform(0.5, 1.0, len(large))
-    payload, com, motors, leg, joint, delay, friction, damping, encoder, imu, ground, pull = sizes
+    payload, com, motors, leg, joint, delay, friction, damping, encoder, imu, ground, pull = severity * sizes
 
     def weak_or_strong(size: float) -> float:
         return 1 + 0.3 * size * (-1 if rng.random() < 0.75 else 1)
@@ -38,7 +40,7 @@ def draw_scenario(rng: np.random.Generator, profile: Profile, duration_s: float 
         return [length * np.cos(angle), length * np.sin(angle)]
 
     overall = weak_or_strong(motors)
-    one_leg = np.clip(weak_or_strong(leg), 0.65 / overall, 1.35 / overall)
+    one_leg = np.clip(weak_or_strong(leg), (1 - 0.35 * severity) / overall, (1 + 0.35 * severity) / overall)
     keys: dict[str, Any] = {
         "payload_fraction": 0.22 * payload,
         "payload_offset_m": _in_ball(rng, 0.1),
