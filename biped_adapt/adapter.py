@@ -130,7 +130,7 @@ class Adapter:
 
     def save(self, path: str | Path) -> None:
         """Write what was learned, for `resume` or for `biped-adapt up --resume --state-file`."""
-        memory: Memory = self._snapshots["behavior"].latest | self._snapshots["reference"].latest
+        memory: Memory = self._resumed | self._snapshots["behavior"].latest | self._snapshots["reference"].latest
         self._state_file(path).save(memory)
 
     def _state_file(self, path: str | Path) -> StateFile:

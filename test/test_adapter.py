@@ -42,7 +42,8 @@ def test_it_gives_what_the_pipeline_does_in_spite_of_bad_calls_and_resumes(strid
         truth = plant.step(step.motors, 10)
     assert (adapted.kp / strider.kp).max() > 1.15 and adapted.guard["behavior"] == "adapting"
     adapter.save(tmp_path / "state")
-    resumed = Adapter("strider", resume=tmp_path / "state")
+    Adapter("strider", resume=tmp_path / "state").save(tmp_path / "passed on")
+    resumed = Adapter("strider", resume=tmp_path / "passed on")
     assert ([resumed.step(**arguments(measured)) for _ in range(20)][-1].kp / strider.kp).max() > 1.1
 
 
