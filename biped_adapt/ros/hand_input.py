@@ -17,13 +17,13 @@ from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.signals import Array, HandDrive, RobotState
 from biped_adapt.ros import topics
 from biped_adapt.ros.hand_messages import HandDriveCodec, PointCodec, frame_of, read_path
-from biped_adapt.ros.inputs import Recent
+from biped_adapt.ros.inputs import Copies, Recent
 from biped_adapt.ros.node import StackNode
 from biped_adapt.ros.topics import Topic
 from biped_adapt.ros.wire import BadMessage, native, stamp_of
 
 _LOST_M = 0.6  # between goal and hand: the robot is stuck, or its frame has jumped
-_NOTICE_S, _TWIN_S = 5.0, 0.25
+_NOTICE_S = 5.0
 _SHOWN_POINTS = 200
 
 
@@ -39,11 +39,12 @@ class HandInput:
         self._latest: tuple[float, RobotState, Array] | None = None
         self._drive: HandDrive | None = None
         self._obstacle, self.corrected = "the robot is not walking", False
-        self._heard, self._heard_at, self._notice, self._noticed_at = b"", -math.inf, "", -math.inf
+        self._copies, self._notice, self._noticed_at = Copies(), "", -math.inf
         self._target_codec = PointCodec(topics.EE_TARGET.name)
         for topic, read in ((topics.EE_PATH, read_path), (topics.EE_TARGET, self._read_target)):
             for qos in (topics.RELIABLE, topics.BEST_EFFORT):  # for any publisher, and without loss where it can be
-                node.create_subscription(topic.type, topic.name, partial(self._on_goal, topic, read), qos, raw=True)
+                callback = partial(self._on_goal, topic, read, qos is topics.RELIABLE)
+                node.create_subscription(topic.type, topic.name, callback, qos, raw=True)
         node.listen(topics.EXTERNAL_EE, partial(self._on_external, PointCodec(topics.EXTERNAL_EE.name)))
         node.listen(topics.HAND_CORRECTION, partial(self._on_correction, PointCodec(topics.HAND_CORRECTION.name)))
 
@@ -93,10 +94,11 @@ class HandInput:
     def _read_target(self, data: bytes) -> tuple[set[str], Array]:
         return {frame_of(data)}, np.array([[0.0, *self._target_codec.row(data)]])
 
-    def _on_goal(self, topic: Topic, read: Callable[[bytes], tuple[set[str], Array]], data: bytes) -> None:
-        if data == self._heard and time.monotonic() - self._heard_at < _TWIN_S:  # by both subscriptions
+    def _on_goal(
+        self, topic: Topic, read: Callable[[bytes], tuple[set[str], Array]], reliable: bool, data: bytes
+    ) -> None:
+        if self._copies.is_copy(data, reliable, time.monotonic()):
             return
-        self._heard, self._heard_at = data, time.monotonic()
         try:
             frames, rows = read(native(data, topic.type))
             if self._obstacle or self._latest is None:

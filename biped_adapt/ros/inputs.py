@@ -1,4 +1,4 @@
-"""Ways for a node to line up its inputs by stamp."""
+"""Ways for a node to line up its inputs."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -14,6 +14,7 @@ from biped_adapt.ros.wire import BadMessage, stamp_of
 T = TypeVar("T")
 _KEPT = 8
 _DISTRUST_STEPS = 50
+_COPY_S = 2.0  # by which one subscription may hear a message later than another
 
 
 class Recent(Generic[T]):
@@ -38,6 +39,23 @@ class Recent(Generic[T]):
 
     def before(self, stamp: int, max_age_s: float) -> T | None:
         return next((value for at, value in reversed(self._entries) if 0 < stamp - at <= max_age_s * 1e9), None)
+
+
+class Copies:
+    """Tells a new message from its copy, on a topic with a reliable and a best-effort subscription."""
+
+    def __init__(self) -> None:
+        self._unpaired: deque[tuple[float, bool, bytes]] = deque(maxlen=256)
+
+    def is_copy(self, data: bytes, reliable: bool, now: float) -> bool:
+        while self._unpaired and now - self._unpaired[0][0] > _COPY_S:
+            self._unpaired.popleft()
+        for index, (_, source, heard) in enumerate(self._unpaired):
+            if source != reliable and heard == data:
+                del self._unpaired[index]
+                return True
+        self._unpaired.append((now, reliable, data))
+        return False
 
 
 class StateInput:

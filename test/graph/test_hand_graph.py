@@ -9,6 +9,7 @@ from biped_adapt.control.hand_path import along
 from biped_adapt.ros import topics
 from biped_adapt.ros.graph import SimOptions
 from biped_adapt.ros.hand_messages import MAX_POSES, PointCodec, read_path, write_path
+from biped_adapt.ros.inputs import Copies
 from biped_adapt.ros.supervisor import Supervisor
 from biped_adapt.ros.wire import BadMessage, stamp_of
 from test.graph.watcher import Watcher
@@ -54,6 +55,18 @@ def test_a_path_survives_the_wire_whatever_its_frames_names():
     message.poses = message.poses[:1] * (MAX_POSES + 1)
     with pytest.raises(BadMessage, match="the most is"):
         read_path(serialize_message(message))
+
+
+@pytest.mark.parametrize(
+    ("heard", "taken"),
+    [("AaBb", "ab"), ("ABa", "ab"), ("ABAaba", "aba"), ("aa", "aa"), ("A....a", "aa")],
+    ids=["in turn", "a late copy and a lost one", "back and forth", "best effort alone", "long after"],
+)
+def test_each_goal_is_taken_once_whichever_subscription_hears_it(heard, taken):
+    """Capitals come reliably, and each character takes 0.6 s."""
+    copies, goals = Copies(), [(0.6 * at, goal) for at, goal in enumerate(heard) if goal != "."]
+    new = [goal for now, goal in goals if not copies.is_copy(goal.lower().encode(), goal.isupper(), now)]
+    assert "".join(new).lower() == taken
 
 
 def test_the_loaded_hand_follows_a_path_and_the_monitor_shows_it(watcher):
