@@ -82,6 +82,10 @@ class _Rig:
         end = self.bridge.simulated_s + seconds
         self.run(lambda: self.bridge.simulated_s >= end, "the simulation", PATIENCE_S + 5 * seconds)
 
+    def require_walking(self) -> None:
+        if self.bridge.mode != Mode.WALK:
+            raise BipedAdaptError("the walk ended in a fault, as it does when this computer stalls for 60 ms")
+
     def start_walking(self, seconds: float) -> None:
         """From any mode."""
         deadline = time.monotonic() + PATIENCE_S
@@ -109,6 +113,7 @@ class _Rig:
             rows = draw_path(rng, seconds + _SETTLE_S) * [1, 0.7, 0.7, 0.7] + [0, *ArmKinematics(profile).home_b]
             self._paths.publish(write_path(rows[:: max(5, len(rows) // 1000)], profile.file.base_link))
         self.wait(_SETTLE_S)
+        self.require_walking()
         if self._paths is not None and not self._following:
             raise BipedAdaptError("the hand does not follow its path")
 
@@ -146,8 +151,7 @@ def _walk(rig: _Rig, graph: Supervisor, seconds: float) -> Iterator[Figure]:
     rig.wait(seconds - warm_up)
     last, elapsed = _usage(pids), time.monotonic() - started
     rig.wait(0.2)
-    if bridge.mode != Mode.WALK:
-        raise BipedAdaptError("the walk ended in a fault")
+    rig.require_walking()
 
     ours, echo = _quantiles(ours), _quantiles(echo)
     yield "echo beside the stack, ms", _pair(echo)
@@ -173,6 +177,7 @@ def _listeners(rig: _Rig, graph: Supervisor, options: SimOptions, seconds: float
         bridge.start_watch(seconds)
         first, started = _usage(pids), time.monotonic()
         rig.wait(seconds + 0.2)
+        rig.require_walking()
         busy = sum(usage[0] - first[name][0] for name, usage in _usage(pids).items())
         return bridge.delays(topics.JOINT_COMMAND), busy / (time.monotonic() - started)
 
