@@ -8,13 +8,13 @@ where the hand ends up: correcting that is an adapter's job.
 import numpy as np
 
 from biped_adapt.control.bounded import clamp, follow, slew
+from biped_adapt.control.hand_path import SPEED_SHARE
 from biped_adapt.robot import rotations
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import AHEAD_S, Array, HandDrive, RobotState
 
-_SPEED_SHARE = 0.7  # of the profile's command range
 _RETURN_SPEED = 1.0  # rad/s, of an arm without a goal
 _CORRECTION_SLEW, _CORRECTION_FADE_S = 1.0, 1.0  # m/s; for the largest one, once it is stale
 
@@ -91,7 +91,7 @@ class HandController:
         last = min(last, AHEAD_S[-1])
         pace = (_at(ahead_w, last) - _at(ahead_w, first)) / (last - first) * [1, 1, 0]
         command = pace + self._lags.mean(axis=0) * [params.base_gain, params.base_gain, params.heading_gain]
-        low, high = _SPEED_SHARE * profile.command_min, _SPEED_SHARE * profile.command_max
+        low, high = SPEED_SHARE * profile.command_min, SPEED_SHARE * profile.command_max
         return clamp(rotations.turned(command, -yaw), low, high)
 
     def _reach(self, state: RobotState, goal_b: Array) -> Array:

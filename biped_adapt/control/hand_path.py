@@ -8,6 +8,7 @@ from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import AHEAD_S, Array
 
+SPEED_SHARE = 0.7  # of the profile's command range, at which the base may follow the hand
 _LONGEST_WAIT_S = 60.0
 _HEADROOM_M = 0.03  # of the workspace, for the gait's bounce
 _PACE_S = 0.5  # over which a path's speed counts: the arm can make up for a shorter burst
@@ -76,7 +77,7 @@ class HandPath:
         times = np.concatenate([rows[:, 0], rows[:, 0] - _PACE_S])
         with np.errstate(over="ignore", invalid="ignore"):
             speed = np.linalg.norm(along(rows, times + _PACE_S) - along(rows, times), axis=1).max() / _PACE_S
-        if not speed <= (limit := 0.7 * self._profile.command_max[:2].max()):
+        if not speed <= (limit := SPEED_SHARE * self._profile.command_max[:2].max()):
             raise BipedAdaptError(
                 f"is out of reach: it moves at {speed:.3g} m/s, and the robot may walk at {limit:.2f}"
             )

@@ -11,10 +11,10 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
-from biped_adapt.recording.timeline import ADAPTERS, Timeline
+from biped_adapt.recording.timeline import Timeline
 from biped_adapt.recording.tracking import Tracking, tracking
 from biped_adapt.robot.resources import share_dir
-from biped_adapt.robot.signals import Array
+from biped_adapt.robot.signals import ADAPTERS, Array
 
 REPORT_VERSION = 1
 _NO_EVENT = ("adapting", "resuming", "observing", "waiting", "starting")

@@ -11,9 +11,8 @@ import numpy as np
 from biped_adapt.recording.fields import AXES, joint_rows, planar, wxyz, xyz
 from biped_adapt.recording.format import Message
 from biped_adapt.recording.reader import Bag, header_stamp
-from biped_adapt.robot.signals import Array
+from biped_adapt.robot.signals import ADAPTERS, Array
 
-ADAPTERS = {"behavior_encoder": "behavior", "reference_optimizer": "reference"}
 _GAP_S = 1.0
 _GAINS_EVERY_S = 0.2
 _ERROR = 2  # of a DiagnosticStatus

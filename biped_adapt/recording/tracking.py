@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from biped_adapt.recording.timeline import ADAPTERS, Timeline
+from biped_adapt.recording.timeline import Timeline
 from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import Array
+from biped_adapt.robot.signals import ADAPTERS, Array
 
 _USUAL_STRIDE_S = 0.8
 _SETTLING_S = 3.0

@@ -19,6 +19,9 @@ TaskName = Literal["velocity", "loco_manipulation"]
 VELOCITY: TaskName = "velocity"
 LOCO_MANIPULATION: TaskName = "loco_manipulation"
 
+ADAPTERS = {"behavior_encoder": "behavior", "reference_optimizer": "reference"}
+"""Each adapter's node, and its short name."""
+
 GRAVITY = 9.81
 AHEAD_S = 0.04 * np.arange(26)
 """The times from now at which a hand's goal is known."""

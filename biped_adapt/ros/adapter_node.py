@@ -15,14 +15,14 @@ from biped_adapt.control.modes import Mode
 from biped_adapt.pipeline import load_models
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import Models
-from biped_adapt.robot.signals import VELOCITY, Drive, Memory, RobotState
+from biped_adapt.robot.signals import ADAPTERS, VELOCITY, Drive, Memory, RobotState
 from biped_adapt.ros import topics
 from biped_adapt.ros.conversions import DriveCodec
 from biped_adapt.ros.hand_messages import HandDriveCodec
 from biped_adapt.ros.inputs import StateInput
 from biped_adapt.ros.node import OK, WARN, StackNode, Status
 from biped_adapt.ros.scheduling import give_way
-from biped_adapt.ros.settings import ADAPTERS, AdapterStartup
+from biped_adapt.ros.settings import AdapterStartup
 
 _CALM = ("adapting", "resuming", "starting", "standing", "observing", "waiting", "idle")
 

@@ -14,12 +14,11 @@ from biped_adapt.evaluation.comparison import Comparison
 from biped_adapt.evaluation.hand_comparison import HandComparison
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import Array
+from biped_adapt.robot.signals import ADAPTERS, Array
 from biped_adapt.ros import topics
 from biped_adapt.ros.conversions import OdometryCodec, write_twist
 from biped_adapt.ros.hand_messages import PointCodec, write_path
 from biped_adapt.ros.operator import Operator
-from biped_adapt.ros.settings import ADAPTERS
 from biped_adapt.ros.wire import stamp_of
 
 _SHOW_EVERY_S = 0.2

@@ -170,7 +170,7 @@ def _check_quaternion(imu: Stream) -> Finding:
     others = {
         "it holds (x, y, z, w) in the fields w, x, y, z: assign the parts by name": error(np.roll(orientation, 1, 1)),
         "it holds (w, x, y, z) in the fields x, y, z, w: assign the parts by name": error(np.roll(orientation, -1, 1)),
-        "it is inverted: send the IMU's orientation in the world": error(orientation * [1, -1, -1, -1]),
+        "it is inverted: send the IMU's orientation in the world": error(orientation * rotations.CONJUGATE),
     }
     own, best = error(orientation), min(others, key=others.__getitem__)
     detail = f"its gravity is {own:.1f} degrees from the accelerometer's"

@@ -13,9 +13,9 @@ from biped_adapt.robot.errors import BipedAdaptError, FileError
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.resources import share_dir, user_dir
-from biped_adapt.robot.signals import VELOCITY, TaskName
+from biped_adapt.robot.signals import ADAPTERS, VELOCITY, TaskName
 from biped_adapt.ros.parameter_file import read_parameter_file
-from biped_adapt.ros.settings import ADAPTERS, SCHEMAS, BridgeStartup, Control, TaskStartup
+from biped_adapt.ros.settings import SCHEMAS, BridgeStartup, Control, TaskStartup
 
 Adapt = Literal["off", "behavior", "reference", "both"]
 LISTENERS = ("monitor", "recorder", "web_view")

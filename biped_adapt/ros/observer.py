@@ -11,13 +11,12 @@ from rclpy.serialization import deserialize_message
 from biped_adapt.control.modes import Mode
 from biped_adapt.display.scene import Readings
 from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import Array
+from biped_adapt.robot.signals import ADAPTERS, Array
 from biped_adapt.ros import topics
 from biped_adapt.ros.conversions import AdjustmentCodec, DriveCodec, GaitCodec, JointCodec, OdometryCodec
 from biped_adapt.ros.hand_messages import HandDriveCodec
 from biped_adapt.ros.inbox import Inbox
 from biped_adapt.ros.node import StackNode
-from biped_adapt.ros.settings import ADAPTERS
 from biped_adapt.ros.topics import Topic
 from biped_adapt.ros.wire import BadMessage, native, stamp_of
 

@@ -7,13 +7,12 @@ from nav_msgs.msg import Odometry
 from biped_adapt.control.modes import Mode
 from biped_adapt.evaluation.rollout import scripted_commands
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
+from biped_adapt.robot.signals import ADAPTERS, Array
 from biped_adapt.ros import topics
 from biped_adapt.ros.conversions import write_twist
 from biped_adapt.ros.graph import BRIDGE, SimOptions
 from biped_adapt.ros.isolation import isolated_domain
 from biped_adapt.ros.operator import Operator
-from biped_adapt.ros.settings import ADAPTERS
 from biped_adapt.ros.supervisor import Supervisor
 
 _PATIENCE_S = 1800.0

@@ -15,7 +15,6 @@ from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.signals import TaskName
 
 Control = Literal["effort", "impedance"]
-ADAPTERS = {"behavior_encoder": "behavior", "reference_optimizer": "reference"}
 
 
 class Startup(Parameters):

@@ -38,6 +38,7 @@ class PolicyNode(StackNode[PolicyStartup]):
         self._policy, self.params = Policy(self.profile), PolicyInputParameters()
         self._hand = hand = None if self.startup.task == VELOCITY else HandInput(self)
         unused = SimpleNamespace(params=HandParameters()), SimpleNamespace(params=PathParameters())
+        # The hand's parameters exist in both tasks, so that one parameter file or dump loads in either.
         self.tune(self, self._policy, *(unused if hand is None else (hand.controller, hand.path)))
         self._target_codec = JointCodec(topics.JOINT_TARGETS.name, self.profile.joint_names, ["position"])
         self._adapted_codec = CommandCodec()

@@ -15,6 +15,7 @@ from visualization_msgs.msg import MarkerArray
 from biped_adapt.display.scene import panel_unit
 from biped_adapt.display.skeleton import Skeleton
 from biped_adapt.display.web_page import WebPage
+from biped_adapt.robot.signals import ADAPTERS
 from biped_adapt.ros import topics
 from biped_adapt.ros.conversions import read_twist, write_twist
 from biped_adapt.ros.inbox import Inbox
@@ -23,7 +24,7 @@ from biped_adapt.ros.node import OK, StackNode, Status
 from biped_adapt.ros.observer import Observer
 from biped_adapt.ros.process import run_node
 from biped_adapt.ros.scheduling import stand_back
-from biped_adapt.ros.settings import ADAPTERS, ViewStartup
+from biped_adapt.ros.settings import ViewStartup
 
 _MARKERS_LAST_S = 2.0
 _SWITCH_SETTLES_S = 1.5
