@@ -1,10 +1,12 @@
 """Fits a scenario to a walk: the robot's digital twin."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
 from biped_adapt.robot.userfile import parse
@@ -20,6 +22,7 @@ from biped_adapt.twin.physics import Physics
 from biped_adapt.twin.unknowns import Unknowns, Values, network_weights
 from biped_adapt.twin.walk import Walk
 
+_SHARP_S, _SMOOTH_STRIDES = 0.08, 0.22  # two windows over which the signals are smoothed
 _NINETY = 1.645  # standard deviations
 _VAGUE = 0.5  # an axis whose spread is still this share of the prior's is undetermined
 _NEVER_NEGATIVE = ("joint_friction_fraction", "joint_damping_s")
@@ -68,8 +71,21 @@ def _scenario_keys(axes: dict[str, float], physics: Physics, profile: Profile) -
     }
 
 
+def _views(walk: Walk, profile: Profile) -> list[Physics]:
+    """A sharp view of the walk, and a smooth one unless the steps are too quick for it."""
+    model = build_model(profile, NOMINAL, SAMPLE_PERIOD_S)
+    views = [Physics(profile, model, Moments(walk, profile, _SHARP_S))]
+    with suppress(BipedAdaptError):
+        views.append(Physics(profile, model, Moments(walk, profile, _SMOOTH_STRIDES * profile.stride)))
+    return views
+
+
 def identify(walk: Walk, profile: Profile, network: bool = False) -> Scenario:
-    physics = Physics(profile, build_model(profile, NOMINAL, SAMPLE_PERIOD_S), Moments(walk, profile))
+    """A motor that rattles in its play misleads the sharp view, so the network is fitted to the smooth one.
+
+    The two views agree only as far as the twin has the robot's form. Their difference widens the intervals.
+    """
+    physics, *others = _views(walk, profile)[:: -1 if network else 1]
     unknowns = Unknowns(len(profile.joint_names), network=False)
     found, keys = fit(physics, unknowns, np.zeros(len(unknowns.spread)), 7), {}
     if network:
@@ -77,6 +93,9 @@ def identify(walk: Walk, profile: Profile, network: bool = False) -> Scenario:
         found = fit(physics, unknowns, np.pad(found.vector, (0, len(unknowns.spread) - len(found.vector))), 8)
         hidden, output, lag = (part.tolist() for part in network_weights(unknowns.values(found.vector)))
         keys["actuator_network"] = ActuatorNetwork(hidden=hidden, output=output, lag=lag)
+    for other in others:
+        difference = fit(other, unknowns, found.vector, 3).vector - found.vector
+        found = Fit(found.vector, found.covariance + np.outer(difference, difference))
     estimates, undetermined = _estimates(found, lambda vector: _axes(unknowns.values(vector), physics, profile))
     delay = signal_path.delay(walk, profile.torque_limit)
     estimates = {**delay, "sensor_noise_scale": signal_path.noise_scale(walk), **estimates}

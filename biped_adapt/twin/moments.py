@@ -12,7 +12,7 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import GRAVITY, Array
 from biped_adapt.twin.walk import Walk
 
-_WINDOW_S, _SPACING_S = 0.08, 0.02
+_SPACING_S = 0.02
 _CLEARANCE_M, _SURELY_UP_M = 0.01, 0.025  # a swinging leg's inertia can pass for a load, which a height cannot
 _FEWEST = 60  # moments on each foot
 
@@ -32,7 +32,7 @@ def _accelerometer_bias(walk: Walk, spells: Array) -> Array:
 class Moments:
     """N moments. Signals are in the base's frame, by the IMU's mounting in the profile."""
 
-    def __init__(self, walk: Walk, profile: Profile) -> None:
+    def __init__(self, walk: Walk, profile: Profile, window_s: float) -> None:
         self.period = period = walk.period
         sensors, kinematics = walk.sensors, Kinematics(profile)
         gaps = np.abs(np.diff(walk.stamps, prepend=walk.stamps[0] - 1) * 1e-9 - period) > 2.5 * period
@@ -55,7 +55,7 @@ class Moments:
         position, velocity, self.raw_effort = (even(x[0]) for x in (sensors.position, sensors.velocity, sensors.effort))
         self.raw_velocity = velocity = 0.5 * (velocity + np.diff(position, axis=0, prepend=position[:1]) / period)
 
-        reach = max(3, round(_WINDOW_S / period / 2))
+        reach = max(3, round(window_s / period / 2))
         kernel = hann(2 * reach + 3)[1:-1]
         self._kernel, self._offsets = kernel / kernel.sum(), np.arange(-reach, reach + 1)
         whole = binary_erosion(even(gaps[:, None])[:, 0] == 0, np.ones(2 * reach + 7, bool))

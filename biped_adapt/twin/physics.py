@@ -99,13 +99,14 @@ class Physics:
         return self._frictions[key]
 
     def _response(self, values: Values) -> tuple[Array, ...]:
-        """The actuator network's torque, and its play."""
+        """The actuator network's torque, and its play with that play's speed and acceleration."""
         if "hidden" not in values:
-            return (np.zeros(1),) * 2
+            return (np.zeros(1),) * 4
         weights, moments = network_weights(values), self._moments
         if (key := b"".join(part.tobytes() for part in weights)) not in self._responses:
             torque, play = respond(self._inputs, weights, self._profile.kp)
-            self._responses[key] = moments.mean(torque), moments.state(play)
+            speed = np.diff(play, axis=0, prepend=play[:1]) / moments.period
+            self._responses[key] = moments.mean(torque), moments.state(play), moments.state(speed), moments.rate(speed)
         return self._responses[key]
 
     def forget(self) -> None:
@@ -125,17 +126,18 @@ class Physics:
         return loaded - wrench(base.mass, base.ipos, self._inertia, 0 * pull)
 
     def _motion(self, values: Values) -> _Motion:
-        play = self._response(values)[1]
+        moments, (_, play, speed, acceleration) = self._moments, self._response(values)
         if (key := values["offset"].tobytes() + values["tilt"].tobytes() + play.tobytes()) not in self._motions:
-            self._motions[key] = self._move(self._moments.position - values["offset"] + play, values["tilt"])
+            links = moments.position - values["offset"] + play, moments.velocity + speed
+            self._motions[key] = self._move(*links, moments.acceleration + acceleration, values["tilt"])
         return self._motions[key]
 
-    def _move(self, position: Array, tilt: Array) -> _Motion:
+    def _move(self, position: Array, velocity: Array, acceleration: Array, tilt: Array) -> _Motion:
         model, data, moments, count = self._model, self._data, self._moments, len(position)
         turn = (self._mount * Rotation.from_euler("xy", tilt) * self._mount.inv()).as_matrix()
         imu = [part @ turn.T for part in (moments.up, moments.spin, moments.spin_rate, moments.specific_force)]
         q, (v, a) = np.zeros((count, model.nq)), np.zeros((2, count, model.nv))
-        q[:, 6], q[:, self._v + 1], v[:, self._v], a[:, self._v] = 1.0, position, moments.velocity, moments.acceleration
+        q[:, 6], q[:, self._v + 1], v[:, self._v], a[:, self._v] = 1.0, position, velocity, acceleration
         up, v[:, 3:6], a[:, 3:6], a[:, :3] = imu
         needed, jacobian, poses = np.empty_like(v), np.empty((count, 6, model.nv)), np.empty((count, 2, 4, 4))
         sides = moments.support % 2
