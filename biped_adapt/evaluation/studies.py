@@ -19,7 +19,7 @@ from biped_adapt.sim.distribution import draw_script
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 
 _VISIBLE_DEVIATION_RAD = 0.04
-_RECOVERY_S = 5.0
+_RECOVERY_S, _RECOVERY_KINDS = 5.0, ("unchanged", "changed", "added")
 
 
 def _episodes(suite: Suite, scenarios: list[Scenario]) -> list[Episode]:
@@ -63,23 +63,27 @@ def deviation(profile: Profile, settings: MethodSettings) -> dict[str, float]:
 
 
 def recovery(profile: Profile, settings: MethodSettings) -> dict[str, float]:
-    """How much of the error that a late change adds is left 5 to 10 s after it?"""
+    """How much of the error that a late change adds is left 5 to 10 s after it?
+
+    What it adds is the difference in velocity from the same walk without the change, since RMS errors do not add.
+    """
     suite = load_suite("unmodeled", profile)
     figures: dict[str, float] = {}
     late = {name: scenario for name, scenario in suite.scenarios.items() if scenario.onset_s}
     episodes = _episodes(suite, [NOMINAL, *late.values()])
     duration = max(scenario.onset_s for scenario in late.values()) + 2 * _RECOVERY_S + profile.stride
     traces = [rollout(build_pipeline(method, profile, settings), episodes, duration) for method in ("off", "both")]
+    scripts = len(suite.scripts)
     for index, (name, scenario) in enumerate(late.items(), start=1):
-        start = scenario.onset_s + _RECOVERY_S
-        errors = np.array([velocity_errors(trace, profile, start, start + _RECOVERY_S) for trace in traces])
-        by_scenario = errors.reshape(2, -1, len(suite.scripts))
-        pairs = by_scenario[:, [0, index]]
-        means = pairs[..., ~np.isnan(pairs).any(axis=(0, 1))].mean(axis=-1)
-        for method, (nominal, changed) in zip(("off", "both"), means, strict=True):
-            figures |= {f"{name}, {method}, unchanged": nominal, f"{name}, {method}, changed": changed}
-        without, left = means[:, 1] - means[:, 0]
-        figures[f"{name}, share of the added error left"] = left / without if without else np.nan
+        span, errors = scenario.onset_s + _RECOVERY_S * np.array([1, 2]), []
+        for trace in traces:
+            plain, changed = ({key: rows[at * scripts :][:scripts] for key, rows in trace.items()} for at in (0, index))
+            added = changed | {"wanted": plain["velocity"]}
+            errors.append([velocity_errors(walks, profile, *span) for walks in (plain, changed, added)])
+        means = np.array(errors)[..., ~np.isnan(errors).any(axis=(0, 1))].mean(axis=-1)
+        for method, row in zip(("off", "both"), means, strict=True):
+            figures |= dict(zip((f"{name}, {method}, {kind}" for kind in _RECOVERY_KINDS), row, strict=True))
+        figures[f"{name}, share of the added error left"] = means[1, 2] / means[0, 2]
     return figures
 
 
