@@ -35,6 +35,8 @@ class AdapterNode(StackNode[AdapterStartup], ABC):
         give_way()
         self.models = load_models(self.profile, self.startup.models)
         self.resumed = self.state_file().load() if self.startup.resume else {}
+        if self.resumed:
+            self.log.info(f"resuming from {self.startup.state_file}")
         self.snapshots = Snapshots(self.profile.period)
         """Of this process's walks. Empty until it has adapted."""
         self._drives, self._walking = DriveCodec(topics.DRIVE.name), False
