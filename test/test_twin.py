@@ -122,8 +122,10 @@ def test_an_actuator_network_can_be_a_lag(strider):
 @pytest.mark.slow
 def test_the_actuator_network_learns_a_lag(tmp_path, strider):
     bag = Bag(record(tmp_path / "bag", strider, Scenario(torque_lag_s=0.008), 30))
-    network = identify(read_walk(bag, strider), strider, network=True).actuator_network
-    assert np.dot(network.lag, [0.004, 0.01, 0.025]) == pytest.approx(0.008, abs=0.003)
+    twin = identify(read_walk(bag, strider), strider, network=True)
+    assert np.dot(twin.actuator_network.lag, [0.004, 0.01, 0.025]) == pytest.approx(0.008, abs=0.003)
+    nominal, fitted = grading.gait_distances(strider, Scenario(torque_lag_s=0.008), [NOMINAL, twin], 0)
+    assert fitted < 0.6 * nominal
 
 
 def test_align_ends_false_alarms_and_still_sees_a_weak_leg(tmp_path, strider, models, monkeypatch):

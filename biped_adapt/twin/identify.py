@@ -23,6 +23,7 @@ from biped_adapt.twin.unknowns import Unknowns, Values, network_weights
 from biped_adapt.twin.walk import Walk
 
 _SHARP_S, _SMOOTH_STRIDES = 0.08, 0.22  # two windows over which the signals are smoothed
+_RATTLE_RAD = 0.002  # RMS play; a fit finds under 0.001 where there is none
 _NINETY = 1.645  # standard deviations
 _VAGUE = 0.5  # an axis whose spread is still this share of the prior's is undetermined
 _NEVER_NEGATIVE = ("joint_friction_fraction", "joint_damping_s")
@@ -80,22 +81,29 @@ def _views(walk: Walk, profile: Profile) -> list[Physics]:
     return views
 
 
+def _fit_afresh(physics: Physics, joints: int, network: bool) -> Fit:
+    plain, whole = Unknowns(joints, network=False), Unknowns(joints, network)
+    found = fit(physics, plain, np.zeros(len(plain.spread)), 7)
+    if not network:
+        return found
+    return fit(physics, whole, np.pad(found.vector, (0, len(whole.spread) - len(plain.spread))), 8)
+
+
 def identify(walk: Walk, profile: Profile, network: bool = False) -> Scenario:
-    """A motor that rattles in its play misleads the sharp view, so the network is fitted to the smooth one.
+    """The sharp view shows a lag best, but a motor that rattles in its play misleads it. Then the smooth one counts.
 
     The two views agree only as far as the twin has the robot's form. Their difference widens the intervals.
     """
-    physics, *others = _views(walk, profile)[:: -1 if network else 1]
-    unknowns = Unknowns(len(profile.joint_names), network=False)
-    found, keys = fit(physics, unknowns, np.zeros(len(unknowns.spread)), 7), {}
+    (physics, *others), joints = _views(walk, profile), len(profile.joint_names)
+    unknowns, found, keys = Unknowns(joints, network), _fit_afresh(physics, joints, network), {}
+    for smooth in others:
+        rattles = physics.play(unknowns.values(found.vector)) > _RATTLE_RAD
+        second = _fit_afresh(smooth, joints, network) if rattles else fit(smooth, unknowns, found.vector, 3)
+        best, difference = second if rattles else found, second.vector - found.vector
+        found = Fit(best.vector, best.covariance + np.outer(difference, difference))
     if network:
-        unknowns = Unknowns(len(profile.joint_names), network=True)
-        found = fit(physics, unknowns, np.pad(found.vector, (0, len(unknowns.spread) - len(found.vector))), 8)
         hidden, output, lag = (part.tolist() for part in network_weights(unknowns.values(found.vector)))
         keys["actuator_network"] = ActuatorNetwork(hidden=hidden, output=output, lag=lag)
-    for other in others:
-        difference = fit(other, unknowns, found.vector, 3).vector - found.vector
-        found = Fit(found.vector, found.covariance + np.outer(difference, difference))
     estimates, undetermined = _estimates(found, lambda vector: _axes(unknowns.values(vector), physics, profile))
     delay = signal_path.delay(walk, profile.torque_limit)
     estimates = {**delay, "sensor_noise_scale": signal_path.noise_scale(walk), **estimates}

@@ -72,6 +72,10 @@ class Physics:
     def strengths(self, values: Values) -> Array:
         return np.exp(values["strength"] + values["leg_strength"] @ self.legs + values["joint_strength"])
 
+    def play(self, values: Values) -> float:
+        """The RMS angle between motors and links that the actuator network gives."""
+        return float(np.sqrt(np.square(self._response(values)[1]).mean()))
+
     def residuals(self, values: Values) -> list[Array]:
         """An (n, k) array for each of `times`: torques on each foot, the tilt of each sole, the step's height."""
         moments, profile, motion = self._moments, self._profile, self._motion(values)
