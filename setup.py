@@ -53,6 +53,7 @@ setup(
         "scipy>=1.11",
         "typer>=0.15",
         "viser>=1.1,<1.2",  # display/web_page.py depends on how it opens its socket
+        "vqf>=2.0",
         "websockets>=15",
         "xacro>=2.1",
     ],

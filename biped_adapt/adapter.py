@@ -13,10 +13,12 @@ from biped_adapt.adaptation.task import ReferenceParameters
 from biped_adapt.control.estimator import StateEstimator
 from biped_adapt.control.joint_pd import JointPD
 from biped_adapt.control.policy import PolicyParameters, Steering
-from biped_adapt.pipeline import load_models
+from biped_adapt.control.safety import MAX_TILT_RAD, tilt
+from biped_adapt.control.sampling import GAP_S
+from biped_adapt.pipeline import has_models, load_models
 from biped_adapt.robot.errors import BipedAdaptError, unknown
 from biped_adapt.robot.profile import load_profile
-from biped_adapt.robot.signals import Array, GainAdjustment, Memory, Sensors
+from biped_adapt.robot.signals import ADAPTERS, HALTED, Array, Drive, GainAdjustment, Memory, RobotState, Sensors
 
 _CHOICES = ("off", "behavior", "reference", "both")
 
@@ -32,12 +34,18 @@ class Adapted:
     linear_velocity: Array
     """Of the base, in its own frame, for a policy that observes it."""
     deviation: float
-    """1.0 is the 99th percentile of nominal walking."""
+    """1.0 is the 99th percentile of nominal walking. NaN without models."""
     guard: dict[str, str]
     """What each adapter is doing, or why it backs off."""
+    uncertainty: float = 0.0
+    """Of `linear_velocity` on each axis, m/s."""
+    problem: str = ""
+    """What is wrong with the sensors, or empty."""
+    fault: bool = False
+    """Whether the policy cannot walk with that problem, so that the loop should damp the joints."""
 
 
-def _samples(name: str, values: ArrayLike, width: int) -> Array:
+def _samples(name: str, values: ArrayLike, width: int, limit: float = 1e5) -> Array:
     try:
         rows = np.array(values, float, ndmin=2)
     except (TypeError, ValueError):
@@ -46,15 +54,30 @@ def _samples(name: str, values: ArrayLike, width: int) -> Array:
         raise BipedAdaptError(
             f"{name} has shape {np.shape(values)}; expected {width} values, or a row of them a sample"
         )
-    if not np.abs(rows).max() < 1e5:
+    if not np.abs(rows).max() < limit:
         raise BipedAdaptError(f"{name} holds a non-finite or absurd value")
     return rows
+
+
+def _unless_absent(name: str, values: ArrayLike | None, width: int) -> Array:
+    if values is None or not np.array(values, object).size:
+        return np.zeros((1, width))
+    return _samples(name, values, width)
+
+
+def _unit(orientation: Array) -> Array:
+    if not orientation.any():
+        return orientation
+    norms = np.linalg.norm(orientation, axis=1, keepdims=True)
+    if np.abs(norms - 1).max() > 0.05:
+        raise BipedAdaptError("orientation is not a unit quaternion")
+    return orientation / norms
 
 
 class Adapter:
     """Call `step` once per policy period, before the policy. Joints are in the order of `joint_names`.
 
-    It neither runs the policy nor watches for faults: the loop keeps its own limits and its own way to stop.
+    It neither runs the policy nor stops the robot: the loop keeps its own limits and its own way to stop.
     """
 
     def __init__(
@@ -63,75 +86,112 @@ class Adapter:
         if adapt not in _CHOICES:
             raise BipedAdaptError(unknown("adapt", adapt, _CHOICES))
         self._profile = profile = load_profile(robot)
-        self.joint_names, self.period = list(profile.joint_names), profile.period
-        self._models, self._limits = load_models(profile, models), PolicyParameters()
+        self.joint_names, self.period, self._limits = list(profile.joint_names), profile.period, PolicyParameters()
         self._estimator, self._steering, self._joint_pd = StateEstimator(profile), Steering(profile), JointPD(profile)
-        gains, commands = (adapt in (name, "both") for name in ("behavior", "reference"))
-        self._behavior = BehaviorAdapter(profile, self._models, BehaviorParameters(enabled=gains))
-        self._reference = ReferenceAdapter(profile, self._models, ReferenceParameters(enabled=commands))
-        self._adapters: dict[str, BehaviorAdapter | ReferenceAdapter] = {
-            "behavior": self._behavior,
-            "reference": self._reference,
-        }
+        self._adapters: dict[str, BehaviorAdapter | ReferenceAdapter] = {}
+        self._models = load_models(profile, models) if adapt != "off" or models or has_models(profile) else None
+        if self._models is not None:
+            gains, commands = (adapt in (name, "both") for name in ("behavior", "reference"))
+            self._behavior = BehaviorAdapter(profile, self._models, BehaviorParameters(enabled=gains))
+            self._reference = ReferenceAdapter(profile, self._models, ReferenceParameters(enabled=commands))
+            self._adapters = {"behavior": self._behavior, "reference": self._reference}
         self._resumed = self._state_file(resume).load() if resume else {}
         self._snapshots = {name: Snapshots(profile.period) for name in self._adapters}
         self.reset()
 
     def reset(self) -> None:
         """Call it whenever the policy starts anew."""
-        for part in (self._estimator, self._steering, self._joint_pd, self._behavior, self._reference):
+        for part in (self._estimator, self._steering, self._joint_pd):
             part.reset(1)
         for adapter in self._adapters.values():
+            adapter.reset(1)
             adapter.recall(self._resumed)
         self._correction: Array | None = None
-        self._request = GainAdjustment.none(1, len(self.joint_names))
+        self._time: float | None = None
+        self._request, self._faulted = GainAdjustment.none(1, len(self.joint_names)), False
 
     def step(
         self,
         *,
         position: ArrayLike,
         velocity: ArrayLike,
-        effort: ArrayLike,
-        orientation: ArrayLike,
+        effort: ArrayLike | None = None,
+        orientation: ArrayLike | None = None,
         gyro: ArrayLike,
         acceleration: ArrayLike,
         command: ArrayLike,
         phase: float | None = None,
+        time: float | None = None,
+        halt: bool = False,
     ) -> Adapted:
         """Each sensor is one sample, or a row for each sample since the last step. `orientation` is (w, x, y, z).
 
         `phase` is the policy's gait clock in radians, if it did not start from zero at `reset`.
+        `time` is that of the last sample in seconds, on any clock. `halt` brings the command to exactly zero.
         Bad input raises `BipedAdaptError` and changes nothing.
         """
-        joints = {"position": position, "velocity": velocity, "effort": effort}
-        signals = [_samples(name, values, len(self.joint_names)) for name, values in joints.items()]
-        turn, wanted = _samples("orientation", orientation, 4), _samples("command", command, 3)[-1:]
-        norms = np.linalg.norm(turn, axis=1, keepdims=True)
-        if np.abs(norms - 1).max() > 0.05:
-            raise BipedAdaptError("orientation is not a unit quaternion")
-        signals += [turn / norms, _samples("gyro", gyro, 3), _samples("acceleration", acceleration, 3)]
-        count, clock = max(map(len, signals)), None if phase is None else _samples("phase", phase, 1)[-1]
+        joints = len(self.joint_names)
+        signals = [_samples("position", position, joints), _samples("velocity", velocity, joints)]
+        signals += [_unless_absent("effort", effort, joints), _unit(_unless_absent("orientation", orientation, 4))]
+        signals += [_samples("gyro", gyro, 3), _samples("acceleration", acceleration, 3)]
+        wanted, count = _samples("command", command, 3)[-1:], max(map(len, signals))
+        clock = None if phase is None else _samples("phase", phase, 1)[-1]
         if any(len(rows) not in (1, count) for rows in signals):
             raise BipedAdaptError(f"the sensors have different numbers of samples: {[len(rows) for rows in signals]}")
-        sensors = (np.broadcast_to(rows, (1, count, rows.shape[1])) for rows in signals)
-        state = self._estimator.step(Sensors(np.full(count, self.period / count), *sensors))
-        drive = self._steering.step(state, wanted, self._correction, self._limits)
+        dt = np.full(count, self._elapse(time) / count)
+
+        state = self._estimator.step(
+            Sensors(dt, *(np.broadcast_to(rows, (1, count, rows.shape[1])) for rows in signals))
+        )
+        drive = self._steering.step(state, wanted, self._correction, self._limits, np.array([HALTED if halt else ""]))
         if clock is not None and self._profile.file.policy.clocked:
             drive = replace(drive, phase=clock % (2 * np.pi))
+        applied = self._joint_pd.adjustment
         motors = self._joint_pd.step(np.zeros_like(state.position), self._request)
-        self._correction = self._reference.step(state, drive, self._request)
+        deviation, guard = self._adapt(state, drive, applied)
+        outputs = (drive.command, motors.kp, motors.kd, motors.position, state.linear_velocity_b)
+        command, kp, kd, offset, linear_velocity = (rows[0].copy() for rows in outputs)
+        uncertainty = float(state.uncertainty[0])
+        return Adapted(command, kp, kd, offset, linear_velocity, deviation, guard, uncertainty, *self._judge(state))
+
+    def save(self, path: str | Path) -> None:
+        """Write what was learned, for `resume` or for `biped-adapt up --resume --state-file`."""
+        memory: Memory = dict(self._resumed)
+        for snapshots in self._snapshots.values():
+            memory |= snapshots.latest
+        self._state_file(path).save(memory)
+
+    def _elapse(self, time: float | None) -> float:
+        """The seconds since the last step."""
+        now = None if time is None else float(_samples("time", time, 1, limit=1e11)[-1, 0])
+        span = self.period if now is None or self._time is None else now - self._time
+        if span <= 0:
+            raise BipedAdaptError(f"time must advance, but it went from {self._time} to {now}; reset() starts anew")
+        self._time = now
+        return min(span, GAP_S)
+
+    def _adapt(self, state: RobotState, drive: Drive, applied: GainAdjustment) -> tuple[float, dict[str, str]]:
+        """Returns the deviation and the guard."""
+        if not self._adapters:
+            return np.nan, dict.fromkeys(ADAPTERS.values(), "no models")
+        self._correction = self._reference.step(state, drive, applied)
         self._request = self._behavior.step(state, drive)
         for name, adapter in self._adapters.items():
             self._snapshots[name].see(adapter)
         guard = {n: a.authority.reason() if a.params.enabled else "observing" for n, a in self._adapters.items()}
-        outputs = (drive.command, motors.kp, motors.kd, motors.position, state.linear_velocity_b)
-        command, kp, kd, offset, linear_velocity = (rows[0].copy() for rows in outputs)
-        return Adapted(command, kp, kd, offset, linear_velocity, float(self._behavior.encoding.deviation[0]), guard)
+        return float(self._behavior.encoding.deviation[0]), guard
 
-    def save(self, path: str | Path) -> None:
-        """Write what was learned, for `resume` or for `biped-adapt up --resume --state-file`."""
-        memory: Memory = self._resumed | self._snapshots["behavior"].latest | self._snapshots["reference"].latest
-        self._state_file(path).save(memory)
+    def _judge(self, state: RobotState) -> tuple[str, bool]:
+        """Returns the problem, and whether it is a fault."""
+        ailment = self._estimator.health.ailment()
+        problem, fault = (ailment.text, ailment.fatal) if ailment else ("", False)
+        if not fault and tilt(state.orientation[0]) > MAX_TILT_RAD:
+            problem, fault = "the robot is down: its base is tilted too far", True
+        if fault and not self._faulted:
+            for snapshots in self._snapshots.values():
+                snapshots.distrust_recent()
+        self._faulted = fault
+        return problem, fault
 
     def _state_file(self, path: str | Path) -> StateFile:
-        return StateFile(Path(path).expanduser(), self._profile, self._models)
+        return StateFile(Path(path).expanduser(), self._profile, self._models or load_models(self._profile))

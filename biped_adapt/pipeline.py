@@ -16,9 +16,10 @@ from biped_adapt.control.hand_controller import HandController
 from biped_adapt.control.hand_estimator import HandEstimator
 from biped_adapt.control.joint_pd import JointPD
 from biped_adapt.control.policy import Policy
-from biped_adapt.robot.models import Models, find_models, open_models
+from biped_adapt.robot.models import MANIFEST, Models, find_models, open_models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import (
+    NO_VETO,
     Array,
     Capture,
     Drive,
@@ -31,6 +32,11 @@ from biped_adapt.robot.signals import (
 )
 
 TASKS: dict[TaskName, Callable[[Profile], Task]] = {task.name: task for task in (VelocityTask, HandTask)}
+
+
+def has_models(profile: Profile) -> bool:
+    """Whether any have been trained. Without them the stack still walks the policy, unadapted."""
+    return (find_models(profile) / MANIFEST).exists()
 
 
 def load_models(profile: Profile, folder: Path | str | None = None) -> Models:
@@ -92,15 +98,16 @@ class Pipeline:
         self.correction: Array | None = None
         self.request = GainAdjustment.none(batch, len(self.profile.joint_names))
 
-    def step(self, sensors: Sensors, cmd_vel: Array) -> Step:
+    def step(self, sensors: Sensors, cmd_vel: Array, veto: Array = NO_VETO) -> Step:
         """One policy period, from the samples since the last."""
         state = self.estimator.step(sensors)
-        return self._finish(state, *self.policy.step(state, cmd_vel, self.correction))
+        return self._finish(state, *self.policy.step(state, cmd_vel, self.correction, veto))
 
     def _finish(self, state: RobotState, targets: Array, drive: Drive) -> Step:
+        applied = self.joint_pd.adjustment
         motors = self.joint_pd.step(targets, self.request)
         if self.reference is not None:
-            self.correction = self.reference.step(state, drive, self.request)
+            self.correction = self.reference.step(state, drive, applied)
         if self.behavior is not None:
             self.request = self.behavior.step(state, drive)
         return Step(state, drive, targets, motors, self.joint_pd.adjustment)

@@ -38,6 +38,19 @@ def walk(pipeline, scenarios, seconds, probe=None, script=SCRIPT):
     return rollout(pipeline, [Episode(scenario, script, 0) for scenario in scenarios], seconds, probe)
 
 
+def recorded_blocks(pipeline, scenario, command, seconds):
+    """What the sensors gave in each step of a walk."""
+    blocks, step = [], pipeline.step
+    pipeline.step = lambda sensors, *rest: (blocks.append(sensors), step(sensors, *rest))[1]
+    walk(pipeline, [scenario], seconds, script=np.array([[0, *command]]))
+    return blocks
+
+
+def adapter_arguments(sensors, command):
+    signals = {name: getattr(sensors, name)[0] for name in ("position", "velocity", "effort", "orientation", "gyro")}
+    return signals | {"acceleration": sensors.specific_force[0], "command": command}
+
+
 def resting_state(profile, batch=1):
     zeros, still = np.zeros((batch, len(profile.joint_names))), np.zeros((batch, 3))
     upright = np.tile([1.0, 0, 0, 0], (batch, 1))

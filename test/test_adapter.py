@@ -12,17 +12,18 @@ from biped_adapt import Adapter, BipedAdaptError
 from biped_adapt.adaptation.behavior import BehaviorAdapter
 from biped_adapt.adaptation.reference import ReferenceAdapter
 from biped_adapt.pipeline import Pipeline
+from biped_adapt.robot.signals import ADAPTERS
+from biped_adapt.ros.graph import RobotOptions, check, node_specs
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import Scenario
 from biped_adapt.sim.sensors import SensorModel
-from test.helpers import stiff
+from test.helpers import adapter_arguments, edited_strider, stiff
 
 COMMAND = np.array([0.4, 0.0, 0.1])
 
 
 def arguments(sensors):
-    signals = {name: getattr(sensors, name)[0] for name in ("position", "velocity", "effort", "orientation", "gyro")}
-    return signals | {"acceleration": sensors.specific_force[0], "command": COMMAND}
+    return adapter_arguments(sensors, COMMAND)
 
 
 def test_it_gives_what_the_pipeline_does_in_spite_of_bad_calls_and_resumes(strider, models, tmp_path):
@@ -50,10 +51,25 @@ def test_it_gives_what_the_pipeline_does_in_spite_of_bad_calls_and_resumes(strid
 BAD = [
     ({"gyro": [0, np.nan, 0]}, "gyro holds a non-finite"),
     ({"position": np.zeros(11)}, r"position has shape \(11,\); expected 12"),
-    ({"orientation": [0, 0, 0, 0]}, "not a unit quaternion"),
+    ({"orientation": [0, 0, 0, 0.5]}, "not a unit quaternion"),
     ({"gyro": np.zeros((4, 3))}, "different numbers of samples"),
     ({"command": "fast"}, "command is not an array"),
+    ({"time": np.inf}, "time holds a non-finite"),
 ]
+
+
+def test_it_estimates_without_models_but_cannot_adapt(strider, tmp_path):
+    path = edited_strider(tmp_path, "\nmodels:", "\n# models:")
+    plant, adapter = Plant(strider, [Scenario()], [0]), Adapter(path, "off")
+    call = arguments(SensorModel(plant, [0]).measure(plant.step(stiff(strider), 10)))
+    adapted = adapter.step(**call, time=5.0)
+    assert set(adapted.guard.values()) == {"no models"} and np.isnan(adapted.deviation) and adapted.uncertainty > 0
+    with pytest.raises(BipedAdaptError, match="time must advance"):
+        adapter.step(**call, time=5.0)
+    with pytest.raises(BipedAdaptError, match="biped-adapt prepare"):
+        Adapter(path)
+    assert not {spec.name for spec in node_specs(RobotOptions(robot=str(path)))} & set(ADAPTERS)
+    check(RobotOptions(robot=str(path)))
 
 
 def test_the_example_runs_without_ros_or_torch_and_improves():

@@ -136,3 +136,15 @@ def test_a_jump_of_the_clock_starts_afresh():
 def test_one_very_late_sample_changes_nothing():
     events = [(kind, ms * MS) for ms in (*range(5000, 5012, 2), 0, *range(5012, 5022, 2)) for kind in ("imu", "joints")]
     assert [(stamp // MS, gap) for stamp, _, gap in feed(events)] == [(5000, True), (5020, False)]
+
+
+@pytest.mark.parametrize("ahead_ns", [100_000_000, 60 * 10**9])
+def test_one_imu_sample_from_the_future_costs_only_itself(ahead_ns):
+    blocks, taken = SensorBlocks(0.02), []
+    for index in range(1, 101):
+        blocks.add_imu(2_000_000 * index + ahead_ns * (index == 35), [1.0, *[0.0] * 9])
+        blocks.add_joints(2_000_000 * index, [0.0] * 3)
+        assert not blocks.imu_lost
+        taken += filter(None, [blocks.take()])
+    assert [len(sensors.dt) for _, sensors, _ in taken[2:]] == [10, 10, 9, *[10] * 6]
+    assert not any(after_gap for *_, after_gap in taken[1:])

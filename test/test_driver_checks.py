@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from biped_adapt.control.imu_check import ImuCheck
-from biped_adapt.robot.signals import Sensors
 from biped_adapt.ros.driver_checks import (
     Stream,
     check_clocks,
+    check_health,
     check_imu,
     check_joint_units,
     check_mounting,
@@ -44,11 +43,9 @@ def said(findings, verdict="FAIL"):
     return " | ".join(f"{f.check}: {f.detail} -> {f.remedy}" for f in findings if f.verdict == verdict)
 
 
-def watched(stream):
-    check = ImuCheck()
-    for block in stream.values.reshape(-1, 1, 10, 10):
-        check.step(Sensors(np.full(10, 0.002), None, None, None, *np.split(block, [4, 7], axis=-1)))
-    return check
+def watched(stream, profile):
+    """What the running stack says."""
+    return said([check_health(joints(profile), stream, profile)])
 
 
 @pytest.mark.parametrize("heading", [0, 90, 180])
@@ -57,7 +54,7 @@ def test_a_sound_driver_passes(strider, heading):
     findings = [*check_timing(legs), *check_joint_units(legs, strider), *check_imu(body)]
     assert not said([*findings, check_clocks(legs, body), check_mounting(legs, body, strider)])
     assert heading != 90 or not said(findings, "note")
-    assert not watched(body).doubt()
+    assert not watched(body, strider)
 
 
 def test_what_a_resting_robot_cannot_show_is_not_passed():
@@ -73,13 +70,13 @@ def test_what_a_resting_robot_cannot_show_is_not_passed():
         ({"quaternion": lambda q: np.roll(q, 1, 1)}, "(w, x, y, z) in the fields x", "disagrees"),
         ({"gyro": lambda spin, turns: turns.apply(spin)}, "world frame", "IMU's frame"),
         ({"gyro": lambda spin, _: np.degrees(spin)}, "degrees per second", "rad/s"),
-        ({"force": 1 / 9.81}, "not g", "0.10 g"),
+        ({"force": 1 / 9.81}, "not g", "1 g"),
     ],
 )
-def test_a_mistake_in_the_imu_is_named(heading, mistake, remedy, live):
+def test_a_mistake_in_the_imu_is_named(strider, heading, mistake, remedy, live):
     stream = imu(handled(heading), **mistake)
     assert remedy in said(check_imu(stream))
-    assert live in watched(stream).doubt()
+    assert live in watched(stream, strider)
 
 
 @pytest.mark.parametrize(

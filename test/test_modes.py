@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from biped_adapt.control.health import Ailment
 from biped_adapt.control.modes import Mode, Modes, Refused
 from test.helpers import stiff
 
@@ -58,17 +59,17 @@ def test_stand_ramps_from_the_measured_pose_before_walk_is_allowed(strider):
 
 
 @pytest.mark.parametrize(
-    ("trouble", "cause"),
+    ("trouble", "deadline", "cause"),
     [
-        ({"joints": False}, "holds NaN"),
-        ({"state": False}, "odom"),
-        ({"targets": None}, "joint_targets"),
-        ({"targets": np.nan}, "joint_targets"),
-        ({"tilt": 1.2}, "tilted by 69 degrees"),
+        ({"joints": False}, 0.1, "holds NaN"),
+        ({"state": False}, 0.25, "odom"),
+        ({"targets": None}, 0.25, "joint_targets"),
+        ({"targets": np.nan}, 0.25, "joint_targets"),
+        ({"tilt": 1.2}, 0.002, "tilted by 69 degrees"),
     ],
 )
-def test_a_fault_damps_within_100_ms_and_latches_its_first_cause(walking, trouble, cause):
-    assert not walking.run(0.1, **trouble).kp.any()
+def test_a_fault_damps_in_time_and_latches_its_first_cause(walking, trouble, deadline, cause):
+    assert not walking.run(deadline, **trouble).kp.any()
     walking.modes.see_estop(True)
     walking.modes.see_estop(False)
     assert not walking.run(0.5).kp.any()
@@ -83,10 +84,40 @@ def test_a_short_dropout_is_no_fault(walking):
     assert walking.run(0.1).kp.all()
 
 
+@pytest.mark.parametrize("stalled", [{"targets": None}, {"state": False, "targets": None}])
+def test_a_single_stall_is_ridden_through_again_and_again(walking, stalled):
+    for _ in range(3):
+        assert walking.run(0.22, **stalled).kp.all() and walking.modes.stall
+        assert walking.run(3.0).kp.all() and not walking.modes.stall
+
+
+def test_a_stall_of_the_whole_stack_is_ridden_through(walking):
+    walking.now += 0.2
+    walking.run(0.01, state=False, targets=None)
+    assert walking.run(0.1).kp.all()
+
+
+def test_stalling_that_does_not_end_is_a_fault(walking):
+    for _ in range(3):
+        walking.run(0.1, targets=None)
+        walking.run(0.002)
+    assert walking.modes.fault_cause == "joint_targets keeps stalling"
+
+
+@pytest.mark.parametrize(("fatal", "mode"), [(False, Mode.WALK), (True, Mode.FAULT)])
+def test_a_bad_sensor_refuses_a_start_and_ends_a_walk_only_if_the_policy_needs_it(walking, fatal, mode):
+    walking.modes.ailment = Ailment("gyro", "the gyro is unwell", fatal)
+    walking.run(0.002)
+    assert walking.modes.mode is mode
+    walking.modes.stop()
+    with pytest.raises(Refused, match="cannot stand: the gyro is unwell"):
+        walking.modes.stand()
+
+
 @pytest.mark.parametrize(("jump", "cause"), [(5.0, "no joint_states for 5"), (-1.0, "jumped back")])
 def test_a_jump_of_the_clock_is_a_fault(walking, jump, cause):
     walking.now += jump
-    assert not walking.run(0.002 if jump > 0 else 0.04).kp.any()
+    assert not walking.run(0.004 if jump > 0 else 0.04).kp.any()
     assert cause in walking.modes.fault_cause
 
 
@@ -104,8 +135,8 @@ def test_halt_keeps_the_policy_balancing_until_walk(walking):
     assert not walking.modes.halted
 
 
-@pytest.mark.parametrize("age", [0.0, 0.01, 5.0])
-def test_one_late_or_repeated_sample_is_no_fault(walking, age):
+@pytest.mark.parametrize("age", [0.0, 0.01, 5.0, -0.1, -5.0])
+def test_one_late_early_or_repeated_sample_is_no_fault(walking, age):
     assert walking.modes.step(walking.now - age, np.zeros(12)).kp.all()
     assert walking.run(0.1).kp.all()
 

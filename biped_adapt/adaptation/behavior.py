@@ -3,17 +3,20 @@
 import numpy as np
 
 from biped_adapt.adaptation.encoder import BehaviorEncoder
-from biped_adapt.adaptation.guard import Authority, GuardParameters, Vitals, ramp
-from biped_adapt.adaptation.history import block_steps
+from biped_adapt.adaptation.guard import RESISTED, Authority, GuardParameters, Vitals, ramp
+from biped_adapt.adaptation.history import History, block_steps
+from biped_adapt.adaptation.leash import Leash
 from biped_adapt.adaptation.precursors import Runaway
 from biped_adapt.control.bounded import clamp, slew
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.parameters import parameter
 from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.robot.signals import Array, Drive, GainAdjustment, Memory, RobotState
 
 _WARY_S = 60.0  # how long an unsteady spell is remembered
 _RELEASE_S = 1.0  # time constant in which a runaway loses its gain changes
+_LET_GO = 4.0  # times the usual slews, with which a blind adapter drops its adjustment
 
 
 class BehaviorParameters(GuardParameters):
@@ -52,6 +55,7 @@ class BehaviorAdapter:
         self._profile, self._block, self._joints = profile, block_steps(profile), len(profile.joint_names)
         self._encoder = BehaviorEncoder(profile, models)
         self._network, self._usual_sway = models.network("gain_adapter"), models.calibration("sway_rad_s")
+        self._slews = BehaviorParameters().slews(self._joints)
         self._adjustable = np.tile(~profile.in_arm, 3)
         self.reset(1)
 
@@ -62,6 +66,7 @@ class BehaviorAdapter:
         self.encoding = self._encoder.encode()
         self.adjustment = self._goal = GainAdjustment.none(batch, self._joints).vector()
         self._runaway = Runaway(self._profile, batch)
+        self._leash, self._velocities = Leash(self._profile, batch), History(batch, self._profile.stride_steps, 3)
         self._wary, self._steps = np.zeros((batch, 1)), 0
 
     def memory(self) -> Memory:
@@ -82,7 +87,10 @@ class BehaviorAdapter:
 
         concerns = self._vitals.step(state, params) | {"unfamiliar": ramp(self.encoding.novelty, 1.5, 3.0)}
         runaway = concerns["runaway"] = self._runaway.step(state, drive)
-        authority = self.authority.step(concerns, params)[:, None]
+        self._velocities.push(planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b))
+        self._leash.step(self._velocities.window.mean(axis=1), drive)
+        concerns[RESISTED] = 1.0 * self._leash.resisted
+        authority = self.authority.step(concerns, params, self._encoder.blindness(state))[:, None]
         # Without authority the adjustment drains slowly: a weak robot may be standing because of it.
         goal = clamp(self._goal, *params.bounds(joints)) * self._adjustable
         self._wary = np.maximum(
@@ -94,4 +102,7 @@ class BehaviorAdapter:
         rate[:, :-joints] -= runaway[:, None] * params.guarded * self.adjustment[:, :-joints] / _RELEASE_S
         goal = self.adjustment + rate * period if params.enabled else np.zeros_like(goal)
         self.adjustment = slew(self.adjustment, goal, params.slews(joints) * period)
+        self.adjustment = slew(
+            self.adjustment, 0.0, (_LET_GO - 1) * self.authority.vetoed[:, None] * self._slews * period
+        )
         return GainAdjustment.from_vector(self.adjustment)

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from biped_adapt.adaptation.gait import CLOCK_HARMONICS, GaitFeatures, gait_signals
+from biped_adapt.adaptation.guard import Concerns, named
 from biped_adapt.adaptation.history import History, flatten, harmonics
+from biped_adapt.adaptation.strangeness import Strangeness
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, Drive, RobotState
@@ -27,9 +29,11 @@ class BehaviorEncoder:
         self._features = GaitFeatures(profile)
         self._expected, self._vae = models.network("expected_gait"), models.network("encoder")
         self._profile, self._joints = profile, len(profile.joint_names)
+        self._strangeness = Strangeness(profile)
         self.reset(1)
 
     def reset(self, batch: int) -> None:
+        self._strangeness.reset(batch)
         self._commands = History(batch, self._features.command_steps, 3)
         self._residuals = History(batch, self._features.stride_steps, self._joints + 5)
         self._phases = History(batch, self._features.stride_steps, 1)
@@ -41,6 +45,14 @@ class BehaviorEncoder:
         (expected,) = self._expected(self._context, harmonics(drive.phase, CLOCK_HARMONICS))
         self._residuals.push(gait_signals(state, self._profile) - expected)
         self._phases.push(drive.phase[:, None])
+        self._strangeness.step(state.position, expected[:, : self._joints], drive.phase)
+
+    def blindness(self, state: RobotState) -> Concerns:
+        """The reasons for which an adapter knows nothing of the robot, and must let go of everything."""
+        concerns = named(state.suspect, len(state.position), "sensor: ")
+        for name, concern in self._strangeness.concerns().items():
+            concerns[name] = np.maximum(concerns.get(name, 0.0), concern)
+        return concerns
 
     def encode(self) -> Encoding:
         stride = self._features.stride(self._residuals.window, self._phases.window[..., 0])

@@ -1,5 +1,7 @@
 """Decides, from onboard signals alone, how far an adapter may act, and says why."""
 
+from functools import reduce
+
 import numpy as np
 
 from biped_adapt.adaptation.history import History
@@ -10,6 +12,9 @@ from biped_adapt.robot.signals import Array, RobotState
 
 Concerns = dict[str, Array]
 """Reasons to back off, each (B,), from 0 (none) to 1 (stop altogether)."""
+
+RESISTED = "resisted"
+_GIVE_WAY_S = 0.2
 
 
 class GuardParameters(Parameters):
@@ -32,24 +37,31 @@ def sway(angular_velocity_b: Array) -> Array:
     return np.sqrt(np.square(angular_velocity_b[..., :2]).sum(axis=-1).mean(axis=-1))
 
 
+def named(reasons: Array, batch: int, prefix: str = "") -> Concerns:
+    """A full concern for each robot whose reason is not empty."""
+    return {prefix + name: np.ones(batch) * (reasons == name) for name in sorted(set(reasons.tolist()) - {""})}
+
+
 class Vitals:
     """The concerns that both adapters share."""
 
     def __init__(self, profile: Profile, usual_sway: float, batch: int) -> None:
         self._profile, self._usual_sway = profile, usual_sway
-        self._recent = History(batch, profile.stride_steps, 5)
+        self._recent = History(batch, profile.stride_steps, 6)
         self._heat = np.zeros((batch, len(profile.joint_names)))
         self._steps = 0
 
     def step(self, state: RobotState, params: GuardParameters) -> Concerns:
         profile = self._profile
-        self._recent.push(np.concatenate([state.foot_load, state.angular_velocity_b], axis=1))
+        uncertainty = np.broadcast_to(state.uncertainty[:, None], (len(self._heat), 1))
+        self._recent.push(np.concatenate([state.foot_load, state.angular_velocity_b, uncertainty], axis=1))
         self._heat += (np.square(state.effort / profile.torque_limit) - self._heat) * profile.period / 3.0
         self._steps += 1
-        left, right, spin = self._recent.window[..., 0], self._recent.window[..., 1], self._recent.window[..., 2:]
+        left, right, spin = self._recent.window[..., 0], self._recent.window[..., 1], self._recent.window[..., 2:5]
         starting = self._steps < 1.5 * profile.stride_steps
         return {
             "starting": np.full(len(left), float(starting)),
+            "uncertain": ramp(self._recent.window[..., 5].mean(axis=1), 0.2, 0.35),
             "held": ramp((left + right).mean(axis=1), 0.65, 0.45),
             "standing": ramp((left - right).std(axis=1), 0.35, 0.2),
             "unsteady": ramp(sway(spin) / self._usual_sway, 1.2, 2.0),
@@ -65,15 +77,22 @@ class Authority:
         self._period, self._proven = period, proven
         self._concerns: Concerns = {"starting": np.ones(batch)}
         self.level = np.full(batch, float(proven))
+        self.vetoed = np.zeros(batch)
 
-    def step(self, concerns: Concerns, params: GuardParameters) -> Array:
-        if self._proven and concerns["starting"].all():  # the other concerns still lack a stride to judge
-            return self.level
-        self._concerns = concerns if params.guarded else {"starting": concerns["starting"]}
-        goal = 1 - np.max(list(self._concerns.values()), axis=0)
-        time = np.where(goal < self.level, params.back_off_time, params.resume_time)
-        self.level = slew(self.level, goal, self._period / time)
+    def step(self, concerns: Concerns, params: GuardParameters, vetoes: Concerns | None = None) -> Array:
+        """`vetoes` count whatever the parameters say, and at once."""
+        vetoes = vetoes or {}
+        self.vetoed = reduce(np.maximum, vetoes.values(), np.zeros_like(self.level))
+        if self._proven and concerns["starting"].all() and not self.vetoed.any():
+            return self.level  # the other concerns still lack a stride to judge
+        self._concerns = vetoes | (concerns if params.guarded else {"starting": concerns["starting"]})
+        goal = 1 - reduce(np.maximum, self._concerns.values())
+        falling = np.where(self.vetoed > 0, min(_GIVE_WAY_S, params.back_off_time), params.back_off_time)
+        self.level = slew(self.level, goal, self._period / np.where(goal < self.level, falling, params.resume_time))
         return self.level
+
+    def minds(self, concern: str, row: int = 0) -> bool:
+        return concern in self._concerns and bool(self._concerns[concern][row] > 0)
 
     def reason(self, row: int = 0) -> str:
         """The worst concern for one robot, or what the adapter is doing without one."""

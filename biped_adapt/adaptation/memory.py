@@ -8,6 +8,7 @@ import numpy as np
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.closed_loop import WEIGHTS
+from biped_adapt.adaptation.guard import RESISTED
 from biped_adapt.adaptation.reference import ReferenceAdapter
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.models import Models, same_policy
@@ -32,9 +33,14 @@ class Snapshots:
         return self._kept[-1]
 
     def see(self, adapter: BehaviorAdapter | ReferenceAdapter) -> bool:
-        """Call it after each step. Returns whether it took a snapshot, as it does each second once settled."""
-        self._calm = (self._calm + 1) * adapter.params.enabled * bool(adapter.authority.level[0] > 0.4)
-        if due := self._calm >= _SETTLED_S * self._second and self._calm % self._second == 0:
+        """Call it after each step. Returns whether `latest` has changed, as it does each second once settled."""
+        resisted = adapter.authority.minds(RESISTED)
+        if resisted and self._calm >= _SETTLED_S * self._second and len(self._kept) > 1:
+            self._kept.pop()  # the resistance began before it showed
+            self._calm = 0
+            return True
+        self._calm = (self._calm + 1) * (adapter.params.enabled and not resisted and adapter.authority.level[0] > 0.4)
+        if due := bool(self._calm >= _SETTLED_S * self._second and self._calm % self._second == 0):
             self._kept.append(adapter.memory())
         return due
 
@@ -54,6 +60,7 @@ class StateFile:
             "policy": np.array(manifest.policy_fingerprint),
             "model": np.array(manifest.sha256.get("closed_loop.onnx", "")),
         }
+        self._replaced = manifest.replaces
         low, high = BehaviorParameters().bounds(len(profile.joint_names))
         self._limits = {  # the lowest and highest value of each array, in its shape
             "adjustment": (low - 1e-6, high + 1e-6),
@@ -75,7 +82,7 @@ class StateFile:
             raise FileError(self.path, "saved with another policy")
         if not np.allclose(arrays.shaped("controller", own["controller"].shape), own["controller"]):
             raise FileError(self.path, "saved on another robot: the profile's gains or default pose differ")
-        if arrays["model"].tolist() != own["model"].tolist():
+        if (model := arrays["model"].tolist()) not in [own["model"].tolist(), *self._replaced]:
             raise FileError(self.path, "saved with other adaptation models, or for another task")
         wanted = [name for name in self._limits if ("adjustment" if name == "adjustment" else "correction") in arrays]
         memory = {name: arrays.shaped(name, self._limits[name][0].shape) for name in wanted}
@@ -84,6 +91,8 @@ class StateFile:
                 raise FileError(self.path, f"damaged: '{name}' is beyond what an adapter can learn")
         if "information" in memory and np.linalg.eigvalsh(memory["information"]).min() < -1e-3:
             raise FileError(self.path, "damaged: 'information' is not positive semidefinite")
+        if model != own["model"].tolist():  # the evidence was about the earlier network's features
+            memory |= {name: 0 * memory[name] for name in ("information", "evidence") if name in memory}
         return memory
 
     def save(self, memory: Memory) -> Path | None:

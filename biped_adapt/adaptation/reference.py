@@ -1,10 +1,12 @@
 """The reference adapter: corrects a task's command so that the robot responds as wanted."""
 
+from functools import reduce
+
 import numpy as np
 
 from biped_adapt.adaptation.closed_loop import HORIZON, ClosedLoopModel
 from biped_adapt.adaptation.encoder import BehaviorEncoder
-from biped_adapt.adaptation.guard import Authority, Vitals, ramp
+from biped_adapt.adaptation.guard import RESISTED, Authority, Vitals, named, ramp
 from biped_adapt.adaptation.history import block_steps, flatten
 from biped_adapt.adaptation.planner import plan
 from biped_adapt.adaptation.task import Reading, ReferenceParameters, Task
@@ -15,7 +17,7 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, Drive, GainAdjustment, Memory, RobotState
 
 _DOUBT_TIME_S, _STRAIN_TIME_S = 3.0, 1.0
-_DRAIN, _RELEASE = 0.05, 0.5  # of the task's unit, per second
+_DRAIN, _RELEASE, _LET_GO = 0.05, 0.5, 2.0  # of the task's unit, per second
 
 
 class ReferenceAdapter:
@@ -56,13 +58,16 @@ class ReferenceAdapter:
         reading, concerns = self.task.step(state, drive, params), self._vitals.step(state, params)
         concerns |= {name: np.maximum(concerns.get(name, 0.0), value) for name, value in reading.concerns.items()}
         idle = np.maximum(np.maximum(concerns["held"], concerns["standing"]) * params.guarded, concerns.get("idle", 0))
-        trust = params.learning * (1 - idle)
+        self._encoder.step(state, drive)
+        vetoes = self._encoder.blindness(state) | named(drive.veto, len(idle))
+        misled = reduce(np.maximum, [*vetoes.values(), concerns["uncertain"], concerns.get(RESISTED, 0 * idle) > 0])
+        trust = params.learning * (1 - np.maximum(idle, misled))
         prediction = self.model.step(reading, drive.phase, adjustment.vector(), trust, params.memory_scale)
         self._doubt += (self.model.surprise**2 - self._doubt) * period / _DOUBT_TIME_S
         concerns["unsure"] = ramp(self.model.surprise, 5.0, 10.0)
-        authority = self.authority.step(concerns, params)[:, None] * params.enabled
+        authority = self.authority.step(concerns, params, vetoes)[:, None] * params.enabled
 
-        reach = authority * self._reach(state, drive)
+        reach = authority * self._reach()
         goal = self._plan(*prediction, reading, reach) if params.enabled else self._steady
         self._correction = slew(self._correction, goal, params.correction_slew * period)
         self._recent += (self._correction - self._recent) / self.model.features.block
@@ -70,13 +75,13 @@ class ReferenceAdapter:
         # Backing off lets go quickly of what drives the robot harder, and slowly of what holds it back.
         braking = True if reading.momentum is None else self._steady * reading.momentum < 0
         drain = _RELEASE + braking * (1 - idle[:, None]) * params.enabled * (_DRAIN - _RELEASE)
-        self._steady = slew(self._steady, 0.0, (1 - authority) * drain * period)
+        drain = np.maximum((1 - authority) * drain, _LET_GO * self.authority.vetoed[:, None])
+        self._steady = slew(self._steady, 0.0, drain * period)
         return self.task.unit * clamp(self._correction + reading.detour, -params.max_correction, params.max_correction)
 
-    def _reach(self, state: RobotState, drive: Drive) -> Array:
+    def _reach(self) -> Array:
         """A robot that limps has little balance to spare for sharp commands, even if it is predictable."""
         params, block = self.params, block_steps(self._profile)
-        self._encoder.step(state, drive)
         if self._steps % block == 0:
             deviation = self._encoder.encode().deviation[:, None]
             self._strain += (deviation - self._strain) * block * self._profile.period / _STRAIN_TIME_S

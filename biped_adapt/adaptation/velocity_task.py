@@ -6,7 +6,9 @@ import numpy as np
 
 from biped_adapt.adaptation.closed_loop import HORIZON
 from biped_adapt.adaptation.envelope import Envelope
+from biped_adapt.adaptation.guard import RESISTED
 from biped_adapt.adaptation.history import History, block_steps, stride_weights
+from biped_adapt.adaptation.leash import Leash
 from biped_adapt.adaptation.precursors import Lean, Slip
 from biped_adapt.adaptation.task import Loop, Reading, ReferenceParameters, Task
 from biped_adapt.control.bounded import clamp, slew
@@ -31,7 +33,7 @@ class VelocityTask(Task):
         self._wanted, self._velocities = (History(batch, len(self.loop.smoothing), 3) for _ in range(2))
         self._envelope, self._lean = Envelope(self._profile, batch), Lean(self._profile, batch)
         self._slip.reset(batch)
-        self._slowed = np.zeros(batch)
+        self._slowed, self._leash = np.zeros(batch), Leash(self._profile, batch)
 
     def memory(self) -> Memory:
         return {"envelope": self._envelope.edge[0].copy()}
@@ -49,6 +51,8 @@ class VelocityTask(Task):
         stride_velocity = self.loop.smoothing @ self._velocities.window
         concerns = {"leaning": 0.5 * leaning, "slipping": 0.5 * slipping}
         concerns["tracking"] = 0.3 * self._envelope.step(stride_velocity, drive)
+        self._leash.step(stride_velocity, drive)
+        concerns[RESISTED] = 0.05 * self._leash.resisted  # the leash is what limits the correction
         if self._profile.stands_still:  # any correction would keep this policy stepping
             concerns["standing"] = np.linalg.norm(drive.wanted, axis=1) < STANDING_COMMAND
         wanted = np.concatenate([self._wanted.window, self._expected_wanted(params.ramp_time)], axis=1)
@@ -56,7 +60,9 @@ class VelocityTask(Task):
 
     def bounds(self, wanted: Array, params: ReferenceParameters) -> tuple[Array, Array]:
         if params.guarded:
-            return self._envelope.bounds(wanted)
+            low, high = self._envelope.bounds(wanted)
+            below, above = (clamp(wanted + side[:, None], low, high) for side in self._leash.bounds())
+            return below, above
         return self._profile.command_min, self._profile.command_max
 
     def _slow_down(self, danger: Array, wanted: Array, params: ReferenceParameters) -> Array:

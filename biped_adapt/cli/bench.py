@@ -10,10 +10,12 @@ from biped_adapt.cli.common import (
     ClusterAddress,
     ModelsFolder,
     Seed,
+    Sensors,
     Workers,
     console,
     overrides,
     progress_bar,
+    sensor_set,
     task_name,
     workforce,
 )
@@ -40,9 +42,7 @@ def bench(
     robot: Annotated[list[str], typer.Option(help="A shipped profile's name, or a path. Repeat it for more robots.")],
     suite: Annotated[
         str | None,
-        typer.Option(
-            help="core, unmodeled, loco_manipulation, or a suite or scenario file. [default: the task's, or core]"
-        ),
+        typer.Option(help="core, unmodeled, contact, loco_manipulation, or a file. [default: the task's, or core]"),
     ] = None,
     task: Annotated[str | None, typer.Option(help="velocity or loco_manipulation. [default: the suite's]")] = None,
     onboard: Annotated[bool, typer.Option("--onboard", help="loco_manipulation: without motion capture.")] = False,
@@ -54,6 +54,7 @@ def bench(
         str | None, typer.Option(help="Only these scenarios of the suite, or files, with commas between.")
     ] = None,
     scripts: Annotated[str | None, typer.Option(help="Only these scripts or paths of the suite.")] = None,
+    sensors: Sensors = None,
     seeds: Annotated[int, typer.Option(min=1, help="How many seeds, counting up from --seed.")] = 1,
     seed: Seed = 0,
     assignments: Annotated[
@@ -95,7 +96,7 @@ def bench(
         selected = _select("scenario", full.scenarios | files, scenarios).items()
         changed = {name: parse(Scenario, scenario.model_dump() | given["scenario"]) for name, scenario in selected}
         part = replace(full, scenarios=changed, scripts=_select("script", full.scripts, scripts), tracked=not onboard)
-        plans.append((profile, part))
+        plans.append((profile, replace(part, sensors=sensor_set(sensors))))
         for method in chosen:  # fail now, and not after the methods before it have run
             build_pipeline(method, profile, settings, task=part.task)
     out.mkdir(parents=True, exist_ok=True)

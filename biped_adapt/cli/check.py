@@ -7,7 +7,7 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
-from biped_adapt.cli.common import Robot, Workers, console
+from biped_adapt.cli.common import Robot, Sensors, Workers, console, sensor_set
 from biped_adapt.robot.errors import BipedAdaptError
 
 if TYPE_CHECKING:
@@ -59,6 +59,7 @@ def check(
     pairs: Annotated[
         Path | None, typer.Option(help="An .npz file of obs and actions from the trainer, from the start of a walk.")
     ] = None,
+    sensors: Sensors = None,
     workers: Workers = None,
 ) -> None:
     """Validate a profile, walk its policy in nominal simulation, and name the likely cause if that fails."""
@@ -67,6 +68,7 @@ def check(
     from biped_adapt.onboarding.trial import try_walking
     from biped_adapt.pipeline import Pipeline
     from biped_adapt.robot.profile import load_profile
+    from biped_adapt.sim.scenario import NOMINAL
 
     profile = load_profile(robot)
     _show_profile(profile)
@@ -80,11 +82,11 @@ def check(
     for oddity in diagnosis.oddities(profile):
         console.print(f"warning: {oddity}")
 
-    trial = try_walking(profile)
+    trial = try_walking(profile, nominal := NOMINAL.with_sensors(sensor_set(sensors)))
     for wanted, achieved in zip(trial.wanted, trial.achieved, strict=False):
         console.print("told {:+.2f} {:+.2f} {:+.2f}, walked {:+.2f} {:+.2f} {:+.2f}".format(*wanted, *achieved))
     console.print(f"The robot {_outcome(trial)}.")
-    causes = diagnosis.likely_causes(profile, trial, workers or cores())
+    causes = diagnosis.likely_causes(profile, trial, workers or cores(), nominal)
     for suspect, better in causes[:3]:
         console.print(f"  With {suspect.change}, it {_outcome(better)}.")
     if causes:

@@ -3,6 +3,7 @@
 import importlib.util
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any, cast, get_args
 
@@ -13,6 +14,13 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from biped_adapt.robot.errors import BipedAdaptError, unknown
 from biped_adapt.robot.signals import VELOCITY, TaskName
 
+
+class SensorChoice(str, Enum):
+    REALISTIC = "realistic"
+    CLEAN = "clean"
+
+
+Sensors = Annotated[SensorChoice | None, typer.Option(help="The set of simulated sensors. [default: realistic]")]
 Robot = Annotated[str, typer.Option(help="A shipped profile's name, or the path of a profile.")]
 AnyRobot = Annotated[
     str | None, typer.Option(help="A shipped profile's name, or a path. [default: the task's built-in robot]")
@@ -65,6 +73,11 @@ def overrides(assignments: list[str] | None, groups: Iterable[str]) -> dict[str,
             raise BipedAdaptError(f"--set {assignment}: expected GROUP.NAME=VALUE, with a group of {', '.join(values)}")
         values[group][name] = value
     return values
+
+
+def sensor_set(choice: SensorChoice | None) -> Any:
+    """Its name, or None to leave each scenario its own."""
+    return choice and choice.value
 
 
 def task_name(task: str) -> TaskName:

@@ -7,7 +7,7 @@ import typer
 from rich.live import Live
 from rich.table import Table
 
-from biped_adapt.cli.common import AnyRobot, Record, Task, View, built_in_robot, console
+from biped_adapt.cli.common import AnyRobot, Record, Sensors, Task, View, built_in_robot, console, sensor_set
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.signals import VELOCITY
 
@@ -23,6 +23,7 @@ def demo(
     robot: AnyRobot = None,
     task: Task = "velocity",
     scenario: Annotated[str, typer.Option(help="A shipped scenario's name, or a file.")] = "worn",
+    sensors: Sensors = None,
     out: Annotated[Path, typer.Option(help="Folder for the plot and the nodes' log.")] = Path("out/demo"),
     viewer: Annotated[bool, typer.Option("--viewer", help="Open MuJoCo's viewer.")] = False,
     view: View = False,
@@ -31,6 +32,7 @@ def demo(
     """Walk a mismatched simulated robot without adaptation and then with it, on the real ROS graph."""
     from biped_adapt.evaluation.comparison import Comparison
     from biped_adapt.evaluation.hand_comparison import HandComparison
+    from biped_adapt.pipeline import load_models
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.robot.userfile import parse
     from biped_adapt.ros.graph import SimOptions, check
@@ -40,8 +42,9 @@ def demo(
     shown = {"viewer": viewer, "view": view, "record": str(record or ""), "state_file": str(out / "adapted.npz")}
     robot = robot or built_in_robot(task)
     walk = {"robot": robot, "task": task, "scenario": scenario, "motion_capture": task != VELOCITY}
-    options = parse(SimOptions, {**walk, **_SETTING, **shown})
+    options = parse(SimOptions, {**walk, "sensors": sensor_set(sensors) or "scenario", **_SETTING, **shown})
     check(options)
+    load_models(load_profile(robot))
     require_ros()
     from biped_adapt.ros.demo import conduct, linger, page_address
     from biped_adapt.ros.operator import Operator

@@ -13,7 +13,7 @@ _LABELS = {
     "estimate_change": "velocity estimate against the recorded one, m/s",
     "deviation": "latent deviation",
     "recorded_deviation": "  as recorded",
-    "prediction_error": "closed-loop model's prediction error, m/s",
+    "prediction_error": "closed-loop model's prediction error, m/s or m",
 }
 
 
@@ -33,7 +33,7 @@ def replay(
     from biped_adapt.pipeline import load_models
     from biped_adapt.recording.replay import ReplaySettings, write_replay
     from biped_adapt.recording.replay import replay as rerun
-    from biped_adapt.recording.steps import recorded_steps
+    from biped_adapt.recording.steps import recorded_steps, recorded_task
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.robot.userfile import parse
     from biped_adapt.ros.parameter_file import read_parameter_file
@@ -44,12 +44,13 @@ def replay(
         settings[group] = parse(type(defaults), values | given[group])
     bag = open_bag(path, namespace, remap)
     profile, out = load_profile(robot_of(bag, robot)), output_file(bag, out, ".csv")
-    rows = rerun(recorded_steps(bag, profile), profile, load_models(profile, models), ReplaySettings(**settings))
+    trained, task = load_models(profile, models), recorded_task(bag)
+    rows = rerun(recorded_steps(bag, profile), profile, trained, ReplaySettings(**settings), task)
     counts, means = write_replay(rows, out)
     for note in bag.notes:
         console.print(f"warning: {note}")
     seconds, walked = (counts[column] * profile.period for column in ("stamp_s", "wanted_vx"))
-    console.print(f"{profile.name}: {seconds:.1f} s, of which {walked:.1f} s walking. Means:")
+    console.print(f"{profile.name}, {task}: {seconds:.1f} s, of which {walked:.1f} s walking. Means:")
     for name, mean in means.items():
         console.print(f"  {_LABELS[name]:50}{mean:.4f}")
     if not walked:

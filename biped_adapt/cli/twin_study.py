@@ -22,11 +22,11 @@ from biped_adapt.twin.identify import identify
 from biped_adapt.twin.walk import read_walk
 
 _WALK_S = 60.0
-OTHER_SENSORS = {"sensor_noise_scale": 4.0, "sensor_filter_s": 0.008}
+OTHER_SENSORS = {"sensors": "clean", "sensor_noise_scale": 4.0, "sensor_filter_s": 0.008}
 
 
 def _record(profile: Profile, scenario: Scenario, seed: int, folder: Path) -> Bag | None:
-    write_twin(scenario, hidden := folder / f"{seed}.yaml")
+    write_twin(scenario.with_sensors("clean"), hidden := folder / f"{seed}.yaml")
     script = draw_script(np.random.default_rng([seed, 8]), profile, _WALK_S)
     return Bag(folder / str(seed)) if record_walk(profile, hidden, script, _WALK_S, seed, folder / str(seed)) else None
 

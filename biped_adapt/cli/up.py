@@ -15,10 +15,12 @@ from biped_adapt.cli.common import (
     ParamsFile,
     Record,
     Remap,
+    Sensors,
     Task,
     View,
     built_in_robot,
     console,
+    sensor_set,
 )
 from biped_adapt.robot.errors import BipedAdaptError
 
@@ -37,6 +39,7 @@ def up(
     ] = None,
     control: Control = "effort",
     scenario: Annotated[str | None, typer.Option(help="sim: a shipped scenario's name, or a file.")] = None,
+    sensors: Sensors = None,
     duration: Annotated[float | None, typer.Option(min=0, help="Stop after this many seconds.")] = None,
     namespace: Annotated[
         str | None, typer.Option(help="Of every node and topic. [default: sim for sim, else none]")
@@ -73,7 +76,7 @@ def up(
         "models": models and str(models), "params_file": params_file and str(params_file),
         "lockstep": lockstep or None, "publish_clock": publish_clock or None, "viewer": viewer or None,
         "remap": remap and ",".join(remap), "record": record and str(record), "view": view, "rviz": rviz,
-        "resume": resume, "state_file": state_file and str(state_file),
+        "sensors": sensor_set(sensors), "resume": resume, "state_file": state_file and str(state_file),
     }  # fmt: skip
     values = {name: value for name, value in given.items() if value is not None}
     schema = SimOptions if driver is Driver.SIM else RobotOptions

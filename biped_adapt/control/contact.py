@@ -1,17 +1,33 @@
-"""Infers how hard each foot presses on the ground from joint torques and kinematics."""
+"""What the legs say about the feet: where they are, how they move, and how hard the ground pushes on them."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from biped_adapt.robot.kinematics import Legs
-from biped_adapt.robot.signals import Array
+from biped_adapt.robot import rotations
+from biped_adapt.robot.kinematics import Kinematics, Legs, Mount
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array, Sensors
 
 # Prior spread of a foot's wrench per unit of body weight: force (x, y, z), then moment in meters.
 _WRENCH_SPREAD = np.array([0.25, 0.25, 1.0, 0.04, 0.08, 0.02] * 2)
 _NOISE = 0.01**2 * np.eye(12)  # unmodeled joint torque per unit of body weight, in meters
 
 
-def foot_load(legs: Legs, effort: Array, up_b: Array, weight: float) -> Array:
-    """Each foot's vertical force as a share of the robot's nominal weight, (B, 2).
+@dataclass(frozen=True)
+class Feet:
+    """The left and the right foot at the last sample, in the IMU's frame."""
+
+    position: Array  # (B, 2, 3) from the IMU
+    soles: Array  # (B, 2, N, 3) from each foot's origin
+    rate: Array  # (B, 2, 3) of `position`
+    give: Array  # (B, 2, 3) the error in `position` if each joint gave one radian at its torque limit
+    force: Array  # (B, 2, 3) from the ground, in body weights
+    sensed: Array  # (B,) whether there are torques to tell that force
+
+
+def ground_force(legs: Legs, effort: Array, weight: float) -> Array:
+    """On each foot, in the base frame, as a share of the robot's nominal weight, (B, 2, 3).
 
     The prior keeps this defined for a straight knee, and for a leg of five joints.
     """
@@ -20,4 +36,29 @@ def foot_load(legs: Legs, effort: Array, up_b: Array, weight: float) -> Array:
     normal = jacobian @ jacobian.swapaxes(1, 2) + _NOISE
     from_ground = (legs.unloaded_effort - effort)[..., None] / weight
     wrench = np.linalg.solve(normal, jacobian @ from_ground)[..., 0] * _WRENCH_SPREAD
-    return (wrench.reshape(batch, 2, 6)[..., :3] @ up_b[..., None])[..., 0]
+    return wrench.reshape(batch, 2, 6)[..., :3]
+
+
+class Footing:
+    def __init__(self, profile: Profile, kinematics: Kinematics) -> None:
+        self._kinematics, self._limit = kinematics, profile.torque_limit
+        count = max(len(foot.sole_m) for foot in profile.feet)
+        self._soles = np.array([np.resize(foot.sole_m, (count, 3)) for foot in profile.feet])
+
+    def feet(self, sensors: Sensors, imu: Mount, force: Array) -> Feet:
+        """`force` is the (B, 3) specific force at the IMU."""
+        recent = slice(sensors.position.shape[1] // 2, None)
+        speed, effort = sensors.velocity[:, recent].mean(axis=1), sensors.effort[:, recent].mean(axis=1)
+        legs = self._kinematics.legs(sensors.position[:, -1], speed, rotations.rotate(imu.rotation_b, force))
+        turn = imu.rotation_b.swapaxes(-1, -2)[..., None, :, :]
+        linear = turn @ legs.jacobian_b[:, :, :3]
+        lever_b = legs.position_b - imu.position_b[..., None, :]
+        carried_b = imu.linear_velocity_b[..., None, :] + rotations.cross(imu.angular_velocity_b[..., None, :], lever_b)
+        return Feet(
+            position=rotations.rotate(turn, lever_b),
+            soles=self._soles @ (turn @ legs.rotation_b).swapaxes(-1, -2),
+            rate=rotations.rotate(linear, speed[:, None]) - rotations.rotate(turn, carried_b),
+            give=rotations.rotate(linear, (sensors.effort[:, -1] / self._limit)[:, None]),
+            force=rotations.rotate(turn, ground_force(legs, effort, self._kinematics.weight)),
+            sensed=effort.any(axis=1),
+        )

@@ -1,137 +1,212 @@
-"""A contact-aided Kalman filter for the base's velocity and position.
+"""Estimates the base's motion from the IMU and the legs, and says how far that can be believed.
 
-The IMU's orientation is trusted, which makes the filter linear and alike on the three world axes,
-so that one small covariance serves them all. Each axis has five states: the IMU's position,
-velocity and acceleration bias, and the position of each foot. The IMU predicts; leg kinematics
-measure the feet relative to it. A loaded foot is expected to roll about its lowest point; an
-unloaded, raised or slipping one is free to move.
+This module decides what `BaseFilter` is told: which sensors count, how noisy they are, and which
+foot stands. A standing foot is expected to roll about its lowest point; any other is free to move.
 """
 
 import numpy as np
 
-from biped_adapt.control.contact import foot_load
+from biped_adapt.control.base_filter import BaseFilter
+from biped_adapt.control.bounded import clamp
+from biped_adapt.control.contact import Feet, Footing
+from biped_adapt.control.health import Health
+from biped_adapt.control.health.imu import angle_from_up
+from biped_adapt.control.health.signs import Mean
 from biped_adapt.robot import rotations
 from biped_adapt.robot.kinematics import Kinematics, Mount
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import GRAVITY, Array, RobotState, Sensors
 
-_POSITION, _VELOCITY, _BIAS, _FEET = 0, 1, 2, np.array([3, 4])
-_MEASURE = np.array([[-1.0, 0, 0, 1, 0], [-1.0, 0, 0, 0, 1]])
 _SWING_SPEED = 10.0  # m/s: far more than any foot moves
 _LEVELLING_S = 0.3
 _ROLL_HEIGHT_M = 0.003  # sole points this close to the lowest share the contact
+_LIFTED_M, _LIFTED_M_S = 0.005, 0.3  # a foot this much higher or faster than the other is e times less likely to stand
+_CARRIED = (0.4, 2.5)  # body weights on both feet, between which the torques tell the contacts
+# Noise densities of the acceleration, m/s^1.5. A shaking IMU also misses impacts, so its roughness counts severalfold.
+_SMOOTH, _ROUGHNESS_FACTOR, _ROUGHEST, _UNFELT = 0.02, 4.0, 0.8, 1.5
+_SLIDING_M_S, _RECOVERY_S = 0.12, 0.1  # standing feet that keep moving faster than this show a wrong velocity
+_GYRO_PERIOD_S = 0.011  # sparser samples miss too much of the motion
+_GAP_S, _MISSED = 0.03, 5.0  # across a longer gap in the samples, the acceleration may be off by this many m/s^2
+_JUMP_RAD, _LOST_RAD = 0.3, 0.45
 
 
 class EstimatorParameters(Parameters):
     ramped = True
 
-    acceleration_noise: float = parameter(0.02, "Noise density of the acceleration", "m/s^1.5", 0.001, 5.0)
+    acceleration_noise: float = parameter(
+        0.03, "Noise density of the acceleration, besides the vibration that is measured", "m/s^1.5", 0.001, 5.0
+    )
     bias_walk: float = parameter(0.01, "How fast the acceleration's bias may wander", "m/s^2.5", 0.0, 1.0)
-    kinematic_noise: float = parameter(0.002, "Error of a foot's position from the encoders", "m", 0.0001, 0.1)
-    stance_slip: float = parameter(0.02, "Speed at which a firmly loaded foot may creep", "m/s", 0.001, 1.0)
+    kinematic_noise: float = parameter(0.001, "Error of a foot's position from the encoders", "m", 0.0001, 0.1)
+    stance_slip: float = parameter(0.016, "Speed at which a firmly loaded foot may creep", "m/s", 0.001, 1.0)
     contact_load: float = parameter(0.6, "Load from which a foot counts as firm", "body weights", 0.05, 1.5)
     contact_height: float = parameter(0.03, "Height above the other foot that casts doubt on contact", "m", 0.002, 0.5)
     slip_threshold: float = parameter(0.004, "Surprise in a foot's position that counts as a slip", "m", 0.0005, 0.5)
 
 
 class StateEstimator:
-    """Takes all samples since its last step, and returns the state at the last of them."""
+    """Takes all samples since its last step, and returns the state at the last of them.
+
+    The state's orientation is the one that the IMU reports, since that is what the policy would be
+    given without this stack. The velocity never rests on it.
+    """
+
+    filter: BaseFilter
 
     def __init__(self, profile: Profile, params: EstimatorParameters | None = None) -> None:
         self.params = params or EstimatorParameters()
         self._kinematics = Kinematics(profile)
+        self._footing, self.health = Footing(profile, self._kinematics), Health(profile, self._kinematics)
         self.level_ground = False
-        """Whether to keep the ground at zero. Otherwise the height drifts, by about a millimeter with each step."""
-        count = max(len(foot.sole_m) for foot in profile.feet)
-        self._soles = np.array([np.resize(foot.sole_m, (count, 3)) for foot in profile.feet])
+        """Whether to keep the ground at zero. Otherwise the height drifts, by a few millimeters with each step."""
         self.reset(1)
 
     def reset(self, batch: int) -> None:
-        self._mean = np.zeros((batch, 5, 3))
-        self._covariance = np.tile(np.diag([0.0, 0.1, 0.05, 1.0, 1.0]) ** 2, (batch, 1, 1))
-        self._last: tuple[Array, Array, Array] | None = None
+        self.health.reset(batch)
+        self._before: tuple[Array, Array, Array] | None = None  # the soles, and the feet's load and stance
+        self._roughness, self._carried, self._force_w = Mean(0.5), Mean(0.3), Mean(0.5)
+        self._sliding_w, self._place_w, self._own_place_w = np.zeros((3, batch, 3))
 
     def attitude(self, sensors: Sensors) -> tuple[Array, Array]:
-        """The base's orientation and angular velocity, which need no filter."""
-        return _attitude(sensors, self._kinematics.imu(sensors.position[:, -1], sensors.velocity[:, -1]))
+        """The base's orientation and angular velocity, which need no filter if the IMU is `oriented`."""
+        imu = self._kinematics.imu(sensors.position[:, -1], sensors.velocity[:, -1])
+        return _attitude(sensors.orientation[:, -1], sensors, imu)
 
     def step(self, sensors: Sensors) -> RobotState:
-        position = sensors.position[:, -1]
-        imu = self._kinematics.imu(position, sensors.velocity[:, -1])
-        orientation, spin_b = _attitude(sensors, imu)
-        rotation = rotations.matrix(orientation)
-        acceleration_w = rotations.rotate(rotations.matrix(sensors.orientation), sensors.specific_force)
-        acceleration_w[..., 2] -= GRAVITY
+        imu, span = self._kinematics.imu(sensors.position[:, -1], sensors.velocity[:, -1]), float(sensors.dt.sum())
+        if self._before is None:
+            self.filter, self._reported = BaseFilter(_at_rest(sensors)), sensors.orientation[:, -1]
+            self._forces = sensors.specific_force[:, :1].repeat(4, axis=1)
+        moves = self._before is not None and span > 0
+        felt = self._predict(sensors, span) if moves else np.ones(len(sensors.gyro), bool)
+        rotation = rotations.matrix(self.filter.orientation)
+        force = sensors.specific_force[:, len(sensors.dt) // 2 :].mean(axis=1)
+        feet = self._footing.feet(sensors, imu, np.where(felt[:, None], force, GRAVITY * rotation[:, 2]))
+        load = self._correct(sensors, imu, feet, rotation, span) if moves else self._stand(feet, rotation)
 
-        recent = slice(sensors.position.shape[1] // 2, None)
-        force_b = rotations.rotate(imu.rotation_b, sensors.specific_force[:, recent].mean(axis=1))
-        legs = self._kinematics.legs(position, sensors.velocity[:, recent].mean(axis=1), force_b)
-        load = foot_load(legs, sensors.effort[:, recent].mean(axis=1), rotation[:, 2], self._kinematics.weight)
-        feet_w = rotations.rotate(rotation[:, None], legs.position_b - imu.position_b[..., None, :])
-        soles_w = self._soles @ (rotation[:, None] @ legs.rotation_b).swapaxes(-1, -2)  # from each foot's origin
-        heights = feet_w[..., 2] + soles_w[..., 2].min(axis=-1)
-        yaw = rotations.heading(rotation)
-
-        if self._last is None:
-            self._mean[:, _POSITION, 2] = -heights.min(axis=1)
-            self._mean[:, _FEET] = self._mean[:, _POSITION, None] + feet_w
-        else:
-            last_soles_w, last_load, last_yaw = self._last
-            self._predict(sensors.dt, acceleration_w, yaw - last_yaw)
-            self._mean[:, _FEET] += _rolled(last_soles_w, soles_w)
-            self._correct(feet_w, np.minimum(load, last_load), heights, float(sensors.dt.sum()))
-        self._last = soles_w, load, yaw
-        if self.level_ground:
-            ground = self._mean[:, _POSITION, 2] + heights.min(axis=1)
-            self._mean[:, [_POSITION, *_FEET], 2] += ground[:, None] * np.expm1(-sensors.dt.sum() / _LEVELLING_S)
-
-        velocity_b = rotations.unrotate(rotation, self._mean[:, _VELOCITY])
+        own = self.filter.orientation
+        reported = np.where(sensors.oriented[:, None], sensors.orientation[:, -1], own)
+        orientation, spin_b = _attitude(reported, sensors, imu)
+        velocity = rotations.unrotate(rotations.matrix(own), self.filter.velocity_w)
+        carried_b = rotations.cross(spin_b, imu.position_b) + imu.linear_velocity_b
         return RobotState(
-            position=position,
+            position=sensors.position[:, -1],
             velocity=sensors.velocity[:, -1],
             effort=sensors.effort.mean(axis=1),
             orientation=orientation,
             angular_velocity_b=spin_b,
-            linear_velocity_b=velocity_b - rotations.cross(spin_b, imu.position_b) - imu.linear_velocity_b,
-            base_position_w=self._mean[:, _POSITION] - rotations.rotate(rotation, imu.position_b),
+            linear_velocity_b=rotations.rotate(imu.rotation_b, velocity) - carried_b,
+            base_position_w=self._place(reported) - rotations.rotate(rotations.matrix(orientation), imu.position_b),
             foot_load=load,
+            uncertainty=np.sqrt(self.filter.velocity_variance + np.square(self._sliding_w).sum(axis=1)),
+            suspect=self.health.suspects(),
         )
 
-    def _predict(self, dt: Array, acceleration_w: Array, turn: Array) -> None:
-        span = dt.sum()
-        remaining = span - np.cumsum(dt) + 0.5 * dt
-        transition = np.eye(5)
-        transition[_POSITION, _VELOCITY], transition[_VELOCITY, _BIAS] = span, -span
-        transition[_POSITION, _BIAS] = -0.5 * span**2
-        self._mean = transition @ self._mean
-        self._mean[:, :2] += np.array([dt * remaining, dt]) @ acceleration_w
-        bias = (self._mean[:, _BIAS, 0] + 1j * self._mean[:, _BIAS, 1]) * np.exp(1j * turn)  # it turns with the IMU
-        self._mean[:, _BIAS, 0], self._mean[:, _BIAS, 1] = bias.real, bias.imag
-        noise = np.diag([0, self.params.acceleration_noise**2, self.params.bias_walk**2, 0, 0]) * span
-        self._covariance = transition @ self._covariance @ transition.T + noise
+    def _stand(self, feet: Feet, rotation: Array) -> Array:
+        """Start on the ground. Returns the feet's load."""
+        feet_w, soles_w = feet.position @ rotation.swapaxes(1, 2), feet.soles @ rotation.swapaxes(1, 2)[:, None]
+        load = np.where(feet.sensed[:, None], rotations.rotate(feet.force, rotation[:, 2]), 0.5)
+        self.filter.position_w[:, 2] = -(feet_w[..., 2] + soles_w[..., 2].min(axis=-1)).min(axis=1)
+        self.filter.place_feet(feet_w)
+        self._before = soles_w, load, np.ones_like(load)
+        return load
 
-    def _correct(self, feet_w: Array, load: Array, heights: Array, span: float) -> None:
+    def _predict(self, sensors: Sensors, span: float) -> Array:
+        """Returns (B,) whether the accelerometer was believed."""
+        health, oriented, reported = self.health, sensors.oriented, sensors.orientation[:, -1]
+        turn, spun = rotations.turn_between(self._reported, reported), sensors.dt @ sensors.gyro
+        # A heading that is set anew, or an orientation that comes or goes, is no motion.
+        jumped = (_size(turn) > _JUMP_RAD + 2 * _size(spun)) | ~self._reported.any(axis=1) | ~oriented
+        turn, self._reported = np.where(jumped[:, None], spun, turn), reported
+        health.see_imu(sensors, turn, span)
+
+        trusty = oriented & health.sound("imu", "orientation")
+        sparse = trusty & (~health.sound("gyro") | (sensors.dt.max() > _GYRO_PERIOD_S))
+        force = sensors.specific_force.mean(axis=1)
+        felt = health.sound("imu", "accelerometer") & force.any(axis=1) & (_size(health.mean_force) > 0.3 * GRAVITY)
+        astray = np.maximum(_size(self._sliding_w) - _SLIDING_M_S, 0)
+        noise = np.where(felt, self._vibration(sensors, span), _UNFELT) ** 2 + astray**2 / _RECOVERY_S
+        noise += (_MISSED * max(sensors.dt.max() - _GAP_S, 0.0)) ** 2 / span
+        gyro = np.where(sparse[:, None, None], turn[:, None] / span, sensors.gyro)
         params = self.params
-        innovation = feet_w - _MEASURE @ self._mean
-        raised = (heights - heights.min(axis=1, keepdims=True)) / params.contact_height
-        firmness = np.clip(load / params.contact_load, 1e-3, 1.0) ** 2 / (1 + raised**4)
-        drift = np.minimum(params.stance_slip / firmness, _SWING_SPEED) * span
-        self._covariance[:, _FEET, _FEET] += drift**2
-        # A foot that is far from where it should be has slipped, unless the filter itself is unsure.
-        expected = (_MEASURE @ self._covariance * _MEASURE).sum(axis=-1) + params.slip_threshold**2
-        self._covariance[:, _FEET, _FEET] += np.maximum((innovation**2).sum(axis=-1) - expected, 0)
+        self.filter.predict(
+            sensors.dt, gyro, sensors.specific_force, felt, noise + params.acceleration_noise**2, params.bias_walk
+        )
 
-        shared = _MEASURE @ self._covariance
-        gain = np.linalg.solve(shared @ _MEASURE.T + params.kinematic_noise**2 * np.eye(2), shared).swapaxes(1, 2)
-        self._mean += gain @ innovation
-        self._covariance -= gain @ shared
-        self._covariance = 0.5 * (self._covariance + self._covariance.swapaxes(1, 2))
+        rotation = rotations.matrix(self.filter.orientation)
+        if (blind := trusty & ~felt).any():  # nothing else holds the tilt
+            up_w = rotations.rotate(rotation, rotations.matrix(reported)[:, 2])
+            self.filter.tip(blind[:, None] * span * up_w[:, [1, 0]] * [1, -1])
+        force_w = self._force_w.step(np.where(felt[:, None], rotations.rotate(rotation, force), [0, 0, GRAVITY]), span)
+        if self._force_w.settled and (lost := (angle_from_up(force_w) > _LOST_RAD) & health.sound("orientation")).any():
+            self.filter.restart(lost, _at_rest(sensors))
+            force_w[lost] = [0, 0, GRAVITY]
+        return felt
+
+    def _vibration(self, sensors: Sensors, span: float) -> Array:
+        """Its noise density (B,), from second differences that skip a row, in case rows repeat."""
+        forces = np.concatenate([self._forces, sensors.specific_force], axis=1)
+        self._forces, bends = forces[:, -4:], forces[:, 4:] - 2 * forces[:, 2:-2] + forces[:, :-4]
+        density = np.abs(bends).mean(axis=(1, 2)) * np.sqrt(np.pi / 12 * span / len(sensors.dt))
+        return clamp(_ROUGHNESS_FACTOR * (self._roughness.step(density, span) - _SMOOTH), 0.0, _ROUGHEST)
+
+    def _correct(self, sensors: Sensors, imu: Mount, feet: Feet, rotation: Array, span: float) -> Array:
+        """Returns the feet's load: from the torques, or else a body weight shared by how surely each stands."""
+        assert self._before is not None
+        params, to_world, (last_soles_w, last_load, last_stance) = self.params, rotation.swapaxes(1, 2), self._before
+        feet_w, soles_w = feet.position @ to_world, feet.soles @ to_world[:, None]
+        sensed = feet.sensed & self.health.sound("torques")
+        give_w = feet.give @ to_world * sensed[:, None, None]
+        surprise_w = self.filter.surprise(feet_w, _rolled(last_soles_w, soles_w), feet.rate @ to_world, give_w)
+
+        heights = feet_w[..., 2] + soles_w[..., 2].min(axis=-1)
+        raised = heights - heights.min(axis=1, keepdims=True)
+        # Each foot is judged against the other, so that one always stands, however wrong the velocity is.
+        doubt = raised / _LIFTED_M + _size(surprise_w) / span / _LIFTED_M_S
+        stance, load = np.exp(doubt.min(axis=1, keepdims=True) - doubt), rotations.rotate(feet.force, rotation[:, 2])
+        stood, carried = np.minimum(stance, last_stance), self._carried.step(load.sum(axis=1), span)
+        pressed = clamp(np.minimum(load, last_load) / params.contact_load, 0.0, 1.0) ** 2
+        firmness = np.where(
+            (sensed & (_CARRIED[0] < carried) & (carried < _CARRIED[1]))[:, None],
+            pressed * stood**0.6 / (1 + (raised / params.contact_height) ** 4),
+            (stood / np.maximum(stood.sum(axis=1, keepdims=True), 1.0)) ** 2,
+        )
+        creep = span / (firmness / params.stance_slip + 1 / _SWING_SPEED)
+        moved_w = self.filter.correct(surprise_w, creep, params.kinematic_noise, params.slip_threshold)
+        weights = firmness[..., None] ** 2
+        sliding_w = (moved_w * weights).sum(axis=1) / (weights.sum(axis=1) + 1e-3) / span
+        self._sliding_w = self._sliding_w - np.expm1(-span / 0.3) * (sliding_w - self._sliding_w)
+        if self.level_ground:
+            self.filter.lift((self.filter.position_w[:, 2] + heights.min(axis=1)) * np.expm1(-span / _LEVELLING_S))
+
+        rotation = rotations.matrix(self.filter.orientation)
+        self._before = feet.soles @ rotation.swapaxes(1, 2)[:, None], load, stance
+        self.health.see_legs(sensors, imu, feet, rotation[:, 2], span)
+        return np.where(sensed[:, None], load, stance / stance.sum(axis=1, keepdims=True))
+
+    def _place(self, reported: Array) -> Array:
+        """The IMU's position, in the world of the heading that it reports."""
+        apart = rotations.multiply(reported, self.filter.orientation * rotations.CONJUGATE)
+        moved_w, self._own_place_w = self.filter.position_w - self._own_place_w, self.filter.position_w.copy()
+        self._place_w = self._place_w + rotations.turned(moved_w, 2 * np.arctan2(apart[:, 3], apart[:, 0]))
+        return self._place_w
 
 
-def _attitude(sensors: Sensors, imu: Mount) -> tuple[Array, Array]:
-    orientation = rotations.multiply(sensors.orientation[:, -1], imu.quaternion * rotations.CONJUGATE)
-    return orientation, rotations.rotate(imu.rotation_b, sensors.gyro[:, -1]) - imu.angular_velocity_b
+def _size(vectors: Array) -> Array:
+    return np.sqrt(np.square(vectors).sum(axis=-1))
+
+
+def _at_rest(sensors: Sensors) -> Array:
+    """The IMU's orientation: as it reports it, or else the smallest turn that makes its force point up."""
+    x, y, z = sensors.specific_force.mean(axis=1).T
+    level = np.stack([np.sqrt(x * x + y * y + z * z) + z + 1e-9, y, -x, 0 * z], axis=1)
+    return np.where(sensors.oriented[:, None], sensors.orientation[:, -1], level / _size(level)[:, None])
+
+
+def _attitude(orientation: Array, sensors: Sensors, imu: Mount) -> tuple[Array, Array]:
+    base = rotations.multiply(orientation, imu.quaternion * rotations.CONJUGATE)
+    return base, rotations.rotate(imu.rotation_b, sensors.gyro[:, -1]) - imu.angular_velocity_b
 
 
 def _rolled(before_w: Array, after_w: Array) -> Array:

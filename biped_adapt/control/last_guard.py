@@ -35,4 +35,4 @@ class LastGuard:
         wanted, limit = motors.torque(position, speed)[0], self._torque_limit
         allowed = limit if share == 1 else share * limit
         effort = clamp(wanted, -allowed, allowed)
-        return clamp(effort - wanted, -limit, limit) if self._impedance else effort
+        return effort - wanted if self._impedance else effort

@@ -6,8 +6,11 @@ from enum import Enum
 
 import numpy as np
 
+from biped_adapt.control.health import DOWN, LOST_IMU, Ailment
 from biped_adapt.control.joint_pd import damping, hold
 from biped_adapt.control.safety import MAX_TILT_RAD
+from biped_adapt.control.sampling import LEAP_S
+from biped_adapt.control.stall import Stall
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import Profile
@@ -17,6 +20,8 @@ _FIRST_TARGETS_S = 0.5
 _FORGIVENESS = 0.25  # how much of an unusable sample a good one makes up for
 _STALE_SAMPLES = 15  # this many in a row are a clock that stopped or went back, and no late messages
 _FIRST_TORQUE = 0.5  # share of the limit
+_NO_STATE = "no current odom: state_estimator is down, or imu is silent, invalid or on another clock"
+_NO_TARGETS = "no usable joint_targets from policy"
 
 
 class Mode(str, Enum):
@@ -34,7 +39,14 @@ class ModeParameters(Parameters):
     stand_time: float = parameter(2.0, "Duration of the ramp to the default pose", "s", 0.2, 30.0)
     blend_time: float = parameter(0.2, "Time over which the policy's first targets and torques fade in", "s", 0.0, 1.0)
     input_timeout: float = parameter(
-        0.07, "How overdue sensors, state or targets may be before a fault", "s", 0.01, 1.0
+        0.07,
+        "How long sensors may be invalid before a fault, and an input overdue before it counts as stalled",
+        "s",
+        0.01,
+        1.0,
+    )
+    stall_timeout: float = parameter(
+        0.24, "Age of the sensors, the state or the targets that is a fault; stalls add up toward it", "s", 0.0, 1.0
     )
     max_tilt: float = parameter(MAX_TILT_RAD, "Tilt of the base that is a fault", "rad", 0.1, 1.5)
 
@@ -51,8 +63,11 @@ class Modes:
         self._walking: MotorCommand | None = None
         self.sensor_problem = "no joint_states"
         """Why the last joint sample was unusable, or empty."""
-        self.imu_problem = ""
-        """Why the IMU cannot be believed, or empty. It refuses a start; damping would not save a walk."""
+        self.ailment: Ailment | None = None
+        """What is wrong with the sensors. It refuses a start, and ends a walk only if the policy cannot go on."""
+        self.stall = ""
+        """The input that is being waited for, or empty."""
+        self._stalls, self._leap = (Stall(), Stall(), Stall()), math.inf
 
     @property
     def damping(self) -> bool:
@@ -65,6 +80,10 @@ class Modes:
 
     def step(self, now: float, position: Array | None, problem: str = "") -> MotorCommand:
         """Answer one joint sample: its (J,) positions, or None and what is wrong with it."""
+        leaps = self.now + LEAP_S < now < self._leap and not self.damping
+        self._leap = now if leaps else math.inf
+        if leaps:  # a stray stamp, unless the next one follows it
+            now = self.now
         self._late = self._late + 1 if now <= self.now else 0
         if self._late >= _STALE_SAMPLES:
             event = f"jumped back by {self.now - now:.3f} s" if now < self.now else "stopped advancing"
@@ -73,7 +92,7 @@ class Modes:
         elapsed, self.now = max(now - self.now, 0.0), max(now, self.now)
         if not (self.damping or self._late):
             self._unusable = max(self._unusable + (elapsed if problem else -_FORGIVENESS * elapsed), 0.0)
-            if cause := self._danger() or self._late_targets():
+            if cause := self._stalled(elapsed) or self._tilted() or self._ailing():
                 self.fault(cause)
             elif self._unusable > self.params.input_timeout:
                 self.fault(problem)
@@ -120,8 +139,10 @@ class Modes:
 
     def stand(self) -> None:
         self._require("stand", Mode.PASSIVE)
-        if cause := self.sensor_problem or self.imu_problem or self._danger():
+        unwell = self.ailment.text if self.ailment and self.ailment.sensor != DOWN else ""  # it may start folded
+        if cause := self.sensor_problem or unwell or self._missing() or self._tilted():
             raise Refused(f"cannot stand: {cause}")
+        self._stalls = Stall(), Stall(), Stall()
         self.mode, self._ramp, self._ramp_from, self._unusable = Mode.STAND, 0.0, self._position, 0.0
 
     def walk(self) -> None:
@@ -129,8 +150,8 @@ class Modes:
         if self._ramp < 1:
             raise Refused("cannot walk: the ramp to the default pose is not done")
         if self.mode is Mode.STAND:
-            if self.imu_problem:
-                raise Refused(f"cannot walk: {self.imu_problem}")
+            if self.ailment:
+                raise Refused(f"cannot walk: {self.ailment.text}")
             self.mode, self._walking, self._targets_due = Mode.WALK, None, self.now + _FIRST_TARGETS_S
             self._blend = 0.0
         self.halted = False
@@ -151,16 +172,33 @@ class Modes:
         if self.mode not in modes:
             raise Refused(f"cannot {request} in mode {self.mode.value}, only in {' or '.join(m.value for m in modes)}")
 
-    def _danger(self) -> str:
-        timeout = self.params.input_timeout
-        if not self.now - self._joints_at <= timeout:
-            return self.sensor_problem or f"no joint_states for {self.now - self._joints_at:.3f} s"
-        if abs(self.now - self._state_at) > timeout + self._profile.period:
-            return "no current odom: state_estimator is down, or imu is silent, invalid or on another clock"
-        if self._tilt > self.params.max_tilt:
-            return f"the base is tilted by {math.degrees(self._tilt):.0f} degrees"
+    def _inputs(self) -> tuple[tuple[str, float, float, str], ...]:
+        """Each one's name, how overdue it is, its period, and the cause of a fault."""
+        period, silence = self._profile.period, self.now - self._joints_at
+        return (
+            ("joint_states", silence, 0.0, self.sensor_problem or f"no joint_states for {silence:.3f} s"),
+            ("odom", abs(self.now - self._state_at) - period, period, _NO_STATE),
+            ("joint_targets", self.now - self._targets_due if self.mode is Mode.WALK else 0.0, period, _NO_TARGETS),
+        )
+
+    def _missing(self) -> str:
+        return next((cause for _, overdue, _, cause in self._inputs() if not overdue <= self.params.input_timeout), "")
+
+    def _stalled(self, elapsed: float) -> str:
+        """Holding the last targets for a moment can save a walk that damping would end."""
+        self.stall, params = "", self.params
+        for stall, (name, overdue, period, cause) in zip(self._stalls, self._inputs(), strict=True):
+            if stalled := stall.step(overdue, elapsed, params.input_timeout):
+                self.stall = self.stall or name
+                if stalled + period > params.stall_timeout:
+                    return cause if stalled < overdue + period else f"{name} keeps stalling"
         return ""
 
-    def _late_targets(self) -> str:
-        late = self.mode is Mode.WALK and self.now - self._targets_due > self.params.input_timeout
-        return "no usable joint_targets from policy" if late else ""
+    def _tilted(self) -> str:
+        tilted = self._tilt > self.params.max_tilt
+        return f"the base is tilted by {math.degrees(self._tilt):.0f} degrees" if tilted else ""
+
+    def _ailing(self) -> str:
+        """Standing needs no sensor but the joints', and ends only if the IMU is lost altogether."""
+        ailment = self.ailment
+        return ailment.text if ailment and ailment.fatal and (self.mode is Mode.WALK or ailment == LOST_IMU) else ""

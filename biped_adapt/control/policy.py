@@ -8,7 +8,9 @@ from biped_adapt.control.network import PolicyNetwork
 from biped_adapt.control.observation import Observation, Stack
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, Drive, RobotState
+from biped_adapt.robot.signals import HALTED, NO_VETO, Array, Drive, RobotState
+
+_DROP = 5.0  # per second: the largest correction that can be allowed is gone in 0.4 s
 
 
 class PolicyParameters(Parameters):
@@ -31,12 +33,29 @@ class Steering:
         self._clock.reset(batch)
         self._wanted, self._correction = np.zeros((2, batch, 3))
 
-    def step(self, state: RobotState, cmd_vel: Array, correction: Array | None, params: PolicyParameters) -> Drive:
+    def step(
+        self,
+        state: RobotState,
+        cmd_vel: Array,
+        correction: Array | None,
+        params: PolicyParameters,
+        veto: Array = NO_VETO,
+    ) -> Drive:
+        """With a `veto`, the correction is dropped, whatever the optimizer sends."""
         period, low, high = self._profile.period, self._profile.command_min, self._profile.command_max
-        self._wanted = slew(self._wanted, clamp(cmd_vel, low, high), params.command_slew * period)
+        goal = clamp(cmd_vel, low, high) * (veto != HALTED)[:, None]
+        self._wanted = slew(self._wanted, goal, params.command_slew * period)
         step, fade = params.correction_slew * period, period / params.fade_time
-        self._correction = follow(self._correction, correction, params.max_correction, step, fade)
-        return Drive(self._wanted, clamp(self._wanted + self._correction, low, high), self._clock.step(state.position))
+        before, self._correction = (
+            self._correction,
+            follow(self._correction, correction, params.max_correction, step, fade),
+        )
+        if (vetoed := (veto != "")[:, None]).any():
+            # No faster than the ramp while that lasts, or dropping a braking correction would speed the robot up.
+            rate = np.where(self._wanted.any(axis=1, keepdims=True), params.command_slew, _DROP)
+            self._correction = np.where(vetoed, slew(before, 0.0, rate * period), self._correction)
+        command = clamp(self._wanted + self._correction, low, high)
+        return Drive(self._wanted, command, self._clock.step(state.position), veto=veto)
 
 
 class Policy:
@@ -58,14 +77,18 @@ class Policy:
         self._action = np.zeros((batch, len(self._commanded)))
         self._held = np.tile(self._profile.default_pose, (batch, 1))
 
-    def step(self, state: RobotState, cmd_vel: Array, correction: Array | None) -> tuple[Array, Drive]:
+    def step(
+        self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array = NO_VETO
+    ) -> tuple[Array, Drive]:
         """Joint targets (B, J). `correction` is the optimizer's latest, or None if that is stale."""
-        observation, drive = self.observe(state, cmd_vel, correction)
+        observation, drive = self.observe(state, cmd_vel, correction, veto)
         return self.act(self.network.step(observation)), drive
 
-    def observe(self, state: RobotState, cmd_vel: Array, correction: Array | None) -> tuple[Array, Drive]:
+    def observe(
+        self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array = NO_VETO
+    ) -> tuple[Array, Drive]:
         """The half of a step before the network."""
-        drive = self._steering.step(state, cmd_vel, correction, self.params)
+        drive = self._steering.step(state, cmd_vel, correction, self.params, veto)
         return self._stack.step(self._observation.build(state, drive.command, self._action, drive.phase)), drive
 
     def act(self, action: Array) -> Array:

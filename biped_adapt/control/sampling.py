@@ -12,8 +12,12 @@ import numpy as np
 from biped_adapt.robot.signals import Array, Sensors
 
 _EARLY_NS = 100_000  # a stamp that was rounded down still opens its period
-_GAP_NS = 250_000_000
+GAP_S = 0.25  # without samples, after which nothing is known of the motion in between
+_GAP_NS = round(GAP_S * 1e9)
+LEAP_S = 0.025  # a stamp that is further ahead than this is believed only once the next one follows it
 _KEPT = 256
+_IMU_TIMEOUT_NS = 70_000_000
+_BACKLOG = 32  # joint samples that may be handled before any of the IMU's, after a stall
 _JUMP_SAMPLES = 5  # this many old stamps in a row are a clock that went back, and no late messages
 
 Sample = tuple[int, Sequence[float] | Array]
@@ -34,18 +38,46 @@ class SensorBlocks:
         self._imu: deque[Sample] = deque(maxlen=_KEPT)
         self._newest = {"joints": -_GAP_NS, "imu": -_GAP_NS}
         self._late = {"joints": 0, "imu": 0}
+        self._held: dict[str, Sample | None] = {"joints": None, "imu": None}
+        self._unpaired = self._refused_at = 0
         self._due: int | None = None
         self._integrated_to: int | None = None
 
+    @property
+    def imu_lost(self) -> bool:
+        """Whether the joints have gone on for too long without a usable sample of the IMU."""
+        if self._newest["imu"] < 0:
+            return False
+        newest = max(self._refused_at, self._newest["joints"] if self._unpaired > _BACKLOG else 0)
+        return newest - self._newest["imu"] > _IMU_TIMEOUT_NS
+
     def add_joints(self, stamp: int, values: Sequence[float] | Array) -> None:
-        previous = self._newest["joints"]
-        if self._add("joints", self._joints, (stamp, values)):
-            opens_period = period_index(stamp, self._period) != period_index(previous, self._period)
-            if opens_period and self._due is None:  # a waiting step keeps its turn, or a late IMU would never catch up
-                self._due = stamp
+        for sample in self._believed("joints", (stamp, values)):
+            previous = self._newest["joints"]
+            if self._add("joints", self._joints, sample):
+                self._unpaired += 1
+                opens_period = period_index(sample[0], self._period) != period_index(previous, self._period)
+                if opens_period and self._due is None:  # a waiting step keeps its turn, or a late IMU never catches up
+                    self._due = sample[0]
 
     def add_imu(self, stamp: int, values: Sequence[float] | Array) -> None:
-        self._add("imu", self._imu, (stamp, values))
+        for sample in self._believed("imu", (stamp, values)):
+            if self._add("imu", self._imu, sample):
+                self._unpaired = self._refused_at = 0
+
+    def refuse_imu(self, stamp: int) -> None:
+        """Note a sample that was invalid."""
+        self._refused_at = min(stamp, self._newest["joints"])
+
+    def _believed(self, name: str, sample: Sample) -> list[Sample]:
+        """A sample that leaps ahead of both streams waits for the next, and is dropped unless that one follows it."""
+        held, self._held[name] = self._held[name], None
+        if held is not None and 0 <= sample[0] - held[0] < _GAP_NS:
+            return [held, sample]
+        if self._newest[name] >= 0 and sample[0] - max(self._newest.values()) > LEAP_S * 1e9:
+            self._held[name] = sample
+            return []
+        return [sample]
 
     def _add(self, name: str, stream: deque[Sample], sample: Sample) -> bool:
         step = sample[0] - self._newest[name]
@@ -77,7 +109,7 @@ class SensorBlocks:
         start, self._integrated_to = self._integrated_to, imu_stamps[-1]
         dt = np.array([(b - a) * 1e-9 for a, b in pairwise([imu_stamps[0] if start is None else start, *imu_stamps])])
         imu_values = np.array([imu_rows])
-        orientation = imu_values[..., :4] / np.array([[math.hypot(*row[:4])] for row in imu_rows])
+        orientation = imu_values[..., :4] / np.array([[math.hypot(*row[:4]) or 1.0] for row in imu_rows])
         sensors = Sensors(dt, position, velocity, effort, orientation, imu_values[..., 4:7], imu_values[..., 7:])
         return stamp, sensors, start is None
 

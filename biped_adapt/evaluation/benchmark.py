@@ -1,5 +1,6 @@
 """Runs every scenario of a suite with every script, once per method and seed."""
 
+import math
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,12 +8,12 @@ from dataclasses import dataclass
 from itertools import product
 
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
-from biped_adapt.evaluation.metrics import score
+from biped_adapt.evaluation.metrics import score, score_release
 from biped_adapt.evaluation.rollout import Episode, Trace, rollout
 from biped_adapt.evaluation.suite import Suite
 from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.robot.profile import Profile
-from biped_adapt.sim.scenario import NOMINAL, Scenario
+from biped_adapt.sim.scenario import NOMINAL, Scenario, SensorEffects
 
 _BATCH, _OSRAM_BATCH = 48, 3
 
@@ -44,7 +45,11 @@ class _Job:
 
 
 def _episode(suite: Suite, scenario: Scenario, script: str, seed: int) -> Episode:
-    return Episode(scenario, suite.scripts[script], zlib.crc32(f"{script}/{seed}".encode()), suite.tracked)
+    """Every method meets the same sensors in a case, and each case has sensors of its own."""
+    body = scenario.model_dump_json(exclude=set(SensorEffects.model_fields), exclude_defaults=True)
+    noise, make = (zlib.crc32(f"{script}/{seed}{more}".encode()) for more in ("", body))
+    halt_s = suite.halts.get(script, math.inf)
+    return Episode(scenario.with_sensors(suite.sensors), suite.scripts[script], noise, suite.tracked, make, halt_s)
 
 
 def _run(job: _Job) -> list[Run]:
@@ -52,6 +57,8 @@ def _run(job: _Job) -> list[Run]:
     episodes = [_episode(suite, suite.scenarios[case.scenario], case.script, case.seed) for case in job.cases]
     trace = rollout(build_pipeline(job.method, profile, job.settings, task=suite.task), episodes, suite.duration_s)
     scores = score(trace, job.nominal, profile, suite.score_from_s)
+    if any(scenario.release_s for scenario in suite.scenarios.values()):
+        scores |= score_release(trace, profile, suite.score_from_s)
     return [
         Run(
             profile.name,

@@ -8,6 +8,8 @@ from biped_adapt.robot.signals import Array
 
 METRICS = ("velocity_error", "yaw_rate_error", "gait_deviation", "estimator_error", "ee_error")
 """The last is of loco-manipulation alone."""
+RELEASE_METRICS = ("overspeed", "overshoot")
+"""Of a suite in which something lets go of the robot."""
 
 
 def stride_average(signal: Array, profile: Profile) -> Array:
@@ -48,4 +50,14 @@ def score(trace: Trace, nominal: Trace, profile: Profile, from_s: float) -> dict
     return {
         name: np.sqrt(np.square(signal).sum(axis=-1).mean(axis=1))
         for name, signal in zip(METRICS, signals, strict=False)
+    }
+
+
+def score_release(trace: Trace, profile: Profile, from_s: float) -> dict[str, Array]:
+    """How much faster than wanted each robot walks forward at most, and how far ahead that takes it at most."""
+    ahead, window = (trace["velocity"] - trace["wanted"])[..., :1], slice(round(from_s / profile.period), None)
+    overspeed = stride_average(ahead, profile)[:, window.start : -profile.stride_steps, 0]
+    distance = np.cumsum(ahead[:, window, 0], axis=1) * profile.period
+    return {
+        name: np.maximum(part.max(axis=1), 0) for name, part in zip(RELEASE_METRICS, (overspeed, distance), strict=True)
     }

@@ -10,8 +10,8 @@ from rich.markup import escape
 from rich.table import Table
 
 from biped_adapt.evaluation.benchmark import Run
-from biped_adapt.evaluation.metrics import METRICS
-from biped_adapt.evaluation.results import Estimate, error_ratio, harmed, mean_error
+from biped_adapt.evaluation.metrics import METRICS, RELEASE_METRICS
+from biped_adapt.evaluation.results import Estimate, error_ratio, harmed, mean_error, worst_excess
 
 COLORS = {
     "off": "#8a8f98",
@@ -21,7 +21,7 @@ COLORS = {
     "reference": "#56b4e9",
     "both": "#0057a8",
 }
-_UNITS = dict(zip(METRICS, ("m/s", "rad/s", "rad", "m/s", "m"), strict=True))
+_UNITS = dict(zip(METRICS + RELEASE_METRICS, ("m/s", "rad/s", "rad", "m/s", "m", "m/s", "m"), strict=True))
 
 
 def _by_method(runs: Sequence[Run]) -> dict[str, list[Run]]:
@@ -61,6 +61,11 @@ def summary_table(runs: Sequence[Run], title: str) -> Table:
                     error_ratio(own, methods[baseline], metric) if m != baseline else None for m, own in methods.items()
                 ]
                 table.add_row(f"  / {baseline}", *(_cell(ratio, 2) for ratio in ratios))
+    for metric in RELEASE_METRICS:
+        if "off" in methods and any(metric in (run.errors or ()) for run in runs):
+            excesses = (worst_excess(own, methods["off"], metric) for own in methods.values())
+            cells = ("-" if excess is None else f"{excess:.2f}" for excess in excesses)
+            table.add_row(f"worst {metric}\n[dim]{_UNITS[metric]} over off[/dim]", *cells)
     return table
 
 
@@ -84,10 +89,10 @@ def draw_errors(runs: Sequence[Run], path: Path) -> None:
                     axes.text(
                         place, top, str(falls), color="#c1121f", ha="center", va="bottom", fontsize=8, weight="bold"
                     )
-        axes.set_title(robot, loc="left", fontsize=10)
+        axes.set_title(robot, loc="left", fontsize=10, parse_math=False)
         axes.set_ylabel(f"{metric.replace('_', ' ')}, {_UNITS[metric]}")
         axes.spines[["top", "right"]].set_visible(False)
-        axes.set_xticks(range(len(scenarios)), scenarios, rotation=25, ha="right")
+        axes.set_xticks(range(len(scenarios)), scenarios, rotation=25, ha="right", parse_math=False)
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=6, frameon=False)
     figure.supxlabel("Whiskers: 95% intervals. Red numbers: falls.", fontsize=9)
     figure.savefig(path, dpi=110)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from biped_adapt.evaluation.benchmark import Run
-from biped_adapt.evaluation.metrics import METRICS
+from biped_adapt.evaluation.metrics import METRICS, RELEASE_METRICS
 from biped_adapt.robot.storage import replacing
 
 RUNS_VERSION = 1
@@ -53,6 +53,14 @@ def error_ratio(runs: Sequence[Run], baseline: Sequence[Run], metric: str) -> Es
     return _bootstrap([pair[0] for pair in pairs], [pair[1] for pair in pairs])
 
 
+def worst_excess(runs: Sequence[Run], baseline: Sequence[Run], metric: str) -> float | None:
+    """The most by which a run exceeds the baseline's, of those that both survive."""
+    pairs = _paired(runs, baseline)
+    return max(
+        (run.errors[metric] - other.errors[metric] for run, other in pairs if run.errors and other.errors), default=None
+    )
+
+
 def harmed(runs: Sequence[Run], off: Sequence[Run]) -> list[Run]:
     """The runs that fell although the robot stays up without adaptation."""
     return [run for run, other in _paired(runs, off) if other.errors and not run.errors]
@@ -61,19 +69,11 @@ def harmed(runs: Sequence[Run], off: Sequence[Run]) -> list[Run]:
 def write_runs(path: Path, runs: Sequence[Run]) -> None:
     with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
         writer = csv.writer(stream)
-        writer.writerow(["robot", "scenario", "script", "method", "fell", *METRICS, "seed", "format_version"])
+        writer.writerow(
+            ["robot", "scenario", "script", "method", "fell", *METRICS, "seed", "format_version", *RELEASE_METRICS]
+        )
         for run in runs:
-            errors = [f"{run.errors[metric]:.5f}" if run.errors and metric in run.errors else "" for metric in METRICS]
-            case = run.case
-            writer.writerow(
-                [
-                    run.robot,
-                    case.scenario,
-                    case.script,
-                    run.method,
-                    int(not run.errors),
-                    *errors,
-                    case.seed,
-                    RUNS_VERSION,
-                ]
-            )
+            case, errors = run.case, {metric: f"{value:.5f}" for metric, value in (run.errors or {}).items()}
+            usual, released = ([errors.get(metric, "") for metric in group] for group in (METRICS, RELEASE_METRICS))
+            names = run.robot, case.scenario, case.script, run.method
+            writer.writerow([*names, int(not run.errors), *usual, case.seed, RUNS_VERSION, *released])

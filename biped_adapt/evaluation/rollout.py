@@ -1,5 +1,6 @@
 """Walks a batch of simulated robots with a pipeline, and keeps what happened."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from biped_adapt.control.hand_path import along
 from biped_adapt.control.safety import MAX_TILT_RAD, JointLimits, tilt
 from biped_adapt.pipeline import HandPipeline, Pipeline, Step
 from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import AHEAD_S, Array, Sensors
+from biped_adapt.robot.signals import AHEAD_S, HALTED, Array, Sensors
 from biped_adapt.sim.motion_capture import MotionCapture
 from biped_adapt.sim.plant import SAMPLE_PERIOD_S, Plant, Truth
 from biped_adapt.sim.scenario import Scenario
@@ -32,6 +33,8 @@ class Episode:
     script: Array  # rows of (start, vx, vy, yaw rate), or of the hand's (time, x, y, z) from where it rests
     seed: int
     tracked: bool = True  # whether motion capture sees a robot with a hand's path
+    sensor_seed: int | None = None  # chooses the robot's sensors, in place of `seed`
+    halt_s: float = math.inf  # when the operator calls halt
 
 
 def scripted_commands(scripts: Sequence[Array], period: float, steps: int) -> Array:
@@ -49,10 +52,13 @@ class _Walker:
 
     def __init__(self, pipeline: Pipeline, episodes: Sequence[Episode], steps: int) -> None:
         self._pipeline = pipeline
-        self._commands = scripted_commands([episode.script for episode in episodes], pipeline.profile.period, steps)
+        self._halts_s = np.array([episode.halt_s for episode in episodes])
+        scripts = [np.vstack([e.script[e.script[:, 0] < e.halt_s], [e.halt_s, 0, 0, 0]]) for e in episodes]
+        self._commands = scripted_commands(scripts, pipeline.profile.period, steps)
 
     def step(self, index: int, measured: Sensors, truth: Truth) -> tuple[Step, dict[str, Array]]:
-        return self._pipeline.step(measured, self._commands[:, index]), {"wanted": self._commands[:, index]}
+        veto = np.where(index * self._pipeline.profile.period >= self._halts_s, HALTED, "")
+        return self._pipeline.step(measured, self._commands[:, index], veto), {"wanted": self._commands[:, index]}
 
 
 class _Reacher:
@@ -88,7 +94,7 @@ def rollout(
     profile, seeds = pipeline.profile, [episode.seed for episode in episodes]
     samples = max(1, round(profile.period / SAMPLE_PERIOD_S))
     plant = Plant(profile, [episode.scenario for episode in episodes], seeds, profile.period / samples)
-    sensors, limits = SensorModel(plant, seeds), JointLimits(profile)
+    sensors, limits = SensorModel(plant, seeds, [episode.sensor_seed for episode in episodes]), JointLimits(profile)
     steps = round(duration_s / profile.period)
     pilot = (
         _Reacher(pipeline, episodes, steps, plant)
@@ -120,5 +126,6 @@ def rollout(
             break
         for row in np.flatnonzero(down).tolist():  # a robot that thrashes on the ground would slow the batch
             plant.reset(row)
+            sensors.restart(row)
         truth = plant.step(step.motors, samples)
     return {name: np.stack(values, axis=1) for name, values in log.items()}

@@ -1,12 +1,12 @@
 """Benchmark suites, and scenarios by name or from a file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, field_validator, model_validator
 
 from biped_adapt.evaluation.paths import PathShape
 from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
@@ -15,9 +15,10 @@ from biped_adapt.robot.resources import find_config, looks_like_path, share_dir
 from biped_adapt.robot.signals import LOCO_MANIPULATION, VELOCITY, Array, TaskName
 from biped_adapt.robot.userfile import Section, read_mapping, read_yaml
 from biped_adapt.sim.mismatch import per_joint
-from biped_adapt.sim.scenario import Scenario
+from biped_adapt.sim.scenario import Scenario, SensorSet
 
 SUITE_VERSION = 1
+MAX_DURATION_S = 3600  # a batch of walks is held in memory
 Script = Annotated[list[tuple[NonNegativeFloat, float, float, float]], Field(min_length=1)]
 
 
@@ -25,12 +26,13 @@ class SuiteFile(Section):
     """What a suite leaves out, it takes from `core`, and its paths from `loco_manipulation`."""
 
     version: Annotated[int, Field(ge=1, le=SUITE_VERSION)] = SUITE_VERSION
-    duration_s: PositiveFloat | None = None
+    duration_s: Annotated[float, Field(gt=0, le=MAX_DURATION_S)] | None = None
     score_from_s: NonNegativeFloat | None = None
     task: TaskName = VELOCITY
-    scenarios_from: Literal["core", "unmodeled"] | None = None
+    scenarios_from: Literal["core", "unmodeled", "contact"] | None = None
     scenarios: dict[str, Scenario] = {}
     scripts: Annotated[dict[str, Script], Field(min_length=1)] | None = None
+    halts: dict[str, NonNegativeFloat] = {}
     paths: Annotated[dict[str, PathShape], Field(min_length=1)] | None = None
 
     @model_validator(mode="after")
@@ -39,6 +41,8 @@ class SuiteFile(Section):
             raise ValueError("a suite needs scenarios, or scenarios_from")
         if self.paths if self.task == VELOCITY else self.scripts:
             raise ValueError(f"scripts are for the task {VELOCITY}, and paths for {LOCO_MANIPULATION}")
+        for name in self.halts.keys() - (self.scripts or {}).keys():
+            raise ValueError("halts: " + unknown("script", name, self.scripts or {}))
         return self
 
     @field_validator("scripts")
@@ -60,6 +64,8 @@ class Suite:
     """Velocity commands, or the hand's paths."""
     task: TaskName = VELOCITY
     tracked: bool = True  # whether motion capture sees loco-manipulation
+    sensors: SensorSet | None = None  # in place of each scenario's own
+    halts: dict[str, float] = field(default_factory=dict)  # when the operator calls halt, by script
 
 
 def _check_joints(scenario: Scenario, profile: Profile, path: Path) -> Scenario:
@@ -95,7 +101,7 @@ def load_suite(name: str | Path, profile: Profile, task: TaskName | None = None)
         scripts = {label: shape.rows(keys["duration_s"]) for label, shape in shapes.items()}
     listed = (_shipped(own.scenarios_from).scenarios if own.scenarios_from else {}) | own.scenarios
     scenarios = {label: _check_joints(scenario, profile, path) for label, scenario in listed.items()}
-    return Suite(path.stem, keys["duration_s"], keys["score_from_s"], scenarios, scripts, task)
+    return Suite(path.stem, keys["duration_s"], keys["score_from_s"], scenarios, scripts, task, halts=own.halts)
 
 
 def load_scenario(name: str, profile: Profile) -> Scenario:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import GRAVITY
 from biped_adapt.sim.plant import Plant
-from biped_adapt.sim.scenario import NOMINAL
+from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.sim.world import needs_motor_side_pd
 
 _CLEARLY_BETTER = 0.65
@@ -56,8 +57,8 @@ def oddities(profile: Profile) -> Iterator[str]:
         yield "kd is too high for a PD loop at 500 Hz on some light joint: use --control impedance"
 
 
-def _try(suspect: Suspect) -> Trial:
-    return try_walking(suspect.profile)
+def _try(suspect: Suspect, scenario: Scenario) -> Trial:
+    return try_walking(suspect.profile, scenario)
 
 
 def _improves(trial: Trial, own: Trial) -> bool:
@@ -67,7 +68,9 @@ def _improves(trial: Trial, own: Trial) -> bool:
     return trial.walks and trial.error < _CLEARLY_BETTER * own.error and trial.jitter < 1.25 * own.jitter
 
 
-def likely_causes(profile: Profile, own: Trial, workers: Workers) -> list[tuple[Suspect, Trial]]:
+def likely_causes(
+    profile: Profile, own: Trial, workers: Workers, scenario: Scenario = NOMINAL
+) -> list[tuple[Suspect, Trial]]:
     """The changes that help, best first. The search ends soon after one that leaves no doubt."""
     if own.error < _BLAMELESS_ERROR:
         return []
@@ -76,7 +79,7 @@ def likely_causes(profile: Profile, own: Trial, workers: Workers) -> list[tuple[
     candidates = suspects(profile, survey(profile.description_path).joints, depth)
     candidates = [suspect for suspect in candidates if suspect.subtle or not own.walks]
     helped: list[tuple[Suspect, Trial]] = []
-    with closing(run_jobs(_try, candidates, workers)) as trials:
+    with closing(run_jobs(partial(_try, scenario=scenario), candidates, workers)) as trials:
         for suspect, trial in zip(candidates, trials, strict=True):
             if any(found.error < _CONVINCING_ERROR and sure.cause != suspect.cause for sure, found in helped):
                 break

@@ -48,7 +48,7 @@ def _stride(lift: np.ndarray, period: float) -> float:
 
 def try_walking(profile: Profile, scenario: Scenario = NOMINAL) -> Trial:
     commands = np.clip(_COMMANDS, 0.9 * profile.command_min, 0.9 * profile.command_max)
-    episodes = [Episode(scenario, np.array([[0.5, *command]]), 0) for command in commands]
+    episodes = [Episode(scenario, np.array([[0.5, *command]]), seed) for seed, command in enumerate(commands)]
     trace = rollout(Pipeline(profile), episodes, WALK_S, lambda step, *_: {"targets": step.targets}, until_a_fall=True)
     upright_s, start = float(trace["up"].shape[1] * profile.period), round(_FROM_S / profile.period)
     if not trace["up"].all():

@@ -1,11 +1,12 @@
 """Numbers from decoded messages."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from biped_adapt.robot.signals import Array
+from biped_adapt.robot.signals import NO_ORIENTATION, Array
 
 AXES = ("vx", "vy", "yaw_rate")
 
@@ -24,9 +25,23 @@ def planar(twist: Any) -> list[float]:
     return [twist.linear.x, twist.linear.y, twist.angular.z]
 
 
+def imu_row(imu: Any) -> list[float] | None:
+    """Orientation, which is zeros if there is none, angular velocity and force. None if one is absurd."""
+    oriented = imu.orientation_covariance[0] != NO_ORIENTATION
+    row = [
+        *(wxyz(imu.orientation) if oriented else [0.0] * 4),
+        *xyz(imu.angular_velocity),
+        *xyz(imu.linear_acceleration),
+    ]
+    return row if math.hypot(*row) < 2000 and abs(math.hypot(*row[:4]) - oriented) < 0.05 else None
+
+
 def joint_rows(message: Any, names: Sequence[str]) -> Array | None:
-    """Position, velocity and effort of a JointState in the order of `names`, or None if one is absent or absurd."""
-    fields = message.position, message.velocity, message.effort
+    """Position, velocity and effort of a JointState in the order of `names`, or None if one is absent or absurd.
+
+    An empty effort reads as zeros.
+    """
+    fields = message.position, message.velocity, message.effort if len(message.effort) else [0.0] * len(message.name)
     if any(len(field) != len(message.name) for field in fields):
         return None
     rows = np.array(fields, float)

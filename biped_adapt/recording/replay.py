@@ -4,7 +4,7 @@ import csv
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +15,13 @@ from biped_adapt.adaptation.reference import ReferenceAdapter
 from biped_adapt.adaptation.task import ReferenceParameters
 from biped_adapt.control.estimator import EstimatorParameters, StateEstimator
 from biped_adapt.control.external_odometry import ExternalOdometry, ExternalOdometryParameters
+from biped_adapt.pipeline import TASKS
 from biped_adapt.recording.fields import AXES
 from biped_adapt.recording.steps import RecordedStep
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import GainAdjustment
+from biped_adapt.robot.signals import VELOCITY, GainAdjustment, TaskName
 from biped_adapt.robot.storage import replacing
 
 REPLAY_VERSION = 1
@@ -37,13 +38,22 @@ class ReplaySettings:
     reference: ReferenceParameters = field(default_factory=ReferenceParameters)
 
 
-def replay(steps: Iterable[RecordedStep], profile: Profile, models: Models, settings: ReplaySettings) -> Iterator[Row]:
+def replay(
+    steps: Iterable[RecordedStep], profile: Profile, models: Models, settings: ReplaySettings, task: TaskName = VELOCITY
+) -> Iterator[Row]:
     """A row for each step, with the columns that have a value then."""
     estimator, external = StateEstimator(profile, settings.estimator), ExternalOdometry(settings.external)
+    estimator.level_ground = task != VELOCITY
     encoder, block = BehaviorEncoder(profile, models), block_steps(profile)
-    reference = ReferenceAdapter(profile, models, settings.reference.model_copy(update={"enabled": False}))
+    reference = ReferenceAdapter(
+        profile, models, settings.reference.model_copy(update={"enabled": False}), TASKS[task](profile)
+    )
     unadjusted = adjustment = GainAdjustment.none(1, len(profile.joint_names))
-    walked, walked_at, usual_error = 0, -math.inf, models.calibration("prediction_error")
+    walked, walked_at, usual_error = (
+        0,
+        -math.inf,
+        models.of_task(task).calibration("prediction_error") * reference.task.unit,
+    )
     for step in steps:
         if step.after_gap:
             estimator.reset(1)
@@ -57,19 +67,19 @@ def replay(steps: Iterable[RecordedStep], profile: Profile, models: Models, sett
             row["estimate_change"] = float(np.linalg.norm(state.linear_velocity_b[0] - step.linear_velocity_b))
         if step.deviation is not None:
             row["recorded_deviation"] = step.deviation
-        if step.drive is not None:
+        if step.drive is not None and (task == VELOCITY or step.hand is not None):
             if abs(now - walked_at) > _WALK_GAP_S:
                 encoder.reset(1)
                 reference.reset(1)
                 walked, adjustment = 0, unadjusted
             encoder.step(state, step.drive)
-            reference.step(state, step.drive, adjustment)
+            reference.step(state, replace(step.drive, hand=step.hand), adjustment)
             row |= {f"wanted_{axis}": float(value) for axis, value in zip(AXES, step.drive.wanted[0], strict=True)}
             if walked % block == 0:
                 row["deviation"] = float(encoder.encode().deviation[0])
                 if surprise := float(reference.model.surprise[0]):
                     row["prediction_error"] = surprise * usual_error
-            walked, walked_at, adjustment = walked + 1, now, step.adjustment or adjustment
+            walked, walked_at, adjustment = walked + 1, now, step.applied or step.adjustment or adjustment
         yield row
 
 

@@ -10,11 +10,21 @@ import numpy as np
 
 from biped_adapt.control.safety import JointLimits
 from biped_adapt.control.sampling import SensorBlocks
-from biped_adapt.recording.fields import AXES, joint_rows, wxyz, xyz
+from biped_adapt.recording.fields import AXES, imu_row, joint_rows, wxyz, xyz
 from biped_adapt.recording.reader import Bag, header_stamp
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, Drive, GainAdjustment, Sensors
+from biped_adapt.robot.signals import (
+    HAND_POINTS,
+    LOCO_MANIPULATION,
+    VELOCITY,
+    Array,
+    Drive,
+    GainAdjustment,
+    HandDrive,
+    Sensors,
+    TaskName,
+)
 
 _WAITING = 25  # steps for which an answer may still come
 _KINDS = {
@@ -24,6 +34,8 @@ _KINDS = {
     "odom": "Odometry",
     "policy/drive": "JointState",
     "gain_adjustment": "JointState",
+    "gain_applied": "JointState",
+    "hand/drive": "JointState",
     "behavior/deviation": "Float32",
 }
 
@@ -37,7 +49,9 @@ class RecordedStep:
     """Stamp in seconds, position, orientation and linear velocity of each external_odom since the last step."""
     linear_velocity_b: Array | None = None  # as it was estimated
     drive: Drive | None = None
-    adjustment: GainAdjustment | None = None  # which takes effect in the next step
+    hand: HandDrive | None = None
+    adjustment: GainAdjustment | None = None  # as requested, for the next step
+    applied: GainAdjustment | None = None  # in this step; not every recording has it
     deviation: float | None = None
 
 
@@ -51,8 +65,16 @@ def _attach(step: RecordedStep, topic: str, message: Any, names: list[str]) -> N
         step.linear_velocity_b = velocity
     elif topic == "policy/drive" and (rows := joint_rows(message, list(AXES))) is not None:
         step.drive = Drive(rows[:1], rows[1:2], rows[2, :1])
-    elif topic == "gain_adjustment" and (rows := joint_rows(message, names)) is not None and rows[:2].min() > 0:
-        step.adjustment = GainAdjustment(np.log(rows[:1]), np.log(rows[1:2]), rows[2:])
+    elif topic == "hand/drive" and (rows := joint_rows(message, HAND_POINTS)) is not None:
+        step.hand = HandDrive.from_points(rows.T[None])
+    elif topic.startswith("gain_") and (rows := joint_rows(message, names)) is not None and rows[:2].min() > 0:
+        change = GainAdjustment(np.log(rows[:1]), np.log(rows[1:2]), rows[2:])
+        setattr(step, "applied" if topic == "gain_applied" else "adjustment", change)
+
+
+def recorded_task(bag: Bag) -> TaskName:
+    """Only the task controller publishes these."""
+    return LOCO_MANIPULATION if any(True for _ in bag.messages(["hand/drive", "ee_pose"])) else VELOCITY
 
 
 def recorded_steps(bag: Bag, profile: Profile) -> Iterator[RecordedStep]:
@@ -74,8 +96,7 @@ def recorded_steps(bag: Bag, profile: Profile) -> Iterator[RecordedStep]:
                 absent = [f"lack '{name}'" for name in names if name not in decoded.name]
                 problems[topic] = f"its joint_states {[*absent, 'are unusable'][0]}; is it a bag of {profile.name}?"
         elif topic == "imu":
-            row = [*wxyz(decoded.orientation), *xyz(decoded.angular_velocity), *xyz(decoded.linear_acceleration)]
-            if math.hypot(*row) < 2000 and abs(math.hypot(*row[:4]) - 1) < 0.05:
+            if (row := imu_row(decoded)) is not None:
                 blocks.add_imu(stamp, row)
                 problems.pop(topic, None)
         elif topic == "external_odom":

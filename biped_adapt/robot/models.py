@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,17 @@ import numpy as np
 from pydantic import ValidationError
 
 from biped_adapt.robot.errors import FileError
+from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.onnx_model import open_session
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.resources import resolve, user_dir
-from biped_adapt.robot.signals import VELOCITY, Array, TaskName
+from biped_adapt.robot.signals import GRAVITY, VELOCITY, Array, TaskName
 from biped_adapt.robot.userfile import Section, describe
 
-MODELS_VERSION = 1
+MODELS_VERSION = 2
 MANIFEST = "manifest.json"
 _FINGERPRINT_TOLERANCE = 2e-3
+_ROBOT_TOLERANCE = 0.01  # of the largest value of a kind
 
 
 class Manifest(Section):
@@ -31,6 +34,8 @@ class Manifest(Section):
     policy_fingerprint: list[list[float]]
     sha256: dict[str, str]
     calibration: dict[str, float]
+    robot: dict[str, list[float]] = {}  # see `_traits`; version 1 has none
+    replaces: list[str] = []  # checksums of earlier closed-loop models for this robot, whose saved states resume
 
 
 class Network:
@@ -96,8 +101,37 @@ def _digest(path: Path) -> str:
         raise FileError(path, error.strerror) from None
 
 
+def _traits(profile: Profile) -> dict[str, Array]:
+    """What the models depend on besides the policy. Of the description, only its physics counts, and not its text."""
+    kinematics, pose = Kinematics(profile), profile.default_pose[None]
+    legs = kinematics.legs(pose, 0 * pose, np.full((1, 3), GRAVITY))
+    return {
+        "profile's kp": profile.kp,
+        "profile's kd": profile.kd,
+        "profile's default pose": profile.default_pose,
+        "description's mass": np.array([kinematics.weight / GRAVITY]),
+        "description's limbs": legs.unloaded_effort[0],
+        "description's legs": legs.position_b.ravel(),
+    }
+
+
+def lineage(folder: Path) -> list[str]:
+    """The checksum of the closed-loop model in a folder, if there is one, and of those that it replaced."""
+    try:
+        manifest = _read_manifest(folder / MANIFEST)
+    except FileError:
+        return []
+    return [*filter(None, [manifest.sha256.get("closed_loop.onnx")]), *manifest.replaces]
+
+
 def write_manifest(
-    folder: Path, profile: Profile, fingerprint: Array, command: str, seed: int, calibration: dict[str, float]
+    folder: Path,
+    profile: Profile,
+    fingerprint: Array,
+    command: str,
+    seed: int,
+    calibration: dict[str, float],
+    replaces: Sequence[str] = (),
 ) -> Models:
     """Describe every file in `folder`."""
     manifest = Manifest(
@@ -112,6 +146,8 @@ def write_manifest(
             path.name: _digest(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST and path.is_file()
         },
         calibration=calibration,
+        robot={name: values.round(4).tolist() for name, values in _traits(profile).items()},
+        replaces=list(replaces),
     )
     lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in manifest.model_dump().items())
     (folder / MANIFEST).write_text(f"{{\n{lines}\n}}\n")
@@ -121,8 +157,8 @@ def write_manifest(
 def _read_manifest(path: Path) -> Manifest:
     try:
         data: Any = json.loads(path.read_bytes())
-        if isinstance(data, dict) and (found := data.get("format_version")) != MODELS_VERSION:
-            raise FileError(path, f"has format version {found}; this release reads version {MODELS_VERSION}")
+        if isinstance(data, dict) and (found := data.get("format_version")) not in range(1, MODELS_VERSION + 1):
+            raise FileError(path, f"has format version {found}; this release reads versions 1 to {MODELS_VERSION}")
         return Manifest.model_validate(data)
     except FileNotFoundError:
         raise FileError(path, "no such file; train the models with `biped-adapt prepare`") from None
@@ -161,4 +197,8 @@ def open_models(folder: Path, profile: Profile, fingerprint: Array) -> Models:
         raise FileError(path, "trained for another policy period or stride" + remedy)
     if not same_policy(_flat_fingerprint(manifest), fingerprint):
         raise FileError(path, f"trained for another policy than {profile.policy_path}" + remedy)
+    for name, now in _traits(profile).items():
+        then = np.array(manifest.robot.get(name, now))
+        if then.shape != now.shape or np.abs(now - then).max() > _ROBOT_TOLERANCE * np.abs(then).max() + 1e-4:
+            raise FileError(path, f"trained before a change to the {name}" + remedy)
     return _intact(Models(folder, manifest))

@@ -50,6 +50,23 @@ def cross(a: Array, b: Array) -> Array:
     return _bilinear(a, b, _CROSS, 3)
 
 
+def skew(vector: Array) -> Array:
+    """The matrices (..., 3, 3) that take the cross product with (..., 3) vectors."""
+    return (vector @ -_CROSS.reshape(3, 9)).reshape(*vector.shape, 3)
+
+
+def small_turn(angles: Array) -> Array:
+    """The quaternions of small (..., 3) rotation vectors."""
+    turn = np.concatenate([np.ones_like(angles[..., :1]), angles / 2], axis=-1)
+    return turn / np.sqrt(np.square(turn).sum(axis=-1, keepdims=True))
+
+
+def turn_between(before: Array, after: Array) -> Array:
+    """The body-frame rotation vector (..., 3) that leads from one quaternion to a nearby other."""
+    step = multiply(before * CONJUGATE, after)
+    return np.copysign(2, step[..., :1]) * step[..., 1:]
+
+
 def rotate(rotation: Array, vector: Array) -> Array:
     """`R v`, for matrices (..., 3, 3)."""
     return (rotation @ vector[..., None])[..., 0]

@@ -4,7 +4,7 @@ Shapes: B robots, K samples, J joints in the profile's order. `_b` is the base f
 world, quaternions are (w, x, y, z), and a command is (vx, vy, yaw rate) in the heading frame.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -22,9 +22,16 @@ LOCO_MANIPULATION: TaskName = "loco_manipulation"
 ADAPTERS = {"behavior_encoder": "behavior", "reference_optimizer": "reference"}
 """Each adapter's node, and its short name."""
 
+HALTED, CONTESTED = "halted", "cmd_vel"
+NO_VETO = np.array([""])
+
 GRAVITY = 9.81
+NO_ORIENTATION = -1.0
+"""In an Imu message's `orientation_covariance[0]`."""
 AHEAD_S = 0.04 * np.arange(26)
 """The times from now at which a hand's goal is known."""
+HAND_POINTS = [*map(str, range(len(AHEAD_S))), "hand", "correction", "shortfall/active"]
+"""The names under which a `HandDrive` is sent."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +41,15 @@ class Sensors:
     dt: Array  # (K,) seconds since the previous sample
     position: Array  # (B, K, J)
     velocity: Array  # (B, K, J)
-    effort: Array  # (B, K, J)
-    orientation: Array  # (B, K, 4)
+    effort: Array  # (B, K, J) all zero from a robot that reports none
+    orientation: Array  # (B, K, 4) likewise
     gyro: Array  # (B, K, 3)
     specific_force: Array  # (B, K, 3)
+
+    @property
+    def oriented(self) -> Array:
+        """(B,) whether the IMU reports an orientation."""
+        return np.asarray(self.orientation[:, -1].any(axis=1))
 
 
 @dataclass(frozen=True)
@@ -62,6 +74,8 @@ class RobotState:
     linear_velocity_b: Array  # (B, 3)
     base_position_w: Array  # (B, 3)
     foot_load: Array  # (B, 2) vertical force on the left and right foot, in body weights
+    uncertainty: Array = field(default_factory=lambda: np.zeros(1))  # (B,) of the velocity on each axis, m/s
+    suspect: Array = field(default_factory=lambda: np.array([""]))  # (B,) a sensor that cannot be believed, or empty
 
 
 @dataclass(frozen=True)
@@ -74,6 +88,11 @@ class HandDrive:
     shortfall: Array  # (B,) by how much the arm cannot reach that sum, m
     active: Array  # (B,) whether there is a goal at all
 
+    @classmethod
+    def from_points(cls, points: Array) -> "HandDrive":
+        """From (B, len(HAND_POINTS), 3)."""
+        return cls(points[:, :-3], points[:, -3], points[:, -2], points[:, -1, 0], points[:, -1, 1] > 0)
+
 
 @dataclass(frozen=True)
 class Drive:
@@ -83,6 +102,7 @@ class Drive:
     command: Array  # (B, 3) what the policy was given: `wanted` plus the correction
     phase: Array  # (B,) of the gait clock, rad
     hand: HandDrive | None = None  # in loco-manipulation
+    veto: Array = field(default_factory=lambda: NO_VETO)  # (B,) why no correction is taken, or empty
 
 
 @dataclass(frozen=True)

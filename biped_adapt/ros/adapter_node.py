@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from std_msgs.msg import String
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter
@@ -15,7 +16,7 @@ from biped_adapt.control.modes import Mode
 from biped_adapt.pipeline import load_models
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import Models
-from biped_adapt.robot.signals import ADAPTERS, VELOCITY, Drive, Memory, RobotState
+from biped_adapt.robot.signals import ADAPTERS, HALTED, NO_VETO, VELOCITY, Drive, Memory, RobotState
 from biped_adapt.ros import topics
 from biped_adapt.ros.conversions import DriveCodec
 from biped_adapt.ros.hand_messages import HandDriveCodec
@@ -24,7 +25,7 @@ from biped_adapt.ros.node import OK, WARN, StackNode, Status
 from biped_adapt.ros.scheduling import give_way
 from biped_adapt.ros.settings import AdapterStartup
 
-_CALM = ("adapting", "resuming", "starting", "standing", "observing", "waiting", "idle")
+_CALM = ("adapting", "resuming", "starting", "standing", "observing", "waiting", "idle", HALTED)
 
 
 class AdapterNode(StackNode[AdapterStartup], ABC):
@@ -45,6 +46,9 @@ class AdapterNode(StackNode[AdapterStartup], ABC):
         self._announce("waiting")
         self._hand_codec = HandDriveCodec(topics.HAND_DRIVE.name)
         with_hand = follows_hand and self.startup.task != VELOCITY
+        self._suspect = self._veto = NO_VETO
+        self.listen(topics.HEALTH, lambda status: setattr(self, "_suspect", np.array([status.name])))
+        self.listen(topics.VETO, lambda message: setattr(self, "_veto", np.array([message.data])))
         StateInput(self, self._on_step, [topics.DRIVE, topics.HAND_DRIVE][: 1 + with_hand])
 
     @abstractmethod
@@ -100,7 +104,7 @@ class AdapterNode(StackNode[AdapterStartup], ABC):
             self.adapter.reset(1)
             if self.startup.resume:
                 self.adapter.recall(self.snapshots.latest or self.resumed)
-        drive = self._drives.read_drive(message)
+        state, drive = replace(state, suspect=self._suspect), replace(self._drives.read_drive(message), veto=self._veto)
         self.step(stamp, state, drive if hand is None else replace(drive, hand=self._hand_codec.read_hand(hand)))
         self._walked += 1
         if self._walked % block_steps(self.profile) == 0 and self.mode == Mode.WALK:

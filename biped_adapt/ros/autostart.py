@@ -16,9 +16,10 @@ _RETRY_S = 5.0
 
 
 class Autostart:
-    def __init__(self, node: StackNode[Any]) -> None:
+    def __init__(self, node: StackNode[Any], adapters: bool) -> None:
         self._node, self._since = node, time.monotonic()
         self._clients = {"passive": node.create_client(Trigger, "stand"), "stand": node.create_client(Trigger, "walk")}
+        self._awaited = WHILE_WALKING if adapters else (topics.JOINT_TARGETS,)
         self._call: Future | None = None
         self._called_at, self._done = 0.0, False
         self.waiting_for = "the stack"
@@ -40,7 +41,7 @@ class Autostart:
                 self.waiting_for = self._call.result().message
             elif now - self._called_at < _RETRY_S:
                 return
-        absent = [topic.name for topic in WHILE_WALKING if not self._node.publishers_of(topic)]
+        absent = [topic.name for topic in self._awaited if not self._node.publishers_of(topic)]
         if absent and now - self._since < _ADAPTER_WAIT_S:
             self.waiting_for = ", ".join(absent)
         elif mode in self._clients and self._clients[mode].service_is_ready():

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Imu, JointState
 
-from biped_adapt.robot.signals import Array, Drive, GainAdjustment, RobotState, Sensors
+from biped_adapt.control.health import Ailment
+from biped_adapt.robot.signals import NO_ORIENTATION, Array, Drive, GainAdjustment, RobotState, Sensors
 from biped_adapt.ros.wire import BadMessage, Layout, Template, as_bytes, picker
 
 ALL_FIELDS = ("position", "velocity", "effort")
@@ -28,6 +30,9 @@ def _joint_layout(data: bytes) -> tuple[Layout, list[str], dict[str, range]]:
 class JointCodec:
     """Reads and writes some fields of one topic's JointState messages, matching the entries by name."""
 
+    optional = ""
+    """The last of the fields, if it may be empty. It then reads as zeros."""
+
     def __init__(self, topic: str, names: Sequence[str], fields: Sequence[str] = ALL_FIELDS) -> None:
         self._topic, self._names, self._fields = topic, list(names), fields
         blank = as_bytes(JointState(name=self._names, **{field: [0.0] * len(names) for field in fields}))
@@ -41,19 +46,20 @@ class JointCodec:
         self._places = np.full((len(self._fields), len(self._names)), -1)
         unusable = [name for name in self._names if names.count(name) != 1]
         problems = [f"{'repeats' if name in names else 'lacks'} joint '{name}'" for name in unusable]
-        for row, field in zip(self._places, self._fields, strict=True):
+        self._zeros = (0.0,) * len(self._names) if self.optional and not given[self.optional] else ()
+        for row, field in zip(self._places[: -1 if self._zeros else None], self._fields, strict=False):
             if len(given[field]) == len(names):
                 row[:] = [given[field][names.index(name)] if name not in unusable else -1 for name in self._names]
             else:
                 problems.append(f"has {len(names)} names but {len(given[field])} values of {field}")
         self._problem = f"{self._topic} {problems[0]}" if problems else ""
-        self._picker = picker(self._places.ravel().tolist())
+        self._picker = picker(self._places.ravel().tolist()[: self._places.size - len(self._zeros)])
 
     def _pick(self, message: Any) -> tuple[float, ...]:
         data = as_bytes(message)
         if not self._layout.fits(data):
             self._learn(data)
-        return self._picker(data)
+        return self._picker(data) + self._zeros
 
     def read_flat(self, message: Any) -> tuple[float, ...]:
         """One field after the other, in this codec's order. Other joints in the message are ignored."""
@@ -81,6 +87,15 @@ class JointCodec:
         return self._template.stamped(stamp)
 
 
+class SensorCodec(JointCodec):
+    """A driver's joint_states."""
+
+    optional = "effort"
+
+    def __init__(self, names: Sequence[str]) -> None:
+        super().__init__("joint_states", names)
+
+
 class DriveCodec(JointCodec):
     """`position` is the wanted velocity, `velocity` what the policy was given, `effort` the gait phase."""
 
@@ -102,7 +117,7 @@ class AdjustmentCodec(JointCodec):
         rows = self.read(message)
         kp, kd, offset = rows.tolist()
         if min(kp + kd) < 0.6 or max(kp + kd) > 1.7 or max(map(abs, offset)) > 0.2:
-            raise BadMessage("gain_adjustment is beyond what behavior_encoder can ask for")
+            raise BadMessage(f"{self._topic} is beyond what behavior_encoder can ask for")
         return GainAdjustment(np.log(rows[:1]), np.log(rows[1:2]), rows[2:])
 
     def write_adjustment(self, stamp: int, change: GainAdjustment) -> bytes:
@@ -170,19 +185,31 @@ class FixedCodec:
 
 
 class ImuCodec(FixedCodec):
-    """A row is orientation, angular velocity and specific force."""
+    """A row is orientation, angular velocity and specific force. With no orientation (REP 145), that is four zeros."""
 
     def __init__(self, frame: str = "") -> None:
         blank = Imu()
         blank.header.frame_id = frame
-        super().__init__(blank, 1, 37, [3, 0, 1, 2, 13, 14, 15, 25, 26, 27])
+        super().__init__(blank, 1, 37, [3, 0, 1, 2, 13, 14, 15, 25, 26, 27, 4])
+
+    def row(self, message: Any) -> tuple[float, ...]:
+        """An orientation that is merely left at zero is told from none by a length that no quaternion has."""
+        values = super().row(message)
+        if values[10] == NO_ORIENTATION:
+            return 0.0, 0.0, 0.0, 0.0, *values[4:10]
+        return values[:10] if any(values[:4]) else (2.0, *values[1:10])
+
+    def write(self, stamp: int, *parts: Array) -> bytes:
+        return super().write(stamp, *parts, np.array(0.0 if np.ravel(parts[0])[:4].any() else NO_ORIENTATION))
 
     def read(self, message: Any) -> tuple[float, ...]:
         values = self.row(message)
         if not (math.hypot(*values[:7]) < _ABSURD_SPIN and math.hypot(*values[7:]) < _ABSURD_FORCE):
             raise BadMessage("imu holds a non-finite or absurd value")
-        if abs(math.hypot(*values[:4]) - 1) > 0.05:
-            raise BadMessage("imu's orientation is not a unit quaternion")
+        if any(values[:4]) and abs(math.hypot(*values[:4]) - 1) > 0.05:
+            raise BadMessage(
+                "imu's orientation is not a unit quaternion; if it has none, orientation_covariance[0] is -1"
+            )
         return values
 
 
@@ -204,9 +231,25 @@ class OdometryCodec(FixedCodec):
         row = np.array([values])
         return row[:, :3], row[:, 3:7], row[:, 7:10], row[:, 10:]
 
+
+class EstimateCodec(OdometryCodec):
+    """The estimator's odom, whose twist has the variance of the linear velocity."""
+
+    def __init__(self, base_link: str = "") -> None:
+        super().__init__("odom", base_link)
+        self._variance = FixedCodec(Odometry(), 2, 85, [49])
+        self._variances = self._written[0] + np.array([49, 56, 63])
+
+    def write_state(self, stamp: int, state: RobotState) -> bytes:
+        self._template.numbers[self._variances] = state.uncertainty[0] ** 2
+        return self.write(
+            stamp, state.base_position_w, state.orientation, state.linear_velocity_b, state.angular_velocity_b
+        )
+
     def read_state(self, odom: Any, joints: Array, foot_load: Array) -> RobotState:
         position_w, orientation, linear_b, angular_b = self.read(odom)
-        return RobotState(joints[:1], joints[1:2], joints[2:], orientation, angular_b, linear_b, position_w, foot_load)
+        base, spread = (orientation, angular_b, linear_b, position_w), np.sqrt(np.abs(self._variance.row(odom)))
+        return RobotState(joints[:1], joints[1:2], joints[2:], *base, foot_load, spread)
 
 
 class CommandCodec(FixedCodec):
@@ -226,3 +269,14 @@ def write_twist(command: Array) -> Twist:
     twist = Twist()
     twist.linear.x, twist.linear.y, twist.angular.z = command.astype(float).tolist()
     return twist
+
+
+def write_health(ailment: Ailment | None) -> DiagnosticStatus:
+    if ailment is None:
+        return DiagnosticStatus(level=DiagnosticStatus.OK)
+    level = DiagnosticStatus.ERROR if ailment.fatal else DiagnosticStatus.WARN
+    return DiagnosticStatus(level=level, name=ailment.sensor, message=ailment.text)
+
+
+def read_health(status: DiagnosticStatus) -> Ailment | None:
+    return Ailment(status.name, status.message, status.level == DiagnosticStatus.ERROR) if status.name else None

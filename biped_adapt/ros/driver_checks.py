@@ -6,8 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from biped_adapt.control.imu_check import angle_from_up, turn_rate
+from biped_adapt.control.estimator import StateEstimator
+from biped_adapt.control.health import DOWN
+from biped_adapt.control.health.imu import angle_from_up
 from biped_adapt.control.safety import MAX_TILT_RAD, WATCHDOG_S, JointLimits
+from biped_adapt.control.sampling import SensorBlocks
 from biped_adapt.robot import rotations
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.profile import Profile
@@ -89,7 +92,7 @@ def check_timing(stream: Stream) -> Iterator[Finding]:
     remedy = "keep blocking calls out of the driver's loop, raise its priority, and avoid wireless links"
     if steps.max() > WATCHDOG_S:
         yield Finding(
-            "jitter", "FAIL", f"{detail}; a gap of {1e3 * steps.max():.0f} ms in the stamps is a fault", remedy
+            "jitter", "FAIL", f"{detail}; a gap of {1e3 * steps.max():.0f} ms in the stamps trips the watchdog", remedy
         )
     elif lost > 0.05 or longest > WATCHDOG_S or p99 > 3 / rate:
         yield Finding("jitter", "note", detail, remedy)
@@ -130,7 +133,7 @@ def check_joint_units(joints: Stream, profile: Profile) -> Iterator[Finding]:
         detail = f"{(~moving).sum()} joints did not move, so their velocities are unchecked"
         yield Finding("units", "note", detail, "move each joint by hand while preflight listens")
 
-    remedy = "send each motor's torque in N m; the estimator finds foot contact from it"
+    remedy = "send each motor's torque in N m; the estimator is more accurate with it, and `identify` needs it"
     if (np.abs(effort) > 2 * profile.torque_limit).any():
         yield Finding(
             "units", "FAIL", f"an effort of {np.abs(effort).max():.3g} is far beyond the torque limit", remedy
@@ -148,9 +151,12 @@ def check_imu(imu: Stream) -> Iterator[Finding]:
         yield Finding("units", "ok", detail)
     else:
         yield Finding("units", "FAIL", detail, "send m/s^2 with gravity left in, about 9.81, and not g")
+    if not orientation.any():
+        yield Finding("quaternion", "note", "imu reports no orientation, so the estimator works it out")
+        return
     if np.abs(np.linalg.norm(orientation, axis=1) - 1).max() > 0.05:
         detail = "imu's orientation is not a unit quaternion"
-        yield Finding("quaternion", "FAIL", detail, "publish the IMU's own orientation, or run a filter that gives one")
+        yield Finding("quaternion", "FAIL", detail, "publish the IMU's own, or set orientation_covariance[0] to -1")
         return
     order = _check_quaternion(imu) if gravity > 0.5 else None
     if order is not None:
@@ -188,7 +194,9 @@ def _check_quaternion(imu: Stream) -> Finding:
 def _check_gyro(imu: Stream) -> Finding:
     orientation, gyro = imu.values[:, :4], imu.values[:, 4:7]
     steps = np.diff(imu.stamps)[:, None]
-    rate = imu.means(np.vstack([np.zeros(3), turn_rate(orientation[:-1], orientation[1:], np.median(steps))]))
+    rate = imu.means(
+        np.vstack([np.zeros(3), rotations.turn_between(orientation[:-1], orientation[1:]) / np.median(steps)])
+    )
     first, last = imu.spans()
     rate *= (last - first)[:, None] * np.median(steps) / imu.lengths()  # messages may be missing
     readings = {
@@ -216,3 +224,19 @@ def check_mounting(joints: Stream, imu: Stream, profile: Profile) -> Finding:
         return Finding("mounting", "ok", detail)
     remedy = "hold the robot upright; if it is, correct imu_link and imu_rpy_deg in the profile"
     return Finding("mounting", "FAIL" if tilt > MAX_TILT_RAD else "note", detail, remedy)
+
+
+def check_health(joints: Stream, imu: Stream, profile: Profile) -> Finding:
+    """What the running stack would make of these samples."""
+    blocks, estimator = SensorBlocks(profile.period), StateEstimator(profile)
+    samples = [(stamp, blocks.add_imu, row) for stamp, row in zip(imu.stamps, imu.values, strict=True)]
+    samples += [
+        (stamp, blocks.add_joints, row.ravel()) for stamp, row in zip(joints.stamps, joints.values, strict=True)
+    ]
+    for stamp, add, row in sorted(samples, key=lambda sample: sample[0]):
+        add(round(stamp * 1e9), row)
+        if (block := blocks.take()) is not None:
+            estimator.step(block[1])
+            if (ailment := estimator.health.ailment()) and ailment.sensor != DOWN:
+                return Finding("health", "FAIL", ailment.text, "the stack would refuse to stand")
+    return Finding("health", "ok", "the sensors agree with each other, as far as this motion shows")

@@ -8,14 +8,14 @@ from typing import Any, Literal
 
 from biped_adapt.adaptation.latent_map import LatentMap
 from biped_adapt.adaptation.memory import StateFile
-from biped_adapt.pipeline import HandPipeline, Pipeline, load_models
+from biped_adapt.pipeline import HandPipeline, Pipeline, has_models, load_models
 from biped_adapt.robot.errors import BipedAdaptError, FileError
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.resources import share_dir, user_dir
 from biped_adapt.robot.signals import ADAPTERS, VELOCITY, TaskName
 from biped_adapt.ros.parameter_file import read_parameter_file
-from biped_adapt.ros.settings import SCHEMAS, BridgeStartup, Control, TaskStartup
+from biped_adapt.ros.settings import SCHEMAS, BridgeSensors, BridgeStartup, Control, TaskStartup
 
 Adapt = Literal["off", "behavior", "reference", "both"]
 LISTENERS = ("monitor", "recorder", "web_view")
@@ -47,6 +47,10 @@ class Options(Parameters):
         parts += ["npz"] if self.task == VELOCITY else [self.task, "npz"]
         return user_dir() / "adapted" / ("simulated" if isinstance(self, SimOptions) else "real") / ".".join(parts)
 
+    def needs_models(self) -> bool:
+        """With nothing to adapt and no models to observe with, the adapters are not started."""
+        return self.adapt != "off" or self.resume or bool(self.models) or has_models(load_profile(self.robot))
+
     def remappings(self) -> list[tuple[str, str]]:
         return []
 
@@ -67,6 +71,7 @@ class SimOptions(Options):
     adapt: Adapt = parameter("both", Options.model_fields["adapt"].description or "")
     namespace: str = parameter("sim", Options.model_fields["namespace"].description or "")
     scenario: str = parameter("nominal", "A shipped scenario's name, or the path of a scenario file")
+    sensors: BridgeSensors = parameter("scenario", BridgeStartup.model_fields["sensors"].description or "")
     lockstep: bool = parameter(False, "Make the simulation wait for the stack instead of the wall clock")
     publish_clock: bool = parameter(False, "Publish simulated time on /clock")
     motion_capture: bool = parameter(False, BridgeStartup.model_fields["motion_capture"].description or "")
@@ -107,11 +112,12 @@ def check(options: Options) -> None:
         raise FileError(driver_launch, "no such launch file")
     profile = load_profile(options.robot)
     (Pipeline if options.task == VELOCITY else HandPipeline)(profile)
-    models = load_models(profile, options.models)
-    models.of_task(options.task)
-    LatentMap.load(models)
     if options.state_path().is_dir():
         raise FileError(options.state_path(), "is a folder; the adapted state is one file")
+    if options.needs_models():
+        models = load_models(profile, options.models)
+        models.of_task(options.task)
+        LatentMap.load(models)
     if options.resume:
         StateFile(options.state_path(), profile, models, options.task).load()
     if options.record:
@@ -145,9 +151,13 @@ def node_specs(options: Options) -> list[NodeSpec]:
     for name, schemas in SCHEMAS.items():
         if (name == BRIDGE and not isinstance(options, SimOptions)) or (name == "web_view" and not options.view):
             continue
+        if name in ADAPTERS and not options.needs_models():
+            continue
         parameters = {key: values[key] for key in schemas[0].model_fields if key in values}
         if name in ADAPTERS:
             parameters["enabled"] = options.adapt in (ADAPTERS[name], "both")
+        if name == BRIDGE and not options.needs_models():
+            parameters["await_adapters"] = False
         if name == "joint_controller" and values.get("lockstep"):
             parameters["silence_timeout"] = 0.0  # simulated time may stand still
         if name == "recorder" and "stamped_cmd_vel" in given.get("policy", {}):  # one topic has one type

@@ -9,7 +9,7 @@ from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Point, PoseStamped
 from nav_msgs.msg import Path
 
-from biped_adapt.robot.signals import AHEAD_S, Array, HandDrive
+from biped_adapt.robot.signals import HAND_POINTS, Array, HandDrive
 from biped_adapt.ros.conversions import FixedCodec, JointCodec
 from biped_adapt.ros.wire import BadMessage, Layout
 
@@ -35,11 +35,10 @@ class HandDriveCodec(JointCodec):
     """`position`, `velocity` and `effort` are x, y and z."""
 
     def __init__(self, topic: str) -> None:
-        super().__init__(topic, [*map(str, range(len(AHEAD_S))), "hand", "correction", "shortfall/active"])
+        super().__init__(topic, HAND_POINTS)
 
     def read_hand(self, message: Any) -> HandDrive:
-        points = self.read(message).T[None]
-        return HandDrive(points[:, :-3], points[:, -3], points[:, -2], points[:, -1, 0], points[:, -1, 1] > 0)
+        return HandDrive.from_points(self.read(message).T[None])
 
     def write_hand(self, stamp: int, hand: HandDrive) -> bytes:
         rest = [hand.shortfall[0], hand.active[0], 0.0]

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import JointCodec, OdometryCodec
+from biped_adapt.ros.conversions import EstimateCodec, JointCodec
 from biped_adapt.ros.node import StackNode
 from biped_adapt.ros.topics import Topic
 from biped_adapt.ros.wire import BadMessage, stamp_of
@@ -65,7 +65,7 @@ class StateInput:
         self._callback = callback
         self._joints = JointCodec(topics.JOINTS.name, node.profile.joint_names)
         self._feet = JointCodec(topics.FOOT_LOAD.name, [foot.link for foot in node.profile.feet], ["effort"])
-        self._odom = OdometryCodec()
+        self._odom = EstimateCodec()
         self._topics = [topics.ODOM, topics.JOINTS, topics.FOOT_LOAD, *extra]
         self._waiting: dict[int, dict[Topic, Any]] = {}
         for topic in self._topics:

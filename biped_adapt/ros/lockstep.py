@@ -9,7 +9,7 @@ from biped_adapt.ros.node import StackNode
 from biped_adapt.ros.topics import Topic
 from biped_adapt.ros.wire import stamp_of
 
-WHILE_WALKING = (topics.JOINT_TARGETS, topics.GAIN_ADJUSTMENT, topics.CMD_VEL_ADAPTED)
+WHILE_WALKING = (topics.JOINT_TARGETS, topics.GAIN_ADJUSTMENT, topics.GAIN_APPLIED, topics.CMD_VEL_ADAPTED)
 
 
 class Lockstep:

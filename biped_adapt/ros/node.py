@@ -81,6 +81,11 @@ class StackNode(Node, Generic[S]):
 
         return self.create_subscription(topic.type, topic.name, guarded, topic.subscriber_qos, raw=raw)
 
+    def listen_for_estop(self, callback: Callable[[Any], None]) -> None:
+        """With every kind of subscription: this one message must not be lost, nor missed by a node that starts late."""
+        for qos in (topics.LATCHED, topics.RELIABLE, topics.BEST_EFFORT):
+            self.create_subscription(topics.ESTOP.type, topics.ESTOP.name, callback, qos)
+
     def serve(self, name: str, action: Callable[[], str]) -> None:
         """A Trigger service that answers with what `action` returns, or refuses with what it raises."""
 

@@ -11,11 +11,12 @@ from sensor_msgs.msg import Imu, JointState
 
 from biped_adapt.robot.profile import Profile
 from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import ImuCodec, JointCodec
+from biped_adapt.ros.conversions import ImuCodec, SensorCodec
 from biped_adapt.ros.driver_checks import (
     Finding,
     Stream,
     check_clocks,
+    check_health,
     check_imu,
     check_joint_units,
     check_mounting,
@@ -34,7 +35,7 @@ class Preflight:
     def __init__(self, operator: Operator, profile: Profile, impedance: bool) -> None:
         self._operator, self._profile, self._node = operator, profile, operator.node
         self._commands = [topics.JOINT_COMMAND, *([topics.JOINT_GAINS] if impedance else [])]
-        self._codec, self._imu = JointCodec(topics.JOINT_STATES.name, profile.joint_names), ImuCodec()
+        self._codec, self._imu = SensorCodec(profile.joint_names), ImuCodec()
         self._heard: dict[Topic, list[tuple[float, float, Any]]] = {topic: [] for topic in _SENSORS}
         self._problems: Counter[str] = Counter()
         self._names: list[str] = []
@@ -82,6 +83,7 @@ class Preflight:
         if joints and imu:
             yield check_clocks(joints, imu)
             yield check_mounting(joints, imu, self._profile)
+            yield check_health(joints, imu, self._profile)
         else:
             yield Finding("clocks", "FAIL", "too few usable messages to compare", "mend the rest, and listen again")
         for topic in self._commands:
@@ -94,7 +96,9 @@ class Preflight:
         if not self._problems:
             return Finding("joints", "ok", f"all {len(wanted)} are there{unknown}")
         problem, count = self._problems.most_common(1)[0]
-        remedy = "name each of the profile's joints once, with a finite position, velocity and effort"
+        remedy = (
+            "name each of the profile's joints once, with a finite position and velocity, and an effort for all or none"
+        )
         return Finding("joints", "FAIL", f"{problem}, in {count} messages{unknown}", remedy)
 
     def _check_sensor(self, topic: Topic, count: int) -> Iterator[Finding]:

@@ -15,6 +15,7 @@ from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.signals import TaskName
 
 Control = Literal["effort", "impedance"]
+BridgeSensors = Literal["scenario", "realistic", "clean"]
 
 
 class Startup(Parameters):
@@ -67,6 +68,9 @@ class ControllerStartup(Startup):
 
 class BridgeStartup(ControllerStartup):
     scenario: str = parameter("nominal", "A shipped scenario's name, or the path of a scenario file")
+    sensors: BridgeSensors = parameter(
+        "scenario", "The simulated sensors: realistic, clean, or the scenario's, which by default are realistic"
+    )
     seed: int = parameter(0, "Seed of the sensor noise and of the scenario's random parts", "", 0, 2**31 - 1)
     rate: float = parameter(500.0, "Sensor rate", "Hz", 200.0, 1000.0)
     lockstep: bool = parameter(False, "Wait for the stack's answer to each sample, however long it takes")
@@ -74,6 +78,7 @@ class BridgeStartup(ControllerStartup):
     motion_capture: bool = parameter(False, "Publish external_odom and external_ee, as a tracker would")
     viewer: bool = parameter(False, "Open MuJoCo's viewer")
     autostart: bool = parameter(True, "Call stand and walk once the stack is up")
+    await_adapters: bool = parameter(True, "Give the adapters up to 20 s to start before that")
 
 
 class BridgeParameters(Parameters):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from diagnostic_msgs.msg import DiagnosticArray
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from nav_msgs.msg import Odometry, Path
 from rcl_interfaces.msg import Log, ParameterEvent
@@ -69,10 +69,13 @@ JOINTS = Topic("joints", JointState)
 POSTURE = Topic("posture", JointState)
 FOOT_LOAD = Topic("foot_load", JointState)
 HALTED = Topic("halted", Bool, latched=True)
-IMU_PROBLEM = Topic("imu_problem", String, latched=True)
+HEALTH = Topic("health", DiagnosticStatus, latched=True)
+ESTOP_HELD = Topic("estop/held", Bool, latched=True)
+VETO = Topic("policy/veto", String, latched=True)
 JOINT_TARGETS = Topic("joint_targets", JointState)
 DRIVE = Topic("policy/drive", JointState)
 GAIN_ADJUSTMENT = Topic("gain_adjustment", JointState)
+GAIN_APPLIED = Topic("gain_applied", JointState)
 GAIT = Topic("behavior/gait", JointState)
 NOMINAL_CLOUD = Topic("behavior/nominal", Float32MultiArray, latched=True)
 BEHAVIOR_MEMORY = Topic("behavior/memory", Float32MultiArray, latched=True)
@@ -91,7 +94,7 @@ TRUE_JOINTS = Topic("truth/joint_states", JointState)
 RECORDED = (
     *(JOINT_STATES, IMU, EXTERNAL_ODOM, JOINT_COMMAND, JOINT_GAINS),
     *(MODE, HALTED, ESTOP, ODOM, CMD_VEL_ADAPTED, DEVIATION, DIAGNOSTICS, ROSOUT, PARAMETER_EVENTS),
-    *(JOINT_TARGETS, DRIVE, GAIN_ADJUSTMENT, GAIT, *GUARDS.values()),
+    *(JOINT_TARGETS, DRIVE, GAIN_ADJUSTMENT, GAIN_APPLIED, GAIT, HEALTH, *GUARDS.values()),
     *(EE_PATH, EE_TARGET, EXTERNAL_EE, EE_POSE, HAND_DRIVE),
 )
 """With cmd_vel, whose type varies."""

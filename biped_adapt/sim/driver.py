@@ -40,6 +40,7 @@ class SimulatedDriver:
         elif mode == Mode.PASSIVE and not self._gantry.holding:
             self._gantry.holding = True
             self.plant.reset(0, self._scenario)
+            self._sensors.restart(0)
             self.truth = self.plant.observe()
 
     def step(self) -> Sensors:

@@ -14,9 +14,10 @@ from biped_adapt.robot import rotations
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import GRAVITY, Array, MotorCommand
+from biped_adapt.robot.signals import Array, MotorCommand
 from biped_adapt.sim.actuator_network import NetworkedMotors
 from biped_adapt.sim.mismatch import Mismatch, per_joint, summarize
+from biped_adapt.sim.outside import Outside
 from biped_adapt.sim.scenario import MAX_DELAY_S, NOMINAL, Scenario
 from biped_adapt.sim.world import PLAY_SUFFIX, build_model
 
@@ -106,11 +107,11 @@ class Plant:
         self._motors = NetworkedMotors(profile.kp, batch, self.timestep)
         self._gains_key: list[bytes] = []
         self._bias_views = [m.actuator_biasprm[:, 1:3] for m in self.models]
-        self._pull = np.zeros(batch, dtype=complex)
+        self._outside = Outside(self.mass, batch)
         self._lag, self._inverse_speed = np.ones((2, batch, 1))
         self._next_event = np.zeros(batch)
         self._rngs = [np.random.default_rng([seed, 0]) for seed in seeds]
-        self._scenarios = list(scenarios)
+        self.scenarios = list(scenarios)
         self.active = [NOMINAL] * batch
         self.mismatch_vectors = np.zeros((batch, 2 * joints + len(summarize(NOMINAL))))
         """For trainers: log strength and encoder error by joint, then `summarize` of the rest."""
@@ -131,7 +132,7 @@ class Plant:
         self._targets.history[row] = self.profile.default_pose
         self._torques.history[row] = self._applied[row] = 0.0
         if scenario is not None:
-            self._scenarios[row] = scenario
+            self.scenarios[row] = scenario
             self._activate(row, NOMINAL if scenario.onset_s else scenario)
         self._schedule(row)
 
@@ -154,8 +155,9 @@ class Plant:
             self._fire_event(row)
         count, joints = samples * self._substeps, len(self._q)
         control = np.zeros((len(self.models), count, joints + 6 * self.nominal.nbody))
-        if any(self._pull.tolist()):
-            pull = self._pull * np.exp(1j * rotations.heading(rotations.matrix(self.state[:, 4:8])))
+        if (
+            pull := self._outside.force_w(self.time, self.state[:, 1:8], self.state[:, self._velocities :])
+        ) is not None:
             control[..., self._wrench], control[..., self._wrench + 1] = pull.real[:, None], pull.imag[:, None]
         if wrench_w is not None:
             control[..., self._wrench : self._wrench + 6] += wrench_w[:, None]
@@ -231,18 +233,17 @@ class Plant:
         self._torques.steps[row] = round(scenario.loop_delay_s / self.timestep)
         self._lag[row] = -math.expm1(-self.timestep / scenario.torque_lag_s) if scenario.torque_lag_s else 1.0
         self._inverse_speed[row] = 1 / (scenario.no_load_speed_rad_s or math.inf)
-        force = scenario.pull_fraction * self.mass * (scenario.gravity_m_s2 or GRAVITY)
-        self._pull[row] = force * np.exp(1j * math.radians(scenario.pull_direction_deg))
+        self._outside.use(row, scenario, self.state[row, 1:8])
 
     def _schedule(self, row: int) -> None:
-        scenario = self._scenarios[row]
+        scenario = self.scenarios[row]
         if self.active[row] is not scenario:
             self._next_event[row] = scenario.onset_s
         else:
             self._next_event[row] = self.time[row] + scenario.push_period_s if scenario.push_speed_m_s else np.inf
 
     def _fire_event(self, row: int) -> None:
-        scenario = self._scenarios[row]
+        scenario = self.scenarios[row]
         if self.active[row] is not scenario:
             self._activate(row, scenario)
         else:

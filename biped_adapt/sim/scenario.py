@@ -1,6 +1,6 @@
 """The named axes along which a simulated robot differs from its description."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
@@ -8,12 +8,15 @@ from biped_adapt.robot.profile import Vector
 from biped_adapt.robot.userfile import Section
 from biped_adapt.sim.actuator_network import ActuatorNetwork
 
-MAX_DELAY_S = 0.1
+MAX_DELAY_S, MAX_JITTER_S = 0.1, 0.01
 SCENARIO_VERSION = 1
 
 Delay = Annotated[float, Field(ge=0, le=MAX_DELAY_S)]
 Scale = Annotated[float, Field(gt=0, le=10)]
 Degrees = Annotated[float, Field(ge=-45, le=45)]
+Share = Annotated[float, Field(ge=0, le=1)]
+SensorSet = Literal["realistic", "clean"]
+OrientationFilter = Literal["complementary", "vqf", "exact", "none"]
 
 
 class Estimate(Section):
@@ -29,7 +32,28 @@ class Identified(Section):
     undetermined: list[str] = []
 
 
-class Scenario(Section):
+class SensorEffects(Section):
+    """What a robot's sensors are like, from the start of its walk. What is left out comes from the set in `sensors`."""
+
+    sensors: SensorSet = "realistic"
+    orientation_filter: OrientationFilter | None = None
+    orientation_gain_per_s: Annotated[float, Field(ge=0, le=20)] | None = None
+    accelerometer_vibration_m_s2: Annotated[float, Field(ge=0, le=50)] | None = None
+    accelerometer_scale_error: Share | None = None
+    accelerometer_offset_m_s2: Annotated[float, Field(ge=0, le=5)] | None = None
+    gyro_vibration_rad_s: Annotated[float, Field(ge=0, le=5)] | None = None
+    gyro_offset_rad_s: Share | None = None
+    imu_delay_s: Delay | None = None
+    imu_half_rate: bool | None = None
+    stamp_jitter_s: Annotated[float, Field(ge=0, le=MAX_JITTER_S)] | None = None
+    encoder_step_rad: Annotated[float, Field(ge=0, le=0.1)] | None = None
+    joint_flex_rad: Annotated[float, Field(ge=0, le=0.5)] | None = None
+    reports_torque: bool | None = None
+    torque_error_fraction: Share | None = None
+    torque_noise_fraction: Share | None = None
+
+
+class Scenario(SensorEffects):
     """One mismatch. The defaults are the nominal robot; `docs/files.md` explains each key."""
 
     version: Annotated[int, Field(ge=1, le=SCENARIO_VERSION)] = SCENARIO_VERSION
@@ -71,6 +95,8 @@ class Scenario(Section):
     ground_roughness_m: Annotated[float, Field(ge=0, le=0.5)] = 0.0
     pull_fraction: Annotated[float, Field(ge=0, le=1)] = 0.0
     pull_direction_deg: float = 180.0
+    wall: bool = False
+    release_s: PositiveFloat | None = None
     push_speed_m_s: NonNegativeFloat = 0.0
     push_period_s: Annotated[float, Field(ge=0.1)] = 5.0
     gravity_m_s2: PositiveFloat | None = None
@@ -81,7 +107,13 @@ class Scenario(Section):
     def _can_start_late(self) -> "Scenario":
         if self.onset_s and (self.slope_deg or self.ground_roughness_m or self.backlash_rad or self.timestep_s):
             raise ValueError("slope_deg, ground_roughness_m, backlash_rad and timestep_s cannot start at onset_s")
+        if self.release_s is not None and self.release_s <= self.onset_s:
+            raise ValueError("release_s must be after onset_s")
         return self
+
+    def with_sensors(self, sensors: SensorSet | None) -> "Scenario":
+        """On that set of sensors, if one is given."""
+        return self if sensors is None else self.model_copy(update={"sensors": sensors})
 
     @property
     def shapes_torque(self) -> bool:

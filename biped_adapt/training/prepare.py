@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,7 +22,7 @@ from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.pipeline import load_models
 from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.models import MANIFEST, Models, write_manifest
+from biped_adapt.robot.models import MANIFEST, Models, lineage, write_manifest
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import VELOCITY
 from biped_adapt.training.expected_gait import train_expected_gait
@@ -89,9 +89,9 @@ def _staged(folder: Path) -> Iterator[Path]:
             shutil.move(path, folder / path.name)
 
 
-def _seal(recipe: Recipe, folder: Path, calibration: dict[str, float]) -> Models:
+def _seal(recipe: Recipe, folder: Path, calibration: dict[str, float], replaces: Sequence[str] = ()) -> Models:
     fingerprint = Policy(recipe.profile).network.fingerprint()
-    return write_manifest(folder, recipe.profile, fingerprint, recipe.command, recipe.seed, calibration)
+    return write_manifest(folder, recipe.profile, fingerprint, recipe.command, recipe.seed, calibration, replaces)
 
 
 def prepare_adapters(recipe: Recipe, folder: Path) -> None:
@@ -137,7 +137,7 @@ def prepare_adapters(recipe: Recipe, folder: Path) -> None:
         )
         loop.save(scratch)
         chart_latent_space(profile, _seal(recipe, scratch, calibration), recipe.seed, amount(24)).save(scratch)
-        _seal(recipe, scratch, calibration | loop_calibration)
+        _seal(recipe, scratch, calibration | loop_calibration, lineage(folder))
 
 
 def prepare_baselines(recipe: Recipe, folder: Path) -> None:
@@ -167,4 +167,4 @@ def prepare_hand(recipe: Recipe, folder: Path) -> None:
         recipe.announce("searching the gains of the hand's pi baseline")
         gains = search_gains(profile, recipe.seed, recipe.amount(20), recipe.workers, task.name)
         calibration |= dict(zip(GAIN_NAMES[task.name], gains.ravel().round(3).tolist(), strict=True))
-        _seal(recipe, scratch, calibration)
+        _seal(recipe, scratch, calibration, lineage(folder / task.name))

@@ -93,6 +93,7 @@ def identify(walk: Walk, profile: Profile, network: bool = False) -> Scenario:
     """The sharp view shows a lag best, but a motor that rattles in its play misleads it. Then the smooth one counts.
 
     The two views agree only as far as the twin has the robot's form. Their difference widens the intervals.
+    The fit takes the sensors at their word, so their flaws are in the twin already, and it gets clean ones.
     """
     (physics, *others), joints = _views(walk, profile), len(profile.joint_names)
     unknowns, found, keys = Unknowns(joints, network), _fit_afresh(physics, joints, network), {}
@@ -110,4 +111,4 @@ def identify(walk: Walk, profile: Profile, network: bool = False) -> Scenario:
     undetermined += [*([] if delay else ["delay_s"]), *NEVER_FITTED]
     origin = Identified(walked_s=walk.sensors.dt.sum(), estimates=estimates, undetermined=undetermined)
     axes = {name: estimate.value for name, estimate in estimates.items()}
-    return parse(Scenario, _scenario_keys(axes, physics, profile) | keys | {"identified": origin})
+    return parse(Scenario, _scenario_keys(axes, physics, profile) | keys | {"sensors": "clean", "identified": origin})

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import binary_erosion, uniform_filter1d
 from scipy.signal.windows import hann
 
-from biped_adapt.control.contact import foot_load
+from biped_adapt.control.contact import ground_force
 from biped_adapt.robot import rotations
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.kinematics import Kinematics
@@ -91,7 +91,7 @@ class Moments:
     def _keep(self, usable: Array, profile: Profile, kinematics: Kinematics) -> None:
         """Sets `support` (N,), 0 or 1 for the one foot and 2 for both, and drops the other moments."""
         legs = kinematics.legs(self.position, self.velocity, self.specific_force)
-        load = foot_load(legs, self.effort, self.up, kinematics.weight)
+        load = rotations.rotate(ground_force(legs, self.effort, kinematics.weight), self.up)
         soles = [
             legs.position_b[:, side, None] + foot.sole_m @ legs.rotation_b[:, side].swapaxes(1, 2)
             for side, foot in enumerate(profile.feet)

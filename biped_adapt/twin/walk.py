@@ -53,11 +53,9 @@ def _held_commands(bag: Bag, profile: Profile, stamps: Array) -> Array | None:
     for topic, fields in (("joint_command", slice(0, 3)), ("joint_gains", slice(3, 5))):
         found = {}
         for message in bag.messages([topic]):
-            if first < (stamp := header_stamp(message.data)) < last and (decoded := bag.decode(message, "JointState")):
-                if not len(decoded.effort):  # as gains have none
-                    decoded.effort = decoded.position
-                if (rows := joint_rows(decoded, profile.joint_names)) is not None:
-                    found[stamp] = rows[: fields.stop - fields.start]
+            decoded = first < (stamp := header_stamp(message.data)) < last and bag.decode(message, "JointState")
+            if decoded and (rows := joint_rows(decoded, profile.joint_names)) is not None:
+                found[stamp] = rows[: fields.stop - fields.start]
         if found:
             times = sorted(found)
             table = np.array([np.nan * found[times[0]], *map(found.get, times)])
@@ -76,4 +74,6 @@ def read_walk(bag: Bag, profile: Profile) -> Walk:
     sensors = Sensors(*(np.concatenate(part, axis=min(1, part[0].ndim - 1)) for part in parts))
     if not sensors.effort.any():
         raise FileError(bag.path, "its joint_states have no effort, which the fit needs")
+    if not sensors.orientation.any(axis=-1).all():
+        raise FileError(bag.path, "its imu has no orientation, which the fit needs")
     return Walk(stamps, sensors, _held_commands(bag, profile, stamps))

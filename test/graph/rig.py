@@ -49,6 +49,8 @@ class Rig:
         self.codec, self.stamp, self.down = JointCodec("any", profile.joint_names), 10**12, set()
         self.cmd_vel, self.gains, self.command = [0.3, 0.0, 0.0], np.zeros((2, len(profile.joint_names))), None
         self.answered, self.latest, self._imu = {}, watcher.latest, ImuCodec()
+        self.reports = []
+        watcher.listen(topics.DIAGNOSTICS, lambda array: self.reports.extend(status.message for status in array.status))
         watcher.publisher(topics.ESTOP)  # now, so that both sides know of it long before it is used
         for topic in (*OUTPUTS.values(), topics.JOINT_GAINS, topics.DRIVE):
             watcher.listen(topic, lambda message, topic=topic: self._hear(topic, message))
@@ -59,7 +61,7 @@ class Rig:
             self.gains = np.array([message.position, message.velocity])
         elif topic is topics.JOINT_COMMAND:
             self.command = self.codec.read(message)  # which refuses a non-finite one
-            assert (np.abs(self.command[2]) <= self.profile.torque_limit).all()
+            assert self.impedance or (np.abs(self.command[2]) <= self.profile.torque_limit).all()
 
     def step(self, tamper=untouched, patience_s=0.0):
         """`tamper` returns the messages to send. Answers that it may prevent get `patience_s` of wall time."""
@@ -144,11 +146,25 @@ class Rig:
         return np.isclose(self.command[2], brake).mean() > 0.9  # one joint's speed may have been tampered with
 
     def seconds_to_damping(self, tamper=untouched):
-        for steps in range(1, 100):
+        for steps in range(1, 150):
             self.step(tamper)
             if self.damped:
                 return steps * STEP_NS * 1e-9
         return np.inf
+
+    @contextmanager
+    def stalled(self, *nodes):
+        """Freeze nodes, and let them go on with what has queued up."""
+        self.down.update(nodes)
+        for node in nodes:
+            self.graph.processes[node].send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            for node in nodes:
+                self.graph.processes[node].send_signal(signal.SIGCONT)
+            self.down.clear()
+            self.watcher.linger(lambda: False, 0.3)
 
     @contextmanager
     def without(self, node, how):

@@ -15,18 +15,10 @@ from biped_adapt.ros.supervisor import Supervisor
 from biped_adapt.ros.wire import stamp_of
 from biped_adapt.sim.scenario import Scenario
 from test.graph.watcher import ODOMETRY
-from test.helpers import profile_or_skip, walk
+from test.helpers import profile_or_skip, recorded_blocks
 
-PER_STEP = (topics.ODOM, topics.JOINT_TARGETS, topics.GAIN_ADJUSTMENT, topics.CMD_VEL_ADAPTED)
+PER_STEP = (topics.ODOM, topics.JOINT_TARGETS, topics.GAIN_ADJUSTMENT, topics.GAIN_APPLIED, topics.CMD_VEL_ADAPTED)
 COMMAND = np.array([0.4, 0.1, -0.2])
-
-
-def recorded_walk(profile):
-    pipeline, blocks = build_pipeline("both", profile, MethodSettings()), []
-    step = pipeline.step
-    pipeline.step = lambda sensors, cmd_vel: (blocks.append(sensors), step(sensors, cmd_vel))[1]
-    walk(pipeline, [Scenario(motor_strength=0.75, payload_fraction=0.1)], 5, script=np.array([[0, *COMMAND]]))
-    return blocks
 
 
 class Player:
@@ -82,7 +74,8 @@ def test_nodes_and_pipeline_agree(robot, events_executor, tmp_path, monkeypatch)
         (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['rclpy.experimental'] = None")
         monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     profile = profile_or_skip(robot)
-    blocks, pipeline = recorded_walk(profile), build_pipeline("both", profile, MethodSettings())
+    walker, pipeline = (build_pipeline("both", profile, MethodSettings()) for _ in range(2))
+    blocks = recorded_blocks(walker, Scenario(motor_strength=0.75, payload_fraction=0.1), COMMAND, 5)
     still = Sensors(np.full(10, 0.002), *(part.repeat(10, axis=1) for part in list(vars(blocks[0]).values())[1:]))
     extra = {"joint_controller": {"silence_timeout": 0.0, "stand_time": 0.2, "input_timeout": 1.0, "blend_time": 0.0}}
     with (

@@ -9,7 +9,7 @@ from std_msgs.msg import Bool
 from biped_adapt.robot.rotations import multiply
 from biped_adapt.ros import topics
 from biped_adapt.sim.scenario import NOMINAL
-from test.graph.rig import STEP_NS, rigged, stamped, turn_imu
+from test.graph.rig import OUTPUTS, STEP_NS, rigged, stamped, turn_imu
 
 
 @pytest.fixture(scope="module", params=["effort", "impedance"])
@@ -29,6 +29,7 @@ def expect_fault(rig, cause):
 def walking(rig):
     rig.walk(0.4)
     rig.watcher.diagnostics.pop("joint_controller", None)
+    rig.reports.clear()
     return rig
 
 
@@ -73,14 +74,14 @@ BAD_SENSORS = {
 )
 def test_a_run_of_bad_sensors_is_damped_in_time(walking, tamper, cause):
     assert walking.seconds_to_damping(tamper) <= 0.1
-    walking.run(0.03, tamper)
+    walking.run(0.2, tamper)
     walking.run(0.01)
     expect_fault(walking, cause)
 
 
 def test_estop_is_damped_in_time(walking):
     estop = walking.watcher.publisher(topics.ESTOP)
-    walking.watcher.wait(lambda: estop.get_subscription_count() == 2, "the listeners")
+    walking.watcher.wait(lambda: estop.get_subscription_count() == 4, "the listeners")
     estop.publish(Bool(data=True))
     seconds = walking.seconds_to_damping()
     estop.publish(Bool(data=False))
@@ -110,7 +111,17 @@ def test_single_bad_messages_and_random_loss_are_no_fault(walking):
     def late(age_ns):
         return lambda *messages: [stamped(message, walking.stamp - age_ns) for message in messages]
 
-    singles = [late(3 * STEP_NS), late(10**9), lambda *messages: [*messages, *messages], lambda *_: []]
+    def imu_from_the_future(joints, imu):
+        return [joints, stamped(imu, walking.stamp + 10**10)]
+
+    singles = [
+        late(3 * STEP_NS),
+        late(10**9),
+        late(-(10**8)),
+        imu_from_the_future,
+        lambda *messages: [*messages, *messages],
+        lambda *_: [],
+    ]
     for tamper in (*singles, *(tamper for tamper, _ in BAD_SENSORS.values())):
         walking.step(tamper)
         walking.run(0.058)
@@ -120,6 +131,27 @@ def test_single_bad_messages_and_random_loss_are_no_fault(walking):
     assert walking.walking
 
 
+def test_a_frozen_imu_is_damped_in_time(walking):
+    def freeze(joints, imu):
+        first.append(imu)
+        return [joints, stamped(first[0], walking.stamp)]
+
+    first = []
+    assert walking.seconds_to_damping(freeze) <= 0.3
+    expect_fault(walking, "imu is frozen")
+
+
+@pytest.mark.parametrize("nodes", [["policy"], ["state_estimator"], list(OUTPUTS)], ids=["policy", "estimator", "all"])
+def test_a_stall_is_ridden_through_with_a_warning(walking, nodes):
+    """A controller that stalls too sends nothing, so the driver's watchdog takes the legs' stiffness meanwhile."""
+    with walking.stalled(*nodes):
+        walking.run(0.1 if "joint_controller" in nodes else 0.2)
+    walking.run(1.0)
+    assert walking.walking
+    if "joint_controller" not in nodes:
+        walking.watcher.wait(lambda: any("stalled" in text for text in walking.reports), "the warning")
+
+
 @pytest.mark.parametrize(
     ("node", "cause"),
     [("policy", "joint_targets"), ("state_estimator", "state_estimator is down"), ("joint_controller", "")],
@@ -127,7 +159,7 @@ def test_single_bad_messages_and_random_loss_are_no_fault(walking):
 def test_a_node_that_freezes_or_dies_is_damped_in_time_and_restarts_at_rest(walking, node, cause):
     how = signal.SIGKILL if walking.impedance else signal.SIGSTOP
     with walking.without(node, how):
-        assert walking.seconds_to_damping() <= 0.1
+        assert walking.seconds_to_damping() <= (0.07 if node == "joint_controller" else 0.25)
         assert walking.driver.timed_out == (node == "joint_controller")
         walking.run(0.3)
     if (node, how) == ("joint_controller", signal.SIGKILL):

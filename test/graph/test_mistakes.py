@@ -5,10 +5,11 @@ import signal
 
 import numpy as np
 import pytest
+from std_msgs.msg import Bool
 
 from biped_adapt.robot.rotations import multiply
 from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import CommandCodec
+from biped_adapt.ros.conversions import CommandCodec, write_twist
 from biped_adapt.ros.operator import Operator
 from biped_adapt.sim.scenario import Scenario
 from test.graph.rig import rigged, turn_imu, untouched
@@ -96,6 +97,48 @@ def test_external_odometry_moves_odom_into_its_frame(rig):
     assert rig.walking
 
 
+def test_a_driver_may_send_no_torques_and_no_orientation(rig):
+    def bare(joints, imu):
+        joints.effort, imu.orientation_covariance[0] = [], -1.0
+        turn_imu(imu, np.zeros_like)
+        return [joints, imu]
+
+    rig.cmd_vel = [0.3, 0.0, 0.0]
+    rig.walk(0.02)
+    rig.run(1.5, bare)
+    assert rig.walking and 0 < rig.latest[topics.ODOM].twist.covariance[0] < 0.2**2
+    assert rig.answered[topics.JOINT_TARGETS] > rig.stamp - 20_000_000
+
+
+def test_a_dead_accelerometer_is_named_and_refuses_the_next_start(rig):
+    def dead(joints, imu):
+        imu.linear_acceleration.x = imu.linear_acceleration.y = imu.linear_acceleration.z = 0.0
+        return [joints, imu]
+
+    rig.walk(1.5)
+    rig.run(1.0, dead)
+    assert rig.walking and effects(rig) == pytest.approx((0, 0), abs=1e-6)
+    run_until_report(rig, "reference_optimizer", "backing off: sensor: accelerometer", dead)
+    assert rig.watcher.trigger("stop").success
+    rig.run(0.6, dead)
+    assert "does not average 1 g" in rig.watcher.trigger("stand").message
+
+
+def test_of_two_rival_commands_the_slower_is_followed(rig):
+    rig.walk(0.5)
+    with Operator("impedance") as rival:
+        publisher = rival.publisher(topics.CMD_VEL)
+
+        def interfering(joints, imu):
+            if rig.stamp % 100_000_000 == 10_000_000:
+                publisher.publish(write_twist(np.zeros(3)))
+            return [joints, imu]
+
+        run_until_report(rig, "reference_optimizer", "backing off: cmd_vel", interfering)
+        rig.run(0.5, interfering)
+        assert not any(rig.latest[topics.DRIVE].velocity)
+
+
 def test_the_wrong_type_of_cmd_vel_and_a_denied_cpu_are_named(rig):
     with Operator("impedance") as joystick:
         joystick.publisher(topics.CMD_VEL_STAMPED)
@@ -118,6 +161,20 @@ def test_two_clocks_and_a_misread_quaternion_refuse_stand_by_name(rig):
     assert "on another clock" in rig.watcher.trigger("stand").message
     run_until_report(rig, "state_estimator", "order of the quaternion", shuffled)
     assert "order of the quaternion" in rig.watcher.trigger("stand").message
+
+
+@pytest.mark.parametrize("qos", [topics.LATCHED, topics.RELIABLE], ids=["latched", "plain"])
+def test_an_estop_that_was_sent_once_outlasts_a_restart_of_the_controller(rig, qos):
+    estop = rig.watcher.node.create_publisher(Bool, "estop", qos)
+    rig.watcher.wait(lambda: estop.publish(Bool(data=True)) or rig.watcher.mode == "fault", "the fault")
+    with rig.without("joint_controller", signal.SIGKILL):
+        pass
+    rig.watcher.wait_for_report("joint_controller", "fault: estop")
+    rig.watcher.wait(
+        lambda: estop.publish(Bool(data=False)) or rig.watcher.mode != "fault" or rig.watcher.trigger("stop").success,
+        "stop",
+    )
+    rig.watcher.node.destroy_publisher(estop)
 
 
 def test_a_second_controller_keeps_the_stack_passive(rig):

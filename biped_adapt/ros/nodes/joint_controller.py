@@ -14,7 +14,7 @@ from biped_adapt.control.modes import Mode, Modes, Refused
 from biped_adapt.control.safety import tilt
 from biped_adapt.robot.signals import GainAdjustment, MotorCommand
 from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import AdjustmentCodec, JointCodec, OdometryCodec
+from biped_adapt.ros.conversions import AdjustmentCodec, JointCodec, OdometryCodec, read_health
 from biped_adapt.ros.inputs import Recent
 from biped_adapt.ros.node import ERROR, OK, WARN, StackNode, Status
 from biped_adapt.ros.process import run_node
@@ -43,17 +43,17 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self._adjustments: Recent[GainAdjustment] = Recent()
         self._announced: tuple[Mode, bool] | None = None
         self._heard_at, self._worst_target_age = time.monotonic(), 0.0
-        self._adjusted = False
+        self._adjusted = self._estop_heard = False
+        self._applied = self.advertise(topics.GAIN_APPLIED)
         self._announce()
 
         self.listen(topics.JOINT_STATES, self._on_joints)
         self.listen(topics.ODOM, self._on_odom)
-        self.listen(topics.IMU_PROBLEM, lambda message: setattr(self._modes, "imu_problem", message.data))
+        self.listen(topics.HEALTH, lambda message: setattr(self._modes, "ailment", read_health(message)))
         self.listen(topics.JOINT_TARGETS, self._on_targets)
         self.listen(topics.GAIN_ADJUSTMENT, self._on_adjustment)
-        # Reliably too, since this one message must not be lost.
-        self.create_subscription(Bool, topics.ESTOP.name, self._on_estop, topics.RELIABLE)
-        self.listen(topics.ESTOP, self._on_estop)
+        self.listen_for_estop(self._on_estop)
+        self.listen(topics.ESTOP_HELD, self._on_held_estop)
         requests = {"stand": self._stand, "walk": self._walk, "halt": self._modes.halt, "stop": self._modes.stop}
         for name, action in requests.items():
             self.serve(name, partial(self._obey, action))
@@ -72,6 +72,8 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self._heard_at, self._stamp = time.monotonic(), stamp
         if problem:
             self.warn(problem)
+        elif modes.stall and not modes.damping:
+            self.warn(f"{modes.stall} stalled, and the last targets were held")
         self._announce()
         self.count_step(stamp)
 
@@ -96,14 +98,22 @@ class JointControllerNode(StackNode[ControllerStartup]):
             request = self._adjustments.before(stamp, self.params.adjustment_timeout)
             self._adjusted = request is not None
             self._modes.see_targets(stamp * 1e-9, self._pd.step(self._target_codec.read(message), request))
+            self._applied.publish(self._adjustment_codec.write_adjustment(stamp, self._pd.adjustment))
             self._worst_target_age = max(self._worst_target_age, self._modes.now - stamp * 1e-9)
 
     def _on_adjustment(self, message: bytes) -> None:
         self._adjustments.put(stamp_of(message), lambda: self._adjustment_codec.read_adjustment(message))
 
     def _on_estop(self, message: Bool) -> None:
+        self._estop_heard = True
         self._modes.see_estop(message.data)
         self._announce()
+
+    def _on_held_estop(self, message: Bool) -> None:
+        """What state_estimator heard before this node started."""
+        if not self._estop_heard:
+            self._modes.see_estop(message.data)
+            self._announce()
 
     def _watch_silence(self) -> None:
         if 0 < self.params.silence_timeout < time.monotonic() - self._heard_at:

@@ -34,6 +34,7 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
         self.params = BridgeParameters()
         self.tune(self)
         scenario = load_scenario(startup.scenario, self.profile)
+        scenario = scenario.with_sensors(None if startup.sensors == "scenario" else startup.sensors)
         check_control(scenario, startup.control)
         self._period_ns = round(1e9 / startup.rate)
         self._driver = SimulatedDriver(self.profile, scenario, startup.seed, self._period_ns * 1e-9)
@@ -63,7 +64,7 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
         self.listen(topics.JOINT_COMMAND, self._on_command)
         if startup.control == "impedance":
             self.listen(topics.JOINT_GAINS, self._on_gains)
-        self._autostart = autostart = Autostart(self) if startup.autostart else None
+        self._autostart = autostart = Autostart(self, startup.await_adapters) if startup.autostart else None
         if autostart is not None:
             self.every(0.1, lambda: autostart.poll(self.mode))
 

@@ -6,13 +6,14 @@ from types import SimpleNamespace
 
 import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
-from std_msgs.msg import Bool
+from std_msgs.msg import Bool, String
 
+from biped_adapt.control.contest import Contest
 from biped_adapt.control.hand_controller import HandParameters
 from biped_adapt.control.hand_path import PathParameters
 from biped_adapt.control.modes import Mode
 from biped_adapt.control.policy import Policy
-from biped_adapt.robot.signals import VELOCITY, Array, RobotState
+from biped_adapt.robot.signals import CONTESTED, HALTED, VELOCITY, Array, RobotState
 from biped_adapt.ros import topics
 from biped_adapt.ros.conversions import CommandCodec, DriveCodec, JointCodec, PostureCodec, read_twist
 from biped_adapt.ros.hand_input import HandInput
@@ -46,6 +47,9 @@ class PolicyNode(StackNode[PolicyStartup]):
         self._targets, self._drives = self.advertise(topics.JOINT_TARGETS), self.advertise(topics.DRIVE)
         self._walking = self._halted = self._corrected = False
         self._cmd_vel, self._cmd_vel_age = _STILL, np.inf
+        self._contest, self._now = Contest(), 0.0
+        self._vetoes, self._veto = self.advertise(topics.VETO), ""
+        self._vetoes.publish(String())
         self._wanted: deque[tuple[int, Array]] = deque(maxlen=32)
         self._corrections: Recent[Array] = Recent()
         self._cmd_vel_topic = topics.CMD_VEL_STAMPED if self.startup.stamped_cmd_vel else topics.CMD_VEL
@@ -81,6 +85,7 @@ class PolicyNode(StackNode[PolicyStartup]):
         if (command < self.profile.command_min).any() or (command > self.profile.command_max).any():
             self.warn("cmd_vel is beyond the profile's range, and is clamped")
         self._cmd_vel, self._cmd_vel_age = command, 0.0
+        self._contest.hear(self._now, command)
 
     def _on_adapted(self, message: bytes) -> None:
         """Keep the correction and not the sum, so that a new `cmd_vel` never waits for the optimizer."""
@@ -93,6 +98,7 @@ class PolicyNode(StackNode[PolicyStartup]):
     def _on_state(self, stamp: int, state: RobotState) -> None:
         stale = self._cmd_vel_age > self.params.cmd_vel_timeout
         self._cmd_vel_age += self.profile.period
+        self._now += self.profile.period
         if self._hand is not None:
             self._hand.see(stamp, state)
         if self._walking:
@@ -101,10 +107,17 @@ class PolicyNode(StackNode[PolicyStartup]):
             self._hand.publish(stamp)
 
     def _walk(self, stamp: int, state: RobotState, stale: bool) -> None:
-        cmd_vel, timeout = _STILL if stale or self._halted else self._cmd_vel, self.params.correction_timeout
+        cmd_vel, veto, timeout = self._cmd_vel, "", self.params.correction_timeout
+        if (slower := self._contest.slower(self._now)) is not None and self.publishers_of(topics.CMD_VEL) > 1:
+            cmd_vel, veto = slower, CONTESTED
+            self.warn("two publishers send different cmd_vel; following the slower one")
+        cmd_vel, veto = _STILL if stale or self._halted else cmd_vel, HALTED if self._halted else veto
+        if veto != self._veto:
+            self._veto = veto
+            self._vetoes.publish(String(data=veto))
         if self._hand is None:
             correction = self._corrections.before(stamp, timeout)
-            targets, drive = self._policy.step(state, cmd_vel, correction)
+            targets, drive = self._policy.step(state, cmd_vel, correction, np.array([veto]))
             self._corrected = correction is not None
         else:
             command, arm = self._hand.step(stamp, timeout)

@@ -16,7 +16,7 @@ from biped_adapt.ros.inputs import Recent
 from biped_adapt.ros.process import run_node
 from biped_adapt.ros.wire import stamp_of
 
-_ADJUSTMENT_LASTS_S = 1.0  # about as long as joint_controller takes to fade a stale one
+_ADJUSTMENT_LASTS_S = 1.0
 
 
 class ReferenceOptimizerNode(AdapterNode):
@@ -26,11 +26,11 @@ class ReferenceOptimizerNode(AdapterNode):
         super().__init__("reference_optimizer", follows_hand=True)
         self.build(self.models)
         self.tune(self)
-        self._codec = AdjustmentCodec(topics.GAIN_ADJUSTMENT.name, self.profile.joint_names)
+        self._codec = AdjustmentCodec(topics.GAIN_APPLIED.name, self.profile.joint_names)
         self._adjustments: Recent[GainAdjustment] = Recent()
         self._unadjusted, self._correction = GainAdjustment.none(1, len(self.profile.joint_names)), np.zeros(3)
         self._wanted = np.zeros(3)
-        self.listen(topics.GAIN_ADJUSTMENT, self._on_adjustment)
+        self.listen(topics.GAIN_APPLIED, self._on_adjustment)
         self._command_codec = CommandCodec(self.profile.file.base_link)
         self._commands = self.advertise(topics.CMD_VEL_ADAPTED)
         self._shift_codec, self._shifts = (

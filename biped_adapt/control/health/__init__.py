@@ -1,0 +1,83 @@
+"""Judges whether the sensors agree with each other and with physics. `docs/sensors.md` lists the checks."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from biped_adapt.control.contact import Feet
+from biped_adapt.control.health.imu import ImuSigns, angle_from_up
+from biped_adapt.control.health.joints import JointSigns
+from biped_adapt.control.health.signs import Ailment, Mean, Sign
+from biped_adapt.control.safety import MAX_TILT_RAD
+from biped_adapt.robot import rotations
+from biped_adapt.robot.kinematics import Kinematics, Mount
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array, Sensors
+
+__all__ = ["DOWN", "LOST_IMU", "Ailment", "Health"]
+
+DOWN = "down"
+LOST_IMU = Ailment("imu", "imu is silent, invalid or on another clock", True)
+_TOPPLED = Ailment(DOWN, "the robot is down: its gyro and its accelerometer say that it has tipped over", True)
+_COLLAPSED = Ailment(DOWN, "the robot is down: its legs have folded", True)
+_FOLDED = 0.5  # share of a leg's length that both have lost
+_RECOVERY_S = 1.5  # for which a sensor must be well before it is believed again
+
+
+class Health:
+    """Call `see_imu`, and then `see_legs`, with each block of samples."""
+
+    def __init__(self, profile: Profile, kinematics: Kinematics) -> None:
+        self._profile, pose = profile, profile.default_pose[None]
+        legs = kinematics.legs(pose, 0 * pose, np.zeros((1, 3)))
+        self._in_leg = legs.jacobian_b[0].any(axis=1)
+        length = np.linalg.norm(legs.jacobian_b[0, :, :3], axis=1).max()
+        self._folded_z = legs.position_b[0, :, 2].min() + _FOLDED * length
+        self.reset(1)
+
+    def reset(self, batch: int) -> None:
+        self._imu, self._joints = ImuSigns(self._profile), JointSigns(self._profile, self._in_leg)
+        self._feet_z, self._batch = Mean(0.1), batch
+        self._remaining: dict[Ailment, Array] = {}  # seconds until each robot is rid of it, oldest ailment first
+
+    @property
+    def mean_force(self) -> Array:
+        """(B, 3) what the accelerometer has read of late."""
+        return self._imu.force
+
+    def see_imu(self, sensors: Sensors, turn: Array, span: float) -> None:
+        self._remaining = {ailment: left - span for ailment, left in self._remaining.items() if left.max() > span}
+        self._note(self._imu.step(sensors, turn, span))
+
+    def see_legs(self, sensors: Sensors, imu: Mount, feet: Feet, up: Array, span: float) -> None:
+        """`up` is the estimator's own (B, 3) vertical in the IMU's frame."""
+        self._note(self._joints.step(sensors, rotations.rotate(feet.force, up) * feet.sensed[:, None], span))
+        tilts = angle_from_up(rotations.rotate(imu.rotation_b, np.stack([up, self._imu.force])))
+        feet_z = rotations.rotate(feet.position, imu.rotation_b[..., 2, :]) + imu.position_b[..., 2:]
+        folded = self._feet_z.step(feet_z.min(axis=1), span) > self._folded_z
+        self._note([(_TOPPLED, (tilts[0] > MAX_TILT_RAD) & (tilts[1] > 0.7 * MAX_TILT_RAD)), (_COLLAPSED, folded)])
+
+    def _note(self, signs: Iterable[Sign]) -> None:
+        for ailment, shown in signs:
+            if shown.any():
+                lasts = 1e-9 if ailment.sensor == DOWN else _RECOVERY_S
+                self._remaining[ailment] = np.where(shown, lasts, self._remaining.get(ailment, 0.0))
+
+    def sound(self, *sensors: str) -> Array:
+        """(B,) whether nothing ails any of these."""
+        well = np.ones(self._batch, bool)
+        for ailment, left in self._remaining.items():
+            if ailment.sensor in sensors:
+                well &= left <= 0
+        return well
+
+    def ailment(self, row: int = 0) -> Ailment | None:
+        """One robot's first fatal ailment, or else its first: one bad sensor can make others look bad."""
+        present = [ailment for ailment, left in self._remaining.items() if left[row] > 0]
+        return max(present, key=lambda ailment: ailment.fatal, default=None)
+
+    def suspects(self) -> Array:
+        """(B,) the sensor of each robot's `ailment`, or empty."""
+        if not self._remaining:
+            return np.full(self._batch, "")
+        return np.array([ailment.sensor if ailment else "" for ailment in map(self.ailment, range(self._batch))])
