@@ -19,6 +19,8 @@ from biped_adapt.adaptation.precursors import Runaway, Slip
 from biped_adapt.adaptation.reference import ReferenceAdapter
 from biped_adapt.adaptation.task import Reading, ReferenceParameters
 from biped_adapt.adaptation.velocity_task import VelocityTask
+from biped_adapt.control.joint_pd import JointPDParameters
+from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import score
 from biped_adapt.pipeline import Pipeline, load_models
 from biped_adapt.robot.signals import Drive, GainAdjustment
@@ -199,3 +201,14 @@ def test_a_dragged_robot_is_not_toppled_by_its_gains():
     profile = profile_or_skip("unitree_h1")
     pipeline = Pipeline(profile, BehaviorAdapter(profile, load_models(profile)))
     assert walk(pipeline, [Scenario(pull_fraction=0.04)], 9, script=np.array([[1, -0.25, 0.1, -0.25]]))["up"].all()
+
+
+def test_the_optimizer_is_told_the_gains_that_the_motors_got(strider):
+    pipeline, told = build_pipeline("both", strider, MethodSettings()), []
+    pipeline.joint_pd.params, step = JointPDParameters(max_offset=0.0), pipeline.reference.step
+    pipeline.reference.step = lambda state, drive, adjustment: (
+        told.append(adjustment),
+        step(state, drive, adjustment),
+    )[1]
+    walk(pipeline, [Scenario(motor_strength=0.75)], 2.5)
+    assert pipeline.request.offset.any() and told[-1].log_kp.any() and not told[-1].offset.any()

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from biped_adapt.evaluation import harm, osram
+from biped_adapt.evaluation import harm, hold, osram
 from biped_adapt.evaluation.benchmark import Case, Run
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import METRICS, score
 from biped_adapt.evaluation.pi import PILoop
+from biped_adapt.evaluation.report import draw_errors
 from biped_adapt.evaluation.results import error_ratio, harmed
 from biped_adapt.evaluation.rollout import Episode, scripted_commands
 from biped_adapt.evaluation.studies import auroc
@@ -130,3 +131,13 @@ def test_study_runs_from_the_command_line(monkeypatch, capsys):
 
 def test_auroc_counts_ordered_pairs():
     assert auroc(np.array([1.0, 2.0, 3.0]), np.array([2.0, 4.0])) == pytest.approx(4.5 / 6)
+
+
+def test_names_stay_text_in_the_figure(tmp_path):
+    draw_errors([Run("$x^$", Case("$\\frac{$", "a", 0), "off", {"velocity_error": 0.1})], tmp_path / "errors.png")
+    assert (tmp_path / "errors.png").stat().st_size > 5000
+
+
+def test_a_short_hold_is_survived_and_a_long_one_is_not(strider, monkeypatch):
+    monkeypatch.setattr(hold, "HOLDS_S", (0.08, 1.5))
+    assert list(hold.survive_holds(strider).values()) == [8, 0]

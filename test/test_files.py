@@ -12,6 +12,7 @@ from biped_adapt.pipeline import Pipeline, load_models
 from biped_adapt.robot.errors import BipedAdaptError, FileError
 from biped_adapt.robot.models import find_models
 from biped_adapt.robot.profile import load_profile
+from biped_adapt.robot.resources import share_dir
 from biped_adapt.robot.storage import read_arrays, replacing, write_arrays
 from biped_adapt.ros.parameter_file import read_parameter_file
 from test.helpers import edited_strider
@@ -135,6 +136,28 @@ def test_models_fit_a_reexport_of_their_policy_but_not_another(tmp_path, strider
     assert load_models(_with_policy(tmp_path, strider, 1 + 1e-6)).folder == models.folder
     with pytest.raises(FileError, match="trained for another policy"):
         load_models(_with_policy(tmp_path, strider, 1.05))
+
+
+def test_models_are_refused_after_a_change_to_the_gains_or_the_physics_but_not_to_the_text(tmp_path, strider, models):
+    with pytest.raises(FileError, match="trained before a change to the profile's kp"):
+        load_models(load_profile(edited_strider(tmp_path, "kp: 100", "kp: 120")))
+    original, copy = share_dir() / "urdf" / "strider.urdf", tmp_path / "copy.urdf"
+    copy.write_text(original.read_text().replace("<link", "<!-- a remark --><link"), newline="\r\n")
+    assert load_models(load_profile(edited_strider(tmp_path, str(original), str(copy)))).folder == models.folder
+    heavy = tmp_path / "heavy.urdf"
+    heavy.write_text(original.read_text().replace('<mass value="', '<mass value="1', 1))
+    with pytest.raises(FileError, match="trained before a change to the description's mass"):
+        load_models(load_profile(edited_strider(tmp_path, str(original), str(heavy))))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("duration_s: 400000", "duration_s: .*3600"), ("halts: {z: 3}", "halts: unknown script 'z'")],
+)
+def test_a_suite_that_cannot_run_is_refused_at_once(tmp_path, strider, text, cause):
+    (tmp_path / "suite.yaml").write_text(f"scenarios: {{nominal: {{}}}}\n{text}")
+    with pytest.raises(FileError, match=cause):
+        load_suite(tmp_path / "suite.yaml", strider)
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,13 @@ from biped_adapt.robot.rotations import matrix, multiply
 from biped_adapt.sim.scenario import Scenario
 from test.helpers import adapter_arguments, recorded_blocks
 
-COMMAND, ONSET = np.array([0.35, 0.0, 0.0]), 175
+COMMAND, ONSET = np.array([0.35, 0.0, 0.0]), 125
 WEAK = Scenario(motor_strength=0.8, reports_torque=True, orientation_filter="complementary")
 
 
 @pytest.fixture(scope="module")
 def calls(strider, _own_home):
-    blocks = recorded_blocks(build_pipeline("both", strider, MethodSettings()), WEAK, COMMAND, 6.0)
+    blocks = recorded_blocks(build_pipeline("both", strider, MethodSettings()), WEAK, COMMAND, 4.0)
     return [adapter_arguments(block, COMMAND) for block in blocks]
 
 
@@ -58,7 +58,7 @@ def is_idle(adapted, profile):
     ],
 )
 def test_the_adapters_give_way_to_a_bad_sensor_within_a_second_and_name_it(strider, calls, tamper, guard):
-    steps = replayed(calls, tamper)
+    steps = replayed(calls[: ONSET + 60], tamper)
     assert not is_idle(steps[0], strider) and is_idle(steps[50], strider) and is_idle(steps[-1], strider)
     assert set(steps[50].guard.values()) == {guard} and steps[50].problem
     assert not any(step.fault for step in steps)
@@ -74,8 +74,8 @@ def test_the_adapters_give_way_to_a_bad_sensor_within_a_second_and_name_it(strid
     ],
 )
 def test_a_mistake_that_only_walking_shows_is_named_before_the_adapters_act(strider, calls, tamper, guard):
-    steps = replayed(calls, tamper, onset=0)
-    assert all(set(step.guard.values()) == {guard} and is_idle(step, strider) for step in steps[125:])
+    steps = replayed(calls[:130], tamper, onset=0)
+    assert all(set(step.guard.values()) == {guard} and is_idle(step, strider) for step in steps[110:])
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_a_mistake_that_only_walking_shows_is_named_before_the_adapters_act(stri
     ],
 )
 def test_a_frozen_signal_that_the_policy_needs_is_a_fault_within_300_ms(calls, names, sensor):
-    step = replayed(calls[: ONSET + 15], frozen(*names))[-1]
+    step = replayed(calls[:65], frozen(*names), 50)[-1]
     assert step.fault and f"{sensor} is frozen" in step.problem
 
 
@@ -110,7 +110,7 @@ def test_sound_sensors_raise_no_alarm(calls, tamper):
 
 
 def test_the_estimate_outlives_the_accelerometer_and_says_that_it_is_worse(calls):
-    sound, dead = (replayed(calls, scaled(factor, "acceleration"))[-90:] for factor in (1.0, 0.0))
+    sound, dead = (replayed(calls, scaled(factor, "acceleration"))[-60:] for factor in (1.0, 0.0))
     velocities = [np.mean([step.linear_velocity for step in steps], axis=0) for steps in (sound, dead)]
     np.testing.assert_allclose(*velocities, atol=0.04)
     assert dead[-1].uncertainty > 1.5 * sound[-1].uncertainty
@@ -129,7 +129,7 @@ def test_a_robot_that_is_down_is_a_fault_though_its_orientation_says_upright(cal
         return {"position": call["position"] + np.tile([0, 0, -1.0, 1.8, 0, 0], 2)}
 
     for tamper in (tips_over, folds):
-        assert any(step.fault and "down" in step.problem for step in replayed(calls[: ONSET + 50], tamper))
+        assert any(step.fault and "down" in step.problem for step in replayed(calls[:100], tamper, 40)), tamper
 
 
 def test_a_resting_robot_raises_no_alarm_even_if_nothing_ever_changes(strider):

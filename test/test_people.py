@@ -16,7 +16,7 @@ from biped_adapt.sim.scenario import Scenario
 from test.helpers import resting_state
 
 WALL = Episode(Scenario(wall=True, onset_s=4, release_s=11), np.array([[0.5, 0.3, 0, 0]]), 0)
-PUSH = Episode(Scenario(pull_fraction=0.05, onset_s=5, release_s=11), np.zeros((1, 4)), 0)
+PUSH = Episode(Scenario(pull_fraction=0.06, onset_s=5, release_s=11), np.zeros((1, 4)), 0)
 
 
 def test_a_robot_that_is_let_go_does_not_lunge_and_has_saved_no_wind_up(strider):
@@ -25,7 +25,7 @@ def test_a_robot_that_is_let_go_does_not_lunge_and_has_saved_no_wind_up(strider)
 
     def probe(*_):
         snapshots.see(pipeline.reference)
-        resisted = pipeline.reference.authority.reason() == "resisted"
+        resisted = pipeline.reference.authority.minds("resisted")
         return {"saved": snapshots.latest.get("correction", np.zeros(3))[None], "resisted": np.array([resisted])}
 
     both, off = (
@@ -56,7 +56,7 @@ def test_halt_never_speeds_up_and_ends_at_exactly_zero_whatever_the_optimizer_se
         (np.tile([0.5, 0.0], 50), True),
         (np.where(np.arange(150) % 50 == 10, 0.0, 0.5), True),
         (np.repeat([0.5, 0.0, 0.5, 0.0, 0.5], 25), False),
-        (0.5 * np.sin(np.arange(150) / 3), False),
+        (0.5 * np.sin(np.arange(150) / 5), False),
     ],
     ids=["in turns", "one is slow", "a keyboard", "a joystick"],
 )

@@ -1,14 +1,20 @@
-"""Files as release 0.1 wrote or read them. They are never edited: a later format needs a migration."""
+"""Files as earlier formats have them. They are never edited: a later format needs a migration."""
 
 from pathlib import Path
 
+import numpy as np
+
 from biped_adapt.adaptation.memory import StateFile
+from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
+from biped_adapt.evaluation.metrics import velocity_errors
 from biped_adapt.evaluation.suite import load_scenario, load_suite
-from biped_adapt.pipeline import HandPipeline
+from biped_adapt.pipeline import HandPipeline, load_models
 from biped_adapt.recording.reader import Bag
 from biped_adapt.recording.steps import recorded_steps
+from biped_adapt.robot.models import MANIFEST, Manifest
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.twin.readiness import judge, load_plan
+from test.helpers import walk
 
 STORED = Path(__file__).parent / "stored" / "v1"
 
@@ -29,7 +35,24 @@ def test_a_twin_and_a_readiness_file_still_open(strider):
 def test_an_adapted_state_still_opens_with_the_shipped_models(strider, models):
     memory = StateFile(STORED / "adapted.npz", strider, models).load()
     assert memory.keys() == {"adjustment", "correction", "envelope", "information", "evidence"}
-    assert memory["adjustment"][3] > 0.1
+    assert memory["adjustment"][3] > 0.1 and memory["correction"].any()
+    assert not memory["evidence"].any()  # it was about the features of the network that has been replaced
+
+
+def test_trained_models_still_adapt_and_resume_their_state_whole(strider):
+    memory = StateFile(STORED / "adapted.npz", strider, load_models(strider, STORED / "models")).load()
+    assert memory["evidence"].any()
+    scenarios, settings = [load_scenario("worn", strider)], MethodSettings(STORED / "models")
+    off, both = (
+        velocity_errors(walk(build_pipeline(m, strider, settings), scenarios, 7), strider, 4, 6.5)
+        for m in ("off", "both")
+    )
+    assert both < 0.7 * off
+
+
+def test_a_manifest_of_version_2_still_opens(strider):
+    manifest = Manifest.model_validate_json((STORED.with_name("v2") / MANIFEST).read_bytes())
+    assert np.allclose(manifest.robot["profile's kp"], strider.kp) and len(manifest.replaces) == 1
 
 
 def test_a_recording_still_opens(strider):

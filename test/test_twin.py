@@ -46,7 +46,12 @@ def record(folder, profile, scenario, seconds, walks=True):
     ]
     joints, gains = JointCodec("", names), JointCodec("", names, ["position", "velocity"])
     imu, drives, bag = ImuCodec(), DriveCodec(""), BagWriter(folder, channels, {"robot": profile.name})
-    plant, pipeline, stamp, messages = Plant(profile, [scenario], [0]), Pipeline(profile), 10**12, []
+    plant, pipeline, stamp, messages = (
+        Plant(profile, [scenario.with_sensors("clean")], [0]),
+        Pipeline(profile),
+        10**12,
+        [],
+    )
     model, truth = SensorModel(plant, [0]), plant.observe()
     script = draw_script(np.random.default_rng(0), profile, seconds)
     for command in scripted_commands([script], profile.period, round(seconds / profile.period))[0]:

@@ -14,7 +14,7 @@ from biped_adapt.robot.signals import Array, Drive
 _TRACKED, _RESISTED, _NEW_COMMAND, _SLOW = 0.06, 0.11, 0.05, 0.12
 _SLACK, _TAUT = 0.1, 0.04  # how far the correction may stray, and how far against resistance
 _BLOCKED_SHARE, _BLOCKED_S = 0.3, 1.5
-_SETTLING_S = 0.6
+_SETTLING_S, _RESTED_S = 0.6, 3.5
 _PATIENCE_S, _RESTING_PATIENCE_S = 1.0, 12.0
 _FOLLOWING_S, _CREEPING_S = 0.5, 10.0
 _WARY_S = 1.5  # after a release, while the closed-loop model still has the resistance in its history
@@ -26,7 +26,9 @@ class Leash:
     def __init__(self, profile: Profile, batch: int) -> None:
         self._period, self._starting = profile.period, round(1.5 * profile.stride_steps)
         self._anchor, self._command, self._tracked, self._strained, self._short, self._wary = np.zeros((6, batch, 3))
-        self._held = np.zeros((batch, 3), bool)
+        self._held, self._recent = np.zeros((batch, 3), bool), np.zeros((batch, 3))
+        self.rested = np.zeros(batch, bool)
+        """Whether the robot has been on the spot for so long that only a push can change its correction."""
 
     @property
     def resisted(self) -> Array:
@@ -36,24 +38,29 @@ class Leash:
     def step(self, stride_velocity: Array, drive: Drive) -> None:
         period, wanted, self._starting = self._period, drive.wanted, max(self._starting - 1, 0)
         speed, error = np.abs(wanted), np.abs(stride_velocity - wanted)
-        along = stride_velocity * np.sign(wanted)
+        self._recent = self._recent + (stride_velocity - self._recent) * period / _FOLLOWING_S  # it may bounce
+        along = self._recent * np.sign(wanted)
         short = (speed > _SLOW) & (along < _BLOCKED_SHARE * speed) & (along > -_SLOW)
+        slow = (speed > _SLOW) & (np.abs(stride_velocity) < _BLOCKED_SHARE * speed)
         self._short = np.clip(self._short + np.where(short, period, -2 * period), 0, 1.5 * _BLOCKED_S)
         blocked = self._short > _BLOCKED_S
 
         settled = self._tracked >= _SETTLING_S
-        self._strained = np.where(settled & (error > _RESISTED), self._strained + period, 0.0)
         resting = (speed <= _SLOW).all(axis=1, keepdims=True)
-        outlasted = (self._strained > np.where(resting, _RESTING_PATIENCE_S, _PATIENCE_S)) & (self._short == 0)
+        strained = error > np.where(self._wary > 0, _TRACKED, _RESISTED)
+        self._strained = np.where(settled & strained, self._strained + period, 0.0)
+        outlasted = (self._strained > np.where(resting, _RESTING_PATIENCE_S, _PATIENCE_S)) & (self._short == 0) & ~slow
         changed = (np.abs(wanted - self._command) > _NEW_COMMAND).any(axis=1, keepdims=True)
         self._command = np.where(changed, wanted, self._command)
         tracked = (self._tracked + period) * (settled | (error < _TRACKED)) * (not self._starting)
         self._tracked = tracked * ~(changed | outlasted)
 
-        against = blocked | (self._strained > 0) & (resting | short)
+        self.rested = (speed <= _SLOW).all(axis=1) & (self._tracked.max(axis=1) > _RESTED_S)
+
+        against = blocked | (self._strained > 0) & (resting | short | slow)
         self._wary = np.where(against, _WARY_S, np.maximum(self._wary - period, 0))
         self._held = settled | (self._wary > 0)
-        rate = np.where(self._held, (self._wary == 0) / _CREEPING_S, (self._short == 0) / _FOLLOWING_S)
+        rate = np.where(self._held, (self._wary == 0) / _CREEPING_S, ((self._short == 0) & ~slow) / _FOLLOWING_S)
         self._anchor = self._anchor + rate * period * (drive.command - wanted - self._anchor)
 
     def bounds(self) -> tuple[Array, Array]:

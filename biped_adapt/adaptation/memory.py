@@ -40,6 +40,8 @@ class Snapshots:
             self._calm = 0
             return True
         self._calm = (self._calm + 1) * (adapter.params.enabled and not resisted and adapter.authority.level[0] > 0.4)
+        if isinstance(adapter, ReferenceAdapter) and self.latest and not adapter.task.worth_keeping():
+            return False
         if due := bool(self._calm >= _SETTLED_S * self._second and self._calm % self._second == 0):
             self._kept.append(adapter.memory())
         return due

@@ -67,6 +67,10 @@ class Task(ABC):
     def bounds(self, wanted: Array, params: ReferenceParameters) -> tuple[Array, Array]:
         """The lowest and highest command for (B, T, 3) wanted responses."""
 
+    def worth_keeping(self) -> bool:
+        """Whether what the first robot is learning now should outlast the walk."""
+        return True
+
     def memory(self) -> Memory:
         return {}
 

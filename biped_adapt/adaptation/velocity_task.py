@@ -35,6 +35,9 @@ class VelocityTask(Task):
         self._slip.reset(batch)
         self._slowed, self._leash = np.zeros(batch), Leash(self._profile, batch)
 
+    def worth_keeping(self) -> bool:
+        return not self._leash.rested[0]
+
     def memory(self) -> Memory:
         return {"envelope": self._envelope.edge[0].copy()}
 

@@ -11,6 +11,7 @@ from biped_adapt.cli.common import ModelsFolder, Robot, Workers, console, requir
 class Study(str, Enum):
     DEVIATION = "deviation"
     HARM = "harm"
+    HOLD = "hold"
     RECOVERY = "recovery"
     ENDURANCE = "endurance"
     RESUME = "resume"
@@ -31,7 +32,7 @@ def study(
     workers: Workers = None,
 ) -> None:
     """Measure what the suites' scores do not show."""
-    from biped_adapt.evaluation import harm, speed, studies
+    from biped_adapt.evaluation import harm, hold, speed, studies
     from biped_adapt.evaluation.methods import MethodSettings
     from biped_adapt.evaluation.workers import cores
     from biped_adapt.robot.profile import load_profile
@@ -47,6 +48,8 @@ def study(
     }
     if name in in_process:
         figures = in_process[name](profile, settings)
+    elif name is Study.HOLD:
+        figures = hold.survive_holds(profile)
     elif name is Study.HARM:
         figures = harm.count_harm(profile, settings, harm.draw_walks(profile, draws or 192, seed), workers or cores())
     else:

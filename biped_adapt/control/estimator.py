@@ -66,6 +66,7 @@ class StateEstimator:
         self.health.reset(batch)
         self._before: tuple[Array, Array, Array] | None = None  # the soles, and the feet's load and stance
         self._roughness, self._carried, self._force_w = Mean(0.5), Mean(0.3), Mean(0.5)
+        self._fresh = Mean(0.5)
         self._sliding_w, self._place_w, self._own_place_w = np.zeros((3, batch, 3))
 
     def attitude(self, sensors: Sensors) -> tuple[Array, Array]:
@@ -122,11 +123,14 @@ class StateEstimator:
         health.see_imu(sensors, turn, span)
 
         trusty = oriented & health.sound("imu", "orientation")
-        sparse = trusty & (~health.sound("gyro") | (sensors.dt.max() > _GYRO_PERIOD_S))
+        vibration, repeats = self._vibration(sensors, span)
+        sparse = trusty & (
+            ~health.sound("gyro") | (np.maximum(repeats * sensors.dt.mean(), sensors.dt.max()) > _GYRO_PERIOD_S)
+        )
         force = sensors.specific_force.mean(axis=1)
         felt = health.sound("imu", "accelerometer") & force.any(axis=1) & (_size(health.mean_force) > 0.3 * GRAVITY)
         astray = np.maximum(_size(self._sliding_w) - _SLIDING_M_S, 0)
-        noise = np.where(felt, self._vibration(sensors, span), _UNFELT) ** 2 + astray**2 / _RECOVERY_S
+        noise = np.where(felt, vibration, _UNFELT) ** 2 + astray**2 / _RECOVERY_S
         noise += (_MISSED * max(sensors.dt.max() - _GAP_S, 0.0)) ** 2 / span
         gyro = np.where(sparse[:, None, None], turn[:, None] / span, sensors.gyro)
         params = self.params
@@ -144,12 +148,16 @@ class StateEstimator:
             force_w[lost] = [0, 0, GRAVITY]
         return felt
 
-    def _vibration(self, sensors: Sensors, span: float) -> Array:
-        """Its noise density (B,), from second differences that skip a row, in case rows repeat."""
+    def _vibration(self, sensors: Sensors, span: float) -> tuple[Array, Array]:
+        """Its noise density (B,), from second differences that skip a row, and how often each row is repeated."""
         forces = np.concatenate([self._forces, sensors.specific_force], axis=1)
         self._forces, bends = forces[:, -4:], forces[:, 4:] - 2 * forces[:, 2:-2] + forces[:, :-4]
+        repeats = 1 / np.maximum(
+            self._fresh.step((forces[:, 4:] != forces[:, 3:-1]).any(axis=2).mean(axis=1), span), 0.05
+        )
         density = np.abs(bends).mean(axis=(1, 2)) * np.sqrt(np.pi / 12 * span / len(sensors.dt))
-        return clamp(_ROUGHNESS_FACTOR * (self._roughness.step(density, span) - _SMOOTH), 0.0, _ROUGHEST)
+        density = self._roughness.step(density, span) * np.maximum(repeats / 2.5, 1.0) ** 1.5
+        return clamp(_ROUGHNESS_FACTOR * (density - _SMOOTH), 0.0, _ROUGHEST), repeats
 
     def _correct(self, sensors: Sensors, imu: Mount, feet: Feet, rotation: Array, span: float) -> Array:
         """Returns the feet's load: from the torques, or else a body weight shared by how surely each stands."""

@@ -191,7 +191,7 @@ class Modes:
             if stalled := stall.step(overdue, elapsed, params.input_timeout):
                 self.stall = self.stall or name
                 if stalled + period > params.stall_timeout:
-                    return cause if stalled < overdue + period else f"{name} keeps stalling"
+                    return cause if stalled < overdue + params.input_timeout else f"{name} keeps stalling"
         return ""
 
     def _tilted(self) -> str:

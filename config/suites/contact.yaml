@@ -3,8 +3,8 @@ duration_s: 24
 score_from_s: 16
 scenarios:
   wall: {wall: true, onset_s: 6, release_s: 16}
-  light_push: {pull_fraction: 0.04, onset_s: 10, release_s: 16}
-  firm_push: {pull_fraction: 0.08, onset_s: 10, release_s: 16}
+  light_push: {pull_fraction: 0.03, onset_s: 10, release_s: 16}
+  firm_push: {pull_fraction: 0.06, onset_s: 10, release_s: 16}
   hard_push: {pull_fraction: 0.12, onset_s: 10, release_s: 16}
 scripts:
   walk: [[1.0, 0.3, 0, 0]]

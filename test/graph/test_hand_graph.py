@@ -1,5 +1,8 @@
 """One walk of loco-manipulation on the whole graph, in lockstep. The tests run in order."""
 
+import csv
+import shutil
+
 import numpy as np
 import pytest
 from geometry_msgs.msg import PoseStamped
@@ -13,16 +16,22 @@ from biped_adapt.ros.inputs import Copies
 from biped_adapt.ros.supervisor import Supervisor
 from biped_adapt.ros.wire import BadMessage, stamp_of
 from test.graph.watcher import Watcher
+from test.helpers import call_cli
 
 POINTS = PointCodec("any")
 
 
 @pytest.fixture(scope="module")
-def watcher(_loopback_only):
+def bag(tmp_path_factory):
+    return tmp_path_factory.mktemp("hand") / "bag"
+
+
+@pytest.fixture(scope="module")
+def watcher(_loopback_only, bag):
     task = {"robot": "strider_arm", "task": "loco_manipulation", "motion_capture": True}
-    options = SimOptions(scenario="hand_payload", lockstep=True, **task)
+    options = SimOptions(scenario="hand_payload", lockstep=True, record=str(bag), **task)
     with (
-        Supervisor(options, {"joint_controller": {"stand_time": 0.5}}, without=["recorder"]) as graph,
+        Supervisor(options, {"joint_controller": {"stand_time": 0.5}}) as graph,
         Watcher("sim", graph.require_all, also=(topics.TRUE_EE, topics.EE_POSE, topics.DRIVE)) as watcher,
     ):
         goals = watcher.publisher(topics.EE_PATH), watcher.publisher(topics.EE_TARGET)
@@ -80,6 +89,13 @@ def test_the_loaded_hand_follows_a_path_and_the_monitor_shows_it(watcher):
     wanted = along(rows, np.array(stamp_of(watcher.latest[topics.TRUE_EE]) * 1e-9))
     assert np.linalg.norm(hand(watcher) - wanted) < 0.005  # the load alone pulls it down by 3 cm
     watcher.wait_for_report("policy", "external_ee=fused")
+
+
+def test_replay_takes_the_task_from_the_recording(watcher, bag, tmp_path, capsys):
+    assert call_cli("replay", shutil.copytree(bag, tmp_path / "bag"), "--out", tmp_path / "steps.csv") == 0
+    assert "loco_manipulation" in capsys.readouterr().out
+    rows = csv.DictReader((tmp_path / "steps.csv").read_text().splitlines())
+    assert 0 < np.median([float(row["prediction_error"]) for row in rows if row["prediction_error"]]) < 0.01  # meters
 
 
 @pytest.mark.parametrize(

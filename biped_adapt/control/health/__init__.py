@@ -20,6 +20,7 @@ DOWN = "down"
 LOST_IMU = Ailment("imu", "imu is silent, invalid or on another clock", True)
 _TOPPLED = Ailment(DOWN, "the robot is down: its gyro and its accelerometer say that it has tipped over", True)
 _COLLAPSED = Ailment(DOWN, "the robot is down: its legs have folded", True)
+_TIPPING_S = 1.5  # for which the gyro's turn is remembered
 _FOLDED = 0.5  # share of a leg's length that both have lost
 _RECOVERY_S = 1.5  # for which a sensor must be well before it is believed again
 
@@ -38,6 +39,7 @@ class Health:
     def reset(self, batch: int) -> None:
         self._imu, self._joints = ImuSigns(self._profile), JointSigns(self._profile, self._in_leg)
         self._feet_z, self._batch = Mean(0.1), batch
+        self._spin_b, self._toppled = Mean(_TIPPING_S), np.zeros(batch, bool)
         self._remaining: dict[Ailment, Array] = {}  # seconds until each robot is rid of it, oldest ailment first
 
     @property
@@ -52,10 +54,15 @@ class Health:
     def see_legs(self, sensors: Sensors, imu: Mount, feet: Feet, up: Array, span: float) -> None:
         """`up` is the estimator's own (B, 3) vertical in the IMU's frame."""
         self._note(self._joints.step(sensors, rotations.rotate(feet.force, up) * feet.sensed[:, None], span))
-        tilts = angle_from_up(rotations.rotate(imu.rotation_b, np.stack([up, self._imu.force])))
+        own, felt = angle_from_up(rotations.rotate(imu.rotation_b, np.stack([up, self._imu.force])))
+        # One witness is not enough: damping a robot for a broken accelerometer would be the cause of its fall.
+        turned = _TIPPING_S * self._spin_b.step(rotations.rotate(imu.rotation_b, sensors.gyro.mean(axis=1)), span)
+        tipped = (own > MAX_TILT_RAD) | (np.hypot(turned[:, 0], turned[:, 1]) > 0.5 * MAX_TILT_RAD)
+        lying = (felt > 0.8 * MAX_TILT_RAD) & self._imu.settled & self.sound("accelerometer")
+        self._toppled = lying & (tipped | self._toppled)
         feet_z = rotations.rotate(feet.position, imu.rotation_b[..., 2, :]) + imu.position_b[..., 2:]
         folded = self._feet_z.step(feet_z.min(axis=1), span) > self._folded_z
-        self._note([(_TOPPLED, (tilts[0] > MAX_TILT_RAD) & (tilts[1] > 0.7 * MAX_TILT_RAD)), (_COLLAPSED, folded)])
+        self._note([(_TOPPLED, self._toppled), (_COLLAPSED, folded)])
 
     def _note(self, signs: Iterable[Sign]) -> None:
         for ailment, shown in signs:

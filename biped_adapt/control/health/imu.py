@@ -49,6 +49,10 @@ class ImuSigns:
         """The recent mean of the specific force, (B, 3)."""
         return self._force.value
 
+    @property
+    def settled(self) -> bool:
+        return self._force.settled
+
     def step(self, sensors: Sensors, turn: Array, span: float) -> Iterator[Sign]:
         """`turn` is the (B, 3) rotation that the reported orientation has made since the last step."""
         oriented, gyro = sensors.oriented, sensors.dt @ sensors.gyro / span
