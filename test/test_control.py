@@ -148,3 +148,11 @@ def test_one_imu_sample_from_the_future_costs_only_itself(ahead_ns):
         taken += filter(None, [blocks.take()])
     assert [len(sensors.dt) for _, sensors, _ in taken[2:]] == [10, 10, 9, *[10] * 6]
     assert not any(after_gap for *_, after_gap in taken[1:])
+
+
+def test_steps_that_queued_up_in_a_stall_are_all_taken():
+    blocks, stamps = SensorBlocks(0.02), [2_000_000 * index for index in range(1, 31)]
+    for stamp in stamps:
+        blocks.add_joints(stamp, [0.0] * 3)
+    taken = [blocks.add_imu(stamp, [1.0, *[0.0] * 9]) or blocks.take() for stamp in stamps]
+    assert [block[0] for block in taken if block] == [2_000_000, 20_000_000, 40_000_000, 60_000_000]

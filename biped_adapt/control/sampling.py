@@ -40,7 +40,7 @@ class SensorBlocks:
         self._late = {"joints": 0, "imu": 0}
         self._held: dict[str, Sample | None] = {"joints": None, "imu": None}
         self._unpaired = self._refused_at = 0
-        self._due: int | None = None
+        self._due: deque[int] = deque(maxlen=_KEPT)  # after a stall, each step that has queued up gets its turn
         self._integrated_to: int | None = None
 
     @property
@@ -56,9 +56,8 @@ class SensorBlocks:
             previous = self._newest["joints"]
             if self._add("joints", self._joints, sample):
                 self._unpaired += 1
-                opens_period = period_index(sample[0], self._period) != period_index(previous, self._period)
-                if opens_period and self._due is None:  # a waiting step keeps its turn, or a late IMU never catches up
-                    self._due = sample[0]
+                if period_index(sample[0], self._period) != period_index(previous, self._period):
+                    self._due.append(sample[0])
 
     def add_imu(self, stamp: int, values: Sequence[float] | Array) -> None:
         for sample in self._believed("imu", (stamp, values)):
@@ -88,20 +87,21 @@ class SensorBlocks:
             stream.clear()
             self._integrated_to = None
             if name == "joints":
-                self._due = None
+                self._due.clear()
         self._newest[name] = sample[0]
         stream.append(sample)
         return True
 
     def take(self) -> tuple[int, Sensors, bool] | None:
         """The stamp and samples of a period once the IMU has reached it, and whether they follow a gap."""
-        stamp = self._due
-        if stamp is None or self._newest["imu"] < stamp - _EARLY_NS:
-            return None
-        self._due = None
-        joints, imu = _pop_until(self._joints, stamp), _pop_until(self._imu, stamp + _EARLY_NS)
-        if not joints or not imu:
-            return None
+        while self._due and self._newest["imu"] >= self._due[0] - _EARLY_NS:
+            stamp = self._due.popleft()
+            joints, imu = _pop_until(self._joints, stamp), _pop_until(self._imu, stamp + _EARLY_NS)
+            if joints and imu:
+                return stamp, *self._pair(joints, imu)
+        return None
+
+    def _pair(self, joints: list[Sample], imu: list[Sample]) -> tuple[Sensors, bool]:
         (joint_stamps, joint_values), (imu_stamps, imu_rows) = zip(*joints, strict=True), zip(*imu, strict=True)
         rows = [bisect_left(joint_stamps, at - _EARLY_NS, hi=len(joints) - 1) for at in imu_stamps[:-1]] + [-1]
         paired = np.array([joint_values[row] for row in rows]).reshape(1, len(rows), 3, -1)
@@ -111,7 +111,7 @@ class SensorBlocks:
         imu_values = np.array([imu_rows])
         orientation = imu_values[..., :4] / np.array([[math.hypot(*row[:4]) or 1.0] for row in imu_rows])
         sensors = Sensors(dt, position, velocity, effort, orientation, imu_values[..., 4:7], imu_values[..., 7:])
-        return stamp, sensors, start is None
+        return sensors, start is None
 
 
 def _pop_until(stream: deque[Sample], stamp: int) -> list[Sample]:

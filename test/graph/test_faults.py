@@ -166,4 +166,5 @@ def test_a_node_that_freezes_or_dies_is_damped_in_time_and_restarts_at_rest(walk
         walking.run(0.5)
         assert walking.watcher.mode == "passive" and walking.damped
     else:
+        walking.run(0.01)
         expect_fault(walking, cause)

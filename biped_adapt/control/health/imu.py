@@ -71,7 +71,7 @@ class ImuSigns:
         yield self._frozen_gyro, still[:, 1] & moving
         yield self._no_tilt, (weightless | still[:, 2] & moving) & ~oriented
         yield WEIGHTLESS, weightless
-        yield self._frozen_force, still[:, 2] & moving
+        yield self._frozen_force, still[:, 2] & moving & force.any(axis=1)
         force_w = self._force_w.step(rotations.rotate(rotations.matrix(sensors.orientation[:, -1]), force), span)
         yield MISALIGNED, oriented & self._force.settled & ~weightless & (angle_from_up(force_w) > _WRONG_GRAVITY_RAD)
         rate, error = np.sqrt(self._powers.step(np.square([rates[1], rates[0] - rates[1]]).sum(axis=-1), span))
