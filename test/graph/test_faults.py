@@ -145,7 +145,7 @@ def test_a_frozen_imu_is_damped_in_time(walking):
 def test_a_stall_is_ridden_through_with_a_warning(walking, nodes):
     """A controller that stalls too sends nothing, so the driver's watchdog takes the legs' stiffness meanwhile."""
     with walking.stalled(*nodes):
-        walking.run(0.1 if "joint_controller" in nodes else 0.2)
+        walking.run(0.2)
     walking.run(1.0)
     assert walking.walking
     if "joint_controller" not in nodes:
