@@ -33,7 +33,7 @@ def test_an_imu_may_be_turned_and_on_another_link(tmp_path, strider, link):
     keys = f"imu_link: {link}\nimu_rpy_deg: [20, 0, 90]\nimu_position_m: [0.03, 0, -0.05]"
     path = edited_strider(tmp_path, "imu_link: base_link", keys)
     path.write_text(path.read_text().replace(str(strider.description_path), "imu.urdf"))
-    trace = walk(Pipeline(load_profile(path)), [NOMINAL], 5)
+    trace = walk(Pipeline(load_profile(path)), [Scenario(sensors="clean")], 5)
     assert trace["up"].all()
     assert np.abs(trace["estimate"] - trace["velocity"])[0, 50:, :2].mean() < 0.015
 

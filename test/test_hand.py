@@ -148,7 +148,7 @@ def test_bench_scores_the_hand_and_adaptation_beats_both_baselines(tmp_path):
 
 
 def test_onboard_sensing_keeps_the_hands_height(robot):
-    episode = Episode(NOMINAL, np.zeros((1, 4)), 0, tracked=False)
+    episode = Episode(NOMINAL.with_sensors("clean"), np.zeros((1, 4)), 0, tracked=False)
     trace = rollout(build_pipeline("off", robot, MethodSettings(), task=LOCO_MANIPULATION), [episode], 5)
     assert np.abs(trace["hand"] - trace["goal"])[0, -50:, 2].max() < 0.01
 

@@ -94,7 +94,8 @@ def test_a_key_changes_the_motion(strider, keys):
 
 
 def test_sensors_have_their_noise_bias_and_tilt(strider):
-    plant = airborne(strider, Scenario(imu_tilt_deg=(0, 10), gyro_bias_rad_s=(0, 0, 0.5), sensor_noise_scale=2))
+    flawed = Scenario(sensors="clean", imu_tilt_deg=(0, 10), gyro_bias_rad_s=(0, 0, 0.5), sensor_noise_scale=2)
+    plant = airborne(strider, flawed)
     sensors = SensorModel(plant, [0]).measure(plant.step(stiff(strider), 500))
     spreads = [
         part[0].std(axis=0).mean()

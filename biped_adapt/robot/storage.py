@@ -49,7 +49,8 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def write_arrays(path: Path, version: int, arrays: Mapping[str, Array]) -> None:
     with replacing(path) as scratch, scratch.open("wb") as stream:  # given a name, NumPy would add a suffix
-        np.savez_compressed(stream, **{_VERSION_KEY: np.array(version), **arrays})  # type: ignore[arg-type]
+        # The version goes last, so that a damaged index which hides the last entries hides it too.
+        np.savez_compressed(stream, **{**arrays, _VERSION_KEY: np.array(version)})  # type: ignore[arg-type]
 
 
 def read_arrays(path: Path, version: int) -> Arrays:
