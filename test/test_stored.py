@@ -42,7 +42,7 @@ def test_an_adapted_state_still_opens_with_the_shipped_models(strider, models):
 def test_trained_models_still_adapt_and_resume_their_state_whole(strider):
     memory = StateFile(STORED / "adapted.npz", strider, load_models(strider, STORED / "models")).load()
     assert memory["evidence"].any()
-    scenarios, settings = [load_scenario("worn", strider)], MethodSettings(STORED / "models")
+    scenarios, settings = [load_scenario("weak_motors", strider)], MethodSettings(STORED / "models")
     off, both = (
         velocity_errors(walk(build_pipeline(m, strider, settings), scenarios, 7), strider, 4, 6.5)
         for m in ("off", "both")

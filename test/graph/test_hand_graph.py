@@ -36,7 +36,7 @@ def watcher(_loopback_only, bag):
     ):
         goals = watcher.publisher(topics.EE_PATH), watcher.publisher(topics.EE_TARGET)
         watcher.wait_for_mode("walk")
-        watcher.wait(lambda: len(watcher.latest) == 3 and all(g.get_subscription_count() == 2 for g in goals), "policy")
+        watcher.wait(lambda: len(watcher.latest) == 3 and all(g.get_subscription_count() == 3 for g in goals), "policy")
         watcher.set_parameters("mujoco_bridge", speed=10.0)
         watcher.let_pass(1.2)
         yield watcher

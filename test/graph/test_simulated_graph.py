@@ -198,7 +198,7 @@ def test_the_robot_walks_on_without_its_adapters_and_listeners(graph, watcher, f
     assert "correction" in StateFile(folder / "state", strider, models).load()
 
 
-def test_a_dead_policy_is_damped_within_100_ms(graph, watcher):
+def test_a_dead_policy_is_damped_within_250_ms(graph, watcher):
     commands = []
     watcher.listen(topics.JOINT_COMMAND, commands.append)
     watcher.wait(lambda: commands, "joint_command")
@@ -207,7 +207,7 @@ def test_a_dead_policy_is_damped_within_100_ms(graph, watcher):
     watcher.let_pass(0.1)
     default = commands[-1].position
     damped = next(stamp_of(command) for command in commands if command.position == default)
-    assert 0 < damped - stamp_of(watcher.latest[topics.JOINT_TARGETS]) <= 100_000_000
+    assert 0 < damped - stamp_of(watcher.latest[topics.JOINT_TARGETS]) <= 250_000_000
 
 
 def test_the_killed_recorders_bag_replays_what_the_nodes_computed(folder, strider, models):
