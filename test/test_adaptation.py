@@ -200,7 +200,9 @@ def test_only_a_fast_robot_that_outruns_its_command_is_a_runaway(strider, asked,
 def test_a_dragged_robot_is_not_toppled_by_its_gains():
     profile = profile_or_skip("unitree_h1")
     pipeline = Pipeline(profile, BehaviorAdapter(profile, load_models(profile)))
-    assert walk(pipeline, [Scenario(pull_fraction=0.04, sensors="clean")], 9, script=np.array([[1, -0.25, 0.1, -0.25]]))["up"].all()
+    assert walk(
+        pipeline, [Scenario(pull_fraction=0.04, sensors="clean")], 9, script=np.array([[1, -0.25, 0.1, -0.25]])
+    )["up"].all()
 
 
 def test_the_optimizer_is_told_the_gains_that_the_motors_got(strider):

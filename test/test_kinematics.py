@@ -57,7 +57,7 @@ def test_legs_agree_with_mujoco(name):
         np.testing.assert_allclose(legs.position_b[0, side], body.xpos, atol=1e-5)
         np.testing.assert_allclose(legs.jacobian_b[0, side], jacobian[:, 6:], atol=1e-5)
         effort -= jacobian[2, 6:] * share * model.body_mass.sum() * 9.81
-    load = (ground_force(legs, effort[None], kinematics.weight) @ np.array([[0, 0, 1.0]])[0])
+    load = ground_force(legs, effort[None], kinematics.weight) @ np.array([[0, 0, 1.0]])[0]
     assert load[0, 0] > 3 * load[0, 1] > 0
     assert load.sum() == pytest.approx(1.0, abs=0.35)  # the prior shrinks it where a knee is nearly straight
 

@@ -97,9 +97,16 @@ def test_a_stall_of_the_whole_stack_is_ridden_through(walking):
     assert walking.run(0.1).kp.all()
 
 
+def test_an_input_that_catches_up_in_two_goes_has_stalled_once(walking):
+    walking.run(0.21, state=False)
+    walking.modes.see_state(walking.now - 0.085, 0.0)
+    walking.run(0.02, state=False)
+    assert walking.run(0.1).kp.all()
+
+
 def test_stalling_that_does_not_end_is_a_fault(walking):
     for _ in range(3):
-        walking.run(0.1, targets=None)
+        walking.run(0.11, targets=None)
         walking.run(0.002)
     assert walking.modes.fault_cause == "joint_targets keeps stalling"
 

@@ -190,8 +190,10 @@ class Modes:
         for stall, (name, overdue, period, cause) in zip(self._stalls, self._inputs(), strict=True):
             if stalled := stall.step(overdue, elapsed, params.input_timeout):
                 self.stall = self.stall or name
-                if stalled + period > params.stall_timeout:
-                    return cause if stalled < overdue + params.input_timeout else f"{name} keeps stalling"
+                if overdue + period > params.stall_timeout:
+                    return cause
+                if stalled > params.stall_timeout:
+                    return f"{name} keeps stalling"
         return ""
 
     def _tilted(self) -> str:

@@ -13,7 +13,8 @@ class Stall:
         """Returns for how long the input has stalled of late, or zero while it is on time."""
         if overdue > free:
             self._debt = max(self._debt + (elapsed if self._stalled else overdue), overdue)
-        else:
-            self._debt = max(self._debt - _FORGIVENESS * elapsed, 0.0)
-        self._stalled = overdue > free
-        return self._debt if self._stalled else 0.0
+            self._stalled = True
+            return self._debt
+        self._debt = max(self._debt - _FORGIVENESS * elapsed, 0.0)
+        self._stalled &= overdue > 0.25 * free  # an input that is catching up has not begun another stall
+        return 0.0

@@ -85,7 +85,7 @@ def test_nodes_and_pipeline_agree(robot, events_executor, tmp_path, monkeypatch)
         player = Player(operator, profile)
         rehearse(player, still)
         player.stamp += 1_018_000_000  # a gap, after which the estimator starts afresh
-        player.play(blocks[0])
+        player.play(blocks[0], awaited=())  # it is believed once the next sample follows
         pipeline.estimator.step(blocks[0])
         for service in ("stand", "walk"):
             for _ in range(12):
