@@ -55,4 +55,4 @@ test-browser: setup-train
 	$(BIN)/python -m pytest test/graph/browser_test.py
 
 docs: setup
-	$(BIN)/python -m biped_adapt.ros.reference > docs/parameters.md
+	$(BIN)/python -m biped_adapt.ros.bringup.parameter_docs > docs/parameters.md

@@ -18,7 +18,16 @@ from biped_adapt.control.sampling import GAP_S
 from biped_adapt.pipeline import has_models, load_models
 from biped_adapt.robot.errors import BipedAdaptError, unknown
 from biped_adapt.robot.profile import load_profile
-from biped_adapt.robot.signals import ADAPTERS, HALTED, Array, Drive, GainAdjustment, Memory, RobotState, Sensors
+from biped_adapt.robot.signals import (
+    ADAPTERS,
+    HALTED,
+    Array,
+    GainAdjustment,
+    Memory,
+    PolicyCommand,
+    RobotState,
+    Sensors,
+)
 
 _CHOICES = ("off", "behavior", "reference", "both")
 
@@ -143,13 +152,13 @@ class Adapter:
         state = self._estimator.step(
             Sensors(dt, *(np.broadcast_to(rows, (1, count, rows.shape[1])) for rows in signals))
         )
-        drive = self._steering.step(state, wanted, self._correction, self._limits, np.array([HALTED if halt else ""]))
+        told = self._steering.step(state, wanted, self._correction, self._limits, np.array([HALTED if halt else ""]))
         if clock is not None and self._profile.file.policy.clocked:
-            drive = replace(drive, phase=clock % (2 * np.pi))
+            told = replace(told, phase=clock % (2 * np.pi))
         applied = self._joint_pd.adjustment
         motors = self._joint_pd.step(np.zeros_like(state.position), self._request)
-        deviation, guard = self._adapt(state, drive, applied)
-        outputs = (drive.command, motors.kp, motors.kd, motors.position, state.linear_velocity_b)
+        deviation, guard = self._adapt(state, told, applied)
+        outputs = (told.command, motors.kp, motors.kd, motors.position, state.linear_velocity_b)
         command, kp, kd, offset, linear_velocity = (rows[0].copy() for rows in outputs)
         uncertainty = float(state.uncertainty[0])
         return Adapted(command, kp, kd, offset, linear_velocity, deviation, guard, uncertainty, *self._judge(state))
@@ -170,12 +179,12 @@ class Adapter:
         self._time = now
         return min(span, GAP_S)
 
-    def _adapt(self, state: RobotState, drive: Drive, applied: GainAdjustment) -> tuple[float, dict[str, str]]:
+    def _adapt(self, state: RobotState, told: PolicyCommand, applied: GainAdjustment) -> tuple[float, dict[str, str]]:
         """Returns the deviation and the guard."""
         if not self._adapters:
             return np.nan, dict.fromkeys(ADAPTERS.values(), "no models")
-        self._correction = self._reference.step(state, drive, applied)
-        self._request = self._behavior.step(state, drive)
+        self._correction = self._reference.step(state, told, applied)
+        self._request = self._behavior.step(state, told)
         for name, adapter in self._adapters.items():
             self._snapshots[name].see(adapter)
         guard = {n: a.authority.reason() if a.params.enabled else "observing" for n, a in self._adapters.items()}

@@ -22,10 +22,10 @@ from biped_adapt.robot.signals import (
     NO_VETO,
     Array,
     Capture,
-    Drive,
     GainAdjustment,
     Memory,
     MotorCommand,
+    PolicyCommand,
     RobotState,
     Sensors,
     TaskName,
@@ -48,13 +48,13 @@ def load_models(profile: Profile, folder: Path | str | None = None) -> Models:
 class GainAdapter(Protocol):
     def reset(self, batch: int) -> None: ...
 
-    def step(self, state: RobotState, drive: Drive) -> GainAdjustment: ...
+    def step(self, state: RobotState, told: PolicyCommand) -> GainAdjustment: ...
 
 
 class CommandAdapter(Protocol):
     def reset(self, batch: int) -> None: ...
 
-    def step(self, state: RobotState, drive: Drive, adjustment: GainAdjustment) -> Array:
+    def step(self, state: RobotState, told: PolicyCommand, adjustment: GainAdjustment) -> Array:
         """The (B, 3) correction to add to the wanted velocity."""
         ...
 
@@ -67,7 +67,7 @@ class _Resumable(Protocol):
 @dataclass(frozen=True)
 class Step:
     state: RobotState
-    drive: Drive
+    told: PolicyCommand
     targets: Array
     motors: MotorCommand
     adjustment: GainAdjustment  # the one in `motors`
@@ -103,14 +103,14 @@ class Pipeline:
         state = self.estimator.step(sensors)
         return self._finish(state, *self.policy.step(state, cmd_vel, self.correction, veto))
 
-    def _finish(self, state: RobotState, targets: Array, drive: Drive) -> Step:
+    def _finish(self, state: RobotState, targets: Array, told: PolicyCommand) -> Step:
         applied = self.joint_pd.adjustment
         motors = self.joint_pd.step(targets, self.request)
         if self.reference is not None:
-            self.correction = self.reference.step(state, drive, applied)
+            self.correction = self.reference.step(state, told, applied)
         if self.behavior is not None:
-            self.request = self.behavior.step(state, drive)
-        return Step(state, drive, targets, motors, self.joint_pd.adjustment)
+            self.request = self.behavior.step(state, told)
+        return Step(state, told, targets, motors, self.joint_pd.adjustment)
 
 
 class HandPipeline(Pipeline):
@@ -145,6 +145,6 @@ class HandPipeline(Pipeline):
             fused = [vars(fusion.step(time, row)).values() for fusion, row in zip(self._external, rows, strict=True)]
             state = RobotState(*map(np.concatenate, zip(*fused, strict=True)))
         command, arm, hand = self.controller.step(state, self._hand.step(time, state), ahead_w, self.correction)
-        targets, drive = self.policy.step(state, command, None)
+        targets, told = self.policy.step(state, command, None)
         targets[:, self.profile.in_arm] = arm
-        return self._finish(state, targets, replace(drive, hand=hand))
+        return self._finish(state, targets, replace(told, hand=hand))

@@ -6,7 +6,7 @@ from std_msgs.msg import String
 
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.signals import MotorCommand
-from biped_adapt.ros import topics
+from biped_adapt.ros.messages import topics
 from biped_adapt.sim.driver import SimulatedDriver
 from biped_adapt.sim.scenario import NOMINAL
 

@@ -2,8 +2,8 @@
 
 from launch import LaunchDescription
 
-from biped_adapt.ros.graph import RobotOptions
-from biped_adapt.ros.launching import launch_description
+from biped_adapt.ros.bringup.graph import RobotOptions
+from biped_adapt.ros.bringup.launching import launch_description
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -12,7 +12,7 @@ from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.closed_loop import HORIZON, ClosedLoopModel
 from biped_adapt.adaptation.envelope import Envelope
 from biped_adapt.adaptation.gait import GaitFeatures
-from biped_adapt.adaptation.guard import Authority, GuardParameters, Vitals
+from biped_adapt.adaptation.guard import Authority, GuardParameters, SharedConcerns
 from biped_adapt.adaptation.history import History, windows
 from biped_adapt.adaptation.planner import plan
 from biped_adapt.adaptation.precursors import Runaway, Slip
@@ -23,7 +23,7 @@ from biped_adapt.control.joint_pd import JointPDParameters
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import score
 from biped_adapt.pipeline import Pipeline, load_models
-from biped_adapt.robot.signals import Drive, GainAdjustment
+from biped_adapt.robot.signals import GainAdjustment, PolicyCommand
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from test.helpers import profile_or_skip, resting_state, walk
 
@@ -79,7 +79,7 @@ def test_no_weights_can_reverse_the_models_response_to_a_command(strider, models
     ],
 )
 def test_the_guard_backs_off_smoothly_says_why_and_resumes(strider, reason, change):
-    params, vitals, authority = GuardParameters(), Vitals(strider, 0.5, 1), Authority(strider.period, 1)
+    params, vitals, authority = GuardParameters(), SharedConcerns(strider, 0.5, 1), Authority(strider.period, 1)
 
     def run(steps, foot_load=1.0, **fields):
         loads = np.eye(2) * foot_load if np.isscalar(foot_load) else np.array(foot_load)
@@ -150,7 +150,7 @@ def test_the_envelope_widens_while_tracking_improves_and_narrows_when_it_worsens
         envelope, concerns = Envelope(strider, 1), []
         for velocity in velocities:
             command = envelope.bounds(wanted[:, None])[1][:, 0] * [1, 0, 0]
-            concerns.append(envelope.step(np.array([[velocity, 0, 0]]), Drive(wanted, command, np.zeros(1)))[0])
+            concerns.append(envelope.step(np.array([[velocity, 0, 0]]), PolicyCommand(wanted, command, np.zeros(1)))[0])
         return command[0, 0], max(concerns)
 
     assert press([0.0])[0] == pytest.approx(0.77)
@@ -171,10 +171,10 @@ def test_gains_that_make_up_for_a_delay_are_given_up_when_the_robot_shakes(strid
 
 def test_a_leaning_robot_is_slowed_and_then_let_go_again(strider, models):
     adapter, wanted = ReferenceAdapter(strider, models, ReferenceParameters(reach=0.01)), np.array([[0.6, 0, 0]])
-    drive, upright = Drive(wanted, wanted, np.zeros(1)), resting_state(strider)
+    told, upright = PolicyCommand(wanted, wanted, np.zeros(1)), resting_state(strider)
     leaning = replace(upright, orientation=np.array([[np.cos(0.07), np.sin(0.07), 0, 0]]))
     for state, steps, expected in ((upright, 50, 0), (leaning, 75, -0.3), (upright, 450, 0)):
-        corrections = [adapter.step(state, drive, GainAdjustment.none(1, 12))[0, 0] for _ in range(steps)]
+        corrections = [adapter.step(state, told, GainAdjustment.none(1, 12))[0, 0] for _ in range(steps)]
         assert corrections[-1] == pytest.approx(expected, abs=0.02)
 
 
@@ -194,7 +194,7 @@ def test_only_a_loaded_foot_that_twists_is_slipping(strider, load, rate, concern
 def test_only_a_fast_robot_that_outruns_its_command_is_a_runaway(strider, asked, speed, concern):
     runaway, command = Runaway(strider, 1), np.array([[asked, 0, 0]])
     state = replace(resting_state(strider), linear_velocity_b=np.array([[speed, 0, 0]]))
-    assert [runaway.step(state, Drive(command, command, np.zeros(1)))[0] for _ in range(60)][-1] == concern
+    assert [runaway.step(state, PolicyCommand(command, command, np.zeros(1)))[0] for _ in range(60)][-1] == concern
 
 
 def test_a_dragged_robot_is_not_toppled_by_its_gains():
@@ -208,9 +208,9 @@ def test_a_dragged_robot_is_not_toppled_by_its_gains():
 def test_the_optimizer_is_told_the_gains_that_the_motors_got(strider):
     pipeline, told = build_pipeline("both", strider, MethodSettings()), []
     pipeline.joint_pd.params, step = JointPDParameters(max_offset=0.0), pipeline.reference.step
-    pipeline.reference.step = lambda state, drive, adjustment: (
+    pipeline.reference.step = lambda state, told, adjustment: (
         told.append(adjustment),
-        step(state, drive, adjustment),
+        step(state, told, adjustment),
     )[1]
     walk(pipeline, [Scenario(motor_strength=0.75)], 2.5)
     assert pipeline.request.offset.any() and told[-1].log_kp.any() and not told[-1].offset.any()

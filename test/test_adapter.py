@@ -13,7 +13,7 @@ from biped_adapt.adaptation.behavior import BehaviorAdapter
 from biped_adapt.adaptation.reference import ReferenceAdapter
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.signals import ADAPTERS
-from biped_adapt.ros.graph import RobotOptions, check, node_specs
+from biped_adapt.ros.bringup.graph import RobotOptions, check, node_specs
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import Scenario
 from biped_adapt.sim.sensors import SensorModel
@@ -38,7 +38,7 @@ def test_it_gives_what_the_pipeline_does_in_spite_of_bad_calls_and_resumes(strid
         adapted, step = adapter.step(**arguments(measured)), pipeline.step(measured, COMMAND[None])
         ours = np.r_[adapted.command, adapted.kp, adapted.offset]
         np.testing.assert_allclose(
-            ours, np.r_[step.drive.command[0], step.motors.kp[0], step.adjustment.offset[0]], atol=1e-4
+            ours, np.r_[step.told.command[0], step.motors.kp[0], step.adjustment.offset[0]], atol=1e-4
         )
         truth = plant.step(step.motors, 10)
     assert (adapted.kp / strider.kp).max() > 1.15 and adapted.guard["behavior"] == "adapting"

@@ -15,7 +15,7 @@ from biped_adapt.evaluation.report import draw_errors
 from biped_adapt.evaluation.results import error_ratio, harmed
 from biped_adapt.evaluation.rollout import Episode, scripted_commands
 from biped_adapt.evaluation.studies import auroc
-from biped_adapt.robot.signals import Drive
+from biped_adapt.robot.signals import PolicyCommand
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from test.helpers import ROBOTS, SCRIPT, call_cli, profile_or_skip, resting_state, run_cli, walk
 
@@ -59,8 +59,8 @@ def test_the_pi_loop_does_not_wind_up(strider):
     loop, stuck = PILoop(strider, np.ones((2, 3))), resting_state(strider)
 
     def run(wanted, steps):
-        drive = Drive(np.array([[wanted, 0, 0]]), np.zeros((1, 3)), np.zeros(1))
-        return [loop.step(stuck, drive, None)[0, 0] for _ in range(steps)][-1]
+        told = PolicyCommand(np.array([[wanted, 0, 0]]), np.zeros((1, 3)), np.zeros(1))
+        return [loop.step(stuck, told, None)[0, 0] for _ in range(steps)][-1]
 
     assert run(0.3, 2000) == pytest.approx(0.8)
     assert run(-0.3, 100) < 0

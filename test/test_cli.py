@@ -9,9 +9,9 @@ import pytest
 
 from biped_adapt import __version__
 from biped_adapt.robot.signals import ADAPTERS
-from biped_adapt.ros.graph import RobotOptions, SimOptions, node_specs
-from biped_adapt.ros.reference import parameter_reference
-from biped_adapt.ros.settings import SCHEMAS
+from biped_adapt.ros.bringup.graph import RobotOptions, SimOptions, node_specs
+from biped_adapt.ros.bringup.parameter_docs import parameter_reference
+from biped_adapt.ros.runtime.settings import SCHEMAS
 from test.helpers import call_cli, edited_strider
 
 ROOT = Path(__file__).parents[1]

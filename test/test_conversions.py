@@ -10,8 +10,8 @@ from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Imu, JointState
 
 from biped_adapt.recording.format import typestore
-from biped_adapt.ros.conversions import ALL_FIELDS, CommandCodec, ImuCodec, JointCodec, OdometryCodec
-from biped_adapt.ros.wire import BadMessage, native, stamp_of
+from biped_adapt.ros.messages.conversions import ALL_FIELDS, CommandCodec, ImuCodec, JointCodec, OdometryCodec
+from biped_adapt.ros.messages.wire import BadMessage, native, stamp_of
 
 
 def message(names, values):

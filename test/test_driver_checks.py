@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from biped_adapt.ros.driver_checks import (
+from biped_adapt.control.driver_checks import (
     Stream,
     check_clocks,
     check_health,

@@ -14,7 +14,7 @@ from biped_adapt.robot.models import find_models
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.resources import share_dir
 from biped_adapt.robot.storage import read_arrays, replacing, write_arrays
-from biped_adapt.ros.parameter_file import read_parameter_file
+from biped_adapt.ros.bringup.parameter_file import read_parameter_file
 from test.helpers import edited_strider
 
 

@@ -24,7 +24,7 @@ from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.resources import share_dir
-from biped_adapt.robot.signals import AHEAD_S, LOCO_MANIPULATION, Drive, GainAdjustment, HandDrive
+from biped_adapt.robot.signals import AHEAD_S, LOCO_MANIPULATION, GainAdjustment, HandDrive, PolicyCommand
 from biped_adapt.sim.motion_capture import MotionCapture
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import NOMINAL, Scenario
@@ -70,12 +70,12 @@ def test_inverse_kinematics_reaches_what_it_can_and_keeps_the_limits(robot, arm,
 def test_the_base_walks_to_a_far_goal_and_the_arm_comes_home_without_one(robot, arm):
     controller, state, hand = HandController(robot), resting_state(robot), arm.home_b[None]
     for _ in range(40):
-        command, targets, drive = controller.step(state, hand, np.tile([3.0, -3, 0.2], (1, len(AHEAD_S), 1)), None)
+        command, targets, told = controller.step(state, hand, np.tile([3.0, -3, 0.2], (1, len(AHEAD_S), 1)), None)
     np.testing.assert_allclose(command, [[0.77, -0.42, 0]], atol=1e-9)
-    assert drive.shortfall[0] > 2 and targets[0, 0] < -0.3
+    assert told.shortfall[0] > 2 and targets[0, 0] < -0.3
     for _ in range(100):
-        command, targets, drive = controller.step(state, hand, None, np.ones((1, 3)))
-    assert not command.any() and not drive.correction.any() and (targets == robot.default_pose[robot.in_arm]).all()
+        command, targets, told = controller.step(state, hand, None, np.ones((1, 3)))
+    assert not command.any() and not told.correction.any() and (targets == robot.default_pose[robot.in_arm]).all()
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,7 @@ def test_the_optimizer_acts_on_a_turn_that_is_still_ahead(robot, arm):
             ahead = arm.home_b + np.outer(np.maximum(AHEAD_S - 0.04, 0), [0, turn * (step == 129), 0])
             hand = HandDrive(ahead[None], arm.home_b[None], still, np.zeros(1), np.ones(1, bool))
             found = adapter.step(
-                resting_state(robot), Drive(still, still, np.zeros(1), hand), GainAdjustment.none(1, 16)
+                resting_state(robot), PolicyCommand(still, still, np.zeros(1), hand), GainAdjustment.none(1, 16)
             )
         return found[0, 1]
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from biped_adapt.control.joint_pd import damping
-from biped_adapt.control.last_guard import LastGuard
 from biped_adapt.control.safety import JointLimits
+from biped_adapt.control.torque_limiter import TorqueLimiter
 from biped_adapt.robot.profile import load_profile
 from test.helpers import edited_strider, profile_or_skip, stiff
 
@@ -19,7 +19,7 @@ def at_rest(profile):
 
 @pytest.fixture(scope="module")
 def guards(strider):
-    return LastGuard(strider, impedance=False), LastGuard(strider, impedance=True)
+    return TorqueLimiter(strider, impedance=False), TorqueLimiter(strider, impedance=True)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_no_measurement_gives_a_non_finite_or_excessive_effort(strider, guards, 
 
 
 def test_a_glitch_does_not_reach_the_torque_and_damping_uses_what_is_left(strider):
-    guard, sample = LastGuard(strider, impedance=False), at_rest(strider)
+    guard, sample = TorqueLimiter(strider, impedance=False), at_rest(strider)
     sample[1] = 1.0
     guard.see(sample.copy())
     sample[1, :3] = np.nan, 9000, 35

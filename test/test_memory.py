@@ -14,9 +14,9 @@ from biped_adapt.evaluation.suite import load_scenario
 from biped_adapt.pipeline import load_models
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import load_profile
-from biped_adapt.robot.signals import Drive, GainAdjustment
+from biped_adapt.robot.signals import GainAdjustment, PolicyCommand
 from biped_adapt.robot.storage import write_arrays
-from biped_adapt.ros.graph import RobotOptions, SimOptions
+from biped_adapt.ros.bringup.graph import RobotOptions, SimOptions
 from test.helpers import edited_strider, profile_or_skip, resting_state
 
 GAINS = {"adjustment": np.full(36, 0.1)}
@@ -108,7 +108,7 @@ def test_only_an_enabled_adapter_acts_on_what_it_recalls(strider, models, enable
     reference = ReferenceAdapter(strider, models, ReferenceParameters(enabled=enabled))
     behavior.recall(GAINS)
     reference.recall(LOOP)
-    inputs = resting_state(strider), Drive(np.zeros((1, 3)), np.zeros((1, 3)), np.zeros(1))
+    inputs = resting_state(strider), PolicyCommand(np.zeros((1, 3)), np.zeros((1, 3)), np.zeros(1))
     assert behavior.step(*inputs).vector().any() == enabled
     assert reference.step(*inputs, GainAdjustment.none(1, 12)).any() == enabled
 

@@ -10,9 +10,9 @@ from visualization_msgs.msg import Marker, MarkerArray
 from biped_adapt.display.scene import ARROWS, GREEN, RED, Readings, Scene
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.resources import share_dir
-from biped_adapt.ros import topics
-from biped_adapt.ros.frames import transforms
-from biped_adapt.ros.markers import MarkerWriter, read_markers
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.frames import transforms
+from biped_adapt.ros.messages.markers import MarkerWriter, read_markers
 from test.helpers import profile_or_skip
 
 CONFIGURATION = yaml.safe_load((share_dir() / "config/monitor.rviz").read_text())["Visualization Manager"]

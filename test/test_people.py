@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from biped_adapt.adaptation.memory import Snapshots
-from biped_adapt.control.contest import Contest
 from biped_adapt.control.policy import PolicyParameters, Steering
+from biped_adapt.control.rival_commands import RivalCommands
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import score_release
 from biped_adapt.evaluation.rollout import Episode, rollout
@@ -61,7 +61,7 @@ def test_halt_never_speeds_up_and_ends_at_exactly_zero_whatever_the_optimizer_se
     ids=["in turns", "one is slow", "a keyboard", "a joystick"],
 )
 def test_rival_commands_are_told_from_a_lively_operator(commands, contested):
-    contest = Contest()
+    contest = RivalCommands()
     for step, speed in enumerate(commands):
         contest.hear(0.02 * step, np.array([[speed, 0, 0]]))
     slower = contest.slower(0.02 * step)

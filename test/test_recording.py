@@ -20,7 +20,7 @@ from biped_adapt.recording.timeline import Timeline
 from biped_adapt.recording.tracking import tracking
 from biped_adapt.recording.writer import BagWriter
 from biped_adapt.robot.errors import FileError
-from biped_adapt.ros.conversions import AdjustmentCodec, JointCodec, OdometryCodec, write_twist
+from biped_adapt.ros.messages.conversions import AdjustmentCodec, JointCodec, OdometryCodec, write_twist
 
 HOSTILE = '<script>alert("$x")</script>'
 TYPES = {

@@ -57,4 +57,4 @@ def test_a_manifest_of_version_2_still_opens(strider):
 
 def test_a_recording_still_opens(strider):
     bag = Bag(STORED / "bag")
-    assert sum(step.drive is not None for step in recorded_steps(bag, strider)) >= 2 and not bag.notes
+    assert sum(step.told is not None for step in recorded_steps(bag, strider)) >= 2 and not bag.notes

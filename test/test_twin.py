@@ -14,7 +14,7 @@ from biped_adapt.recording.reader import Bag
 from biped_adapt.recording.writer import BagWriter
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import load_profile
-from biped_adapt.ros.conversions import DriveCodec, ImuCodec, JointCodec
+from biped_adapt.ros.messages.conversions import DriveCodec, ImuCodec, JointCodec
 from biped_adapt.sim.actuator_network import ActuatorNetwork
 from biped_adapt.sim.distribution import draw_script
 from biped_adapt.sim.plant import Plant
@@ -65,7 +65,7 @@ def record(folder, profile, scenario, seconds, walks=True):
         step = pipeline.step(seen, command[None])
         motors = step.motors if walks else stiff(profile)
         messages += [
-            ("/policy/drive", drives.write_drive(stamp, step.drive)),
+            ("/policy/drive", drives.write_drive(stamp, step.told)),
             ("/joint_command", joints.write(stamp, motors.position, motors.velocity, motors.effort)),
             ("/joint_gains", gains.write(stamp, motors.kp, motors.kd)),
         ]

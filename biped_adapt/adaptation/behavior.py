@@ -3,7 +3,7 @@
 import numpy as np
 
 from biped_adapt.adaptation.encoder import BehaviorEncoder
-from biped_adapt.adaptation.guard import RESISTED, Authority, GuardParameters, Vitals, ramp
+from biped_adapt.adaptation.guard import RESISTED, Authority, GuardParameters, SharedConcerns, ramp
 from biped_adapt.adaptation.history import History, block_steps
 from biped_adapt.adaptation.leash import Leash
 from biped_adapt.adaptation.precursors import Runaway
@@ -12,7 +12,7 @@ from biped_adapt.robot.models import Models
 from biped_adapt.robot.parameters import parameter
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import Array, Drive, GainAdjustment, Memory, RobotState
+from biped_adapt.robot.signals import Array, GainAdjustment, Memory, PolicyCommand, RobotState
 
 _WARY_S = 60.0  # how long an unsteady spell is remembered
 _RELEASE_S = 1.0  # time constant in which a runaway loses its gain changes
@@ -61,7 +61,7 @@ class BehaviorAdapter:
 
     def reset(self, batch: int) -> None:
         self._encoder.reset(batch)
-        self._vitals = Vitals(self._profile, self._usual_sway, batch)
+        self._shared = SharedConcerns(self._profile, self._usual_sway, batch)
         self.authority = Authority(self._profile.period, batch)
         self.encoding = self._encoder.encode()
         self.adjustment = self._goal = GainAdjustment.none(batch, self._joints).vector()
@@ -77,20 +77,20 @@ class BehaviorAdapter:
         if "adjustment" in memory and self.params.enabled:
             self.adjustment = self.adjustment + clamp(memory["adjustment"], *self.params.bounds(self._joints))
 
-    def step(self, state: RobotState, drive: Drive) -> GainAdjustment:
+    def step(self, state: RobotState, told: PolicyCommand) -> GainAdjustment:
         params, period, joints = self.params, self._profile.period, self._joints
-        self._encoder.step(state, drive)
+        self._encoder.step(state, told)
         if self._steps % self._block == 0:
             self.encoding = self._encoder.encode()
             (self._goal,) = self._network(self.encoding.latent, self.adjustment, self.encoding.context)
         self._steps += 1
 
-        concerns = self._vitals.step(state, params) | {"unfamiliar": ramp(self.encoding.novelty, 1.5, 3.0)}
-        runaway = concerns["runaway"] = self._runaway.step(state, drive)
+        concerns = self._shared.step(state, params) | {"unfamiliar": ramp(self.encoding.novelty, 1.5, 3.0)}
+        runaway = concerns["runaway"] = self._runaway.step(state, told)
         self._velocities.push(planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b))
-        self._leash.step(self._velocities.window.mean(axis=1), drive)
+        self._leash.step(self._velocities.window.mean(axis=1), told)
         concerns[RESISTED] = 1.0 * self._leash.resisted
-        authority = self.authority.step(concerns, params, self._encoder.blindness(state))[:, None]
+        authority = self.authority.step(concerns, params, self._encoder.vetoes(state))[:, None]
         # Without authority the adjustment drains slowly: a weak robot may be standing because of it.
         goal = clamp(self._goal, *params.bounds(joints)) * self._adjustable
         self._wary = np.maximum(

@@ -27,10 +27,10 @@ WEIGHTS = 12
 GAIN_WEIGHTS = 3  # the first weights, which also scale the response to `change`
 _OUTLIER = 3.0  # surprise beyond which an observation counts for less
 _GAIN_LEEWAY = 0.4
-_DOUBT = 0.02  # forgetting per block and unit of surprise beyond that
+_SURPRISE_FORGETS = 0.02  # forgetting per block and unit of surprise beyond that
 
 
-def upset(adjustment: Array, a_horizon_ago: Array) -> Array:
+def gain_change(adjustment: Array, a_horizon_ago: Array) -> Array:
     """How much the PD controller has just changed. Squared, so that its ordinary jitter counts for little."""
     return np.square((adjustment - a_horizon_ago) * np.repeat([1, 0, 4], adjustment.shape[-1] // 3)).mean(axis=-1) * 3
 
@@ -67,7 +67,7 @@ class _Prior:
     free: Array  # (B, 3 HORIZON)
     gain: Array  # (B, 3 HORIZON, 3 HORIZON)
     basis: Array  # (B, 3 HORIZON, WEIGHTS)
-    worn: Array  # (B,) the total of forgetting when this was predicted
+    forgotten: Array  # (B,) the total of forgetting when this was predicted
 
 
 class ClosedLoopModel:
@@ -78,7 +78,7 @@ class ClosedLoopModel:
         by_axis = self._mean_gain.reshape(HORIZON, 3, -1)
         self._gain_leeway = _GAIN_LEEWAY * np.sqrt(np.square(by_axis).sum(axis=(0, 2), keepdims=True))
         self._memory = models.calibration("memory_s") / (self.features.block * period)
-        self._usual_error, self._upset = models.calibration("prediction_error"), models.calibration("upset")
+        self._usual_error, self._change_forgets = models.calibration("prediction_error"), models.calibration("upset")
         self.reset(1)
 
     def reset(self, batch: int) -> None:
@@ -87,7 +87,7 @@ class ClosedLoopModel:
         self._pending: deque[_Prior] = deque()
         self._information, self._evidence = np.zeros((batch, WEIGHTS, WEIGHTS)), np.zeros((batch, WEIGHTS))
         self._adjustments: deque[Array] = deque(maxlen=self.features.future_steps + 1)
-        self._worn, self._steps = np.zeros(batch), 0
+        self._forgotten, self._steps = np.zeros(batch), 0
         self.weights: Array = np.zeros((batch, WEIGHTS))
         self.surprise = np.zeros(batch)
         """The error of the last prediction that came due, as a multiple of the usual one."""
@@ -120,11 +120,13 @@ class ClosedLoopModel:
         free, gain, basis = self._network(inputs)
         self._adjustments.append(adjustment)
         if self._steps % self.features.block == 0 and self._steps >= self.features.past_steps:
-            wear = 1 / (self._memory * memory_scale) + self._upset * upset(adjustment, self._adjustments[0])
-            self._forget(wear + _DOUBT * clamp(self.surprise - _OUTLIER, 0, _OUTLIER))
+            fading = 1 / (self._memory * memory_scale) + self._change_forgets * gain_change(
+                adjustment, self._adjustments[0]
+            )
+            self._forget(fading + _SURPRISE_FORGETS * clamp(self.surprise - _OUTLIER, 0, _OUTLIER))
             if len(self._pending) == HORIZON:
                 self._learn(self._pending.popleft(), trust)
-            self._pending.append(_Prior(free, gain, basis, self._worn))
+            self._pending.append(_Prior(free, gain, basis, self._forgotten))
         self._steps += 1
         learned = self.weights[:, :GAIN_WEIGHTS] @ flatten(self._basis_gain)
         return free + (basis @ self.weights[..., None])[..., 0], self._plausible(gain + learned.reshape(gain.shape))
@@ -139,10 +141,10 @@ class ClosedLoopModel:
         size = np.sqrt(np.square(excess).sum(axis=(1, 3), keepdims=True))
         return self._mean_gain + (excess / np.maximum(size / self._gain_leeway, 1.0)).reshape(gain.shape)
 
-    def _forget(self, wear: Array) -> None:
-        self._worn = self._worn + wear
-        self._information *= np.exp(-wear)[:, None, None]
-        self._evidence *= np.exp(-wear)[:, None]
+    def _forget(self, fading: Array) -> None:
+        self._forgotten = self._forgotten + fading
+        self._information *= np.exp(-fading)[:, None, None]
+        self._evidence *= np.exp(-fading)[:, None]
 
     def _learn(self, prior: _Prior, trust: Array) -> None:
         change, response = self.features.outcome(self._responses.window, self._commands.window)
@@ -153,7 +155,7 @@ class ClosedLoopModel:
         self.surprise = np.sqrt(np.square(error).mean(axis=(1, 2))) / self._usual_error
 
         basis, residual = self._whitening @ basis, self._whitening @ residual
-        weight = trust * np.exp(prior.worn - self._worn) / np.maximum(self.surprise / _OUTLIER, 1.0)
+        weight = trust * np.exp(prior.forgotten - self._forgotten) / np.maximum(self.surprise / _OUTLIER, 1.0)
         weighted = basis.swapaxes(1, 2) * weight[:, None, None]
         self._information += weighted @ basis
         self._evidence += (weighted @ residual)[..., 0]

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from biped_adapt.adaptation.gait import CLOCK_HARMONICS, GaitFeatures, gait_signals
+from biped_adapt.adaptation.gait_mistakes import GaitMistakes
 from biped_adapt.adaptation.guard import Concerns, named
 from biped_adapt.adaptation.history import History, flatten, harmonics
-from biped_adapt.adaptation.strangeness import Strangeness
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, Drive, RobotState
+from biped_adapt.robot.signals import Array, PolicyCommand, RobotState
 
 
 @dataclass(frozen=True)
@@ -29,28 +29,28 @@ class BehaviorEncoder:
         self._features = GaitFeatures(profile)
         self._expected, self._vae = models.network("expected_gait"), models.network("encoder")
         self._profile, self._joints = profile, len(profile.joint_names)
-        self._strangeness = Strangeness(profile)
+        self._mistakes = GaitMistakes(profile)
         self.reset(1)
 
     def reset(self, batch: int) -> None:
-        self._strangeness.reset(batch)
+        self._mistakes.reset(batch)
         self._commands = History(batch, self._features.command_steps, 3)
         self._residuals = History(batch, self._features.stride_steps, self._joints + 5)
         self._phases = History(batch, self._features.stride_steps, 1)
         self._context = self._features.context(self._commands.window)
 
-    def step(self, state: RobotState, drive: Drive) -> None:
-        self._commands.push(drive.command)
+    def step(self, state: RobotState, told: PolicyCommand) -> None:
+        self._commands.push(told.command)
         self._context = self._features.context(self._commands.window)
-        (expected,) = self._expected(self._context, harmonics(drive.phase, CLOCK_HARMONICS))
+        (expected,) = self._expected(self._context, harmonics(told.phase, CLOCK_HARMONICS))
         self._residuals.push(gait_signals(state, self._profile) - expected)
-        self._phases.push(drive.phase[:, None])
-        self._strangeness.step(state.position, expected[:, : self._joints], drive.phase)
+        self._phases.push(told.phase[:, None])
+        self._mistakes.step(state.position, expected[:, : self._joints], told.phase)
 
-    def blindness(self, state: RobotState) -> Concerns:
+    def vetoes(self, state: RobotState) -> Concerns:
         """The reasons for which an adapter knows nothing of the robot, and must let go of everything."""
         concerns = named(state.suspect, len(state.position), "sensor: ")
-        for name, concern in self._strangeness.concerns().items():
+        for name, concern in self._mistakes.concerns().items():
             concerns[name] = np.maximum(concerns.get(name, 0.0), concern)
         return concerns
 

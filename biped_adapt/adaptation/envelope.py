@@ -10,7 +10,7 @@ from biped_adapt.adaptation.guard import ramp
 from biped_adapt.adaptation.history import History
 from biped_adapt.control.bounded import clamp
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, Drive
+from biped_adapt.robot.signals import Array, PolicyCommand
 
 _SIDES = np.array([-1.0, 1.0])[:, None]
 _START, _FLOOR = 0.7, 0.5  # shares of the profile's range
@@ -26,12 +26,12 @@ class Envelope:
         self.edge = np.tile(_START * self._range, (batch, 1, 1))
         self._velocities = History(batch, profile.stride_steps // 2, 3)
 
-    def step(self, stride_velocity: Array, drive: Drive) -> Array:
+    def step(self, stride_velocity: Array, told: PolicyCommand) -> Array:
         """Returns the concern (B,) that driving harder has made tracking worse."""
         self._velocities.push(stride_velocity)
         command, wanted, now, before = (
             _SIDES * value[:, None]
-            for value in (drive.command, drive.wanted, stride_velocity, self._velocities.window[:, 0])
+            for value in (told.command, told.wanted, stride_velocity, self._velocities.window[:, 0])
         )
         pushing = (command > np.maximum(wanted + _MARGIN, _FLOOR * self._range)) & (now < wanted)
         worse = pushing * ramp(before - now, 0.015, 0.05)

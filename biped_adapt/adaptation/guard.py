@@ -42,7 +42,7 @@ def named(reasons: Array, batch: int, prefix: str = "") -> Concerns:
     return {prefix + name: np.ones(batch) * (reasons == name) for name in sorted(set(reasons.tolist()) - {""})}
 
 
-class Vitals:
+class SharedConcerns:
     """The concerns that both adapters share."""
 
     def __init__(self, profile: Profile, usual_sway: float, batch: int) -> None:

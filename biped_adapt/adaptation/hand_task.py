@@ -13,7 +13,7 @@ from biped_adapt.adaptation.task import Loop, Reading, ReferenceParameters, Task
 from biped_adapt.robot import rotations
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import AHEAD_S, LOCO_MANIPULATION, Array, Drive, RobotState
+from biped_adapt.robot.signals import AHEAD_S, LOCO_MANIPULATION, Array, PolicyCommand, RobotState
 
 _PACES = np.array([0, 1, 2, 3, 4, 6, 9, 13, 19])  # of `AHEAD_S`: the path's velocity is taken between these
 _CONTEXT = 3 * (len(_PACES) - 1) + 12 + 6
@@ -31,8 +31,8 @@ class HandTask(Task):
     def reset(self, batch: int) -> None:
         self._no_error = np.zeros((batch, 1 + HORIZON * self.loop.block, 3))
 
-    def step(self, state: RobotState, drive: Drive, params: ReferenceParameters) -> Reading:
-        hand = drive.hand
+    def step(self, state: RobotState, told: PolicyCommand, params: ReferenceParameters) -> Reading:
+        hand = told.hand
         assert hand is not None
         back = -rotations.heading(rotations.matrix(state.orientation))
         goal_w = hand.ahead_w[:, 0]
@@ -42,8 +42,8 @@ class HandTask(Task):
             2.0 * (rotations.turned(goal_w - state.base_position_w, back) - self._home_b),
             0.5 * state.linear_velocity_b,
             0.3 * state.angular_velocity_b,
-            0.5 * drive.command,
-            0.1 * np.concatenate([harmonics(turns * drive.phase, 1)[:, 1:] for turns in (3, 4, 5)], axis=1),
+            0.5 * told.command,
+            0.1 * np.concatenate([harmonics(turns * told.phase, 1)[:, 1:] for turns in (3, 4, 5)], axis=1),
         ]
         concerns = {"idle": 1.0 - hand.active, "out of reach": ramp(hand.shortfall, 0.02, 0.06)}
         error = rotations.turned(hand.hand_w - goal_w, back)

@@ -8,7 +8,7 @@ An axis that is told to move and does not is held likewise, for as long as that 
 import numpy as np
 
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, Drive
+from biped_adapt.robot.signals import Array, PolicyCommand
 
 # Speeds are in m/s or rad/s.
 _TRACKED, _RESISTED, _NEW_COMMAND, _SLOW = 0.06, 0.11, 0.05, 0.12
@@ -35,8 +35,8 @@ class Leash:
         """(B,) whether something holds or pushes the robot, or just has."""
         return np.asarray((self._wary > 0).any(axis=1))
 
-    def step(self, stride_velocity: Array, drive: Drive) -> None:
-        period, wanted, self._starting = self._period, drive.wanted, max(self._starting - 1, 0)
+    def step(self, stride_velocity: Array, told: PolicyCommand) -> None:
+        period, wanted, self._starting = self._period, told.wanted, max(self._starting - 1, 0)
         speed, error = np.abs(wanted), np.abs(stride_velocity - wanted)
         self._recent = self._recent + (stride_velocity - self._recent) * period / _FOLLOWING_S  # it may bounce
         along = self._recent * np.sign(wanted)
@@ -61,7 +61,7 @@ class Leash:
         self._wary = np.where(against, _WARY_S, np.maximum(self._wary - period, 0))
         self._held = settled | (self._wary > 0)
         rate = np.where(self._held, (self._wary == 0) / _CREEPING_S, ((self._short == 0) & ~slow) / _FOLLOWING_S)
-        self._anchor = self._anchor + rate * period * (drive.command - wanted - self._anchor)
+        self._anchor = self._anchor + rate * period * (told.command - wanted - self._anchor)
 
     def bounds(self) -> tuple[Array, Array]:
         """The lowest and highest correction. None at all is always allowed."""

@@ -8,7 +8,7 @@ from biped_adapt.control.bounded import clamp
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import gravity_b, heading, matrix, planar_velocity
-from biped_adapt.robot.signals import Array, Drive, RobotState
+from biped_adapt.robot.signals import Array, PolicyCommand, RobotState
 
 _SLOWEST_RANGE = 0.3  # m/s, for a direction in which the profile allows little or nothing
 _GYRO_ERROR_RAD_S = 0.25
@@ -30,12 +30,12 @@ class Runaway:
         self._velocities = History(batch, profile.stride_steps, 2)
         self._asked = History(batch, round(1.5 * profile.stride_steps), 2)  # slowing down takes that long
 
-    def step(self, state: RobotState, drive: Drive) -> Array:
+    def step(self, state: RobotState, told: PolicyCommand) -> Array:
         """The concern, (B,)."""
         self._velocities.push(
             planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)[:, :2]
         )
-        self._asked.push(np.hypot(*np.array([drive.wanted, drive.command]).T[:2]))
+        self._asked.push(np.hypot(*np.array([told.wanted, told.command]).T[:2]))
         mean = self._velocities.window.mean(axis=1)
         excess = np.hypot(*mean.T) - self._asked.window.max(axis=(1, 2))
         share = np.hypot(*(mean / np.where(mean > 0, self._forward, self._backward)).T)

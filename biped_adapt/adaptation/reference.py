@@ -6,7 +6,7 @@ import numpy as np
 
 from biped_adapt.adaptation.closed_loop import HORIZON, ClosedLoopModel
 from biped_adapt.adaptation.encoder import BehaviorEncoder
-from biped_adapt.adaptation.guard import RESISTED, Authority, Vitals, named, ramp
+from biped_adapt.adaptation.guard import RESISTED, Authority, SharedConcerns, named, ramp
 from biped_adapt.adaptation.history import block_steps, flatten
 from biped_adapt.adaptation.planner import plan
 from biped_adapt.adaptation.task import Reading, ReferenceParameters, Task
@@ -14,9 +14,9 @@ from biped_adapt.adaptation.velocity_task import VelocityTask
 from biped_adapt.control.bounded import clamp, slew
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, Drive, GainAdjustment, Memory, RobotState
+from biped_adapt.robot.signals import Array, GainAdjustment, Memory, PolicyCommand, RobotState
 
-_DOUBT_TIME_S, _STRAIN_TIME_S = 3.0, 1.0
+_SURPRISE_TIME_S, _DEVIATION_TIME_S = 3.0, 1.0
 _DRAIN, _RELEASE, _LET_GO = 0.05, 0.5, 2.0  # of the task's unit, per second
 
 
@@ -35,8 +35,8 @@ class ReferenceAdapter:
     def reset(self, batch: int) -> None:
         for part in (self.model, self._encoder, self.task):
             part.reset(batch)
-        self._strain, self._doubt, self._steps = np.zeros((batch, 1)), np.ones(batch), 0
-        self._vitals = Vitals(self._profile, self._usual_sway, batch)
+        self._mean_deviation, self._square_surprise, self._steps = np.zeros((batch, 1)), np.ones(batch), 0
+        self._shared = SharedConcerns(self._profile, self._usual_sway, batch)
         self.authority = Authority(self._profile.period, batch)
         self._correction, self._recent, self._steady = np.zeros((3, batch, 3))
 
@@ -52,18 +52,18 @@ class ReferenceAdapter:
                 self._steady[:] = memory["correction"]
                 self.authority = Authority(self._profile.period, len(self._steady), proven=True)
 
-    def step(self, state: RobotState, drive: Drive, adjustment: GainAdjustment) -> Array:
+    def step(self, state: RobotState, told: PolicyCommand, adjustment: GainAdjustment) -> Array:
         """The (B, 3) correction to add to the task's command, in SI units."""
         params, period = self.params, self._profile.period
-        reading, concerns = self.task.step(state, drive, params), self._vitals.step(state, params)
+        reading, concerns = self.task.step(state, told, params), self._shared.step(state, params)
         concerns |= {name: np.maximum(concerns.get(name, 0.0), value) for name, value in reading.concerns.items()}
         idle = np.maximum(np.maximum(concerns["held"], concerns["standing"]) * params.guarded, concerns.get("idle", 0))
-        self._encoder.step(state, drive)
-        vetoes = self._encoder.blindness(state) | named(drive.veto, len(idle))
+        self._encoder.step(state, told)
+        vetoes = self._encoder.vetoes(state) | named(told.veto, len(idle))
         misled = reduce(np.maximum, [*vetoes.values(), concerns["uncertain"], concerns.get(RESISTED, 0 * idle) > 0])
         trust = params.learning * (1 - np.maximum(idle, misled))
-        prediction = self.model.step(reading, drive.phase, adjustment.vector(), trust, params.memory_scale)
-        self._doubt += (self.model.surprise**2 - self._doubt) * period / _DOUBT_TIME_S
+        prediction = self.model.step(reading, told.phase, adjustment.vector(), trust, params.memory_scale)
+        self._square_surprise += (self.model.surprise**2 - self._square_surprise) * period / _SURPRISE_TIME_S
         concerns["unsure"] = ramp(self.model.surprise, 5.0, 10.0)
         authority = self.authority.step(concerns, params, vetoes)[:, None] * params.enabled
 
@@ -84,9 +84,11 @@ class ReferenceAdapter:
         params, block = self.params, block_steps(self._profile)
         if self._steps % block == 0:
             deviation = self._encoder.encode().deviation[:, None]
-            self._strain += (deviation - self._strain) * block * self._profile.period / _STRAIN_TIME_S
+            self._mean_deviation += (
+                (deviation - self._mean_deviation) * block * self._profile.period / _DEVIATION_TIME_S
+            )
         self._steps += 1
-        return params.reach * (1 - (1 - params.strained_reach) * params.guarded * ramp(self._strain, 1.5, 3.0))
+        return params.reach * (1 - (1 - params.strained_reach) * params.guarded * ramp(self._mean_deviation, 1.5, 3.0))
 
     def _plan(self, free: Array, gain: Array, reading: Reading, reach: Array) -> Array:
         """The first correction of the best plan within `reach` of the steady one."""
@@ -103,7 +105,7 @@ class ReferenceAdapter:
         weights = np.tile(np.where(stuck, 0.3, 1.0), HORIZON)
         gain, error = gain * weights[..., None], error * weights
         # The worse the model has been predicting, the less it pays to act on it.
-        caution = 1 + params.caution * params.guarded * self._doubt
+        caution = 1 + params.caution * params.guarded * self._square_surprise
         best = plan(
             gain,
             error,

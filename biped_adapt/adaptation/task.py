@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from biped_adapt.adaptation.guard import Concerns, GuardParameters
 from biped_adapt.robot.parameters import parameter
-from biped_adapt.robot.signals import Array, Drive, Memory, RobotState, TaskName
+from biped_adapt.robot.signals import Array, Memory, PolicyCommand, RobotState, TaskName
 
 
 class ReferenceParameters(GuardParameters):
@@ -61,7 +61,7 @@ class Task(ABC):
     def reset(self, batch: int) -> None: ...
 
     @abstractmethod
-    def step(self, state: RobotState, drive: Drive, params: ReferenceParameters) -> Reading: ...
+    def step(self, state: RobotState, told: PolicyCommand, params: ReferenceParameters) -> Reading: ...
 
     @abstractmethod
     def bounds(self, wanted: Array, params: ReferenceParameters) -> tuple[Array, Array]:

@@ -15,7 +15,7 @@ from biped_adapt.control.bounded import clamp, slew
 from biped_adapt.control.observation import STANDING_COMMAND
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import VELOCITY, Array, Drive, Memory, RobotState
+from biped_adapt.robot.signals import VELOCITY, Array, Memory, PolicyCommand, RobotState
 
 _SLOW_DOWN, _SPEED_UP = 1.0, 0.0625  # shares of the wanted speed, per second
 
@@ -44,22 +44,22 @@ class VelocityTask(Task):
     def recall(self, memory: Memory) -> None:
         self._envelope.edge[:] = memory["envelope"]
 
-    def step(self, state: RobotState, drive: Drive, params: ReferenceParameters) -> Reading:
+    def step(self, state: RobotState, told: PolicyCommand, params: ReferenceParameters) -> Reading:
         leaning, slipping = self._lean.step(state, params.lean), self._slip.step(state, params.slip)
-        slower = self._slow_down(np.maximum(leaning, slipping), drive.wanted, params)
-        drive = replace(drive, wanted=drive.wanted + slower)
+        slower = self._slow_down(np.maximum(leaning, slipping), told.wanted, params)
+        told = replace(told, wanted=told.wanted + slower)
         velocity = planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)
-        self._wanted.push(drive.wanted)
+        self._wanted.push(told.wanted)
         self._velocities.push(velocity)
         stride_velocity = self.loop.smoothing @ self._velocities.window
         concerns = {"leaning": 0.5 * leaning, "slipping": 0.5 * slipping}
-        concerns["tracking"] = 0.3 * self._envelope.step(stride_velocity, drive)
-        self._leash.step(stride_velocity, drive)
+        concerns["tracking"] = 0.3 * self._envelope.step(stride_velocity, told)
+        self._leash.step(stride_velocity, told)
         concerns[RESISTED] = 0.05 * self._leash.resisted  # the leash is what limits the correction
         if self._profile.stands_still:  # any correction would keep this policy stepping
-            concerns["standing"] = np.linalg.norm(drive.wanted, axis=1) < STANDING_COMMAND
+            concerns["standing"] = np.linalg.norm(told.wanted, axis=1) < STANDING_COMMAND
         wanted = np.concatenate([self._wanted.window, self._expected_wanted(params.ramp_time)], axis=1)
-        return Reading(velocity, drive.command, wanted, velocity[:, :0], concerns, slower, stride_velocity)
+        return Reading(velocity, told.command, wanted, velocity[:, :0], concerns, slower, stride_velocity)
 
     def bounds(self, wanted: Array, params: ReferenceParameters) -> tuple[Array, Array]:
         if params.guarded:

@@ -17,7 +17,7 @@ BagRobot = Annotated[str | None, typer.Option(help="A profile's name or path. [d
 
 def open_bag(path: Path, namespace: str | None, remap: list[str] | None) -> "Bag":
     from biped_adapt.recording.reader import Bag
-    from biped_adapt.ros.graph import parse_remappings
+    from biped_adapt.ros.bringup.graph import parse_remappings
 
     return Bag(path, namespace, parse_remappings(",".join(remap or [])))
 

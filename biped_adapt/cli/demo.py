@@ -35,9 +35,9 @@ def demo(
     from biped_adapt.pipeline import load_models
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.robot.userfile import parse
-    from biped_adapt.ros.graph import SimOptions, check
-    from biped_adapt.ros.isolation import isolated_domain
-    from biped_adapt.ros.supervisor import Supervisor, require_ros
+    from biped_adapt.ros.bringup.graph import SimOptions, check
+    from biped_adapt.ros.bringup.isolation import isolated_domain
+    from biped_adapt.ros.bringup.supervisor import Supervisor, require_ros
 
     shown = {"viewer": viewer, "view": view, "record": str(record or ""), "state_file": str(out / "adapted.npz")}
     robot = robot or built_in_robot(task)
@@ -46,8 +46,8 @@ def demo(
     check(options)
     load_models(load_profile(robot))
     require_ros()
-    from biped_adapt.ros.demo import conduct, linger, page_address
-    from biped_adapt.ros.operator import Operator
+    from biped_adapt.ros.tools.demo import conduct, linger, page_address
+    from biped_adapt.ros.tools.operator import Operator
 
     comparison = (Comparison if task == VELOCITY else HandComparison)(load_profile(robot))
     printed_at = -_PLAIN_LINE_EVERY_S

@@ -18,16 +18,16 @@ def preflight(
     from biped_adapt.robot.kinematics import Kinematics
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.robot.userfile import parse
-    from biped_adapt.ros.graph import RobotOptions, check_namespace
-    from biped_adapt.ros.supervisor import require_ros
+    from biped_adapt.ros.bringup.graph import RobotOptions, check_namespace
+    from biped_adapt.ros.bringup.supervisor import require_ros
 
     options, profile = parse(RobotOptions, {"control": control, "remap": ",".join(remap or [])}), load_profile(robot)
     remappings = options.remappings()
     check_namespace(namespace)
     Kinematics(profile)
     require_ros()
-    from biped_adapt.ros.operator import Operator
-    from biped_adapt.ros.preflight import Preflight
+    from biped_adapt.ros.tools.operator import Operator
+    from biped_adapt.ros.tools.preflight import Preflight
 
     console.print(f"Listening for {duration:g} s. Hold the robot upright, then tilt it, turn it and move its joints.")
     with Operator(namespace, remappings=remappings) as operator:

@@ -21,16 +21,16 @@ def realtime(
 ) -> None:
     """Measure the simulated graph's latency, load and reaction to faults on this computer. Keep it idle."""
     from biped_adapt.robot.userfile import parse
-    from biped_adapt.ros.graph import SimOptions, check
-    from biped_adapt.ros.isolation import isolated_domain
-    from biped_adapt.ros.supervisor import require_ros
+    from biped_adapt.ros.bringup.graph import SimOptions, check
+    from biped_adapt.ros.bringup.isolation import isolated_domain
+    from biped_adapt.ros.bringup.supervisor import require_ros
 
     files = {"params_file": str(params_file or ""), "models": str(models or ""), "state_file": str(out / "adapted.npz")}
     walk = {"robot": robot or built_in_robot(task), "task": task, "motion_capture": task != VELOCITY}
     options = parse(SimOptions, {**walk, "control": control, **files})
     check(options)
     require_ros()
-    from biped_adapt.ros.realtime import measure
+    from biped_adapt.ros.tools.realtime import measure
 
     out.mkdir(parents=True, exist_ok=True)
     log_path = (out / "nodes.log").absolute()

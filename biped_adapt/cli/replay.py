@@ -36,7 +36,7 @@ def replay(
     from biped_adapt.recording.steps import recorded_steps, recorded_task
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.robot.userfile import parse
-    from biped_adapt.ros.parameter_file import read_parameter_file
+    from biped_adapt.ros.bringup.parameter_file import read_parameter_file
 
     filed, given, settings = read_parameter_file(params_file) if params_file else {}, overrides(assignments, _NODES), {}
     for group, defaults in vars(ReplaySettings()).items():

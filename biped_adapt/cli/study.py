@@ -36,7 +36,7 @@ def study(
     from biped_adapt.evaluation.methods import MethodSettings
     from biped_adapt.evaluation.workers import cores
     from biped_adapt.robot.profile import load_profile
-    from biped_adapt.ros.supervisor import require_ros
+    from biped_adapt.ros.bringup.supervisor import require_ros
 
     profile, settings = load_profile(robot), MethodSettings(models)
     in_process = {

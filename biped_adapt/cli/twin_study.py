@@ -12,7 +12,7 @@ from biped_adapt.pipeline import load_models
 from biped_adapt.recording.reader import Bag
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import Profile
-from biped_adapt.ros.recorded_walk import record_walk
+from biped_adapt.ros.tools.recorded_walk import record_walk
 from biped_adapt.sim.distribution import draw_scenario, draw_script
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.twin import grading

@@ -67,8 +67,8 @@ def up(
 ) -> None:
     """Start the stack's nodes, as the launch files do, until Ctrl-C."""
     from biped_adapt.robot.userfile import parse
-    from biped_adapt.ros.graph import RobotOptions, SimOptions, check
-    from biped_adapt.ros.supervisor import Supervisor
+    from biped_adapt.ros.bringup.graph import RobotOptions, SimOptions, check
+    from biped_adapt.ros.bringup.supervisor import Supervisor
 
     given = {
         "robot": robot or built_in_robot(task), "task": task, "motion_capture": motion_capture or None,
@@ -98,5 +98,5 @@ def up(
                     console.print(news)
     except KeyboardInterrupt:
         console.print("stopped")
-    if graph.crippled:
-        raise BipedAdaptError(f"{' and '.join(graph.crippled)} ended before the rest")
+    if graph.missing:
+        raise BipedAdaptError(f"{' and '.join(graph.missing)} ended before the rest")

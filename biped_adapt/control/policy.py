@@ -8,7 +8,7 @@ from biped_adapt.control.network import PolicyNetwork
 from biped_adapt.control.observation import Observation, Stack
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import HALTED, NO_VETO, Array, Drive, RobotState
+from biped_adapt.robot.signals import HALTED, NO_VETO, Array, PolicyCommand, RobotState
 
 _DROP = 5.0  # per second: the largest correction that can be allowed is gone in 0.4 s
 
@@ -40,7 +40,7 @@ class Steering:
         correction: Array | None,
         params: PolicyParameters,
         veto: Array = NO_VETO,
-    ) -> Drive:
+    ) -> PolicyCommand:
         """With a `veto`, the correction is dropped, whatever the optimizer sends."""
         period, low, high = self._profile.period, self._profile.command_min, self._profile.command_max
         goal = clamp(cmd_vel, low, high) * (veto != HALTED)[:, None]
@@ -55,7 +55,7 @@ class Steering:
             rate = np.where(self._wanted.any(axis=1, keepdims=True), params.command_slew, _DROP)
             self._correction = np.where(vetoed, slew(before, 0.0, rate * period), self._correction)
         command = clamp(self._wanted + self._correction, low, high)
-        return Drive(self._wanted, command, self._clock.step(state.position), veto=veto)
+        return PolicyCommand(self._wanted, command, self._clock.step(state.position), veto=veto)
 
 
 class Policy:
@@ -79,17 +79,17 @@ class Policy:
 
     def step(
         self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array = NO_VETO
-    ) -> tuple[Array, Drive]:
+    ) -> tuple[Array, PolicyCommand]:
         """Joint targets (B, J). `correction` is the optimizer's latest, or None if that is stale."""
-        observation, drive = self.observe(state, cmd_vel, correction, veto)
-        return self.act(self.network.step(observation)), drive
+        observation, told = self.observe(state, cmd_vel, correction, veto)
+        return self.act(self.network.step(observation)), told
 
     def observe(
         self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array = NO_VETO
-    ) -> tuple[Array, Drive]:
+    ) -> tuple[Array, PolicyCommand]:
         """The half of a step before the network."""
-        drive = self._steering.step(state, cmd_vel, correction, self.params, veto)
-        return self._stack.step(self._observation.build(state, drive.command, self._action, drive.phase)), drive
+        told = self._steering.step(state, cmd_vel, correction, self.params, veto)
+        return self._stack.step(self._observation.build(state, told.command, self._action, told.phase)), told
 
     def act(self, action: Array) -> Array:
         """The half after it."""
@@ -102,5 +102,5 @@ class Policy:
 
 
 def _clipped(values: Array, low: Array | float, high: Array | float) -> Array:
-    """An infinite value stays, for the last guard to refuse."""
+    """An infinite value stays, for joint_controller to refuse."""
     return np.where(np.isfinite(values), clamp(values, low, high), values)

@@ -16,7 +16,7 @@ from biped_adapt.pipeline import Pipeline, Step
 from biped_adapt.robot import rotations
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, Drive, GainAdjustment, RobotState
+from biped_adapt.robot.signals import Array, GainAdjustment, PolicyCommand, RobotState
 from biped_adapt.sim.distribution import draw_scenario, draw_script
 from biped_adapt.sim.plant import Plant, Truth
 from biped_adapt.sim.scenario import NOMINAL
@@ -33,11 +33,11 @@ class CommandNoise:
         self._lead = self._rng.uniform(0, 0.5, (batch, 3))
         self._bias, self._noise, self._wanted, self._output = np.zeros((4, batch, 3))
 
-    def step(self, state: RobotState, drive: Drive, adjustment: GainAdjustment) -> Array:
+    def step(self, state: RobotState, told: PolicyCommand, adjustment: GainAdjustment) -> Array:
         rng, period, shape = self._rng, self._period, self._bias.shape
         self._bias = np.where(rng.random(shape) < period / 4.0, rng.normal(0, 0.15, shape), self._bias)
         self._noise = np.where(rng.random(shape) < period / 0.3, rng.normal(0, self._jitter, shape), self._noise)
-        lead, self._wanted = self._lead * (drive.wanted - self._wanted) / period, drive.wanted
+        lead, self._wanted = self._lead * (told.wanted - self._wanted) / period, told.wanted
         self._output = self._output + (self._size * (self._bias + self._noise + lead) - self._output) * period / 0.08
         return self._output
 
@@ -62,7 +62,7 @@ class GainNoise:
         if self._adapter is not None:
             self._adapter.reset(batch)
 
-    def step(self, state: RobotState, drive: Drive) -> GainAdjustment:
+    def step(self, state: RobotState, told: PolicyCommand) -> GainAdjustment:
         period = self._profile.period
         self._next_draw, self._wait = self._next_draw - period, self._wait - period
         adapted = self._wait <= 0
@@ -75,7 +75,7 @@ class GainNoise:
             return GainAdjustment.from_vector(np.clip(self._noise, *self._bounds))
         # The adapter is told of each push, and answers it as it would its own mistake.
         self._adapter.adjustment = np.clip(self._adapter.adjustment + change, *self._bounds) * adapted
-        return GainAdjustment.from_vector(self._adapter.step(state, drive).vector() * adapted)
+        return GainAdjustment.from_vector(self._adapter.step(state, told).vector() * adapted)
 
     def _draw(self) -> Array:
         rng, joints, adjustable = self._rng, self._joints, np.tile(~self._profile.in_arm, 3)

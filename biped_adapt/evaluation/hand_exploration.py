@@ -12,7 +12,7 @@ from biped_adapt.evaluation.paths import draw_path
 from biped_adapt.evaluation.rollout import Episode, Trace, rollout
 from biped_adapt.pipeline import HandPipeline
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, Drive, GainAdjustment, RobotState
+from biped_adapt.robot.signals import Array, GainAdjustment, PolicyCommand, RobotState
 from biped_adapt.sim.distribution import draw_arm_scenario
 
 _TRACKED_SHARE = 0.85  # of the batches
@@ -36,8 +36,8 @@ class GoalNoise:
         self._rate = self._rng.uniform(0, 2, (batch, 1)) / _SETTLE_S
         self._offset, self._noise = np.zeros((2, batch, 3))
 
-    def step(self, state: RobotState, drive: Drive, adjustment: GainAdjustment) -> Array:
-        self.reading = self._task.step(state, drive, self._params)
+    def step(self, state: RobotState, told: PolicyCommand, adjustment: GainAdjustment) -> Array:
+        self.reading = self._task.step(state, told, self._params)
         rng, shape, limit = self._rng, self._noise.shape, self._params.max_correction
         self._offset = np.clip(self._offset - self._rate * self._period * self.reading.response, -limit, limit)
         self._noise = np.where(rng.random(shape) < self._period / self._hold, rng.normal(0, 1, shape), self._noise)

@@ -24,7 +24,7 @@ class _Stalling(Pipeline):
         step = super().step(sensors, cmd_vel, veto)
         held, self._steps = ((self._first <= self._steps) & (self._steps < self._end))[:, None], self._steps + 1
         self._sent = {name: np.where(held, self._sent.get(name, new), new) for name, new in vars(step.motors).items()}
-        return Step(step.state, step.drive, step.targets, MotorCommand(**self._sent), step.adjustment)
+        return Step(step.state, step.told, step.targets, MotorCommand(**self._sent), step.adjustment)
 
 
 def survive_holds(profile: Profile) -> dict[str, float]:

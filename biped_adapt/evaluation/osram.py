@@ -12,7 +12,7 @@ from scipy.interpolate import CubicSpline
 from biped_adapt.adaptation.history import History, flatten, stride_weights, windows
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import Array, Drive, GainAdjustment, RobotState
+from biped_adapt.robot.signals import Array, GainAdjustment, PolicyCommand, RobotState
 
 HIDDEN = (32, 64, 256, 64, 32)
 PAST, STEPS, KNOTS, BATCH = 10, 8, 6, 64
@@ -114,10 +114,10 @@ class Osram:
         self._rngs = [np.random.default_rng([self._seed, 2]) for _ in range(batch)]
         self._plans = np.zeros((batch, STEPS, 2), np.float32)
 
-    def step(self, state: RobotState, drive: Drive, adjustment: GainAdjustment) -> Array:
+    def step(self, state: RobotState, told: PolicyCommand, adjustment: GainAdjustment) -> Array:
         self._velocities.push(planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b))
         self._responses.push(self._weights @ self._velocities.window)
-        self._commands.push(drive.command)
+        self._commands.push(told.command)
         self._steps += 1
         interval = round(TUNING_S / UPDATES / self._profile.period)
         if self._steps % interval == 0 and PAST + 1 < self._steps <= UPDATES * interval:
@@ -126,8 +126,8 @@ class Osram:
             )
             for learner, *data in zip(self._learners, inputs, targets, strict=True):
                 learner.learn(*data)
-        correction = np.zeros_like(drive.wanted)
-        for row, wanted in enumerate(drive.wanted.astype(np.float32)):
+        correction = np.zeros_like(told.wanted)
+        for row, wanted in enumerate(told.wanted.astype(np.float32)):
             correction[row, :2] = self._plan(row, wanted)
         return correction
 

@@ -13,7 +13,15 @@ from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.pipeline import HandPipeline, Pipeline
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import heading, matrix, planar_velocity, turned
-from biped_adapt.robot.signals import LOCO_MANIPULATION, VELOCITY, Array, Drive, GainAdjustment, RobotState, TaskName
+from biped_adapt.robot.signals import (
+    LOCO_MANIPULATION,
+    VELOCITY,
+    Array,
+    GainAdjustment,
+    PolicyCommand,
+    RobotState,
+    TaskName,
+)
 from biped_adapt.sim.distribution import draw_scenario, draw_script
 
 GAIN_NAMES = {
@@ -36,12 +44,12 @@ class PILoop:
     def reset(self, batch: int) -> None:
         self._errors, self._integral = History(batch, len(self._weights), 3), np.zeros((batch, 3))
 
-    def step(self, state: RobotState, drive: Drive, adjustment: GainAdjustment) -> Array:
+    def step(self, state: RobotState, told: PolicyCommand, adjustment: GainAdjustment) -> Array:
         self._errors.push(
-            drive.wanted - planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)
+            told.wanted - planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)
         )
         error = self._weights @ self._errors.window
-        low, high = self._profile.command_min - drive.wanted, self._profile.command_max - drive.wanted
+        low, high = self._profile.command_min - told.wanted, self._profile.command_max - told.wanted
         output = self._kp * error + self._integral
         winding_up = np.where(error > 0, output >= high, output <= low)
         self._integral = self._integral + self._ki * error * self._profile.period * ~winding_up
@@ -59,8 +67,8 @@ class HandPILoop:
     def reset(self, batch: int) -> None:
         self._integral = np.zeros((batch, 3))
 
-    def step(self, state: RobotState, drive: Drive, adjustment: GainAdjustment) -> Array:
-        hand = drive.hand
+    def step(self, state: RobotState, told: PolicyCommand, adjustment: GainAdjustment) -> Array:
+        hand = told.hand
         assert hand is not None
         error = turned(hand.ahead_w[:, 0] - hand.hand_w, -heading(matrix(state.orientation)))
         output = self._kp * error + self._integral

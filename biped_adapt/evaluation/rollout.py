@@ -77,7 +77,7 @@ class _Reacher:
             for capture in self._tracker.step(time - np.arange(len(measured.dt))[::-1] * measured.dt, truth):
                 self._pipeline.measure(capture)
         step = self._pipeline.follow(time, measured, self._goals_w[:, index])
-        return step, {"wanted": step.drive.wanted, "goal": self._goals_w[:, index, 0], "hand": truth.hand_w(self._arm)}
+        return step, {"wanted": step.told.wanted, "goal": self._goals_w[:, index, 0], "hand": truth.hand_w(self._arm)}
 
 
 def rollout(
@@ -113,10 +113,10 @@ def rollout(
         down |= limits.exceeded(measured.position, measured.velocity).all(axis=1)  # the stack would fault
         up = up & ~down
         signals |= {
-            "command": step.drive.command,
+            "command": step.told.command,
             "estimate": planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b),
             "velocity": truth.planar_velocity(),
-            "phase": step.drive.phase,
+            "phase": step.told.phase,
             "joints": truth.position[:, -1],
         }
         for name, signal in (signals | (probe(step, truth, plant) if probe else {})).items():

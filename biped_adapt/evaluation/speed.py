@@ -26,7 +26,7 @@ def _step_time(method: str, profile: Profile, settings: MethodSettings, steps: l
     assert adapter is not None
     started = time.perf_counter()
     for step in steps:
-        adapter.step(step.state, step.drive, step.adjustment)
+        adapter.step(step.state, step.told, step.adjustment)
     return (time.perf_counter() - started) / len(steps)
 
 

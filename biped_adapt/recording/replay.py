@@ -67,14 +67,14 @@ def replay(
             row["estimate_change"] = float(np.linalg.norm(state.linear_velocity_b[0] - step.linear_velocity_b))
         if step.deviation is not None:
             row["recorded_deviation"] = step.deviation
-        if step.drive is not None and (task == VELOCITY or step.hand is not None):
+        if step.told is not None and (task == VELOCITY or step.hand is not None):
             if abs(now - walked_at) > _WALK_GAP_S:
                 encoder.reset(1)
                 reference.reset(1)
                 walked, adjustment = 0, unadjusted
-            encoder.step(state, step.drive)
-            reference.step(state, replace(step.drive, hand=step.hand), adjustment)
-            row |= {f"wanted_{axis}": float(value) for axis, value in zip(AXES, step.drive.wanted[0], strict=True)}
+            encoder.step(state, step.told)
+            reference.step(state, replace(step.told, hand=step.hand), adjustment)
+            row |= {f"wanted_{axis}": float(value) for axis, value in zip(AXES, step.told.wanted[0], strict=True)}
             if walked % block == 0:
                 row["deviation"] = float(encoder.encode().deviation[0])
                 if surprise := float(reference.model.surprise[0]):

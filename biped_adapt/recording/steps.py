@@ -19,9 +19,9 @@ from biped_adapt.robot.signals import (
     LOCO_MANIPULATION,
     VELOCITY,
     Array,
-    Drive,
     GainAdjustment,
     HandDrive,
+    PolicyCommand,
     Sensors,
     TaskName,
 )
@@ -48,7 +48,7 @@ class RecordedStep:
     external: list[tuple[float, Array, Array, Array]] = field(default_factory=list)
     """Stamp in seconds, position, orientation and linear velocity of each external_odom since the last step."""
     linear_velocity_b: Array | None = None  # as it was estimated
-    drive: Drive | None = None
+    told: PolicyCommand | None = None
     hand: HandDrive | None = None
     adjustment: GainAdjustment | None = None  # as requested, for the next step
     applied: GainAdjustment | None = None  # in this step; not every recording has it
@@ -64,7 +64,7 @@ def _attach(step: RecordedStep, topic: str, message: Any, names: list[str]) -> N
     if topic == "odom" and np.isfinite(velocity := _odometry(message)[2]).all():
         step.linear_velocity_b = velocity
     elif topic == "policy/drive" and (rows := joint_rows(message, list(AXES))) is not None:
-        step.drive = Drive(rows[:1], rows[1:2], rows[2, :1])
+        step.told = PolicyCommand(rows[:1], rows[1:2], rows[2, :1])
     elif topic == "hand/drive" and (rows := joint_rows(message, HAND_POINTS)) is not None:
         step.hand = HandDrive.from_points(rows.T[None])
     elif topic.startswith("gain_") and (rows := joint_rows(message, names)) is not None and rows[:2].min() > 0:

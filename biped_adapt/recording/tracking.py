@@ -77,9 +77,9 @@ def tracking(timeline: Timeline) -> Tracking | None:
     if (odom := timeline.series("odom")) is None or (step := np.median(np.diff(odom[0]))) <= 0:
         return None
     times, stride = odom[0], _USUAL_STRIDE_S
-    if (drive := timeline.series("drive")) is not None:
-        wanted, adapted = np.split(_held(drive, times, 7)[:, :6], 2, axis=1)
-        turn = np.median(np.diff(drive[1][:, 6]))
+    if (told := timeline.series("drive")) is not None:
+        wanted, adapted = np.split(_held(told, times, 7)[:, :6], 2, axis=1)
+        turn = np.median(np.diff(told[1][:, 6]))
         stride = 2 * np.pi * step / turn if turn > 0.01 else stride
     else:
         wanted, adapted = (_held(timeline.series(name), times, 3) for name in ("cmd_vel", "cmd_vel_adapted"))

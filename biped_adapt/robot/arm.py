@@ -9,7 +9,7 @@ from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
 
-_LIMIT_MARGIN_RAD = 0.15  # room for the arm's sag and overshoot, since the last guard faults beyond a limit
+_LIMIT_MARGIN_RAD = 0.15  # room for the arm's sag and overshoot, since joint_controller faults beyond a limit
 _DAMPING = 0.02**2 * np.eye(3)  # m^2: keeps the steps small near a singularity
 _POSTURE_PULL = 0.1  # per iteration, toward the default pose, in the joint motions that leave the hand still
 _ITERATIONS, _LONGEST_STEP_RAD = 2, 0.2

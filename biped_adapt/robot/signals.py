@@ -95,7 +95,7 @@ class HandDrive:
 
 
 @dataclass(frozen=True)
-class Drive:
+class PolicyCommand:
     """How the policy was driven in one step."""
 
     wanted: Array  # (B, 3) the operator's command, limited in range and rate

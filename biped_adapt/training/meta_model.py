@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad, smooth_l1_loss
 
-from biped_adapt.adaptation.closed_loop import GAIN_WEIGHTS, HORIZON, PAST, WEIGHTS, LoopFeatures, upset
+from biped_adapt.adaptation.closed_loop import GAIN_WEIGHTS, HORIZON, PAST, WEIGHTS, LoopFeatures, gain_change
 from biped_adapt.adaptation.history import windows
 from biped_adapt.adaptation.task import Loop
 from biped_adapt.evaluation.rollout import Trace
@@ -31,7 +31,7 @@ class Walks:
     inputs: Tensor
     change: Tensor
     response: Tensor
-    upset: Tensor
+    gain_change: Tensor
     usable: Tensor
 
 
@@ -45,9 +45,9 @@ def cut_walks(trace: Trace, loop: Loop, offset: int = 0) -> Walks:
     inputs = features.inputs(context, responses[:, now, -past:], commands[:, now, -past:], phase, adjustment)
     change, response = features.outcome(responses[:, now + future], commands[:, now + future])
     adjustments = trace["adjustment"]
-    upsets = upset(adjustments[:, now], adjustments[:, np.maximum(now - future, 0)])
+    changes = gain_change(adjustments[:, now], adjustments[:, np.maximum(now - future, 0)])
     usable = trace["up"][:, np.minimum(now + 2 * future, trace["up"].shape[1] - 1)]
-    return Walks(*map(tensor, [*(part * usable[..., None] for part in (inputs, change, response)), upsets, usable]))
+    return Walks(*map(tensor, [*(part * usable[..., None] for part in (inputs, change, response)), changes, usable]))
 
 
 class _LastLayer(torch.nn.Module):
@@ -130,8 +130,8 @@ class MetaModel(torch.nn.Module):
         evidence = seen[..., :-1].transpose(-1, -2) @ seen
         ticks = torch.arange(usable.shape[1])
         known = ticks[:, None] - ticks >= HORIZON  # an outcome is known one horizon after its prediction
-        worn = (self._block_s / self.log_memory.exp() + self.log_upset.exp() * walks.upset[rows]).cumsum(1)
-        memory = torch.exp((worn[:, None] - worn[..., None]).clamp(max=0)) * known
+        forgotten = (self._block_s / self.log_memory.exp() + self.log_upset.exp() * walks.gain_change[rows]).cumsum(1)
+        memory = torch.exp((forgotten[:, None] - forgotten[..., None]).clamp(max=0)) * known
         total = (memory @ evidence.flatten(2)).reshape(evidence.shape)
         weights = torch.linalg.solve(total[..., :-1] + torch.eye(WEIGHTS), total[..., -1])
         return residual - (basis * weights[..., None, :]).sum(-1)

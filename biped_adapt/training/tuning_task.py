@@ -83,7 +83,7 @@ class TuningTask:
         joints = noisy(truth.encoder[:, -1], POSITION_NOISE), noisy(truth.velocity[:, -1], VELOCITY_NOISE)
         base = orientation, noisy(spin, GYRO_NOISE), noisy(linear_b, _VELOCITY_NOISE), truth.base_position_w[:, -1]
         state = RobotState(*joints, truth.effort[:, -1], *base, np.zeros((len(spin), 2)))
-        self._observation, drive = self._policy.observe(state, self._command, None)
+        self._observation, told = self._policy.observe(state, self._command, None)
         command = self._observation @ self._read
         ramp = ramp_memory(self.profile) * (command - self._memory)
         self._memory = command - ramp
@@ -97,7 +97,7 @@ class TuningTask:
             3 * (truth.position[:, -1] - self.profile.default_pose),
             0.2 * truth.velocity[:, -1],
             spin,
-            np.c_[np.cos(drive.phase), np.sin(drive.phase)],
+            np.c_[np.cos(told.phase), np.sin(told.phase)],
         ]
         inputs = np.concatenate([ramp, self.frozen(self._observation)], axis=1, dtype=np.float32)
         return inputs, np.concatenate(privileged, axis=1, dtype=np.float32)

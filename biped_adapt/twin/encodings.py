@@ -36,13 +36,13 @@ def encode_recording(bag: Bag, profile: Profile, models: Models) -> tuple[Encodi
     for index, step in enumerate(walking_steps(bag, profile)):
         walked = walked + 1 if 0 < (step.stamp - last) * 1e-9 < 2.5 * profile.period else 0
         state = estimator.step(step.sensors)
-        if step.drive is None:
+        if step.told is None:
             continue
         if step.adjustment is not None and np.abs(step.adjustment.vector()).max() > 0.01:
             raise FileError(bag.path, "was walked with adapted gains; record with --adapt off")
         last = step.stamp
-        encoder.step(state, step.drive)
-        script.append([index * profile.period, *step.drive.command[0]])
+        encoder.step(state, step.told)
+        script.append([index * profile.period, *step.told.command[0]])
         if walked >= settled and walked % block == 0:
             found.append(encoder.encode())
     if len(found) * block * profile.period < SHORTEST_S / 2:

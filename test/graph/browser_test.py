@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from biped_adapt.ros import topics
-from biped_adapt.ros.graph import SimOptions
-from biped_adapt.ros.supervisor import Supervisor
+from biped_adapt.ros.bringup.graph import SimOptions
+from biped_adapt.ros.bringup.supervisor import Supervisor
+from biped_adapt.ros.messages import topics
 from test.graph.watcher import Watcher
 
 FLAGS = ["--enable-unsafe-swiftshader", "--disable-background-networking", "--disable-component-update"]

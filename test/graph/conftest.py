@@ -1,6 +1,6 @@
 import pytest
 
-from biped_adapt.ros.isolation import isolated_domain
+from biped_adapt.ros.bringup.isolation import isolated_domain
 
 
 @pytest.fixture(scope="module", autouse=True)

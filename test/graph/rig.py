@@ -9,12 +9,12 @@ from rclpy.time import Time
 from sensor_msgs.msg import Imu, JointState
 
 from biped_adapt.robot.signals import MotorCommand
-from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import ImuCodec, JointCodec, write_twist
-from biped_adapt.ros.graph import LISTENERS, RobotOptions
-from biped_adapt.ros.lockstep import WHILE_WALKING
-from biped_adapt.ros.supervisor import Supervisor
-from biped_adapt.ros.wire import stamp_of
+from biped_adapt.ros.bringup.graph import LISTENERS, RobotOptions
+from biped_adapt.ros.bringup.supervisor import Supervisor
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.conversions import ImuCodec, JointCodec, write_twist
+from biped_adapt.ros.messages.wire import stamp_of
+from biped_adapt.ros.runtime.lockstep import WHILE_WALKING
 from biped_adapt.sim.driver import SimulatedDriver
 from test.graph.watcher import Watcher
 

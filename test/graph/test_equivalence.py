@@ -7,12 +7,12 @@ import pytest
 
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.robot.signals import Sensors
-from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import ImuCodec, JointCodec, read_twist, write_twist
-from biped_adapt.ros.graph import LISTENERS, RobotOptions
-from biped_adapt.ros.operator import Operator
-from biped_adapt.ros.supervisor import Supervisor
-from biped_adapt.ros.wire import stamp_of
+from biped_adapt.ros.bringup.graph import LISTENERS, RobotOptions
+from biped_adapt.ros.bringup.supervisor import Supervisor
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.conversions import ImuCodec, JointCodec, read_twist, write_twist
+from biped_adapt.ros.messages.wire import stamp_of
+from biped_adapt.ros.tools.operator import Operator
 from biped_adapt.sim.scenario import Scenario
 from test.graph.watcher import ODOMETRY
 from test.helpers import profile_or_skip, recorded_blocks
@@ -105,7 +105,7 @@ def test_nodes_and_pipeline_agree(robot, events_executor, tmp_path, monkeypatch)
                     player.codec.read(heard[topics.GAIN_ADJUSTMENT]),
                     [*np.exp([change.log_kp[0], change.log_kd[0]]), change.offset[0]],
                 ),
-                (read_twist(heard[topics.CMD_VEL_ADAPTED].twist), step.drive.wanted + pipeline.correction),
+                (read_twist(heard[topics.CMD_VEL_ADAPTED].twist), step.told.wanted + pipeline.correction),
             ]
             if motors is not None:  # late in the period, when the last step's targets have surely arrived
                 torque = np.clip(

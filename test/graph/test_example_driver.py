@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from biped_adapt.ros import topics
-from biped_adapt.ros.graph import LISTENERS, RobotOptions
-from biped_adapt.ros.supervisor import Supervisor
+from biped_adapt.ros.bringup.graph import LISTENERS, RobotOptions
+from biped_adapt.ros.bringup.supervisor import Supervisor
+from biped_adapt.ros.messages import topics
 from test.graph.watcher import Watcher
 from test.helpers import run_cli, running
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from biped_adapt.ros import topics
+from biped_adapt.ros.messages import topics
 from test.graph.watcher import Watcher
 from test.helpers import CLI, profile_or_skip, run_cli, running
 

@@ -7,7 +7,7 @@ import pytest
 from std_msgs.msg import Bool
 
 from biped_adapt.robot.rotations import multiply
-from biped_adapt.ros import topics
+from biped_adapt.ros.messages import topics
 from biped_adapt.sim.scenario import NOMINAL
 from test.graph.rig import OUTPUTS, STEP_NS, rigged, stamped, turn_imu
 

@@ -9,12 +9,12 @@ from geometry_msgs.msg import PoseStamped
 from rclpy.serialization import serialize_message
 
 from biped_adapt.control.hand_path import along
-from biped_adapt.ros import topics
-from biped_adapt.ros.graph import SimOptions
-from biped_adapt.ros.hand_messages import MAX_POSES, PointCodec, read_path, write_path
-from biped_adapt.ros.inputs import Copies
-from biped_adapt.ros.supervisor import Supervisor
-from biped_adapt.ros.wire import BadMessage, stamp_of
+from biped_adapt.ros.bringup.graph import SimOptions
+from biped_adapt.ros.bringup.supervisor import Supervisor
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.hand_messages import MAX_POSES, PointCodec, read_path, write_path
+from biped_adapt.ros.messages.wire import BadMessage, stamp_of
+from biped_adapt.ros.runtime.inputs import Copies
 from test.graph.watcher import Watcher
 from test.helpers import call_cli
 

@@ -8,9 +8,9 @@ import pytest
 from std_msgs.msg import Bool
 
 from biped_adapt.robot.rotations import multiply
-from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import CommandCodec, write_twist
-from biped_adapt.ros.operator import Operator
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.conversions import CommandCodec, write_twist
+from biped_adapt.ros.tools.operator import Operator
 from biped_adapt.sim.scenario import Scenario
 from test.graph.rig import rigged, turn_imu, untouched
 from test.graph.watcher import ODOMETRY
@@ -27,8 +27,8 @@ def rig(strider, _loopback_only):
 
 
 def effects(rig):
-    drive = rig.latest[topics.DRIVE]
-    return np.abs(rig.gains[0] / rig.profile.kp - 1).max(), np.abs(np.subtract(drive.velocity, drive.position)).max()
+    told = rig.latest[topics.DRIVE]
+    return np.abs(rig.gains[0] / rig.profile.kp - 1).max(), np.abs(np.subtract(told.velocity, told.position)).max()
 
 
 def run_until_report(rig, node, text, tamper=untouched):

@@ -5,9 +5,9 @@ import shutil
 import numpy as np
 
 from biped_adapt.adaptation.memory import StateFile
-from biped_adapt.ros import topics
-from biped_adapt.ros.graph import LISTENERS, SimOptions
-from biped_adapt.ros.supervisor import Supervisor
+from biped_adapt.ros.bringup.graph import LISTENERS, SimOptions
+from biped_adapt.ros.bringup.supervisor import Supervisor
+from biped_adapt.ros.messages import topics
 from test.graph.watcher import Watcher
 from test.test_stored import STORED
 

@@ -12,11 +12,11 @@ from biped_adapt.recording.reader import Bag
 from biped_adapt.recording.replay import ReplaySettings, replay
 from biped_adapt.recording.steps import recorded_steps
 from biped_adapt.recording.timeline import Timeline
-from biped_adapt.ros import topics
-from biped_adapt.ros.graph import SimOptions
-from biped_adapt.ros.markers import read_markers
-from biped_adapt.ros.supervisor import Supervisor
-from biped_adapt.ros.wire import stamp_of
+from biped_adapt.ros.bringup.graph import SimOptions
+from biped_adapt.ros.bringup.supervisor import Supervisor
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.markers import read_markers
+from biped_adapt.ros.messages.wire import stamp_of
 from test.graph.watcher import Watcher
 from test.helpers import call_cli
 
@@ -52,8 +52,8 @@ def kp_factors(watcher):
 
 
 def correction(watcher):
-    drive = watcher.latest[topics.DRIVE]
-    return np.subtract(drive.velocity, drive.position)
+    told = watcher.latest[topics.DRIVE]
+    return np.subtract(told.velocity, told.position)
 
 
 def test_disabled_adapters_observe_and_change_nothing(watcher):
@@ -97,7 +97,7 @@ def test_a_new_bound_is_ramped_in(watcher):
     watcher.command = [-0.4, 0.0, 0.2]
     watcher.let_pass(1.5)
     watcher.node.destroy_subscription(listener)
-    rates = -np.diff([drive.position[0] for drive in shifts]) / 0.02
+    rates = -np.diff([told.position[0] for told in shifts]) / 0.02
     assert rates[-1] == pytest.approx(0.05) and ((rates > 0.06) & (rates < 0.99)).sum() > 5
     watcher.command = [0.4, 0.0, 0.2]
     assert watcher.set_parameters("policy", command_slew=1).successful
@@ -194,7 +194,7 @@ def test_the_robot_walks_on_without_its_adapters_and_listeners(graph, watcher, f
         graph.processes[node].kill()
     assert watcher.let_pass(4)[0] == pytest.approx(0.3, abs=0.15)
     assert watcher.mode == "walk" and not correction(watcher).any()
-    assert graph.processes["reference_optimizer"].wait(60) == 0 and len(graph.poll()) == 4 and not graph.crippled
+    assert graph.processes["reference_optimizer"].wait(60) == 0 and len(graph.poll()) == 4 and not graph.missing
     assert "correction" in StateFile(folder / "state", strider, models).load()
 
 

@@ -5,10 +5,10 @@ import time
 import numpy as np
 
 from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import OdometryCodec, write_twist
-from biped_adapt.ros.operator import Operator
-from biped_adapt.ros.wire import stamp_of
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.conversions import OdometryCodec, write_twist
+from biped_adapt.ros.messages.wire import stamp_of
+from biped_adapt.ros.tools.operator import Operator
 
 ODOMETRY = OdometryCodec()
 

@@ -4,8 +4,8 @@ import unittest
 
 import numpy as np
 
-from biped_adapt.ros import topics
-from biped_adapt.ros.hand_messages import PointCodec, write_path
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.hand_messages import PointCodec, write_path
 from test.graph.watcher import Watcher
 from test.launch.common import describe
 

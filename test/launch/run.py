@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from biped_adapt.ros.isolation import isolated_domain
+from biped_adapt.ros.bringup.isolation import isolated_domain
 
 FILES = sorted(Path(__file__).parent.glob("*_launch_test.py"))
 

@@ -4,7 +4,7 @@ import unittest
 
 import launch_testing
 
-from biped_adapt.ros import topics
+from biped_adapt.ros.messages import topics
 from test.graph.watcher import Watcher
 from test.launch.common import describe
 

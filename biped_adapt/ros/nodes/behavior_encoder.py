@@ -6,11 +6,11 @@ from std_msgs.msg import Empty, Float32, Float32MultiArray
 from biped_adapt.adaptation.behavior import BehaviorAdapter
 from biped_adapt.adaptation.latent_map import LatentMap
 from biped_adapt.robot.models import Models
-from biped_adapt.robot.signals import Drive, GainAdjustment, Memory, RobotState
-from biped_adapt.ros import topics
-from biped_adapt.ros.adapter_node import AdapterNode
-from biped_adapt.ros.conversions import AdjustmentCodec, GaitCodec
-from biped_adapt.ros.process import run_node
+from biped_adapt.robot.signals import GainAdjustment, Memory, PolicyCommand, RobotState
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.conversions import AdjustmentCodec, GaitCodec
+from biped_adapt.ros.runtime.adapter_node import AdapterNode
+from biped_adapt.ros.runtime.process import run_node
 
 
 class BehaviorEncoderNode(AdapterNode):
@@ -35,9 +35,9 @@ class BehaviorEncoderNode(AdapterNode):
         """reference_optimizer saves both adapters' memory, so that they are one file."""
         self._memories.publish(Float32MultiArray(data=memory["adjustment"].tolist() if memory else []))
 
-    def step(self, stamp: int, state: RobotState, drive: Drive) -> None:
+    def step(self, stamp: int, state: RobotState, told: PolicyCommand) -> None:
         previous = self.adapter.encoding
-        self._adjustments.publish(self._codec.write_adjustment(stamp, self.adapter.step(state, drive)))
+        self._adjustments.publish(self._codec.write_adjustment(stamp, self.adapter.step(state, told)))
         if (encoding := self.adapter.encoding) is not previous:
             self._deviations.publish(Float32(data=float(encoding.deviation[0])))
             point = self._map.place(encoding.latent, encoding.deviation)

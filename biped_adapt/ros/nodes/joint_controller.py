@@ -9,17 +9,17 @@ import numpy as np
 from std_msgs.msg import Bool, String
 
 from biped_adapt.control.joint_pd import JointPD, damping
-from biped_adapt.control.last_guard import LastGuard
 from biped_adapt.control.modes import Mode, Modes, Refused
 from biped_adapt.control.safety import tilt
+from biped_adapt.control.torque_limiter import TorqueLimiter
 from biped_adapt.robot.signals import GainAdjustment, MotorCommand
-from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import AdjustmentCodec, JointCodec, OdometryCodec, read_health
-from biped_adapt.ros.inputs import Recent
-from biped_adapt.ros.node import ERROR, OK, WARN, StackNode, Status
-from biped_adapt.ros.process import run_node
-from biped_adapt.ros.settings import ControllerInputParameters, ControllerStartup
-from biped_adapt.ros.wire import BadMessage, stamp_of
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.conversions import AdjustmentCodec, JointCodec, OdometryCodec, read_health
+from biped_adapt.ros.messages.wire import BadMessage, stamp_of
+from biped_adapt.ros.runtime.inputs import Recent
+from biped_adapt.ros.runtime.node import ERROR, OK, WARN, StackNode, Status
+from biped_adapt.ros.runtime.process import run_node
+from biped_adapt.ros.runtime.settings import ControllerInputParameters, ControllerStartup
 
 
 class JointControllerNode(StackNode[ControllerStartup]):
@@ -38,7 +38,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
             self.advertise, (topics.JOINT_COMMAND, topics.MODE, topics.HALTED)
         )
         self._gains = self.advertise(topics.JOINT_GAINS) if self.startup.control == "impedance" else None
-        self._guard = LastGuard(self.profile, impedance=self._gains is not None)
+        self._limiter = TorqueLimiter(self.profile, impedance=self._gains is not None)
         self._stamp: int | None = None
         self._adjustments: Recent[GainAdjustment] = Recent()
         self._announced: tuple[Mode, bool] | None = None
@@ -66,7 +66,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
         except BadMessage as error:
             sample, problem = self._state_codec.salvage(message), str(error)
         if stamp * 1e-9 > modes.now or modes.damping:  # a late or repeated sample is answered from the newest
-            beyond = self._guard.see(sample)
+            beyond = self._limiter.see(sample)
             problem = problem or beyond
         self._send(stamp, modes.step(stamp * 1e-9, None if problem else sample[0], problem))
         self._heard_at, self._stamp = time.monotonic(), stamp
@@ -78,7 +78,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self.count_step(stamp)
 
     def _send(self, stamp: int, motors: MotorCommand) -> None:
-        effort = self._guard.effort(motors, self._modes.damping, self._modes.torque_share)
+        effort = self._limiter.effort(motors, self._modes.damping, self._modes.torque_share)
         if self._gains is not None:
             self._gains.publish(self._gain_codec.write(stamp, motors.kp, motors.kd))
         self._commands.publish(self._command_codec.write(stamp, motors.position, motors.velocity, effort))
@@ -86,7 +86,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
     def _let_go(self) -> None:
         """A last word for a driver that would otherwise hold its last command."""
         if self._stamp is not None:
-            self._guard.see(np.full((2, len(self.profile.joint_names)), np.nan))
+            self._limiter.see(np.full((2, len(self.profile.joint_names)), np.nan))
             self._send(self._stamp, damping(self.profile))
 
     def _on_odom(self, message: bytes) -> None:

@@ -6,14 +6,14 @@ from typing import Any
 from std_msgs.msg import String
 
 from biped_adapt.display.scene import Scene
-from biped_adapt.ros import topics
-from biped_adapt.ros.frames import transforms
-from biped_adapt.ros.markers import MarkerWriter
-from biped_adapt.ros.node import OK, StackNode, Status
-from biped_adapt.ros.observer import Observer
-from biped_adapt.ros.process import run_node
-from biped_adapt.ros.scheduling import stand_back
-from biped_adapt.ros.settings import MonitorParameters, Startup
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.frames import transforms
+from biped_adapt.ros.messages.markers import MarkerWriter
+from biped_adapt.ros.runtime.node import OK, StackNode, Status
+from biped_adapt.ros.runtime.observer import Observer
+from biped_adapt.ros.runtime.process import run_node
+from biped_adapt.ros.runtime.scheduling import run_in_background
+from biped_adapt.ros.runtime.settings import MonitorParameters, Startup
 
 _TICK_S = 0.1
 
@@ -33,7 +33,7 @@ class MonitorNode(StackNode[Startup]):
         else:
             self._tf = self.advertise(topics.Topic("tf", TFMessage))
         self.every(_TICK_S, self._tick)
-        stand_back()
+        run_in_background()
 
     def _tick(self) -> None:
         """Nothing is built for a topic that nobody listens to."""

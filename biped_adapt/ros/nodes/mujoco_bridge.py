@@ -12,14 +12,14 @@ from biped_adapt.evaluation.suite import load_scenario
 from biped_adapt.robot import rotations
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.signals import Array, Capture, MotorCommand, Sensors
-from biped_adapt.ros import topics
-from biped_adapt.ros.autostart import Autostart
-from biped_adapt.ros.conversions import ImuCodec, JointCodec, OdometryCodec
-from biped_adapt.ros.hand_messages import PointCodec
-from biped_adapt.ros.lockstep import Lockstep
-from biped_adapt.ros.node import OK, WARN, StackNode, Status
-from biped_adapt.ros.process import run_node
-from biped_adapt.ros.settings import BridgeParameters, BridgeStartup
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.conversions import ImuCodec, JointCodec, OdometryCodec
+from biped_adapt.ros.messages.hand_messages import PointCodec
+from biped_adapt.ros.runtime.autostart import Autostart
+from biped_adapt.ros.runtime.lockstep import Lockstep
+from biped_adapt.ros.runtime.node import OK, WARN, StackNode, Status
+from biped_adapt.ros.runtime.process import run_node
+from biped_adapt.ros.runtime.settings import BridgeParameters, BridgeStartup
 from biped_adapt.sim.driver import SimulatedDriver, check_control
 from biped_adapt.sim.motion_capture import MotionCapture
 from biped_adapt.sim.viewer import Viewer

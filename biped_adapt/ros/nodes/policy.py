@@ -8,20 +8,20 @@ import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
 from std_msgs.msg import Bool, String
 
-from biped_adapt.control.contest import Contest
 from biped_adapt.control.hand_controller import HandParameters
 from biped_adapt.control.hand_path import PathParameters
 from biped_adapt.control.modes import Mode
 from biped_adapt.control.policy import Policy
+from biped_adapt.control.rival_commands import RivalCommands
 from biped_adapt.robot.signals import CONTESTED, HALTED, VELOCITY, Array, RobotState
-from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import CommandCodec, DriveCodec, JointCodec, PostureCodec, read_twist
-from biped_adapt.ros.hand_input import HandInput
-from biped_adapt.ros.inputs import Recent, StateInput
-from biped_adapt.ros.node import OK, WARN, StackNode, Status
-from biped_adapt.ros.process import run_node
-from biped_adapt.ros.settings import PolicyInputParameters, PolicyStartup
-from biped_adapt.ros.wire import BadMessage, stamp_of
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.conversions import CommandCodec, DriveCodec, JointCodec, PostureCodec, read_twist
+from biped_adapt.ros.messages.wire import BadMessage, stamp_of
+from biped_adapt.ros.runtime.hand_input import HandInput
+from biped_adapt.ros.runtime.inputs import Recent, StateInput
+from biped_adapt.ros.runtime.node import OK, WARN, StackNode, Status
+from biped_adapt.ros.runtime.process import run_node
+from biped_adapt.ros.runtime.settings import PolicyInputParameters, PolicyStartup
 
 _STILL = np.zeros((1, 3))
 
@@ -47,7 +47,7 @@ class PolicyNode(StackNode[PolicyStartup]):
         self._targets, self._drives = self.advertise(topics.JOINT_TARGETS), self.advertise(topics.DRIVE)
         self._walking = self._halted = self._corrected = False
         self._cmd_vel, self._cmd_vel_age = _STILL, np.inf
-        self._contest, self._now = Contest(), 0.0
+        self._rivals, self._now = RivalCommands(), 0.0
         self._vetoes, self._veto = self.advertise(topics.VETO), ""
         self._vetoes.publish(String())
         self._wanted: deque[tuple[int, Array]] = deque(maxlen=32)
@@ -85,7 +85,7 @@ class PolicyNode(StackNode[PolicyStartup]):
         if (command < self.profile.command_min).any() or (command > self.profile.command_max).any():
             self.warn("cmd_vel is beyond the profile's range, and is clamped")
         self._cmd_vel, self._cmd_vel_age = command, 0.0
-        self._contest.hear(self._now, command)
+        self._rivals.hear(self._now, command)
 
     def _on_adapted(self, message: bytes) -> None:
         """Keep the correction and not the sum, so that a new `cmd_vel` never waits for the optimizer."""
@@ -108,7 +108,7 @@ class PolicyNode(StackNode[PolicyStartup]):
 
     def _walk(self, stamp: int, state: RobotState, stale: bool) -> None:
         cmd_vel, veto, timeout = self._cmd_vel, "", self.params.correction_timeout
-        if (slower := self._contest.slower(self._now)) is not None and self.publishers_of(topics.CMD_VEL) > 1:
+        if (slower := self._rivals.slower(self._now)) is not None and self.publishers_of(topics.CMD_VEL) > 1:
             cmd_vel, veto = slower, CONTESTED
             self.warn("two publishers send different cmd_vel; following the slower one")
         cmd_vel, veto = _STILL if stale or self._halted else cmd_vel, HALTED if self._halted else veto
@@ -117,17 +117,17 @@ class PolicyNode(StackNode[PolicyStartup]):
             self._vetoes.publish(String(data=veto))
         if self._hand is None:
             correction = self._corrections.before(stamp, timeout)
-            targets, drive = self._policy.step(state, cmd_vel, correction, np.array([veto]))
+            targets, told = self._policy.step(state, cmd_vel, correction, np.array([veto]))
             self._corrected = correction is not None
         else:
             command, arm = self._hand.step(stamp, timeout)
             if command is not None and cmd_vel.any():
                 self.warn("cmd_vel is ignored while the hand has a goal; halt drops that")
-            targets, drive = self._policy.step(state, cmd_vel if command is None else command, None)
+            targets, told = self._policy.step(state, cmd_vel if command is None else command, None)
             targets[:, self.profile.in_arm], self._corrected = arm, self._hand.corrected
         self._targets.publish(self._target_codec.write(stamp, targets))
-        self._drives.publish(self._drive_codec.write_drive(stamp, drive))
-        self._wanted.append((stamp, drive.wanted))
+        self._drives.publish(self._drive_codec.write_drive(stamp, told))
+        self._wanted.append((stamp, told.wanted))
         if stale and self._cmd_vel.any():
             self._cmd_vel = _STILL
             self.warn("cmd_vel went silent; stepping in place")

@@ -13,13 +13,13 @@ from biped_adapt.recording.format import Channel, Message
 from biped_adapt.recording.writer import BagWriter
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.resources import looks_like_path, user_dir
-from biped_adapt.ros import topics
-from biped_adapt.ros.inbox import Inbox
-from biped_adapt.ros.node import OK, WARN, StackNode, Status
-from biped_adapt.ros.process import run_node
-from biped_adapt.ros.scheduling import stand_back
-from biped_adapt.ros.settings import RecorderParameters, RecorderStartup
-from biped_adapt.ros.wire import native, stamp_of
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.wire import native, stamp_of
+from biped_adapt.ros.runtime.inbox import Inbox
+from biped_adapt.ros.runtime.node import OK, WARN, StackNode, Status
+from biped_adapt.ros.runtime.process import run_node
+from biped_adapt.ros.runtime.scheduling import run_in_background
+from biped_adapt.ros.runtime.settings import RecorderParameters, RecorderStartup
 
 _DEPTH = 4000  # messages of one topic that may wait for a slow disk
 _DRAIN_S, _WRITE_S = 0.1, 1.0
@@ -58,7 +58,7 @@ class RecorderNode(StackNode[RecorderStartup]):
         self._fault_at: int | None = None
         self.every(_DRAIN_S, self._drain)
         self.every(_WRITE_S, self._write)
-        stand_back()
+        run_in_background()
 
     def _drain(self) -> None:
         """What arrives meanwhile waits for the next batch, which may hold earlier messages of other topics."""

@@ -7,14 +7,14 @@ from biped_adapt.adaptation.reference import ReferenceAdapter
 from biped_adapt.pipeline import TASKS
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import Models
-from biped_adapt.robot.signals import VELOCITY, Drive, GainAdjustment, Memory, RobotState
-from biped_adapt.ros import topics
-from biped_adapt.ros.adapter_node import AdapterNode
-from biped_adapt.ros.conversions import AdjustmentCodec, CommandCodec
-from biped_adapt.ros.hand_messages import PointCodec
-from biped_adapt.ros.inputs import Recent
-from biped_adapt.ros.process import run_node
-from biped_adapt.ros.wire import stamp_of
+from biped_adapt.robot.signals import VELOCITY, GainAdjustment, Memory, PolicyCommand, RobotState
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.conversions import AdjustmentCodec, CommandCodec
+from biped_adapt.ros.messages.hand_messages import PointCodec
+from biped_adapt.ros.messages.wire import stamp_of
+from biped_adapt.ros.runtime.adapter_node import AdapterNode
+from biped_adapt.ros.runtime.inputs import Recent
+from biped_adapt.ros.runtime.process import run_node
 
 _ADJUSTMENT_LASTS_S = 1.0
 
@@ -78,11 +78,11 @@ class ReferenceOptimizerNode(AdapterNode):
     def _on_adjustment(self, message: bytes) -> None:
         self._adjustments.put(stamp_of(message), lambda: self._codec.read_adjustment(message))
 
-    def step(self, stamp: int, state: RobotState, drive: Drive) -> None:
+    def step(self, stamp: int, state: RobotState, told: PolicyCommand) -> None:
         adjustment = self._adjustments.before(stamp, _ADJUSTMENT_LASTS_S) or self._unadjusted
-        self._correction = self.adapter.step(state, drive, adjustment)[0]
-        self._wanted = command = drive.wanted[0]
-        if drive.hand is None:
+        self._correction = self.adapter.step(state, told, adjustment)[0]
+        self._wanted = command = told.wanted[0]
+        if told.hand is None:
             command = command + self._correction
         else:
             self._shifts.publish(self._shift_codec.write(stamp, self._correction))

@@ -10,8 +10,8 @@ from biped_adapt.control.modes import Mode
 from biped_adapt.control.safety import JointLimits
 from biped_adapt.control.sampling import SensorBlocks
 from biped_adapt.robot.signals import VELOCITY
-from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import (
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.conversions import (
     EstimateCodec,
     ImuCodec,
     JointCodec,
@@ -20,10 +20,10 @@ from biped_adapt.ros.conversions import (
     SensorCodec,
     write_health,
 )
-from biped_adapt.ros.node import OK, WARN, StackNode, Status
-from biped_adapt.ros.process import run_node
-from biped_adapt.ros.settings import TaskStartup
-from biped_adapt.ros.wire import BadMessage, stamp_of
+from biped_adapt.ros.messages.wire import BadMessage, stamp_of
+from biped_adapt.ros.runtime.node import OK, WARN, StackNode, Status
+from biped_adapt.ros.runtime.process import run_node
+from biped_adapt.ros.runtime.settings import TaskStartup
 
 
 class StateEstimatorNode(StackNode[TaskStartup]):

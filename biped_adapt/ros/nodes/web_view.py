@@ -16,15 +16,15 @@ from biped_adapt.display.scene import panel_unit
 from biped_adapt.display.skeleton import Skeleton
 from biped_adapt.display.web_page import WebPage
 from biped_adapt.robot.signals import ADAPTERS
-from biped_adapt.ros import topics
-from biped_adapt.ros.conversions import read_twist, write_twist
-from biped_adapt.ros.inbox import Inbox
-from biped_adapt.ros.markers import read_markers
-from biped_adapt.ros.node import OK, StackNode, Status
-from biped_adapt.ros.observer import Observer
-from biped_adapt.ros.process import run_node
-from biped_adapt.ros.scheduling import stand_back
-from biped_adapt.ros.settings import ViewStartup
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.conversions import read_twist, write_twist
+from biped_adapt.ros.messages.markers import read_markers
+from biped_adapt.ros.runtime.inbox import Inbox
+from biped_adapt.ros.runtime.node import OK, StackNode, Status
+from biped_adapt.ros.runtime.observer import Observer
+from biped_adapt.ros.runtime.process import run_node
+from biped_adapt.ros.runtime.scheduling import run_in_background
+from biped_adapt.ros.runtime.settings import ViewStartup
 
 _MARKERS_LAST_S = 2.0
 _SWITCH_SETTLES_S = 1.5
@@ -46,7 +46,7 @@ class WebViewNode(StackNode[ViewStartup]):
         self._shown_at = self._switched_at = 0.0
         self.every(0.1, self._tick)
         self.every(0.5, lambda: self._page.plot() if self._page.browsers else None)
-        stand_back()
+        run_in_background()
         self.log.info(f"open {self._page.url}")
 
     def _tick(self) -> None:

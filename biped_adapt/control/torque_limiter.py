@@ -1,0 +1,38 @@
+"""The last check between the stack and the motors: what was measured, and what may be sent."""
+
+import numpy as np
+
+from biped_adapt.control.bounded import clamp
+from biped_adapt.control.safety import JointLimits
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array, MotorCommand
+
+_CREDIBLE_SPEED = 3.0  # times the limit
+
+
+class TorqueLimiter:
+    """For one robot. It limits torque and never a target, since policies aim beyond the joints' range on purpose."""
+
+    def __init__(self, profile: Profile, impedance: bool) -> None:
+        self._limits, self._torque_limit, self._impedance = JointLimits(profile), profile.torque_limit, impedance
+        self._good = self._sample = np.array([profile.default_pose, np.zeros_like(profile.default_pose)])
+
+    def see(self, sample: Array) -> str:
+        """Take (2, J) angles and speeds, with NaN for what is missing. Returns what is wrong with them, or nothing."""
+        self._sample, problem = sample, self._limits.problem(sample)
+        self._good = np.where(self._limits.within(sample), sample, self._good) if problem else sample
+        return problem
+
+    def effort(self, motors: MotorCommand, damping: bool, share: float = 1.0) -> Array:
+        """The (J,) effort to send: finite, and such that the torque stays within a `share` of its limit.
+
+        Where the motors close the loop, it takes off what exceeds the limit, in case their own is higher.
+        """
+        position, speed = self._good[:1], self._good[1:]
+        if damping and self._sample is not self._good:
+            # A runaway joint must be braked, but an old or absurd speed would drive one for ever.
+            speed = np.where(np.abs(self._sample[1]) < _CREDIBLE_SPEED * self._limits.high[1], self._sample[1], 0.0)
+        wanted, limit = motors.torque(position, speed)[0], self._torque_limit
+        allowed = limit if share == 1 else share * limit
+        effort = clamp(wanted, -allowed, allowed)
+        return effort - wanted if self._impedance else effort

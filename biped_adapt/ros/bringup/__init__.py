@@ -1,0 +1,1 @@
+"""Which nodes make up the stack, and the ways to start them."""

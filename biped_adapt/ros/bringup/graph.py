@@ -1,0 +1,173 @@
+"""Which nodes make up the stack, for `biped-adapt up` and the launch files alike. This module needs no ROS."""
+
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from biped_adapt.adaptation.latent_map import LatentMap
+from biped_adapt.adaptation.memory import StateFile
+from biped_adapt.pipeline import HandPipeline, Pipeline, has_models, load_models
+from biped_adapt.robot.errors import BipedAdaptError, FileError
+from biped_adapt.robot.parameters import Parameters, parameter
+from biped_adapt.robot.profile import load_profile
+from biped_adapt.robot.resources import share_dir, user_dir
+from biped_adapt.robot.signals import ADAPTERS, VELOCITY, TaskName
+from biped_adapt.ros.bringup.parameter_file import read_parameter_file
+from biped_adapt.ros.runtime.settings import SCHEMAS, BridgeSensors, BridgeStartup, Control, TaskStartup
+
+Adapt = Literal["off", "behavior", "reference", "both"]
+LISTENERS = ("monitor", "recorder", "web_view")
+BRIDGE = "mujoco_bridge"
+_NAME = r"/?[A-Za-z_]\w*(?:/[A-Za-z_]\w*)*"
+
+
+class Options(Parameters):
+    """What every way to start the stack takes."""
+
+    robot: str = parameter("strider", "A shipped profile's name, or the path of a profile")
+    task: TaskName = parameter("velocity", TaskStartup.model_fields["task"].description or "")
+    adapt: Adapt = parameter("off", "The adapters that act from the first step: off, behavior, reference or both")
+    control: Control = parameter("effort", "Who closes the PD loop: the host (effort) or the motors (impedance)")
+    namespace: str = parameter("", "The namespace of every node and topic")
+    models: str = parameter("", "Folder of adaptation models; empty for the user's own, or else the profile's")
+    params_file: str = parameter("", "A ROS parameter file for the nodes")
+    record: str = parameter("", "A new folder to record a bag to")
+    resume: bool = parameter(False, "Start from the saved adapted state")
+    state_file: str = parameter("", "Where the adapted state is saved; empty for the user's own folder")
+    view: bool = parameter(False, "Serve the monitor to a browser on this computer")
+    rviz: bool = parameter(False, "Start rviz2 with the monitor's configuration")
+
+    def state_path(self) -> Path:
+        """By default one for each robot, namespace and task. What a simulation learns never reaches a real robot."""
+        if self.state_file:
+            return Path(self.state_file).expanduser().absolute()
+        parts = [load_profile(self.robot).name, *filter(None, self.namespace.split("/"))]
+        parts += ["npz"] if self.task == VELOCITY else [self.task, "npz"]
+        return user_dir() / "adapted" / ("simulated" if isinstance(self, SimOptions) else "real") / ".".join(parts)
+
+    def needs_models(self) -> bool:
+        """With nothing to adapt and no models to observe with, the adapters are not started."""
+        return self.adapt != "off" or self.resume or bool(self.models) or has_models(load_profile(self.robot))
+
+    def remappings(self) -> list[tuple[str, str]]:
+        return []
+
+
+class RobotOptions(Options):
+    """The stack for a hardware driver. A simulation has no `remap`, which could lead its commands to a robot."""
+
+    remap: str = parameter("", "Topic remappings as from:=to, with commas between")
+    driver_launch: str = parameter("", "The driver's own launch file, to include in the namespace")
+
+    def remappings(self) -> list[tuple[str, str]]:
+        return parse_remappings(self.remap)
+
+
+class SimOptions(Options):
+    """The stack with the MuJoCo bridge."""
+
+    adapt: Adapt = parameter("both", Options.model_fields["adapt"].description or "")
+    namespace: str = parameter("sim", Options.model_fields["namespace"].description or "")
+    scenario: str = parameter("nominal", "A shipped scenario's name, or the path of a scenario file")
+    sensors: BridgeSensors = parameter("scenario", BridgeStartup.model_fields["sensors"].description or "")
+    lockstep: bool = parameter(False, "Make the simulation wait for the stack instead of the wall clock")
+    publish_clock: bool = parameter(False, "Publish simulated time on /clock")
+    motion_capture: bool = parameter(False, BridgeStartup.model_fields["motion_capture"].description or "")
+    viewer: bool = parameter(False, "Open MuJoCo's viewer")
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    name: str
+    parameters: dict[str, Any]
+
+    @property
+    def essential(self) -> bool:
+        """Whether the robot cannot walk without this node."""
+        return self.name not in (*ADAPTERS, *LISTENERS)
+
+
+def check_namespace(namespace: str) -> None:
+    if namespace not in ("", "/") and not re.fullmatch(_NAME, namespace, re.ASCII):
+        raise BipedAdaptError(f"namespace '{namespace}' is not a ROS name: use letters, digits, _ and /")
+
+
+def parse_remappings(text: str) -> list[tuple[str, str]]:
+    pairs = []
+    for rule in filter(None, map(str.strip, text.split(","))):
+        if not (match := re.fullmatch(f"({_NAME}):=({_NAME})", rule, re.ASCII)):
+            raise BipedAdaptError(f"remapping '{rule}' must be two ROS names, as joint_states:=/robot/state")
+        pairs.append((match[1], match[2]))
+    return pairs
+
+
+def check(options: Options) -> None:
+    """Open every file that the nodes will, so that a mistake is one error and nothing starts."""
+    check_namespace(options.namespace)
+    options.remappings()
+    driver_launch = options.driver_launch if isinstance(options, RobotOptions) else ""
+    if driver_launch and not Path(driver_launch).expanduser().is_file():
+        raise FileError(driver_launch, "no such launch file")
+    profile = load_profile(options.robot)
+    (Pipeline if options.task == VELOCITY else HandPipeline)(profile)
+    if options.state_path().is_dir():
+        raise FileError(options.state_path(), "is a folder; the adapted state is one file")
+    if options.needs_models():
+        models = load_models(profile, options.models)
+        models.of_task(options.task)
+        LatentMap.load(models)
+    if options.resume:
+        StateFile(options.state_path(), profile, models, options.task).load()
+    if options.record:
+        from biped_adapt.recording.writer import require_unused
+
+        require_unused(Path(options.record).expanduser())
+    if options.rviz and not shutil.which("rviz2"):
+        raise BipedAdaptError("rviz2 is not installed, or ROS is not sourced; view shows the same scene in a browser")
+    if options.params_file:
+        read_parameter_file(Path(options.params_file).expanduser())
+    if isinstance(options, SimOptions):
+        from biped_adapt.evaluation.suite import load_scenario
+        from biped_adapt.sim.driver import check_control
+        from biped_adapt.sim.plant import Plant
+        from biped_adapt.sim.viewer import require_display
+
+        scenario = load_scenario(options.scenario, profile)
+        try:
+            check_control(scenario, options.control)
+        except BipedAdaptError as error:
+            raise FileError(f"scenario {options.scenario}", error) from None
+        Plant(profile, [scenario], [0])
+        if options.viewer:
+            require_display()
+
+
+def node_specs(options: Options) -> list[NodeSpec]:
+    """Each node gets the options that are among its parameters. They outrank the parameter file."""
+    values, specs = options.model_dump() | {"state_file": str(options.state_path())}, []
+    given = read_parameter_file(Path(options.params_file).expanduser()) if options.params_file else {}
+    for name, schemas in SCHEMAS.items():
+        if (name == BRIDGE and not isinstance(options, SimOptions)) or (name == "web_view" and not options.view):
+            continue
+        if name in ADAPTERS and not options.needs_models():
+            continue
+        parameters = {key: values[key] for key in schemas[0].model_fields if key in values}
+        if name in ADAPTERS:
+            parameters["enabled"] = options.adapt in (ADAPTERS[name], "both")
+        if name == BRIDGE and not options.needs_models():
+            parameters["await_adapters"] = False
+        if name == "joint_controller" and values.get("lockstep"):
+            parameters["silence_timeout"] = 0.0  # simulated time may stand still
+        if name == "recorder" and "stamped_cmd_vel" in given.get("policy", {}):  # one topic has one type
+            parameters["stamped_cmd_vel"] = given["policy"]["stamped_cmd_vel"]
+        specs.append(NodeSpec(name, parameters))
+    return specs
+
+
+def rviz_command(options: Options) -> list[str]:
+    """The configuration's topics are relative, and TF is the namespace's own."""
+    rules = [f"__ns:=/{options.namespace.lstrip('/')}", "/tf:=tf", "/tf_static:=tf_static"]
+    configuration = share_dir() / "config" / "monitor.rviz"
+    return ["rviz2", "-d", str(configuration), "--ros-args", *(word for rule in rules for word in ("-r", rule))]

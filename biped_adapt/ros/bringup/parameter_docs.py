@@ -1,0 +1,54 @@
+"""Prints `docs/parameters.md` from the declarations."""
+
+from biped_adapt.robot.parameters import declarations
+from biped_adapt.ros.runtime.settings import SCHEMAS, Startup
+
+_INTRODUCTION = """# Parameters
+
+<!-- Written by `make docs` from the declarations in the source. -->
+
+A change is checked together with the node's other parameters, and logged. A bad value is refused with its reason and
+changes nothing, nor does the rest of an atomic request. Integers are accepted for reals.
+
+| Mark | A change |
+|---|---|
+| none | takes effect at the node's next step |
+| ~ | is ramped in over a second while the robot walks |
+| * | is structural: it is refused while the robot walks, and only `models` can change without a restart |
+
+```sh
+ros2 param set /sim/reference_optimizer enabled false
+ros2 param set /sim/behavior_encoder time_constant 3
+ros2 param describe /sim/behavior_encoder max_offset
+ros2 param dump /sim/behavior_encoder > tuned.yaml
+ros2 param load /sim/behavior_encoder tuned.yaml
+```
+
+To start with other values, give `up --params-file FILE` or the launch argument `params_file:=FILE` an ordinary
+ROS parameter file, such as a dump. Set what has a flag or launch argument,
+such as `robot` and `enabled` (`--adapt`), there instead.
+
+```yaml
+/**/reference_optimizer:
+  ros__parameters:
+    max_correction: 0.3
+```"""
+
+
+def parameter_reference() -> str:
+    lines = [_INTRODUCTION]
+    for node, schemas in SCHEMAS.items():
+        lines += ["", f"## {node}", "", "| Name | Default | Unit | Range | Meaning |", "|---|---|---|---|---|"]
+        for schema in schemas:
+            for entry in declarations(schema):
+                ramped = schema.ramped and isinstance(entry.default, float)
+                mark = "*" if issubclass(schema, Startup) else " ~" * ramped
+                default = str(entry.default).lower()
+                lines.append(
+                    f"| `{entry.name}`{mark} | {default} | {entry.unit} | {entry.range} | {entry.description} |"
+                )
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    print(parameter_reference())

@@ -1,0 +1,130 @@
+"""Starts the graph's processes without ROS's launch system, and leaves none behind."""
+
+import ctypes
+import importlib.util
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from types import TracebackType
+from typing import IO
+
+from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.ros.bringup.graph import BRIDGE, NodeSpec, Options, node_specs, rviz_command
+
+_GRACE_S = 5.0
+_PR_SET_PDEATHSIG = 1
+
+
+def require_ros() -> None:
+    if importlib.util.find_spec("rclpy") is None:
+        raise BipedAdaptError(
+            "rclpy is missing: source your ROS 2 installation, or install this package with its [ros] extra"
+        )
+
+
+def _detach() -> None:
+    """Leave the terminal's process group, and have the kernel end this child if the supervisor is killed outright.
+
+    A session of its own would give the child a scheduling group of its own, in which `lower_priority` does nothing.
+    """
+    os.setpgid(0, 0)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def start_child(command: list[str], log: IO[str] | None = None) -> subprocess.Popen[bytes]:
+    """A process that Ctrl-C does not reach, and that cannot outlive this one."""
+    return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, preexec_fn=_detach)
+
+
+def ros_arguments(spec: NodeSpec, options: Options) -> list[str]:
+    command = ["--ros-args", "-r", f"__ns:=/{options.namespace.lstrip('/')}"]
+    for old, new in options.remappings():
+        command += ["-r", f"{old}:={new}"]
+    if options.params_file:
+        command += ["--params-file", str(Path(options.params_file).expanduser())]
+    for name, value in spec.parameters.items():
+        command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
+    return command
+
+
+class Supervisor:
+    """A context in which the nodes run. `extra` adds parameters, by node."""
+
+    def __init__(
+        self,
+        options: Options,
+        extra: Mapping[str, Mapping[str, object]] | None = None,
+        log: IO[str] | None = None,
+        without: Collection[str] = (),
+    ) -> None:
+        self._options, self._log = options, log
+        specs = [spec for spec in node_specs(options) if spec.name not in without]
+        self._specs = {s.name: NodeSpec(s.name, {**s.parameters, **(extra or {}).get(s.name, {})}) for s in specs}
+        self._ended: set[str] = set()
+        self._rviz: list[subprocess.Popen[bytes]] = []
+        self.processes: dict[str, subprocess.Popen[bytes]] = {}
+
+    def __enter__(self) -> "Supervisor":
+        require_ros()
+        try:
+            for name in self._specs:
+                self.start(name)
+            if self._options.rviz:
+                self._rviz = [start_child(rviz_command(self._options), self._log)]
+        except BaseException:
+            self._stop()
+            raise
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        self._stop()
+
+    def start(self, name: str) -> None:
+        """Start a node that is not running."""
+        self._ended.discard(name)
+        module = [sys.executable, "-m", f"biped_adapt.ros.nodes.{name}"]
+        self.processes[name] = start_child([*module, *ros_arguments(self._specs[name], self._options)], self._log)
+
+    def poll(self) -> list[str]:
+        """News of nodes that have ended. The rest run on, to damp the joints and say why.
+
+        Raises once there is nothing left to run for: no simulated robot, or no node.
+        """
+        news = []
+        for name, process in self.processes.items():
+            if (status := process.poll()) is not None and name not in self._ended:
+                self._ended.add(name)
+                if name == BRIDGE or len(self._ended) == len(self.processes):
+                    raise BipedAdaptError(f"{name} ended with status {status}")
+                outcome = "cannot walk" if self._specs[name].essential else "goes on"
+                news.append(f"{name} ended with status {status}; the robot {outcome} without it")
+        return news
+
+    def require_all(self) -> None:
+        """Raise if any node has ended."""
+        if news := self.poll():
+            raise BipedAdaptError(news[0].split(";")[0])
+
+    @property
+    def missing(self) -> list[str]:
+        """The nodes that have ended and that the robot needs."""
+        return [name for name in sorted(self._ended) if self._specs[name].essential]
+
+    def _stop(self) -> None:
+        children = [*reversed(self.processes.values()), *self._rviz]  # listeners first, so that they know why it ends
+        try:
+            for process in children:
+                process.terminate()
+            deadline = time.monotonic() + _GRACE_S
+            while time.monotonic() < deadline and any(process.poll() is None for process in children):
+                time.sleep(0.02)
+        finally:
+            for process in children:
+                process.kill()
+                process.wait()

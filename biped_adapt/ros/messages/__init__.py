@@ -1,0 +1,1 @@
+"""Topics, their quality of service, and conversions between messages and signals."""

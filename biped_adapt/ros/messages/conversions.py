@@ -1,0 +1,282 @@
+"""Between messages and the signals of one robot. Readers take a message serialized or not; writers serialize."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import Twist, TwistStamped
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import Imu, JointState
+
+from biped_adapt.control.health import Ailment
+from biped_adapt.robot.signals import NO_ORIENTATION, Array, GainAdjustment, PolicyCommand, RobotState, Sensors
+from biped_adapt.ros.messages.wire import BadMessage, Layout, Template, as_bytes, picker
+
+ALL_FIELDS = ("position", "velocity", "effort")
+_ABSURD = 1e5  # in any SI unit; arithmetic on less cannot overflow
+_ABSURD_SPIN, _ABSURD_FORCE = 70.0, 2000.0  # rad/s and m/s^2: beyond the range of any IMU
+_AXES = ["vx", "vy", "yaw_rate"]
+
+
+def _joint_layout(data: bytes) -> tuple[Layout, list[str], dict[str, range]]:
+    layout = Layout(data)
+    layout.text()
+    names = [layout.text() for _ in range(layout.count())]
+    return layout, names, {field: layout.doubles(layout.count()) for field in ALL_FIELDS}
+
+
+class JointCodec:
+    """Reads and writes some fields of one topic's JointState messages, matching the entries by name."""
+
+    optional = ""
+    """The last of the fields, if it may be empty. It then reads as zeros."""
+
+    def __init__(self, topic: str, names: Sequence[str], fields: Sequence[str] = ALL_FIELDS) -> None:
+        self._topic, self._names, self._fields = topic, list(names), fields
+        blank = as_bytes(JointState(name=self._names, **{field: [0.0] * len(names) for field in fields}))
+        self._learn(blank)
+        self._template = Template(blank[: self._layout.offset])  # rclpy leaves bytes behind an empty field
+        self._rows = [self._template.numbers[row[0] : row[-1] + 1] for row in self._places]
+
+    def _learn(self, data: bytes) -> None:
+        """Find the place of each wanted value, or -1, and say why one has none."""
+        self._layout, names, given = _joint_layout(data)
+        self._places = np.full((len(self._fields), len(self._names)), -1)
+        unusable = [name for name in self._names if names.count(name) != 1]
+        problems = [f"{'repeats' if name in names else 'lacks'} joint '{name}'" for name in unusable]
+        self._zeros = (0.0,) * len(self._names) if self.optional and not given[self.optional] else ()
+        for row, field in zip(self._places[: -1 if self._zeros else None], self._fields, strict=False):
+            if len(given[field]) == len(names):
+                row[:] = [given[field][names.index(name)] if name not in unusable else -1 for name in self._names]
+            else:
+                problems.append(f"has {len(names)} names but {len(given[field])} values of {field}")
+        self._problem = f"{self._topic} {problems[0]}" if problems else ""
+        self._picker = picker(self._places.ravel().tolist()[: self._places.size - len(self._zeros)])
+
+    def _pick(self, message: Any) -> tuple[float, ...]:
+        data = as_bytes(message)
+        if not self._layout.fits(data):
+            self._learn(data)
+        return self._picker(data) + self._zeros
+
+    def read_flat(self, message: Any) -> tuple[float, ...]:
+        """One field after the other, in this codec's order. Other joints in the message are ignored."""
+        values = self._pick(message)
+        if self._problem:
+            raise BadMessage(self._problem)
+        if not math.hypot(*values) < _ABSURD:
+            raise BadMessage(f"{self._topic} holds a non-finite or absurd value")
+        return values
+
+    def read(self, message: Any) -> Array:
+        """The same with a row per field."""
+        return np.array(self.read_flat(message)).reshape(self._places.shape)
+
+    def salvage(self, message: Any) -> Array:
+        """What there is of a message that `read` refuses, with NaN for the rest."""
+        try:
+            return np.reshape(self._pick(message), self._places.shape)
+        except BadMessage:
+            return np.full(self._places.shape, np.nan)
+
+    def write(self, stamp: int, *rows: Array) -> bytes:
+        for place, row in zip(self._rows, rows, strict=True):
+            place[:] = row
+        return self._template.stamped(stamp)
+
+
+class SensorCodec(JointCodec):
+    """A driver's joint_states."""
+
+    optional = "effort"
+
+    def __init__(self, names: Sequence[str]) -> None:
+        super().__init__("joint_states", names)
+
+
+class DriveCodec(JointCodec):
+    """`position` is the wanted velocity, `velocity` what the policy was given, `effort` the gait phase."""
+
+    def __init__(self, topic: str) -> None:
+        super().__init__(topic, _AXES)
+
+    def read_drive(self, message: Any) -> PolicyCommand:
+        rows = self.read(message)
+        return PolicyCommand(rows[:1], rows[1:2], rows[2, :1])
+
+    def write_drive(self, stamp: int, told: PolicyCommand) -> bytes:
+        return self.write(stamp, told.wanted, told.command, told.phase)
+
+
+class AdjustmentCodec(JointCodec):
+    """`position` is the factor on kp, `velocity` the factor on kd, `effort` the target offset in radians."""
+
+    def read_adjustment(self, message: Any) -> GainAdjustment:
+        rows = self.read(message)
+        kp, kd, offset = rows.tolist()
+        if min(kp + kd) < 0.6 or max(kp + kd) > 1.7 or max(map(abs, offset)) > 0.2:
+            raise BadMessage(f"{self._topic} is beyond what behavior_encoder can ask for")
+        return GainAdjustment(np.log(rows[:1]), np.log(rows[1:2]), rows[2:])
+
+    def write_adjustment(self, stamp: int, change: GainAdjustment) -> bytes:
+        return self.write(stamp, np.exp(change.log_kp), np.exp(change.log_kd), change.offset)
+
+
+class GaitCodec(JointCodec):
+    """`position` is each joint's RMS difference from the simulated gait, and then the point of the latent map."""
+
+    def __init__(self, topic: str, names: Sequence[str]) -> None:
+        super().__init__(topic, [*names, *(f"latent/{axis}" for axis in "xyz")], ["position"])
+
+    def read_gait(self, message: Any) -> tuple[Array, Array]:
+        """The point, and the joints' differences."""
+        row = self.read(message)[0]
+        return row[-3:], row[:-3]
+
+
+class PostureCodec(JointCodec):
+    """The state that needs no filter. `position` is the joints' and the base's quaternion, `velocity` their rates."""
+
+    def __init__(self, topic: str, names: Sequence[str]) -> None:
+        super().__init__(topic, [*names, *(f"base/{axis}" for axis in "wxyz")], ("position", "velocity"))
+        self._unknown = np.full((1, max(len(names), 3)), np.nan)
+
+    def read_state(self, message: Any) -> RobotState:
+        rows, unknown = self.read(message), self._unknown
+        joints = rows[:1, :-4], rows[1:, :-4], unknown
+        return RobotState(*joints, rows[:1, -4:], rows[1:, -3:], unknown[:, :3], unknown[:, :3], unknown[:, :2])
+
+    def write_posture(self, stamp: int, sensors: Sensors, orientation: Array, angular_b: Array) -> bytes:
+        position, velocity = self._rows
+        position[:-4], position[-4:] = sensors.position[0, -1], orientation
+        velocity[:-4], velocity[-3:] = sensors.velocity[0, -1], angular_b
+        return self._template.stamped(stamp)
+
+
+class FixedCodec:
+    """For a message that is some frame ids and then `size` doubles, of which `picks` count."""
+
+    def __init__(self, blank: Any, frames: int, size: int, picks: Sequence[int]) -> None:
+        self._frames, self._size, self._picks = frames, size, np.array(picks)
+        data = as_bytes(blank)
+        self._learn(data)
+        self._template, self._written = Template(data[: self._layout.offset]), self._places
+
+    def _learn(self, data: bytes) -> None:
+        layout = Layout(data)
+        for _ in range(self._frames):
+            layout.text()
+        self._places, self._layout = layout.doubles(self._size).start + self._picks, layout
+        self._picker = picker(self._places.tolist())
+
+    def row(self, message: Any) -> tuple[float, ...]:
+        """Unchecked."""
+        data = as_bytes(message)
+        if not self._layout.fits(data):
+            self._learn(data)
+        return self._picker(data)
+
+    def write(self, stamp: int, *parts: Array) -> bytes:
+        """`parts` make up a `row`."""
+        self._template.numbers[self._written] = np.concatenate(parts, axis=None)
+        return self._template.stamped(stamp)
+
+
+class ImuCodec(FixedCodec):
+    """A row is orientation, angular velocity and specific force. With no orientation (REP 145), that is four zeros."""
+
+    def __init__(self, frame: str = "") -> None:
+        blank = Imu()
+        blank.header.frame_id = frame
+        super().__init__(blank, 1, 37, [3, 0, 1, 2, 13, 14, 15, 25, 26, 27, 4])
+
+    def row(self, message: Any) -> tuple[float, ...]:
+        """An orientation that is merely left at zero is told from none by a length that no quaternion has."""
+        values = super().row(message)
+        if values[10] == NO_ORIENTATION:
+            return 0.0, 0.0, 0.0, 0.0, *values[4:10]
+        return values[:10] if any(values[:4]) else (2.0, *values[1:10])
+
+    def write(self, stamp: int, *parts: Array) -> bytes:
+        return super().write(stamp, *parts, np.array(0.0 if np.ravel(parts[0])[:4].any() else NO_ORIENTATION))
+
+    def read(self, message: Any) -> tuple[float, ...]:
+        values = self.row(message)
+        if not (math.hypot(*values[:7]) < _ABSURD_SPIN and math.hypot(*values[7:]) < _ABSURD_FORCE):
+            raise BadMessage("imu holds a non-finite or absurd value")
+        if any(values[:4]) and abs(math.hypot(*values[:4]) - 1) > 0.05:
+            raise BadMessage(
+                "imu's orientation is not a unit quaternion; if it has none, orientation_covariance[0] is -1"
+            )
+        return values
+
+
+class OdometryCodec(FixedCodec):
+    """A row is position, orientation, linear and angular velocity."""
+
+    def __init__(self, topic: str = "odom", base_link: str = "") -> None:
+        self._topic, blank = topic, Odometry(child_frame_id=base_link)
+        blank.header.frame_id = "odom"
+        super().__init__(blank, 2, 85, [0, 1, 2, 6, 3, 4, 5, *range(43, 49)])
+
+    def read(self, message: Any) -> tuple[Array, Array, Array, Array]:
+        """Each part with a batch axis."""
+        values = self.row(message)
+        if not math.hypot(*values) < _ABSURD**2:  # a map's coordinates can be large
+            raise BadMessage(f"{self._topic} holds a non-finite or absurd value")
+        if abs(math.hypot(*values[3:7]) - 1) > 0.05:
+            raise BadMessage(f"{self._topic}'s orientation is not a unit quaternion")
+        row = np.array([values])
+        return row[:, :3], row[:, 3:7], row[:, 7:10], row[:, 10:]
+
+
+class EstimateCodec(OdometryCodec):
+    """The estimator's odom, whose twist has the variance of the linear velocity."""
+
+    def __init__(self, base_link: str = "") -> None:
+        super().__init__("odom", base_link)
+        self._variance = FixedCodec(Odometry(), 2, 85, [49])
+        self._variances = self._written[0] + np.array([49, 56, 63])
+
+    def write_state(self, stamp: int, state: RobotState) -> bytes:
+        self._template.numbers[self._variances] = state.uncertainty[0] ** 2
+        return self.write(
+            stamp, state.base_position_w, state.orientation, state.linear_velocity_b, state.angular_velocity_b
+        )
+
+    def read_state(self, odom: Any, joints: Array, foot_load: Array) -> RobotState:
+        position_w, orientation, linear_b, angular_b = self.read(odom)
+        base, spread = (orientation, angular_b, linear_b, position_w), np.sqrt(np.abs(self._variance.row(odom)))
+        return RobotState(joints[:1], joints[1:2], joints[2:], *base, foot_load, spread)
+
+
+class CommandCodec(FixedCodec):
+    """A row is the (vx, vy, yaw rate) of a TwistStamped."""
+
+    def __init__(self, frame: str = "") -> None:
+        blank = TwistStamped()
+        blank.header.frame_id = frame
+        super().__init__(blank, 1, 6, [0, 1, 5])
+
+
+def read_twist(twist: Twist) -> Array:
+    return np.array([[twist.linear.x, twist.linear.y, twist.angular.z]])
+
+
+def write_twist(command: Array) -> Twist:
+    twist = Twist()
+    twist.linear.x, twist.linear.y, twist.angular.z = command.astype(float).tolist()
+    return twist
+
+
+def write_health(ailment: Ailment | None) -> DiagnosticStatus:
+    if ailment is None:
+        return DiagnosticStatus(level=DiagnosticStatus.OK)
+    level = DiagnosticStatus.ERROR if ailment.fatal else DiagnosticStatus.WARN
+    return DiagnosticStatus(level=level, name=ailment.sensor, message=ailment.text)
+
+
+def read_health(status: DiagnosticStatus) -> Ailment | None:
+    return Ailment(status.name, status.message, status.level == DiagnosticStatus.ERROR) if status.name else None

@@ -1,0 +1,39 @@
+"""Subscriptions that are emptied in batches. A listener that woke for each message would cost several times more."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+from biped_adapt.ros.messages.topics import Topic
+
+
+class Inbox:
+    """The subscriptions belong to a hidden node that no executor serves."""
+
+    def __init__(self, owner: Node, purpose: str = "inbox") -> None:
+        name = f"_{owner.get_name()}_{purpose}"
+        self._node = Node(
+            name, cli_args=["--ros-args", "-r", f"__node:={name}"], enable_rosout=False, start_parameter_services=False
+        )
+        self._subscriptions: dict[Topic, Any] = {}
+
+    def add(self, topic: Topic, depth: int) -> None:
+        """Streams are best effort, so that a listener that is slow or stuck holds up no publisher."""
+        qos = QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+        if topic.latched:
+            qos.reliability, qos.durability = ReliabilityPolicy.RELIABLE, topic.subscriber_qos.durability
+        self._subscriptions[topic] = self._node.create_subscription(topic.type, topic.name, print, qos, raw=True)
+
+    def take(self, topic: Topic) -> Iterator[tuple[int, int, bytes]]:
+        """When each waiting message arrived and was sent, in wall-clock nanoseconds, and its bytes."""
+        with (handle := self._subscriptions[topic].handle):
+            while (taken := handle.take_message(topic.type, True)) is not None:
+                data, info = taken
+                arrived = info["received_timestamp"] or time.time_ns()  # not every middleware fills these in
+                yield arrived, info["source_timestamp"] or arrived, data
+
+    def close(self) -> None:
+        self._node.destroy_node()

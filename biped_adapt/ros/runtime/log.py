@@ -1,0 +1,51 @@
+"""A node's log, written by a thread of its own so that a full pipe or a slow disk cannot stall control.
+
+rclpy's logger writes to the terminal and to a file from the calling thread, with the interpreter locked.
+"""
+
+import contextlib
+import os
+import queue
+import threading
+
+from rcl_interfaces.msg import Log
+from rclpy.node import Node
+
+from biped_adapt.ros.messages import topics
+
+_NAMES = {Log.INFO: "INFO", Log.WARN: "WARN", Log.ERROR: "ERROR"}
+
+
+class BackgroundLog:
+    """Lines go to standard error and to `/rosout`. When the reader falls far behind, they are dropped."""
+
+    def __init__(self, node: Node) -> None:
+        self._name, self._clock = node.get_logger().name, node.get_clock()
+        self._publisher = node.create_publisher(topics.ROSOUT.type, topics.ROSOUT.name, topics.ROSOUT_QOS)
+        self._lines: queue.Queue[Log | None] = queue.Queue(maxsize=1000)
+        self._thread = threading.Thread(target=self._write, daemon=True)
+        self._thread.start()
+
+    def info(self, text: str) -> None:
+        self._put(Log(level=Log.INFO, msg=text))
+
+    def warning(self, text: str) -> None:
+        self._put(Log(level=Log.WARN, msg=text))
+
+    def error(self, text: str) -> None:
+        self._put(Log(level=Log.ERROR, msg=text))
+
+    def close(self) -> None:
+        self._put(None)
+        self._thread.join(1.0)
+
+    def _put(self, line: Log | None) -> None:
+        with contextlib.suppress(queue.Full):
+            self._lines.put_nowait(line)
+
+    def _write(self) -> None:
+        while (line := self._lines.get()) is not None:
+            line.name, line.stamp = self._name, self._clock.now().to_msg()
+            self._publisher.publish(line)
+            with contextlib.suppress(OSError):
+                os.write(2, f"[{_NAMES[line.level]}] {self._name}: {line.msg}\n".encode())

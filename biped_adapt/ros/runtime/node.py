@@ -1,0 +1,143 @@
+"""What every node of the stack has: a profile, declared parameters, and diagnostics."""
+
+import time
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import Executor
+from rclpy.node import Node
+from rclpy.publisher import Publisher
+from rclpy.subscription import Subscription
+from rclpy.task import Future
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+
+from biped_adapt.control.modes import Mode
+from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.robot.profile import load_profile
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.topics import Topic
+from biped_adapt.ros.messages.wire import BadMessage, native
+from biped_adapt.ros.runtime.log import BackgroundLog
+from biped_adapt.ros.runtime.scheduling import schedule
+from biped_adapt.ros.runtime.settings import Startup
+from biped_adapt.ros.runtime.tuning import Tunable, Tuning, declare
+
+S = TypeVar("S", bound=Startup)
+OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+Status = tuple[bytes, str, dict[str, object]]
+_WARN_EVERY_S = 5.0
+
+
+class StackNode(Node, Generic[S]):
+    def __init__(self, name: str, startup: type[S]) -> None:
+        super().__init__(name, enable_rosout=False)
+        self.log = BackgroundLog(self)
+        self.mode = ""
+        self.stopping_since: int | None = None
+        """The wall time at which the process was told to end."""
+        self._warning, self._warned_at = "", -_WARN_EVERY_S
+        self._steps, self._counted_from = 0, time.monotonic()
+        self._never = Future()
+        self.startup = declare(self, startup, "structural: never changes while walking")
+        self.profile = load_profile(self.startup.robot)
+        self._denials = schedule(self.startup.realtime_priority, self.startup.cpu_affinity)
+        for denial in self._denials:
+            self.log.warning(denial)
+        self._diagnostics = self.advertise(topics.DIAGNOSTICS)
+        self.every(1.0, self.report)
+
+    def tune(self, *tunables: Tunable) -> None:
+        """Make the `params` of these objects ROS parameters. Every node calls it once."""
+        self._tuning = Tuning(self, self.log, self.startup, tunables, self.restructure)
+        self.listen(topics.MODE, self._on_mode)
+
+    def restructure(self, changes: dict[str, Any]) -> None:
+        """Take new values of structural parameters while the robot is not walking, or raise."""
+        raise BipedAdaptError(f"{next(iter(changes))} is structural: restart {self.get_name()} to change it")
+
+    def _on_mode(self, message: String) -> None:
+        self.mode = message.data
+        self._tuning.see_mode(self.mode == Mode.WALK)
+        self.on_mode(self.mode)
+
+    def on_mode(self, mode: str) -> None:
+        """Called with each mode that joint_controller announces."""
+
+    def advertise(self, topic: Topic) -> Publisher:
+        return self.create_publisher(topic.type, topic.name, topic.publisher_qos)
+
+    def listen(self, topic: Topic, callback: Callable[[Any], None]) -> Subscription:
+        """A stream's messages arrive serialized. One that the callback finds bad is dropped, with a warning."""
+        raw = topic.stream
+
+        def guarded(message: Any) -> None:
+            try:
+                callback(native(message, topic.type) if raw else message)
+            except BadMessage as error:
+                self.warn(str(error))
+
+        return self.create_subscription(topic.type, topic.name, guarded, topic.subscriber_qos, raw=raw)
+
+    def listen_for_estop(self, callback: Callable[[Any], None]) -> None:
+        """With every kind of subscription: this one message must not be lost, nor missed by a node that starts late."""
+        for qos in (topics.LATCHED, topics.RELIABLE, topics.BEST_EFFORT):
+            self.create_subscription(topics.ESTOP.type, topics.ESTOP.name, callback, qos)
+
+    def serve(self, name: str, action: Callable[[], str]) -> None:
+        """A Trigger service that answers with what `action` returns, or refuses with what it raises."""
+
+        def answer(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+            try:
+                response.message, response.success = action(), True
+            except BipedAdaptError as refusal:
+                response.message = str(refusal)
+            return response
+
+        self.create_service(Trigger, name, answer)
+
+    def every(self, period_s: float, callback: Callable[[], None]) -> None:
+        """A wall-clock timer. Control runs on stamps, so `use_sim_time` changes nothing."""
+        self.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def publishers_of(self, topic: Topic) -> int:
+        return self.count_publishers(self.resolve_topic_name(topic.name))
+
+    def warn(self, text: str) -> None:
+        """Goes out with the next report, so that a stream of bad messages costs little."""
+        self._warning = text
+
+    def count_step(self, stamp: int | None = None) -> None:
+        """A node with ramped parameters gives the step's stamp."""
+        self._steps += 1
+        if stamp is not None:
+            self._tuning.advance(stamp)
+
+    def status(self) -> Status:
+        """The level, message and values of this node's diagnostics."""
+        return OK, "running", {}
+
+    def report(self) -> None:
+        level, message, values = self.status()
+        now = time.monotonic()
+        values["rate_hz"] = round(self._steps / max(now - self._counted_from, 1e-3), 1)
+        self._steps, self._counted_from = 0, now
+        if self._warning and now - self._warned_at >= _WARN_EVERY_S:
+            self._warned_at = now
+            self.log.warning(self._warning)
+        if warnings := list(filter(None, [self._warning, *self._denials])):
+            level, message, self._warning = max(level, WARN), "; ".join([message, *warnings]), ""
+        entries = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
+        status = DiagnosticStatus(level=level, name=self.get_fully_qualified_name(), message=message, values=entries)
+        array = DiagnosticArray(status=[status])
+        array.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(array)
+
+    def run_once(self, executor: Executor) -> None:
+        """Work for a moment. A `spin()` without a timeout would never see a signal."""
+        executor.spin_until_future_complete(self._never, timeout_sec=0.1)
+
+    def close(self) -> None:
+        """Release what the node holds besides ROS entities."""

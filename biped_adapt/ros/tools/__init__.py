@@ -1,0 +1,1 @@
+"""Programs that operate or measure a graph."""

@@ -1,0 +1,105 @@
+"""Plays the operator in the demo: sends the commands, and switches adaptation on halfway."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PoseStamped
+from nav_msgs.msg import Odometry
+from std_msgs.msg import Float32
+
+from biped_adapt.control.modes import Mode
+from biped_adapt.evaluation.comparison import Comparison
+from biped_adapt.evaluation.hand_comparison import HandComparison
+from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.robot.rotations import planar_velocity
+from biped_adapt.robot.signals import ADAPTERS, Array
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.conversions import OdometryCodec, write_twist
+from biped_adapt.ros.messages.hand_messages import PointCodec, write_path
+from biped_adapt.ros.messages.wire import stamp_of
+from biped_adapt.ros.tools.operator import Operator
+
+_SHOW_EVERY_S = 0.2
+
+
+def _command_velocity(operator: Operator, comparison: Comparison, deviation: list[float]) -> None:
+    commands, odometry = operator.publisher(topics.CMD_VEL), OdometryCodec(topics.TRUE_ODOM.name)
+
+    def on_truth(message: Odometry) -> None:
+        if operator.mode == Mode.WALK and not comparison.done:
+            commands.publish(write_twist(comparison.commands[min(comparison.steps + 1, len(comparison.commands) - 1)]))
+            comparison.add(planar_velocity(*odometry.read(message)[1:])[0], deviation[0])
+
+    operator.listen(topics.TRUE_ODOM, on_truth)
+
+
+def _command_hand(operator: Operator, comparison: HandComparison, deviation: list[float]) -> None:
+    """The path starts where the hand is once the policy has stepped."""
+    paths, points = operator.publisher(topics.EE_PATH), PointCodec(topics.TRUE_EE.name)
+    start: list[Array] = []
+
+    def on_truth(message: PoseStamped) -> None:
+        time, hand_w = stamp_of(message) * 1e-9, points.read(message)[0]
+        if not start and deviation[0] and paths.get_subscription_count():
+            start.append(hand_w)
+            paths.publish(write_path(comparison.rows[::2] + np.array([time, *hand_w])))
+        if start:
+            comparison.add(hand_w - start[0], deviation[0])
+
+    operator.listen(topics.TRUE_EE, on_truth)
+
+
+def conduct(operator: Operator, comparison: Comparison | HandComparison, show: Callable[[], None]) -> None:
+    """Fill `comparison` from a simulated graph that starts with both adapters off."""
+    deviation, faults = [0.0], list[str]()
+
+    def on_deviation(message: Float32) -> None:
+        deviation[0] = message.data
+
+    def on_diagnostics(message: DiagnosticArray) -> None:
+        faults.extend(status.message for status in message.status if status.level == status.ERROR)
+
+    def walk_until(step: int) -> None:
+        while comparison.steps < step:
+            goal = min(step, comparison.steps + round(_SHOW_EVERY_S / comparison.profile.period))
+            operator.wait(lambda goal=goal: faults or comparison.steps >= goal, "the robot to walk")  # type: ignore[misc]
+            if faults:
+                raise BipedAdaptError(f"the walk ended in a {faults[0]}")
+            show()
+
+    if isinstance(comparison, Comparison):
+        _command_velocity(operator, comparison, deviation)
+    else:
+        _command_hand(operator, comparison, deviation)
+    operator.listen(topics.DEVIATION, on_deviation)
+    operator.listen(topics.DIAGNOSTICS, on_diagnostics)
+    walk_until(comparison.half)
+    for node in ADAPTERS:
+        operator.set_parameters(node, enabled=True)
+    walk_until(comparison.length)
+
+
+def _view_reports(operator: Operator, key: str) -> list[str]:
+    """One of web_view's diagnostic values, once there is one. The list grows with each report."""
+    values: list[str] = []
+
+    def on_diagnostics(message: DiagnosticArray) -> None:
+        values.extend(entry.value for status in message.status for entry in status.values if entry.key == key)
+
+    operator.listen(topics.DIAGNOSTICS, on_diagnostics)
+    operator.wait(lambda: values, "web_view")
+    return values
+
+
+def linger(operator: Operator, announce: Callable[[], None]) -> None:
+    """Keep the graph up for as long as a browser shows it."""
+    browsers = _view_reports(operator, "browsers")
+    if browsers[-1] != "0":
+        announce()
+        operator.wait(lambda: browsers[-3:] == ["0"] * 3, "the page to be closed", math.inf)
+
+
+def page_address(operator: Operator) -> str:
+    return _view_reports(operator, "url")[0]

@@ -1,0 +1,54 @@
+"""Records a walk of the simulated graph, with adaptation off, as fast as the computer allows."""
+
+from pathlib import Path
+
+from nav_msgs.msg import Odometry
+
+from biped_adapt.control.modes import Mode
+from biped_adapt.evaluation.rollout import scripted_commands
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import ADAPTERS, Array
+from biped_adapt.ros.bringup.graph import BRIDGE, SimOptions
+from biped_adapt.ros.bringup.isolation import isolated_domain
+from biped_adapt.ros.bringup.supervisor import Supervisor
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.conversions import write_twist
+from biped_adapt.ros.tools.operator import Operator
+
+_PATIENCE_S = 1800.0
+
+
+def record_walk(profile: Profile, scenario: Path, script: Array, seconds: float, seed: int, bag: Path) -> bool:
+    """Returns whether the robot stayed up. The nodes' log goes beside the bag."""
+    options = SimOptions(
+        robot=str(profile.path),
+        scenario=str(scenario),
+        adapt="off",
+        control="impedance",
+        lockstep=True,
+        record=str(bag),
+    )
+    commands, sent = scripted_commands([script], profile.period, round(seconds / profile.period))[0], 0
+    extra: dict[str, dict[str, object]] = {
+        BRIDGE: {"seed": seed},
+        "recorder": {"fault_folder": str(bag.parent)},
+    }
+    with (
+        bag.with_suffix(".log").open("w") as log,
+        isolated_domain(),
+        Supervisor(options, extra, log, without=["monitor", *ADAPTERS]) as graph,
+        Operator(options.namespace, graph.require_all) as operator,
+    ):
+        publisher = operator.publisher(topics.CMD_VEL)
+
+        def on_step(_: Odometry) -> None:
+            nonlocal sent
+            if operator.mode == Mode.WALK and sent < len(commands):
+                publisher.publish(write_twist(commands[sent]))
+                sent += 1
+
+        operator.listen(topics.ODOM, on_step)
+        operator.wait(lambda: sent, "the walk to start")
+        operator.set_parameters(BRIDGE, speed=100.0)
+        operator.wait(lambda: sent == len(commands) or operator.mode == Mode.FAULT, "the walk", _PATIENCE_S)
+    return sent == len(commands)
