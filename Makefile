@@ -52,7 +52,7 @@ test-launch:
 
 test-browser: setup-train
 	$(BIN)/pip install --quiet playwright
-	$(BIN)/python -m pytest test/graph/browser_test.py
+	$(BIN)/python -m pytest test/ros/graph/browser_test.py
 
 docs: setup
 	$(BIN)/python -m biped_adapt.ros.bringup.parameter_docs > docs/parameters.md

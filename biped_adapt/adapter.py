@@ -2,32 +2,32 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
-from biped_adapt.adaptation.memory import Snapshots, StateFile
-from biped_adapt.adaptation.reference import ReferenceAdapter
-from biped_adapt.adaptation.task import ReferenceParameters
-from biped_adapt.control.estimator import StateEstimator
-from biped_adapt.control.joint_pd import JointPD
+from biped_adapt.adaptation.stage import Adapting
+from biped_adapt.adaptation.state_file import StateFile
+from biped_adapt.adaptation.task_loop import ReferenceParameters
 from biped_adapt.control.policy import PolicyParameters, Steering
 from biped_adapt.control.safety import MAX_TILT_RAD, tilt
 from biped_adapt.control.sampling import GAP_S
-from biped_adapt.pipeline import has_models, load_models
+from biped_adapt.pipeline import Pipeline, has_models, load_models
 from biped_adapt.robot.errors import BipedAdaptError, unknown
-from biped_adapt.robot.profile import load_profile
+from biped_adapt.robot.profile import Profile, load_profile
 from biped_adapt.robot.signals import (
     ADAPTERS,
+    AXES,
     HALTED,
     Array,
-    GainAdjustment,
     Memory,
     PolicyCommand,
     RobotState,
     Sensors,
 )
+from biped_adapt.tasks import VELOCITY
 
 _CHOICES = ("off", "behavior", "reference", "both")
 
@@ -83,6 +83,26 @@ def _unit(orientation: Array) -> Array:
     return orientation / norms
 
 
+class _CallersPolicy:
+    """The acting stage as far as the command. The caller runs the policy, so the targets here are only offsets."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._steering, self._limits = Steering(profile), PolicyParameters()
+        self.phase: Array | None = None
+
+    def reset(self, batch: int) -> None:
+        self._steering.reset(batch)
+
+    def see(self, time: float, state: RobotState) -> None:
+        pass
+
+    def step(
+        self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array
+    ) -> tuple[Array, PolicyCommand]:
+        told = self._steering.step(state, cmd_vel, correction, self._limits, veto)
+        return np.zeros_like(state.position), told if self.phase is None else replace(told, phase=self.phase)
+
+
 class Adapter:
     """Call `step` once per policy period, before the policy. Joints are in the order of `joint_names`.
 
@@ -95,29 +115,27 @@ class Adapter:
         if adapt not in _CHOICES:
             raise BipedAdaptError(unknown("adapt", adapt, _CHOICES))
         self._profile = profile = load_profile(robot)
-        self.joint_names, self.period, self._limits = list(profile.joint_names), profile.period, PolicyParameters()
-        self._estimator, self._steering, self._joint_pd = StateEstimator(profile), Steering(profile), JointPD(profile)
-        self._adapters: dict[str, BehaviorAdapter | ReferenceAdapter] = {}
+        self.joint_names, self.period = list(profile.joint_names), profile.period
         self._models = load_models(profile, models) if adapt != "off" or models or has_models(profile) else None
+        self._resumed = self._state_file(resume).load() if resume else {}
+        self._stages: dict[str, Adapting[Any]] = {}
         if self._models is not None:
             gains, commands = (adapt in (name, "both") for name in ("behavior", "reference"))
-            self._behavior = BehaviorAdapter(profile, self._models, BehaviorParameters(enabled=gains))
-            self._reference = ReferenceAdapter(profile, self._models, ReferenceParameters(enabled=commands))
-            self._adapters = {"behavior": self._behavior, "reference": self._reference}
-        self._resumed = self._state_file(resume).load() if resume else {}
-        self._snapshots = {name: Snapshots(profile.period) for name in self._adapters}
+            behavior = BehaviorAdapter(profile, self._models, BehaviorParameters(enabled=gains))
+            reference = VELOCITY.reference(profile, self._models, ReferenceParameters(enabled=commands))
+            self._stages["behavior"] = Adapting(behavior, self.period, self._resumed)
+            self._stages["reference"] = Adapting(reference, self.period, self._resumed)
+        self._policy = _CallersPolicy(profile)
+        self._pipeline = Pipeline(
+            profile, self._stages.get("behavior"), self._stages.get("reference"), actor=self._policy
+        )
         self.reset()
 
     def reset(self) -> None:
         """Call it whenever the policy starts anew."""
-        for part in (self._estimator, self._steering, self._joint_pd):
-            part.reset(1)
-        for adapter in self._adapters.values():
-            adapter.reset(1)
-            adapter.recall(self._resumed)
-        self._correction: Array | None = None
+        self._pipeline.reset(1)
         self._time: float | None = None
-        self._request, self._faulted = GainAdjustment.none(1, len(self.joint_names)), False
+        self._faulted = False
 
     def step(
         self,
@@ -143,22 +161,20 @@ class Adapter:
         signals = [_samples("position", position, joints), _samples("velocity", velocity, joints)]
         signals += [_unless_absent("effort", effort, joints), _unit(_unless_absent("orientation", orientation, 4))]
         signals += [_samples("gyro", gyro, 3), _samples("acceleration", acceleration, 3)]
-        wanted, count = _samples("command", command, 3)[-1:], max(map(len, signals))
+        wanted, count = _samples("command", command, len(AXES))[-1:], max(map(len, signals))
         clock = None if phase is None else _samples("phase", phase, 1)[-1]
         if any(len(rows) not in (1, count) for rows in signals):
             raise BipedAdaptError(f"the sensors have different numbers of samples: {[len(rows) for rows in signals]}")
         dt = np.full(count, self._elapse(time) / count)
 
-        state = self._estimator.step(
-            Sensors(dt, *(np.broadcast_to(rows, (1, count, rows.shape[1])) for rows in signals))
-        )
-        told = self._steering.step(state, wanted, self._correction, self._limits, np.array([HALTED if halt else ""]))
-        if clock is not None and self._profile.file.policy.clocked:
-            told = replace(told, phase=clock % (2 * np.pi))
-        applied = self._joint_pd.adjustment
-        motors = self._joint_pd.step(np.zeros_like(state.position), self._request)
-        deviation, guard = self._adapt(state, told, applied)
-        outputs = (told.command, motors.kp, motors.kd, motors.position, state.linear_velocity_b)
+        sensors = Sensors(dt, *(np.broadcast_to(rows, (1, count, rows.shape[1])) for rows in signals))
+        self._policy.phase = clock % (2 * np.pi) if clock is not None and self._profile.file.policy.clocked else None
+        step = self._pipeline.step(sensors, wanted, np.array([HALTED if halt else ""]))
+        state, motors, deviation, guard = step.state, step.motors, np.nan, dict.fromkeys(ADAPTERS.values(), "no models")
+        if self._stages:
+            deviation = float(self._stages["behavior"].adapter.encoding.deviation[0])
+            guard = {name: stage.guard for name, stage in self._stages.items()}
+        outputs = (step.told.command, motors.kp, motors.kd, motors.position, state.linear_velocity_b)
         command, kp, kd, offset, linear_velocity = (rows[0].copy() for rows in outputs)
         uncertainty = float(state.uncertainty[0])
         return Adapted(command, kp, kd, offset, linear_velocity, deviation, guard, uncertainty, *self._judge(state))
@@ -166,8 +182,8 @@ class Adapter:
     def save(self, path: str | Path) -> None:
         """Write what was learned, for `resume` or for `biped-adapt up --resume --state-file`."""
         memory: Memory = dict(self._resumed)
-        for snapshots in self._snapshots.values():
-            memory |= snapshots.latest
+        for stage in self._stages.values():
+            memory |= stage.snapshots.latest
         self._state_file(path).save(memory)
 
     def _elapse(self, time: float | None) -> float:
@@ -179,28 +195,17 @@ class Adapter:
         self._time = now
         return min(span, GAP_S)
 
-    def _adapt(self, state: RobotState, told: PolicyCommand, applied: GainAdjustment) -> tuple[float, dict[str, str]]:
-        """Returns the deviation and the guard."""
-        if not self._adapters:
-            return np.nan, dict.fromkeys(ADAPTERS.values(), "no models")
-        self._correction = self._reference.step(state, told, applied)
-        self._request = self._behavior.step(state, told)
-        for name, adapter in self._adapters.items():
-            self._snapshots[name].see(adapter)
-        guard = {n: a.authority.reason() if a.params.enabled else "observing" for n, a in self._adapters.items()}
-        return float(self._behavior.encoding.deviation[0]), guard
-
     def _judge(self, state: RobotState) -> tuple[str, bool]:
         """Returns the problem, and whether it is a fault."""
-        ailment = self._estimator.health.ailment()
+        ailment = self._pipeline.estimation.estimator.health.ailment()
         problem, fault = (ailment.text, ailment.fatal) if ailment else ("", False)
         if not fault and tilt(state.orientation[0]) > MAX_TILT_RAD:
             problem, fault = "the robot is down: its base is tilted too far", True
         if fault and not self._faulted:
-            for snapshots in self._snapshots.values():
-                snapshots.distrust_recent()
+            for stage in self._stages.values():
+                stage.snapshots.distrust_recent()
         self._faulted = fault
         return problem, fault
 
     def _state_file(self, path: str | Path) -> StateFile:
-        return StateFile(Path(path).expanduser(), self._profile, self._models or load_models(self._profile))
+        return VELOCITY.state_file(Path(path).expanduser(), self._profile, self._models or load_models(self._profile))

@@ -10,9 +10,9 @@ import onnxruntime
 from scipy.spatial.transform import Rotation
 
 from biped_adapt import Adapter
-from biped_adapt.evaluation.suite import load_scenario
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.signals import MotorCommand
+from biped_adapt.sim.catalog import load_scenario
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.sensors import SensorModel
 

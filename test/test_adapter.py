@@ -10,13 +10,13 @@ import pytest
 
 from biped_adapt import Adapter, BipedAdaptError
 from biped_adapt.adaptation.behavior import BehaviorAdapter
-from biped_adapt.adaptation.reference import ReferenceAdapter
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.signals import ADAPTERS
 from biped_adapt.ros.bringup.graph import RobotOptions, check, node_specs
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import Scenario
 from biped_adapt.sim.sensors import SensorModel
+from biped_adapt.tasks import VELOCITY
 from test.helpers import adapter_arguments, edited_strider, stiff
 
 COMMAND = np.array([0.4, 0.0, 0.1])
@@ -28,7 +28,7 @@ def arguments(sensors):
 
 def test_it_gives_what_the_pipeline_does_in_spite_of_bad_calls_and_resumes(strider, models, tmp_path):
     plant = Plant(strider, [Scenario(motor_strength=0.75)], [0])
-    pipeline = Pipeline(strider, BehaviorAdapter(strider, models), ReferenceAdapter(strider, models))
+    pipeline = Pipeline(strider, BehaviorAdapter(strider, models), VELOCITY.reference(strider, models))
     adapter, sensors, truth = Adapter("strider"), SensorModel(plant, [0]), plant.step(stiff(strider), 10)
     for index in range(250):
         measured = sensors.measure(truth)

@@ -4,15 +4,16 @@ from pathlib import Path
 
 import numpy as np
 
-from biped_adapt.adaptation.memory import StateFile
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import velocity_errors
-from biped_adapt.evaluation.suite import load_scenario, load_suite
-from biped_adapt.pipeline import HandPipeline, load_models
+from biped_adapt.evaluation.suite import load_suite
+from biped_adapt.pipeline import Pipeline, load_models
 from biped_adapt.recording.reader import Bag
 from biped_adapt.recording.steps import recorded_steps
 from biped_adapt.robot.models import MANIFEST, Manifest
 from biped_adapt.robot.profile import load_profile
+from biped_adapt.sim.catalog import load_scenario
+from biped_adapt.tasks import TASKS, VELOCITY
 from biped_adapt.twin.readiness import judge, load_plan
 from test.helpers import walk
 
@@ -21,7 +22,7 @@ STORED = Path(__file__).parent / "stored" / "v1"
 
 def test_a_profile_and_a_suite_still_open():
     profile = load_profile(STORED / "profile.yaml")
-    assert HandPipeline(profile).policy.network.inputs == 47
+    assert Pipeline(profile, task=TASKS["loco_manipulation"]).actor.policy.network.inputs == 47
     suite = load_suite(STORED / "suite.yaml", profile)
     assert (len(suite.scenarios), list(suite.scripts)) == (14, ["sine", "circle", "eight"])
 
@@ -33,14 +34,14 @@ def test_a_twin_and_a_readiness_file_still_open(strider):
 
 
 def test_an_adapted_state_still_opens_with_the_shipped_models(strider, models):
-    memory = StateFile(STORED / "adapted.npz", strider, models).load()
+    memory = VELOCITY.state_file(STORED / "adapted.npz", strider, models).load()
     assert memory.keys() == {"adjustment", "correction", "envelope", "information", "evidence"}
     assert memory["adjustment"][3] > 0.1 and memory["correction"].any()
     assert not memory["evidence"].any()  # it was about the features of the network that has been replaced
 
 
 def test_trained_models_still_adapt_and_resume_their_state_whole(strider):
-    memory = StateFile(STORED / "adapted.npz", strider, load_models(strider, STORED / "models")).load()
+    memory = VELOCITY.state_file(STORED / "adapted.npz", strider, load_models(strider, STORED / "models")).load()
     assert memory["evidence"].any()
     scenarios, settings = [load_scenario("weak_motors", strider)], MethodSettings(STORED / "models")
     off, both = (
@@ -58,3 +59,10 @@ def test_a_manifest_of_version_2_still_opens(strider):
 def test_a_recording_still_opens(strider):
     bag = Bag(STORED / "bag")
     assert sum(step.told is not None for step in recorded_steps(bag, strider)) >= 2 and not bag.notes
+
+
+def test_what_the_first_examples_imported_is_still_there(strider):
+    from biped_adapt.evaluation import suite
+    from biped_adapt.ros import topics
+
+    assert suite.load_scenario("worn", strider).payload_fraction and topics.TRUE_ODOM.name == "truth/odom"

@@ -6,13 +6,13 @@ from biped_adapt.adaptation.encoder import BehaviorEncoder
 from biped_adapt.adaptation.guard import RESISTED, Authority, GuardParameters, SharedConcerns, ramp
 from biped_adapt.adaptation.history import History, block_steps
 from biped_adapt.adaptation.leash import Leash
-from biped_adapt.adaptation.precursors import Runaway
+from biped_adapt.adaptation.runaway import Runaway
 from biped_adapt.control.bounded import clamp, slew
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.parameters import parameter
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import Array, GainAdjustment, Memory, PolicyCommand, RobotState
+from biped_adapt.robot.signals import AXES, Array, GainAdjustment, Memory, PolicyCommand, RobotState
 
 _WARY_S = 60.0  # how long an unsteady spell is remembered
 _RELEASE_S = 1.0  # time constant in which a runaway loses its gain changes
@@ -66,7 +66,10 @@ class BehaviorAdapter:
         self.encoding = self._encoder.encode()
         self.adjustment = self._goal = GainAdjustment.none(batch, self._joints).vector()
         self._runaway = Runaway(self._profile, batch)
-        self._leash, self._velocities = Leash(self._profile, batch), History(batch, self._profile.stride_steps, 3)
+        self._leash, self._velocities = (
+            Leash(self._profile, batch),
+            History(batch, self._profile.stride_steps, len(AXES)),
+        )
         self._wary, self._steps = np.zeros((batch, 1)), 0
 
     def memory(self) -> Memory:

@@ -16,15 +16,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from biped_adapt.adaptation.history import History, averager, flatten, harmonics
-from biped_adapt.adaptation.task import Loop, Reading
+from biped_adapt.adaptation.task_loop import Loop, Reading
 from biped_adapt.control.bounded import clamp
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.signals import Array, Memory
 
 HORIZON = 12  # blocks
 PAST = 16  # blocks
-WEIGHTS = 12
-GAIN_WEIGHTS = 3  # the first weights, which also scale the response to `change`
+WEIGHTS = 4  # for each of the task's C axes. The first C also scale the response to `change`
 _OUTLIER = 3.0  # surprise beyond which an observation counts for less
 _GAIN_LEEWAY = 0.4
 _SURPRISE_FORGETS = 0.02  # forgetting per block and unit of surprise beyond that
@@ -51,12 +50,12 @@ class LoopFeatures:
             row[(index + 1) * self.block :][: len(self.smoothing)] = self.smoothing
 
     def inputs(self, context: Array, responses: Array, commands: Array, phase: Array, adjustment: Array) -> Array:
-        """From (..., past_steps, 3) windows that end now."""
+        """From (..., past_steps, C) windows that end now."""
         parts = [flatten(self._past @ responses), flatten(self._past @ commands), harmonics(phase, 2)[..., 1:]]
         return np.concatenate([context, *parts, adjustment], axis=-1, dtype=np.float32)
 
     def outcome(self, responses: Array, commands: Array) -> tuple[Array, Array]:
-        """The `change` and the `response`, each (..., 3 HORIZON), from windows that end one horizon later."""
+        """The `change` and the `response`, each (..., C HORIZON), from windows that end one horizon later."""
         future, last = commands[..., -self.future_steps :, :], commands[..., -self.future_steps - 1, None, :]
         response = self.smoothed @ responses[..., -self.smoothed.shape[1] :, :]
         return flatten(self.future_blocks @ future - last), flatten(response)
@@ -64,31 +63,31 @@ class LoopFeatures:
 
 @dataclass(frozen=True)
 class _Prior:
-    free: Array  # (B, 3 HORIZON)
-    gain: Array  # (B, 3 HORIZON, 3 HORIZON)
-    basis: Array  # (B, 3 HORIZON, WEIGHTS)
+    free: Array  # (B, C HORIZON)
+    gain: Array  # (B, C HORIZON, C HORIZON)
+    basis: Array  # (B, C HORIZON, C WEIGHTS)
     forgotten: Array  # (B,) the total of forgetting when this was predicted
 
 
 class ClosedLoopModel:
     def __init__(self, loop: Loop, period: float, models: Models) -> None:
-        self.features = LoopFeatures(loop)
+        self.features, self._size = LoopFeatures(loop), loop.size
         self._network = models.network("closed_loop")
         self._basis_gain, self._whitening, self._mean_gain = models.network("closed_loop_layer")()
-        by_axis = self._mean_gain.reshape(HORIZON, 3, -1)
+        by_axis = self._mean_gain.reshape(HORIZON, loop.size, -1)
         self._gain_leeway = _GAIN_LEEWAY * np.sqrt(np.square(by_axis).sum(axis=(0, 2), keepdims=True))
         self._memory = models.calibration("memory_s") / (self.features.block * period)
         self._usual_error, self._change_forgets = models.calibration("prediction_error"), models.calibration("upset")
         self.reset(1)
 
     def reset(self, batch: int) -> None:
-        length = self.features.past_steps + self.features.future_steps
-        self._responses, self._commands = History(batch, length, 3), History(batch, length, 3)
+        length, count = self.features.past_steps + self.features.future_steps, WEIGHTS * self._size
+        self._responses, self._commands = (History(batch, length, self._size) for _ in range(2))
         self._pending: deque[_Prior] = deque()
-        self._information, self._evidence = np.zeros((batch, WEIGHTS, WEIGHTS)), np.zeros((batch, WEIGHTS))
+        self._information, self._evidence = np.zeros((batch, count, count)), np.zeros((batch, count))
         self._adjustments: deque[Array] = deque(maxlen=self.features.future_steps + 1)
         self._forgotten, self._steps = np.zeros(batch), 0
-        self.weights: Array = np.zeros((batch, WEIGHTS))
+        self.weights: Array = np.zeros((batch, count))
         self.surprise = np.zeros(batch)
         """The error of the last prediction that came due, as a multiple of the usual one."""
 
@@ -101,7 +100,7 @@ class ClosedLoopModel:
 
     @property
     def response(self) -> Array:
-        """The smoothed response, (B, 3)."""
+        """The smoothed response, (B, C)."""
         return self.features.smoothing @ self._responses.window[:, -len(self.features.smoothing) :]
 
     def step(
@@ -120,15 +119,14 @@ class ClosedLoopModel:
         free, gain, basis = self._network(inputs)
         self._adjustments.append(adjustment)
         if self._steps % self.features.block == 0 and self._steps >= self.features.past_steps:
-            fading = 1 / (self._memory * memory_scale) + self._change_forgets * gain_change(
-                adjustment, self._adjustments[0]
-            )
+            changed = gain_change(adjustment, self._adjustments[0])
+            fading = 1 / (self._memory * memory_scale) + self._change_forgets * changed
             self._forget(fading + _SURPRISE_FORGETS * clamp(self.surprise - _OUTLIER, 0, _OUTLIER))
             if len(self._pending) == HORIZON:
                 self._learn(self._pending.popleft(), trust)
             self._pending.append(_Prior(free, gain, basis, self._forgotten))
         self._steps += 1
-        learned = self.weights[:, :GAIN_WEIGHTS] @ flatten(self._basis_gain)
+        learned = self.weights[:, : self._size] @ flatten(self._basis_gain)
         return free + (basis @ self.weights[..., None])[..., 0], self._plausible(gain + learned.reshape(gain.shape))
 
     def _plausible(self, gain: Array) -> Array:
@@ -137,7 +135,7 @@ class ClosedLoopModel:
         A robot that surges by itself can look as if it slowed down when told to speed up. A planner
         that believed it would run away.
         """
-        excess = (gain - self._mean_gain).reshape(-1, HORIZON, 3, 3 * HORIZON)
+        excess = (gain - self._mean_gain).reshape(-1, HORIZON, self._size, self._size * HORIZON)
         size = np.sqrt(np.square(excess).sum(axis=(1, 3), keepdims=True))
         return self._mean_gain + (excess / np.maximum(size / self._gain_leeway, 1.0)).reshape(gain.shape)
 
@@ -149,7 +147,7 @@ class ClosedLoopModel:
     def _learn(self, prior: _Prior, trust: Array) -> None:
         change, response = self.features.outcome(self._responses.window, self._commands.window)
         basis = prior.basis.astype(float)
-        basis[..., :GAIN_WEIGHTS] += np.einsum("wij,bj->biw", self._basis_gain, change)
+        basis[..., : self._size] += np.einsum("wij,bj->biw", self._basis_gain, change)
         residual = (response - prior.free)[..., None] - prior.gain @ change[..., None]
         error = residual - basis @ self.weights[..., None]
         self.surprise = np.sqrt(np.square(error).mean(axis=(1, 2))) / self._usual_error
@@ -162,4 +160,5 @@ class ClosedLoopModel:
         self._solve()
 
     def _solve(self) -> None:
-        self.weights = np.linalg.solve(self._information + np.eye(WEIGHTS), self._evidence[..., None])[..., 0]
+        prior = np.eye(WEIGHTS * self._size)
+        self.weights = np.linalg.solve(self._information + prior, self._evidence[..., None])[..., 0]

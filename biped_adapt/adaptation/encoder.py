@@ -10,7 +10,7 @@ from biped_adapt.adaptation.guard import Concerns, named
 from biped_adapt.adaptation.history import History, flatten, harmonics
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, PolicyCommand, RobotState
+from biped_adapt.robot.signals import AXES, Array, PolicyCommand, RobotState
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class BehaviorEncoder:
 
     def reset(self, batch: int) -> None:
         self._mistakes.reset(batch)
-        self._commands = History(batch, self._features.command_steps, 3)
+        self._commands = History(batch, self._features.command_steps, len(AXES))
         self._residuals = History(batch, self._features.stride_steps, self._joints + 5)
         self._phases = History(batch, self._features.stride_steps, 1)
         self._context = self._features.context(self._commands.window)

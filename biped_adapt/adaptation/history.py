@@ -1,4 +1,4 @@
-"""Recent values of a signal, and summaries of them."""
+"""RecentOutputs values of a signal, and summaries of them."""
 
 import numpy as np
 

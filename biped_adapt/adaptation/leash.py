@@ -8,7 +8,7 @@ An axis that is told to move and does not is held likewise, for as long as that 
 import numpy as np
 
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, PolicyCommand
+from biped_adapt.robot.signals import AXES, Array, PolicyCommand
 
 # Speeds are in m/s or rad/s.
 _TRACKED, _RESISTED, _NEW_COMMAND, _SLOW = 0.06, 0.11, 0.05, 0.12
@@ -25,8 +25,10 @@ class Leash:
 
     def __init__(self, profile: Profile, batch: int) -> None:
         self._period, self._starting = profile.period, round(1.5 * profile.stride_steps)
-        self._anchor, self._command, self._tracked, self._strained, self._short, self._wary = np.zeros((6, batch, 3))
-        self._held, self._recent = np.zeros((batch, 3), bool), np.zeros((batch, 3))
+        self._anchor, self._command, self._tracked, self._strained, self._short, self._wary = np.zeros(
+            (6, batch, len(AXES))
+        )
+        self._held, self._recent = np.zeros((batch, len(AXES)), bool), np.zeros((batch, len(AXES)))
         self.rested = np.zeros(batch, bool)
         """Whether the robot has been on the spot for so long that only a push can change its correction."""
 

@@ -9,8 +9,7 @@ from biped_adapt.adaptation.encoder import BehaviorEncoder
 from biped_adapt.adaptation.guard import RESISTED, Authority, SharedConcerns, named, ramp
 from biped_adapt.adaptation.history import block_steps, flatten
 from biped_adapt.adaptation.planner import plan
-from biped_adapt.adaptation.task import Reading, ReferenceParameters, Task
-from biped_adapt.adaptation.velocity_task import VelocityTask
+from biped_adapt.adaptation.task_loop import Reading, ReferenceParameters, TaskLoop
 from biped_adapt.control.bounded import clamp, slew
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
@@ -21,14 +20,12 @@ _DRAIN, _RELEASE, _LET_GO = 0.05, 0.5, 2.0  # of the task's unit, per second
 
 
 class ReferenceAdapter:
-    """By default for velocity tracking."""
-
     def __init__(
-        self, profile: Profile, models: Models, params: ReferenceParameters | None = None, task: Task | None = None
+        self, profile: Profile, models: Models, task: TaskLoop, params: ReferenceParameters | None = None
     ) -> None:
-        self.params, self.task = params or ReferenceParameters(), task or VelocityTask(profile)
+        self.params, self.task = params or ReferenceParameters(), task
         self._profile, self._usual_sway = profile, models.calibration("sway_rad_s")
-        self.model = ClosedLoopModel(self.task.loop, profile.period, models.of_task(self.task.name))
+        self.model = ClosedLoopModel(task.loop, profile.period, models.of_task(task.folder))
         self._encoder = BehaviorEncoder(profile, models)
         self.reset(1)
 
@@ -38,7 +35,7 @@ class ReferenceAdapter:
         self._mean_deviation, self._square_surprise, self._steps = np.zeros((batch, 1)), np.ones(batch), 0
         self._shared = SharedConcerns(self._profile, self._usual_sway, batch)
         self.authority = Authority(self._profile.period, batch)
-        self._correction, self._recent, self._steady = np.zeros((3, batch, 3))
+        self._correction, self._recent, self._steady = np.zeros((3, batch, self.task.loop.size))
 
     def memory(self) -> Memory:
         return self.model.memory() | self.task.memory() | {"correction": self._steady[0].copy()}
@@ -53,7 +50,7 @@ class ReferenceAdapter:
                 self.authority = Authority(self._profile.period, len(self._steady), proven=True)
 
     def step(self, state: RobotState, told: PolicyCommand, adjustment: GainAdjustment) -> Array:
-        """The (B, 3) correction to add to the task's command, in SI units."""
+        """The (B, C) correction to add to the task's command, in SI units."""
         params, period = self.params, self._profile.period
         reading, concerns = self.task.step(state, told, params), self._shared.step(state, params)
         concerns |= {name: np.maximum(concerns.get(name, 0.0), value) for name, value in reading.concerns.items()}
@@ -92,7 +89,7 @@ class ReferenceAdapter:
 
     def _plan(self, free: Array, gain: Array, reading: Reading, reach: Array) -> Array:
         """The first correction of the best plan within `reach` of the steady one."""
-        params, features = self.params, self.model.features
+        params, features, size = self.params, self.model.features, self.task.loop.size
         blocks = features.future_blocks @ reading.wanted[:, -features.future_steps :]
         wanted, steady = flatten(blocks), np.tile(self._steady, HORIZON)
         goal = flatten(features.smoothed @ reading.wanted)
@@ -101,7 +98,7 @@ class ReferenceAdapter:
         allowed = [clamp(flatten(edge - blocks), -params.max_correction, params.max_correction) for edge in edges]
         low, high = (clamp(steady + side * reach, *allowed) - steady for side in (-1, 1))
         # An axis at its limit cannot be helped, and the others must not be shaken for its sake.
-        stuck = np.minimum(self._recent - allowed[0][:, :3], allowed[1][:, :3] - self._recent) < 0.02
+        stuck = np.minimum(self._recent - allowed[0][:, :size], allowed[1][:, :size] - self._recent) < 0.02
         weights = np.tile(np.where(stuck, 0.3, 1.0), HORIZON)
         gain, error = gain * weights[..., None], error * weights
         # The worse the model has been predicting, the less it pays to act on it.
@@ -115,4 +112,4 @@ class ReferenceAdapter:
             params.change_cost * caution,
             params.size_cost * caution,
         )
-        return self._steady + best[:, :3]
+        return self._steady + best[:, :size]

@@ -16,12 +16,10 @@ from biped_adapt.cli.common import (
     overrides,
     progress_bar,
     sensor_set,
-    task_name,
     workforce,
 )
 from biped_adapt.robot.errors import BipedAdaptError, unknown
 from biped_adapt.robot.resources import looks_like_path
-from biped_adapt.robot.signals import VELOCITY
 
 T = TypeVar("T")
 
@@ -44,7 +42,9 @@ def bench(
         str | None,
         typer.Option(help="core, unmodeled, contact, loco_manipulation, or a file. [default: the task's, or core]"),
     ] = None,
-    task: Annotated[str | None, typer.Option(help="velocity or loco_manipulation. [default: the suite's]")] = None,
+    task: Annotated[
+        str | None, typer.Option(help="Such as velocity or loco_manipulation. [default: the suite's]")
+    ] = None,
     onboard: Annotated[bool, typer.Option("--onboard", help="loco_manipulation: without motion capture.")] = False,
     methods: Annotated[
         str, typer.Option(help="Of off, pi, osram, behavior, reference and both.")
@@ -71,16 +71,19 @@ def bench(
     from rich.console import Console
 
     from biped_adapt.adaptation.behavior import BehaviorParameters
-    from biped_adapt.adaptation.task import ReferenceParameters
+    from biped_adapt.adaptation.task_loop import ReferenceParameters
     from biped_adapt.evaluation.benchmark import Run, run_suite
     from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
     from biped_adapt.evaluation.osram import OsramSettings
     from biped_adapt.evaluation.report import draw_errors, summary_table
     from biped_adapt.evaluation.results import write_runs
-    from biped_adapt.evaluation.suite import load_scenario, load_suite
+    from biped_adapt.evaluation.suite import load_suite
+    from biped_adapt.evaluation.trials import trials_of
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.robot.userfile import parse
+    from biped_adapt.sim.catalog import load_scenario
     from biped_adapt.sim.scenario import Scenario
+    from biped_adapt.tasks import TASKS, VELOCITY, find_task
 
     given, chosen, plans = overrides(assignments, ("behavior", "reference", "scenario")), _names(methods), []
     settings = MethodSettings(
@@ -89,16 +92,16 @@ def bench(
         parse(ReferenceParameters, given["reference"]),
         OsramSettings(samples=osram_samples),
     )
-    asked = task_name(task) if task else None
+    usual = trials_of(find_task(task) if task else VELOCITY).suite
     for profile in map(load_profile, robot):
-        full = load_suite(suite or (asked if asked and asked != VELOCITY else "core"), profile, asked)
+        full = load_suite(suite or usual, profile, task)
         files = {name: load_scenario(name, profile) for name in _names(scenarios or "") if looks_like_path(name)}
         selected = _select("scenario", full.scenarios | files, scenarios).items()
         changed = {name: parse(Scenario, scenario.model_dump() | given["scenario"]) for name, scenario in selected}
         part = replace(full, scenarios=changed, scripts=_select("script", full.scripts, scripts), tracked=not onboard)
         plans.append((profile, replace(part, sensors=sensor_set(sensors))))
         for method in chosen:  # fail now, and not after the methods before it have run
-            build_pipeline(method, profile, settings, task=part.task)
+            build_pipeline(method, profile, settings, task=TASKS[part.task])
     out.mkdir(parents=True, exist_ok=True)
 
     runs: list[Run] = []

@@ -5,14 +5,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import Enum
 from pathlib import Path
-from typing import Annotated, Any, cast, get_args
+from typing import Annotated, Any
 
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from biped_adapt.robot.errors import BipedAdaptError, unknown
-from biped_adapt.robot.signals import VELOCITY, TaskName
+from biped_adapt.robot.errors import BipedAdaptError
 
 
 class SensorChoice(str, Enum):
@@ -28,7 +27,7 @@ AnyRobot = Annotated[
 ModelsFolder = Annotated[
     Path | None, typer.Option(help="Folder of adaptation models. [default: your own, or else the profile's]")
 ]
-Task = Annotated[str, typer.Option(help="velocity, or loco_manipulation: the hand follows a path.")]
+Task = Annotated[str, typer.Option(help="What is tracked, such as velocity or loco_manipulation.")]
 Control = Annotated[str, typer.Option(help="Who closes the PD loop: the host (effort) or the motors (impedance).")]
 Remap = Annotated[list[str] | None, typer.Option(help="A driver's other name for a topic, as from:=to. Repeat it.")]
 Record = Annotated[Path | None, typer.Option(help="A new folder to record a bag to.")]
@@ -78,16 +77,6 @@ def overrides(assignments: list[str] | None, groups: Iterable[str]) -> dict[str,
 def sensor_set(choice: SensorChoice | None) -> Any:
     """Its name, or None to leave each scenario its own."""
     return choice and choice.value
-
-
-def task_name(task: str) -> TaskName:
-    if task not in get_args(TaskName):
-        raise BipedAdaptError(unknown("task", task, get_args(TaskName)))
-    return cast(TaskName, task)
-
-
-def built_in_robot(task: str) -> str:
-    return "strider" if task_name(task) == VELOCITY else "strider_arm"
 
 
 def require_training_tools(*modules: str) -> None:

@@ -7,13 +7,11 @@ import typer
 from rich.live import Live
 from rich.table import Table
 
-from biped_adapt.cli.common import AnyRobot, Record, Sensors, Task, View, built_in_robot, console, sensor_set
+from biped_adapt.cli.common import AnyRobot, Record, Sensors, Task, View, console, sensor_set
 from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.signals import VELOCITY
 
 if TYPE_CHECKING:
-    from biped_adapt.evaluation.comparison import Comparison
-    from biped_adapt.evaluation.hand_comparison import HandComparison
+    from biped_adapt.evaluation.trials import Comparison
 
 _PLAIN_LINE_EVERY_S = 2.0
 _SETTING = {"adapt": "off", "control": "impedance", "lockstep": True}
@@ -30,18 +28,19 @@ def demo(
     record: Record = None,
 ) -> None:
     """Walk a mismatched simulated robot without adaptation and then with it, on the real ROS graph."""
-    from biped_adapt.evaluation.comparison import Comparison
-    from biped_adapt.evaluation.hand_comparison import HandComparison
+    from biped_adapt.evaluation.trials import comparison_of
     from biped_adapt.pipeline import load_models
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.robot.userfile import parse
     from biped_adapt.ros.bringup.graph import SimOptions, check
     from biped_adapt.ros.bringup.isolation import isolated_domain
     from biped_adapt.ros.bringup.supervisor import Supervisor, require_ros
+    from biped_adapt.tasks import find_task
 
     shown = {"viewer": viewer, "view": view, "record": str(record or ""), "state_file": str(out / "adapted.npz")}
-    robot = robot or built_in_robot(task)
-    walk = {"robot": robot, "task": task, "scenario": scenario, "motion_capture": task != VELOCITY}
+    chosen = find_task(task)
+    robot = robot or chosen.robot
+    walk = {"robot": robot, "task": task, "scenario": scenario, "motion_capture": bool(chosen.follower)}
     options = parse(SimOptions, {**walk, "sensors": sensor_set(sensors) or "scenario", **_SETTING, **shown})
     check(options)
     load_models(load_profile(robot))
@@ -49,7 +48,7 @@ def demo(
     from biped_adapt.ros.tools.demo import conduct, linger, page_address
     from biped_adapt.ros.tools.operator import Operator
 
-    comparison = (Comparison if task == VELOCITY else HandComparison)(load_profile(robot))
+    comparison = comparison_of(chosen, load_profile(robot))
     printed_at = -_PLAIN_LINE_EVERY_S
     out.mkdir(parents=True, exist_ok=True)
     log_path, title = (out / "nodes.log").absolute(), f"{comparison.profile.name}, scenario {Path(scenario).stem}"
@@ -78,7 +77,7 @@ def demo(
             if view:
                 console.print(f"Open {page_address(operator)}")
             with Live(console=console, transient=True, auto_refresh=False) as live:
-                conduct(operator, comparison, show)
+                conduct(operator, chosen, comparison, show)
             _conclude(comparison, out / "demo.png", title)
             if view:
                 linger(operator, lambda: console.print("The robot is yours until you close the page."))
@@ -86,7 +85,7 @@ def demo(
         raise BipedAdaptError(f"{error}; see {log_path}") from None
 
 
-def _conclude(comparison: "Comparison | HandComparison", plot: Path, title: str) -> None:
+def _conclude(comparison: "Comparison", plot: Path, title: str) -> None:
     before, after = comparison.table(adapted=False), comparison.table(adapted=True)
     table = Table("", "before", "after", box=None)
     for label in before:

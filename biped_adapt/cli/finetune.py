@@ -23,9 +23,9 @@ def finetune(
     workers: Workers = None,
 ) -> None:
     """Train a new column beside the frozen policy in a twin, and export both as one policy with its profile."""
-    from biped_adapt.evaluation.suite import load_scenario
     from biped_adapt.evaluation.workers import cores
     from biped_adapt.robot.profile import load_profile
+    from biped_adapt.sim.catalog import load_scenario
     from biped_adapt.twin.tuned import compare, write_profile
 
     started, profile = time.monotonic(), load_profile(robot)

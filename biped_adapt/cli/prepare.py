@@ -16,11 +16,9 @@ from biped_adapt.cli.common import (
     Workers,
     console,
     require_training_tools,
-    task_name,
     workforce,
 )
 from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.signals import VELOCITY
 
 
 class Part(str, Enum):
@@ -49,17 +47,18 @@ def prepare(
 ) -> None:
     """Train a robot's adaptation models and baselines in randomized simulation."""
     from biped_adapt.evaluation.methods import BASELINES
-    from biped_adapt.pipeline import HandPipeline, Pipeline
+    from biped_adapt.pipeline import Pipeline
     from biped_adapt.robot.models import prepared_dir
     from biped_adapt.robot.profile import load_profile
+    from biped_adapt.tasks import VELOCITY, find_task
 
     profile, ablations, started = load_profile(robot), without or [], time.monotonic()
-    hand = task_name(task) != VELOCITY
-    if only is Part.TASK and not hand:
-        raise BipedAdaptError("--only task needs --task loco_manipulation")
-    (HandPipeline if hand else Pipeline)(profile)
+    chosen = find_task(task)
+    if only is Part.TASK and chosen is VELOCITY:
+        raise BipedAdaptError("--only task needs --task, such as loco_manipulation")
+    Pipeline(profile, task=chosen)
     require_training_tools()
-    from biped_adapt.training.prepare import Recipe, prepare_adapters, prepare_baselines, prepare_hand
+    from biped_adapt.training.prepare import Recipe, prepare_adapters, prepare_baselines, prepare_task
 
     def announce(stage: str) -> None:
         minutes, seconds = divmod(round(time.monotonic() - started), 60)
@@ -81,6 +80,6 @@ def prepare(
             prepare_adapters(replace(recipe, workers=pool), folder)
         if only in (None, Part.BASELINES):
             prepare_baselines(replace(recipe, workers=pool), folder / BASELINES)
-        if hand and only in (None, Part.TASK):
-            prepare_hand(replace(recipe, workers=pool, command=f"{recipe.command} --task {task}"), folder)
+        if chosen is not VELOCITY and only in (None, Part.TASK):
+            prepare_task(replace(recipe, workers=pool, command=f"{recipe.command} --task {task}"), folder, chosen)
     announce(f"wrote {folder}")

@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from biped_adapt.cli.common import AnyRobot, Control, ModelsFolder, ParamsFile, Task, built_in_robot, console
+from biped_adapt.cli.common import AnyRobot, Control, ModelsFolder, ParamsFile, Task, console
 from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.signals import VELOCITY
 
 
 def realtime(
@@ -24,9 +23,11 @@ def realtime(
     from biped_adapt.ros.bringup.graph import SimOptions, check
     from biped_adapt.ros.bringup.isolation import isolated_domain
     from biped_adapt.ros.bringup.supervisor import require_ros
+    from biped_adapt.tasks import find_task
 
     files = {"params_file": str(params_file or ""), "models": str(models or ""), "state_file": str(out / "adapted.npz")}
-    walk = {"robot": robot or built_in_robot(task), "task": task, "motion_capture": task != VELOCITY}
+    chosen = find_task(task)
+    walk = {"robot": robot or chosen.robot, "task": task, "motion_capture": bool(chosen.follower)}
     options = parse(SimOptions, {**walk, "control": control, **files})
     check(options)
     require_ros()

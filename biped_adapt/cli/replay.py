@@ -50,9 +50,9 @@ def replay(
     for note in bag.notes:
         console.print(f"warning: {note}")
     seconds, walked = (counts[column] * profile.period for column in ("stamp_s", "wanted_vx"))
-    console.print(f"{profile.name}, {task}: {seconds:.1f} s, of which {walked:.1f} s walking. Means:")
+    console.print(f"{profile.name}, {task.name}: {seconds:.1f} s, of which {walked:.1f} s walking. Means:")
     for name, mean in means.items():
         console.print(f"  {_LABELS[name]:50}{mean:.4f}")
     if not walked:
-        console.print("Only the estimator ran: the rest needs policy/drive, which the policy publishes in a walk.")
+        console.print("Only the estimator ran: the rest needs policy/command, which the policy publishes in a walk.")
     console.print(f"wrote {out}")

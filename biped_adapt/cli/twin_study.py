@@ -7,14 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from biped_adapt.evaluation.methods import MethodSettings
-from biped_adapt.evaluation.suite import load_scenario, load_suite
+from biped_adapt.evaluation.suite import load_suite
 from biped_adapt.pipeline import load_models
 from biped_adapt.recording.reader import Bag
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.ros.tools.recorded_walk import record_walk
-from biped_adapt.sim.distribution import draw_scenario, draw_script
+from biped_adapt.sim.catalog import load_scenario
+from biped_adapt.sim.distribution import draw_scenario
 from biped_adapt.sim.scenario import NOMINAL, Scenario
+from biped_adapt.sim.scripts import draw_script
 from biped_adapt.twin import grading
 from biped_adapt.twin.encodings import encode_recording, encode_simulation
 from biped_adapt.twin.file import write_twin

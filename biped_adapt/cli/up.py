@@ -18,7 +18,6 @@ from biped_adapt.cli.common import (
     Sensors,
     Task,
     View,
-    built_in_robot,
     console,
     sensor_set,
 )
@@ -69,9 +68,10 @@ def up(
     from biped_adapt.robot.userfile import parse
     from biped_adapt.ros.bringup.graph import RobotOptions, SimOptions, check
     from biped_adapt.ros.bringup.supervisor import Supervisor
+    from biped_adapt.tasks import find_task
 
     given = {
-        "robot": robot or built_in_robot(task), "task": task, "motion_capture": motion_capture or None,
+        "robot": robot or find_task(task).robot, "task": task, "motion_capture": motion_capture or None,
         "adapt": adapt, "control": control, "namespace": namespace, "scenario": scenario,
         "models": models and str(models), "params_file": params_file and str(params_file),
         "lockstep": lockstep or None, "publish_clock": publish_clock or None, "viewer": viewer or None,

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from enum import Enum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,21 @@ class Mode(str, Enum):
     FAULT = "fault"
 
 
+class Cause(str, Enum):
+    """Of a fault."""
+
+    ESTOP = "estop"
+    TILT = "tilt"
+    SENSOR = "sensor"  # its values, its clock, or a driver that has long been silent
+    INPUT = "input"  # that has stopped coming, as when its node ends
+    SHUTDOWN = "shutdown"
+
+
+class Fault(NamedTuple):
+    cause: Cause
+    text: str
+
+
 class Refused(BipedAdaptError):
     """A request that changed nothing."""
 
@@ -55,7 +71,8 @@ class Modes:
     def __init__(self, profile: Profile, params: ModeParameters | None = None) -> None:
         self.params = params or ModeParameters()
         self._profile, self._damping = profile, damping(profile)
-        self.mode, self.halted, self.fault_cause = Mode.PASSIVE, False, ""
+        self.mode, self.halted = Mode.PASSIVE, False
+        self.latched: Fault | None = None
         self.now = self._joints_at = self._state_at = self._targets_due = -math.inf
         self._position = self._ramp_from = profile.default_pose
         self._tilt = self._ramp = self._blend = self._unusable = 0.0
@@ -87,15 +104,15 @@ class Modes:
         self._late = self._late + 1 if now <= self.now else 0
         if self._late >= _STALE_SAMPLES:
             event = f"jumped back by {self.now - now:.3f} s" if now < self.now else "stopped advancing"
-            self.fault(f"the stamps of joint_states {event}")
+            self.fault(Cause.SENSOR, f"the stamps of joint_states {event}")
             self.now = self._joints_at = self._state_at = -math.inf
         elapsed, self.now = max(now - self.now, 0.0), max(now, self.now)
         if not (self.damping or self._late):
             self._unusable = max(self._unusable + (elapsed if problem else -_FORGIVENESS * elapsed), 0.0)
-            if cause := self._stalled(elapsed) or self._tilted() or self._ailing():
-                self.fault(cause)
+            if fault := self._stalled(elapsed) or self._tilted() or self._ailing():
+                self.fault(*fault)
             elif self._unusable > self.params.input_timeout:
-                self.fault(problem)
+                self.fault(Cause.SENSOR, problem)
         self.sensor_problem = problem
         if position is not None:
             self._position, self._joints_at = position, self.now
@@ -125,23 +142,24 @@ class Modes:
     def see_estop(self, pressed: bool) -> None:
         self._estop = pressed
         if pressed and self.mode is not Mode.FAULT:
-            self.mode, self.fault_cause = Mode.FAULT, "estop"
+            self.mode, self.latched = Mode.FAULT, Fault(Cause.ESTOP, "estop")
 
     def lose_sensors(self) -> None:
         """The driver has gone silent, which no stamp can show."""
-        self.fault("joint_states went silent")
+        self.fault(Cause.SENSOR, "joint_states went silent")
         self._joints_at, self.sensor_problem = -math.inf, "no joint_states"
 
-    def fault(self, cause: str) -> None:
+    def fault(self, cause: Cause, text: str) -> None:
         """Damp and latch. A passive robot has nothing to lose, and a faulted one keeps its first cause."""
         if not self.damping:
-            self.mode, self.fault_cause = Mode.FAULT, cause
+            self.mode, self.latched = Mode.FAULT, Fault(cause, text)
 
     def stand(self) -> None:
         self._require("stand", Mode.PASSIVE)
         unwell = self.ailment.text if self.ailment and self.ailment.sensor != DOWN else ""  # it may start folded
-        if cause := self.sensor_problem or unwell or self._missing() or self._tilted():
-            raise Refused(f"cannot stand: {cause}")
+        tilted = fault.text if (fault := self._tilted()) else ""
+        if reason := self.sensor_problem or unwell or self._missing() or tilted:
+            raise Refused(f"cannot stand: {reason}")
         self._stalls = Stall(), Stall(), Stall()
         self.mode, self._ramp, self._ramp_from, self._unusable = Mode.STAND, 0.0, self._position, 0.0
 
@@ -164,16 +182,16 @@ class Modes:
         """Missing sensors or a tilt are no fault in `passive`; they make it refuse `stand`."""
         if self._estop:
             raise Refused("cannot clear the fault: estop is still true")
-        self.mode, self.halted, self.fault_cause = Mode.PASSIVE, False, ""
+        self.mode, self.halted, self.latched = Mode.PASSIVE, False, None
 
     def _require(self, request: str, *modes: Mode) -> None:
-        if self.mode is Mode.FAULT:
-            raise Refused(f"cannot {request} in a fault ({self.fault_cause}); hold the robot and call stop")
+        if self.latched:
+            raise Refused(f"cannot {request} in a fault ({self.latched.text}); hold the robot and call stop")
         if self.mode not in modes:
             raise Refused(f"cannot {request} in mode {self.mode.value}, only in {' or '.join(m.value for m in modes)}")
 
     def _inputs(self) -> tuple[tuple[str, float, float, str], ...]:
-        """Each one's name, how overdue it is, its period, and the cause of a fault."""
+        """Each one's name, how overdue it is, its period, and the text of a fault."""
         period, silence = self._profile.period, self.now - self._joints_at
         return (
             ("joint_states", silence, 0.0, self.sensor_problem or f"no joint_states for {silence:.3f} s"),
@@ -182,25 +200,28 @@ class Modes:
         )
 
     def _missing(self) -> str:
-        return next((cause for _, overdue, _, cause in self._inputs() if not overdue <= self.params.input_timeout), "")
+        return next((text for _, overdue, _, text in self._inputs() if not overdue <= self.params.input_timeout), "")
 
-    def _stalled(self, elapsed: float) -> str:
+    def _stalled(self, elapsed: float) -> Fault | None:
         """Holding the last targets for a moment can save a walk that damping would end."""
         self.stall, params = "", self.params
-        for stall, (name, overdue, period, cause) in zip(self._stalls, self._inputs(), strict=True):
+        for stall, (name, overdue, period, text) in zip(self._stalls, self._inputs(), strict=True):
             if stalled := stall.step(overdue, elapsed, params.input_timeout):
                 self.stall = self.stall or name
                 if overdue + period > params.stall_timeout:
-                    return cause
+                    return Fault(Cause.SENSOR if text == self.sensor_problem else Cause.INPUT, text)
                 if stalled > params.stall_timeout:
-                    return f"{name} keeps stalling"
-        return ""
+                    return Fault(Cause.INPUT, f"{name} keeps stalling")
+        return None
 
-    def _tilted(self) -> str:
-        tilted = self._tilt > self.params.max_tilt
-        return f"the base is tilted by {math.degrees(self._tilt):.0f} degrees" if tilted else ""
+    def _tilted(self) -> Fault | None:
+        if self._tilt <= self.params.max_tilt:
+            return None
+        return Fault(Cause.TILT, f"the base is tilted by {math.degrees(self._tilt):.0f} degrees")
 
-    def _ailing(self) -> str:
+    def _ailing(self) -> Fault | None:
         """Standing needs no sensor but the joints', and ends only if the IMU is lost altogether."""
-        ailment = self.ailment
-        return ailment.text if ailment and ailment.fatal and (self.mode is Mode.WALK or ailment == LOST_IMU) else ""
+        if self.ailment == LOST_IMU:
+            return Fault(Cause.INPUT, LOST_IMU.text)
+        fatal = self.ailment and self.ailment.fatal and self.mode is Mode.WALK
+        return Fault(Cause.SENSOR, self.ailment.text) if self.ailment and fatal else None

@@ -8,7 +8,7 @@ from biped_adapt.control.network import PolicyNetwork
 from biped_adapt.control.observation import Observation, Stack
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import HALTED, NO_VETO, Array, PolicyCommand, RobotState
+from biped_adapt.robot.signals import AXES, HALTED, NO_VETO, Array, PolicyCommand, RobotState
 
 _DROP = 5.0  # per second: the largest correction that can be allowed is gone in 0.4 s
 
@@ -31,7 +31,7 @@ class Steering:
 
     def reset(self, batch: int) -> None:
         self._clock.reset(batch)
-        self._wanted, self._correction = np.zeros((2, batch, 3))
+        self._wanted, self._correction = np.zeros((2, batch, len(AXES)))
 
     def step(
         self,

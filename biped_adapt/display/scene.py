@@ -24,7 +24,7 @@ BLUE, VIOLET = (0.3, 0.65, 1.0, 1.0), (0.8, 0.5, 1.0, 1.0)
 ARROWS = {"wanted": WHITE, "adapted": AMBER, "estimated": BLUE}
 _FULL_SCALE = 10.0  # the deviation at the end of the gauge
 _TRAIL, _PATH, _PATH_STEP_M = 50, 200, 0.1
-_HAND_TRAIL = 150
+_FOLLOWER_TRAIL = 150
 _LETTER = 0.06
 
 
@@ -42,8 +42,8 @@ class Readings:
     joint_deviation: Array | None = None  # (J,) rad
     nominal: Array | None = None  # (N, 3) points of the latent map
     adjustment: Array | None = None  # (3, J): factors on kp and kd, and offsets
-    hand: tuple[Array, Array] | None = None  # its goal, and where it is, in odom
-    hand_path: Array | None = None  # (N, 3) the whole of the path that it follows
+    follower: tuple[str, Array, Array] | None = None  # its name, its goal, and where it is, in odom
+    path: Array | None = None  # (N, 3) the whole of the path that it follows
 
 
 def _squeeze(deviation: Array | float) -> Array:
@@ -71,7 +71,7 @@ class Scene:
         """The frame's origin in odom."""
         self._path: deque[Array] = deque(maxlen=_PATH)
         self._trail: deque[Array] = deque(maxlen=_TRAIL)
-        self._hand_trail: deque[Array] = deque(maxlen=_HAND_TRAIL)
+        self._follower_trail: deque[Array] = deque(maxlen=_FOLLOWER_TRAIL)
 
     def follow(self, readings: Readings) -> None:
         """Call it for each frame, drawn or not."""
@@ -79,10 +79,10 @@ class Scene:
             self._trail.clear()
         elif not self._trail or self._trail[-1] is not readings.latent:
             self._trail.append(readings.latent)
-        if readings.hand is None:
-            self._hand_trail.clear()
+        if readings.follower is None:
+            self._follower_trail.clear()
         else:
-            self._hand_trail.append(readings.hand[1])
+            self._follower_trail.append(readings.follower[2])
         if readings.base is not None:
             ground = readings.base[0] - [0, 0, min(readings.base[0][2], self.skeleton.height + 0.05)]
             ground[2] = np.round(ground[2], 1)  # the gait's bounce is no change of the floor
@@ -95,7 +95,7 @@ class Scene:
 
     def draw(self, readings: Readings) -> list[Shape]:
         parts = self._ground, self._robot, self._arrows, self._state, self._gauge, self._latent, self._gains
-        return [shape for part in (*parts, self._hand) for shape in part(readings)]
+        return [shape for part in (*parts, self._follower) for shape in part(readings)]
 
     def _at(self, x: Array | float, z: Array | float) -> Array:
         """Points of the upright plane that the panels are in."""
@@ -150,16 +150,17 @@ class Scene:
             arc = (0.3 + 0.04 * row) * np.exp(1j * (yaw + np.linspace(0, turn, 6)))
             yield through("velocity", Kind.CURVE, start + np.c_[arc.real, arc.imag, np.zeros(6)], 0.012, color)
 
-    def _hand(self, readings: Readings) -> Iterator[Shape]:
-        if readings.hand is None:
+    def _follower(self, readings: Readings) -> Iterator[Shape]:
+        if readings.follower is None:
             return
-        goal, hand = readings.hand
-        yield self._text("hand", f"hand error {1e3 * np.linalg.norm(hand - goal):.0f} mm", 0, 1.31, VIOLET)
-        for point, size, color in ((goal, 0.05, (*WHITE[:3], 0.4)), (hand, 0.03, VIOLET)):
-            yield Shape("hand", Kind.BALL, (size,) * 3, color, point - self.center)
-        for points, width, color in ((readings.hand_path, 0.005, WHITE), (np.array(self._hand_trail), 0.008, VIOLET)):
+        name, goal, place = readings.follower
+        yield self._text(name, f"{name} error {1e3 * np.linalg.norm(place - goal):.0f} mm", 0, 1.31, VIOLET)
+        for point, size, color in ((goal, 0.05, (*WHITE[:3], 0.4)), (place, 0.03, VIOLET)):
+            yield Shape(name, Kind.BALL, (size,) * 3, color, point - self.center)
+        trail = np.array(self._follower_trail)
+        for points, width, color in ((readings.path, 0.005, WHITE), (trail, 0.008, VIOLET)):
             if points is not None and len(points) > 1:
-                yield through("hand", Kind.CURVE, points - self.center, width, color)
+                yield through(name, Kind.CURVE, points - self.center, width, color)
 
     def _state(self, readings: Readings) -> Iterator[Shape]:
         color = {"walk": GREEN, "fault": RED}.get(readings.mode, WHITE)

@@ -6,7 +6,6 @@ from collections import deque
 from contextlib import redirect_stdout
 from functools import partial
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import viser
@@ -17,6 +16,7 @@ from biped_adapt.display.scene import ARROWS, AZIMUTH, Readings
 from biped_adapt.display.web_scene import WebScene
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
+from biped_adapt.robot.substitute import substituted
 
 _HOST = "127.0.0.1"
 _AXES = ("vx, m/s", "vy, m/s", "yaw rate, rad/s")
@@ -30,7 +30,7 @@ def _serve(port: int) -> viser.ViserServer:
     """
     own = [re.compile(r"http://(127\.0\.0\.1|localhost):\d+")]
     guarded = partial(websockets.asyncio.server.serve, origins=own)
-    with patch.object(websockets.asyncio.server, "serve", guarded), redirect_stdout(None):
+    with substituted(websockets.asyncio.server, "serve", guarded), redirect_stdout(None):
         server = viser.ViserServer(_HOST, port, label="biped_adapt", verbose=False)
     server.request_share_url = lambda *_, **__: None
     server.gui.configure_theme(dark_mode=True, show_logo=False, show_share_button=False)

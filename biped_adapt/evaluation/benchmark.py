@@ -14,6 +14,7 @@ from biped_adapt.evaluation.suite import Suite
 from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.robot.profile import Profile
 from biped_adapt.sim.scenario import NOMINAL, Scenario, SensorEffects
+from biped_adapt.tasks import TASKS
 
 _BATCH, _OSRAM_BATCH = 48, 3
 
@@ -55,7 +56,9 @@ def _episode(suite: Suite, scenario: Scenario, script: str, seed: int) -> Episod
 def _run(job: _Job) -> list[Run]:
     profile, suite = job.profile, job.suite
     episodes = [_episode(suite, suite.scenarios[case.scenario], case.script, case.seed) for case in job.cases]
-    trace = rollout(build_pipeline(job.method, profile, job.settings, task=suite.task), episodes, suite.duration_s)
+    trace = rollout(
+        build_pipeline(job.method, profile, job.settings, task=TASKS[suite.task]), episodes, suite.duration_s
+    )
     scores = score(trace, job.nominal, profile, suite.score_from_s)
     if any(scenario.release_s for scenario in suite.scenarios.values()):
         scores |= score_release(trace, profile, suite.score_from_s)
@@ -80,7 +83,7 @@ def run_suite(
 ) -> Iterator[list[Run]]:
     """Yields the runs batch by batch."""
     twins = list(product(suite.scripts, seeds))
-    alone = build_pipeline("off", profile, settings, task=suite.task)
+    alone = build_pipeline("off", profile, settings, task=TASKS[suite.task])
     nominal = rollout(alone, [_episode(suite, NOMINAL, *twin) for twin in twins], suite.duration_s)
     groups: dict[object, list[Case]] = defaultdict(list)
     for name, (script, seed) in product(suite.scenarios, twins):

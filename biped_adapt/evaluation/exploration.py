@@ -16,10 +16,11 @@ from biped_adapt.pipeline import Pipeline, Step
 from biped_adapt.robot import rotations
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, GainAdjustment, PolicyCommand, RobotState
-from biped_adapt.sim.distribution import draw_scenario, draw_script
+from biped_adapt.robot.signals import AXES, Array, GainAdjustment, PolicyCommand, RobotState
+from biped_adapt.sim.distribution import draw_scenario
 from biped_adapt.sim.plant import Plant, Truth
 from biped_adapt.sim.scenario import NOMINAL
+from biped_adapt.sim.scripts import draw_script
 
 
 class CommandNoise:
@@ -30,8 +31,8 @@ class CommandNoise:
 
     def reset(self, batch: int) -> None:
         self._size = self._rng.uniform(0.3, 1.0, (batch, 1)) * (self._rng.random((batch, 1)) < 0.85)
-        self._lead = self._rng.uniform(0, 0.5, (batch, 3))
-        self._bias, self._noise, self._wanted, self._output = np.zeros((4, batch, 3))
+        self._lead = self._rng.uniform(0, 0.5, (batch, len(AXES)))
+        self._bias, self._noise, self._wanted, self._output = np.zeros((4, batch, len(AXES)))
 
     def step(self, state: RobotState, told: PolicyCommand, adjustment: GainAdjustment) -> Array:
         rng, period, shape = self._rng, self._period, self._bias.shape

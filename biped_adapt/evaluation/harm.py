@@ -11,7 +11,8 @@ from biped_adapt.evaluation.rollout import Episode, rollout
 from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
-from biped_adapt.sim.distribution import draw_scenario, draw_script
+from biped_adapt.sim.distribution import draw_scenario
+from biped_adapt.sim.scripts import draw_script
 
 WALK_S, SEVERITY = 20.0, 1.4
 _BATCH = 48

@@ -18,11 +18,11 @@ class _Stalling(Pipeline):
     def __init__(self, profile: Profile, starts_s: Array, lengths_s: Array) -> None:
         super().__init__(profile)
         self._first, self._end = (np.round(time / profile.period) for time in (starts_s, starts_s + lengths_s))
-        self._steps, self._sent = 0, dict[str, Array]()
+        self._sent: dict[str, Array] = {}
 
     def step(self, sensors: Sensors, cmd_vel: Array, veto: Array = NO_VETO) -> Step:
+        held = ((self._first <= self._steps) & (self._steps < self._end))[:, None]
         step = super().step(sensors, cmd_vel, veto)
-        held, self._steps = ((self._first <= self._steps) & (self._steps < self._end))[:, None], self._steps + 1
         self._sent = {name: np.where(held, self._sent.get(name, new), new) for name, new in vars(step.motors).items()}
         return Step(step.state, step.told, step.targets, MotorCommand(**self._sent), step.adjustment)
 

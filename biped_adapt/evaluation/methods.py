@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
-from biped_adapt.adaptation.reference import ReferenceAdapter
-from biped_adapt.adaptation.task import ReferenceParameters
+from biped_adapt.adaptation.task_loop import ReferenceParameters
 from biped_adapt.evaluation.osram import HIDDEN, Layers, Osram, OsramSettings
-from biped_adapt.evaluation.pi import GAIN_NAMES, pi_pipeline
-from biped_adapt.pipeline import TASKS, HandPipeline, Pipeline, load_models
+from biped_adapt.evaluation.pi import gain_names, pi_pipeline
+from biped_adapt.pipeline import Pipeline, load_models
 from biped_adapt.robot.errors import BipedAdaptError, unknown
 from biped_adapt.robot.models import find_models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import VELOCITY, TaskName
 from biped_adapt.robot.storage import read_arrays, write_arrays
+from biped_adapt.tasks import VELOCITY
+from biped_adapt.tasks.interface import Task
 
 METHODS = ("off", "pi", "osram", "behavior", "reference", "both")
 BASELINES = "baselines"  # the subfolder of a robot's models
@@ -45,26 +45,24 @@ def save_osram(folder: Path, layers: Layers) -> None:
 
 
 def build_pipeline(
-    method: str, profile: Profile, settings: MethodSettings, seed: int = 0, task: TaskName = VELOCITY
+    method: str, profile: Profile, settings: MethodSettings, seed: int = 0, task: Task = VELOCITY
 ) -> Pipeline:
     if method not in METHODS:
         raise BipedAdaptError(unknown("method", method, METHODS))
-    if method == "osram" and task != VELOCITY:
-        raise BipedAdaptError(f"the osram baseline tracks velocity, and has no {task}")
-    pipeline = Pipeline if task == VELOCITY else HandPipeline
+    if method == "osram" and task is not VELOCITY:
+        raise BipedAdaptError(f"the osram baseline tracks velocity, and has no {task.name}")
     if method == "off":
-        return pipeline(profile)
+        return Pipeline(profile, task=task)
     settings = settings if settings.baselines else settings.located(profile)
-    apart = method in ("pi", "osram") and task == VELOCITY
+    apart = method in ("pi", "osram") and task is VELOCITY
     models = load_models(profile, settings.baselines if apart else settings.models)
     if method == "pi":
-        tuned = models.of_task(task)
-        return pi_pipeline(profile, task, np.reshape([tuned.calibration(name) for name in GAIN_NAMES[task]], (2, 3)))
+        tuned = models.of_task(task.loop(profile).folder)
+        return pi_pipeline(profile, task, np.reshape([tuned.calibration(name) for name in gain_names(task)], (2, -1)))
     if method == "osram":
         arrays = read_arrays(models.folder / _OSRAM_FILE, _OSRAM_VERSION)
         layers = [(arrays[f"w{index}"], arrays[f"b{index}"]) for index in range(len(HIDDEN) + 1)]
         return Pipeline(profile, reference=Osram(profile, layers, settings.osram, seed))
     behavior = BehaviorAdapter(profile, models, settings.behavior) if method != "reference" else None
-    if method == "behavior":
-        return pipeline(profile, behavior)
-    return pipeline(profile, behavior, ReferenceAdapter(profile, models, settings.reference, TASKS[task](profile)))
+    reference = task.reference(profile, models, settings.reference) if method != "behavior" else None
+    return Pipeline(profile, behavior, reference, task)

@@ -5,10 +5,12 @@ import numpy as np
 from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
+from biped_adapt.tasks import TASKS
 
-METRICS = ("velocity_error", "yaw_rate_error", "gait_deviation", "estimator_error", "ee_error")
-"""The last is of loco-manipulation alone."""
-RELEASE_METRICS = ("overspeed", "overshoot")
+GAIT_METRICS = {"velocity_error": "m/s", "yaw_rate_error": "rad/s", "gait_deviation": "rad", "estimator_error": "m/s"}
+METRICS = GAIT_METRICS | dict(task.error for task in TASKS.values())
+"""With their units. A task's own is there only in its runs."""
+RELEASE_METRICS = {"overspeed": "m/s", "overshoot": "m"}
 """Of a suite in which something lets go of the robot."""
 
 
@@ -44,13 +46,10 @@ def score(trace: Trace, nominal: Trace, profile: Profile, from_s: float) -> dict
     error = stride_average(trace["velocity"] - trace["wanted"], profile)
     misjudged = stride_average(trace["estimate"] - trace["velocity"], profile)
     limp = (trace["joints"] - _at_equal_phase(nominal, trace["phase"], profile)) / np.sqrt(len(profile.joint_names))
-    signals = [signal[:, window] for signal in (error[..., :2], error[..., 2:], limp, misjudged[..., :2])]
-    if "hand" in trace:
-        signals.append((trace["hand"] - trace["goal"])[:, window.start :])
-    return {
-        name: np.sqrt(np.square(signal).sum(axis=-1).mean(axis=1))
-        for name, signal in zip(METRICS, signals, strict=False)
-    }
+    parts = zip(GAIT_METRICS, (error[..., :2], error[..., 2:], limp, misjudged[..., :2]), strict=True)
+    signals = {name: signal[:, window] for name, signal in parts}
+    signals |= {name: trace[name][:, window.start :] for name in METRICS if name in trace}
+    return {name: np.sqrt(np.square(signal).sum(axis=-1).mean(axis=1)) for name, signal in signals.items()}
 
 
 def score_release(trace: Trace, profile: Profile, from_s: float) -> dict[str, Array]:

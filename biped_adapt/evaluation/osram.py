@@ -12,7 +12,7 @@ from scipy.interpolate import CubicSpline
 from biped_adapt.adaptation.history import History, flatten, stride_weights, windows
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import Array, GainAdjustment, PolicyCommand, RobotState
+from biped_adapt.robot.signals import AXES, Array, GainAdjustment, PolicyCommand, RobotState
 
 HIDDEN = (32, 64, 256, 64, 32)
 PAST, STEPS, KNOTS, BATCH = 10, 8, 6, 64
@@ -108,8 +108,8 @@ class Osram:
 
     def reset(self, batch: int) -> None:
         length = round(WINDOW_S / self._profile.period)
-        self._velocities, self._steps = History(batch, len(self._weights), 3), 0
-        self._responses, self._commands = History(batch, length, 3), History(batch, length, 3)
+        self._velocities, self._steps = History(batch, len(self._weights), len(AXES)), 0
+        self._responses, self._commands = History(batch, length, len(AXES)), History(batch, length, len(AXES))
         self._learners = [Learner(self._prior, self._settings.learning_rate) for _ in range(batch)]
         self._rngs = [np.random.default_rng([self._seed, 2]) for _ in range(batch)]
         self._plans = np.zeros((batch, STEPS, 2), np.float32)
@@ -137,7 +137,7 @@ class Osram:
         noise = settings.spread * self._spline @ np.concatenate([knots, -knots])
         low, high = ((limit - wanted)[:2].astype(np.float32) for limit in (profile.command_min, profile.command_max))
         plans = np.clip(self._plans[row] + noise, low, high)
-        responses = np.empty((len(plans), PAST + STEPS, 3), np.float32)
+        responses = np.empty((len(plans), PAST + STEPS, len(AXES)), np.float32)
         responses[:, :PAST], command = self._responses.window[row, -PAST:], np.tile(wanted, (len(plans), 1))
         for step in range(STEPS):
             command[:, :2] = wanted[:2] + plans[:, step]

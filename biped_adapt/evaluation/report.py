@@ -10,7 +10,7 @@ from rich.markup import escape
 from rich.table import Table
 
 from biped_adapt.evaluation.benchmark import Run
-from biped_adapt.evaluation.metrics import METRICS, RELEASE_METRICS
+from biped_adapt.evaluation.metrics import GAIT_METRICS, METRICS, RELEASE_METRICS
 from biped_adapt.evaluation.results import Estimate, error_ratio, harmed, mean_error, worst_excess
 
 COLORS = {
@@ -21,7 +21,7 @@ COLORS = {
     "reference": "#56b4e9",
     "both": "#0057a8",
 }
-_UNITS = dict(zip(METRICS + RELEASE_METRICS, ("m/s", "rad/s", "rad", "m/s", "m", "m/s", "m"), strict=True))
+_UNITS = METRICS | RELEASE_METRICS
 
 
 def _by_method(runs: Sequence[Run]) -> dict[str, list[Run]]:
@@ -32,7 +32,8 @@ def _by_method(runs: Sequence[Run]) -> dict[str, list[Run]]:
 
 def _headline(runs: Sequence[Run]) -> str:
     """The error of the runs' task."""
-    return "ee_error" if any("ee_error" in (run.errors or ()) for run in runs) else "velocity_error"
+    own = (name for run in runs for name in run.errors or () if name in METRICS and name not in GAIT_METRICS)
+    return next(own, "velocity_error")
 
 
 def _cell(estimate: Estimate | None, digits: int) -> str:
@@ -52,8 +53,8 @@ def summary_table(runs: Sequence[Run], title: str) -> Table:
     if "off" in methods:
         table.add_row("harmed", *(str(len(harmed(own, methods["off"]))) for own in methods.values()))
     headline = _headline(runs)
-    for metric in dict.fromkeys([headline, *METRICS[:-1]]):
-        cells = (_cell(mean_error(own, metric), 4 if metric == "ee_error" else 3) for own in methods.values())
+    for metric in dict.fromkeys([headline, *GAIT_METRICS]):
+        cells = (_cell(mean_error(own, metric), 3 if metric in GAIT_METRICS else 4) for own in methods.values())
         table.add_row(f"{metric}\n[dim]{_UNITS[metric]}[/dim]", *cells)
         for baseline in {headline: ("off", "pi", "osram"), "estimator_error": ()}.get(metric, ("off",)):
             if baseline in methods and len(methods) > 1:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
-from biped_adapt.adaptation.reference import ReferenceAdapter
+from biped_adapt.adaptation.stage import Adapting
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import score, velocity_errors
 from biped_adapt.evaluation.rollout import Episode, rollout
@@ -15,8 +15,9 @@ from biped_adapt.pipeline import Pipeline, load_models
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
-from biped_adapt.sim.distribution import draw_script
 from biped_adapt.sim.scenario import NOMINAL, Scenario
+from biped_adapt.sim.scripts import draw_script
+from biped_adapt.tasks import VELOCITY
 
 _VISIBLE_DEVIATION_RAD = 0.04
 _RECOVERY_S, _RECOVERY_KINDS = 5.0, ("unchanged", "changed", "added")
@@ -119,12 +120,13 @@ def resumption(
     profile: Profile, models: Models, scenario: Scenario, scripts: Sequence[Array], learn_s: float = 20.0
 ) -> tuple[float, float]:
     """The mean velocity error over the first 10 s: cold, and resumed from a walk with other commands."""
-    behavior, reference = BehaviorAdapter(profile, models), ReferenceAdapter(profile, models)
+    behavior, reference = BehaviorAdapter(profile, models), VELOCITY.reference(profile, models)
     pipeline = Pipeline(profile, behavior, reference)
     rollout(pipeline, [Episode(scenario, draw_script(np.random.default_rng(0), profile, learn_s), 0)], learn_s)
     errors, episodes = [], [Episode(scenario, script, 0) for script in scripts]  # one seed, so one robot
     for memory in ({}, behavior.memory() | reference.memory()):
-        trace = rollout(Pipeline(profile, behavior, reference, memory), episodes, 10.0 + profile.stride)
+        resumed = Adapting(behavior, profile.period, memory), Adapting(reference, profile.period, memory)
+        trace = rollout(Pipeline(profile, *resumed), episodes, 10.0 + profile.stride)
         errors.append(float(velocity_errors(trace, profile, 0.0, 10.0).mean()))
     return errors[0], errors[1]
 

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from biped_adapt.robot.payloads import Payload
 from biped_adapt.robot.signals import NO_ORIENTATION, Array
 
-AXES = ("vx", "vy", "yaw_rate")
+T = TypeVar("T")
 
 
 def xyz(vector: Any) -> list[float]:
@@ -50,3 +51,17 @@ def joint_rows(message: Any, names: Sequence[str]) -> Array | None:
             return None
         rows = rows[:, [message.name.index(name) for name in names]]
     return rows if np.abs(rows).max(initial=0) < 1e5 else None
+
+
+def unpacked(message: Any, payload: Payload[T]) -> T | None:
+    """None unless it is whole. A message with an effort is as recordings of version 1 have it."""
+    numbers = np.array(message.position, float) if message.name == payload.names else np.empty(0)
+    if payload.former and len(message.effort) and (rows := joint_rows(message, payload.former.names)) is not None:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            numbers = payload.former.flatten(rows)
+    return payload.unpack(numbers) if len(numbers) == len(payload.names) and np.abs(numbers).max() < 1e10 else None
+
+
+def topics_of(topic: str, payload: Payload[Any]) -> list[str]:
+    """With the name that it had in version 1."""
+    return [topic, payload.former.topic] if payload.former and payload.former.topic else [topic]

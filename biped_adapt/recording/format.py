@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
-RECORDING_VERSION = 1
+RECORDING_VERSION = 2
 ABOUT = "biped_adapt"  # the name of the MCAP metadata record with the version, the robot and the namespace
 
 

@@ -128,9 +128,11 @@ class Bag:
                     channels[record.id], self._types[record.topic] = record.topic, schemas.get(record.schema_id, "")
                 elif isinstance(record, records.Metadata) and record.name == ABOUT:
                     self.about = record.metadata
-                    if (version := self.about.get("format_version")) != str(RECORDING_VERSION):
+                    if (version := self.about.get("format_version", "none")) not in map(
+                        str, range(1, RECORDING_VERSION + 1)
+                    ):
                         raise FileError(
-                            path, f"has format version {version}; this release reads version {RECORDING_VERSION}"
+                            path, f"has format version {version}; this release reads up to {RECORDING_VERSION}"
                         )
                 elif isinstance(record, records.DataEnd):
                     return

@@ -9,20 +9,21 @@ from pathlib import Path
 
 import numpy as np
 
-from biped_adapt.adaptation.encoder import BehaviorEncoder
+from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.history import block_steps
-from biped_adapt.adaptation.reference import ReferenceAdapter
-from biped_adapt.adaptation.task import ReferenceParameters
-from biped_adapt.control.estimator import EstimatorParameters, StateEstimator
-from biped_adapt.control.external_odometry import ExternalOdometry, ExternalOdometryParameters
-from biped_adapt.pipeline import TASKS
-from biped_adapt.recording.fields import AXES
+from biped_adapt.adaptation.task_loop import ReferenceParameters
+from biped_adapt.control.estimation import Estimation
+from biped_adapt.control.estimator import EstimatorParameters
+from biped_adapt.control.external_odometry import ExternalOdometryParameters
+from biped_adapt.pipeline import Pipeline
 from biped_adapt.recording.steps import RecordedStep
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import VELOCITY, GainAdjustment, TaskName
+from biped_adapt.robot.signals import AXES
 from biped_adapt.robot.storage import replacing
+from biped_adapt.tasks import VELOCITY
+from biped_adapt.tasks.interface import Task
 
 REPLAY_VERSION = 1
 _WALK_GAP_S = 0.5  # without a step of the policy, after which the next one starts a new walk
@@ -39,44 +40,34 @@ class ReplaySettings:
 
 
 def replay(
-    steps: Iterable[RecordedStep], profile: Profile, models: Models, settings: ReplaySettings, task: TaskName = VELOCITY
+    steps: Iterable[RecordedStep], profile: Profile, models: Models, settings: ReplaySettings, task: Task = VELOCITY
 ) -> Iterator[Row]:
-    """A row for each step, with the columns that have a value then."""
-    estimator, external = StateEstimator(profile, settings.estimator), ExternalOdometry(settings.external)
-    estimator.level_ground = task != VELOCITY
-    encoder, block = BehaviorEncoder(profile, models), block_steps(profile)
-    reference = ReferenceAdapter(
-        profile, models, settings.reference.model_copy(update={"enabled": False}), TASKS[task](profile)
-    )
-    unadjusted = adjustment = GainAdjustment.none(1, len(profile.joint_names))
-    walked, walked_at, usual_error = (
-        0,
-        -math.inf,
-        models.of_task(task).calibration("prediction_error") * reference.task.unit,
-    )
+    """A row for each step, with the columns that have a value then. The recording stands in for policy and motors."""
+    behavior = BehaviorAdapter(profile, models, BehaviorParameters(enabled=False))
+    reference = task.reference(profile, models, settings.reference.model_copy(update={"enabled": False}))
+    pipeline, block = Pipeline(profile, behavior, reference, task), block_steps(profile)
+    estimation = pipeline.estimation = Estimation(profile, task.level_ground, listening=True)
+    estimation.estimator.params, estimation.params = settings.estimator, settings.external
+    usual_error = models.of_task(reference.task.folder).calibration("prediction_error") * reference.task.unit
+    walked, walked_at = 0, -math.inf
     for step in steps:
-        if step.after_gap:
-            estimator.reset(1)
-            external.reset()
-        for measurement in step.external:
-            external.measure(*measurement)
-        state = external.step(now := step.stamp * 1e-9, estimator.step(step.sensors))
+        for time, *measured in step.external:
+            estimation.measure(time, *(part[None] for part in measured))
+        state = estimation.step(now := step.stamp * 1e-9, step.sensors, step.after_gap)
         velocity = planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)[0]
         row = {"stamp_s": now, **dict(zip(AXES, velocity.tolist(), strict=True))}
         if step.linear_velocity_b is not None:
             row["estimate_change"] = float(np.linalg.norm(state.linear_velocity_b[0] - step.linear_velocity_b))
         if step.deviation is not None:
             row["recorded_deviation"] = step.deviation
-        if step.told is not None and (task == VELOCITY or step.hand is not None):
+        if step.told is not None and (task.detail is None or step.detail is not None):
             if abs(now - walked_at) > _WALK_GAP_S:
-                encoder.reset(1)
-                reference.reset(1)
-                walked, adjustment = 0, unadjusted
-            encoder.step(state, step.told)
-            reference.step(state, replace(step.told, hand=step.hand), adjustment)
+                pipeline.reset_adapters(1)
+                walked, adjustment = 0, pipeline.request
+            pipeline.adapt(state, replace(step.told, detail=step.detail), adjustment)
             row |= {f"wanted_{axis}": float(value) for axis, value in zip(AXES, step.told.wanted[0], strict=True)}
             if walked % block == 0:
-                row["deviation"] = float(encoder.encode().deviation[0])
+                row["deviation"] = float(behavior.encoding.deviation[0])
                 if surprise := float(reference.model.surprise[0]):
                     row["prediction_error"] = surprise * usual_error
             walked, walked_at, adjustment = walked + 1, now, step.applied or step.adjustment or adjustment

@@ -10,21 +10,15 @@ import numpy as np
 
 from biped_adapt.control.safety import JointLimits
 from biped_adapt.control.sampling import SensorBlocks
-from biped_adapt.recording.fields import AXES, imu_row, joint_rows, wxyz, xyz
+from biped_adapt.recording.fields import imu_row, joint_rows, topics_of, unpacked, wxyz, xyz
 from biped_adapt.recording.reader import Bag, header_stamp
+from biped_adapt.robot import payloads
 from biped_adapt.robot.errors import FileError
+from biped_adapt.robot.payloads import Payload
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import (
-    HAND_POINTS,
-    LOCO_MANIPULATION,
-    VELOCITY,
-    Array,
-    GainAdjustment,
-    HandDrive,
-    PolicyCommand,
-    Sensors,
-    TaskName,
-)
+from biped_adapt.robot.signals import Array, GainAdjustment, PolicyCommand, Sensors
+from biped_adapt.tasks import TASKS, VELOCITY
+from biped_adapt.tasks.interface import Task
 
 _WAITING = 25  # steps for which an answer may still come
 _KINDS = {
@@ -32,11 +26,13 @@ _KINDS = {
     "imu": "Imu",
     "external_odom": "Odometry",
     "odom": "Odometry",
-    "policy/drive": "JointState",
-    "gain_adjustment": "JointState",
-    "gain_applied": "JointState",
-    "hand/drive": "JointState",
     "behavior/deviation": "Float32",
+}
+_DETAILS = {
+    topic: (task, task.detail)
+    for task in TASKS.values()
+    if task.detail
+    for topic in topics_of(task.detail_topic, task.detail)
 }
 
 
@@ -49,7 +45,7 @@ class RecordedStep:
     """Stamp in seconds, position, orientation and linear velocity of each external_odom since the last step."""
     linear_velocity_b: Array | None = None  # as it was estimated
     told: PolicyCommand | None = None
-    hand: HandDrive | None = None
+    detail: Any = None
     adjustment: GainAdjustment | None = None  # as requested, for the next step
     applied: GainAdjustment | None = None  # in this step; not every recording has it
     deviation: float | None = None
@@ -60,21 +56,23 @@ def _odometry(odom: Any) -> tuple[Array, Array, Array]:
     return np.array(xyz(pose.position)), np.array(wxyz(pose.orientation)), np.array(xyz(odom.twist.twist.linear))
 
 
-def _attach(step: RecordedStep, topic: str, message: Any, names: list[str]) -> None:
-    if topic == "odom" and np.isfinite(velocity := _odometry(message)[2]).all():
-        step.linear_velocity_b = velocity
-    elif topic == "policy/drive" and (rows := joint_rows(message, list(AXES))) is not None:
-        step.told = PolicyCommand(rows[:1], rows[1:2], rows[2, :1])
-    elif topic == "hand/drive" and (rows := joint_rows(message, HAND_POINTS)) is not None:
-        step.hand = HandDrive.from_points(rows.T[None])
-    elif topic.startswith("gain_") and (rows := joint_rows(message, names)) is not None and rows[:2].min() > 0:
-        change = GainAdjustment(np.log(rows[:1]), np.log(rows[1:2]), rows[2:])
-        setattr(step, "applied" if topic == "gain_applied" else "adjustment", change)
+def _payloads(profile: Profile) -> dict[str, tuple[str, Payload[Any]]]:
+    """By topic, with the field of a `RecordedStep` that each fills."""
+    gains = payloads.adjustment(profile.joint_names)
+    return {
+        **dict.fromkeys(topics_of("policy/command", payloads.COMMAND), ("told", payloads.COMMAND)),
+        **{topic: ("detail", payload) for topic, (_, payload) in _DETAILS.items()},
+        "gain_adjustment": ("adjustment", gains),
+        "gain_applied": ("applied", gains),
+    }
 
 
-def recorded_task(bag: Bag) -> TaskName:
-    """Only the task controller publishes these."""
-    return LOCO_MANIPULATION if any(True for _ in bag.messages(["hand/drive", "ee_pose"])) else VELOCITY
+def recorded_task(bag: Bag) -> Task:
+    """Its detail tells, or outside a walk that the end effector's pose is published."""
+    for message in bag.messages([*_DETAILS]):
+        return _DETAILS[message.topic][0]
+    following = any(True for _ in bag.messages(["ee_pose"]))
+    return next(task for task in TASKS.values() if task.follower) if following else VELOCITY
 
 
 def recorded_steps(bag: Bag, profile: Profile) -> Iterator[RecordedStep]:
@@ -84,9 +82,17 @@ def recorded_steps(bag: Bag, profile: Profile) -> Iterator[RecordedStep]:
     external: deque[tuple[float, Array, Array, Array]] = deque(maxlen=64)
     early: dict[tuple[int, str], Any] = {}  # answers that reached the recorder before their sample
     problems = {"joint_states": "has no joint_states", "imu": "has no imu"}
-    for message in bag.messages(_KINDS):
+    carried = _payloads(profile)
+
+    def attach(step: RecordedStep, topic: str, message: Any) -> None:
+        if topic in carried:
+            setattr(step, carried[topic][0], unpacked(message, carried[topic][1]))
+        elif np.isfinite(velocity := _odometry(message)[2]).all():
+            step.linear_velocity_b = velocity
+
+    for message in bag.messages([*_KINDS, *carried]):
         topic, stamp = message.topic, header_stamp(message.data)
-        if (decoded := bag.decode(message, _KINDS[topic])) is None:
+        if (decoded := bag.decode(message, _KINDS.get(topic, "JointState"))) is None:
             continue
         if topic == "joint_states":
             if (rows := joint_rows(decoded, names)) is not None and limits.allow(sample := rows.ravel().tolist()):
@@ -106,14 +112,14 @@ def recorded_steps(bag: Bag, profile: Profile) -> Iterator[RecordedStep]:
             if waiting and math.isfinite(decoded.data):
                 waiting[-1].deviation = decoded.data
         elif (step := next((step for step in reversed(waiting) if step.stamp == stamp), None)) is not None:
-            _attach(step, topic, decoded, names)
+            attach(step, topic, decoded)
         else:
             early = dict(list(early.items())[-_WAITING:]) | {(stamp, topic): decoded}
         if (block := blocks.take()) is not None:
             waiting.append(step := RecordedStep(*block, list(external)))
             external.clear()
             for key in [key for key in early if key[0] == step.stamp]:
-                _attach(step, key[1], early.pop(key), names)
+                attach(step, key[1], early.pop(key))
             if len(waiting) > _WAITING:
                 yield waiting.popleft()
     if problems or not waiting:

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from biped_adapt.recording.fields import AXES, joint_rows, planar, wxyz, xyz
+from biped_adapt.recording.fields import planar, topics_of, unpacked, wxyz, xyz
 from biped_adapt.recording.format import Message
 from biped_adapt.recording.reader import Bag, header_stamp
+from biped_adapt.robot import payloads
 from biped_adapt.robot.signals import ADAPTERS, Array
 
 _GAP_S = 1.0
@@ -56,7 +57,7 @@ class Timeline:
             "odom": (("Odometry",), self._on_odom),
             "cmd_vel": (("Twist", "TwistStamped"), lambda m: self._add("cmd_vel", planar(m))),
             "cmd_vel_adapted": (("TwistStamped",), lambda m: self._add("cmd_vel_adapted", planar(m))),
-            "policy/drive": (("JointState",), self._on_drive),
+            **dict.fromkeys(topics_of("policy/command", payloads.COMMAND), (("JointState",), self._on_command)),
             "behavior/deviation": (("Float32",), lambda m: self._add("deviation", [m.data])),
             "gain_adjustment": (("JointState",), self._on_gains),
             "mode": (("String",), self._on_mode),
@@ -114,15 +115,19 @@ class Timeline:
         twist = odom.twist.twist
         self._add("odom", [*wxyz(odom.pose.pose.orientation), *xyz(twist.linear), *xyz(twist.angular)])
 
-    def _on_drive(self, message: Any) -> None:
-        if (rows := joint_rows(message, list(AXES))) is not None:
-            self._add("drive", rows.ravel()[:7])
+    def _on_command(self, message: Any) -> None:
+        if (told := unpacked(message, payloads.COMMAND)) is not None:
+            for part in ("wanted", "command", "phase"):
+                self._add(part, np.ravel(getattr(told, part)))
 
     def _on_gains(self, message: Any) -> None:
-        self.joint_names = self.joint_names or message.name
-        if self.now - self._gains_at >= _GAINS_EVERY_S and (rows := joint_rows(message, self.joint_names)) is not None:
+        if not self.joint_names:
+            offsets = [name.removeprefix("offset/") for name in message.name if name.startswith("offset/")]
+            self.joint_names = message.name if len(message.effort) else offsets
+        due = self.joint_names and self.now - self._gains_at >= _GAINS_EVERY_S
+        if due and (change := unpacked(message, payloads.adjustment(self.joint_names))) is not None:
             self._gains_at = self.now
-            self._add("gains", rows.ravel())
+            self._add("gains", np.append(np.exp([change.log_kp, change.log_kd]), change.offset))
 
     def _on_mode(self, message: Any) -> None:
         self._tell("mode", message.data)

@@ -7,7 +7,7 @@ from scipy.ndimage import uniform_filter1d
 
 from biped_adapt.recording.timeline import Timeline
 from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import ADAPTERS, Array
+from biped_adapt.robot.signals import ADAPTERS, AXES, Array
 
 _USUAL_STRIDE_S = 0.8
 _SETTLING_S = 3.0
@@ -77,12 +77,12 @@ def tracking(timeline: Timeline) -> Tracking | None:
     if (odom := timeline.series("odom")) is None or (step := np.median(np.diff(odom[0]))) <= 0:
         return None
     times, stride = odom[0], _USUAL_STRIDE_S
-    if (told := timeline.series("drive")) is not None:
-        wanted, adapted = np.split(_held(told, times, 7)[:, :6], 2, axis=1)
-        turn = np.median(np.diff(told[1][:, 6]))
+    if (phase := timeline.series("phase")) is not None:
+        wanted, adapted = (_held(timeline.series(name), times, len(AXES)) for name in ("wanted", "command"))
+        turn = np.median(np.diff(phase[1][:, 0]))
         stride = 2 * np.pi * step / turn if turn > 0.01 else stride
     else:
-        wanted, adapted = (_held(timeline.series(name), times, 3) for name in ("cmd_vel", "cmd_vel_adapted"))
+        wanted, adapted = (_held(timeline.series(name), times, len(AXES)) for name in ("cmd_vel", "cmd_vel_adapted"))
         wanted[np.isnan(wanted[:, 0]) & np.isfinite(adapted[:, 0])] = 0.0 if timeline.series("cmd_vel") else np.nan
     walking = np.isfinite(wanted[:, 0]) & np.isin(_state(timeline, "mode", times), ["walk", ""])
     if not walking.any():

@@ -1,4 +1,4 @@
-"""An arm's forward and inverse kinematics from Pinocchio, in the base frame."""
+"""An arm's forward and inverse kinematics from Pinocchio, in the base frame. `ee` is its end effector."""
 
 import numpy as np
 import pinocchio as pin
@@ -11,7 +11,7 @@ from biped_adapt.robot.signals import Array
 
 _LIMIT_MARGIN_RAD = 0.15  # room for the arm's sag and overshoot, since joint_controller faults beyond a limit
 _DAMPING = 0.02**2 * np.eye(3)  # m^2: keeps the steps small near a singularity
-_POSTURE_PULL = 0.1  # per iteration, toward the default pose, in the joint motions that leave the hand still
+_POSTURE_PULL = 0.1  # per iteration, toward the default pose, in the joint motions that leave the end effector still
 _ITERATIONS, _LONGEST_STEP_RAD = 2, 0.2
 
 
@@ -20,8 +20,8 @@ class ArmKinematics:
 
     def __init__(self, profile: Profile) -> None:
         self._model = model = load_model(profile)
-        self._hand, self._arm = link_frame(model, profile, profile.arm.hand_link), profile.in_arm
-        chain = [model.names[joint] for joint in model.supports[joint_of(model.frames[self._hand])]]
+        self._ee, self._arm = link_frame(model, profile, profile.arm.hand_link), profile.in_arm
+        chain = [model.names[joint] for joint in model.supports[joint_of(model.frames[self._ee])]]
         if idle := [name for name in profile.arm.joints if name not in chain]:
             raise FileError(profile.path, f"the arm's joint '{idle[0]}' does not move '{profile.arm.hand_link}'")
         self._q = np.array([model.joints[model.getJointId(name)].idx_q for name in profile.joint_names])
@@ -30,25 +30,25 @@ class ArmKinematics:
         self.highest = np.array(model.upperPositionLimit)[self._q[self._arm]] - _LIMIT_MARGIN_RAD
         self._default = profile.default_pose[self._arm]
         self.workspace = np.array([profile.arm.workspace_m.min, profile.arm.workspace_m.max])
-        self.home_b = self.hand_b(profile.default_pose[None])[0]
-        """The hand in the default pose."""
+        self.home_b = self.ee_b(profile.default_pose[None])[0]
+        """The end effector in the default pose."""
         if (self.home_b <= self.workspace[0]).any() or (self.home_b >= self.workspace[1]).any():
-            raise FileError(profile.path, f"arm.workspace_m must hold the default hand, {self.home_b.round(3)}")
+            raise FileError(profile.path, f"arm.workspace_m must hold the default end effector, {self.home_b.round(3)}")
 
     def _configurations(self, position: Array) -> Array:
         q = np.zeros((len(position), self._model.nq))
         q[:, 6], q[:, self._q] = 1.0, position
         return q
 
-    def hand_b(self, position: Array) -> Array:
-        model, data, hands = self._model, self._data, np.empty((len(position), 3))
+    def ee_b(self, position: Array) -> Array:
+        model, data, points = self._model, self._data, np.empty((len(position), 3))
         for row, q in enumerate(self._configurations(position)):
             pin.forwardKinematics(model, data, q)
-            hands[row] = pin.updateFramePlacement(model, data, self._hand).translation
-        return hands
+            points[row] = pin.updateFramePlacement(model, data, self._ee).translation
+        return points
 
-    def hand_w(self, position: Array, base_position_w: Array, orientation: Array) -> Array:
-        return base_position_w + rotations.rotate(rotations.matrix(orientation), self.hand_b(position))
+    def ee_w(self, position: Array, base_position_w: Array, orientation: Array) -> Array:
+        return base_position_w + rotations.rotate(rotations.matrix(orientation), self.ee_b(position))
 
     def weight(self, position: Array) -> Array:
         """The torques (B, A) that carry the arm of an upright robot."""
@@ -56,26 +56,26 @@ class ArmKinematics:
         return np.array(torques)[:, self._v]
 
     def solve(self, position: Array, goal_b: Array) -> Array:
-        """Joints (B, J) with the hand nearer to its goal, by damped least squares. Call it again to get nearer."""
+        """Joints (B, J) that are nearer to the goal, by damped least squares. Call it again to get nearer still."""
         position = position.copy()
         for _ in range(_ITERATIONS):
-            hands, jacobian = self._linearize(position)
+            points, jacobian = self._linearize(position)
             arm = position[:, self._arm]
-            step = self._step(jacobian, goal_b - hands, arm)
+            step = self._step(jacobian, goal_b - points, arm)
             blocked = (arm + step < self.lowest) | (arm + step > self.highest)
             if blocked.any():  # the other joints make up for one that is at its limit
-                step = np.where(blocked, step, self._step(jacobian * ~blocked[:, None], goal_b - hands, arm))
+                step = np.where(blocked, step, self._step(jacobian * ~blocked[:, None], goal_b - points, arm))
             position[:, self._arm] = np.clip(arm + step, self.lowest, self.highest)
         return position
 
     def _linearize(self, position: Array) -> tuple[Array, Array]:
         model, data = self._model, self._data
-        hands, jacobians = np.empty((len(position), 3)), np.empty((len(position), 6, model.nv))
+        points, jacobians = np.empty((len(position), 3)), np.empty((len(position), 6, model.nv))
         for row, q in enumerate(self._configurations(position)):
             pin.computeJointJacobians(model, data, q)
-            hands[row] = pin.updateFramePlacement(model, data, self._hand).translation
-            jacobians[row] = pin.getFrameJacobian(model, data, self._hand, pin.LOCAL_WORLD_ALIGNED)
-        return hands, jacobians[:, :3, self._v]
+            points[row] = pin.updateFramePlacement(model, data, self._ee).translation
+            jacobians[row] = pin.getFrameJacobian(model, data, self._ee, pin.LOCAL_WORLD_ALIGNED)
+        return points, jacobians[:, :3, self._v]
 
     def _step(self, jacobian: Array, error: Array, arm: Array) -> Array:
         pull, transposed = _POSTURE_PULL * (self._default - arm), jacobian.swapaxes(1, 2)

@@ -22,6 +22,10 @@ class FileError(BipedAdaptError):
         return f"{self.args[0]}: {' '.join(self.args[1].split())}"
 
 
+class BadMessage(BipedAdaptError):
+    """A message that must not be used."""
+
+
 def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
     """Say that `name` is unknown, with the nearest valid name or else all of them."""
     names = list(valid)

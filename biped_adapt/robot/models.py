@@ -15,7 +15,7 @@ from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.onnx_model import open_session
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.resources import resolve, user_dir
-from biped_adapt.robot.signals import GRAVITY, VELOCITY, Array, TaskName
+from biped_adapt.robot.signals import GRAVITY, Array
 from biped_adapt.robot.userfile import Section, describe
 
 MODELS_VERSION = 2
@@ -63,9 +63,9 @@ class Models:
     def network(self, name: str) -> Network:
         return Network(self.file(f"{name}.onnx"))
 
-    def of_task(self, task: TaskName) -> "Models":
-        """Those that hold a task's closed loop: these for velocity, and a subfolder's for any other."""
-        if task == VELOCITY:
+    def of_task(self, task: str) -> "Models":
+        """Those that hold a task's closed loop: a subfolder's, or with no name these."""
+        if not task:
             return self
         path = self.folder / task / MANIFEST
         if not path.exists():

@@ -5,7 +5,7 @@ world, quaternions are (w, x, y, z), and a command is (vx, vy, yaw rate) in the 
 """
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,8 @@ Array = NDArray[Any]
 Memory = dict[str, Array]
 """What an adapter has learned about one robot, by name, with no batch axis."""
 
-TaskName = Literal["velocity", "loco_manipulation"]
-VELOCITY: TaskName = "velocity"
-LOCO_MANIPULATION: TaskName = "loco_manipulation"
+AXES = ("vx", "vy", "yaw_rate")
+"""Of a policy's command."""
 
 ADAPTERS = {"behavior_encoder": "behavior", "reference_optimizer": "reference"}
 """Each adapter's node, and its short name."""
@@ -28,10 +27,6 @@ NO_VETO = np.array([""])
 GRAVITY = 9.81
 NO_ORIENTATION = -1.0
 """In an Imu message's `orientation_covariance[0]`."""
-AHEAD_S = 0.04 * np.arange(26)
-"""The times from now at which a hand's goal is known."""
-HAND_POINTS = [*map(str, range(len(AHEAD_S))), "hand", "correction", "shortfall/active"]
-"""The names under which a `HandDrive` is sent."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +54,7 @@ class Capture:
     time: float
     base_position_w: Array  # (B, 3)
     orientation: Array  # (B, 4)
-    hand_w: Array | None  # (B, 3)
+    ee_w: Array | None  # (B, 3) the end effector, if the robot has an arm
 
 
 @dataclass(frozen=True)
@@ -77,31 +72,23 @@ class RobotState:
     uncertainty: Array = field(default_factory=lambda: np.zeros(1))  # (B,) of the velocity on each axis, m/s
     suspect: Array = field(default_factory=lambda: np.array([""]))  # (B,) a sensor that cannot be believed, or empty
 
-
-@dataclass(frozen=True)
-class HandDrive:
-    """How the arm was driven in one step."""
-
-    ahead_w: Array  # (B, len(AHEAD_S), 3) where the hand should be, from now on
-    hand_w: Array  # (B, 3) where it is believed to be
-    correction: Array  # (B, 3) added to the goal, in the heading frame, m
-    shortfall: Array  # (B,) by how much the arm cannot reach that sum, m
-    active: Array  # (B,) whether there is a goal at all
-
     @classmethod
-    def from_points(cls, points: Array) -> "HandDrive":
-        """From (B, len(HAND_POINTS), 3)."""
-        return cls(points[:, :-3], points[:, -3], points[:, -2], points[:, -1, 0], points[:, -1, 1] > 0)
+    def of_posture(
+        cls, position: Array, velocity: Array, orientation: Array, angular_velocity_b: Array
+    ) -> "RobotState":
+        """With NaN for all that needs the filter."""
+        unknown = np.full((len(position), 3), np.nan)
+        return cls(position, velocity, unknown, orientation, angular_velocity_b, unknown, unknown, unknown[:, :2])
 
 
 @dataclass(frozen=True)
 class PolicyCommand:
-    """How the policy was driven in one step."""
+    """What the policy was told in one step."""
 
     wanted: Array  # (B, 3) the operator's command, limited in range and rate
     command: Array  # (B, 3) what the policy was given: `wanted` plus the correction
     phase: Array  # (B,) of the gait clock, rad
-    hand: HandDrive | None = None  # in loco-manipulation
+    detail: Any = None  # what the task adds, for its own loop to read
     veto: Array = field(default_factory=lambda: NO_VETO)  # (B,) why no correction is taken, or empty
 
 

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from unittest.mock import patch
 from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from biped_adapt.robot.errors import FileError, unknown
+from biped_adapt.robot.substitute import substituted
 
 _MESH_TYPES = (".stl", ".obj", ".msh")  # that MuJoCo reads
 _ANY_ANGLE = "12.5"
@@ -42,7 +42,7 @@ def _expand(path: Path) -> Element:
         raise FileError(path, f"no package '{package}' above this file, in AMENT_PREFIX_PATH or in ROS_PACKAGE_PATH")
 
     try:
-        with patch.object(substitution_args, "_eval_find", find):  # which would ask ROS's index alone
+        with substituted(substitution_args, "_eval_find", find):  # which would ask ROS's index alone
             return ElementTree.fromstring(xacro.process_file(str(path)).toxml())
     except Exception as error:  # whatever an expression raises
         raise FileError(path, f"xacro: {error}") from None

@@ -1,11 +1,10 @@
-"""The training distribution: random mixtures of mismatch, and random commands."""
+"""The training distribution: random mixtures of mismatch."""
 
 from typing import Any
 
 import numpy as np
 
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 from biped_adapt.sim.scenario import Scenario
 
 NOMINAL_SHARE = 0.08
@@ -60,27 +59,3 @@ def draw_scenario(
     if rng.random() < LATE_SHARE:
         keys["onset_s"] = duration_s * rng.uniform(0.3, 0.6)
     return Scenario(**keys)
-
-
-def draw_arm_scenario(rng: np.random.Generator, profile: Profile, duration_s: float = 0.0) -> Scenario:
-    """The same, at times with a weaker or stronger arm, or with up to 30 g in the hand per N m of its best motor."""
-    load = rng.uniform(0, 0.03) * profile.torque_limit[profile.in_arm].max() * (rng.random() < 0.3)
-    strength = rng.uniform(0.7, 1.3) if rng.random() < 0.3 else 1.0
-    scenario = draw_scenario(rng, profile, duration_s)
-    return scenario.model_copy(update={"hand_payload_kg": load, "arm_strength": strength})
-
-
-def draw_command(rng: np.random.Generator, profile: Profile, reach: float = 0.7) -> Array:
-    """A command within `reach` of the profile's range. Gentle ones are likelier, as in use."""
-    if rng.random() < 0.08:
-        return np.zeros(3)
-    command = rng.uniform(profile.command_min, profile.command_max) * reach
-    if rng.random() < 0.75:
-        command *= [0.6 if command[0] < 0 else 1.0, 0.4, 0.7]
-    return command
-
-
-def draw_script(rng: np.random.Generator, profile: Profile, duration_s: float, reach: float = 0.7) -> Array:
-    """Rows of (start, vx, vy, yaw rate), each held for a few seconds."""
-    starts = np.cumsum([rng.uniform(0.5, 1.5), *rng.uniform(2.0, 6.0, int(duration_s / 2))])
-    return np.reshape([[start, *draw_command(rng, profile, reach)] for start in starts if start < duration_s], (-1, 4))

@@ -75,9 +75,9 @@ class Mismatch:
         if scenario.payload_fraction:
             _add_mass(model, self._base, scenario.payload_fraction * self.mass, np.array(scenario.payload_offset_m))
         if scenario.hand_payload_kg:
-            hand = model.body(self._profile.arm.hand_link)
-            _add_mass(model, hand.id, scenario.hand_payload_kg, -hand.ipos)
-            model.body_sameframe[hand.id] = 0
+            link = model.body(self._profile.arm.hand_link)
+            _add_mass(model, link.id, scenario.hand_payload_kg, -link.ipos)
+            model.body_sameframe[link.id] = 0
         model.body_sameframe[self._base] = 0  # or MuJoCo would ignore a moved center of mass
 
         profile = self._profile

@@ -1,4 +1,4 @@
-"""A tracker that measures the pose of the base and the position of the hand, late and with noise."""
+"""A tracker that measures the pose of the base and the position of the end effector, late and with noise."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -35,8 +35,8 @@ class MotionCapture:
 
     def _capture(self, time: float, truth: Truth, sample: int) -> Capture:
         base_w, orientation = truth.base_position_w[:, sample], truth.orientation[:, sample]
-        base_noise, hand_noise, turn = np.array([rng.standard_normal((3, 3)) for rng in self._rngs]).swapaxes(0, 1)
+        base_noise, ee_noise, turn = np.array([rng.standard_normal((3, 3)) for rng in self._rngs]).swapaxes(0, 1)
         seen = rotations.multiply(orientation, np.insert(0.5 * NOISE_RAD * turn, 0, 1.0, axis=1))
         seen /= np.linalg.norm(seen, axis=1, keepdims=True)
-        hand_w = None if self._arm is None else truth.hand_w(self._arm, sample) + NOISE_M * hand_noise
-        return Capture(time, base_w + NOISE_M * base_noise, seen, hand_w)
+        ee_w = None if self._arm is None else truth.ee_w(self._arm, sample) + NOISE_M * ee_noise
+        return Capture(time, base_w + NOISE_M * base_noise, seen, ee_w)

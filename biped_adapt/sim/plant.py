@@ -38,8 +38,8 @@ class Truth:
     linear_velocity_w: Array  # (B, K, 3)
     angular_velocity_b: Array  # (B, K, 3)
 
-    def hand_w(self, arm: ArmKinematics, sample: int = -1) -> Array:
-        return arm.hand_w(self.position[:, sample], self.base_position_w[:, sample], self.orientation[:, sample])
+    def ee_w(self, arm: ArmKinematics, sample: int = -1) -> Array:
+        return arm.ee_w(self.position[:, sample], self.base_position_w[:, sample], self.orientation[:, sample])
 
     def planar_velocity(self) -> Array:
         """(vx, vy, yaw rate) at the last sample, (B, 3)."""

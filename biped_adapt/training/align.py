@@ -21,8 +21,9 @@ from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import MANIFEST, Models, write_manifest
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
-from biped_adapt.sim.distribution import draw_scenario, draw_script
+from biped_adapt.sim.distribution import draw_scenario
 from biped_adapt.sim.scenario import NOMINAL
+from biped_adapt.sim.scripts import draw_script
 from biped_adapt.training.networks import export, fit, mlp, reverse_gradient, seed_torch, tensor
 from biped_adapt.twin.encodings import Encodings, encode_simulation
 

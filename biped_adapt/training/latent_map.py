@@ -8,8 +8,9 @@ from biped_adapt.evaluation.rollout import Episode, rollout
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.sim.distribution import draw_scenario, draw_script
+from biped_adapt.sim.distribution import draw_scenario
 from biped_adapt.sim.scenario import NOMINAL
+from biped_adapt.sim.scripts import draw_script
 
 _WALK_S, _POINTS = 10.0, 150
 

@@ -13,15 +13,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad, smooth_l1_loss
 
-from biped_adapt.adaptation.closed_loop import GAIN_WEIGHTS, HORIZON, PAST, WEIGHTS, LoopFeatures, gain_change
+from biped_adapt.adaptation.closed_loop import HORIZON, PAST, WEIGHTS, LoopFeatures, gain_change
 from biped_adapt.adaptation.history import windows
-from biped_adapt.adaptation.task import Loop
+from biped_adapt.adaptation.task_loop import Loop
 from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.training.networks import export, fit, mlp, ridge, tensor
 
-_SIZE = 3 * HORIZON
 _GAIN_SHAPES = 4  # how many ways the response to a command may vary with the state
-_MEASUREMENTS = 9
+_SPANS = 3  # of the horizon, in each of which an axis is measured once
 
 
 @dataclass(frozen=True)
@@ -53,47 +52,49 @@ def cut_walks(trace: Trace, loop: Loop, offset: int = 0) -> Walks:
 class _LastLayer(torch.nn.Module):
     """The constants that the online update needs beside the network."""
 
-    def __init__(self, gain: Tensor, causal: Tensor) -> None:
+    def __init__(self, gain: Tensor, causal: Tensor, size: int) -> None:
         super().__init__()
         self._causal, self._gain = causal, gain
-        axes = torch.eye(3).repeat(1, HORIZON)[:GAIN_WEIGHTS, None]
+        axes = torch.eye(size).repeat(1, HORIZON)[:, None]
         self.basis_gain = torch.nn.Parameter(0.1 * gain * axes)
-        spans = torch.eye(_MEASUREMENTS // 3).repeat_interleave(_SIZE // _MEASUREMENTS, dim=1)
-        self.whitening = torch.nn.Parameter(torch.kron(spans, torch.eye(3))[..., None] / 10)
+        spans = torch.eye(_SPANS).repeat_interleave(HORIZON // _SPANS, dim=1)
+        self.whitening = torch.nn.Parameter(torch.kron(spans, torch.eye(size))[..., None] / 10)
 
     def forward(self) -> tuple[Tensor, Tensor, Tensor]:
         return self.basis_gain * self._causal, 10 * self.whitening[..., 0], self._gain.clone()
 
 
 class MetaModel(torch.nn.Module):
-    def __init__(self, walks: Walks, block_s: float, context: int = 0) -> None:
+    def __init__(self, walks: Walks, block_s: float, loop: Loop) -> None:
         super().__init__()
+        size, context = loop.size, loop.context
+        self._size, self._outputs, self._weights = size, outputs, weights = size, size * HORIZON, size * WEIGHTS
         self._block_s, self._width = block_s, walks.inputs.shape[-1]
-        self._motion = context + 6 * (PAST + 1)  # with responses and commands; phase and adjustment follow
-        self._causal = torch.kron(torch.ones(HORIZON, HORIZON).tril(), torch.ones(3, 3))
+        self._motion = context + 2 * size * (PAST + 1)  # with responses and commands; phase and adjustment follow
+        self._causal = torch.kron(torch.ones(HORIZON, HORIZON).tril(), torch.ones(size, size))
         inputs, change, response = (part[walks.usable > 0] for part in (walks.inputs, walks.change, walks.response))
         # Least squares is the starting point, and stays the model's backbone far from the data.
         start = ridge(torch.cat([inputs[:, : self._motion + 4], change], dim=1), response, 2e-5).requires_grad_(False)
-        self._linear, self._bias = start.weight[:, :-_SIZE].T.clone(), start.bias.clone()
-        self._gain = start.weight[:, -_SIZE:] * self._causal
+        self._linear, self._bias = start.weight[:, :-outputs].T.clone(), start.bias.clone()
+        self._gain = start.weight[:, -outputs:] * self._causal
 
         self.adjustment = torch.nn.Linear(self._width - self._motion - 4, 6, bias=False)
         self.trunk = torch.nn.Sequential(*mlp(self._motion + 10, 96, 64), torch.nn.ELU())
-        self.free = mlp(64 + self._motion, _SIZE, output_gain=0.01)
+        self.free = mlp(64 + self._motion, outputs, output_gain=0.01)
         self.mix = mlp(64, _GAIN_SHAPES)
-        self.gains = torch.nn.Parameter(torch.zeros(1 + _GAIN_SHAPES, _SIZE, _SIZE))
-        self.features = torch.nn.Linear(64 + 3, 2 * 3 * WEIGHTS)
+        self.gains = torch.nn.Parameter(torch.zeros(1 + _GAIN_SHAPES, outputs, outputs))
+        self.features = torch.nn.Linear(64 + size, 2 * size * weights)
         with torch.no_grad():  # at first: a gain and a bias for each axis
             last = self.features
             last.weight *= 0.3
             last.bias.zero_()
-            last.bias.view(2, 3, WEIGHTS)[0, :, GAIN_WEIGHTS : GAIN_WEIGHTS + 3] = 2 * torch.eye(3)
-            last.weight.view(2, 3, WEIGHTS, -1)[0, range(3), range(3), range(-3, 0)] = 0.7
+            last.bias.view(2, size, weights)[0, :, size : 2 * size] = 2 * torch.eye(size)
+            last.weight.view(2, size, weights, -1)[0, range(size), range(size), range(-size, 0)] = 0.7
         ahead = torch.linspace(0, 1, HORIZON + 1)[1:]
         self.profiles = torch.nn.Parameter(
-            torch.stack([ahead, ahead * (1 - ahead)])[..., None, None].repeat(1, 1, 3, 1)
+            torch.stack([ahead, ahead * (1 - ahead)])[..., None, None].repeat(1, 1, size, 1)
         )
-        self.layer = _LastLayer(self._gain, self._causal)
+        self.layer = _LastLayer(self._gain, self._causal, size)
         self.log_upset = torch.nn.Parameter(torch.tensor(np.log(10.0), dtype=torch.float32))
         self.log_memory = torch.nn.Parameter(torch.tensor(np.log(10.0), dtype=torch.float32))
 
@@ -103,27 +104,29 @@ class MetaModel(torch.nn.Module):
         hidden = self.trunk(torch.cat([motion, 0.5 * phase, adjustment], dim=-1))
         free = inputs[..., : self._motion + 4] @ self._linear + self._bias
         free = free + 0.05 * self.free(torch.cat([hidden, motion], dim=-1))
-        features = self.features(torch.cat([hidden, motion[..., -3:]], dim=-1)).reshape(-1, 2, 1, 3, WEIGHTS)
+        features = self.features(torch.cat([hidden, motion[..., -self._size :]], dim=-1))
+        features = features.reshape(-1, 2, 1, self._size, self._weights)
         basis = 0.03 * (features[:, 0] * self.profiles[0] + features[:, 1] * self.profiles[1])
         gains = torch.cat([self._gain + 0.1 * self.gains[:1], 0.1 * self.gains[1:]]) * self._causal
         mix = torch.tanh(self.mix(hidden))
-        return free, torch.cat([torch.ones_like(mix[..., :1]), mix], dim=-1), gains, basis.reshape(-1, _SIZE, WEIGHTS)
+        mix = torch.cat([torch.ones_like(mix[..., :1]), mix], dim=-1)
+        return free, mix, gains, basis.reshape(-1, self._outputs, self._weights)
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         free, mix, gains, basis = self._parts(inputs)
-        return free, (mix @ gains.flatten(1)).reshape(-1, _SIZE, _SIZE), basis
+        return free, (mix @ gains.flatten(1)).reshape(-1, self._outputs, self._outputs), basis
 
     def errors(self, walks: Walks, rows: Tensor, tuned: bool = True) -> Tensor:
-        """Prediction errors (B, T, 3 HORIZON) along whole walks, as `ClosedLoopModel` would make them."""
+        """Prediction errors (B, T, C HORIZON) along whole walks, as `ClosedLoopModel` would make them."""
         change, usable = walks.change[rows], walks.usable[rows]
         free, mix, gains, basis = self._parts(walks.inputs[rows])
-        forced = (change @ gains.flatten(0, 1).T).unflatten(-1, (-1, _SIZE))
+        forced = (change @ gains.flatten(0, 1).T).unflatten(-1, (-1, self._outputs))
         residual = (walks.response[rows] - free - (mix[..., None] * forced).sum(-2)) * usable[..., None]
         if not tuned:
             return residual
         basis_gain, whitening, _ = self.layer()
         scaled = torch.einsum("wij,btj->btiw", basis_gain, change)
-        basis = basis.reshape(*usable.shape, _SIZE, WEIGHTS) + pad(scaled, (0, WEIGHTS - GAIN_WEIGHTS))
+        basis = basis.unflatten(0, usable.shape) + pad(scaled, (0, self._weights - self._size))
         basis = basis * usable[..., None, None]
 
         seen = whitening @ torch.cat([basis, residual[..., None]], dim=-1)
@@ -133,7 +136,7 @@ class MetaModel(torch.nn.Module):
         forgotten = (self._block_s / self.log_memory.exp() + self.log_upset.exp() * walks.gain_change[rows]).cumsum(1)
         memory = torch.exp((forgotten[:, None] - forgotten[..., None]).clamp(max=0)) * known
         total = (memory @ evidence.flatten(2)).reshape(evidence.shape)
-        weights = torch.linalg.solve(total[..., :-1] + torch.eye(WEIGHTS), total[..., -1])
+        weights = torch.linalg.solve(total[..., :-1] + torch.eye(self._weights), total[..., -1])
         return residual - (basis * weights[..., None, :]).sum(-1)
 
     def save(self, folder: Path) -> None:
@@ -148,7 +151,7 @@ def train_meta_model(
     block = loop.block
     cuts = [cut_walks(trace, loop, offset) for offset in range(0, block, max(1, block // 2))]
     walks = Walks(*(torch.cat(parts) for parts in zip(*(vars(cut).values() for cut in cuts), strict=True)))
-    model, count = MetaModel(walks, block * period, loop.context), len(walks.usable)
+    model, count = MetaModel(walks, block * period, loop), len(walks.usable)
 
     def loss() -> Tensor:
         errors = 30 * model.errors(walks, torch.randint(count, (6,)), tuned=meta)

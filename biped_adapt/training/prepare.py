@@ -10,21 +10,20 @@ from pathlib import Path
 import numpy as np
 
 from biped_adapt.adaptation.guard import sway
-from biped_adapt.adaptation.hand_task import HandTask
 from biped_adapt.adaptation.history import windows
-from biped_adapt.adaptation.velocity_task import VelocityTask
 from biped_adapt.control.policy import Policy
 from biped_adapt.evaluation.exploration import Exploration, explore
-from biped_adapt.evaluation.hand_exploration import explore_hand
 from biped_adapt.evaluation.methods import save_osram
-from biped_adapt.evaluation.pi import GAIN_NAMES, search_gains
+from biped_adapt.evaluation.pi import gain_names, search_gains
 from biped_adapt.evaluation.rollout import Trace
+from biped_adapt.evaluation.trials import trials_of
 from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.pipeline import load_models
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import MANIFEST, Models, lineage, write_manifest
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import VELOCITY
+from biped_adapt.tasks import VELOCITY
+from biped_adapt.tasks.interface import Task
 from biped_adapt.training.expected_gait import train_expected_gait
 from biped_adapt.training.gain_network import train_gain_network
 from biped_adapt.training.latent_map import chart_latent_space
@@ -35,7 +34,7 @@ from biped_adapt.training.strides import cut_strides
 from biped_adapt.training.vae import train_vae
 
 _BATCH = 32
-_WALK_S, _SHORT_WALK_S, _HAND_WALK_S = 30.0, 10.0, 14.0
+_WALK_S, _SHORT_WALK_S, _TASK_WALK_S = 30.0, 10.0, 14.0
 
 
 @dataclass(frozen=True)
@@ -133,7 +132,7 @@ def prepare_adapters(recipe: Recipe, folder: Path) -> None:
         walks = _join([adapted, _rows(nominal, slice(2 * held_out))])
         walks |= {"response": walks["estimate"], "context": walks["estimate"][..., :0]}
         loop, loop_calibration = train_meta_model(
-            walks, VelocityTask(profile).loop, profile.period, amount(1300), recipe.meta_training
+            walks, VELOCITY.loop(profile).loop, profile.period, amount(1300), recipe.meta_training
         )
         loop.save(scratch)
         chart_latent_space(profile, _seal(recipe, scratch, calibration), recipe.seed, amount(24)).save(scratch)
@@ -148,23 +147,23 @@ def prepare_baselines(recipe: Recipe, folder: Path) -> None:
         recipe.announce("meta-training the osram baseline")
         walks = _walk(recipe, 3, 128, Exploration(profile, _SHORT_WALK_S, command_jitter=0.18))
         save_osram(scratch, train_reptile(walks, profile, recipe.seed, recipe.amount(2000)))
-        _seal(recipe, scratch, dict(zip(GAIN_NAMES[VELOCITY], gains.ravel().round(3).tolist(), strict=True)))
+        _seal(recipe, scratch, dict(zip(gain_names(VELOCITY), gains.ravel().round(3).tolist(), strict=True)))
 
 
-def prepare_hand(recipe: Recipe, folder: Path) -> None:
+def prepare_task(recipe: Recipe, folder: Path, task: Task) -> None:
     """Needs the adapters in `folder`, and writes into a subfolder of it."""
-    profile, task, models = recipe.profile, HandTask(recipe.profile), load_models(recipe.profile, folder)
+    profile, task_loop, models = recipe.profile, task.loop(recipe.profile), load_models(recipe.profile, folder)
     seed_torch(recipe.seed)
-    with _staged(folder / task.name) as scratch:
+    with _staged(folder / task_loop.folder) as scratch:
         recipe.announce("walking mismatched robots with the task controller")
-        walk = Exploration(profile, _HAND_WALK_S, command_jitter=0.06, gain_noise=0.3, models=models)
-        walks = _walk(recipe, 5, 320, walk, explore_hand)
-        recipe.announce("meta-training the hand's closed-loop model")
+        walk = Exploration(profile, _TASK_WALK_S, command_jitter=0.06, gain_noise=0.3, models=models)
+        walks = _walk(recipe, 5, 320, walk, trials_of(task).explore)
+        recipe.announce("meta-training the task's closed-loop model")
         loop, calibration = train_meta_model(
-            walks, task.loop, profile.period, recipe.amount(1300), recipe.meta_training
+            walks, task_loop.loop, profile.period, recipe.amount(1300), recipe.meta_training
         )
         loop.save(scratch)
-        recipe.announce("searching the gains of the hand's pi baseline")
-        gains = search_gains(profile, recipe.seed, recipe.amount(20), recipe.workers, task.name)
-        calibration |= dict(zip(GAIN_NAMES[task.name], gains.ravel().round(3).tolist(), strict=True))
-        _seal(recipe, scratch, calibration, lineage(folder / task.name))
+        recipe.announce("searching the gains of the task's pi baseline")
+        gains = search_gains(profile, recipe.seed, recipe.amount(20), recipe.workers, task)
+        calibration |= dict(zip(gain_names(task), gains.ravel().round(3).tolist(), strict=True))
+        _seal(recipe, scratch, calibration, lineage(folder / task_loop.folder))

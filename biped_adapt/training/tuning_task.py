@@ -11,13 +11,13 @@ from biped_adapt.adaptation.history import History, averager, flatten, stride_we
 from biped_adapt.control.bounded import clamp, slew
 from biped_adapt.control.policy import Policy
 from biped_adapt.control.safety import MAX_TILT_RAD, tilt
-from biped_adapt.evaluation.rollout import COMMAND_SLEW, FALLEN_HEIGHT
+from biped_adapt.evaluation.rollout import FALLEN_HEIGHT
 from biped_adapt.robot import rotations
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, MotorCommand, RobotState
-from biped_adapt.sim.distribution import draw_command
 from biped_adapt.sim.plant import SAMPLE_PERIOD_S, Plant
 from biped_adapt.sim.scenario import Scenario
+from biped_adapt.sim.scripts import COMMAND_SLEW, draw_command
 from biped_adapt.sim.sensors import GYRO_NOISE, POSITION_NOISE, VELOCITY_NOISE
 from biped_adapt.training.frozen_column import FrozenColumn, command_wiring
 from biped_adapt.training.progressive import SHIFT_UNIT, TARGET_UNIT_RAD, ramp_memory

@@ -8,9 +8,10 @@ from biped_adapt.robot import rotations
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, MotorCommand, RobotState
-from biped_adapt.sim.distribution import draw_command, draw_scenario
+from biped_adapt.sim.distribution import draw_scenario
 from biped_adapt.sim.plant import Plant, Truth
 from biped_adapt.sim.scenario import Scenario
+from biped_adapt.sim.scripts import draw_command
 from biped_adapt.training.feet import FootKinematics
 
 TIMESTEP_S = 0.005

@@ -46,7 +46,7 @@ def encode_recording(bag: Bag, profile: Profile, models: Models) -> tuple[Encodi
         if walked >= settled and walked % block == 0:
             found.append(encoder.encode())
     if len(found) * block * profile.period < SHORTEST_S / 2:
-        raise FileError(bag.path, "has too little of policy/drive, which the policy publishes in a walk")
+        raise FileError(bag.path, "has too little of policy/command, which the policy publishes in a walk")
     return Encodings(np.vstack([e.latent for e in found]), np.hstack([e.deviation for e in found])), np.array(script)
 
 

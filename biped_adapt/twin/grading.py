@@ -8,10 +8,10 @@ from biped_adapt.evaluation.metrics import score
 from biped_adapt.evaluation.rollout import Episode, rollout
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.profile import Profile
-from biped_adapt.sim.distribution import draw_script
 from biped_adapt.sim.mismatch import Mismatch
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import Scenario
+from biped_adapt.sim.scripts import draw_script
 
 _WALK_S = 20.0
 

@@ -14,8 +14,8 @@ from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
-from biped_adapt.sim.distribution import draw_script
 from biped_adapt.sim.scenario import Scenario
+from biped_adapt.sim.scripts import draw_script
 from biped_adapt.twin.axes import to_scenario
 from biped_adapt.twin.readiness import Plan, Verdict
 

@@ -12,8 +12,8 @@ from biped_adapt.evaluation.rollout import Episode, rollout
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.storage import replacing
-from biped_adapt.sim.distribution import draw_script
 from biped_adapt.sim.scenario import Scenario
+from biped_adapt.sim.scripts import draw_script
 
 _WALKS, _WALK_S = 8, 15.0
 

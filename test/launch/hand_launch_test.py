@@ -5,9 +5,10 @@ import unittest
 import numpy as np
 
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.hand_messages import PointCodec, write_path
-from test.graph.watcher import Watcher
+from biped_adapt.ros.messages.conversions import PointCodec
+from biped_adapt.ros.messages.paths import write_path
 from test.launch.common import describe
+from test.ros.graph.watcher import Watcher
 
 
 def generate_test_description():

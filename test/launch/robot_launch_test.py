@@ -5,8 +5,8 @@ from pathlib import Path
 
 import launch_testing
 
-from test.graph.watcher import Watcher
 from test.launch.common import describe
+from test.ros.graph.watcher import Watcher
 
 DRIVER = Path(__file__).parents[2] / "examples" / "driver.launch.py"
 

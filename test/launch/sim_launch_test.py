@@ -5,8 +5,8 @@ import unittest
 import launch_testing
 
 from biped_adapt.ros.messages import topics
-from test.graph.watcher import Watcher
 from test.launch.common import describe
+from test.ros.graph.watcher import Watcher
 
 
 def generate_test_description():

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 from biped_adapt.adaptation.latent_map import LatentMap
-from biped_adapt.adaptation.memory import StateFile
-from biped_adapt.pipeline import HandPipeline, Pipeline, has_models, load_models
+from biped_adapt.pipeline import Pipeline, has_models, load_models
 from biped_adapt.robot.errors import BipedAdaptError, FileError
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.resources import share_dir, user_dir
-from biped_adapt.robot.signals import ADAPTERS, VELOCITY, TaskName
+from biped_adapt.robot.signals import ADAPTERS
 from biped_adapt.ros.bringup.parameter_file import read_parameter_file
 from biped_adapt.ros.runtime.settings import SCHEMAS, BridgeSensors, BridgeStartup, Control, TaskStartup
+from biped_adapt.tasks import TASKS, VELOCITY, TaskName
 
 Adapt = Literal["off", "behavior", "reference", "both"]
 LISTENERS = ("monitor", "recorder", "web_view")
@@ -44,7 +44,7 @@ class Options(Parameters):
         if self.state_file:
             return Path(self.state_file).expanduser().absolute()
         parts = [load_profile(self.robot).name, *filter(None, self.namespace.split("/"))]
-        parts += ["npz"] if self.task == VELOCITY else [self.task, "npz"]
+        parts += ["npz"] if TASKS[self.task] is VELOCITY else [self.task, "npz"]
         return user_dir() / "adapted" / ("simulated" if isinstance(self, SimOptions) else "real") / ".".join(parts)
 
     def needs_models(self) -> bool:
@@ -110,16 +110,16 @@ def check(options: Options) -> None:
     driver_launch = options.driver_launch if isinstance(options, RobotOptions) else ""
     if driver_launch and not Path(driver_launch).expanduser().is_file():
         raise FileError(driver_launch, "no such launch file")
-    profile = load_profile(options.robot)
-    (Pipeline if options.task == VELOCITY else HandPipeline)(profile)
+    profile, task = load_profile(options.robot), TASKS[options.task]
+    Pipeline(profile, task=task)
     if options.state_path().is_dir():
         raise FileError(options.state_path(), "is a folder; the adapted state is one file")
     if options.needs_models():
         models = load_models(profile, options.models)
-        models.of_task(options.task)
+        models.of_task(task.loop(profile).folder)
         LatentMap.load(models)
     if options.resume:
-        StateFile(options.state_path(), profile, models, options.task).load()
+        task.state_file(options.state_path(), profile, models).load()
     if options.record:
         from biped_adapt.recording.writer import require_unused
 
@@ -129,7 +129,7 @@ def check(options: Options) -> None:
     if options.params_file:
         read_parameter_file(Path(options.params_file).expanduser())
     if isinstance(options, SimOptions):
-        from biped_adapt.evaluation.suite import load_scenario
+        from biped_adapt.sim.catalog import load_scenario
         from biped_adapt.sim.driver import check_control
         from biped_adapt.sim.plant import Plant
         from biped_adapt.sim.viewer import require_display

@@ -1,23 +1,27 @@
 """Between messages and the signals of one robot. Readers take a message serialized or not; writers serialize."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
-from geometry_msgs.msg import Twist, TwistStamped
+from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Imu, JointState
 
 from biped_adapt.control.health import Ailment
-from biped_adapt.robot.signals import NO_ORIENTATION, Array, GainAdjustment, PolicyCommand, RobotState, Sensors
-from biped_adapt.ros.messages.wire import BadMessage, Layout, Template, as_bytes, picker
+from biped_adapt.robot.errors import BadMessage
+from biped_adapt.robot.payloads import Payload
+from biped_adapt.robot.signals import NO_ORIENTATION, Array, RobotState
+from biped_adapt.ros.messages.topics import Topic
+from biped_adapt.ros.messages.wire import Layout, Template, as_bytes, picker
 
 ALL_FIELDS = ("position", "velocity", "effort")
 _ABSURD = 1e5  # in any SI unit; arithmetic on less cannot overflow
 _ABSURD_SPIN, _ABSURD_FORCE = 70.0, 2000.0  # rad/s and m/s^2: beyond the range of any IMU
-_AXES = ["vx", "vy", "yaw_rate"]
+T = TypeVar("T")
 
 
 def _joint_layout(data: bytes) -> tuple[Layout, list[str], dict[str, range]]:
@@ -27,9 +31,26 @@ def _joint_layout(data: bytes) -> tuple[Layout, list[str], dict[str, range]]:
     return layout, names, {field: layout.doubles(layout.count()) for field in ALL_FIELDS}
 
 
-class JointCodec:
+class _Codec(ABC):
+    _layout: Layout
+    _picker: Callable[[bytes], tuple[float, ...]]
+
+    @abstractmethod
+    def _learn(self, data: bytes) -> None:
+        """Set the layout and the picker for messages like this one."""
+
+    def row(self, message: Any) -> tuple[float, ...]:
+        """Unchecked."""
+        data = as_bytes(message)
+        if not self._layout.fits(data):
+            self._learn(data)
+        return self._picker(data)
+
+
+class JointCodec(_Codec):
     """Reads and writes some fields of one topic's JointState messages, matching the entries by name."""
 
+    absurd = _ABSURD
     optional = ""
     """The last of the fields, if it may be empty. It then reads as zeros."""
 
@@ -55,18 +76,12 @@ class JointCodec:
         self._problem = f"{self._topic} {problems[0]}" if problems else ""
         self._picker = picker(self._places.ravel().tolist()[: self._places.size - len(self._zeros)])
 
-    def _pick(self, message: Any) -> tuple[float, ...]:
-        data = as_bytes(message)
-        if not self._layout.fits(data):
-            self._learn(data)
-        return self._picker(data) + self._zeros
-
     def read_flat(self, message: Any) -> tuple[float, ...]:
         """One field after the other, in this codec's order. Other joints in the message are ignored."""
-        values = self._pick(message)
+        values = self.row(message) + self._zeros
         if self._problem:
             raise BadMessage(self._problem)
-        if not math.hypot(*values) < _ABSURD:
+        if not math.hypot(*values) < self.absurd:
             raise BadMessage(f"{self._topic} holds a non-finite or absurd value")
         return values
 
@@ -77,7 +92,7 @@ class JointCodec:
     def salvage(self, message: Any) -> Array:
         """What there is of a message that `read` refuses, with NaN for the rest."""
         try:
-            return np.reshape(self._pick(message), self._places.shape)
+            return np.reshape(self.row(message) + self._zeros, self._places.shape)
         except BadMessage:
             return np.full(self._places.shape, np.nan)
 
@@ -96,66 +111,23 @@ class SensorCodec(JointCodec):
         super().__init__("joint_states", names)
 
 
-class DriveCodec(JointCodec):
-    """`position` is the wanted velocity, `velocity` what the policy was given, `effort` the gait phase."""
+class PayloadCodec(JointCodec, Generic[T]):
+    """A payload in a JointState, the one standard message with a stamp and named numbers."""
 
-    def __init__(self, topic: str) -> None:
-        super().__init__(topic, _AXES)
+    absurd = _ABSURD**2  # a map's coordinates can be large
 
-    def read_drive(self, message: Any) -> PolicyCommand:
-        rows = self.read(message)
-        return PolicyCommand(rows[:1], rows[1:2], rows[2, :1])
+    def __init__(self, topic: Topic, payload: Payload[T]) -> None:
+        self._payload = payload
+        super().__init__(topic.name, payload.names, ["position"])
 
-    def write_drive(self, stamp: int, told: PolicyCommand) -> bytes:
-        return self.write(stamp, told.wanted, told.command, told.phase)
+    def unpack(self, message: Any) -> T:
+        return self._payload.unpack(np.array(self.read_flat(message)))
 
-
-class AdjustmentCodec(JointCodec):
-    """`position` is the factor on kp, `velocity` the factor on kd, `effort` the target offset in radians."""
-
-    def read_adjustment(self, message: Any) -> GainAdjustment:
-        rows = self.read(message)
-        kp, kd, offset = rows.tolist()
-        if min(kp + kd) < 0.6 or max(kp + kd) > 1.7 or max(map(abs, offset)) > 0.2:
-            raise BadMessage(f"{self._topic} is beyond what behavior_encoder can ask for")
-        return GainAdjustment(np.log(rows[:1]), np.log(rows[1:2]), rows[2:])
-
-    def write_adjustment(self, stamp: int, change: GainAdjustment) -> bytes:
-        return self.write(stamp, np.exp(change.log_kp), np.exp(change.log_kd), change.offset)
+    def pack(self, stamp: int, value: T) -> bytes:
+        return self.write(stamp, self._payload.pack(value))
 
 
-class GaitCodec(JointCodec):
-    """`position` is each joint's RMS difference from the simulated gait, and then the point of the latent map."""
-
-    def __init__(self, topic: str, names: Sequence[str]) -> None:
-        super().__init__(topic, [*names, *(f"latent/{axis}" for axis in "xyz")], ["position"])
-
-    def read_gait(self, message: Any) -> tuple[Array, Array]:
-        """The point, and the joints' differences."""
-        row = self.read(message)[0]
-        return row[-3:], row[:-3]
-
-
-class PostureCodec(JointCodec):
-    """The state that needs no filter. `position` is the joints' and the base's quaternion, `velocity` their rates."""
-
-    def __init__(self, topic: str, names: Sequence[str]) -> None:
-        super().__init__(topic, [*names, *(f"base/{axis}" for axis in "wxyz")], ("position", "velocity"))
-        self._unknown = np.full((1, max(len(names), 3)), np.nan)
-
-    def read_state(self, message: Any) -> RobotState:
-        rows, unknown = self.read(message), self._unknown
-        joints = rows[:1, :-4], rows[1:, :-4], unknown
-        return RobotState(*joints, rows[:1, -4:], rows[1:, -3:], unknown[:, :3], unknown[:, :3], unknown[:, :2])
-
-    def write_posture(self, stamp: int, sensors: Sensors, orientation: Array, angular_b: Array) -> bytes:
-        position, velocity = self._rows
-        position[:-4], position[-4:] = sensors.position[0, -1], orientation
-        velocity[:-4], velocity[-3:] = sensors.velocity[0, -1], angular_b
-        return self._template.stamped(stamp)
-
-
-class FixedCodec:
+class FixedCodec(_Codec):
     """For a message that is some frame ids and then `size` doubles, of which `picks` count."""
 
     def __init__(self, blank: Any, frames: int, size: int, picks: Sequence[int]) -> None:
@@ -170,13 +142,6 @@ class FixedCodec:
             layout.text()
         self._places, self._layout = layout.doubles(self._size).start + self._picks, layout
         self._picker = picker(self._places.tolist())
-
-    def row(self, message: Any) -> tuple[float, ...]:
-        """Unchecked."""
-        data = as_bytes(message)
-        if not self._layout.fits(data):
-            self._learn(data)
-        return self._picker(data)
 
     def write(self, stamp: int, *parts: Array) -> bytes:
         """`parts` make up a `row`."""
@@ -237,7 +202,6 @@ class EstimateCodec(OdometryCodec):
 
     def __init__(self, base_link: str = "") -> None:
         super().__init__("odom", base_link)
-        self._variance = FixedCodec(Odometry(), 2, 85, [49])
         self._variances = self._written[0] + np.array([49, 56, 63])
 
     def write_state(self, stamp: int, state: RobotState) -> bytes:
@@ -245,11 +209,6 @@ class EstimateCodec(OdometryCodec):
         return self.write(
             stamp, state.base_position_w, state.orientation, state.linear_velocity_b, state.angular_velocity_b
         )
-
-    def read_state(self, odom: Any, joints: Array, foot_load: Array) -> RobotState:
-        position_w, orientation, linear_b, angular_b = self.read(odom)
-        base, spread = (orientation, angular_b, linear_b, position_w), np.sqrt(np.abs(self._variance.row(odom)))
-        return RobotState(joints[:1], joints[1:2], joints[2:], *base, foot_load, spread)
 
 
 class CommandCodec(FixedCodec):
@@ -259,6 +218,20 @@ class CommandCodec(FixedCodec):
         blank = TwistStamped()
         blank.header.frame_id = frame
         super().__init__(blank, 1, 6, [0, 1, 5])
+
+
+class PointCodec(FixedCodec):
+    """A row is the position of a PoseStamped."""
+
+    def __init__(self, topic: str) -> None:
+        self._topic, blank = topic, PoseStamped()
+        blank.header.frame_id = "odom"
+        super().__init__(blank, 1, 7, [0, 1, 2])
+
+    def read(self, message: Any) -> Array:
+        if not math.isfinite(math.hypot(*(values := self.row(message)))):
+            raise BadMessage(f"{self._topic} holds a non-finite value")
+        return np.array([values])
 
 
 def read_twist(twist: Twist) -> Array:

@@ -13,6 +13,8 @@ from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import Bool, Empty, Float32, Float32MultiArray, String
 from visualization_msgs.msg import MarkerArray
 
+from biped_adapt.tasks import TASKS
+
 # A reliable publisher reaches every subscriber, and a best-effort subscriber hears every publisher.
 RELIABLE = QoSProfile(depth=10)
 BEST_EFFORT = QoSProfile(depth=32, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -32,6 +34,10 @@ class Topic:
     def stream(self) -> bool:
         """Whether messages come with each sample or step."""
         return self.type in (JointState, Imu, Odometry, PoseStamped) or self is CMD_VEL_ADAPTED
+
+    @property
+    def type_name(self) -> str:
+        return f"{self.type.__module__.split('.')[0]}/msg/{self.type.__name__}"
 
     @property
     def publisher_qos(self) -> QoSProfile:
@@ -65,24 +71,23 @@ PARAMETER_EVENTS = Topic("/parameter_events", ParameterEvent)
 MARKERS = Topic("markers", MarkerArray)
 ROBOT_DESCRIPTION = Topic("robot_description", String, latched=True)
 
-JOINTS = Topic("joints", JointState)
+STATE = Topic("state", JointState)
 POSTURE = Topic("posture", JointState)
-FOOT_LOAD = Topic("foot_load", JointState)
 HALTED = Topic("halted", Bool, latched=True)
 HEALTH = Topic("health", DiagnosticStatus, latched=True)
 ESTOP_HELD = Topic("estop/held", Bool, latched=True)
 VETO = Topic("policy/veto", String, latched=True)
 JOINT_TARGETS = Topic("joint_targets", JointState)
-DRIVE = Topic("policy/drive", JointState)
+POLICY_COMMAND = Topic("policy/command", JointState)
 GAIN_ADJUSTMENT = Topic("gain_adjustment", JointState)
 GAIN_APPLIED = Topic("gain_applied", JointState)
 GAIT = Topic("behavior/gait", JointState)
 NOMINAL_CLOUD = Topic("behavior/nominal", Float32MultiArray, latched=True)
 BEHAVIOR_MEMORY = Topic("behavior/memory", Float32MultiArray, latched=True)
 BEHAVIOR_RESET = Topic("behavior/reset", Empty)
-HAND_DRIVE = Topic("hand/drive", JointState)
-HAND_CORRECTION = Topic("hand/correction", PoseStamped)
-HAND_PATH = Topic("hand/path", Float32MultiArray, latched=True)
+CORRECTION = Topic("reference/correction", JointState)
+FOLLOWED_PATH = Topic("policy/path", Float32MultiArray, latched=True)
+DETAILS = {task.name: Topic(task.detail_topic, JointState) for task in TASKS.values() if task.detail}
 GUARDS = {name: Topic(f"{name}/guard", String, latched=True) for name in ("behavior", "reference")}
 
 CLOCK = Topic("/clock", Clock)
@@ -94,7 +99,7 @@ TRUE_JOINTS = Topic("truth/joint_states", JointState)
 RECORDED = (
     *(JOINT_STATES, IMU, EXTERNAL_ODOM, JOINT_COMMAND, JOINT_GAINS),
     *(MODE, HALTED, ESTOP, ODOM, CMD_VEL_ADAPTED, DEVIATION, DIAGNOSTICS, ROSOUT, PARAMETER_EVENTS),
-    *(JOINT_TARGETS, DRIVE, GAIN_ADJUSTMENT, GAIN_APPLIED, GAIT, HEALTH, *GUARDS.values()),
-    *(EE_PATH, EE_TARGET, EXTERNAL_EE, EE_POSE, HAND_DRIVE),
+    *(JOINT_TARGETS, POLICY_COMMAND, GAIN_ADJUSTMENT, GAIN_APPLIED, GAIT, HEALTH, *GUARDS.values()),
+    *(EE_PATH, EE_TARGET, EXTERNAL_EE, EE_POSE, *DETAILS.values()),
 )
 """With cmd_vel, whose type varies."""

@@ -12,15 +12,11 @@ from typing import Any
 import numpy as np
 from rclpy.serialization import deserialize_message, serialize_message
 
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.robot.errors import BadMessage
 
 _LITTLE_CDR = b"\x00\x01"
 _ORIGIN = 4  # alignment counts from the end of the encapsulation header
 _STAMP, _COUNT = struct.Struct("<iI"), struct.Struct("<I")
-
-
-class BadMessage(BipedAdaptError):
-    """A message that must not be used."""
 
 
 def native(data: bytes, kind: type) -> bytes:

@@ -1,52 +1,58 @@
 """Publishes the latent deviation, and the gain adjustment that reduces it."""
 
+from functools import cached_property
+
 import numpy as np
+from rclpy.publisher import Publisher
 from std_msgs.msg import Empty, Float32, Float32MultiArray
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter
 from biped_adapt.adaptation.latent_map import LatentMap
+from biped_adapt.robot import payloads
 from biped_adapt.robot.models import Models
-from biped_adapt.robot.signals import GainAdjustment, Memory, PolicyCommand, RobotState
+from biped_adapt.robot.signals import GainAdjustment, PolicyCommand, RobotState
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.conversions import AdjustmentCodec, GaitCodec
 from biped_adapt.ros.runtime.adapter_node import AdapterNode
 from biped_adapt.ros.runtime.process import run_node
 
 
-class BehaviorEncoderNode(AdapterNode):
-    adapter: BehaviorAdapter
-
+class BehaviorEncoderNode(AdapterNode[BehaviorAdapter]):
     def __init__(self) -> None:
         super().__init__("behavior_encoder")
-        self._cloud, self._memories = self.advertise(topics.NOMINAL_CLOUD), self.advertise(topics.BEHAVIOR_MEMORY)
-        self.build(self.models)
-        self.tune(self)
-        self._gait_codec = GaitCodec(topics.GAIT.name, self.profile.joint_names)
-        self._gaits = self.advertise(topics.GAIT)
+        names = self.profile.joint_names
+        self._send_gait = self.sender(topics.GAIT, payloads.gait(names))
+        self._send_adjustment = self.sender(topics.GAIN_ADJUSTMENT, payloads.adjustment(names))
+        self._deviations, self._memories = self.advertise(topics.DEVIATION), self.advertise(topics.BEHAVIOR_MEMORY)
+        self._shared = self.stage.snapshots.latest
         self.create_subscription(Empty, topics.BEHAVIOR_RESET.name, lambda _: self.forget(), topics.RELIABLE)
-        self._codec = AdjustmentCodec(topics.GAIN_ADJUSTMENT.name, self.profile.joint_names)
-        self._adjustments, self._deviations = self.advertise(topics.GAIN_ADJUSTMENT), self.advertise(topics.DEVIATION)
 
-    def build(self, models: Models) -> None:
-        self._map, self.adapter = LatentMap.load(models), BehaviorAdapter(self.profile, models)
+    @cached_property
+    def _cloud(self) -> Publisher:
+        return self.advertise(topics.NOMINAL_CLOUD)
+
+    def build(self, models: Models) -> BehaviorAdapter:
+        self._map, adapter = LatentMap.load(models), BehaviorAdapter(self.profile, models)
         self._cloud.publish(Float32MultiArray(data=self._map.nominal.ravel().tolist()))
+        return adapter
 
-    def remembered(self, memory: Memory) -> None:
+    def share_memory(self) -> None:
         """reference_optimizer saves both adapters' memory, so that they are one file."""
-        self._memories.publish(Float32MultiArray(data=memory["adjustment"].tolist() if memory else []))
+        if (memory := self.stage.snapshots.latest) is not self._shared:
+            self._shared = memory
+            self._memories.publish(Float32MultiArray(data=memory["adjustment"].tolist() if memory else []))
 
     def step(self, stamp: int, state: RobotState, told: PolicyCommand) -> None:
-        previous = self.adapter.encoding
-        self._adjustments.publish(self._codec.write_adjustment(stamp, self.adapter.step(state, told)))
-        if (encoding := self.adapter.encoding) is not previous:
+        previous = self.stage.adapter.encoding
+        self._send_adjustment(stamp, self.stage.step(state, told))
+        if (encoding := self.stage.adapter.encoding) is not previous:
             self._deviations.publish(Float32(data=float(encoding.deviation[0])))
             point = self._map.place(encoding.latent, encoding.deviation)
-            self._gaits.publish(self._gait_codec.write(stamp, np.append(encoding.joint_deviation, point)))
+            self._send_gait(stamp, payloads.Gait(encoding.joint_deviation, point))
 
     def readings(self) -> dict[str, object]:
-        change = GainAdjustment.from_vector(self.adapter.adjustment)
+        change = GainAdjustment.from_vector(self.stage.adapter.adjustment)
         return {
-            "deviation": round(float(self.adapter.encoding.deviation[0]), 2),
+            "deviation": round(float(self.stage.adapter.encoding.deviation[0]), 2),
             "kp_factors": f"{np.exp(change.log_kp.min()):.2f} to {np.exp(change.log_kp.max()):.2f}",
             "largest_offset_rad": round(float(np.abs(change.offset).max()), 3),
         }

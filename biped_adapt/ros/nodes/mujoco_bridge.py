@@ -8,18 +8,17 @@ from rclpy.executors import Executor
 from rosgraph_msgs.msg import Clock
 
 from biped_adapt.control.modes import Mode
-from biped_adapt.evaluation.suite import load_scenario
 from biped_adapt.robot import rotations
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.signals import Array, Capture, MotorCommand, Sensors
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.conversions import ImuCodec, JointCodec, OdometryCodec
-from biped_adapt.ros.messages.hand_messages import PointCodec
+from biped_adapt.ros.messages.conversions import ImuCodec, JointCodec, OdometryCodec, PointCodec
 from biped_adapt.ros.runtime.autostart import Autostart
 from biped_adapt.ros.runtime.lockstep import Lockstep
 from biped_adapt.ros.runtime.node import OK, WARN, StackNode, Status
 from biped_adapt.ros.runtime.process import run_node
 from biped_adapt.ros.runtime.settings import BridgeParameters, BridgeStartup
+from biped_adapt.sim.catalog import load_scenario
 from biped_adapt.sim.driver import SimulatedDriver, check_control
 from biped_adapt.sim.motion_capture import MotionCapture
 from biped_adapt.sim.viewer import Viewer
@@ -120,8 +119,8 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
     def _publish_capture(self, capture: Capture) -> None:
         stamp, pose = self._first_stamp + round(capture.time * 1e9), (capture.base_position_w, capture.orientation)
         self._external_odom.publish(self._odom_codec.write(stamp, *pose, np.zeros(6)))
-        if capture.hand_w is not None:
-            self._external_ee.publish(self._point_codec.write(stamp, capture.hand_w))
+        if capture.ee_w is not None:
+            self._external_ee.publish(self._point_codec.write(stamp, capture.ee_w))
 
     def _publish_sensors(self, stamp: int, sensors: Sensors) -> None:
         self._imu.publish(self._imu_codec.write(stamp, sensors.orientation, sensors.gyro, sensors.specific_force))
@@ -135,7 +134,7 @@ class MujocoBridgeNode(StackNode[BridgeStartup]):
         if self._true_odom.get_subscription_count() or self._true_joints.get_subscription_count():
             self._publish_truth(stamp)
         if self._arm is not None and self._true_ee.get_subscription_count():
-            self._true_ee.publish(self._point_codec.write(stamp, self._driver.truth.hand_w(self._arm)))
+            self._true_ee.publish(self._point_codec.write(stamp, self._driver.truth.ee_w(self._arm)))
         if self._viewer is not None:
             self._viewer.update()
 

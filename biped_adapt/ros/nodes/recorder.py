@@ -1,5 +1,6 @@
 """Records the graph to a bag when asked to, and the last seconds before a fault always. It only listens."""
 
+import math
 import shutil
 import time
 from itertools import count
@@ -7,8 +8,8 @@ from pathlib import Path
 
 from rclpy.serialization import deserialize_message
 
-from biped_adapt.control.modes import Mode
-from biped_adapt.recording.black_box import AFTER_S, BlackBox
+from biped_adapt.recording.black_box import BlackBox
+from biped_adapt.recording.fault_watch import FaultWatch
 from biped_adapt.recording.format import Channel, Message
 from biped_adapt.recording.writer import BagWriter
 from biped_adapt.robot.errors import FileError
@@ -23,9 +24,6 @@ from biped_adapt.ros.runtime.settings import RecorderParameters, RecorderStartup
 
 _DEPTH = 4000  # messages of one topic that may wait for a slow disk
 _DRAIN_S, _WRITE_S = 0.1, 1.0
-_UNANSWERED_NS = 500_000_000
-_NOTICE_NS = 300_000_000  # by which this node may see a signal later than another does
-_ROBOTS_OWN_FAULTS = (b"fault: estop", b"fault: the ", b"fault: joint_states")
 
 
 class RecorderNode(StackNode[RecorderStartup]):
@@ -37,10 +35,7 @@ class RecorderNode(StackNode[RecorderStartup]):
         space = self.get_namespace().rstrip("/")
         # Under the stack's own names, whatever a remapping calls them.
         self._names = {t: t.name if t.name[0] == "/" else f"{space}/{t.name}" for t in (*topics.RECORDED, cmd_vel)}
-        self._channels = [
-            Channel(name, f"{topic.type.__module__.split('.')[0]}/msg/{topic.type.__name__}", topic.latched)
-            for topic, name in self._names.items()
-        ]
+        self._channels = [Channel(name, topic.type_name, topic.latched) for topic, name in self._names.items()]
         robot = str(self.profile.path) if looks_like_path(self.startup.robot) else self.startup.robot
         self._about = {"robot": robot, "namespace": space}
         self._bag: BagWriter | None = None
@@ -54,8 +49,7 @@ class RecorderNode(StackNode[RecorderStartup]):
         self._early: list[Message] = []
         self._unwritten: list[Message] = []
         self._stamps = dict.fromkeys((topics.JOINT_STATES, topics.JOINT_COMMAND), 0)
-        self._heard_mode, self._problem, self._last_saved = "", "", ""
-        self._fault_at: int | None = None
+        self._watch, self._problem, self._last_saved = FaultWatch(), "", ""
         self.every(_DRAIN_S, self._drain)
         self.every(_WRITE_S, self._write)
         run_in_background()
@@ -69,33 +63,25 @@ class RecorderNode(StackNode[RecorderStartup]):
             if taken and topic in self._stamps:
                 self._stamps[topic] = stamp_of(native(taken[-1].data, topic.type))
             for message in taken if topic is topics.MODE else ():
-                self._see_mode(deserialize_message(message.data, topic.type).data, message.arrived)
+                self._watch.see_mode(deserialize_message(message.data, topic.type).data, message.arrived)
         batch = sorted(self._early + [message for message in fresh if message.arrived <= now])
         self._early = [message for message in fresh if message.arrived > now]
         sensed, answered = self._stamps.values()
         self._box.add(now, sensed, batch)
         if self._bag is not None:
             self._unwritten += batch
-        if self._heard_mode in (Mode.STAND, Mode.WALK) and answered and sensed - answered > _UNANSWERED_NS:
-            self._see_mode(Mode.FAULT, now)  # joint_controller is dead or stuck, and cannot say so itself
-        if self._fault_at is not None and abs(now - self._fault_at) > AFTER_S * 1e9:
+        if self._watch.step(now, sensed, answered):
             self._save_fault()
         self.count_step()
 
-    def _see_mode(self, mode: str, at: int) -> None:
-        if mode == Mode.FAULT and self._heard_mode not in ("", Mode.FAULT):
-            self._fault_at = self._fault_at or at
-        self._heard_mode = mode
-
-    def _caused_by_shutdown(self, fault_at: int) -> bool:
-        """The nodes end in any order, and the first to go ends a walk as a fault."""
-        if self.stopping_since is None or fault_at < self.stopping_since - _NOTICE_NS:
-            return False
-        reports = [m.data for m in self._box.messages() if m.topic == topics.DIAGNOSTICS.name and m.arrived >= fault_at]
-        return not any(cause in report for report in reports for cause in _ROBOTS_OWN_FAULTS)
+    def _causes(self) -> set[str]:
+        """Those that joint_controller has reported for the fault that is waiting."""
+        since, topic = self._watch.fault_at or math.inf, topics.DIAGNOSTICS
+        reports = (each.data for each in self._box.messages() if each.topic == topic.name and each.arrived >= since)
+        statuses = (status for report in reports for status in deserialize_message(report, topic.type).status)
+        return {entry.value for status in statuses for entry in status.values if entry.key == "cause"}
 
     def _save_fault(self) -> None:
-        self._fault_at = None
         parent = Path(self.startup.fault_folder).expanduser() if self.startup.fault_folder else user_dir() / "faults"
         name = f"{self.profile.name}-{time.strftime('%Y%m%d-%H%M%S')}"
         folder = next(path for n in count() if not (path := parent / f"{name}{f'-{n}' if n else ''}").exists())
@@ -139,7 +125,7 @@ class RecorderNode(StackNode[RecorderStartup]):
     def close(self) -> None:
         self._drain()
         self._drain()
-        if self._fault_at is not None and not self._caused_by_shutdown(self._fault_at):
+        if self._watch.worth_saving(self.stopping_since, self._causes()):
             self._save_fault()
         self._write(last=True)
         self._inbox.close()

@@ -1,57 +1,49 @@
-"""Publishes the correction that makes the robot track its velocity or its hand's path, and keeps the adapted state."""
+"""Publishes the correction that makes the robot track what its task wants, and keeps the adapted state."""
 
 import numpy as np
 from std_msgs.msg import Empty, Float32MultiArray
 
 from biped_adapt.adaptation.reference import ReferenceAdapter
-from biped_adapt.pipeline import TASKS
+from biped_adapt.control.recent import RecentOutputs
+from biped_adapt.robot import payloads
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import Models
-from biped_adapt.robot.signals import VELOCITY, GainAdjustment, Memory, PolicyCommand, RobotState
+from biped_adapt.robot.signals import AXES, GainAdjustment, Memory, PolicyCommand, RobotState
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.conversions import AdjustmentCodec, CommandCodec
-from biped_adapt.ros.messages.hand_messages import PointCodec
+from biped_adapt.ros.messages.conversions import CommandCodec, PayloadCodec
 from biped_adapt.ros.messages.wire import stamp_of
 from biped_adapt.ros.runtime.adapter_node import AdapterNode
-from biped_adapt.ros.runtime.inputs import Recent
 from biped_adapt.ros.runtime.process import run_node
 
 _ADJUSTMENT_LASTS_S = 1.0
 
 
-class ReferenceOptimizerNode(AdapterNode):
-    adapter: ReferenceAdapter
-
+class ReferenceOptimizerNode(AdapterNode[ReferenceAdapter]):
     def __init__(self) -> None:
-        super().__init__("reference_optimizer", follows_hand=True)
-        self.build(self.models)
-        self.tune(self)
-        self._codec = AdjustmentCodec(topics.GAIN_APPLIED.name, self.profile.joint_names)
-        self._adjustments: Recent[GainAdjustment] = Recent()
-        self._unadjusted, self._correction = GainAdjustment.none(1, len(self.profile.joint_names)), np.zeros(3)
-        self._wanted = np.zeros(3)
+        super().__init__("reference_optimizer", reads_detail=True)
+        names = self.profile.joint_names
+        self._codec = PayloadCodec(topics.GAIN_APPLIED, payloads.adjustment(names))
+        self._adjustments, self._unadjusted = RecentOutputs[GainAdjustment](), GainAdjustment.none(1, len(names))
+        self._correction, self._wanted = np.zeros(len(self.task.axes)), np.zeros(len(AXES))
         self.listen(topics.GAIN_APPLIED, self._on_adjustment)
-        self._command_codec = CommandCodec(self.profile.file.base_link)
         self._commands = self.advertise(topics.CMD_VEL_ADAPTED)
-        self._shift_codec, self._shifts = (
-            PointCodec(topics.HAND_CORRECTION.name),
-            self.advertise(topics.HAND_CORRECTION),
-        )
+        self._command_codec = CommandCodec(self.profile.file.base_link)
+        self._send_correction = self.sender(topics.CORRECTION, payloads.correction(self.task.axes))
         self._behavior_memory: Memory = {}
         self._resets = self.advertise(topics.BEHAVIOR_RESET)
         self.listen(topics.BEHAVIOR_MEMORY, self._on_behavior_memory)
         self.serve("save_adaptation", self._save)
         self.serve("reset_adaptation", self._reset)
 
-    def build(self, models: Models) -> None:
-        self.adapter = ReferenceAdapter(self.profile, models, task=TASKS[self.startup.task](self.profile))
+    def build(self, models: Models) -> ReferenceAdapter:
+        return self.task.reference(self.profile, models)
 
     def _on_behavior_memory(self, message: Float32MultiArray) -> None:
         whole = len(message.data) == 3 * len(self.profile.joint_names)
         self._behavior_memory = {"adjustment": np.array(message.data, float)} if whole else {}
 
     def _save(self) -> str:
-        if not (memory := self._behavior_memory | self.snapshots.latest):
+        if not (memory := self._behavior_memory | self.stage.snapshots.latest):
             raise BipedAdaptError("nothing to save: no adapter has acted calmly for a few seconds yet")
         state_file = self.state_file()
         if aside := state_file.save(memory):
@@ -69,34 +61,32 @@ class ReferenceOptimizerNode(AdapterNode):
         return outcome
 
     def close(self) -> None:
-        if self.startup.state_file and (self._behavior_memory or self.snapshots.latest):
+        if self.startup.state_file and (self._behavior_memory or self.stage.snapshots.latest):
             try:
                 self._save()
             except BipedAdaptError as error:
                 self.log.error(str(error))
 
     def _on_adjustment(self, message: bytes) -> None:
-        self._adjustments.put(stamp_of(message), lambda: self._codec.read_adjustment(message))
+        self._adjustments.put(stamp_of(message), lambda: self._codec.unpack(message))
 
     def step(self, stamp: int, state: RobotState, told: PolicyCommand) -> None:
         adjustment = self._adjustments.before(stamp, _ADJUSTMENT_LASTS_S) or self._unadjusted
-        self._correction = self.adapter.step(state, told, adjustment)[0]
+        self._correction = self.stage.step(state, told, adjustment)[0]
         self._wanted = command = told.wanted[0]
-        if told.hand is None:
+        if self.task.corrects_velocity:
             command = command + self._correction
         else:
-            self._shifts.publish(self._shift_codec.write(stamp, self._correction))
+            self._send_correction(stamp, payloads.Correction(self._correction))
         self._commands.publish(self._command_codec.write(stamp, command))
 
     def readings(self) -> dict[str, object]:
-        response = self.adapter.model.response[0] * self.adapter.task.unit
-        name, error = "velocity_error_m_s" if self._wanted.any() else "drift_m_s", (response - self._wanted)[:2]
-        if self.startup.task != VELOCITY:
-            name, error = "hand_error_m", response
+        adapter = self.stage.adapter
+        name, error = adapter.task.error(adapter.model.response[0] * adapter.task.unit, self._wanted)
         return {
-            name: round(float(np.linalg.norm(error)), 3),
+            name: round(error, 3),
             "correction": self._correction.round(3).tolist(),
-            "surprise": round(float(self.adapter.model.surprise[0]), 2),
+            "surprise": round(float(adapter.model.surprise[0]), 2),
         }
 
 

@@ -3,43 +3,40 @@
 import os
 import time
 
-from biped_adapt.control.estimator import StateEstimator
-from biped_adapt.control.external_odometry import ExternalOdometry
+from biped_adapt.control.estimation import Estimation
 from biped_adapt.control.health import LOST_IMU, Ailment
 from biped_adapt.control.modes import Mode
 from biped_adapt.control.safety import JointLimits
 from biped_adapt.control.sampling import SensorBlocks
-from biped_adapt.robot.signals import VELOCITY
+from biped_adapt.robot import payloads
+from biped_adapt.robot.errors import BadMessage
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import (
     EstimateCodec,
     ImuCodec,
-    JointCodec,
     OdometryCodec,
-    PostureCodec,
     SensorCodec,
     write_health,
 )
-from biped_adapt.ros.messages.wire import BadMessage, stamp_of
+from biped_adapt.ros.messages.wire import stamp_of
 from biped_adapt.ros.runtime.node import OK, WARN, StackNode, Status
 from biped_adapt.ros.runtime.process import run_node
 from biped_adapt.ros.runtime.settings import TaskStartup
+from biped_adapt.tasks import TASKS
 
 
 class StateEstimatorNode(StackNode[TaskStartup]):
     def __init__(self) -> None:
         super().__init__("state_estimator", TaskStartup)
-        self._estimator, self._blocks = StateEstimator(self.profile), SensorBlocks(self.profile.period)
-        self._external, self._limits = ExternalOdometry(), JointLimits(self.profile)
-        self._estimator.level_ground = self.startup.task != VELOCITY
-        self.tune(self._estimator, self._external)
-        self._joint_codec = SensorCodec(self.profile.joint_names)
-        self._foot_codec = JointCodec(topics.FOOT_LOAD.name, [foot.link for foot in self.profile.feet], ["effort"])
-        self._imu_codec, self._external_codec = ImuCodec(), OdometryCodec(topics.EXTERNAL_ODOM.name)
-        self._odom_codec = EstimateCodec(self.profile.file.base_link)
-        self._odom, self._joints, self._feet = map(self.advertise, (topics.ODOM, topics.JOINTS, topics.FOOT_LOAD))
-        self._postures = self.advertise(topics.POSTURE)
-        self._posture_codec = PostureCodec(topics.POSTURE.name, self.profile.joint_names)
+        names = self.profile.joint_names
+        self._estimation = Estimation(self.profile, TASKS[self.startup.task].level_ground, listening=True)
+        self._blocks, self._limits = SensorBlocks(self.profile.period), JointLimits(self.profile)
+        self.tune(self._estimation.estimator, self._estimation)
+        self._joint_codec, self._imu_codec = SensorCodec(names), ImuCodec()
+        self._external_codec = OdometryCodec(topics.EXTERNAL_ODOM.name)
+        self._odom, self._odom_codec = self.advertise(topics.ODOM), EstimateCodec(self.profile.file.base_link)
+        self._send_state = self.sender(topics.STATE, payloads.state(names))
+        self._send_posture = self.sender(topics.POSTURE, payloads.posture(names))
         self._health = self.advertise(topics.HEALTH)
         self._ailment: Ailment | None = None
         self._health.publish(write_health(None))
@@ -52,7 +49,7 @@ class StateEstimatorNode(StackNode[TaskStartup]):
 
     def on_mode(self, mode: str) -> None:
         if mode == Mode.PASSIVE:  # a robot that has fallen and been picked up has strained every check
-            self._estimator.health.reset(1)
+            self._estimation.estimator.health.reset(1)
 
     def _on_joints(self, message: bytes) -> None:
         stamp = self._heard[topics.JOINT_STATES.name] = stamp_of(message)
@@ -72,8 +69,7 @@ class StateEstimatorNode(StackNode[TaskStartup]):
         self._step()
 
     def _on_external(self, message: bytes) -> None:
-        position_w, orientation, linear_b, _ = self._external_codec.read(message)
-        self._external.measure(stamp_of(message) * 1e-9, position_w[0], orientation[0], linear_b[0])
+        self._estimation.measure(stamp_of(message) * 1e-9, *self._external_codec.read(message)[:3])
 
     def _step(self) -> None:
         if (block := self._blocks.take()) is None:
@@ -81,25 +77,16 @@ class StateEstimatorNode(StackNode[TaskStartup]):
                 self._announce(LOST_IMU)
             return
         stamp, sensors, after_gap = block
-        early = not self.profile.observes_velocity and sensors.oriented[0]
-        if early:
-            self._postures.publish(
-                self._posture_codec.write_posture(stamp, sensors, *self._estimator.attitude(sensors))
-            )
+        early = None if self.profile.observes_velocity else self._estimation.posture(sensors)
+        if early is not None:
+            self._send_posture(stamp, early)
             os.sched_yield()  # a policy that woke on this CPU goes first
-        if after_gap:
-            self._estimator.reset(1)
-            self._external.reset()
-        own = self._estimator.step(sensors)
-        if not (early or self.profile.observes_velocity):
-            self._postures.publish(
-                self._posture_codec.write_posture(stamp, sensors, own.orientation, own.angular_velocity_b)
-            )
-        self._announce(self._estimator.health.ailment())
-        state = self._external.step(stamp * 1e-9, own)
+        state = self._estimation.step(stamp * 1e-9, sensors, after_gap)
+        if early is None and not self.profile.observes_velocity:
+            self._send_posture(stamp, state)
+        self._announce(self._estimation.estimator.health.ailment())
+        self._send_state(stamp, state)
         self._odom.publish(self._odom_codec.write_state(stamp, state))
-        self._joints.publish(self._joint_codec.write(stamp, state.position, state.velocity, state.effort))
-        self._feet.publish(self._foot_codec.write(stamp, state.foot_load))
         os.sched_yield()
         self._stepped_at = time.monotonic()
         self.count_step(stamp)
@@ -120,7 +107,7 @@ class StateEstimatorNode(StackNode[TaskStartup]):
                 f"cannot pair the sensors: stamps must advance, and imu's are {skew:.3f} s from joint_states'",
                 {},
             )
-        external = self._external.status
+        external = self._estimation.external_status
         if self._ailment is not None:
             self.warn(self._ailment.text)
         elif external not in ("absent", "fused", "ignored"):

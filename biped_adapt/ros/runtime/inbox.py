@@ -1,4 +1,8 @@
-"""Subscriptions that are emptied in batches. A listener that woke for each message would cost several times more."""
+"""Subscriptions that are emptied in batches. A listener that woke for each message would cost several times more.
+
+rclpy has no supported way to take a message outside an executor. `take` is the one reach into its handles, which the
+pinned wheels are tested with.
+"""
 
 import time
 from collections.abc import Iterator

@@ -15,16 +15,19 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from biped_adapt.control.modes import Mode
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.robot.errors import BadMessage, BipedAdaptError
+from biped_adapt.robot.payloads import Payload
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.conversions import PayloadCodec
 from biped_adapt.ros.messages.topics import Topic
-from biped_adapt.ros.messages.wire import BadMessage, native
+from biped_adapt.ros.messages.wire import native
 from biped_adapt.ros.runtime.log import BackgroundLog
 from biped_adapt.ros.runtime.scheduling import schedule
 from biped_adapt.ros.runtime.settings import Startup
 from biped_adapt.ros.runtime.tuning import Tunable, Tuning, declare
 
+T = TypeVar("T")
 S = TypeVar("S", bound=Startup)
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 Status = tuple[bytes, str, dict[str, object]]
@@ -68,6 +71,11 @@ class StackNode(Node, Generic[S]):
 
     def advertise(self, topic: Topic) -> Publisher:
         return self.create_publisher(topic.type, topic.name, topic.publisher_qos)
+
+    def sender(self, topic: Topic, payload: Payload[T]) -> Callable[[int, T], None]:
+        """A function that publishes a value with a stamp."""
+        publisher, codec = self.advertise(topic), PayloadCodec(topic, payload)
+        return lambda stamp, value: publisher.publish(codec.pack(stamp, value))
 
     def listen(self, topic: Topic, callback: Callable[[Any], None]) -> Subscription:
         """A stream's messages arrive serialized. One that the callback finds bad is dropped, with a warning."""

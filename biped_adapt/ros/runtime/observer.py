@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,19 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.serialization import deserialize_message
 
 from biped_adapt.control.modes import Mode
+from biped_adapt.control.motor_control import credible
 from biped_adapt.display.scene import Readings
+from biped_adapt.robot import payloads
+from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import ADAPTERS, Array
+from biped_adapt.robot.signals import ADAPTERS, Array, GainAdjustment, PolicyCommand, RobotState
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.conversions import AdjustmentCodec, DriveCodec, GaitCodec, JointCodec, OdometryCodec
-from biped_adapt.ros.messages.hand_messages import HandDriveCodec
+from biped_adapt.ros.messages.conversions import PayloadCodec
 from biped_adapt.ros.messages.topics import Topic
-from biped_adapt.ros.messages.wire import BadMessage, native, stamp_of
+from biped_adapt.ros.messages.wire import native, stamp_of
 from biped_adapt.ros.runtime.inbox import Inbox
 from biped_adapt.ros.runtime.node import StackNode
+from biped_adapt.tasks import TASKS
 
 _STALE_NS = 1_000_000_000
 _SILENT_S = 5.0  # every node reports once a second
@@ -28,52 +32,47 @@ class Observer:
     def __init__(self, node: StackNode[Any]) -> None:
         self._node, names = node, node.profile.joint_names
         self.readings, self.stamp = Readings(), 0
-        self._odom, self._joints = OdometryCodec(), JointCodec(topics.JOINTS.name, names, ["position"])
-        self._drives, self._gait = DriveCodec(topics.DRIVE.name), GaitCodec(topics.GAIT.name, names)
-        self._adjustments = AdjustmentCodec(topics.GAIN_ADJUSTMENT.name, names)
-        self._hand = HandDriveCodec(topics.HAND_DRIVE.name)
+        self._readers: dict[Topic, tuple[PayloadCodec[Any], Callable[[Any], None]]] = {}
+        self._read(topics.STATE, payloads.state(names), self._on_state)
+        self._read(topics.POLICY_COMMAND, payloads.COMMAND, self._on_command)
+        self._read(topics.GAIT, payloads.gait(names), self._on_gait)
+        self._read(topics.GAIN_ADJUSTMENT, payloads.adjustment(names), self._on_adjustment)
+        for name, topic in topics.DETAILS.items():
+            self._read(topic, TASKS[name].detail, lambda detail: setattr(self.readings, "follower", detail.shown()))
         self._motion: deque[tuple[Array, ...]] = deque(maxlen=node.profile.stride_steps)
         self._stamps: dict[Topic, int] = {}
         self._guards = dict.fromkeys(ADAPTERS.values(), "waiting")
         self.enabled: dict[str, bool] = {}
         """By adapter, as its node last reported."""
         self._reports: dict[str, tuple[float, DiagnosticStatus]] = {}
-        self._readers = {
-            topics.ODOM: self._on_odom,
-            topics.JOINTS: self._on_joints,
-            topics.DRIVE: self._on_drive,
-            topics.GAIT: self._on_gait,
-            topics.HAND_DRIVE: self._on_hand,
-            topics.GAIN_ADJUSTMENT: self._on_adjustment,
-        }
         self._inbox = Inbox(node)
         for topic in self._readers:
-            self._inbox.add(topic, node.profile.stride_steps if topic is topics.ODOM else 1)
+            self._inbox.add(topic, node.profile.stride_steps if topic is topics.STATE else 1)
         for name, topic in topics.GUARDS.items():
             node.listen(topic, lambda message, name=name: self._guards.update({name: message.data}))  # type: ignore[misc]
         node.listen(topics.NOMINAL_CLOUD, lambda m: setattr(self.readings, "nominal", np.reshape(m.data, (-1, 3))))
-        node.listen(topics.HAND_PATH, lambda m: setattr(self.readings, "hand_path", np.reshape(m.data, (-1, 3))))
+        node.listen(topics.FOLLOWED_PATH, lambda m: setattr(self.readings, "path", np.reshape(m.data, (-1, 3))))
         self._inbox.add(topics.DIAGNOSTICS, 50)
 
     def update(self) -> None:
-        for topic, read in self._readers.items():
+        for topic, (codec, take) in self._readers.items():
             for _, _, data in self._inbox.take(topic):
                 try:
-                    read(data := native(data, topic.type))
+                    take(codec.unpack(data := native(data, topic.type)))
                     self._stamps[topic] = stamp_of(data)
                 except BadMessage as error:
                     self._node.warn(str(error))
-        readings, self.stamp = self.readings, self._stamps.get(topics.ODOM, 0)
+        readings, self.stamp = self.readings, self._stamps.get(topics.STATE, 0)
         if self._motion:
             readings.velocities["estimated"] = planar_velocity(*map(np.vstack, zip(*self._motion, strict=True))).mean(0)
-        if not self._fresh(topics.DRIVE):
+        if not self._fresh(topics.POLICY_COMMAND):
             readings.velocities = {name: value for name, value in readings.velocities.items() if name == "estimated"}
         if not self._fresh(topics.GAIT):
             readings.latent = readings.joint_deviation = None
         if not self._fresh(topics.GAIN_ADJUSTMENT):
             readings.adjustment = None
-        if not self._fresh(topics.HAND_DRIVE):
-            readings.hand = None
+        if not any(map(self._fresh, topics.DETAILS.values())):
+            readings.follower = None
         self._read_reports()
 
     def close(self) -> None:
@@ -98,25 +97,19 @@ class Observer:
         else:
             readings.trouble = controller.message if controller.level != DiagnosticStatus.OK else ""
 
-    def _on_odom(self, data: bytes) -> None:
-        position, orientation, linear_b, angular_b = self._odom.read(data)
-        self.readings.base = position[0], orientation[0] / np.linalg.norm(orientation)
-        self._motion.append((orientation, linear_b, angular_b))
+    def _read(self, topic: Topic, payload: Any, take: Callable[[Any], None]) -> None:
+        self._readers[topic] = PayloadCodec(topic, payload), take
 
-    def _on_joints(self, data: bytes) -> None:
-        self.readings.joints = self._joints.read(data)[0]
+    def _on_state(self, state: RobotState) -> None:
+        self.readings.base = state.base_position_w[0], state.orientation[0] / np.linalg.norm(state.orientation)
+        self.readings.joints = state.position[0]
+        self._motion.append((state.orientation, state.linear_velocity_b, state.angular_velocity_b))
 
-    def _on_drive(self, data: bytes) -> None:
-        told = self._drives.read_drive(data)
+    def _on_command(self, told: PolicyCommand) -> None:
         self.readings.velocities.update(wanted=told.wanted[0], adapted=told.command[0])
 
-    def _on_hand(self, data: bytes) -> None:
-        hand = self._hand.read_hand(data)
-        self.readings.hand = (hand.ahead_w[0, 0], hand.hand_w[0]) if hand.active[0] else None
+    def _on_gait(self, gait: payloads.Gait) -> None:
+        self.readings.latent, self.readings.joint_deviation = gait.point[0], gait.joint_deviation[0]
 
-    def _on_gait(self, data: bytes) -> None:
-        self.readings.latent, self.readings.joint_deviation = self._gait.read_gait(data)
-
-    def _on_adjustment(self, data: bytes) -> None:
-        self._adjustments.read_adjustment(data)  # which refuses nonsense
-        self.readings.adjustment = self._adjustments.read(data)
+    def _on_adjustment(self, change: GainAdjustment) -> None:
+        self.readings.adjustment = np.vstack([np.exp(credible(change).log_kp), np.exp(change.log_kd), change.offset])

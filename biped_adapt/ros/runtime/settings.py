@@ -3,16 +3,16 @@
 from typing import Literal
 
 from biped_adapt.adaptation.behavior import BehaviorParameters
-from biped_adapt.adaptation.task import ReferenceParameters
+from biped_adapt.adaptation.task_loop import ReferenceParameters
+from biped_adapt.control.command_input import CommandParameters
 from biped_adapt.control.estimator import EstimatorParameters
 from biped_adapt.control.external_odometry import ExternalOdometryParameters
-from biped_adapt.control.hand_controller import HandParameters
-from biped_adapt.control.hand_path import PathParameters
 from biped_adapt.control.joint_pd import JointPDParameters
 from biped_adapt.control.modes import ModeParameters
+from biped_adapt.control.motor_control import MotorParameters
 from biped_adapt.control.policy import PolicyParameters
 from biped_adapt.robot.parameters import Parameters, parameter
-from biped_adapt.robot.signals import TaskName
+from biped_adapt.tasks import TASKS, TaskName
 
 Control = Literal["effort", "impedance"]
 BridgeSensors = Literal["scenario", "realistic", "clean"]
@@ -27,7 +27,7 @@ class Startup(Parameters):
 
 
 class TaskStartup(Startup):
-    task: TaskName = parameter("velocity", "What is tracked: the base's velocity, or the hand's path")
+    task: TaskName = parameter("velocity", "What is tracked")
 
 
 class CommandStartup(Startup):
@@ -86,22 +86,15 @@ class BridgeParameters(Parameters):
     patience: float = parameter(10.0, "How long lockstep waits before it goes on without a node", "s", 0.1, 600.0)
 
 
-class PolicyInputParameters(Parameters):
-    cmd_vel_timeout: float = parameter(0.5, "Age at which cmd_vel falls to zero", "s", 0.05, 10.0)
-    correction_timeout: float = parameter(0.2, "Age at which the correction starts to fade", "s", 0.04, 2.0)
-
-
-class ControllerInputParameters(Parameters):
-    adjustment_timeout: float = parameter(0.2, "Age at which the gain adjustment starts to fade", "s", 0.04, 2.0)
-    silence_timeout: float = parameter(0.5, "Wall time without joint_states that is a fault; 0 never", "s", 0.0, 10.0)
-
+TASK_PARAMETERS = [schema for task in TASKS.values() for schema in task.parameters]
+"""They exist whatever the task, so that one parameter file or dump loads in any."""
 
 SCHEMAS: dict[str, tuple[type[Parameters], ...]] = {
     "state_estimator": (TaskStartup, EstimatorParameters, ExternalOdometryParameters),
-    "policy": (PolicyStartup, PolicyInputParameters, PolicyParameters, HandParameters, PathParameters),
+    "policy": (PolicyStartup, CommandParameters, PolicyParameters, *TASK_PARAMETERS),
     "behavior_encoder": (AdapterStartup, BehaviorParameters),
     "reference_optimizer": (AdapterStartup, ReferenceParameters),
-    "joint_controller": (ControllerStartup, ControllerInputParameters, ModeParameters, JointPDParameters),
+    "joint_controller": (ControllerStartup, MotorParameters, ModeParameters, JointPDParameters),
     "monitor": (Startup, MonitorParameters),
     "recorder": (RecorderStartup, RecorderParameters),
     "web_view": (ViewStartup,),

@@ -10,16 +10,16 @@ from nav_msgs.msg import Odometry
 from std_msgs.msg import Float32
 
 from biped_adapt.control.modes import Mode
-from biped_adapt.evaluation.comparison import Comparison
-from biped_adapt.evaluation.hand_comparison import HandComparison
+from biped_adapt.evaluation.trials import Comparison
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.robot.signals import ADAPTERS, Array
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.conversions import OdometryCodec, write_twist
-from biped_adapt.ros.messages.hand_messages import PointCodec, write_path
+from biped_adapt.ros.messages.conversions import OdometryCodec, PointCodec, write_twist
+from biped_adapt.ros.messages.paths import write_path
 from biped_adapt.ros.messages.wire import stamp_of
 from biped_adapt.ros.tools.operator import Operator
+from biped_adapt.tasks.interface import Task
 
 _SHOW_EVERY_S = 0.2
 
@@ -28,30 +28,30 @@ def _command_velocity(operator: Operator, comparison: Comparison, deviation: lis
     commands, odometry = operator.publisher(topics.CMD_VEL), OdometryCodec(topics.TRUE_ODOM.name)
 
     def on_truth(message: Odometry) -> None:
-        if operator.mode == Mode.WALK and not comparison.done:
-            commands.publish(write_twist(comparison.commands[min(comparison.steps + 1, len(comparison.commands) - 1)]))
+        if operator.mode == Mode.WALK and comparison.steps < comparison.length:
+            commands.publish(write_twist(comparison.script[min(comparison.steps + 1, comparison.length - 1)]))
             comparison.add(planar_velocity(*odometry.read(message)[1:])[0], deviation[0])
 
     operator.listen(topics.TRUE_ODOM, on_truth)
 
 
-def _command_hand(operator: Operator, comparison: HandComparison, deviation: list[float]) -> None:
-    """The path starts where the hand is once the policy has stepped."""
+def _command_path(operator: Operator, comparison: Comparison, deviation: list[float]) -> None:
+    """The path starts where the end effector is once the policy has stepped."""
     paths, points = operator.publisher(topics.EE_PATH), PointCodec(topics.TRUE_EE.name)
     start: list[Array] = []
 
     def on_truth(message: PoseStamped) -> None:
-        time, hand_w = stamp_of(message) * 1e-9, points.read(message)[0]
+        time, ee_w = stamp_of(message) * 1e-9, points.read(message)[0]
         if not start and deviation[0] and paths.get_subscription_count():
-            start.append(hand_w)
-            paths.publish(write_path(comparison.rows[::2] + np.array([time, *hand_w])))
+            start.append(ee_w)
+            paths.publish(write_path(comparison.script + np.array([time, *ee_w])))
         if start:
-            comparison.add(hand_w - start[0], deviation[0])
+            comparison.add(ee_w - start[0], deviation[0])
 
     operator.listen(topics.TRUE_EE, on_truth)
 
 
-def conduct(operator: Operator, comparison: Comparison | HandComparison, show: Callable[[], None]) -> None:
+def conduct(operator: Operator, task: Task, comparison: Comparison, show: Callable[[], None]) -> None:
     """Fill `comparison` from a simulated graph that starts with both adapters off."""
     deviation, faults = [0.0], list[str]()
 
@@ -69,10 +69,7 @@ def conduct(operator: Operator, comparison: Comparison | HandComparison, show: C
                 raise BipedAdaptError(f"the walk ended in a {faults[0]}")
             show()
 
-    if isinstance(comparison, Comparison):
-        _command_velocity(operator, comparison, deviation)
-    else:
-        _command_hand(operator, comparison, deviation)
+    (_command_path if task.follower else _command_velocity)(operator, comparison, deviation)
     operator.listen(topics.DEVIATION, on_deviation)
     operator.listen(topics.DIAGNOSTICS, on_diagnostics)
     walk_until(comparison.half)

@@ -1,31 +1,26 @@
 """The least that an rclpy node can do with `joint_states`: the yardstick of `biped-adapt realtime`."""
 
 import gc
-import signal
 
 import rclpy
-from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.runtime.process import make_executor
+from biped_adapt.ros.runtime.process import make_executor, until_signalled
 
 
 def main() -> None:
-    signals: list[int] = []
-    signal.signal(signal.SIGTERM, lambda received, _: signals.append(received))
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    node, executor, never = rclpy.create_node("echo"), make_executor(), Future()
-    answers = node.create_publisher(topics.ECHO.type, topics.ECHO.name, topics.ECHO.publisher_qos)
-    asked = topics.JOINT_STATES
-    node.create_subscription(asked.type, asked.name, answers.publish, asked.subscriber_qos)
-    executor.add_node(node)
-    gc.disable()
-    while not signals:
-        executor.spin_until_future_complete(never, timeout_sec=0.1)
-    executor.shutdown()
-    node.destroy_node()  # or its peers would go on sending to it
-    rclpy.shutdown()
+    with until_signalled() as signals:
+        node, executor, never = rclpy.create_node("echo"), make_executor(), Future()
+        answers = node.create_publisher(topics.ECHO.type, topics.ECHO.name, topics.ECHO.publisher_qos)
+        asked = topics.JOINT_STATES
+        node.create_subscription(asked.type, asked.name, answers.publish, asked.subscriber_qos)
+        executor.add_node(node)
+        gc.disable()
+        while not signals:
+            executor.spin_until_future_complete(never, timeout_sec=0.1)
+        executor.shutdown()
+        node.destroy_node()  # or its peers would go on sending to it
 
 
 if __name__ == "__main__":

@@ -19,11 +19,12 @@ from biped_adapt.control.driver_checks import (
     check_mounting,
     check_timing,
 )
+from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.profile import Profile
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import ImuCodec, SensorCodec
 from biped_adapt.ros.messages.topics import Topic
-from biped_adapt.ros.messages.wire import BadMessage, stamp_of
+from biped_adapt.ros.messages.wire import stamp_of
 from biped_adapt.ros.tools.operator import Operator
 
 _DISCOVERY_S = 10.0
@@ -105,9 +106,7 @@ class Preflight:
         name = self._node.resolve_topic_name(topic.name)
         publishers = self._node.get_publishers_info_by_topic(name)
         if not publishers:
-            alike = [
-                n for n, kinds in self._node.get_topic_names_and_types() if _type_name(topic) in kinds and n != name
-            ]
+            alike = [n for n, kinds in self._node.get_topic_names_and_types() if topic.type_name in kinds and n != name]
             remedy = "start the driver, and check ROS_DOMAIN_ID, --namespace and --remap"
             yield Finding(
                 "topics", "FAIL", f"nobody publishes {name}", remedy + f"; found {alike[0]}" if alike else remedy
@@ -115,8 +114,8 @@ class Preflight:
             return
         if len(publishers) > 1:
             yield Finding("publishers", "FAIL", f"{name} comes from {_nodes(publishers)}", "stop all but the driver")
-        if (kind := publishers[0].topic_type) != _type_name(topic):
-            yield Finding("topics", "FAIL", f"{name} is a {kind}", f"publish {_type_name(topic)}")
+        if (kind := publishers[0].topic_type) != topic.type_name:
+            yield Finding("topics", "FAIL", f"{name} is a {kind}", f"publish {topic.type_name}")
         elif count < 10:
             yield Finding(
                 "topics", "FAIL", f"{name} is silent: {count} messages", "check the driver's link to the robot"
@@ -135,17 +134,13 @@ class Preflight:
             yield Finding("topics", "note", f"nobody subscribes to {name}", "subscribe in the driver, or see --remap")
         for reader in readers:
             qos, who = reader.qos_profile, f"{reader.node_name} reads {name}"
-            if reader.topic_type != _type_name(topic):
-                yield Finding("topics", "FAIL", f"{who} as {reader.topic_type}", f"subscribe to {_type_name(topic)}")
+            if reader.topic_type != topic.type_name:
+                yield Finding("topics", "FAIL", f"{who} as {reader.topic_type}", f"subscribe to {topic.type_name}")
             elif qos.durability == DurabilityPolicy.TRANSIENT_LOCAL or 0 < qos.deadline.nanoseconds < _NEVER:
                 remedy = "subscribe with volatile durability and no deadline"
                 yield Finding("QoS", "FAIL", f"{who} with settings that no command can match", remedy)
             else:
                 yield Finding("QoS", "ok", f"{who} {qos.reliability.name.lower()}")
-
-
-def _type_name(topic: Topic) -> str:
-    return f"{topic.type.__module__.split('.')[0]}/msg/{topic.type.__name__}"
 
 
 def _nodes(endpoints: list[Any]) -> str:

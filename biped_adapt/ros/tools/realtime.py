@@ -19,21 +19,21 @@ from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 
 from biped_adapt.control.modes import Mode
-from biped_adapt.evaluation.paths import draw_path
-from biped_adapt.robot.arm import ArmKinematics
+from biped_adapt.evaluation.trials import trials_of
 from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.signals import VELOCITY, Array, TaskName
+from biped_adapt.robot.signals import Array
 from biped_adapt.ros.bringup.graph import BRIDGE, LISTENERS, SimOptions, node_specs
 from biped_adapt.ros.bringup.supervisor import Supervisor, ros_arguments, start_child
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import write_twist
-from biped_adapt.ros.messages.hand_messages import write_path
+from biped_adapt.ros.messages.paths import write_path
 from biped_adapt.ros.runtime.inbox import Inbox
 from biped_adapt.ros.runtime.lockstep import WHILE_WALKING
 from biped_adapt.ros.runtime.process import make_executor
 from biped_adapt.ros.tools.operator import PATIENCE_S
 from biped_adapt.ros.tools.timed_bridge import TimedBridge
-from biped_adapt.sim.distribution import draw_script
+from biped_adapt.tasks import TASKS
+from biped_adapt.tasks.interface import Task
 
 Figure = tuple[str, str]
 _ALONE_S, _SETTLE_S, _WARM_UP_S = 5.0, 3.0, 60.0
@@ -55,9 +55,10 @@ def _pair(values: Array) -> str:
 
 
 class _Rig:
-    def __init__(self, bridge: TimedBridge, echo: subprocess.Popen[bytes], task: TaskName) -> None:
-        self._paths, self._following = None if task == VELOCITY else bridge.advertise(topics.EE_PATH), False
-        bridge.listen(topics.HAND_PATH, lambda message: setattr(self, "_following", bool(message.data)))
+    def __init__(self, bridge: TimedBridge, echo: subprocess.Popen[bytes], task: Task) -> None:
+        self._trials, self._following = trials_of(task), False
+        self._paths = bridge.advertise(topics.EE_PATH) if task.follower else None
+        bridge.listen(topics.FOLLOWED_PATH, lambda message: setattr(self, "_following", bool(message.data)))
         self.bridge, self.echo, self.executor = bridge, echo, make_executor()
         self.executor.add_node(bridge)
         self.watch: Callable[[], None] = lambda: None
@@ -103,19 +104,16 @@ class _Rig:
 
     def start_script(self, seconds: float) -> None:
         """The same random commands or path each time, for that long after they have settled."""
-        rng, profile = np.random.default_rng(0), self.bridge.profile
+        profile = self.bridge.profile
+        rows = self._trials.draw_gentle(np.random.default_rng(0), profile, seconds + _SETTLE_S)
         if self._paths is None:
-            self._script, self._since = (
-                draw_script(rng, profile, seconds + _SETTLE_S, reach=0.5),
-                self.bridge.simulated_s,
-            )
+            self._script, self._since = rows, self.bridge.simulated_s
         else:
-            rows = draw_path(rng, seconds + _SETTLE_S) * [1, 0.7, 0.7, 0.7] + [0, *ArmKinematics(profile).home_b]
-            self._paths.publish(write_path(rows[:: max(5, len(rows) // 1000)], profile.file.base_link))
+            self._paths.publish(write_path(rows, profile.file.base_link))
         self.wait(_SETTLE_S)
         self.require_walking()
         if self._paths is not None and not self._following:
-            raise BipedAdaptError("the hand does not follow its path")
+            raise BipedAdaptError("the robot does not follow its path")
 
 
 @contextmanager
@@ -128,7 +126,7 @@ def _rig(options: SimOptions, log: IO[str]) -> Iterator[_Rig]:
         echo = start_child([sys.executable, "-m", "biped_adapt.ros.tools.echo", *ros_arguments(spec, options)], log)
         stack.callback(echo.wait)
         stack.callback(echo.kill)
-        rig = _Rig(TimedBridge(), echo, options.task)
+        rig = _Rig(TimedBridge(), echo, TASKS[options.task])
         for cleanup in (rig.bridge.destroy_node, rig.executor.shutdown, rig.bridge.log.close):
             stack.callback(cleanup)
         gc.collect()

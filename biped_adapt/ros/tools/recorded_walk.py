@@ -5,7 +5,6 @@ from pathlib import Path
 from nav_msgs.msg import Odometry
 
 from biped_adapt.control.modes import Mode
-from biped_adapt.evaluation.rollout import scripted_commands
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import ADAPTERS, Array
 from biped_adapt.ros.bringup.graph import BRIDGE, SimOptions
@@ -14,6 +13,7 @@ from biped_adapt.ros.bringup.supervisor import Supervisor
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import write_twist
 from biped_adapt.ros.tools.operator import Operator
+from biped_adapt.sim.scripts import scripted_commands
 
 _PATIENCE_S = 1800.0
 

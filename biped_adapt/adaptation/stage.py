@@ -1,0 +1,69 @@
+"""An adapter as a stage of the step, with what it keeps from one walk for the next."""
+
+from collections import deque
+from typing import Any, Generic, TypeVar
+
+from biped_adapt.adaptation.behavior import BehaviorAdapter
+from biped_adapt.adaptation.guard import RESISTED
+from biped_adapt.adaptation.reference import ReferenceAdapter
+from biped_adapt.robot.signals import Memory
+
+A = TypeVar("A", BehaviorAdapter, ReferenceAdapter)
+_SETTLED_S = 2
+_SUSPECT = 3  # snapshots before a fault, which may hold its cause
+
+
+class Snapshots:
+    """An adapter's memory from its last calm moment. What it holds at the end of a walk has often drained away."""
+
+    def __init__(self, period: float) -> None:
+        self._second, self._calm = round(1 / period), 0
+        self._kept: deque[Memory] = deque([{}], maxlen=_SUSPECT + 1)
+
+    @property
+    def latest(self) -> Memory:
+        return self._kept[-1]
+
+    def see(self, adapter: BehaviorAdapter | ReferenceAdapter) -> None:
+        """Call it after each step. `latest` changes each second once the adapter has settled."""
+        resisted = adapter.authority.minds(RESISTED)
+        if resisted and self._calm >= _SETTLED_S * self._second and len(self._kept) > 1:
+            self._kept.pop()  # the resistance began before it showed
+            self._calm = 0
+            return
+        self._calm = (self._calm + 1) * (adapter.params.enabled and not resisted and adapter.authority.level[0] > 0.4)
+        if isinstance(adapter, ReferenceAdapter) and self.latest and not adapter.task.worth_keeping():
+            return
+        if self._calm >= _SETTLED_S * self._second and self._calm % self._second == 0:
+            self._kept.append(adapter.memory())
+
+    def distrust_recent(self) -> None:
+        while len(self._kept) > 1:
+            self._kept.pop()
+
+
+class Adapting(Generic[A]):
+    """Each walk starts from what was `resumed`, or with `carry_over` from the last walk's snapshot."""
+
+    def __init__(self, adapter: A, period: float, resumed: Memory | None = None, carry_over: bool = False) -> None:
+        self.adapter: A = adapter
+        self.resumed, self._period, self._carry_over = resumed or {}, period, carry_over
+        self.snapshots = Snapshots(period)
+
+    @property
+    def guard(self) -> str:
+        """What the adapter is doing, or why it backs off."""
+        return self.adapter.authority.reason() if self.adapter.params.enabled else "observing"
+
+    def reset(self, batch: int) -> None:
+        self.adapter.reset(batch)
+        self.adapter.recall((self.snapshots.latest if self._carry_over else {}) or self.resumed)
+
+    def step(self, *inputs: Any) -> Any:
+        """Takes and returns what the adapter's `step` does."""
+        output = self.adapter.step(*inputs)
+        self.snapshots.see(self.adapter)
+        return output
+
+    def forget(self) -> None:
+        self.resumed, self.snapshots = {}, Snapshots(self._period)

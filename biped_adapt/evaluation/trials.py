@@ -1,0 +1,70 @@
+"""What a task gives the simulations: the `TRIALS` of its `trials.py`, and the `Comparison` of its `demo.py`.
+
+They are loaded by name, so that a robot never imports the simulator with its task.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from biped_adapt.pipeline import CommandAdapter, Pipeline, Step
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array, Sensors
+from biped_adapt.sim.plant import Plant, Truth
+from biped_adapt.tasks.interface import Task
+
+if TYPE_CHECKING:
+    from biped_adapt.evaluation.exploration import Exploration
+    from biped_adapt.evaluation.rollout import Episode, Trace
+
+Guide = Callable[[int, Sensors, Truth], tuple[Step, dict[str, Array]]]
+"""Steps a pipeline along the scripts. It adds `wanted`, and under its column's name any error of the task's own."""
+
+
+@dataclass(frozen=True)
+class Trials:
+    suite: str  # the shipped one
+    key: str  # under which a suite's file has this task's scripts
+    script: Any  # the type of one there
+    rows: Callable[[Any, float], Array]  # of such a script, for a duration
+    guide: Callable[[Pipeline, Sequence["Episode"], int, Plant], Guide]  # for so many steps
+    draw_episodes: Callable[[np.random.Generator, Profile, int, float], list["Episode"]]  # so many, so long
+    draw_gentle: Callable[[np.random.Generator, Profile, float], Array]  # a script for the real-time graph
+    explore: Callable[["Exploration"], "Trace"]  # the walks that its model is trained on
+    pi: Callable[[Profile, Array], CommandAdapter]  # the baseline, with (2, C) gains
+    pi_start: tuple[float, float] = (1.0, 1.0)  # kp and ki at which the search starts
+    pi_first_factor: float | None = None  # of one more round, for a start that is only a guess
+    pi_walk_s: tuple[float, float] = (22.0, 8.0)  # how long its walks are, and from when they count
+
+
+class Comparison(Protocol):
+    """The demo: one script for `half` steps without adaptation, and until `length` with it."""
+
+    profile: Profile
+    half: int
+    length: int
+    script: Array  # a command for each step, or a path from where the end effector rests
+    deviations: list[float]
+
+    @property
+    def steps(self) -> int: ...
+
+    def add(self, truth: Array, deviation: float) -> None: ...
+
+    def progress(self) -> str: ...
+
+    def table(self, adapted: bool) -> dict[str, str]: ...
+
+    def draw(self, path: Path, title: str) -> None: ...
+
+
+def trials_of(task: Task) -> Trials:
+    return import_module(".trials", task.package).TRIALS
+
+
+def comparison_of(task: Task, profile: Profile) -> Comparison:
+    return import_module(".demo", task.package).Comparison(profile)

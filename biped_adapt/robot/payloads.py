@@ -1,0 +1,83 @@
+"""The signals that pass between the nodes, as named numbers. Writing and reading follow from one declaration."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from biped_adapt.robot.signals import AXES, Array, GainAdjustment, PolicyCommand, RobotState
+
+T = TypeVar("T")
+XYZ, WXYZ = "xyz", "wxyz"
+
+
+class Former(NamedTuple):
+    """How a recording of version 1 holds a payload: in the position, velocity and effort of a JointState."""
+
+    topic: str
+    names: Sequence[str]
+    flatten: Callable[[Array], Array]  # from those (3, N) rows
+
+
+class Payload(Generic[T]):
+    """Each part is a field of `kind`, with the labels along each of its axes. A number is named as `wanted/vx`."""
+
+    def __init__(self, kind: Callable[..., T], former: Former | None = None, **parts: Sequence[Sequence[str]]) -> None:
+        self._kind, self.former = kind, former
+        self.names: list[str] = []
+        self._places: dict[str, tuple[slice, tuple[int, ...]]] = {}
+        for part, axes in parts.items():
+            start = len(self.names)
+            self.names += ["/".join((part, *labels)) for labels in product(*axes)]
+            self._places[part] = slice(start, len(self.names)), (1, *map(len, axes))
+
+    def pack(self, value: T) -> Array:
+        """Of a batch of one."""
+        return np.concatenate([getattr(value, part) for part in self._places], axis=None)
+
+    def unpack(self, numbers: Array) -> T:
+        return self._kind(**{part: numbers[place].reshape(shape) for part, (place, shape) in self._places.items()})
+
+
+@dataclass(frozen=True)
+class Gait:
+    joint_deviation: Array  # (B, J) RMS difference from the simulated gait, rad
+    point: Array  # (B, 3) in the latent map
+
+
+@dataclass(frozen=True)
+class Correction:
+    correction: Array  # (B, C) to add to a task's command
+
+
+COMMAND = Payload(
+    PolicyCommand, Former("policy/drive", AXES, lambda rows: rows.ravel()[:7]), wanted=[AXES], command=[AXES], phase=[]
+)
+
+
+def posture(joints: Sequence[str]) -> Payload[RobotState]:
+    measured = {"position": [joints], "velocity": [joints]}
+    return Payload(RobotState.of_posture, None, **measured, orientation=[WXYZ], angular_velocity_b=[XYZ])
+
+
+def state(joints: Sequence[str]) -> Payload[RobotState]:
+    measured = dict.fromkeys(("position", "velocity", "effort"), (joints,))
+    base = dict.fromkeys(("angular_velocity_b", "linear_velocity_b", "base_position_w"), (XYZ,))
+    return Payload(
+        RobotState, None, **measured, **base, orientation=[WXYZ], foot_load=[("left", "right")], uncertainty=[]
+    )
+
+
+def adjustment(joints: Sequence[str]) -> Payload[GainAdjustment]:
+    former = Former("", joints, lambda rows: np.append(np.log(rows[:2]), rows[2]))
+    return Payload(GainAdjustment, former, log_kp=[joints], log_kd=[joints], offset=[joints])
+
+
+def gait(joints: Sequence[str]) -> Payload[Gait]:
+    return Payload(Gait, joint_deviation=[joints], point=[XYZ])
+
+
+def correction(axes: Sequence[str]) -> Payload[Correction]:
+    return Payload(Correction, correction=[axes])

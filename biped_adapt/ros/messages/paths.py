@@ -1,0 +1,50 @@
+"""Between the messages of a path and its rows of (time, x, y, z)."""
+
+import struct
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Point, PoseStamped
+from nav_msgs.msg import Path
+
+from biped_adapt.robot.errors import BadMessage
+from biped_adapt.robot.signals import Array
+from biped_adapt.ros.messages.wire import Layout
+
+MAX_POSES = 5000  # reading more could make the policy miss a step
+_POSE_HEADER, _POINT = struct.Struct("<iII"), struct.Struct("<3d")
+
+
+def frame_of(data: bytes) -> str:
+    return Layout(data).text()
+
+
+def read_path(data: bytes) -> tuple[set[str], Array]:
+    """The frames that a serialized Path names, and its rows of (time, x, y, z)."""
+    layout = Layout(data)
+    frame, count = layout.text(), layout.count()
+    if count > MAX_POSES:
+        raise BadMessage(f"has {count} poses; the most is {MAX_POSES}")
+    at, frames, rows = layout.offset, set(), []
+    try:
+        for _ in range(count):
+            sec, nanosec, length = _POSE_HEADER.unpack_from(data, at)
+            at += _POSE_HEADER.size + length
+            frames.add(data[at - length : at - 1])
+            at += (4 - at) % 8
+            rows.append((sec + 1e-9 * nanosec, *_POINT.unpack_from(data, at)))
+            at += 7 * 8
+    except struct.error:
+        raise BadMessage("is cut short") from None
+    return {frame, *(name.decode(errors="replace") for name in frames)} - {""} or {""}, np.reshape(rows, (-1, 4))
+
+
+def write_path(rows: Array, frame: str = "odom") -> Path:
+    path = Path()
+    path.header.frame_id = frame
+    for time, x, y, z in rows.astype(float).tolist():
+        pose = PoseStamped()
+        sec, nanosec = divmod(round(time * 1e9), 10**9)
+        pose.header.stamp, pose.pose.position = Time(sec=sec, nanosec=nanosec), Point(x=x, y=y, z=z)
+        path.poses.append(pose)
+    return path

@@ -1,0 +1,33 @@
+"""Scenarios by name or from a file, checked against a robot."""
+
+from pathlib import Path
+
+from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.resources import looks_like_path, share_dir
+from biped_adapt.robot.userfile import parse, read_mapping, read_yaml
+from biped_adapt.sim.mismatch import per_joint
+from biped_adapt.sim.scenario import Scenario
+
+
+def check_joints(scenario: Scenario, profile: Profile, path: Path) -> Scenario:
+    try:
+        for values in (scenario.joint_strength, scenario.joint_friction_nm, scenario.joint_encoder_offset_rad):
+            per_joint(profile, values, 0.0)
+    except BipedAdaptError as error:
+        raise FileError(path, error) from None
+    if profile.file.arm is None and (scenario.hand_payload_kg or scenario.arm_strength != 1):
+        raise FileError(path, f"hand_payload_kg and arm_strength need an arm, and {profile.name} has none")
+    return scenario
+
+
+def load_scenario(name: str, profile: Profile) -> Scenario:
+    """A scenario of a shipped suite by its name, or a file of scenario keys."""
+    suites = [read_mapping(path)[0] for path in sorted((share_dir() / "config" / "suites").glob("*.yaml"))]
+    shipped = {label: keys for suite in suites for label, keys in suite.get("scenarios", {}).items()}
+    if name in shipped:
+        return check_joints(parse(Scenario, shipped[name]), profile, Path(name))
+    path = Path(name).expanduser()
+    if not (path.is_file() or looks_like_path(name)):
+        raise BipedAdaptError(unknown("scenario", name, shipped))
+    return check_joints(read_yaml(path, Scenario), profile, path)

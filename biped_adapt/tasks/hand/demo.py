@@ -1,0 +1,75 @@
+"""The demo of loco-manipulation: one lap of a path without adaptation and one with it, its figures and its plot."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from biped_adapt.evaluation.report import COLORS
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array
+from biped_adapt.tasks.hand.path import along
+from biped_adapt.tasks.hand.shapes import START_S, PathShape
+
+_LAP_S, _SETTLE_S = 16.0, 3.0
+_LABELS = {False: ("task controller alone", COLORS["pi"]), True: ("with adaptation", COLORS["both"])}
+
+
+class Comparison:
+    """Both laps are scored after the same time to settle."""
+
+    def __init__(self, profile: Profile) -> None:
+        self.profile, self._lap = profile, round(_LAP_S / profile.period)
+        self.half = round(START_S / profile.period) + self._lap
+        self.length = self.half + self._lap
+        shape = PathShape(
+            shape="sine", period_s=_LAP_S, length_m=0.85 * _LAP_S / 8, amplitude_m=0.15, wavelength_m=0.85
+        )
+        rows = shape.rows(self.length * profile.period)
+        self.script = rows[::2]
+        self._goals = along(rows, np.arange(self.length) * profile.period)
+        self._hands: list[Array] = []
+        self.deviations: list[float] = []
+
+    @property
+    def steps(self) -> int:
+        return len(self._hands)
+
+    def add(self, truth: Array, deviation: float) -> None:
+        if self.steps < self.length:
+            self._hands.append(truth)
+            self.deviations.append(deviation)
+
+    def progress(self) -> str:
+        return f"hand error {1e3 * np.linalg.norm(self._hands[-1] - self._goals[self.steps - 1]):4.1f} mm"
+
+    def _window(self, adapted: bool) -> slice:
+        end = self.half + self._lap * adapted
+        return slice(end - self._lap + round(_SETTLE_S / self.profile.period), end)
+
+    def error_mm(self, adapted: bool) -> float:
+        errors = (np.array(self._hands) - self._goals)[self._window(adapted)]
+        return 1e3 * float(np.sqrt(np.square(errors).sum(axis=1).mean()))
+
+    def table(self, adapted: bool) -> dict[str, str]:
+        deviation = np.mean(self.deviations[self._window(adapted)])
+        return {"hand error, mm": f"{self.error_mm(adapted):.1f}", "latent deviation": f"{deviation:.2f}"}
+
+    def draw(self, path: Path, title: str) -> None:
+        hands, times = np.array(self._hands), np.arange(self.steps) * self.profile.period
+        figure = Figure(figsize=(9, 5.6), layout="constrained")
+        above, beside, error = figure.subplots(3, height_ratios=[2, 1, 1.2])
+        for axes, axis, label in ((above, 1, "from above: y, m"), (beside, 2, "from the side: z, m")):
+            axes.plot(self._goals[:, 0], self._goals[:, axis], "--", color="black", lw=1, label="wanted", zorder=3)
+            for adapted, (name, color) in _LABELS.items():
+                lap, text = hands[self._window(adapted)], f"{name}: {self.error_mm(adapted):.1f} mm"
+                axes.plot(lap[:, 0], lap[:, axis], color=color, lw=1.3, label=text)
+            axes.set(ylabel=label)
+        beside.set(xlabel="x, m")
+        error.plot(times, 1e3 * np.linalg.norm(hands - self._goals, axis=1), color=COLORS["both"], lw=1)
+        error.axvspan(times[self.half], times[-1], color=COLORS["both"], alpha=0.07, lw=0)
+        error.set(ylabel="error, mm", xlabel=f"simulated time, s ({title})", xlim=(0, times[-1]), ylim=(0, None))
+        for axes in figure.axes:
+            axes.spines[["top", "right"]].set_visible(False)
+        figure.legend(*above.get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
+        figure.savefig(path, dpi=110)

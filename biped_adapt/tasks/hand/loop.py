@@ -1,0 +1,57 @@
+"""Loco-manipulation: the command is a shift of the hand's goal, and the response is the hand's error.
+
+Both are in the heading frame, so the loop looks the same wherever the robot is. The model is told the
+path ahead, and so predicts the error that the task controller is about to make on it.
+"""
+
+import numpy as np
+
+from biped_adapt.adaptation.closed_loop import HORIZON, PAST
+from biped_adapt.adaptation.guard import ramp
+from biped_adapt.adaptation.history import flatten, harmonics
+from biped_adapt.adaptation.task_loop import Loop, Reading, ReferenceParameters, TaskLoop
+from biped_adapt.robot import rotations
+from biped_adapt.robot.arm import ArmKinematics
+from biped_adapt.robot.payloads import XYZ
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array, PolicyCommand, RobotState
+from biped_adapt.tasks.hand.signals import AHEAD_S, Reach
+
+_PACES = np.array([0, 1, 2, 3, 4, 6, 9, 13, 19])  # of `AHEAD_S`: the path's velocity is taken between these
+_CONTEXT = 3 * (len(_PACES) - 1) + 12 + 6
+
+
+class HandLoop(TaskLoop):
+    folder, unit = "loco_manipulation", 0.1
+
+    def __init__(self, profile: Profile) -> None:
+        # The past spans a stride, so that the sway of the last one tells that of the next.
+        self.loop = Loop(len(XYZ), max(1, round(profile.stride_steps / PAST)), np.ones(1, np.float32), _CONTEXT)
+        self._home_b = ArmKinematics(profile).home_b
+        self.reset(1)
+
+    def reset(self, batch: int) -> None:
+        self._no_error = np.zeros((batch, 1 + HORIZON * self.loop.block, len(XYZ)))
+
+    def step(self, state: RobotState, told: PolicyCommand, params: ReferenceParameters) -> Reading:
+        hand: Reach = told.detail
+        back = -rotations.heading(rotations.matrix(state.orientation))
+        goal_w = hand.ahead_w[:, 0]
+        paces = np.diff(hand.ahead_w[:, _PACES], axis=1) / np.diff(AHEAD_S[_PACES])[:, None]
+        context = [
+            0.5 * flatten(rotations.turned(paces, back[:, None])),
+            2.0 * (rotations.turned(goal_w - state.base_position_w, back) - self._home_b),
+            0.5 * state.linear_velocity_b,
+            0.3 * state.angular_velocity_b,
+            0.5 * told.command,
+            0.1 * np.concatenate([harmonics(turns * told.phase, 1)[:, 1:] for turns in (3, 4, 5)], axis=1),
+        ]
+        concerns = {"idle": 1.0 - hand.active, "out of reach": ramp(hand.shortfall, 0.02, 0.06)}
+        error = rotations.turned(hand.hand_w - goal_w, back)
+        return Reading(error / self.unit, hand.correction / self.unit, self._no_error, np.hstack(context), concerns)
+
+    def error(self, response: Array, wanted: Array) -> tuple[str, float]:
+        return "hand_error_m", float(np.linalg.norm(response))
+
+    def bounds(self, wanted: Array, params: ReferenceParameters) -> tuple[Array, Array]:
+        return wanted - params.max_correction, wanted + params.max_correction

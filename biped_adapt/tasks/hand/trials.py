@@ -1,0 +1,151 @@
+"""Loco-manipulation in simulation: its paths, the walks that its model is trained on, and its PI baseline."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from biped_adapt.adaptation.behavior import BehaviorAdapter
+from biped_adapt.adaptation.task_loop import ReferenceParameters
+from biped_adapt.evaluation.exploration import Exploration, GainNoise
+from biped_adapt.evaluation.rollout import Episode, Trace, rollout
+from biped_adapt.evaluation.trials import Guide, Trials
+from biped_adapt.pipeline import Pipeline, Step
+from biped_adapt.robot.arm import ArmKinematics
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.rotations import heading, matrix, turned
+from biped_adapt.robot.signals import AXES, Array, GainAdjustment, PolicyCommand, RobotState, Sensors
+from biped_adapt.sim.distribution import draw_scenario
+from biped_adapt.sim.motion_capture import MotionCapture
+from biped_adapt.sim.plant import Plant, Truth
+from biped_adapt.sim.scenario import Scenario
+from biped_adapt.tasks.hand import TASK
+from biped_adapt.tasks.hand.actor import HandActor
+from biped_adapt.tasks.hand.controller import HandParameters
+from biped_adapt.tasks.hand.loop import HandLoop
+from biped_adapt.tasks.hand.path import along
+from biped_adapt.tasks.hand.shapes import PathShape, draw_path
+from biped_adapt.tasks.hand.signals import AHEAD_S, Reach
+
+_TRACKED_SHARE = 0.85  # of the batches
+_SETTLE_S = 2.0
+
+
+def _guide(pipeline: Pipeline, episodes: Sequence[Episode], steps: int, plant: Plant) -> Guide:
+    """Gives the actor its goal, and the pipeline what motion capture sees."""
+    actor, period, still = cast(HandActor, pipeline.actor), plant.profile.period, np.zeros((len(episodes), len(AXES)))
+    arm, times = actor.controller.kinematics, np.arange(steps)[:, None] * period + AHEAD_S
+    rest_w = arm.home_b + np.array([0, 0, plant.standing_height])
+    goals_w = np.array([rest_w + along(episode.script, times) for episode in episodes])
+    tracker = MotionCapture(plant.profile, [episode.seed for episode in episodes]) if episodes[0].tracked else None
+
+    def step(index: int, measured: Sensors, truth: Truth) -> tuple[Step, dict[str, Array]]:
+        sampled = index * period - np.arange(len(measured.dt))[::-1] * measured.dt
+        for seen in tracker.step(sampled, truth) if tracker else ():
+            pipeline.estimation.measure(seen.time, seen.base_position_w, seen.orientation, still)
+            actor.measure(seen.time, cast(Array, seen.ee_w))
+        actor.ahead_w = goals_w[:, index]
+        done = pipeline.step(measured, still)
+        return done, {"wanted": done.told.wanted, TASK.error[0]: truth.ee_w(arm) - goals_w[:, index, 0]}
+
+    return step
+
+
+def _draw_scenario(rng: np.random.Generator, profile: Profile, duration_s: float = 0.0) -> Scenario:
+    """At times with a weaker or stronger arm, or with up to 30 g in the hand per N m of its best motor."""
+    load = rng.uniform(0, 0.03) * profile.torque_limit[profile.in_arm].max() * (rng.random() < 0.3)
+    strength = rng.uniform(0.7, 1.3) if rng.random() < 0.3 else 1.0
+    scenario = draw_scenario(rng, profile, duration_s)
+    return scenario.model_copy(update={"hand_payload_kg": load, "arm_strength": strength})
+
+
+def _draw_episodes(rng: np.random.Generator, profile: Profile, robots: int, duration_s: float) -> list[Episode]:
+    return [
+        Episode(_draw_scenario(rng, profile, duration_s), draw_path(rng, duration_s), int(rng.integers(2**31)))
+        for _ in range(robots)
+    ]
+
+
+def _draw_gentle(rng: np.random.Generator, profile: Profile, duration_s: float) -> Array:
+    """In the base's frame."""
+    rows = draw_path(rng, duration_s) * [1, 0.7, 0.7, 0.7] + [0, *ArmKinematics(profile).home_b]
+    return rows[:: max(5, len(rows) // 1000)]
+
+
+class GoalNoise:
+    """Shifts like an optimizer's: jitter, on top of an offset that cancels most of the steady error.
+
+    The offset follows the error far too slowly for a model to mistake it for a cause.
+    """
+
+    def __init__(self, profile: Profile, rng: np.random.Generator, jitter: float) -> None:
+        self._period, self._rng, self._jitter = profile.period, rng, jitter
+        self._task, self._params = HandLoop(profile), ReferenceParameters()
+
+    def reset(self, batch: int) -> None:
+        self._task.reset(batch)
+        self._size = self._jitter * self._rng.uniform(0, 1, (batch, 1)) ** 2
+        self._hold = self._rng.uniform(0.04, 0.4, (batch, 1))
+        self._rate = self._rng.uniform(0, 2, (batch, 1)) / _SETTLE_S
+        self._offset, self._noise = np.zeros((2, batch, len(TASK.axes)))
+
+    def step(self, state: RobotState, told: PolicyCommand, adjustment: GainAdjustment) -> Array:
+        self.reading = self._task.step(state, told, self._params)
+        rng, shape, limit = self._rng, self._noise.shape, self._params.max_correction
+        self._offset = np.clip(self._offset - self._rate * self._period * self.reading.response, -limit, limit)
+        self._noise = np.where(rng.random(shape) < self._period / self._hold, rng.normal(0, 1, shape), self._noise)
+        return self._task.unit * (self._offset + self._size * self._noise)
+
+
+def _explore(job: Exploration) -> Trace:
+    profile, rng = job.profile, np.random.default_rng(job.seed)
+    tracked = bool(rng.random() < _TRACKED_SHARE)
+    episodes = [replace(each, tracked=tracked) for each in _draw_episodes(rng, profile, job.robots, job.duration_s)]
+    gains = GainNoise(profile, rng, job.gain_noise, BehaviorAdapter(profile, job.models) if job.models else None)
+    shifts = GoalNoise(profile, rng, job.command_jitter)
+    return rollout(
+        Pipeline(profile, gains, shifts, TASK),
+        episodes,
+        job.duration_s,
+        lambda step, *_: {
+            "adjustment": step.adjustment.vector(),
+            **{name: getattr(shifts.reading, name) for name in ("response", "command", "context")},
+        },
+    )
+
+
+class PILoop:
+    """On the hand's error in the heading frame, which needs no averaging."""
+
+    def __init__(self, profile: Profile, gains: Array) -> None:
+        self._period, self._limit = profile.period, HandParameters().max_hand_correction
+        self._kp, self._ki = gains
+        self.reset(1)
+
+    def reset(self, batch: int) -> None:
+        self._integral = np.zeros((batch, len(TASK.axes)))
+
+    def step(self, state: RobotState, told: PolicyCommand, adjustment: GainAdjustment) -> Array:
+        hand: Reach = told.detail
+        error = turned(hand.ahead_w[:, 0] - hand.hand_w, -heading(matrix(state.orientation)))
+        output = self._kp * error + self._integral
+        winding_up = (error * output > 0) & ((np.abs(output) >= self._limit) | (hand.shortfall[:, None] > 0.02))
+        self._integral = self._integral + self._ki * error * self._period * ~winding_up
+        return np.clip(self._kp * error + self._integral, -self._limit, self._limit)
+
+
+TRIALS = Trials(
+    suite=TASK.name,
+    key="paths",
+    script=PathShape,
+    rows=PathShape.rows,
+    guide=_guide,
+    draw_episodes=_draw_episodes,
+    draw_gentle=_draw_gentle,
+    explore=_explore,
+    pi=PILoop,
+    pi_start=(0.5, 2.0),
+    pi_first_factor=2.0,
+    pi_walk_s=(14.0, 4.0),
+)

@@ -1,0 +1,116 @@
+"""What a task gives the stack on the robot. `evaluation/trials.py` has what it gives the simulations."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from biped_adapt.adaptation.reference import ReferenceAdapter
+from biped_adapt.adaptation.state_file import StateFile
+from biped_adapt.adaptation.task_loop import ReferenceParameters, TaskLoop
+from biped_adapt.control.policy import Policy
+from biped_adapt.robot.models import Models
+from biped_adapt.robot.parameters import Parameters
+from biped_adapt.robot.payloads import Payload
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import AXES, Array, PolicyCommand, RobotState
+
+Say = Callable[[str], None]
+
+
+class Acts(Protocol):
+    """The second stage of a step: from the state and what is wanted, to joint targets."""
+
+    def reset(self, batch: int) -> None: ...
+
+    def see(self, time: float, state: RobotState) -> None: ...
+
+    def step(
+        self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array
+    ) -> tuple[Array, PolicyCommand]: ...
+
+
+class Actor:
+    """The policy, given the corrected command. A task with a controller of its own puts that around it."""
+
+    def __init__(self, profile: Profile) -> None:
+        self.profile, self.policy = profile, Policy(profile)
+        self.tunables: list[Any] = [self.policy]
+
+    def reset(self, batch: int) -> None:
+        self.policy.reset(batch)
+
+    def start_walk(self) -> None:
+        """For one robot, whose sensors have run on since the last."""
+        self.policy.reset(1)
+
+    def see(self, time: float, state: RobotState) -> None:
+        """Called with each state, in a walk or not."""
+
+    def step(
+        self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array
+    ) -> tuple[Array, PolicyCommand]:
+        """`correction` is the reference adapter's latest, or None if that is stale."""
+        return self.policy.step(state, cmd_vel, correction, veto)
+
+
+class PathFollower(Actor, ABC):
+    """One robot's actor, whose operator sends paths for the end effector."""
+
+    ee_w: Array
+    """(1, 3) where that is believed to be."""
+    path_w: Array
+    """(N, 3) points to show. It is replaced when the path changes."""
+
+    @abstractmethod
+    def allow(self, obstacle: str) -> None:
+        """Why no path can be followed now, or empty."""
+
+    @abstractmethod
+    def take(self, frames: set[str], rows: Array) -> str:
+        """Follow rows of (time, x, y, z), or raise. Returns what had to be changed about them."""
+
+    @abstractmethod
+    def measure(self, time: float, ee_w: Array) -> None: ...
+
+    @abstractmethod
+    def status(self) -> dict[str, object]: ...
+
+
+class Detail(Protocol):
+    """What an actor adds to a step's `PolicyCommand`."""
+
+    def shown(self) -> tuple[str, Array, Array] | None:
+        """For the monitor: the name of what follows a goal, that goal in odom, and where it is."""
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    package: str
+    robot: str  # the built-in one
+    axes: Sequence[str]  # of the reference adapter's correction
+    error: tuple[str, str]  # the column of runs.csv that scores it, and its unit
+    loop: Callable[[Profile], TaskLoop]
+    actor: Callable[[Profile], Actor] = Actor
+    follower: Callable[[Profile, Say, Say], PathFollower] | None = None  # given ways to warn, and to give notice
+    parameters: tuple[type[Parameters], ...] = ()  # of its actor, besides the policy's
+    detail: Payload[Any] | None = None
+    level_ground: bool = False
+
+    @property
+    def corrects_velocity(self) -> bool:
+        return self.axes == AXES
+
+    @property
+    def detail_topic(self) -> str:
+        return f"{self.name}/detail"
+
+    def reference(
+        self, profile: Profile, models: Models, params: ReferenceParameters | None = None
+    ) -> ReferenceAdapter:
+        return ReferenceAdapter(profile, models, self.loop(profile), params)
+
+    def state_file(self, path: Path, profile: Profile, models: Models) -> StateFile:
+        return StateFile(path, profile, models, self.loop(profile))

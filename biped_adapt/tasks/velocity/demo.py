@@ -1,0 +1,109 @@
+"""The demo's walk: one command script without adaptation and then with it, its figures and its plot."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from biped_adapt.evaluation.metrics import stride_average
+from biped_adapt.evaluation.report import COLORS
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array
+from biped_adapt.sim.scripts import scripted_commands
+
+_SCRIPT = np.array(
+    [
+        [0.0, 0.3, 0.0, 0.0],
+        [6.0, 0.6, 0.0, 0.0],
+        [11.0, 0.25, 0.15, 0.3],
+        [16.0, -0.2, 0.0, 0.0],
+        [21.0, 0.45, -0.1, -0.3],
+    ]
+)
+_HALF_S, _SETTLE_S = 26.0, 5.0
+
+
+@dataclass(frozen=True)
+class Figures:
+    velocity_error: float
+    yaw_rate_error: float
+    deviation: float
+
+
+@dataclass
+class Comparison:
+    """Both halves are scored over the same commands, after the same time to settle."""
+
+    profile: Profile
+    velocities: list[Array] = field(default_factory=list)
+    deviations: list[float] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.half = round(_HALF_S / self.profile.period)
+        half = _SCRIPT[_SCRIPT[:, 0] < _HALF_S]
+        script = np.vstack([half, half + np.array([_HALF_S, 0, 0, 0])])
+        commands = scripted_commands([script], self.profile.period, 2 * self.half)[0]
+        self.script = np.clip(commands, self.profile.command_min, self.profile.command_max)
+        self.length = len(self.script)
+
+    @property
+    def steps(self) -> int:
+        return len(self.velocities)
+
+    def add(self, truth: Array, deviation: float) -> None:
+        if self.steps < self.length:
+            self.velocities.append(truth)
+            self.deviations.append(deviation)
+
+    def progress(self) -> str:
+        """The velocity error of the last stride."""
+        recent = slice(max(0, self.steps - self.profile.stride_steps), self.steps)
+        error = (self.velocities[recent] - self.script[recent]).mean(axis=0)
+        return f"velocity error {np.linalg.norm(error[:2]):.3f} m/s"
+
+    def figures(self, adapted: bool) -> Figures:
+        start = self.half * adapted
+        window = slice(start + round(_SETTLE_S / self.profile.period), start + self.half - self.profile.stride_steps)
+        squares = np.square(self._errors()[window]).mean(axis=0)
+        return Figures(squares[:2].sum() ** 0.5, squares[2] ** 0.5, float(np.mean(self.deviations[window])))
+
+    def table(self, adapted: bool) -> dict[str, str]:
+        figures = self.figures(adapted)
+        return {
+            "velocity error, m/s": f"{figures.velocity_error:.3f}",
+            "yaw rate error, rad/s": f"{figures.yaw_rate_error:.3f}",
+            "latent deviation": f"{figures.deviation:.2f}",
+        }
+
+    def _errors(self) -> Array:
+        return stride_average(np.array(self.velocities) - self.script, self.profile)
+
+    def draw(self, path: Path, title: str) -> None:
+        shown = slice(self.profile.stride_steps, -self.profile.stride_steps)
+        times = np.arange(self.steps) * self.profile.period
+        figure = Figure(figsize=(9, 4.8), layout="constrained")
+        speed, error, gait = figure.subplots(3, sharex=True, height_ratios=[2, 1, 1])
+        speed.plot(times, self.script[:, 0], "--", color="black", lw=1, label="wanted")
+        speed.plot(
+            times[shown],
+            stride_average(np.array(self.velocities), self.profile)[shown, 0],
+            color=COLORS["both"],
+            label="walked",
+        )
+        error.plot(times[shown], np.linalg.norm(self._errors()[shown, :2], axis=1), color=COLORS["both"])
+        gait.plot(times[shown], self.deviations[shown], color=COLORS["behavior"])
+        gait.axhline(1.0, color=COLORS["off"], ls=":", label="99% of nominal walking is below this")
+        labels = ("forward speed\nm/s", "velocity error\nm/s", "latent\ndeviation")
+        for axes, label in zip((speed, error, gait), labels, strict=True):
+            axes.axvspan(_HALF_S, times[-1], color=COLORS["both"], alpha=0.07, lw=0)
+            axes.set(ylabel=label, xlim=(0, times[-1]))
+            axes.spines[["top", "right"]].set_visible(False)
+        for adapted, label in enumerate(("policy alone", "with adaptation")):
+            text = f"{label}: {self.figures(bool(adapted)).velocity_error:.3f} m/s error"
+            speed.text(0.25 + 0.5 * adapted, 1.03, text, transform=speed.transAxes, ha="center", weight="bold")
+        error.set_ylim(bottom=0)
+        gait.set(xlabel=f"simulated time, s ({title})", ylim=(0, None))
+        speed.legend(frameon=False, loc="lower left")
+        gait.legend(frameon=False, loc="upper right")
+        figure.savefig(path, dpi=110)

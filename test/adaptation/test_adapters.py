@@ -1,0 +1,217 @@
+"""The adapters' mathematics, and their effect on a simulated robot."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import lsq_linear
+
+from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
+from biped_adapt.adaptation.closed_loop import HORIZON, ClosedLoopModel
+from biped_adapt.adaptation.gait import GaitFeatures
+from biped_adapt.adaptation.guard import Authority, GuardParameters, SharedConcerns
+from biped_adapt.adaptation.history import History, windows
+from biped_adapt.adaptation.planner import plan
+from biped_adapt.adaptation.runaway import Runaway
+from biped_adapt.adaptation.task_loop import Reading, ReferenceParameters
+from biped_adapt.control.joint_pd import JointPDParameters
+from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
+from biped_adapt.evaluation.metrics import score
+from biped_adapt.pipeline import Pipeline, load_models
+from biped_adapt.robot.signals import GainAdjustment, PolicyCommand
+from biped_adapt.sim.scenario import NOMINAL, Scenario
+from biped_adapt.tasks import VELOCITY
+from biped_adapt.tasks.velocity.envelope import Envelope
+from biped_adapt.tasks.velocity.loop import VelocityLoop
+from biped_adapt.tasks.velocity.precursors import Slip
+from test.helpers import profile_or_skip, resting_state, walk
+
+SIZE = 3 * HORIZON
+WEAK = Scenario(motor_strength=0.72, payload_fraction=0.1)
+PULLED = Scenario(pull_fraction=0.035, pull_direction_deg=140)
+
+
+def test_training_windows_are_what_a_history_holds():
+    signal, history = np.random.default_rng(0).normal(size=(2, 12, 3)), History(2, 5, 3)
+    for step in range(12):
+        history.push(signal[:, step])
+        np.testing.assert_array_equal(history.window, windows(signal, 5)[:, step])
+
+
+@pytest.mark.parametrize("start", [0.0, 2.0])
+def test_harmonics_do_not_depend_on_where_the_window_starts(strider, start):
+    phases = start + np.arange(30) * 2 * np.pi / 30
+    series = GaitFeatures(strider).stride((0.3 + 0.1 * np.sin(2 * phases))[:, None], phases)
+    np.testing.assert_allclose(series[:, 0], [0.3, 0, 0, 0, 0, 0.1 / np.sqrt(2), 0], atol=1e-6)
+
+
+@given(st.integers(0, 1000), st.sampled_from([0.05, 0.2, 10.0]))
+def test_the_planner_comes_close_to_bounded_least_squares(seed, bound):
+    rng = np.random.default_rng(seed)
+    gain = np.kron(np.tril(np.ones((HORIZON, HORIZON))), np.eye(3) + 0.1 * rng.normal(size=(3, 3))) / HORIZON
+    error, last = np.tile(rng.normal(0, 0.2, 3), HORIZON), rng.uniform(-0.05, 0.05, 3)
+    matrix = np.vstack([gain, 0.05**0.5 * (np.eye(SIZE) - np.eye(SIZE, k=-3)), 0.002**0.5 * np.eye(SIZE)])
+    target = np.concatenate([-error, 0.05**0.5 * last, np.zeros(2 * SIZE - 3)])
+    limits = np.full((1, SIZE), bound)
+    found = plan(gain[None], error[None], last[None], -limits, limits, np.array([0.05]), np.array([0.002]))[0]
+    assert np.abs(found).max() <= bound
+    assert 0.5 * np.square(matrix @ found - target).sum() <= 1.1 * lsq_linear(matrix, target, (-bound, bound)).cost
+
+
+def test_no_weights_can_reverse_the_models_response_to_a_command(strider, models):
+    model, zeros = ClosedLoopModel(VelocityLoop(strider).loop, strider.period, models), np.zeros((2, 3))
+    model.reset(2)
+    model.weights[0], model.weights[1] = -1e3, 1e3
+    _, gain = model.step(Reading(zeros, zeros, zeros, zeros[:, :0], {}), np.zeros(2), np.zeros((2, 36)), np.ones(2))
+    step_response = gain[:, -3:].reshape(2, 3, HORIZON, 3).sum(axis=2)
+    assert np.diagonal(step_response, axis1=1, axis2=2).min() > 0.1
+
+
+@pytest.mark.parametrize(
+    ("reason", "change"),
+    [
+        ("adapting", {}),
+        ("held", {"foot_load": 0.3}),
+        ("standing", {"foot_load": [[0.5, 0.5], [0.5, 0.5]]}),
+        ("unsteady", {"angular_velocity_b": 3.0}),
+        ("torque", {"effort": 60.0}),
+    ],
+)
+def test_the_guard_backs_off_smoothly_says_why_and_resumes(strider, reason, change):
+    params, vitals, authority = GuardParameters(), SharedConcerns(strider, 0.5, 1), Authority(strider.period, 1)
+
+    def run(steps, foot_load=1.0, **fields):
+        loads = np.eye(2) * foot_load if np.isscalar(foot_load) else np.array(foot_load)
+        rest = resting_state(strider)
+        state = replace(rest, **{name: getattr(rest, name) + value for name, value in fields.items()})
+        return [
+            authority.step(vitals.step(replace(state, foot_load=loads[None, i // 15 % 2]), params), params)[0]
+            for i in range(steps)
+        ]
+
+    levels = run(300) + run(300, **change)
+    assert (authority.reason(), levels[-1]) == (reason, float(reason == "adapting"))
+    levels += run(900)
+    assert levels[-1] == 1.0 and np.abs(np.diff(levels)).max() <= 0.02 / params.back_off_time + 1e-9
+
+
+@pytest.fixture(scope="module")
+def walks(strider, models):
+    """Nominal, weak, pulled and noisy robots under each method."""
+    scenarios, results = [NOMINAL, WEAK, PULLED, Scenario(sensor_noise_scale=2)], {}
+    for method in ("off", "observing", "behavior", "reference", "frozen", "both"):
+        behavior = BehaviorAdapter(strider, models, BehaviorParameters(enabled=method in ("behavior", "both")))
+        params = ReferenceParameters(enabled=method in ("reference", "frozen", "both"), learning=method != "frozen")
+        pipeline = (
+            Pipeline(strider)
+            if method == "off"
+            else Pipeline(strider, behavior, VELOCITY.reference(strider, models, params))
+        )
+        trace = walk(pipeline, scenarios, 13, lambda *_, adapter=behavior: {"deviation": adapter.encoding.deviation})
+        assert trace["up"].all()
+        results[method] = trace | score(trace, {"joints": results.get("off", trace)["joints"][:1]}, strider, 6)
+    return results
+
+
+def test_disabled_adapters_change_nothing(walks):
+    np.testing.assert_array_equal(walks["observing"]["joints"], walks["off"]["joints"])
+
+
+def test_the_deviation_sees_mismatch_and_not_sensor_noise(walks):
+    nominal, weak, _, noisy = walks["observing"]["deviation"][:, 100:]
+    assert (nominal < 1).mean() > 0.95 and (noisy < 1).mean() > 0.95 and (weak > 1).mean() > 0.95
+
+
+def test_behavior_restores_the_gait_of_weak_motors(walks):
+    assert walks["behavior"]["gait_deviation"][1] < 0.5 * walks["off"]["gait_deviation"][1]
+    assert walks["behavior"]["gait_deviation"][0] < 0.01
+
+
+@pytest.mark.parametrize("method", ["reference", "both"])
+def test_the_optimizer_improves_tracking(walks, method):
+    ratios = walks[method]["velocity_error"] / walks["off"]["velocity_error"]
+    assert ratios[0] < 1.05 and ratios[2] < 0.5
+
+
+def test_online_tuning_beats_the_prior_alone(walks):
+    assert walks["reference"]["velocity_error"][1:3].sum() < walks["frozen"]["velocity_error"][1:3].sum()
+
+
+def test_a_robot_walks_alike_alone_and_in_a_batch(strider, models, walks):
+    pipeline = Pipeline(strider, BehaviorAdapter(strider, models), VELOCITY.reference(strider, models))
+    np.testing.assert_allclose(walk(pipeline, [WEAK], 4)["joints"][0], walks["both"]["joints"][1, :200], atol=2e-3)
+
+
+def test_the_envelope_widens_while_tracking_improves_and_narrows_when_it_worsens(strider):
+    wanted = np.array([[0.4, 0.0, 0.0]])
+
+    def press(velocities):
+        envelope, concerns = Envelope(strider, 1), []
+        for velocity in velocities:
+            command = envelope.bounds(wanted[:, None])[1][:, 0] * [1, 0, 0]
+            concerns.append(envelope.step(np.array([[velocity, 0, 0]]), PolicyCommand(wanted, command, np.zeros(1)))[0])
+        return command[0, 0], max(concerns)
+
+    assert press([0.0])[0] == pytest.approx(0.77)
+    assert press(np.linspace(0.0, 0.3, 200)) == (pytest.approx(1.1), 0)
+    assert press(np.linspace(0.3, 0.0, 80)) == (pytest.approx(0.6, abs=0.02), 1)
+
+
+def test_gains_that_make_up_for_a_delay_are_given_up_when_the_robot_shakes(strider, models):
+    laggy, script = Scenario(delay_s=0.018, loop_delay_s=0.004), np.array([[0.5, 0, -0.15, 0], [4, 0.65, 0, 0.2]])
+
+    def underdamping(guarded):
+        pipeline = Pipeline(strider, BehaviorAdapter(strider, models, BehaviorParameters(guarded=guarded)))
+        trace = walk(pipeline, [laggy], 7, lambda step, *_: vars(step.adjustment), script)
+        return (trace["log_kp"] - trace["log_kd"])[0, -1].mean()
+
+    assert underdamping(guarded=True) < 0.3 * underdamping(guarded=False)
+
+
+def test_a_leaning_robot_is_slowed_and_then_let_go_again(strider, models):
+    adapter, wanted = VELOCITY.reference(strider, models, ReferenceParameters(reach=0.01)), np.array([[0.6, 0, 0]])
+    told, upright = PolicyCommand(wanted, wanted, np.zeros(1)), resting_state(strider)
+    leaning = replace(upright, orientation=np.array([[np.cos(0.07), np.sin(0.07), 0, 0]]))
+    for state, steps, expected in ((upright, 50, 0), (leaning, 75, -0.3), (upright, 450, 0)):
+        corrections = [adapter.step(state, told, GainAdjustment.none(1, 12))[0, 0] for _ in range(steps)]
+        assert corrections[-1] == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize(("load", "rate", "concern"), [(1.0, 1.1, 1), (1.0, 0.4, 0), (0.0, 3.0, 0)])
+def test_only_a_loaded_foot_that_twists_is_slipping(strider, load, rate, concern):
+    slip, resting = Slip(strider), replace(resting_state(strider), foot_load=np.array([[load, 1 - load]]))
+    slip.reset(1)
+    for step in range(40):
+        position = resting.position + np.eye(12)[0] * rate * strider.period * step  # the left hip's yaw
+        found = slip.step(replace(resting, position=position), 0.5)
+    assert found[0] == concern
+
+
+@pytest.mark.parametrize(
+    ("asked", "speed", "concern"), [(-0.2, -0.7, 1), (-0.7, -0.7, 0), (0.0, 0.35, 0), (0.9, 0.4, 0)]
+)
+def test_only_a_fast_robot_that_outruns_its_command_is_a_runaway(strider, asked, speed, concern):
+    runaway, command = Runaway(strider, 1), np.array([[asked, 0, 0]])
+    state = replace(resting_state(strider), linear_velocity_b=np.array([[speed, 0, 0]]))
+    assert [runaway.step(state, PolicyCommand(command, command, np.zeros(1)))[0] for _ in range(60)][-1] == concern
+
+
+def test_a_dragged_robot_is_not_toppled_by_its_gains():
+    profile = profile_or_skip("unitree_h1")
+    pipeline = Pipeline(profile, BehaviorAdapter(profile, load_models(profile)))
+    assert walk(
+        pipeline, [Scenario(pull_fraction=0.04, sensors="clean")], 9, script=np.array([[1, -0.25, 0.1, -0.25]])
+    )["up"].all()
+
+
+def test_the_optimizer_is_told_the_gains_that_the_motors_got(strider):
+    pipeline, given = build_pipeline("both", strider, MethodSettings()), []
+    pipeline.joint_pd.params, step = JointPDParameters(max_offset=0.0), pipeline.reference.step
+    pipeline.reference.step = lambda state, told, adjustment: (
+        given.append(adjustment),
+        step(state, told, adjustment),
+    )[1]
+    walk(pipeline, [Scenario(motor_strength=0.75)], 2.5)
+    assert pipeline.request.offset.any() and given[-1].log_kp.any() and not given[-1].offset.any()

@@ -1,0 +1,67 @@
+"""The demo as a user runs it."""
+
+import os
+import re
+import select
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from test.helpers import CLI, run_cli
+
+
+@pytest.mark.parametrize("half_s", [9, pytest.param(None, marks=pytest.mark.slow)], ids=["shortened", "whole"])
+def test_the_demo_shows_an_improvement_without_torch_or_a_display(tmp_path, half_s):
+    (tmp_path / "torch.py").write_text("raise SystemExit('the demo imported torch')")
+    env = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(tmp_path), env.get("PYTHONPATH")]))
+    shortened = (
+        f"import biped_adapt.cli.main as m, biped_adapt.tasks.velocity.demo as c; c._HALF_S = {half_s}; m.main()"
+    )
+    command = [sys.executable, "-c", shortened] if half_s else CLI
+    result = subprocess.run([*command, "demo"], cwd=tmp_path, env=env, capture_output=True, text=True, timeout=400)
+    assert result.returncode == 0, result.stderr
+    assert re.search(r"adaptation off +velocity error .* latent deviation.*adaptation on ", result.stdout, re.DOTALL)
+    for label in ("velocity error, m/s", "latent deviation"):
+        before, after = map(float, re.search(rf"^ {label} +([\d.]+) +([\d.]+)", result.stdout, re.MULTILINE).groups())
+        assert after < (0.8 if half_s else 0.6) * before
+    assert Path(result.stdout.split("Plot: ")[1].strip()).read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.slow
+def test_the_hands_demo_shows_an_improvement(tmp_path):
+    result = run_cli("demo", "--task", "loco_manipulation", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    before, after = map(float, re.search(r"hand error, mm +([\d.]+) +([\d.]+)", result.stdout).groups())
+    assert after < 0.5 * before
+
+
+def listening_addresses(pid):
+    inodes = {os.readlink(link)[8:-1] for link in Path(f"/proc/{pid}/fd").iterdir() if link.exists()}  # noqa: PTH115
+    rows = [line.split() for line in Path(f"/proc/{pid}/net/udp").read_text().splitlines()[1:]]
+    return {row[1].split(":")[0] for row in rows if row[9] in inodes}
+
+
+@pytest.mark.parametrize(
+    "ending", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)], ids=["Ctrl-C", "killed"]
+)
+def test_the_demo_stays_on_loopback_and_leaves_no_process(tmp_path, ending):
+    with subprocess.Popen(
+        [*CLI, "demo"], cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as demo:
+        try:
+            assert any("adaptation off" in line for line in demo.stdout)
+            nodes = [int(pid) for pid in Path(f"/proc/{demo.pid}/task/{demo.pid}/children").read_text().split()]
+            handles = [os.pidfd_open(pid) for pid in nodes]
+            assert len(nodes) == 7
+            assert set().union(*map(listening_addresses, nodes)) == {"0100007F"}
+            demo.send_signal(ending)
+            assert "Traceback" not in demo.communicate(timeout=60)[1]
+        finally:
+            demo.kill()
+    for handle in handles:
+        assert select.select([handle], [], [], 30)[0], "a node outlived the demo"
+        os.close(handle)

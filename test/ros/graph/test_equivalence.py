@@ -1,0 +1,117 @@
+"""The nodes and the in-process pipeline give the same outputs for the same inputs."""
+
+import os
+
+import numpy as np
+import pytest
+
+from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
+from biped_adapt.robot.signals import Sensors
+from biped_adapt.ros.bringup.graph import LISTENERS, RobotOptions
+from biped_adapt.ros.bringup.supervisor import Supervisor
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.conversions import ImuCodec, JointCodec, read_twist, write_twist
+from biped_adapt.ros.messages.wire import stamp_of
+from biped_adapt.ros.tools.operator import Operator
+from biped_adapt.sim.scenario import Scenario
+from test.helpers import profile_or_skip, recorded_blocks
+from test.ros.graph.watcher import ODOMETRY
+
+PER_STEP = (topics.ODOM, topics.JOINT_TARGETS, topics.GAIN_ADJUSTMENT, topics.GAIN_APPLIED, topics.CMD_VEL_ADAPTED)
+COMMAND = np.array([0.4, 0.1, -0.2])
+
+
+class Player:
+    """Plays recorded samples as a driver would, and waits for each answer."""
+
+    def __init__(self, operator, profile):
+        self.operator, self.codec, self.stamp = operator, JointCodec("any", profile.joint_names), 0
+        self.imu = ImuCodec()
+        self.heard = {topic: {} for topic in (topics.JOINT_COMMAND, *PER_STEP)}
+        for topic, messages in self.heard.items():
+            operator.listen(topic, lambda message, messages=messages: messages.update({stamp_of(message): message}))
+
+    def play(self, sensors, awaited=(topics.ODOM,)):
+        for k in range(len(sensors.dt)):
+            self.stamp += 2_000_000
+            one = Sensors(sensors.dt[k:][:1], *(part[:, k : k + 1] for part in list(vars(sensors).values())[1:]))
+            imu = self.imu.write(self.stamp, one.orientation, one.gyro, one.specific_force)
+            self.operator.publisher(topics.IMU).publish(imu)
+            joints = self.codec.write(self.stamp, one.position[0, 0], one.velocity[0, 0], one.effort[0, 0])
+            self.operator.publisher(topics.JOINT_STATES).publish(joints)
+            if self.heard[topics.JOINT_COMMAND]:
+                self.operator.wait(lambda: self.stamp in self.heard[topics.JOINT_COMMAND], "joint_command")
+        self.operator.wait(lambda: all(self.stamp in self.heard[topic] for topic in awaited), "the step")
+        return {topic: messages.get(self.stamp) for topic, messages in self.heard.items()}
+
+
+def rehearse(player, still):
+    """Walk once, until every connection has carried a message. Discovery takes as long as it likes."""
+    operator, reports = player.operator, {}
+    operator.listen(
+        topics.DIAGNOSTICS, lambda message: reports.update({v.key: v.value for v in message.status[0].values})
+    )
+    for topic, listeners in {topics.IMU: 1, topics.JOINT_STATES: 2, topics.CMD_VEL: 1}.items():
+        operator.wait(lambda t=topic, n=listeners: operator.publisher(t).get_subscription_count() == n, topic.name)
+
+    def connected():
+        player.play(still, awaited=())
+        if operator.mode != "walk":
+            operator.trigger({"passive": "stand", "stand": "walk"}.get(operator.mode, "stop"))
+        fresh = [reports.get(key) == "True" for key in ("correction_fresh", "adjustment_fresh")]
+        return all(fresh) and all(player.heard.values())
+
+    operator.wait(connected, "every connection")
+    assert operator.trigger("stop").success
+
+
+@pytest.mark.parametrize(
+    ("robot", "events_executor"), [("strider", False), pytest.param("unitree_g1", True, marks=pytest.mark.slow)]
+)
+def test_nodes_and_pipeline_agree(robot, events_executor, tmp_path, monkeypatch):
+    """Also where the executor is missing, as in Humble, and for a recurrent policy that has walked before."""
+    if not events_executor:
+        (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['rclpy.experimental'] = None")
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    profile = profile_or_skip(robot)
+    walker, pipeline = (build_pipeline("both", profile, MethodSettings()) for _ in range(2))
+    blocks = recorded_blocks(walker, Scenario(motor_strength=0.75, payload_fraction=0.1), COMMAND, 5)
+    still = Sensors(np.full(10, 0.002), *(part.repeat(10, axis=1) for part in list(vars(blocks[0]).values())[1:]))
+    extra = {"joint_controller": {"silence_timeout": 0.0, "stand_time": 0.2, "input_timeout": 1.0, "blend_time": 0.0}}
+    with (
+        Supervisor(RobotOptions(robot=robot, adapt="both", namespace="same"), extra, without=LISTENERS) as graph,
+        Operator("same", graph.require_all) as operator,
+    ):
+        player = Player(operator, profile)
+        rehearse(player, still)
+        player.stamp += 1_018_000_000  # a gap, after which the estimator starts afresh
+        player.play(blocks[0], awaited=())  # it is believed once the next sample follows
+        pipeline.estimation.estimator.step(blocks[0])
+        for service in ("stand", "walk"):
+            for _ in range(12):
+                player.play(still)
+                pipeline.estimation.estimator.step(still)
+            assert operator.trigger(service).success
+
+        motors = None
+        for block in blocks[1:]:
+            operator.publisher(topics.CMD_VEL).publish(write_twist(COMMAND))
+            heard, step = player.play(block, PER_STEP), pipeline.step(block, COMMAND[None])
+            pairs = [
+                (ODOMETRY.read(heard[topics.ODOM])[2], step.state.linear_velocity_b),
+                (heard[topics.JOINT_TARGETS].position, step.targets[0]),
+                (heard[topics.GAIN_ADJUSTMENT].position, pipeline.request.vector()[0]),
+                (read_twist(heard[topics.CMD_VEL_ADAPTED].twist), step.told.wanted + pipeline.correction),
+            ]
+            if motors is not None:  # late in the period, when the last step's targets have surely arrived
+                torque = np.clip(
+                    motors.torque(block.position[0, -2], block.velocity[0, -2]),
+                    -profile.torque_limit,
+                    profile.torque_limit,
+                )
+                sent = player.heard[topics.JOINT_COMMAND][player.stamp - 2_000_000].effort
+                pairs.append((np.divide(sent, 100), torque[0] / 100))
+            for over_ros, in_process in pairs:
+                np.testing.assert_allclose(over_ros, in_process, atol=1e-4)
+            motors = step.motors
+    assert np.abs(pipeline.request.log_kp).max() > 0.05 and np.abs(pipeline.correction).max() > 0.005

@@ -1,0 +1,48 @@
+"""`up --driver external` with a robot that another program simulates."""
+
+import signal
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from biped_adapt.ros.messages import topics
+from test.helpers import CLI, profile_or_skip, run_cli, running
+from test.ros.graph.watcher import Watcher, kp_factors
+
+
+def foreign_driver(profile, control, pace):
+    return running(
+        [sys.executable, Path(__file__).with_name("foreign_driver.py"), profile.description_path, control, pace]
+    )
+
+
+def test_a_foreign_robot_walks_when_told_to():
+    profile, control = profile_or_skip("unitree_g1"), "effort"
+    up = [*CLI, "up", "--robot", "unitree_g1", "--driver", "external", "--adapt", "both", "--control", control]
+    with running(up) as stack, Watcher("", lambda: None, also=[topics.GAIN_ADJUSTMENT]) as watcher:
+        assert "no joint_states" in watcher.trigger("stand").message
+        assert watcher.set_parameters("joint_controller", silence_timeout=0, stand_time=1).successful
+        for node in ("policy", "behavior_encoder", "reference_optimizer"):
+            watcher.wait_for_report(node, "waiting for walk")
+        with foreign_driver(profile, control, "lockstep"):
+            watcher.wait_for_mode("passive")
+            watcher.insist("stand")
+            watcher.insist("walk")
+            watcher.command = [0.4, 0.0, -0.2]
+            watcher.let_pass(7)
+            np.testing.assert_allclose(np.mean(watcher.velocities[-80:], axis=0), watcher.command, atol=0.04)
+            assert watcher.mode == "walk" and watcher.height > 0.7
+            assert np.mean(kp_factors(watcher.latest[topics.GAIN_ADJUSTMENT])) > 1.03
+            assert watcher.set_parameters("joint_controller", silence_timeout=5).successful
+        watcher.wait_for_report("joint_controller", "fault: joint_states went silent")
+        stack.send_signal(signal.SIGINT)
+        assert stack.wait(60) == 0
+
+
+def test_a_simulation_refuses_to_walk_beside_another_robot():
+    with Watcher("sim", lambda: None) as watcher:
+        watcher.publisher(topics.JOINT_STATES)
+        result = run_cli("up", "--lockstep", "--duration", 120)
+    assert result.returncode == 1 and "/sim/joint_states has another publisher" in result.stderr
+    assert "mode: walk" not in result.stderr

@@ -1,0 +1,186 @@
+"""Trouble that must not stop a walk, and mistakes that the stack must name, on the real graph."""
+
+import os
+import signal
+
+import numpy as np
+import pytest
+from std_msgs.msg import Bool
+
+from biped_adapt.robot import payloads
+from biped_adapt.robot.rotations import multiply
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.conversions import CommandCodec, PayloadCodec, write_twist
+from biped_adapt.ros.tools.operator import Operator
+from biped_adapt.sim.scenario import Scenario
+from test.rig import turn_imu, untouched
+from test.ros.graph.rig import rigged
+from test.ros.graph.watcher import ODOMETRY
+
+CPU = min(os.sched_getaffinity(0))
+
+
+@pytest.fixture(scope="module")
+def rig(strider, _loopback_only):
+    extra = {"policy": {"fade_time": 0.5, "cpu_affinity": 1000}, "state_estimator": {"cpu_affinity": CPU}}
+    with rigged(strider, Scenario(motor_strength=0.75, pull_fraction=0.03), "impedance", extra) as rig:
+        assert rig.watcher.set_parameters("joint_controller", fade_time=0.5).successful
+        yield rig
+
+
+def effects(rig):
+    told = rig.watcher.told()
+    return np.abs(rig.gains[0] / rig.profile.kp - 1).max(), np.abs(told.command - told.wanted).max()
+
+
+def run_until_report(rig, node, text, tamper=untouched):
+    rig.watcher.diagnostics.pop(node, None)
+    rig.watcher.wait(lambda: rig.run(0.1, tamper) or text in rig.watcher.report(node), f"{node} to report {text}")
+
+
+def test_an_adapter_that_sends_nonsense_or_freezes_fades_out(rig):
+    def nonsense(joints, imu):
+        value = [np.nan, 40.0, -3.0][rig.stamp // 20_000_000 % 3]
+        rig.watcher.publisher(topics.GAIN_ADJUSTMENT).publish(gains.write(rig.stamp, np.full(36, value)))
+        answered = rig.answered[topics.JOINT_TARGETS]
+        rig.watcher.publisher(topics.CMD_VEL_ADAPTED).publish(CommandCodec().write(answered, np.full(3, value)))
+        return [joints, imu]
+
+    gains = PayloadCodec(topics.GAIN_ADJUSTMENT, payloads.adjustment(rig.profile.joint_names))
+    rig.walk(2.5)
+    assert min(effects(rig)) > 0.005
+    rig.watcher.wait(lambda: rig.run(0.1, nonsense) or effects(rig) == (0, 0), "the effects to fade")
+    assert rig.walking
+    rig.run(1.5)
+    assert min(effects(rig)) > 0.005
+    with rig.without("behavior_encoder", signal.SIGSTOP), rig.without("reference_optimizer", signal.SIGSTOP):
+        rig.run(0.8)
+        assert effects(rig) == (0, 0) and rig.walking
+
+
+def test_a_command_out_of_range_is_clamped_with_a_warning(rig):
+    rig.cmd_vel = [0.0, 0.0, 30.0]
+    rig.walk(1.2)
+    assert rig.watcher.told().wanted[0, 2] == 1.0
+    run_until_report(rig, "policy", "clamped")
+
+
+@pytest.mark.slow
+def test_drift_at_zero_command_is_reported_and_reduced(rig):
+    def drift(enabled):
+        assert rig.watcher.set_parameters("reference_optimizer", enabled=enabled).successful
+        rig.run(3.5)
+        run_until_report(rig, "reference_optimizer", "drift_m_s")
+        return next(
+            float(v.value) for v in rig.watcher.diagnostics["reference_optimizer"].values if v.key == "drift_m_s"
+        )
+
+    rig.cmd_vel = [0.0, 0.0, 0.0]
+    rig.walk(0.02)
+    without = drift(False)
+    assert drift(True) < 0.5 * without
+
+
+def test_external_odometry_moves_odom_into_its_frame(rig):
+    def with_tracker(joints, imu):
+        truth, turn = rig.driver.truth, np.array([0.0, 0, 0, 1])
+        position = truth.base_position_w[0, -1] * [-1, -1, 1] + [5, 5, 0]
+        seen.append(ODOMETRY.write(rig.stamp, position, multiply(turn, truth.orientation[0, -1]), *np.zeros((2, 3))))
+        if len(seen) > 25 and len(seen) % 5 == 0:
+            rig.watcher.publisher(topics.EXTERNAL_ODOM).publish(seen[-25])
+        return [joints, imu]
+
+    seen = []
+    rig.cmd_vel = [0.3, 0.0, 0.2]
+    rig.walk(0.02)
+    run_until_report(rig, "state_estimator", "fused", with_tracker)
+    rig.run(0.5, with_tracker)
+    np.testing.assert_allclose(ODOMETRY.read(rig.latest[topics.ODOM])[0], ODOMETRY.read(seen[-1])[0], atol=0.02)
+    run_until_report(rig, "state_estimator", "external_odom: dropped out")
+    assert rig.walking
+
+
+def test_a_driver_may_send_no_torques_and_no_orientation(rig):
+    def bare(joints, imu):
+        joints.effort, imu.orientation_covariance[0] = [], -1.0
+        turn_imu(imu, np.zeros_like)
+        return [joints, imu]
+
+    rig.cmd_vel = [0.3, 0.0, 0.0]
+    rig.walk(0.02)
+    rig.run(1.5, bare)
+    assert rig.walking and 0 < rig.latest[topics.ODOM].twist.covariance[0] < 0.2**2
+    assert rig.answered[topics.JOINT_TARGETS] > rig.stamp - 20_000_000
+
+
+def test_a_dead_accelerometer_is_named_and_refuses_the_next_start(rig):
+    def dead(joints, imu):
+        imu.linear_acceleration.x = imu.linear_acceleration.y = imu.linear_acceleration.z = 0.0
+        return [joints, imu]
+
+    rig.walk(1.5)
+    rig.run(1.0, dead)
+    assert rig.walking and effects(rig) == pytest.approx((0, 0), abs=1e-6)
+    run_until_report(rig, "reference_optimizer", "backing off: sensor: accelerometer", dead)
+    assert rig.watcher.trigger("stop").success
+    rig.run(0.6, dead)
+    assert "does not average 1 g" in rig.watcher.trigger("stand").message
+
+
+def test_of_two_rival_commands_the_slower_is_followed(rig):
+    rig.walk(0.5)
+    with Operator("impedance") as rival:
+        publisher = rival.publisher(topics.CMD_VEL)
+
+        def interfering(joints, imu):
+            if rig.stamp % 100_000_000 == 10_000_000:
+                publisher.publish(write_twist(np.zeros(3)))
+            return [joints, imu]
+
+        run_until_report(rig, "reference_optimizer", "backing off: cmd_vel", interfering)
+        rig.run(0.5, interfering)
+        assert not rig.watcher.told().command.any()
+
+
+def test_the_wrong_type_of_cmd_vel_and_a_denied_cpu_are_named(rig):
+    with Operator("impedance") as joystick:
+        joystick.publisher(topics.CMD_VEL_STAMPED)
+        rig.watcher.wait_for_report("policy", "sends cmd_vel as TwistStamped")
+    assert "cpu_affinity 1000 was denied" in rig.watcher.report("policy")
+    assert os.sched_getaffinity(rig.graph.processes["state_estimator"].pid) == {CPU}
+
+
+def test_two_clocks_and_a_misread_quaternion_refuse_stand_by_name(rig):
+    def other_clock(joints, imu):
+        imu.header.stamp.sec -= 500
+        return [joints, imu]
+
+    def shuffled(joints, imu):
+        turn_imu(imu, lambda turn: np.roll(turn, 1))
+        return [joints, imu]
+
+    assert rig.watcher.trigger("stop").success
+    run_until_report(rig, "state_estimator", "imu's are -500.0", other_clock)
+    assert "on another clock" in rig.watcher.trigger("stand").message
+    run_until_report(rig, "state_estimator", "order of the quaternion", shuffled)
+    assert "order of the quaternion" in rig.watcher.trigger("stand").message
+
+
+@pytest.mark.parametrize("qos", [topics.LATCHED, topics.RELIABLE], ids=["latched", "plain"])
+def test_an_estop_that_was_sent_once_outlasts_a_restart_of_the_controller(rig, qos):
+    estop = rig.watcher.node.create_publisher(Bool, "estop", qos)
+    rig.watcher.wait(lambda: estop.publish(Bool(data=True)) or rig.watcher.mode == "fault", "the fault")
+    with rig.without("joint_controller", signal.SIGKILL):
+        pass
+    rig.watcher.wait_for_report("joint_controller", "fault: estop")
+    rig.watcher.wait(
+        lambda: estop.publish(Bool(data=False)) or rig.watcher.mode != "fault" or rig.watcher.trigger("stop").success,
+        "stop",
+    )
+    rig.watcher.node.destroy_publisher(estop)
+
+
+def test_a_second_controller_keeps_the_stack_passive(rig):
+    rig.watcher.publisher(topics.JOINT_COMMAND)
+    run_until_report(rig, "joint_controller", "another publisher")
+    assert "joint_command has more than one publisher" in rig.watcher.trigger("stand").message

@@ -1,0 +1,31 @@
+"""The nodes start from a saved state, and save theirs when they stop."""
+
+import shutil
+
+import numpy as np
+
+from biped_adapt.ros.bringup.graph import LISTENERS, SimOptions
+from biped_adapt.ros.bringup.supervisor import Supervisor
+from biped_adapt.ros.messages import topics
+from biped_adapt.tasks import VELOCITY
+from test.ros.graph.watcher import Watcher, kp_factors
+from test.test_stored import STORED
+
+KNEE = 3
+
+
+def test_the_saved_gains_act_before_a_cold_start_could_and_a_shutdown_saves_again(tmp_path, strider, models):
+    state = VELOCITY.state_file(shutil.copy(STORED / "adapted.npz", tmp_path / "state"), strider, models)
+    saved, factors = state.load()["adjustment"], []
+    options = SimOptions(scenario="weak_leg", lockstep=True, resume=True, state_file=str(state.path))
+    with (
+        Supervisor(options, {"mujoco_bridge": {"speed": 10.0}}, without=LISTENERS) as graph,
+        Watcher("sim", graph.require_all) as watcher,
+    ):
+        watcher.listen(topics.GAIN_ADJUSTMENT, lambda message: factors.append(kp_factors(message)[KNEE]))
+        watcher.wait_for_mode("walk")
+        watcher.let_pass(5)
+        watcher.wait_for_report("reference_optimizer", "resumed=True")
+    assert np.log(factors[10]) > 0.8 * saved[KNEE]
+    again = state.load()["adjustment"]
+    assert again[KNEE] > 0.1 and (again != saved).any()

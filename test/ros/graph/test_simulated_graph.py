@@ -1,0 +1,229 @@
+"""One walk of the whole graph with the bridge, in lockstep. The tests run in order and end it with a fault."""
+
+from itertools import islice
+
+import numpy as np
+import pytest
+from rcl_interfaces.srv import DescribeParameters, GetParameters
+from std_msgs.msg import Bool
+
+from biped_adapt.recording.reader import Bag
+from biped_adapt.recording.replay import ReplaySettings, replay
+from biped_adapt.recording.steps import recorded_steps
+from biped_adapt.recording.timeline import Timeline
+from biped_adapt.ros.bringup.graph import SimOptions
+from biped_adapt.ros.bringup.supervisor import Supervisor
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.markers import read_markers
+from biped_adapt.ros.messages.wire import stamp_of
+from biped_adapt.tasks import VELOCITY
+from test.helpers import call_cli
+from test.ros.graph.watcher import POLICY_COMMANDS, Watcher, kp_factors
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("graph")
+
+
+@pytest.fixture(scope="module")
+def graph(folder, _loopback_only):
+    params, kept = folder / "params.yaml", {"record": str(folder / "bag"), "state_file": str(folder / "state")}
+    params.write_text("/**/joint_controller:\n  ros__parameters:\n    stand_time: 1\n")
+    options = SimOptions(
+        scenario="weak_motors", adapt="off", lockstep=True, publish_clock=True, params_file=str(params), **kept
+    )
+    with Supervisor(
+        options, {"mujoco_bridge": {"speed": 10.0}, "recorder": {"fault_folder": str(folder / "faults")}}
+    ) as supervisor:
+        yield supervisor
+
+
+@pytest.fixture(scope="module")
+def watcher(graph):
+    also = (topics.GAIN_ADJUSTMENT, topics.POLICY_COMMAND, topics.DEVIATION, topics.JOINT_TARGETS, topics.ODOM)
+    with Watcher("sim", lambda: None, also=also) as watcher:
+        watcher.wait_for_mode("walk")
+        yield watcher
+
+
+def factors(watcher):
+    return kp_factors(watcher.latest[topics.GAIN_ADJUSTMENT])
+
+
+def correction(watcher):
+    return watcher.told().command - watcher.told().wanted
+
+
+def test_disabled_adapters_observe_and_change_nothing(watcher):
+    watcher.command = [0.4, 0.0, 0.2]
+    np.testing.assert_allclose(watcher.let_pass(4), watcher.command, atol=0.15)
+    assert watcher.latest[topics.DEVIATION].data > 1.0
+    assert (factors(watcher) == 1).all() and not correction(watcher).any()
+    watcher.wait_for_report("behavior_encoder", "observing")
+
+
+def test_the_bridge_publishes_its_clock(watcher):
+    clocks = []
+    subscription = watcher.node.create_subscription(topics.CLOCK.type, "/clock", clocks.append, 1)
+    watcher.wait(lambda: clocks, "/clock")
+    watcher.node.destroy_subscription(subscription)
+    assert clocks[-1].clock.sec == pytest.approx(watcher.now, abs=2)
+
+
+def test_adapters_that_are_enabled_while_walking_close_the_gap(watcher):
+    before = watcher.latest[topics.DEVIATION].data
+    for node in ("behavior_encoder", "reference_optimizer"):
+        assert watcher.set_parameters(node, enabled=True).successful
+    np.testing.assert_allclose(watcher.let_pass(7), watcher.command, atol=0.025)
+    assert factors(watcher)[[3, 9]].min() > 1.15
+    assert watcher.latest[topics.DEVIATION].data < 0.6 * before
+
+
+def test_the_monitor_draws_the_walk(watcher):
+    frames, wanted = [], {"mode: walk", "behavior: adapting", "reference: adapting", "wanted +0.40 +0.00 +0.20"}
+    listener = watcher.node.create_subscription(topics.MARKERS.type, "markers", frames.append, 1)
+    watcher.wait(lambda: frames and wanted <= {marker.text for marker in frames[-1].markers}, "the scene")
+    watcher.node.destroy_subscription(listener)
+    assert len(read_markers(frames[-1])["latent/2"].points) > 100
+
+
+def test_a_new_bound_is_ramped_in(watcher):
+    shifts = []
+    listener = watcher.node.create_subscription(
+        topics.POLICY_COMMAND.type, topics.POLICY_COMMAND.name, shifts.append, 100
+    )
+    watcher.wait(lambda: shifts, "the policy")
+    assert watcher.set_parameters("policy", command_slew=0.05).successful
+    watcher.command = [-0.4, 0.0, 0.2]
+    watcher.let_pass(1.5)
+    watcher.node.destroy_subscription(listener)
+    rates = -np.diff([POLICY_COMMANDS.unpack(message).wanted[0, 0] for message in shifts]) / 0.02
+    assert rates[-1] == pytest.approx(0.05) and ((rates > 0.06) & (rates < 0.99)).sum() > 5
+    watcher.command = [0.4, 0.0, 0.2]
+    assert watcher.set_parameters("policy", command_slew=1).successful
+
+
+def test_parameters_are_described_validated_and_live(watcher):
+    request = DescribeParameters.Request(names=["max_kp_factor", "robot"])
+    factor, robot = watcher.call("behavior_encoder/describe_parameters", DescribeParameters, request).descriptors
+    assert (
+        factor.floating_point_range[0].to_value == 1.6
+        and factor.description
+        and "structural" in robot.additional_constraints
+    )
+    for bad in (
+        {"max_kp_factor": 9.0},
+        {"max_kp_factor": 9},
+        {"max_kp_factor": "big"},
+        {"time_constant": float("nan")},
+        {"robot": "x"},
+        {"models": "x"},
+    ):
+        result = watcher.set_parameters("behavior_encoder", enabled=False, **bad)
+        assert not result.successful and next(iter(bad)) in result.reason
+    watcher.let_pass(0.5)
+    assert factors(watcher).max() > 1.15
+
+    assert watcher.set_parameters("behavior_encoder", max_kp_factor=1, time_constant=0.2, robot="strider").successful
+    request = GetParameters.Request(names=["max_kp_factor"])
+    assert watcher.call("behavior_encoder/get_parameters", GetParameters, request).values[0].double_value == 1
+    watcher.let_pass(2.5)
+    assert factors(watcher).max() < 1.01
+    assert watcher.set_parameters("behavior_encoder", max_kp_factor=1.6, time_constant=1.5).successful
+
+
+def test_halt_holds_the_command_at_zero_until_walk(watcher):
+    assert watcher.trigger("halt").success
+    np.testing.assert_allclose(watcher.let_pass(2.5), 0, atol=0.05)
+    assert watcher.mode == "walk" and watcher.trigger("walk").success
+    assert watcher.let_pass(2.5)[0] == pytest.approx(0.4, abs=0.05)
+    refusal = watcher.trigger("stand")
+    assert not refusal.success and "in mode walk" in refusal.message
+
+
+@pytest.mark.parametrize("command", [None, [float("nan"), 0.3, 0.0]], ids=["silent", "non-finite"])
+def test_the_wanted_velocity_falls_to_zero_without_a_usable_cmd_vel(watcher, command):
+    watcher.command = [0.2, 0.0, 0.0]
+    watcher.let_pass(0.5)
+    assert watcher.told().wanted[0, 0] > 0.1
+    watcher.command = command
+    watcher.let_pass(1.0)
+    assert not watcher.told().wanted.any()
+
+
+def test_the_adapted_state_is_saved_and_reset_by_service(watcher, folder, strider, models):
+    state = VELOCITY.state_file(folder / "state", strider, models)
+    assert watcher.trigger("save_adaptation").success
+    assert np.exp(state.load()["adjustment"][[3, 9]]).min() > 1.1 and "correction" in state.load()
+    assert watcher.trigger("reset_adaptation").success
+    watcher.wait(lambda: factors(watcher).max() < 1.01, "a cold start")
+    assert state.load() == {} and "nothing to save" in watcher.trigger("save_adaptation").message
+
+
+def test_estop_latches_and_the_robot_walks_again_only_when_told(watcher, models):
+    estop, watcher.command = watcher.publisher(topics.ESTOP), None
+    watcher.wait(estop.get_subscription_count, "a listener")
+    estop.publish(Bool(data=True))
+    watcher.wait_for_report("joint_controller", "fault: estop")
+    assert "estop" in watcher.trigger("stop").message
+    estop.publish(Bool(data=False))
+    watcher.insist("stop")
+    watcher.let_pass(1.0)
+    assert watcher.mode == "passive"
+    assert watcher.set_parameters("behavior_encoder", models=str(models.folder)).successful
+    assert "no such file" in watcher.set_parameters("behavior_encoder", models="nowhere").reason
+    assert "restart" in watcher.set_parameters("policy", robot="other").reason
+    watcher.insist("stand")
+    watcher.insist("walk")
+    watcher.command = [0.3, 0.0, 0.0]
+    assert watcher.let_pass(4)[0] == pytest.approx(0.3, abs=0.05)
+
+
+def test_the_fault_was_saved_with_ten_seconds_before_it(watcher, folder):
+    watcher.wait_for_report("recorder", "last_fault=/")
+    (saved,) = (folder / "faults").iterdir()
+    timeline = Timeline(Bag(saved))
+    ((at, cause),) = timeline.faults
+    assert cause == "estop" and at >= 10 and timeline.states["mode"][0][1] == "walk"
+
+
+def test_the_robot_walks_on_without_its_adapters_and_listeners(graph, watcher, folder, strider, models):
+    assert watcher.set_parameters("mujoco_bridge", patience=2).successful
+    graph.processes["reference_optimizer"].terminate()
+    for node in ("behavior_encoder", "monitor", "recorder"):
+        graph.processes[node].kill()
+    assert watcher.let_pass(4)[0] == pytest.approx(0.3, abs=0.15)
+    assert watcher.mode == "walk" and not correction(watcher).any()
+    assert graph.processes["reference_optimizer"].wait(60) == 0 and len(graph.poll()) == 4 and not graph.missing
+    assert "correction" in VELOCITY.state_file(folder / "state", strider, models).load()
+
+
+def test_a_dead_policy_is_damped_within_250_ms(graph, watcher):
+    commands = []
+    watcher.listen(topics.JOINT_COMMAND, commands.append)
+    watcher.wait(lambda: commands, "joint_command")
+    graph.processes["policy"].kill()
+    watcher.wait_for_report("joint_controller", "fault: no usable joint_targets")
+    watcher.let_pass(0.1)
+    default = commands[-1].position
+    damped = next(stamp_of(command) for command in commands if command.position == default)
+    assert 0 < damped - stamp_of(watcher.latest[topics.JOINT_TARGETS]) <= 250_000_000
+
+
+def test_the_killed_recorders_bag_replays_what_the_nodes_computed(folder, strider, models):
+    steps = list(islice(recorded_steps(Bag(folder / "bag"), strider), 350))
+    rows = list(replay(steps, strider, models, ReplaySettings()))[-100:]
+    assert np.mean([row.get("estimate_change", 0) for row in rows]) < 0.002
+    ours, theirs = (np.median([row[key] for row in rows if key in row]) for key in ("deviation", "recorded_deviation"))
+    assert ours == pytest.approx(theirs, rel=0.02)
+    other = ReplaySettings(estimator=ReplaySettings().estimator.model_copy(update={"stance_slip": 1.0}))
+    assert list(replay(steps, strider, models, other))[-1]["vx"] != rows[-1]["vx"]
+
+
+def test_the_faults_bag_goes_through_report_and_replay(folder, capsys):
+    saved = next((folder / "faults").iterdir())
+    assert call_cli("report", saved, "--out", folder / "page.html") == 0
+    assert " s: estop" in (folder / "page.html").read_text()
+    assert call_cli("replay", saved, "--out", folder / "steps.csv", "--set", "reference.learning=false") == 0
+    assert "prediction error" in capsys.readouterr().out and (folder / "steps.csv").read_text().count("\n") > 500

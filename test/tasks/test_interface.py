@@ -1,0 +1,45 @@
+"""A task is one folder and one line."""
+
+import csv
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+import biped_adapt
+from biped_adapt.ros.bringup.isolation import isolated_domain
+from test.helpers import run_cli
+
+PACKAGE = Path(biped_adapt.__file__).parent
+
+
+def test_no_shared_module_knows_of_the_hand():
+    """But for two keys of users' files, and the line that lists the tasks."""
+    harmless = re.compile(r"hand_link|hand_payload_kg|[Bb]y hand|_FOLDERS = .*")
+    for path in set(PACKAGE.rglob("*.py")) - set(PACKAGE.glob("tasks/hand/*.py")):
+        assert not re.search(r"(?<![a-z])hands?(?![a-z])|Hand[A-Z]", harmless.sub("", path.read_text())), path
+
+
+@pytest.mark.slow
+def test_a_third_task_is_trained_scored_and_run_by_the_nodes(tmp_path, models):
+    tasks = shutil.copytree(PACKAGE, tmp_path / "biped_adapt") / "tasks"
+    for name in ("config", "urdf", "models", "package.xml"):
+        (tmp_path / name).symlink_to(PACKAGE.parent / name)
+    shutil.copytree(Path(__file__).with_name("height"), tasks / "height")
+    (tasks / "__init__.py").write_text((tasks / "__init__.py").read_text().replace('"hand")', '"hand", "height")'))
+    trained = shutil.copytree(models.folder, tmp_path / "trained")
+    (tmp_path / "suite.yaml").write_text("{duration_s: 12, score_from_s: 7, scenarios: {a: {payload_fraction: 0.2}}}")
+
+    def run(command, *arguments):
+        result = run_cli(command, "--robot", "strider", "--task", "height", *arguments, cwd=tmp_path)
+        assert result.returncode == 0, result.stderr
+        return result
+
+    run("prepare", "--only", "task", "--scale", 0.1, "--out", trained)
+    run("bench", "--suite", "suite.yaml", "--scripts", "a", "--methods", "off,pi,reference", "--models", trained)
+    off, pi, ours = (float(row["height_error"]) for row in csv.DictReader((tmp_path / "out/bench/runs.csv").open()))
+    assert max(pi, ours) < 0.9 * off
+    with isolated_domain():
+        log = run("up", "--models", trained, "--lockstep", "--duration", 45).stderr
+    assert "mode: walk" in log and "Traceback" not in log and "going on without" not in log

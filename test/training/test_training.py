@@ -1,0 +1,121 @@
+"""The trainers, at a size that only shows that they work."""
+
+from dataclasses import replace
+
+import mujoco
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+
+from biped_adapt.adaptation.closed_loop import HORIZON, ClosedLoopModel
+from biped_adapt.adaptation.latent_map import LatentMap
+from biped_adapt.adaptation.task_loop import Reading
+from biped_adapt.control.network import PolicyNetwork
+from biped_adapt.evaluation.exploration import Exploration, explore
+from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
+from biped_adapt.pipeline import load_models
+from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.robot.models import write_manifest
+from biped_adapt.robot.profile import load_profile
+from biped_adapt.sim.plant import Plant
+from biped_adapt.sim.scenario import NOMINAL
+from biped_adapt.tasks.velocity import trials
+from biped_adapt.tasks.velocity.loop import VelocityLoop
+from biped_adapt.training import latent_map, prepare
+from biped_adapt.training.feet import FootKinematics
+from biped_adapt.training.meta_model import cut_walks, train_meta_model
+from biped_adapt.training.mirror import joint_mirror, observation_mirror
+from biped_adapt.training.prepare import Recipe, prepare_adapters, prepare_baselines
+from test.helpers import call_cli, edited_strider, run_cli, stiff, walk
+
+
+def test_the_trainers_feet_agree_with_mujoco(strider):
+    plant = Plant(strider, [NOMINAL], [0])
+    truth, data = plant.step(stiff(strider, shift=0.3), 150), mujoco.MjData(plant.nominal)
+    data.qpos[:] = plant.state[0, 1:20]
+    mujoco.mj_kinematics(plant.nominal, data)
+    foot = data.body("right_foot")
+    expected = foot.xpos + np.array(strider.feet[1].sole_m) @ foot.xmat.reshape(3, 3).T
+    np.testing.assert_allclose(FootKinematics(plant.nominal, strider).locate(truth)[0][0, 1], expected, atol=1e-9)
+
+
+def test_striders_policy_is_mirror_symmetric(strider):
+    mirror = joint_mirror(Plant(strider, [NOMINAL], [0]).nominal, strider)
+    assert (mirror[1, 7], mirror[3, 9]) == (-1, 1)  # roll changes sign, the knee does not
+    observation = np.random.default_rng(0).normal(size=(1, 47)).astype(np.float32)
+    network = PolicyNetwork(strider.policy_path, 47, 12)
+    mirrored = network.step((observation @ observation_mirror(strider, mirror)).astype(np.float32))
+    np.testing.assert_allclose(mirrored, network.step(observation) @ mirror, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_train_policy_resumes_and_never_overwrites(tmp_path):
+    def train(updates, *flags):
+        return run_cli("train-policy", "--out", tmp_path, "--robots", 4, "--workers", 1, "--updates", updates, *flags)
+
+    def actions():
+        session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
+        return session.run(["actions"], {"obs": np.ones((1, 47), np.float32)})[0]
+
+    def weights():
+        return np.load(tmp_path / "checkpoint.npz")["actor.mlp.body.0.weight"]
+
+    assert "update 2/2" in train(2).stdout
+    first, before, refused = actions(), weights(), train(3)
+    assert refused.returncode == 1 and "--resume" in refused.stderr
+    assert "update 3/3" in train(3, "--resume", "--seed", 5).stdout
+    assert np.abs(actions() - first).max() > 0
+    assert np.corrcoef(weights().ravel(), before.ravel())[0, 1] > 0.9  # another seed would start elsewhere
+    steps = {int(value) for name, value in np.load(tmp_path / "checkpoint.npz").items() if name.endswith("/step")}
+    assert steps == {3 * 24}
+
+
+def test_prepare_writes_models_that_every_method_can_use(tmp_path, strider, monkeypatch):
+    for module, name, seconds in (
+        (prepare, "_WALK_S", 10.0),
+        (prepare, "_SHORT_WALK_S", 4.0),
+        (latent_map, "_WALK_S", 2.0),
+    ):
+        monkeypatch.setattr(module, name, seconds)
+    assert call_cli("prepare", "--robot", "strider", "--only", "adapters", "--scale", 0.005, "--out", tmp_path) == 0
+    assert len(LatentMap.load(load_models(strider, tmp_path)).nominal) > 100
+    monkeypatch.setattr(trials, "TRIALS", replace(trials.TRIALS, pi_walk_s=(3.0, 1.0)))
+    prepare_baselines(Recipe(strider, "test", scale=0.005), tmp_path / "baselines")
+    for method in ("both", "pi", "osram"):
+        trace = walk(build_pipeline(method, strider, MethodSettings(models=tmp_path)), [NOMINAL], 1.5)
+        assert trace["up"].all() and np.abs(trace["command"] - trace["wanted"]).max() > 1e-3
+
+
+def test_prepare_names_a_profile_that_does_not_walk_and_keeps_the_old_models(tmp_path):
+    profile = load_profile(edited_strider(tmp_path, "action_scale: 0.25", "action_scale: 0.001"))
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "manifest.json").write_text("old")
+    with pytest.raises(BipedAdaptError, match="nominal walks stayed up"):
+        prepare_adapters(Recipe(profile, "test", scale=0.001), tmp_path / "out")
+    assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["old"]
+
+
+def test_the_online_update_is_the_one_that_was_meta_trained(tmp_path, strider):
+    torch.manual_seed(0)
+    trace = explore(Exploration(strider, 12.0, command_jitter=0.15, gain_noise=0.5, robots=8))
+    trace, loop = (
+        trace | {"response": trace["estimate"], "context": trace["estimate"][..., :0]},
+        VelocityLoop(strider).loop,
+    )
+    trained, calibration = train_meta_model(trace, loop, strider.period, steps=10)
+    trained.save(tmp_path)
+    calibration["prediction_error"] = 1e3  # nothing counts as an outlier, as in training
+    online = ClosedLoopModel(
+        loop, strider.period, write_manifest(tmp_path, strider, np.zeros((1, 1)), "test", 0, calibration)
+    )
+    walks, (block, start) = cut_walks(trace, loop), (online.features.block, online.features.past_steps)
+    tick = 6 * HORIZON
+    for step in range(start + tick * block + 1):
+        now = {name: signal[:1, step] for name, signal in trace.items()}
+        reading = Reading(now["response"], now["command"], now["wanted"], now["context"], {})
+        free, gain = online.step(reading, now["phase"], now["adjustment"], np.ones(1))
+    error = walks.response[0, tick].numpy() - free[0] - gain[0] @ walks.change[0, tick].numpy()
+    tuned, prior = (trained.errors(walks, torch.tensor([0]), tuned)[0, tick].numpy() for tuned in (True, False))
+    np.testing.assert_allclose(error, tuned, atol=1e-4)
+    assert np.abs(tuned - prior).max() > 1e-3
