@@ -11,7 +11,7 @@ from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.stage import Adapting
 from biped_adapt.adaptation.state_file import StateFile
 from biped_adapt.adaptation.task_loop import ReferenceParameters
-from biped_adapt.control.policy import PolicyParameters, Steering
+from biped_adapt.control.policy import Acted, PolicyParameters, Steering
 from biped_adapt.control.safety import MAX_TILT_RAD, tilt
 from biped_adapt.control.sampling import GAP_S
 from biped_adapt.pipeline import Pipeline, has_models, load_models
@@ -21,13 +21,14 @@ from biped_adapt.robot.signals import (
     ADAPTERS,
     AXES,
     HALTED,
+    NO_VETO,
     Array,
     Memory,
-    PolicyCommand,
     RobotState,
     Sensors,
 )
 from biped_adapt.tasks import VELOCITY
+from biped_adapt.tasks.interface import Actor
 
 _CHOICES = ("off", "behavior", "reference", "both")
 
@@ -84,7 +85,7 @@ def _unit(orientation: Array) -> Array:
 
 
 class _CallersPolicy:
-    """The acting stage as far as the command. The caller runs the policy, so the targets here are only offsets."""
+    """A policy as far as its command. The caller runs the policy, so the targets here are only offsets."""
 
     def __init__(self, profile: Profile) -> None:
         self._steering, self._limits = Steering(profile), PolicyParameters()
@@ -93,12 +94,7 @@ class _CallersPolicy:
     def reset(self, batch: int) -> None:
         self._steering.reset(batch)
 
-    def see(self, time: float, state: RobotState) -> None:
-        pass
-
-    def step(
-        self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array
-    ) -> tuple[Array, PolicyCommand]:
+    def step(self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array = NO_VETO) -> Acted:
         told = self._steering.step(state, cmd_vel, correction, self._limits, veto)
         return np.zeros_like(state.position), told if self.phase is None else replace(told, phase=self.phase)
 
@@ -127,7 +123,7 @@ class Adapter:
             self._stages["reference"] = Adapting(reference, self.period, self._resumed)
         self._policy = _CallersPolicy(profile)
         self._pipeline = Pipeline(
-            profile, self._stages.get("behavior"), self._stages.get("reference"), actor=self._policy
+            profile, self._stages.get("behavior"), self._stages.get("reference"), actor=Actor(profile, self._policy)
         )
         self.reset()
 

@@ -19,7 +19,7 @@ from biped_adapt.robot.signals import (
     Sensors,
 )
 from biped_adapt.tasks import VELOCITY
-from biped_adapt.tasks.interface import Acts, Task
+from biped_adapt.tasks.interface import Actor, Task
 
 
 def has_models(profile: Profile) -> bool:
@@ -65,7 +65,7 @@ class Pipeline:
         behavior: GainAdapter | None = None,
         reference: CommandAdapter | None = None,
         task: Task = VELOCITY,
-        actor: Acts | None = None,
+        actor: Actor | None = None,
     ) -> None:
         self.profile, self.task, self.behavior, self.reference = profile, task, behavior, reference
         self.estimation, self.actor = Estimation(profile, task.level_ground), actor or task.actor(profile)

@@ -190,4 +190,5 @@ class Stages(Robot):
         self.acting.see_mode(self.mode == "walk", self.modes.halted)
         self.acting.commands.hear(np.array([self.cmd_vel]))
         if (acted := self.acting.step(stamp, state)) is not None:
-            self.motors.see_targets(stamp, acted[0])
+            targets, self.told = acted
+            self.motors.see_targets(stamp, targets)

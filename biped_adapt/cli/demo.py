@@ -11,7 +11,7 @@ from biped_adapt.cli.common import AnyRobot, Record, Sensors, Task, View, consol
 from biped_adapt.robot.errors import BipedAdaptError
 
 if TYPE_CHECKING:
-    from biped_adapt.evaluation.trials import Comparison
+    from biped_adapt.evaluation.trials import Demo
 
 _PLAIN_LINE_EVERY_S = 2.0
 _SETTING = {"adapt": "off", "control": "impedance", "lockstep": True}
@@ -85,7 +85,7 @@ def demo(
         raise BipedAdaptError(f"{error}; see {log_path}") from None
 
 
-def _conclude(comparison: "Comparison", plot: Path, title: str) -> None:
+def _conclude(comparison: "Demo", plot: Path, title: str) -> None:
     before, after = comparison.table(adapted=False), comparison.table(adapted=True)
     table = Table("", "before", "after", box=None)
     for label in before:

@@ -10,6 +10,8 @@ from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import AXES, HALTED, NO_VETO, Array, PolicyCommand, RobotState
 
+Acted = tuple[Array, PolicyCommand]
+"""Joint targets (B, J), and what the policy was told."""
 _DROP = 5.0  # per second: the largest correction that can be allowed is gone in 0.4 s
 
 
@@ -77,10 +79,8 @@ class Policy:
         self._action = np.zeros((batch, len(self._commanded)))
         self._held = np.tile(self._profile.default_pose, (batch, 1))
 
-    def step(
-        self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array = NO_VETO
-    ) -> tuple[Array, PolicyCommand]:
-        """Joint targets (B, J). `correction` is the optimizer's latest, or None if that is stale."""
+    def step(self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array = NO_VETO) -> Acted:
+        """`correction` is the optimizer's latest, or None if that is stale."""
         observation, told = self.observe(state, cmd_vel, correction, veto)
         return self.act(self.network.step(observation)), told
 

@@ -3,11 +3,12 @@
 They are loaded by name, so that a robot never imports the simulator with its task.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -41,24 +42,33 @@ class Trials:
     pi_walk_s: tuple[float, float] = (22.0, 8.0)  # how long its walks are, and from when they count
 
 
-class Comparison(Protocol):
-    """The demo: one script for `half` steps without adaptation, and until `length` with it."""
+class Demo(ABC):
+    """One script for `half` steps without adaptation, and until `length` with it."""
 
-    profile: Profile
     half: int
     length: int
     script: Array  # a command for each step, or a path from where the end effector rests
-    deviations: list[float]
+
+    def __init__(self, profile: Profile) -> None:
+        self.profile, self.truths, self.deviations = profile, list[Array](), list[float]()
 
     @property
-    def steps(self) -> int: ...
+    def steps(self) -> int:
+        return len(self.truths)
 
-    def add(self, truth: Array, deviation: float) -> None: ...
+    def add(self, truth: Array, deviation: float) -> None:
+        """The true velocity in one step, or the end effector's place."""
+        if self.steps < self.length:
+            self.truths.append(truth)
+            self.deviations.append(deviation)
 
+    @abstractmethod
     def progress(self) -> str: ...
 
+    @abstractmethod
     def table(self, adapted: bool) -> dict[str, str]: ...
 
+    @abstractmethod
     def draw(self, path: Path, title: str) -> None: ...
 
 
@@ -66,5 +76,5 @@ def trials_of(task: Task) -> Trials:
     return import_module(".trials", task.package).TRIALS
 
 
-def comparison_of(task: Task, profile: Profile) -> Comparison:
+def comparison_of(task: Task, profile: Profile) -> Demo:
     return import_module(".demo", task.package).Comparison(profile)

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from biped_adapt.control.command_input import CommandInput
+from biped_adapt.control.policy import Acted
 from biped_adapt.control.recent import RecentOutputs
 from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, PolicyCommand, RobotState
+from biped_adapt.robot.signals import Array, RobotState
 from biped_adapt.tasks.interface import Say, Task
 
 
@@ -42,7 +43,7 @@ class Acting:
             if at == stamp:
                 return self.corrections.put(stamp, correction)
 
-    def step(self, stamp: int, state: RobotState) -> tuple[Array, PolicyCommand] | None:
+    def step(self, stamp: int, state: RobotState) -> Acted | None:
         """Call it with every state. In a walk, it returns the joint targets and what the policy was told."""
         cmd_vel, veto = self.commands.step(self.walking, self.halted)
         self.actor.see(stamp * 1e-9, state)

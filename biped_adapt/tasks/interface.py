@@ -9,33 +9,29 @@ from typing import Any, Protocol
 from biped_adapt.adaptation.reference import ReferenceAdapter
 from biped_adapt.adaptation.state_file import StateFile
 from biped_adapt.adaptation.task_loop import ReferenceParameters, TaskLoop
-from biped_adapt.control.policy import Policy
+from biped_adapt.control.policy import Acted, Policy
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.parameters import Parameters
 from biped_adapt.robot.payloads import Payload
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import AXES, Array, PolicyCommand, RobotState
+from biped_adapt.robot.signals import AXES, Array, RobotState
 
 Say = Callable[[str], None]
 
 
-class Acts(Protocol):
-    """The second stage of a step: from the state and what is wanted, to joint targets."""
+class Steps(Protocol):
+    """A `Policy`, or what stands in for one that the stack does not run."""
 
     def reset(self, batch: int) -> None: ...
 
-    def see(self, time: float, state: RobotState) -> None: ...
-
-    def step(
-        self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array
-    ) -> tuple[Array, PolicyCommand]: ...
+    def step(self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array = ...) -> Acted: ...
 
 
 class Actor:
-    """The policy, given the corrected command. A task with a controller of its own puts that around it."""
+    """The second stage of a step: the policy, given the corrected command. A task may put a controller around it."""
 
-    def __init__(self, profile: Profile) -> None:
-        self.profile, self.policy = profile, Policy(profile)
+    def __init__(self, profile: Profile, policy: Steps | None = None) -> None:
+        self.profile, self.policy = profile, policy or Policy(profile)
         self.tunables: list[Any] = [self.policy]
 
     def reset(self, batch: int) -> None:
@@ -48,9 +44,7 @@ class Actor:
     def see(self, time: float, state: RobotState) -> None:
         """Called with each state, in a walk or not."""
 
-    def step(
-        self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array
-    ) -> tuple[Array, PolicyCommand]:
+    def step(self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array) -> Acted:
         """`correction` is the reference adapter's latest, or None if that is stale."""
         return self.policy.step(state, cmd_vel, correction, veto)
 
@@ -78,13 +72,6 @@ class PathFollower(Actor, ABC):
     def status(self) -> dict[str, object]: ...
 
 
-class Detail(Protocol):
-    """What an actor adds to a step's `PolicyCommand`."""
-
-    def shown(self) -> tuple[str, Array, Array] | None:
-        """For the monitor: the name of what follows a goal, that goal in odom, and where it is."""
-
-
 @dataclass(frozen=True)
 class Task:
     name: str
@@ -97,6 +84,7 @@ class Task:
     follower: Callable[[Profile, Say, Say], PathFollower] | None = None  # given ways to warn, and to give notice
     parameters: tuple[type[Parameters], ...] = ()  # of its actor, besides the policy's
     detail: Payload[Any] | None = None
+    """What its actor adds to a `PolicyCommand`. Its `shown()` gives the monitor a name, a goal and a place, or None."""
     level_ground: bool = False
 
     @property

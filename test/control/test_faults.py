@@ -109,3 +109,9 @@ def test_the_last_word_is_sent_once_and_drives_no_joint(walking, end, cause):
     last = end(walking.motors)
     assert not last.kp.any() and not last.effort.any() and walking.modes.latched.cause is cause
     assert end(walking.motors) is None
+
+
+def test_a_command_out_of_range_is_clamped_with_a_warning(walking):
+    walking.cmd_vel = [0.0, 0.0, 30.0]
+    walking.run(1.2)
+    assert walking.told.wanted[0, 2] == 1.0 and "clamped" in walking.warnings[-1]

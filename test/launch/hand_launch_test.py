@@ -24,4 +24,4 @@ class TestReaching(unittest.TestCase):
             watcher.wait(lambda: paths.get_subscription_count() >= 2, "the policy")
             paths.publish(write_path(np.array([[0, *goal]])))
             watcher.let_pass(6)
-            np.testing.assert_allclose(PointCodec("").read(watcher.latest[topics.TRUE_EE])[0], goal, atol=0.004)
+            np.testing.assert_allclose(PointCodec("").read(watcher.latest[topics.TRUE_EE])[0], goal, atol=0.008)

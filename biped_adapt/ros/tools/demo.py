@@ -10,7 +10,7 @@ from nav_msgs.msg import Odometry
 from std_msgs.msg import Float32
 
 from biped_adapt.control.modes import Mode
-from biped_adapt.evaluation.trials import Comparison
+from biped_adapt.evaluation.trials import Demo
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.robot.signals import ADAPTERS, Array
@@ -24,7 +24,7 @@ from biped_adapt.tasks.interface import Task
 _SHOW_EVERY_S = 0.2
 
 
-def _command_velocity(operator: Operator, comparison: Comparison, deviation: list[float]) -> None:
+def _command_velocity(operator: Operator, comparison: Demo, deviation: list[float]) -> None:
     commands, odometry = operator.publisher(topics.CMD_VEL), OdometryCodec(topics.TRUE_ODOM.name)
 
     def on_truth(message: Odometry) -> None:
@@ -35,7 +35,7 @@ def _command_velocity(operator: Operator, comparison: Comparison, deviation: lis
     operator.listen(topics.TRUE_ODOM, on_truth)
 
 
-def _command_path(operator: Operator, comparison: Comparison, deviation: list[float]) -> None:
+def _command_path(operator: Operator, comparison: Demo, deviation: list[float]) -> None:
     """The path starts where the end effector is once the policy has stepped."""
     paths, points = operator.publisher(topics.EE_PATH), PointCodec(topics.TRUE_EE.name)
     start: list[Array] = []
@@ -51,7 +51,7 @@ def _command_path(operator: Operator, comparison: Comparison, deviation: list[fl
     operator.listen(topics.TRUE_EE, on_truth)
 
 
-def conduct(operator: Operator, task: Task, comparison: Comparison, show: Callable[[], None]) -> None:
+def conduct(operator: Operator, task: Task, comparison: Demo, show: Callable[[], None]) -> None:
     """Fill `comparison` from a simulated graph that starts with both adapters off."""
     deviation, faults = [0.0], list[str]()
 

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from biped_adapt.control.policy import Acted
 from biped_adapt.robot import rotations
 from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, PolicyCommand, RobotState
+from biped_adapt.robot.signals import Array, RobotState
 from biped_adapt.tasks.hand.controller import HandController
 from biped_adapt.tasks.hand.estimator import HandEstimator
 from biped_adapt.tasks.hand.path import HandPath, along
@@ -40,9 +41,7 @@ class HandActor(Actor):
     def see(self, time: float, state: RobotState) -> None:
         self.ee_w = self.estimator.step(time, state)
 
-    def step(
-        self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array
-    ) -> tuple[Array, PolicyCommand]:
+    def step(self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array) -> Acted:
         command, arm, reach = self.controller.step(state, self.ee_w, self.ahead_w, correction)
         targets, told = self.policy.step(state, cmd_vel if self.ahead_w is None else command, None)
         targets[:, self.profile.in_arm] = arm
@@ -80,9 +79,7 @@ class GuidedHand(HandActor, PathFollower):
             self._notify(f"the hand is {distance:.2f} m from its goal, which is dropped")
             self._drop()
 
-    def step(
-        self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array
-    ) -> tuple[Array, PolicyCommand]:
+    def step(self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array) -> Acted:
         targets, told = super().step(state, cmd_vel, correction, veto)
         if told.detail.shortfall[0] > 0.05:
             self._warn("the hand's goal is out of the arm's reach, and is clamped")

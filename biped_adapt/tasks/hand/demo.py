@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from biped_adapt.evaluation.report import COLORS
+from biped_adapt.evaluation.trials import Demo
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 from biped_adapt.tasks.hand.path import along
 from biped_adapt.tasks.hand.shapes import START_S, PathShape
 
@@ -15,11 +15,12 @@ _LAP_S, _SETTLE_S = 16.0, 3.0
 _LABELS = {False: ("task controller alone", COLORS["pi"]), True: ("with adaptation", COLORS["both"])}
 
 
-class Comparison:
+class Comparison(Demo):
     """Both laps are scored after the same time to settle."""
 
     def __init__(self, profile: Profile) -> None:
-        self.profile, self._lap = profile, round(_LAP_S / profile.period)
+        super().__init__(profile)
+        self._lap = round(_LAP_S / profile.period)
         self.half = round(START_S / profile.period) + self._lap
         self.length = self.half + self._lap
         shape = PathShape(
@@ -28,27 +29,16 @@ class Comparison:
         rows = shape.rows(self.length * profile.period)
         self.script = rows[::2]
         self._goals = along(rows, np.arange(self.length) * profile.period)
-        self._hands: list[Array] = []
-        self.deviations: list[float] = []
-
-    @property
-    def steps(self) -> int:
-        return len(self._hands)
-
-    def add(self, truth: Array, deviation: float) -> None:
-        if self.steps < self.length:
-            self._hands.append(truth)
-            self.deviations.append(deviation)
 
     def progress(self) -> str:
-        return f"hand error {1e3 * np.linalg.norm(self._hands[-1] - self._goals[self.steps - 1]):4.1f} mm"
+        return f"hand error {1e3 * np.linalg.norm(self.truths[-1] - self._goals[self.steps - 1]):4.1f} mm"
 
     def _window(self, adapted: bool) -> slice:
         end = self.half + self._lap * adapted
         return slice(end - self._lap + round(_SETTLE_S / self.profile.period), end)
 
     def error_mm(self, adapted: bool) -> float:
-        errors = (np.array(self._hands) - self._goals)[self._window(adapted)]
+        errors = (np.array(self.truths) - self._goals)[self._window(adapted)]
         return 1e3 * float(np.sqrt(np.square(errors).sum(axis=1).mean()))
 
     def table(self, adapted: bool) -> dict[str, str]:
@@ -56,7 +46,7 @@ class Comparison:
         return {"hand error, mm": f"{self.error_mm(adapted):.1f}", "latent deviation": f"{deviation:.2f}"}
 
     def draw(self, path: Path, title: str) -> None:
-        hands, times = np.array(self._hands), np.arange(self.steps) * self.profile.period
+        hands, times = np.array(self.truths), np.arange(self.steps) * self.profile.period
         figure = Figure(figsize=(9, 5.6), layout="constrained")
         above, beside, error = figure.subplots(3, height_ratios=[2, 1, 1.2])
         for axes, axis, label in ((above, 1, "from above: y, m"), (beside, 2, "from the side: z, m")):

@@ -1,6 +1,6 @@
 """The demo's walk: one command script without adaptation and then with it, its figures and its plot."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from biped_adapt.evaluation.metrics import stride_average
 from biped_adapt.evaluation.report import COLORS
+from biped_adapt.evaluation.trials import Demo
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
 from biped_adapt.sim.scripts import scripted_commands
@@ -31,15 +32,11 @@ class Figures:
     deviation: float
 
 
-@dataclass
-class Comparison:
+class Comparison(Demo):
     """Both halves are scored over the same commands, after the same time to settle."""
 
-    profile: Profile
-    velocities: list[Array] = field(default_factory=list)
-    deviations: list[float] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
+    def __init__(self, profile: Profile) -> None:
+        super().__init__(profile)
         self.half = round(_HALF_S / self.profile.period)
         half = _SCRIPT[_SCRIPT[:, 0] < _HALF_S]
         script = np.vstack([half, half + np.array([_HALF_S, 0, 0, 0])])
@@ -47,19 +44,10 @@ class Comparison:
         self.script = np.clip(commands, self.profile.command_min, self.profile.command_max)
         self.length = len(self.script)
 
-    @property
-    def steps(self) -> int:
-        return len(self.velocities)
-
-    def add(self, truth: Array, deviation: float) -> None:
-        if self.steps < self.length:
-            self.velocities.append(truth)
-            self.deviations.append(deviation)
-
     def progress(self) -> str:
         """The velocity error of the last stride."""
         recent = slice(max(0, self.steps - self.profile.stride_steps), self.steps)
-        error = (self.velocities[recent] - self.script[recent]).mean(axis=0)
+        error = (self.truths[recent] - self.script[recent]).mean(axis=0)
         return f"velocity error {np.linalg.norm(error[:2]):.3f} m/s"
 
     def figures(self, adapted: bool) -> Figures:
@@ -77,7 +65,7 @@ class Comparison:
         }
 
     def _errors(self) -> Array:
-        return stride_average(np.array(self.velocities) - self.script, self.profile)
+        return stride_average(np.array(self.truths) - self.script, self.profile)
 
     def draw(self, path: Path, title: str) -> None:
         shown = slice(self.profile.stride_steps, -self.profile.stride_steps)
@@ -87,7 +75,7 @@ class Comparison:
         speed.plot(times, self.script[:, 0], "--", color="black", lw=1, label="wanted")
         speed.plot(
             times[shown],
-            stride_average(np.array(self.velocities), self.profile)[shown, 0],
+            stride_average(np.array(self.truths), self.profile)[shown, 0],
             color=COLORS["both"],
             label="walked",
         )

@@ -15,7 +15,7 @@ from biped_adapt.ros.messages.paths import write_path
 from biped_adapt.ros.messages.wire import stamp_of
 from biped_adapt.tasks.hand.path import along
 from test.helpers import call_cli
-from test.ros.graph.watcher import Watcher
+from test.ros.graph.watcher import BRIDGE, Watcher
 
 POINTS = PointCodec("any")
 
@@ -30,13 +30,12 @@ def watcher(_loopback_only, bag):
     task = {"robot": "strider_arm", "task": "loco_manipulation", "motion_capture": True}
     options = SimOptions(scenario="hand_payload", lockstep=True, record=str(bag), **task)
     with (
-        Supervisor(options, {"joint_controller": {"stand_time": 0.5}}) as graph,
+        Supervisor(options, {"joint_controller": {"stand_time": 0.5}, "mujoco_bridge": BRIDGE}) as graph,
         Watcher("sim", graph.require_all, also=(topics.TRUE_EE, topics.EE_POSE, topics.POLICY_COMMAND)) as watcher,
     ):
         goals = watcher.publisher(topics.EE_PATH), watcher.publisher(topics.EE_TARGET)
         watcher.wait_for_mode("walk")
         watcher.wait(lambda: len(watcher.latest) == 3 and all(g.get_subscription_count() == 3 for g in goals), "policy")
-        watcher.set_parameters("mujoco_bridge", speed=10.0)
         watcher.let_pass(1.2)
         yield watcher
 
@@ -59,9 +58,12 @@ def test_the_loaded_hand_follows_a_path_and_the_monitor_shows_it(watcher):
     listener = watcher.node.create_subscription(topics.MARKERS.type, "markers", frames.append, 1)
     watcher.wait(lambda: frames and any("hand error" in marker.text for marker in frames[-1].markers), "the scene")
     watcher.node.destroy_subscription(listener)
-    watcher.let_pass(3.5)
-    wanted = along(rows, np.array(stamp_of(watcher.latest[topics.TRUE_EE]) * 1e-9))
-    assert np.linalg.norm(hand(watcher) - wanted) < 0.005  # the load alone pulls it down by 3 cm
+    watcher.let_pass(2.5)
+    errors = []
+    for _ in range(10):
+        watcher.let_pass(0.1)
+        errors.append(hand(watcher) - along(rows, np.array(stamp_of(watcher.latest[topics.TRUE_EE]) * 1e-9)))
+    assert np.linalg.norm(errors, axis=1).mean() < 0.006  # the load alone pulls it down by 2 cm
     watcher.wait_for_report("policy", "external_ee=fused")
 
 

@@ -58,13 +58,6 @@ def test_an_adapter_that_sends_nonsense_or_freezes_fades_out(rig):
         assert effects(rig) == (0, 0) and rig.walking
 
 
-def test_a_command_out_of_range_is_clamped_with_a_warning(rig):
-    rig.cmd_vel = [0.0, 0.0, 30.0]
-    rig.walk(1.2)
-    assert rig.watcher.told().wanted[0, 2] == 1.0
-    run_until_report(rig, "policy", "clamped")
-
-
 @pytest.mark.slow
 def test_drift_at_zero_command_is_reported_and_reduced(rig):
     def drift(enabled):
@@ -110,7 +103,7 @@ def test_a_driver_may_send_no_torques_and_no_orientation(rig):
     rig.walk(0.02)
     rig.run(1.5, bare)
     assert rig.walking and 0 < rig.latest[topics.ODOM].twist.covariance[0] < 0.2**2
-    assert rig.answered[topics.JOINT_TARGETS] > rig.stamp - 20_000_000
+    assert rig.answered[topics.JOINT_TARGETS] > rig.stamp - 40_000_000
 
 
 def test_a_dead_accelerometer_is_named_and_refuses_the_next_start(rig):

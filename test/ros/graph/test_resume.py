@@ -8,7 +8,7 @@ from biped_adapt.ros.bringup.graph import LISTENERS, SimOptions
 from biped_adapt.ros.bringup.supervisor import Supervisor
 from biped_adapt.ros.messages import topics
 from biped_adapt.tasks import VELOCITY
-from test.ros.graph.watcher import Watcher, kp_factors
+from test.ros.graph.watcher import BRIDGE, Watcher, kp_factors
 from test.test_stored import STORED
 
 KNEE = 3
@@ -19,7 +19,9 @@ def test_the_saved_gains_act_before_a_cold_start_could_and_a_shutdown_saves_agai
     saved, factors = state.load()["adjustment"], []
     options = SimOptions(scenario="weak_leg", lockstep=True, resume=True, state_file=str(state.path))
     with (
-        Supervisor(options, {"mujoco_bridge": {"speed": 10.0}}, without=LISTENERS) as graph,
+        Supervisor(
+            options, {"mujoco_bridge": BRIDGE, "joint_controller": {"stand_time": 0.5}}, without=LISTENERS
+        ) as graph,
         Watcher("sim", graph.require_all) as watcher,
     ):
         watcher.listen(topics.GAIN_ADJUSTMENT, lambda message: factors.append(kp_factors(message)[KNEE]))

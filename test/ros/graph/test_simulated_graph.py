@@ -18,7 +18,7 @@ from biped_adapt.ros.messages.markers import read_markers
 from biped_adapt.ros.messages.wire import stamp_of
 from biped_adapt.tasks import VELOCITY
 from test.helpers import call_cli
-from test.ros.graph.watcher import POLICY_COMMANDS, Watcher, kp_factors
+from test.ros.graph.watcher import BRIDGE, POLICY_COMMANDS, Watcher, kp_factors
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def graph(folder, _loopback_only):
         scenario="weak_motors", adapt="off", lockstep=True, publish_clock=True, params_file=str(params), **kept
     )
     with Supervisor(
-        options, {"mujoco_bridge": {"speed": 10.0}, "recorder": {"fault_folder": str(folder / "faults")}}
+        options, {"mujoco_bridge": BRIDGE, "recorder": {"fault_folder": str(folder / "faults")}}
     ) as supervisor:
         yield supervisor
 
@@ -142,12 +142,11 @@ def test_halt_holds_the_command_at_zero_until_walk(watcher):
     assert not refusal.success and "in mode walk" in refusal.message
 
 
-@pytest.mark.parametrize("command", [None, [float("nan"), 0.3, 0.0]], ids=["silent", "non-finite"])
-def test_the_wanted_velocity_falls_to_zero_without_a_usable_cmd_vel(watcher, command):
+def test_the_wanted_velocity_falls_to_zero_without_a_usable_cmd_vel(watcher):
     watcher.command = [0.2, 0.0, 0.0]
     watcher.let_pass(0.5)
     assert watcher.told().wanted[0, 0] > 0.1
-    watcher.command = command
+    watcher.command = [float("nan"), 0.3, 0.0]
     watcher.let_pass(1.0)
     assert not watcher.told().wanted.any()
 

@@ -11,6 +11,7 @@ from biped_adapt.ros.messages.conversions import OdometryCodec, PayloadCodec, wr
 from biped_adapt.ros.messages.wire import stamp_of
 from biped_adapt.ros.tools.operator import Operator
 
+BRIDGE = {"speed": 10.0, "rate": 200.0}  # in lockstep, a walk costs by the sample
 ODOMETRY, POLICY_COMMANDS = OdometryCodec(), PayloadCodec(topics.POLICY_COMMAND, payloads.COMMAND)
 
 
