@@ -38,6 +38,7 @@ setup(
     data_files=shared_files(),
     python_requires=">=3.10",
     install_requires=[
+        "daqp>=0.11",
         "jinja2>=3.1",
         "matplotlib>=3.7",
         "mcap>=1.6",

@@ -48,7 +48,7 @@ def test_harmonics_do_not_depend_on_where_the_window_starts(strider, start):
 
 
 @given(st.integers(0, 1000), st.sampled_from([0.05, 0.2, 10.0]))
-def test_the_planner_comes_close_to_bounded_least_squares(seed, bound):
+def test_the_planner_agrees_with_scipys_bounded_least_squares(seed, bound):
     rng = np.random.default_rng(seed)
     gain = np.kron(np.tril(np.ones((HORIZON, HORIZON))), np.eye(3) + 0.1 * rng.normal(size=(3, 3))) / HORIZON
     error, last = np.tile(rng.normal(0, 0.2, 3), HORIZON), rng.uniform(-0.05, 0.05, 3)
@@ -57,7 +57,7 @@ def test_the_planner_comes_close_to_bounded_least_squares(seed, bound):
     limits = np.full((1, SIZE), bound)
     found = plan(gain[None], error[None], last[None], -limits, limits, np.array([0.05]), np.array([0.002]))[0]
     assert np.abs(found).max() <= bound
-    assert 0.5 * np.square(matrix @ found - target).sum() <= 1.1 * lsq_linear(matrix, target, (-bound, bound)).cost
+    np.testing.assert_allclose(found, lsq_linear(matrix, target, (-bound, bound), method="bvls").x, atol=1e-5)
 
 
 def test_no_weights_can_reverse_the_models_response_to_a_command(strider, models):
