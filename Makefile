@@ -15,7 +15,7 @@ MARKS := not slow
 unexport PYTHONDONTWRITEBYTECODE
 install = $(BIN)/pip install --quiet --no-compile $(PIP_FLAGS) -e ".$(if $(1),[$(1)])"
 
-.PHONY: setup setup-train demo test test-all lint test-launch test-browser docs
+.PHONY: setup setup-train demo test pytest test-all lint test-launch test-browser docs
 
 setup: $(VENV)/.run
 setup-train: $(VENV)/.train
@@ -39,7 +39,11 @@ lint: setup-train
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
+# mypy uses one core, so the tests start beside it.
+test: setup-train
+	$(MAKE) --no-print-directory -j 2 lint pytest MARKS="$(MARKS)"
+
+pytest: setup-train
 	$(BIN)/python -m pytest -n 2 --dist loadfile -m "$(MARKS)"
 
 test-all: MARKS :=

@@ -74,11 +74,12 @@ BAD_SENSORS = {
 class Robot:
     """A subclass has the `mode`, and a `step` that sends the next `sample` and sets `command` and `gains`."""
 
-    def __init__(self, profile, scenario, impedance):
+    def __init__(self, profile, scenario, impedance, step_ns=STEP_NS):
+        self.step_ns = step_ns
         self.profile, self.impedance, self.driver = (
             profile,
             impedance,
-            SimulatedDriver(profile, scenario, 0, STEP_NS * 1e-9),
+            SimulatedDriver(profile, scenario, 0, step_ns * 1e-9),
         )
         self.codec, self._imu, self.stamp, self.down = JointCodec("any", profile.joint_names), ImuCodec(), 10**12, set()
         self.cmd_vel, self.gains, self.command = [0.3, 0.0, 0.0], np.zeros((2, len(profile.joint_names))), None
@@ -91,7 +92,7 @@ class Robot:
             assert self.impedance or (np.abs(self.command[2]) <= self.profile.torque_limit).all()
             self.driver.command(MotorCommand(*self.command[:, None], *self.gains[:, None]))
         sensors, self.command = self.driver.step(), None
-        self.stamp += STEP_NS
+        self.stamp += self.step_ns
         self.speed = sensors.velocity[0, -1]
         joints = self.codec.write(self.stamp, sensors.position[0, -1], self.speed, sensors.effort[0, -1])
         imu = self._imu.write(self.stamp, sensors.orientation, sensors.gyro, sensors.specific_force)
@@ -101,7 +102,7 @@ class Robot:
         return ([each for each in messages if isinstance(each, kind)] for kind in (JointState, Imu))
 
     def run(self, seconds, tamper=untouched):
-        for _ in range(round(seconds * 1e9 / STEP_NS)):
+        for _ in range(round(seconds * 1e9 / self.step_ns)):
             self.step(tamper)
 
     @property
@@ -123,7 +124,7 @@ class Robot:
         for steps in range(1, 150):
             self.step(tamper)
             if self.damped:
-                return steps * STEP_NS * 1e-9
+                return steps * self.step_ns * 1e-9
         return np.inf
 
 

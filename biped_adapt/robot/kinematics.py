@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 import pinocchio as pin
-from scipy.spatial.transform import Rotation
 
 from biped_adapt.robot.description import joint_of, link_frame, load_model
 from biped_adapt.robot.errors import FileError
@@ -24,7 +23,7 @@ class Mount:
 
     @cached_property
     def quaternion(self) -> Array:
-        xyzw = Rotation.from_matrix(self.rotation_b.reshape(-1, 3, 3)).as_quat()
+        xyzw = np.array([pin.Quaternion(turn).coeffs() for turn in self.rotation_b.reshape(-1, 3, 3)])
         return np.roll(xyzw, 1, axis=1).reshape(*self.position_b.shape[:-1], 4)
 
 
@@ -52,7 +51,7 @@ class Kinematics:
         base, imu = (model.frames[link_frame(model, profile, link)] for link in links)
         if joint_of(base) != 1 or not base.placement.isIdentity():
             raise FileError(profile.path, f"base_link '{base.name}' is not the root of the description")
-        turn = Rotation.from_euler("xyz", profile.file.imu_rpy_deg, degrees=True).as_matrix()
+        turn = pin.rpy.rpyToMatrix(np.radians(profile.file.imu_rpy_deg))
         pose = imu.placement * pin.SE3(turn, np.array(profile.file.imu_position_m))
         self._imu = model.addFrame(pin.Frame("biped_adapt/imu", joint_of(imu), 0, pose, pin.FrameType.OP_FRAME))
         self._data = model.createData()

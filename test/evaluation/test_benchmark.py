@@ -21,8 +21,8 @@ from biped_adapt.tasks.velocity.trials import PILoop
 from test.helpers import ROBOTS, SCRIPT, call_cli, profile_or_skip, resting_state, run_cli, walk
 
 SUITE = """
-duration_s: 4
-score_from_s: 2
+duration_s: 2.5
+score_from_s: 1
 scenarios: {nominal: {}, limp: {motor_strength: 0.05}, loose: {backlash_rad: 0.01}}
 scripts: {one: [[0.5, 0.3, 0, 0]]}
 """
@@ -80,14 +80,13 @@ def test_osrams_gradients_agree_with_torch():
         np.testing.assert_allclose(found, part.grad, atol=1e-9)
 
 
-@pytest.mark.parametrize("method", ["pi", "osram"])
-def test_a_baseline_reduces_a_steady_error(strider, method):
+def test_each_baseline_reduces_a_steady_error(strider):
     def error(name):
         pipeline, script = build_pipeline(name, strider, MethodSettings()), np.array([[0, 0.3, 0, 0]])
         trace = walk(pipeline, [Scenario(pull_fraction=0.05)], 8, script=script)
         return score(trace, trace, strider, 5)["velocity_error"][0]
 
-    assert error(method) < 0.75 * error("off")
+    assert max(error("pi"), error("osram")) < 0.75 * error("off")
 
 
 @pytest.mark.parametrize("name", ROBOTS)

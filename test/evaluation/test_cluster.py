@@ -54,7 +54,7 @@ def test_bench_on_a_cluster_writes_what_a_local_run_does(pool, tmp_path):
 
 
 def test_the_walks_of_prepare_survive_a_lost_worker(pool, strider, models):
-    jobs = [Exploration(strider, 2.0, 0.1, models=models, seed=(seed,), robots=2) for seed in range(8)]
+    jobs = [Exploration(strider, 1.0, 0.1, models=models, seed=(seed,), robots=2) for seed in range(8)]
     with cluster.connect(pool[0]) as connected:
         connected._client.wait_for_workers(2, timeout=120)
         results = run_jobs(explore, jobs, connected)

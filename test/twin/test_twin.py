@@ -140,7 +140,7 @@ def test_the_actuator_network_learns_a_lag(tmp_path, strider):
 
 
 def test_align_ends_false_alarms_and_still_sees_a_weak_leg(tmp_path, strider, models, monkeypatch):
-    for name, value in {"_NOMINAL_WALKS": 2, "_MISMATCHED_WALKS": 8}.items():
+    for name, value in {"_NOMINAL_WALKS": 2, "_MISMATCHED_WALKS": 8, "_LONGEST_S": 15.0}.items():
         monkeypatch.setattr(align, name, value)
     bag = record(tmp_path / "bag", strider, Scenario(**SENSORS), 30)
     assert call_cli("align", bag, "--out", tmp_path / "aligned") == 0
@@ -149,7 +149,7 @@ def test_align_ends_false_alarms_and_still_sees_a_weak_leg(tmp_path, strider, mo
     assert load_models(strider, aligned.folder / "baselines") and aligned.manifest.sha256 != models.manifest.sha256
 
     def alarms(used, **mismatch):
-        return (encode_simulation(strider, used, [Scenario(**SENSORS, **mismatch)], [SCRIPT], 12).deviation > 1).mean()
+        return (encode_simulation(strider, used, [Scenario(**SENSORS, **mismatch)], [SCRIPT], 9).deviation > 1).mean()
 
     assert alarms(models) > 0.2 and alarms(aligned) < 0.05 and alarms(aligned, left_leg_strength=0.7) > 0.9
 

@@ -24,8 +24,8 @@ OUTPUTS = {
 
 
 class Rig(Robot):
-    def __init__(self, graph, watcher, profile, scenario, impedance):
-        super().__init__(profile, scenario, impedance)
+    def __init__(self, graph, watcher, profile, scenario, impedance, step_ns):
+        super().__init__(profile, scenario, impedance, step_ns)
         self.graph, self.watcher, self.answered, self.latest = graph, watcher, {}, watcher.latest
         watcher.publisher(topics.ESTOP)  # now, so that both sides know of it long before it is used
         for topic in (*OUTPUTS.values(), topics.JOINT_GAINS, topics.POLICY_COMMAND):
@@ -56,7 +56,7 @@ class Rig(Robot):
                     patience_s * (topic not in self.answered),
                 )
         # Three samples into a period, a step is due even if one or two of them were lost.
-        if self.stamp % round(self.profile.period * 1e9) == 2 * STEP_NS:
+        if self.stamp % round(self.profile.period * 1e9) == 2 * self.step_ns:
             self._await_step(sure=tamper is untouched and not patience_s)
 
     def _await_step(self, sure):
@@ -64,7 +64,7 @@ class Rig(Robot):
             self.watcher.publisher(topics.CMD_VEL).publish(write_twist(np.array(self.cmd_vel)))
         if self.down & {"state_estimator", "joint_controller"}:
             return
-        since = self.stamp - 2 * STEP_NS
+        since = self.stamp - 2 * self.step_ns
         owed = [topic for name, topic in OUTPUTS.items() if name not in self.down]
         walks = "policy" not in self.down
 
@@ -131,7 +131,7 @@ class Rig(Robot):
 
 
 @contextmanager
-def rigged(profile, scenario, control, extra=None):
+def rigged(profile, scenario, control, extra=None, step_ns=STEP_NS):
     settings = {"joint_controller": {"silence_timeout": 0.0, "stand_time": 0.2}, **(extra or {})}
     with (
         Supervisor(
@@ -139,7 +139,7 @@ def rigged(profile, scenario, control, extra=None):
         ) as graph,
         Watcher(control, lambda: None) as watcher,
     ):
-        rig = Rig(graph, watcher, profile, scenario, control == "impedance")
+        rig = Rig(graph, watcher, profile, scenario, control == "impedance", step_ns)
         for node in OUTPUTS:
             watcher.wait_for_report(node, "")
         watcher.wait(

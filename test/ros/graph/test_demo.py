@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from test.helpers import CLI, run_cli
+from test.ros.graph.watcher import BRIDGE
 
 
 @pytest.mark.parametrize("half_s", [9, pytest.param(None, marks=pytest.mark.slow)], ids=["shortened", "whole"])
@@ -18,8 +19,11 @@ def test_the_demo_shows_an_improvement_without_torch_or_a_display(tmp_path, half
     (tmp_path / "torch.py").write_text("raise SystemExit('the demo imported torch')")
     env = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(tmp_path), env.get("PYTHONPATH")]))
+    (tmp_path / "quick.yaml").write_text(f"/**/mujoco_bridge: {{ros__parameters: {BRIDGE}}}")
     shortened = (
-        f"import biped_adapt.cli.main as m, biped_adapt.tasks.velocity.demo as c; c._HALF_S = {half_s}; m.main()"
+        "import biped_adapt.cli.main as m, biped_adapt.tasks.velocity.demo as v\n"
+        "from biped_adapt.cli.demo import _SETTING\n"
+        f"v._HALF_S, _SETTING['params_file'] = {half_s}, 'quick.yaml'; m.main()"
     )
     command = [sys.executable, "-c", shortened] if half_s else CLI
     result = subprocess.run([*command, "demo"], cwd=tmp_path, env=env, capture_output=True, text=True, timeout=400)

@@ -23,7 +23,7 @@ CPU = min(os.sched_getaffinity(0))
 @pytest.fixture(scope="module")
 def rig(strider, _loopback_only):
     extra = {"policy": {"fade_time": 0.5, "cpu_affinity": 1000}, "state_estimator": {"cpu_affinity": CPU}}
-    with rigged(strider, Scenario(motor_strength=0.75, pull_fraction=0.03), "impedance", extra) as rig:
+    with rigged(strider, Scenario(motor_strength=0.75, pull_fraction=0.03), "impedance", extra, 4_000_000) as rig:
         assert rig.watcher.set_parameters("joint_controller", fade_time=0.5).successful
         yield rig
 
@@ -79,8 +79,8 @@ def test_external_odometry_moves_odom_into_its_frame(rig):
         truth, turn = rig.driver.truth, np.array([0.0, 0, 0, 1])
         position = truth.base_position_w[0, -1] * [-1, -1, 1] + [5, 5, 0]
         seen.append(ODOMETRY.write(rig.stamp, position, multiply(turn, truth.orientation[0, -1]), *np.zeros((2, 3))))
-        if len(seen) > 25 and len(seen) % 5 == 0:
-            rig.watcher.publisher(topics.EXTERNAL_ODOM).publish(seen[-25])
+        if len(seen) > 12 and len(seen) % 3 == 0:
+            rig.watcher.publisher(topics.EXTERNAL_ODOM).publish(seen[-12])
         return [joints, imu]
 
     seen = []
@@ -126,7 +126,7 @@ def test_of_two_rival_commands_the_slower_is_followed(rig):
         publisher = rival.publisher(topics.CMD_VEL)
 
         def interfering(joints, imu):
-            if rig.stamp % 100_000_000 == 10_000_000:
+            if rig.stamp % 100_000_000 == 12_000_000:
                 publisher.publish(write_twist(np.zeros(3)))
             return [joints, imu]
 
