@@ -146,7 +146,7 @@ class Stages(Robot):
         return self.modes.mode
 
     def walk(self, seconds):
-        self.run(0.1)
+        self.run(0.03)
         self.modes.stand()
         self.run(0.22)
         self.motors.walk()

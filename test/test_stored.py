@@ -3,13 +3,16 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import velocity_errors
 from biped_adapt.evaluation.suite import load_suite
 from biped_adapt.pipeline import Pipeline, load_models
 from biped_adapt.recording.reader import Bag
-from biped_adapt.recording.steps import recorded_steps
+from biped_adapt.recording.replay import ReplaySettings, replay
+from biped_adapt.recording.steps import recorded_steps, recorded_task
+from biped_adapt.recording.timeline import Timeline
 from biped_adapt.robot.models import MANIFEST, Manifest
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.sim.catalog import load_scenario
@@ -66,3 +69,16 @@ def test_what_the_first_examples_imported_is_still_there(strider):
     from biped_adapt.ros import topics
 
     assert suite.load_scenario("worn", strider).payload_fraction and topics.TRUE_ODOM.name == "truth/odom"
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_every_payload_of_a_recording_is_read_and_replayed(version):
+    bag, profile = Bag(STORED.with_name(version) / "hand_bag"), load_profile("strider_arm")
+    steps, task = list(recorded_steps(bag, profile)), recorded_task(bag)
+    index, step = [(at, step) for at, step in enumerate(steps) if step.told and step.detail and step.adjustment][-1]
+    assert task.name == "loco_manipulation" and step.told.phase[0] > 0.5 and not step.told.wanted.any()
+    np.testing.assert_allclose(step.detail.ahead_w[0], [[0.46, 0, 0.8]] * 26, atol=0.06)
+    assert not step.detail.active[0] and np.abs(step.adjustment.vector()).max() < 0.01
+    assert "wanted_vx" in list(replay(steps, profile, load_models(profile), ReplaySettings(), task))[index]
+    timeline = Timeline(bag)
+    assert timeline.joint_names == profile.joint_names and timeline.series("phase") and not bag.notes

@@ -69,9 +69,11 @@ def _payloads(profile: Profile) -> dict[str, tuple[str, Payload[Any]]]:
 
 def recorded_task(bag: Bag) -> Task:
     """Its detail tells, or outside a walk that the end effector's pose is published."""
-    for message in bag.messages([*_DETAILS]):
-        return _DETAILS[message.topic][0]
-    following = any(True for _ in bag.messages(["ee_pose"]))
+    following = False
+    for message in bag.messages([*_DETAILS, "ee_pose"]):
+        if message.topic in _DETAILS:
+            return _DETAILS[message.topic][0]
+        following = True
     return next(task for task in TASKS.values() if task.follower) if following else VELOCITY
 
 

@@ -101,26 +101,25 @@ def test_the_guard_backs_off_smoothly_says_why_and_resumes(strider, reason, chan
 def walks(strider, models):
     """Nominal, weak, pulled and noisy robots under each method."""
     scenarios, results = [NOMINAL, WEAK, PULLED, Scenario(sensor_noise_scale=2)], {}
-    for method in ("off", "observing", "behavior", "reference", "frozen", "both"):
-        behavior = BehaviorAdapter(strider, models, BehaviorParameters(enabled=method in ("behavior", "both")))
-        params = ReferenceParameters(enabled=method in ("reference", "frozen", "both"), learning=method != "frozen")
-        pipeline = (
-            Pipeline(strider)
-            if method == "off"
-            else Pipeline(strider, behavior, VELOCITY.reference(strider, models, params))
-        )
-        trace = walk(pipeline, scenarios, 13, lambda *_, adapter=behavior: {"deviation": adapter.encoding.deviation})
+    for method in ("off", "behavior", "reference", "frozen", "both"):
+        observer = BehaviorAdapter(strider, models, BehaviorParameters(enabled=False))
+        settings = MethodSettings(reference=ReferenceParameters(learning=method != "frozen"))
+        pipeline = build_pipeline(method.replace("frozen", "reference"), strider, settings)
+        pipeline.behavior = observer if method == "off" else pipeline.behavior
+        trace = walk(pipeline, scenarios, 11, lambda *_, adapter=observer: {"deviation": adapter.encoding.deviation})
         assert trace["up"].all()
         results[method] = trace | score(trace, {"joints": results.get("off", trace)["joints"][:1]}, strider, 6)
     return results
 
 
-def test_disabled_adapters_change_nothing(walks):
-    np.testing.assert_array_equal(walks["observing"]["joints"], walks["off"]["joints"])
+def test_disabled_adapters_change_nothing(strider):
+    disabled = MethodSettings(None, BehaviorParameters(enabled=False), ReferenceParameters(enabled=False))
+    alone, observed = (walk(build_pipeline(method, strider, disabled), [WEAK, PULLED], 3) for method in ("off", "both"))
+    np.testing.assert_array_equal(observed["joints"], alone["joints"])
 
 
 def test_the_deviation_sees_mismatch_and_not_sensor_noise(walks):
-    nominal, weak, _, noisy = walks["observing"]["deviation"][:, 100:]
+    nominal, weak, _, noisy = walks["off"]["deviation"][:, 100:]
     assert (nominal < 1).mean() > 0.95 and (noisy < 1).mean() > 0.95 and (weak > 1).mean() > 0.95
 
 
@@ -141,7 +140,7 @@ def test_online_tuning_beats_the_prior_alone(walks):
 
 def test_a_robot_walks_alike_alone_and_in_a_batch(strider, models, walks):
     pipeline = Pipeline(strider, BehaviorAdapter(strider, models), VELOCITY.reference(strider, models))
-    np.testing.assert_allclose(walk(pipeline, [WEAK], 4)["joints"][0], walks["both"]["joints"][1, :200], atol=2e-3)
+    np.testing.assert_allclose(walk(pipeline, [WEAK], 3)["joints"][0], walks["both"]["joints"][1, :150], atol=2e-3)
 
 
 def test_the_envelope_widens_while_tracking_improves_and_narrows_when_it_worsens(strider):

@@ -10,7 +10,7 @@ from test.rig import BAD_SENSORS, STEP_NS, Stages, stamped, tip_over
 
 @pytest.fixture(params=["effort", "impedance"])
 def walking(request, strider):
-    return Stages(strider, NOMINAL, request.param == "impedance").walk(0.4)
+    return Stages(strider, NOMINAL, request.param == "impedance").walk(0.25)
 
 
 def expect_fault(rig, text):

@@ -9,7 +9,7 @@ from biped_adapt.robot.rotations import matrix, multiply
 from biped_adapt.sim.scenario import Scenario
 from test.helpers import adapter_arguments, recorded_blocks
 
-COMMAND, ONSET = np.array([0.35, 0.0, 0.0]), 125
+COMMAND, ONSET = np.array([0.35, 0.0, 0.0]), 100
 WEAK = Scenario(motor_strength=0.8, reports_torque=True, orientation_filter="complementary")
 
 

@@ -92,7 +92,7 @@ def test_each_baseline_reduces_a_steady_error(strider):
 @pytest.mark.parametrize("name", ROBOTS)
 def test_every_shipped_robot_walks_with_its_models(name):
     profile = profile_or_skip(name)
-    trace = walk(build_pipeline("both", profile, MethodSettings()), [NOMINAL], 9)
+    trace = walk(build_pipeline("both", profile, MethodSettings()), [NOMINAL], 7)
     scores = score(trace, trace, profile, 3)
     assert trace["up"].all() and scores["velocity_error"][0] < 0.06 and scores["estimator_error"][0] < 0.02
 

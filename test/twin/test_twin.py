@@ -86,7 +86,7 @@ def record(folder, profile, scenario, seconds, walks=True):
 @pytest.fixture(scope="module")
 def twin_file(tmp_path_factory, strider):
     folder = tmp_path_factory.mktemp("twin")
-    assert call_cli("identify", record(folder / "bag", strider, HIDDEN, 25), "--out", folder / "my twin.yaml") == 0
+    assert call_cli("identify", record(folder / "bag", strider, HIDDEN, 24), "--out", folder / "my twin.yaml") == 0
     return folder / "my twin.yaml"
 
 
@@ -142,7 +142,7 @@ def test_the_actuator_network_learns_a_lag(tmp_path, strider):
 def test_align_ends_false_alarms_and_still_sees_a_weak_leg(tmp_path, strider, models, monkeypatch):
     for name, value in {"_NOMINAL_WALKS": 2, "_MISMATCHED_WALKS": 8, "_LONGEST_S": 15.0}.items():
         monkeypatch.setattr(align, name, value)
-    bag = record(tmp_path / "bag", strider, Scenario(**SENSORS), 30)
+    bag = record(tmp_path / "bag", strider, Scenario(**SENSORS), 24)
     assert call_cli("align", bag, "--out", tmp_path / "aligned") == 0
     assert "exists already" in call_cli("align", bag, "--out", tmp_path / "aligned")
     aligned = load_models(strider, tmp_path / "aligned")

@@ -26,7 +26,7 @@ class JointSigns:
         off = f"the steps are not {profile.period:g} s apart, as the policy needs"
         self._off_beat = Ailment("timing", off)
         self._off_pace = Ailment("timing", f"the joints move further or less far than their speeds say, as when {off}")
-        self._still, self._changing, self._loads, self._beat = Stillness(), Mean(0.3), Mean(0.5), Mean(0.5)
+        self._still, self._changing, self._loads, self._beat = Stillness(), Mean(0.3), Mean(0.2), Mean(0.5)
         self._speeds, self._agreement = Mean(0.08), Mean(0.7)
         self._last: tuple[Array, Array] | None = None
 

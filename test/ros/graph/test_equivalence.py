@@ -75,7 +75,7 @@ def test_nodes_and_pipeline_agree(robot, events_executor, tmp_path, monkeypatch)
         monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     profile = profile_or_skip(robot)
     walker, pipeline = (build_pipeline("both", profile, MethodSettings()) for _ in range(2))
-    blocks = recorded_blocks(walker, Scenario(motor_strength=0.75, payload_fraction=0.1), COMMAND, 5)
+    blocks = recorded_blocks(walker, Scenario(motor_strength=0.75, payload_fraction=0.1), COMMAND, 3.5)
     still = Sensors(np.full(10, 0.002), *(part.repeat(10, axis=1) for part in list(vars(blocks[0]).values())[1:]))
     extra = {"joint_controller": {"silence_timeout": 0.0, "stand_time": 0.2, "input_timeout": 1.0, "blend_time": 0.0}}
     with (

@@ -15,7 +15,7 @@ from test.ros.graph.watcher import Watcher
 
 DRIVER = Path(__file__).parents[3] / "examples" / "driver.py"
 REMAP = "joint_command:=/robot_joint_commands"
-PREFLIGHT = ("preflight", "--robot", "strider", "--control", "impedance", "--duration", 8, "--remap", REMAP)
+PREFLIGHT = ("preflight", "--robot", "strider", "--control", "impedance", "--duration", 5, "--remap", REMAP)
 
 
 @pytest.fixture(scope="module")

@@ -22,7 +22,7 @@ def test_a_foreign_robot_walks_when_told_to():
     up = [*CLI, "up", "--robot", "unitree_g1", "--driver", "external", "--adapt", "both", "--control", control]
     with running(up) as stack, Watcher("", lambda: None, also=[topics.GAIN_ADJUSTMENT]) as watcher:
         assert "no joint_states" in watcher.trigger("stand").message
-        assert watcher.set_parameters("joint_controller", silence_timeout=0, stand_time=1).successful
+        assert watcher.set_parameters("joint_controller", silence_timeout=0, stand_time=0.5).successful
         for node in ("policy", "behavior_encoder", "reference_optimizer"):
             watcher.wait_for_report(node, "waiting for walk")
         with foreign_driver(profile, control, "lockstep"):

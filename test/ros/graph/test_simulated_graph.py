@@ -29,7 +29,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def graph(folder, _loopback_only):
     params, kept = folder / "params.yaml", {"record": str(folder / "bag"), "state_file": str(folder / "state")}
-    params.write_text("/**/joint_controller:\n  ros__parameters:\n    stand_time: 1\n")
+    params.write_text("/**/joint_controller:\n  ros__parameters:\n    stand_time: 0.5\n")
     options = SimOptions(
         scenario="weak_motors", adapt="off", lockstep=True, publish_clock=True, params_file=str(params), **kept
     )

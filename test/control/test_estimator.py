@@ -1,0 +1,29 @@
+"""The estimator on a walking robot."""
+
+import numpy as np
+import pytest
+
+from biped_adapt.evaluation.metrics import score
+from biped_adapt.pipeline import Pipeline
+from biped_adapt.robot.profile import load_profile
+from biped_adapt.sim.scenario import NOMINAL, Scenario
+from test.helpers import edited_strider, walk
+
+
+def test_the_estimator_follows_the_true_velocity(strider):
+    biased = Scenario(accelerometer_bias_m_s2=(0.15, -0.1, 0.1), imu_tilt_deg=(2, 2))
+    trace = walk(Pipeline(strider), [NOMINAL, Scenario(left_leg_strength=0.7, ground_friction=0.4), biased], 9)
+    assert score(trace, trace, strider, 3)["estimator_error"].max() < 0.02
+
+
+@pytest.mark.parametrize("link", ["imu", "left_thigh"])
+def test_an_imu_may_be_turned_and_on_another_link(tmp_path, strider, link):
+    mount = '<link name="imu"/><joint name="m" type="fixed"><parent link="base_link"/><child link="imu"/>'
+    mount += '<origin xyz="0.05 0.1 0.25" rpy="3.14 0.3 1.57"/></joint></robot>'
+    (tmp_path / "imu.urdf").write_text(strider.description_path.read_text().replace("</robot>", mount))
+    keys = f"imu_link: {link}\nimu_rpy_deg: [20, 0, 90]\nimu_position_m: [0.03, 0, -0.05]"
+    path = edited_strider(tmp_path, "imu_link: base_link", keys)
+    path.write_text(path.read_text().replace(str(strider.description_path), "imu.urdf"))
+    trace = walk(Pipeline(load_profile(path)), [Scenario(sensors="clean")], 5)
+    assert trace["up"].all()
+    assert np.abs(trace["estimate"] - trace["velocity"])[0, 50:, :2].mean() < 0.015
