@@ -6,7 +6,7 @@ import launch_testing
 
 from biped_adapt.ros.messages import topics
 from test.launch.common import describe
-from test.ros.graph.watcher import Watcher
+from test.ros.graph.watcher import Watcher, kp_factors
 
 
 def generate_test_description():
@@ -19,7 +19,7 @@ class TestWalking(unittest.TestCase):
             watcher.wait_for_mode("walk")
             watcher.command = [0.4, 0.0, 0.0]
             self.assertAlmostEqual(watcher.let_pass(7)[0], 0.4, delta=0.03)
-            self.assertGreater(max(watcher.latest[topics.GAIN_ADJUSTMENT].position), 1.1)
+            self.assertGreater(kp_factors(watcher.latest[topics.GAIN_ADJUSTMENT]).max(), 1.1)
 
 
 @launch_testing.post_shutdown_test()

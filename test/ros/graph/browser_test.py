@@ -38,7 +38,7 @@ def test_the_page_shows_the_scene_and_drives_the_robot(tmp_path):
         def drive(speed):
             sending.check()
             page.locator("input.mantine-NumberInput-input").first.fill(str(speed))
-            watcher.wait(lambda: abs(watcher.latest[topics.POLICY_COMMAND].position[0] - speed) < 1e-6, "the command")
+            watcher.wait(lambda: abs(watcher.told().wanted[0, 0] - speed) < 1e-6, "the command")
 
         drive(0.4)
         scene = np.asarray(Image.open(BytesIO(page.screenshot(path=tmp_path / "view.png"))), int)[200:, :900, :3]
@@ -59,5 +59,5 @@ def test_the_page_shows_the_scene_and_drives_the_robot(tmp_path):
 
         drive(0.3)
         page.close()
-        watcher.wait(lambda: watcher.latest[topics.POLICY_COMMAND].position[0] == 0, "the command to end with the page")
+        watcher.wait(lambda: watcher.told().wanted[0, 0] == 0, "the command to end with the page")
         assert all(request.startswith((url, "data:", "blob:")) for request in requests)
