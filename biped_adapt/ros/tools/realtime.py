@@ -62,7 +62,8 @@ class _Rig:
         self.bridge, self.echo, self.executor = bridge, echo, make_executor()
         self.executor.add_node(bridge)
         self.watch: Callable[[], None] = lambda: None
-        self._commands, self.estop = bridge.advertise(topics.CMD_VEL), bridge.advertise(topics.ESTOP)
+        self._commands = bridge.advertise(topics.CMD_VEL)
+        self.estop = bridge.create_publisher(Bool, topics.ESTOP.name, topics.LATCHED)
         self._clients = {name: bridge.create_client(Trigger, name) for name in ("stop", "stand", "walk")}
         self._script, self._since = np.zeros((1, 4)), 0.0
         bridge.every(0.1, self._command)
