@@ -1,4 +1,4 @@
-"""RecentOutputs values of a signal, and summaries of them."""
+"""Recent values of a signal, and summaries of them."""
 
 import numpy as np
 

@@ -39,7 +39,8 @@ def _axis_errors(trial: _Trial) -> Array:
     profile, task = trial.profile, TASKS[trial.task]
     duration_s, settled_s = trials_of(task).pi_walk_s
     trace = rollout(pi_pipeline(profile, task, trial.gains), trial.episodes, duration_s)
-    error = trace.get(task.error[0], stride_average(trace["velocity"] - trace["wanted"], profile))
+    own = task.error[0]
+    error = trace[own] if own in trace else stride_average(trace["velocity"] - trace["wanted"], profile)
     error = error[:, round(settled_s / profile.period) : -profile.stride_steps]
     return np.where(trace["up"][:, -1:], np.sqrt(np.square(error).mean(axis=1)), np.nan)
 

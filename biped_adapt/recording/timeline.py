@@ -124,8 +124,9 @@ class Timeline:
         if not self.joint_names:
             offsets = [name.removeprefix("offset/") for name in message.name if name.startswith("offset/")]
             self.joint_names = message.name if len(message.effort) else offsets
+            self._gains = payloads.adjustment(self.joint_names)
         due = self.joint_names and self.now - self._gains_at >= _GAINS_EVERY_S
-        if due and (change := unpacked(message, payloads.adjustment(self.joint_names))) is not None:
+        if due and (change := unpacked(message, self._gains)) is not None:
             self._gains_at = self.now
             self._add("gains", np.append(np.exp([change.log_kp, change.log_kd]), change.offset))
 

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,13 @@ from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, RobotState
 from biped_adapt.tasks.interface import Say, Task
+
+
+def _correction(adapted: Sequence[float], wanted: Array) -> Array:
+    correction = np.array(adapted) - wanted
+    if not np.abs(correction).max() < 1.001:
+        raise BadMessage("cmd_vel_adapted is beyond what reference_optimizer can ask for")
+    return correction
 
 
 class Acting:
@@ -33,15 +41,10 @@ class Acting:
 
     def hear_adapted(self, stamp: int, adapted: Sequence[float]) -> None:
         """Keep the correction and not the sum, so that a new command never waits for the optimizer."""
-
-        def correction() -> Array:
-            if not np.abs(difference := np.array(adapted) - wanted).max() < 1.001:
-                raise BadMessage("cmd_vel_adapted is beyond what reference_optimizer can ask for")
-            return difference
-
-        for at, wanted in reversed(self._wanted):  # noqa: B007
+        for at, wanted in reversed(self._wanted):
             if at == stamp:
-                return self.corrections.put(stamp, correction)
+                self.corrections.put(stamp, partial(_correction, adapted, wanted))
+                break
 
     def step(self, stamp: int, state: RobotState) -> Acted | None:
         """Call it with every state. In a walk, it returns the joint targets and what the policy was told."""
