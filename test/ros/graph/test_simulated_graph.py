@@ -1,7 +1,5 @@
 """One walk of the whole graph with the bridge, in lockstep. The tests run in order and end it with a fault."""
 
-from itertools import islice
-
 import numpy as np
 import pytest
 from rcl_interfaces.srv import DescribeParameters, GetParameters
@@ -211,7 +209,11 @@ def test_a_dead_policy_is_damped_within_250_ms(graph, watcher):
 
 
 def test_the_killed_recorders_bag_replays_what_the_nodes_computed(folder, strider, models):
-    steps = list(islice(recorded_steps(Bag(folder / "bag"), strider), 350))
+    steps = []
+    for step in recorded_steps(Bag(folder / "bag"), strider):  # the walk starts later on a slower machine
+        steps.append(step)
+        if len(steps) > 200 and steps[-200].told is not None:
+            break
     rows = list(replay(steps, strider, models, ReplaySettings()))[-100:]
     assert np.mean([row.get("estimate_change", 0) for row in rows]) < 0.01  # the bag may lack the first samples
     ours, theirs = (np.median([row[key] for row in rows if key in row]) for key in ("deviation", "recorded_deviation"))
