@@ -27,7 +27,7 @@ $(VENV)/.run: setup.py
 	touch $@
 
 $(VENV)/.train: $(VENV)/.run
-	$(call install,train$(comma)cluster$(comma)dev)
+	$(call install,train$(comma)unitree$(comma)cluster$(comma)dev)
 	touch $@
 
 demo: setup

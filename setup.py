@@ -8,6 +8,8 @@ from setuptools import find_packages, setup
 NAME = "biped_adapt"
 NODES = (
     "mujoco_bridge",
+    "unitree_driver",
+    "unitree_sim",
     "state_estimator",
     "policy",
     "behavior_encoder",
@@ -61,6 +63,7 @@ setup(
     extras_require={
         # Third-party builds of ROS 2 Jazzy, for x86-64 Linux without a ROS installation.
         "ros": ["ros-rclpy[fastrtps]==7.1.6", *(f"ros-{name}==5.3.6" for name in MESSAGES)],
+        "unitree": ["cyclonedds>=0.10.2"],
         "train": ["torch==2.13.0", "onnx>=1.16", "rsl-rl-lib>=6.1,<7"],
         "cluster": ["dask[distributed]>=2024.8"],
         "dev": [

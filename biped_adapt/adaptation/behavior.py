@@ -17,6 +17,7 @@ from biped_adapt.robot.signals import AXES, Array, GainAdjustment, Memory, Polic
 _WARY_S = 60.0  # how long an unsteady spell is remembered
 _RELEASE_S = 1.0  # time constant in which a runaway loses its gain changes
 _LET_GO = 4.0  # times the usual slews, with which a blind adapter drops its adjustment
+_SPARED = 0.5  # the heat from which a motor gets no more than the policy's gains
 
 
 class BehaviorParameters(GuardParameters):
@@ -104,6 +105,9 @@ class BehaviorAdapter:
         rate -= (1 - authority) * self._wary * _underdamping(self.adjustment) / params.back_off_time
         rate[:, :-joints] -= runaway[:, None] * params.guarded * self.adjustment[:, :-joints] / _RELEASE_S
         goal = self.adjustment + rate * period if params.enabled else np.zeros_like(goal)
+        if (state.heat > 0).any():  # a higher gain means more current
+            ceiling = params.bounds(joints)[1][:-joints].reshape(2, joints) * ramp(state.heat, _SPARED, 0.0)[:, None]
+            goal[:, :-joints] = np.minimum(goal[:, :-joints], ceiling.reshape(len(ceiling), -1))
         self.adjustment = slew(self.adjustment, goal, params.slews(joints) * period)
         self.adjustment = slew(
             self.adjustment, 0.0, (_LET_GO - 1) * self.authority.vetoed[:, None] * self._slews * period

@@ -1,6 +1,8 @@
 """`biped-adapt up`"""
 
+import contextlib
 import math
+import signal
 import time
 from enum import Enum
 from pathlib import Path
@@ -10,7 +12,6 @@ import typer
 
 from biped_adapt.cli.common import (
     AnyRobot,
-    Control,
     ModelsFolder,
     ParamsFile,
     Record,
@@ -27,16 +28,33 @@ from biped_adapt.robot.errors import BipedAdaptError
 class Driver(str, Enum):
     SIM = "sim"
     EXTERNAL = "external"
+    UNITREE = "unitree"
+    UNITREE_SIM = "unitree-sim"
 
 
 def up(
     robot: AnyRobot = None,
     task: Task = "velocity",
-    driver: Annotated[Driver, typer.Option(help="The MuJoCo bridge, or a driver that you run.")] = Driver.SIM,
+    driver: Annotated[
+        Driver, typer.Option(help="The MuJoCo bridge, a driver that you run, or a Unitree, real or simulated.")
+    ] = Driver.SIM,
+    interface: Annotated[str | None, typer.Option(help="unitree: the network interface to the robot.")] = None,
+    domain: Annotated[int | None, typer.Option(help="The Unitree's DDS domain. [default: 0, or 1 simulated]")] = None,
+    motor_table: Annotated[
+        str | None, typer.Option(help="The Unitree's, by name or path. [default: what fits]")
+    ] = None,
+    gamepad: Annotated[
+        str | None, typer.Option(help="off, or a mapping's name or path. [default: unitree for a Unitree, else off]")
+    ] = None,
+    odom_frame: Annotated[str | None, typer.Option(help="The odometry's frame. [default: odom]")] = None,
+    base_frame: Annotated[str | None, typer.Option(help="The base's frame. [default: the profile's base_link]")] = None,
     adapt: Annotated[
         str | None, typer.Option(help="off, behavior, reference or both. [default: both for sim, else off]")
     ] = None,
-    control: Control = "effort",
+    control: Annotated[
+        str | None,
+        typer.Option(help="Who closes the PD loop: effort or impedance. [default: effort but for a Unitree]"),
+    ] = None,
     scenario: Annotated[str | None, typer.Option(help="sim: a shipped scenario's name, or a file.")] = None,
     sensors: Sensors = None,
     duration: Annotated[float | None, typer.Option(min=0, help="Stop after this many seconds.")] = None,
@@ -77,26 +95,30 @@ def up(
         "lockstep": lockstep or None, "publish_clock": publish_clock or None, "viewer": viewer or None,
         "remap": remap and ",".join(remap), "record": record and str(record), "view": view, "rviz": rviz,
         "sensors": sensor_set(sensors), "resume": resume, "state_file": state_file and str(state_file),
+        "driver": driver.value, "interface": interface, "domain": domain, "motor_table": motor_table,
+        "gamepad": gamepad, "odom_frame": odom_frame, "base_frame": base_frame,
     }  # fmt: skip
     values = {name: value for name, value in given.items() if value is not None}
-    schema = SimOptions if driver is Driver.SIM else RobotOptions
+    schema = SimOptions if driver in (Driver.SIM, Driver.UNITREE_SIM) else RobotOptions
     if misplaced := [name for name in values if name not in schema.model_fields]:
-        other = Driver.EXTERNAL if driver is Driver.SIM else Driver.SIM
+        real = Driver.UNITREE if misplaced[0] == "interface" else Driver.EXTERNAL
+        other = real if schema is SimOptions else Driver.SIM
         raise BipedAdaptError(f"--{misplaced[0].replace('_', '-')} is only for --driver {other.value}")
     options = parse(schema, values)
     check(options)
     console.print(
         f"starting in /{options.namespace.lstrip('/')}: adapt {options.adapt}, control {options.control}; Ctrl-C stops"
     )
-    graph = Supervisor(options)
-    try:
-        with graph:
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)  # a dropped ssh connection must not drop the robot
+    with contextlib.suppress(KeyboardInterrupt), (graph := Supervisor(options)):
+        with contextlib.suppress(KeyboardInterrupt):
             end = time.monotonic() + (math.inf if duration is None else duration)
             while time.monotonic() < end:
                 time.sleep(0.1)
                 for news in graph.poll():
                     console.print(news)
-    except KeyboardInterrupt:
-        console.print("stopped")
+        graph.wind_down()  # which a second Ctrl-C cuts short
+    console.print("stopped")
     if graph.missing:
         raise BipedAdaptError(f"{' and '.join(graph.missing)} ended before the rest")

@@ -1,9 +1,10 @@
-"""What one robot's operator wants: the latest cmd_vel, unless it is stale, contested or halted."""
+"""What one robot's operator wants: the sticks, or else the latest cmd_vel unless it is stale or contested."""
 
 from collections.abc import Callable
 
 import numpy as np
 
+from biped_adapt.control.gamepad import SILENT_S
 from biped_adapt.control.rival_commands import RivalCommands
 from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.parameters import Parameters, parameter
@@ -24,12 +25,20 @@ class CommandInput:
     def __init__(self, profile: Profile, warn: Callable[[str], None], senders: Callable[[], int]) -> None:
         self.params, self._profile, self._warn, self._senders = CommandParameters(), profile, warn, senders
         self._cmd_vel, self._age, self._now, self._rivals = _STILL, np.inf, 0.0, RivalCommands()
+        self._stick, self._stick_age = _STILL, np.inf
+
+    def hear_sticks(self, shares: Array) -> None:
+        """A full stick is the end of the profile's range."""
+        ends = np.where(shares > 0, self._profile.command_max, self._profile.command_min)
+        self._stick, self._stick_age = (np.abs(shares) * ends)[None], 0.0
 
     def hear(self, command: Array) -> None:
         if not np.isfinite(command).all():
             raise BadMessage("cmd_vel holds a non-finite value, and is ignored")
         if (command < self._profile.command_min).any() or (command > self._profile.command_max).any():
             self._warn("cmd_vel is beyond the profile's range, and is clamped")
+        if self._age > self.params.cmd_vel_timeout and self._stick_age > SILENT_S:
+            self._stick = _STILL  # someone takes over from a lost gamepad
         self._cmd_vel, self._age = command, 0.0
         self._rivals.hear(self._now, command)
 
@@ -37,6 +46,14 @@ class CommandInput:
         """The command, and why no correction is taken, or empty."""
         stale, cmd_vel, veto = self._age > self.params.cmd_vel_timeout, self._cmd_vel, ""
         self._age, self._now = self._age + self._profile.period, self._now + self._profile.period
+        self._stick_age += self._profile.period
+        if self._stick.any():
+            if self._stick_age <= SILENT_S:
+                return _STILL if halted else self._stick, HALTED * halted
+            if walking:  # whatever the operator was overriding must not come back by itself
+                self._warn("the gamepad went silent with a stick deflected; stepping in place")
+                return _STILL, HALTED * halted
+            self._stick = _STILL
         if walking and (slower := self._rivals.slower(self._now)) is not None and self._senders() > 1:
             cmd_vel, veto = slower, CONTESTED
             self._warn("two publishers send different cmd_vel; following the slower one")

@@ -44,9 +44,13 @@ class JointPD:
 
 
 def hold(profile: Profile, pose: Array, stiffness: float = 1.0) -> MotorCommand:
-    """Hold one robot at a (J,) pose with a share of its stiffness. With none, this only damps."""
-    zeros = np.zeros((1, len(pose)))
-    return MotorCommand(pose[None], zeros, zeros, zeros + stiffness * profile.kp, zeros + profile.passive_kd)
+    """Hold one robot at a (J,) pose with a share of its standing stiffness. With none, this only damps."""
+    zeros, kd = np.zeros((1, len(pose))), profile.passive_kd + stiffness * (profile.stand_kd - profile.passive_kd)
+    return MotorCommand(pose[None], zeros, zeros, zeros + stiffness * profile.stand_kp, zeros + kd)
+
+
+def between(start: MotorCommand, end: MotorCommand, share: float) -> MotorCommand:
+    return MotorCommand(*(a + share * (b - a) for a, b in zip(vars(start).values(), vars(end).values(), strict=True)))
 
 
 def damping(profile: Profile) -> MotorCommand:

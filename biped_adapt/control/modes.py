@@ -1,17 +1,17 @@
 """The modes of one robot, and what its motors are told in each. Times are sensor stamps in seconds."""
 
 import math
-from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
 
 from biped_adapt.control.health import DOWN, LOST_IMU, Ailment
-from biped_adapt.control.joint_pd import damping, hold
+from biped_adapt.control.joint_pd import between, damping, hold
 from biped_adapt.control.safety import MAX_TILT_RAD
 from biped_adapt.control.sampling import LEAP_S
 from biped_adapt.control.stall import Stall
+from biped_adapt.control.wind_down import WindDown
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import Profile
@@ -39,6 +39,7 @@ class Cause(str, Enum):
     TILT = "tilt"
     SENSOR = "sensor"  # its values, its clock, or a driver that has long been silent
     INPUT = "input"  # that has stopped coming, as when its node ends
+    DRIVER = "driver"  # it reports a motor's error, or will not pass commands on
     SHUTDOWN = "shutdown"
 
 
@@ -53,7 +54,9 @@ class Refused(BipedAdaptError):
 
 class ModeParameters(Parameters):
     stand_time: float = parameter(2.0, "Duration of the ramp to the default pose", "s", 0.2, 30.0)
-    blend_time: float = parameter(0.2, "Time over which the policy's first targets and torques fade in", "s", 0.0, 1.0)
+    blend_time: float = parameter(
+        0.2, "Time over which the policy's first targets, gains and torques fade in", "s", 0.0, 1.0
+    )
     input_timeout: float = parameter(
         0.07,
         "How long sensors may be invalid before a fault, and an input overdue before it counts as stalled",
@@ -82,6 +85,9 @@ class Modes:
         """Why the last joint sample was unusable, or empty."""
         self.ailment: Ailment | None = None
         """What is wrong with the sensors. It refuses a start, and ends a walk only if the policy cannot go on."""
+        self.objection: Ailment | None = None
+        """The driver's. It refuses a start, and if it is fatal ends a stand or a walk."""
+        self.ending: WindDown | None = None
         self.stall = ""
         """The input that is being waited for, or empty."""
         self._stalls, self._leap = (Stall(), Stall(), Stall()), math.inf
@@ -119,12 +125,19 @@ class Modes:
 
         if self.damping:
             return self._damping
+        if self.ending is None:
+            return self._command(elapsed)
+        motors = self.ending.step(self.now, self._command(elapsed))
+        if self.ending.holding:
+            self.mode, self.halted = Mode.PASSIVE if motors is None else Mode.STAND, False
+        return motors or self._damping
+
+    def _command(self, elapsed: float) -> MotorCommand:
         if self.mode is Mode.WALK and self._walking is not None:
             if self._blend == 1:
                 return self._walking
             self._blend = min(1.0, self._blend + elapsed / max(self.params.blend_time, 1e-9))
-            start = self._profile.default_pose
-            return replace(self._walking, position=start + self._blend * (self._walking.position - start))
+            return between(hold(self._profile, self._profile.default_pose), self._walking, self._blend)
         self._ramp = min(1.0, self._ramp + elapsed / self.params.stand_time)
         blend = self._ramp**2 * (3 - 2 * self._ramp)
         pose = self._ramp_from + blend * (self._profile.default_pose - self._ramp_from)
@@ -151,14 +164,17 @@ class Modes:
 
     def fault(self, cause: Cause, text: str) -> None:
         """Damp and latch. A passive robot has nothing to lose, and a faulted one keeps its first cause."""
-        if not self.damping:
+        if self.ending and not self.damping and (self.ending.holding or cause is Cause.SHUTDOWN):
+            self.mode, self.halted = Mode.PASSIVE, False  # it was on its way down
+        elif not self.damping:
             self.mode, self.latched = Mode.FAULT, Fault(cause, text)
 
     def stand(self) -> None:
         self._require("stand", Mode.PASSIVE)
         unwell = self.ailment.text if self.ailment and self.ailment.sensor != DOWN else ""  # it may start folded
         tilted = fault.text if (fault := self._tilted()) else ""
-        if reason := self.sensor_problem or unwell or self._missing() or tilted:
+        objection = self.objection.text if self.objection else ""
+        if reason := self.sensor_problem or objection or unwell or self._missing() or tilted:
             raise Refused(f"cannot stand: {reason}")
         self._stalls = Stall(), Stall(), Stall()
         self.mode, self._ramp, self._ramp_from, self._unusable = Mode.STAND, 0.0, self._position, 0.0
@@ -168,8 +184,8 @@ class Modes:
         if self._ramp < 1:
             raise Refused("cannot walk: the ramp to the default pose is not done")
         if self.mode is Mode.STAND:
-            if self.ailment:
-                raise Refused(f"cannot walk: {self.ailment.text}")
+            if ailment := self.objection or self.ailment:
+                raise Refused(f"cannot walk: {ailment.text}")
             self.mode, self._walking, self._targets_due = Mode.WALK, None, self.now + _FIRST_TARGETS_S
             self._blend = 0.0
         self.halted = False
@@ -178,6 +194,11 @@ class Modes:
         self._require("halt", Mode.WALK)
         self.halted = True
 
+    def wind_down(self) -> None:
+        """For good: nothing starts the robot again."""
+        self.ending = self.ending or WindDown(self._profile, self.now, self.mode is Mode.WALK)
+        self.halted |= self.mode is Mode.WALK
+
     def stop(self) -> None:
         """Missing sensors or a tilt are no fault in `passive`; they make it refuse `stand`."""
         if self._estop:
@@ -185,6 +206,8 @@ class Modes:
         self.mode, self.halted, self.latched = Mode.PASSIVE, False, None
 
     def _require(self, request: str, *modes: Mode) -> None:
+        if self.ending:
+            raise Refused(f"cannot {request}: the stack is shutting down")
         if self.latched:
             raise Refused(f"cannot {request} in a fault ({self.latched.text}); hold the robot and call stop")
         if self.mode not in modes:
@@ -221,6 +244,8 @@ class Modes:
 
     def _ailing(self) -> Fault | None:
         """Standing needs no sensor but the joints', and ends only if the IMU is lost altogether."""
+        if self.objection and self.objection.fatal:
+            return Fault(Cause.DRIVER, self.objection.text)
         if self.ailment == LOST_IMU:
             return Fault(Cause.INPUT, LOST_IMU.text)
         fatal = self.ailment and self.ailment.fatal and self.mode is Mode.WALK

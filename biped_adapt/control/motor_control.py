@@ -67,6 +67,13 @@ class MotorControl:
             self.modes.see_estop(pressed)
         self._estop_heard |= not relayed
 
+    def see_damp(self, held: bool) -> None:
+        """The gamepad's. Letting go of it does what `stop` does to a fault, since a pad has no other way to."""
+        if held:
+            self.modes.fault(Cause.ESTOP, "damped from the gamepad")
+        elif self.modes.latched:
+            self.modes.stop()
+
     def see_silence(self, seconds: float) -> MotorCommand | None:
         """Wall time since the last sample. Returns a last word for a driver that would hold its last command."""
         if not 0 < self.params.silence_timeout < seconds:

@@ -1,9 +1,11 @@
 """Lays out what the stack knows around the robot.
 
 The scene's frame has the axes of `odom` and follows the robot, so that a viewer without TF keeps it in sight.
-Its panels stand in an upright plane through the robot, which faces `AZIMUTH`, and grow with the robot's legs.
+Its panels stand in an upright plane through the robot, which faces `AZIMUTH`. They have one size, so that one camera
+suits every robot.
 """
 
+import textwrap
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,12 +15,14 @@ import numpy as np
 from biped_adapt.display.shapes import Color, Kind, Shape, label, through
 from biped_adapt.display.skeleton import Skeleton
 from biped_adapt.robot import rotations
+from biped_adapt.robot.payloads import Temperatures
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
 
 FRAME = "biped_view"
 AZIMUTH = -0.8  # rad from x toward y
-WHITE, GRAY, DIM = (0.95, 0.95, 0.95, 1.0), (0.62, 0.65, 0.7, 1.0), (0.3, 0.32, 0.34, 1.0)
+UNIT_M = 1.35  # of the panels' coordinates, which reach from -1.4 to 1.4 and from 0 to 1.8
+WHITE, GRAY, DIM = (0.95, 0.95, 0.95, 1.0), (0.7, 0.73, 0.78, 1.0), (0.3, 0.32, 0.34, 1.0)
 GREEN, AMBER, RED = (0.3, 0.8, 0.45, 1.0), (1.0, 0.7, 0.15, 1.0), (0.95, 0.2, 0.15, 1.0)
 BLUE, VIOLET = (0.3, 0.65, 1.0, 1.0), (0.8, 0.5, 1.0, 1.0)
 ARROWS = {"wanted": WHITE, "adapted": AMBER, "estimated": BLUE}
@@ -34,6 +38,8 @@ class Readings:
 
     mode: str = "unknown"
     trouble: str = ""
+    warning: str = ""  # the driver's
+    temperatures: Temperatures | None = None
     guards: dict[str, str] = field(default_factory=dict)
     base: tuple[Array, Array] | None = None  # position in odom, and orientation
     joints: Array | None = None
@@ -59,14 +65,10 @@ def _mix(low: Color, high: Color, shares: Array) -> Array:
     return np.array(low) + shares[:, None] * np.subtract(high, low)
 
 
-def panel_unit(skeleton: Skeleton) -> float:
-    return max(skeleton.height, 0.45) / 0.6
-
-
 class Scene:
     def __init__(self, profile: Profile) -> None:
         self.skeleton, self._names = Skeleton(profile), profile.joint_names
-        self._unit = panel_unit(self.skeleton)
+        self._robot_unit = max(self.skeleton.height, 0.45) / 0.6
         self.center = np.zeros(3)
         """The frame's origin in odom."""
         self._path: deque[Array] = deque(maxlen=_PATH)
@@ -99,10 +101,10 @@ class Scene:
 
     def _at(self, x: Array | float, z: Array | float) -> Array:
         """Points of the upright plane that the panels are in."""
-        return self._unit * np.stack(np.broadcast_arrays(-np.sin(AZIMUTH) * x, np.cos(AZIMUTH) * x, z), axis=-1)
+        return UNIT_M * np.stack(np.broadcast_arrays(-np.sin(AZIMUTH) * x, np.cos(AZIMUTH) * x, z), axis=-1)
 
     def _text(self, group: str, text: str, x: float, z: float, color: Color = GRAY, size: float = 1.0) -> Shape:
-        return label(group, text, self._at(x, z), size * _LETTER * self._unit, color)
+        return label(group, text, self._at(x, z), size * _LETTER * UNIT_M, color)
 
     def _ground(self, readings: Readings) -> Iterator[Shape]:
         ticks, (x, y) = np.arange(-3, 3.1, 0.5), self.center[:2] % 0.5
@@ -121,16 +123,16 @@ class Scene:
             yield Shape("robot", Kind.BOX, tuple(edges), (*GRAY[:3], 0.45), center, box_turn)
         joints = origin + pose.joints[:, :3] @ turn
         bones = np.stack([np.vstack([centers[:1], joints])[self.skeleton.parents], joints], axis=1)
-        yield through("robot", Kind.LINES, bones.reshape(-1, 3), 0.015 * self._unit, GRAY)
+        yield through("robot", Kind.LINES, bones.reshape(-1, 3), 0.015 * self._robot_unit, GRAY)
         heat = np.zeros(len(joints))
         if readings.latent is not None and readings.joint_deviation is not None:
             power, deviation = readings.joint_deviation**2 + 1e-12, float(np.linalg.norm(readings.latent))
             heat = power / power.max() * np.clip(deviation - 0.8, 0, 1)
             if deviation > 1:
                 worst = f"most: {self._names[power.argmax()]}, {power.max() / power.sum():.0%}"
-                yield self._text("joints", worst, -1.15, 1.22, _alarm(deviation), 0.8)
+                yield self._text("joints", worst, -0.92, 1.36, _alarm(deviation), 0.8)
         colors = np.where(heat[:, None] < 0.5, _mix(GREEN, AMBER, 2 * heat), _mix(AMBER, RED, 2 * heat - 1))
-        yield through("joints", Kind.BALLS, joints, 0.065 * self._unit, WHITE, colors)
+        yield through("joints", Kind.BALLS, joints, 0.05 * self._robot_unit, WHITE, colors)
 
     def _arrows(self, readings: Readings) -> Iterator[Shape]:
         """A straight arrow is the way of one second, and an arc the turn."""
@@ -141,7 +143,7 @@ class Scene:
             if name not in readings.velocities:
                 continue
             vx, vy, turn = readings.velocities[name]
-            yield self._text("velocity", f"{name} {vx:+.2f} {vy:+.2f} {turn:+.2f}", 1.15, 1.5 - 0.09 * row, color)
+            yield self._text("velocity", f"{name} {vx:+.2f} {vy:+.2f} {turn:+.2f}", 0.92, 1.74 - 0.075 * row, color)
             start = (readings.base[0] - self.center) * [1, 1, 0] + [0, 0, 0.02 + 0.04 * row]
             way = complex(vx, vy) * np.exp(1j * yaw)
             if abs(way) > 0.01:
@@ -154,7 +156,7 @@ class Scene:
         if readings.follower is None:
             return
         name, goal, place = readings.follower
-        yield self._text(name, f"{name} error {1e3 * np.linalg.norm(place - goal):.0f} mm", 0, 1.31, VIOLET)
+        yield self._text(name, f"{name} error {1e3 * np.linalg.norm(place - goal):.0f} mm", 0, 1.49, VIOLET)
         for point, size, color in ((goal, 0.05, (*WHITE[:3], 0.4)), (place, 0.03, VIOLET)):
             yield Shape(name, Kind.BALL, (size,) * 3, color, point - self.center)
         trail = np.array(self._follower_trail)
@@ -164,18 +166,20 @@ class Scene:
 
     def _state(self, readings: Readings) -> Iterator[Shape]:
         color = {"walk": GREEN, "fault": RED}.get(readings.mode, WHITE)
-        yield self._text("state", f"mode: {readings.mode}", 0, 1.6, color, 1.4)
+        yield self._text("state", f"mode: {readings.mode}", 0, 1.74, color, 1.4)
         for row, (adapter, guard) in enumerate(readings.guards.items()):
             color = {"adapting": GREEN, "observing": GRAY, "waiting": GRAY, "not running": RED}.get(guard, AMBER)
-            yield self._text("state", f"{adapter}: {guard}", 0, 1.49 - 0.09 * row, color)
-        if readings.trouble:
-            yield self._text("state", readings.trouble, 0, 1.72, RED)
+            yield self._text("state", f"{adapter}: {guard}", 0, 1.645 - 0.075 * row, color)
+        notes = ((readings.trouble, RED), (readings.warning, AMBER))
+        lines = [(line, color) for text, color in notes for line in textwrap.wrap(text, 32, max_lines=4)]
+        for row, (line, color) in enumerate(lines):
+            yield self._text("state", line, 0, 1.41 - 0.06 * row, color, 0.8)
 
     def _gauge(self, readings: Readings) -> Iterator[Shape]:
-        left, width, z = -1.55, 0.8, 1.4
+        left, width, z = -1.3, 0.76, 1.56
         mark = left + width * float(_squeeze(1.0))
         frame = self._at(np.array([left, left + width, mark, mark]), z + np.array([-0.04, -0.04, -0.06, 0.06]))
-        yield through("gauge", Kind.LINES, frame, 0.008 * self._unit, WHITE)
+        yield through("gauge", Kind.LINES, frame, 0.008 * UNIT_M, WHITE)
         yield self._text("gauge", "1.0", mark, z - 0.1, WHITE, 0.7)
         if readings.latent is None:
             yield self._text("gauge", "deviation: none yet", left + width / 2, z + 0.12)
@@ -184,35 +188,39 @@ class Scene:
         yield self._text("gauge", f"deviation {deviation:.2f}", left + width / 2, z + 0.12, _alarm(deviation), 1.2)
         length = max(width * float(_squeeze(deviation)), 0.005)
         bar = self._at(np.array([left, left + length]), z)
-        yield through("gauge", Kind.LINES, bar, 0.035 * self._unit, _alarm(deviation))
+        yield through("gauge", Kind.LINES, bar, 0.035 * UNIT_M, _alarm(deviation))
 
     def _latent(self, readings: Readings) -> Iterator[Shape]:
-        center, radius = self._at(-1.15, 0.62), 0.5 * self._unit
+        center, radius = self._at(-0.92, 0.8), 0.45 * UNIT_M
 
         def placed(points: Array) -> Array:
             distance = np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-9)
             return center + points[:, [0, 2, 1]] * radius * _squeeze(distance) / distance
 
-        yield self._text("latent", "latent space", -1.15, 0.1)
+        yield self._text("latent", "latent space", -0.92, 0.33)
         yield Shape("latent", Kind.BALL, (2 * radius * float(_squeeze(1.0)),) * 3, (*GREEN[:3], 0.15), center)
         if readings.nominal is not None:
-            yield through("latent", Kind.BALLS, placed(readings.nominal), 0.012 * self._unit, GREEN)
+            yield through("latent", Kind.BALLS, placed(readings.nominal), 0.012 * UNIT_M, GREEN)
         if self._trail:
             trail, color = placed(np.array(self._trail)), _alarm(float(np.linalg.norm(self._trail[-1])))
-            yield Shape("latent", Kind.BALL, (0.05 * self._unit,) * 3, color, trail[-1])
+            yield Shape("latent", Kind.BALL, (0.05 * UNIT_M,) * 3, color, trail[-1])
             if len(trail) > 1:
                 fading = _mix(DIM, WHITE, np.linspace(0, 1, len(trail)))
-                yield through("latent", Kind.CURVE, trail, 0.008 * self._unit, WHITE, fading)
+                yield through("latent", Kind.CURVE, trail, 0.008 * UNIT_M, WHITE, fading)
 
     def _gains(self, readings: Readings) -> Iterator[Shape]:
-        """Three bars for each joint. A full one is a factor of 1.6, or 0.15 rad."""
-        rows, x = np.linspace(1.05, 0.12, len(self._names)), 1.3
-        bar = 0.2 * 0.93 / len(rows)
+        """Three bars for each joint, and its temperature. A full bar is a factor of 1.6, or 0.15 rad."""
+        rows, x = np.linspace(1.38, -0.03, len(self._names)), 1.04
+        bar, size = min(0.25 * 1.41 / len(rows), 0.02), min(1.0, 24 / len(rows))
         for name, z in zip(self._names, rows, strict=True):
-            yield self._text("gains", name.removesuffix("_joint"), 0.88, z, GRAY, min(0.75, 12 / len(rows)))
-        yield through("gains", Kind.LINES, self._at(x, np.array([0.07, 1.1])), 0.004 * self._unit, GRAY)
+            yield self._text("gains", name.removesuffix("_joint"), 0.66, z, GRAY, size)
+        if (motors := readings.temperatures) is not None:
+            for degrees, heat, z in zip(motors.degrees[0], motors.heat[0], rows, strict=True):
+                color = GRAY if heat <= 0 else AMBER if heat < 0.5 else RED
+                yield self._text("temperatures", f"{degrees:.0f} C", 1.31, z, color, size)
+        yield through("gains", Kind.LINES, self._at(x, np.array([-0.06, 1.41])), 0.004 * UNIT_M, GRAY)
         if readings.adjustment is None:
-            yield self._text("gains", "gain changes: none", 1.15, 1.17, GRAY, 0.8)
+            yield self._text("gains", "gain changes: none", 0.92, 1.47, GRAY, 0.85)
             return
         kp, kd, offset = readings.adjustment
         for index, (text, lengths, color) in enumerate(
@@ -222,6 +230,6 @@ class Scene:
                 (f"{offset[np.abs(offset).argmax()]:+.3f} rad", offset / 0.15, VIOLET),
             ]
         ):
-            yield self._text("gains", text, 0.83 + 0.33 * index, 1.17, color, 0.8)
-            ends = self._at(np.c_[np.full(len(rows), x), x + 0.3 * lengths + 0.002], rows[:, None] + (1 - index) * bar)
-            yield through("gains", Kind.LINES, ends.reshape(-1, 3), bar * self._unit, color)
+            yield self._text("gains", text, 0.62 + 0.29 * index, 1.47, color, 0.85)
+            ends = self._at(np.c_[np.full(len(rows), x), x + 0.19 * lengths + 0.002], rows[:, None] + (1 - index) * bar)
+            yield through("gains", Kind.LINES, ends.reshape(-1, 3), bar * UNIT_M, color)

@@ -12,7 +12,7 @@ import viser
 import websockets.asyncio.server
 from viser import uplot
 
-from biped_adapt.display.scene import ARROWS, AZIMUTH, Readings
+from biped_adapt.display.scene import ARROWS, AZIMUTH, UNIT_M, Readings
 from biped_adapt.display.web_scene import WebScene
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
@@ -43,12 +43,12 @@ def _series(name: str, color: tuple[float, ...]) -> uplot.Series:
 
 
 class WebPage:
-    def __init__(self, profile: Profile, port: int, unit: float) -> None:
+    def __init__(self, profile: Profile, port: int) -> None:
         self._server = server = _serve(port)
         self.url = f"http://{_HOST}:{server.get_port()}"
         self.scene, gui = WebScene(server), server.gui
         camera, eye = server.initial_camera, np.array([3.9 * np.cos(AZIMUTH), 3.9 * np.sin(AZIMUTH), 1.4])
-        camera.position, camera.look_at, camera.fov = tuple(unit * eye), (0, 0, 0.75 * unit), 0.68
+        camera.position, camera.look_at, camera.fov = tuple(UNIT_M * eye), (0, 0, 0.8 * UNIT_M), 0.68
         self.requests: queue.SimpleQueue[tuple[str, bool]] = queue.SimpleQueue()
         """The adapters that a user has switched, and to what."""
         self._switches: dict[str, Any] = {

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -74,5 +74,8 @@ def rollout(
         for row in np.flatnonzero(down).tolist():  # a robot that thrashes on the ground would slow the batch
             plant.reset(row)
             sensors.restart(row)
-        truth = plant.step(step.motors, samples)
+        motors = step.motors
+        if down.any():  # a policy that feeds on its last action can run away for good after a fall
+            motors = replace(motors, position=np.where(down[:, None], profile.default_pose, motors.position))
+        truth = plant.step(motors, samples)
     return {name: np.stack(values, axis=1) for name, values in log.items()}

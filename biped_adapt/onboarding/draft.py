@@ -36,6 +36,8 @@ class Draft:
     policy: dict[str, Any]
     command: dict[str, Any] = field(default_factory=lambda: {"min": TODO, "max": TODO})
     robot: dict[str, Any] = field(default_factory=dict)
+    slots: dict[str, int] = field(default_factory=dict)
+    """Of each joint's motor, if the export is for a robot's SDK."""
     hints: dict[str, str] = field(default_factory=dict)
     """By key without list indices: where to look for an answer, or where a value came from."""
 
@@ -63,6 +65,8 @@ class Draft:
         ]
         if key not in valid:
             raise BipedAdaptError(f"--set: {unknown('key', key, valid)}")
+        if key == "imu_link" and self.robot[key] not in (TODO, value):  # its position was in the other link
+            self.robot.pop("imu_position_m", None)
         if above not in _ROWS:
             places[above][name] = value
             return

@@ -3,12 +3,15 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from biped_adapt.drivers.unitree.table import fitting_table
 from biped_adapt.onboarding import trainers
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.survey import Survey, survey
+from biped_adapt.onboarding.unitree import add_standing_gains, find_states, place_imu, stiffen_held_joints
 from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
 from biped_adapt.robot.feet import find_feet
 from biped_adapt.robot.onnx_model import open_session
@@ -22,6 +25,7 @@ AS_DESCRIBED = "description"
 class Export:
     policy: Path
     settings: Path | None
+    states: Path | None  # unitree_rl_lab's config.yaml
 
     @classmethod
     def of(cls, files: Sequence[Path]) -> "Export":
@@ -30,9 +34,14 @@ class Export:
         for path in files:
             if not path.is_file():
                 raise FileError(path, "no such file")
-            if (kind := _KINDS.get(path.suffix.lower())) is None or kind in found:
+            kind = _KINDS.get(path.suffix.lower())
+            if kind == "settings" and "FSM" in read_mapping(path, python_tags=True)[0]:
+                kind = "states"
+            if kind is None or kind in found:
                 raise FileError(path, "expected one .onnx or .pt policy, and at most one .yaml file about it")
             found[kind] = path
+        if "states" in found and "settings" not in found:
+            raise FileError(found["states"], "says nothing of the policy; name its deploy.yaml too")
         if "policy" not in found:
             folder = found["settings"].absolute().parent
             beside = [
@@ -41,14 +50,14 @@ class Export:
             if not beside:
                 raise FileError(found["settings"], "has no policy.onnx beside it; name the policy's file too")
             found["policy"] = beside[0]
-        return cls(found["policy"], found.get("settings"))
+        return cls(found["policy"], found.get("settings"), found.get("states"))
 
     @property
     def is_torchscript(self) -> bool:
         return self.policy.suffix.lower() != ".onnx"
 
 
-def _motor_names(given: str | None, robot: Survey, needed: int) -> list[str]:
+def _given_names(given: str | None, robot: Survey, needed: int) -> list[str]:
     if given is None:
         raise BipedAdaptError(
             f"the export has no joint names. Give them with --joints, with commas between, in the order of the motors; "
@@ -60,6 +69,15 @@ def _motor_names(given: str | None, robot: Survey, needed: int) -> list[str]:
     return names
 
 
+def _motor_names(given: str | None, robot: Survey, slots: list[int], of_sdk: bool) -> dict[int, str]:
+    if given is None and of_sdk and (table := fitting_table(robot.parents)):
+        known = {motor.slot: motor.name for motor in table.motors if motor.name in robot.joints}
+        if known.keys() >= set(slots):
+            return known
+    names = _given_names(given, robot, len(slots))
+    return dict(enumerate(names) if len(names) > max(slots) else zip(sorted(slots), names, strict=False))
+
+
 def read_export(export: Export, onnx: Path, robot: Survey, joints: str | None) -> Draft:
     session = open_session(onnx)
     inputs, actions = session.get_inputs()[0].shape[-1], session.get_outputs()[0].shape[-1]
@@ -68,10 +86,19 @@ def read_export(export: Export, onnx: Path, robot: Survey, joints: str | None) -
     try:
         if "articulations" in keys:
             return trainers.isaac_lab(keys)
-        if "joint_ids_map" in keys:
-            return trainers.unitree_rl_lab(keys, lambda count: _motor_names(joints, robot, count))
-        if "kps" in keys:
-            return trainers.unitree_rl_gym(keys, lambda count: _motor_names(joints, robot, count))
+        if "joint_ids_map" in keys or "kps" in keys:
+            trainer = trainers.unitree_rl_lab if "joint_ids_map" in keys else trainers.unitree_rl_gym
+            draft = trainer(keys, partial(_motor_names, joints, robot))
+            if (
+                export.settings
+                and "joint_ids_map" in keys
+                and (states := export.states or find_states(export.settings))
+            ):
+                add_standing_gains(draft, read_mapping(states)[0]["FSM"])
+            table = fitting_table(robot.parents) if draft.slots else None
+            place_imu(draft, robot, table, keys.get("imu_type"))
+            stiffen_held_joints(draft, table)
+            return draft
         if export.settings:
             raise BipedAdaptError(
                 "neither an IO descriptor of Isaac Lab, nor a file of unitree_rl_lab or unitree_rl_gym"
@@ -83,7 +110,7 @@ def read_export(export: Export, onnx: Path, robot: Survey, joints: str | None) -
     except (BipedAdaptError, TypeError, ValueError, IndexError, AttributeError) as error:
         odd = "" if isinstance(error, BipedAdaptError) else "a value is not as its trainer writes it: "
         raise FileError(export.settings or onnx, f"{odd}{error}") from None
-    names = [TODO] * len(robot.joints) if joints is None else _motor_names(joints, robot, 1)
+    names = [TODO] * len(robot.joints) if joints is None else _given_names(joints, robot, 1)
     draft = trainers.template(inputs, actions, names)
     if joints is None:
         draft.hints["joints.name"] = f"in the policy's order, from {', '.join(robot.joints)}"
@@ -110,8 +137,11 @@ def _add_robot(draft: Draft, robot: Survey) -> None:
         draft.joints += [{"name": name, "default_rad": TODO, "kp": TODO, "kd": TODO} for name in rest]
         draft.hints["joints.default_rad"] = "how to hold the joints that the policy lacks; or list them in fixed_joints"
     for row in draft.joints:
-        row |= {"passive_kd": TODO, "torque_limit_nm": robot.torque_limits.get(row["name"], TODO)}
-    draft.hints["imu_link"] = f"often {robot.base_link}; it must be where the driver's imu is measured"
+        row |= {
+            "passive_kd": row.get("passive_kd", TODO),
+            "torque_limit_nm": robot.torque_limits.get(row["name"], TODO),
+        }
+    draft.hints.setdefault("imu_link", f"often {robot.base_link}; it must be where the driver's imu is measured")
     if "joints.torque_limit_nm" in draft.questions():
         draft.hints["joints.torque_limit_nm"] = "the description has none; see the trainer's actuator settings"
     if any(row["kp"] == TODO for row in draft.joints[: len(named)]):
@@ -131,10 +161,14 @@ def draft_profile(
     """`onnx` is the export's policy, or its conversion."""
     robot = survey(description)
     draft = read_export(export, onnx, robot, joints)
-    draft.robot = {"description": _written(description, out), "base_link": robot.base_link, "imu_link": TODO}
+    draft.robot = {
+        "description": _written(description, out),
+        "base_link": robot.base_link,
+        "imu_link": TODO,
+    } | draft.robot
     draft.policy["file"] = _written(onnx, out)
     for answer in answers:
-        if answer.startswith("fixed_joints="):
+        if answer.startswith(("fixed_joints=", "imu_link=")):
             draft.answer(answer)
     _add_robot(draft, robot)
     for answer in answers:

@@ -14,7 +14,15 @@ from biped_adapt.robot.urdf import is_urdf, read_urdf
 class Survey:
     base_link: str
     joints: list[str]  # in the order of the file
+    parents: dict[str, str | None]  # the joint above each
+    links: list[str]
     torque_limits: dict[str, float]  # of the joints that have one
+
+
+def _joint_above(model: mujoco.MjModel, joint: int) -> str | None:
+    dof = model.dof_parentid[model.jnt_dofadr[joint]]
+    hinged = dof >= 0 and model.jnt_type[model.dof_jntid[dof]] == mujoco.mjtJoint.mjJNT_HINGE
+    return model.joint(model.dof_jntid[dof]).name if hinged else None
 
 
 def survey(description: Path) -> Survey:
@@ -37,4 +45,6 @@ def survey(description: Path) -> Survey:
         written = [joint.get("name") for joint in read_urdf(description).findall("joint")]
         names.sort(key=written.index)
     base = model.body(model.body_rootid[model.jnt_bodyid[hinges[0]]]).name
-    return Survey(base, names, {name: float(limit) for name, limit in limits.items()})
+    parents = {model.joint(joint).name: _joint_above(model, joint) for joint in hinges}
+    links = [model.body(body).name for body in range(1, model.nbody)]
+    return Survey(base, names, parents, links, {name: float(limit) for name, limit in limits.items()})

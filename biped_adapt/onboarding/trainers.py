@@ -9,8 +9,8 @@ from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.userfile import TODO
 
 Keys = Mapping[str, Any]
-MotorNames = Callable[[int], list[str]]
-"""The names of the robot's motors in the order of its SDK, of which a format needs at least that many."""
+MotorNames = Callable[[list[int], bool], dict[int, str]]
+"""The names of the motors in these slots, and of others that are known. The flag says that the slots are the SDK's."""
 
 
 def mjlab(metadata: Keys, actions: int) -> Draft:
@@ -80,11 +80,13 @@ def unitree_rl_lab(deploy: Keys, motor_names: MotorNames) -> Draft:
     """The policy's joint i is the motor `joint_ids_map[i]`. Gains are by motor, and the rest by the policy's joint."""
     motors = [int(index) for index in deploy["joint_ids_map"]]
     by_motor = len(deploy["stiffness"]) > max(motors)  # some robots' files leave out the motors that they lack
-    sdk = motor_names(len(deploy["stiffness"]))
+    sdk = motor_names(motors, True)
     places = motors if by_motor else [sorted(motors).index(motor) for motor in motors]
-    names, gains = [sdk[place] for place in places], ([deploy[k][p] for p in places] for k in ("stiffness", "damping"))
+    names, gains = [sdk[motor] for motor in motors], ([deploy[k][p] for p in places] for k in ("stiffness", "damping"))
     rows = joint_rows(names, deploy["default_joint_pos"], *gains)
-    draft = Draft("unitree_rl_lab", rows, {"period_s": float(deploy["step_dt"])})
+    draft = Draft(
+        "unitree_rl_lab", rows, {"period_s": float(deploy["step_dt"])}, slots=dict(zip(names, motors, strict=True))
+    )
     ranges = [deploy["commands"]["base_velocity"]["ranges"][key] for key in ("lin_vel_x", "lin_vel_y", "ang_vel_z")]
     draft.command = {key: [float(pair[side]) for pair in ranges] for side, key in enumerate(("min", "max"))}
     if list(deploy["actions"]) != ["JointPositionAction"]:
@@ -125,15 +127,16 @@ def unitree_rl_gym(config: Keys, motor_names: MotorNames) -> Draft:
     """From a file of deploy_mujoco or of deploy_real. The order of the terms and the clock are in their scripts."""
     legs = [int(index) for index in config.get("leg_joint2motor_idx") or range(len(config["kps"]))]
     others = [int(index) for index in config.get("arm_waist_joint2motor_idx") or []]
-    sdk = motor_names(max(legs) + 1)
+    sdk = motor_names(legs, "leg_joint2motor_idx" in config)
     names = [sdk[motor] for motor in legs]
     rows = joint_rows(names, config["default_angles"], config["kps"], config["kds"])
     for index, motor in enumerate(others):
-        if motor < len(sdk):
+        if motor in sdk:
             held = (config[f"arm_waist_{key}"][index] for key in ("target", "kps", "kds"))
             rows += joint_rows([sdk[motor]], *held)
     period = config.get("control_dt") or float(config["simulation_dt"]) * float(config["control_decimation"])
     draft = Draft("unitree_rl_gym", rows, {"period_s": float(period), "stride_s": 0.8})
+    draft.slots = dict(zip(names, legs, strict=True)) if "leg_joint2motor_idx" in config else {}
     draft.hints["policy.stride_s"] = "fixed in unitree_rl_gym's scripts, as is the order of the terms"
     draft.hints["command"] = "commands.ranges in the task's configuration"
     if "max_cmd" in config:

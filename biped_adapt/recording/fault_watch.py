@@ -7,7 +7,7 @@ from biped_adapt.recording.black_box import AFTER_S
 
 _UNANSWERED_NS = 500_000_000
 _NOTICE_NS = 300_000_000  # by which the recorder may see a signal later than another node does
-_ROBOTS_OWN = (Cause.ESTOP, Cause.TILT, Cause.SENSOR)
+_ROBOTS_OWN = (Cause.ESTOP, Cause.TILT, Cause.SENSOR, Cause.DRIVER)
 
 
 class FaultWatch:

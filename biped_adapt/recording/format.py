@@ -1,5 +1,6 @@
 """What a recording holds."""
 
+import struct
 from functools import cache
 from typing import NamedTuple
 
@@ -29,3 +30,9 @@ class Channel(NamedTuple):
 def typestore() -> Typestore:
     """The types that the stack uses are the same on the wire from Humble to Kilted."""
     return get_typestore(Stores.ROS2_JAZZY)
+
+
+def header_stamp(data: bytes) -> int:
+    """In nanoseconds, without decoding the rest."""
+    sec, nanosec = struct.unpack_from("<iI" if data[1] else ">iI", data, 4) if len(data) >= 12 else (0, 0)
+    return sec * 10**9 + nanosec

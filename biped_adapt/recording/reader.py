@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Collection, Generator, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +14,14 @@ from rosbags.rosbag2 import Reader
 from rosbags.serde import SerdeError
 
 from biped_adapt.recording.format import ABOUT, RECORDING_VERSION, Message, typestore
+from biped_adapt.recording.order import by_stamp
 from biped_adapt.robot.errors import FileError
 
 _LANDMARKS = {"joint_states": "JointState", "joint_command": "JointState", "odom": "Odometry", "mode": "String"}
+_STAMPED = ("/JointState", "/Imu", "/Odometry", "/PoseStamped")
+_LATE = "external_"  # a tracker's measurements count from when they came
 _SURVEYED = 5000  # messages after the first landmark, in which another robot would show
 _LARGEST_RECORD = 1 << 28
-
-
-def header_stamp(data: bytes) -> int:
-    """In nanoseconds, without decoding the rest."""
-    sec, nanosec = struct.unpack_from("<iI" if data[1] else ">iI", data, 4) if len(data) >= 12 else (0, 0)
-    return sec * 10**9 + nanosec
 
 
 def _in_order(paths: Iterator[Path]) -> list[Path]:
@@ -61,11 +59,15 @@ class Bag:
         self._remapped = dict(remappings)
 
     def messages(self, names: Collection[str]) -> Iterator[Message]:
-        """Those of the topics that the stack calls `names`, under those names."""
+        """Those of the topics that the stack calls `names`, under those names, in the order of their stamps."""
         wanted = {self._full_name(name): name for name in names}
-        for message in self._everything():
-            if (name := wanted.get(message.topic)) is not None:
-                yield message._replace(topic=name)
+        chosen = (message for message in self._everything() if message.topic in wanted)
+
+        def on_robots_clock(topic: str) -> bool:
+            return self._types[topic].endswith(_STAMPED) and not wanted[topic].startswith(_LATE)
+
+        for message in by_stamp(chosen, cache(on_robots_clock)):
+            yield message._replace(topic=wanted[message.topic])
 
     def decode(self, message: Message, *kinds: str) -> Any:
         """None, with a note, unless it is a whole message of one of these types."""

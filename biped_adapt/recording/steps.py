@@ -11,7 +11,8 @@ import numpy as np
 from biped_adapt.control.safety import JointLimits
 from biped_adapt.control.sampling import SensorBlocks
 from biped_adapt.recording.fields import imu_row, joint_rows, topics_of, unpacked, wxyz, xyz
-from biped_adapt.recording.reader import Bag, header_stamp
+from biped_adapt.recording.format import header_stamp
+from biped_adapt.recording.reader import Bag
 from biped_adapt.robot import payloads
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.payloads import Payload

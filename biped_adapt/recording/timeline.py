@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from biped_adapt.recording.fields import planar, topics_of, unpacked, wxyz, xyz
-from biped_adapt.recording.format import Message
-from biped_adapt.recording.reader import Bag, header_stamp
+from biped_adapt.recording.format import Message, header_stamp
+from biped_adapt.recording.reader import Bag
 from biped_adapt.robot import payloads
 from biped_adapt.robot.signals import ADAPTERS, Array
 

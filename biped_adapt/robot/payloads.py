@@ -52,6 +52,12 @@ class Correction:
     correction: Array  # (B, C) to add to a task's command
 
 
+@dataclass(frozen=True)
+class Temperatures:
+    degrees: Array  # (B, J)
+    heat: Array  # (B, J) as in `RobotState`
+
+
 COMMAND = Payload(
     PolicyCommand, Former("policy/drive", AXES, lambda rows: rows.ravel()[:7]), wanted=[AXES], command=[AXES], phase=[]
 )
@@ -77,6 +83,10 @@ def adjustment(joints: Sequence[str]) -> Payload[GainAdjustment]:
 
 def gait(joints: Sequence[str]) -> Payload[Gait]:
     return Payload(Gait, joint_deviation=[joints], point=[XYZ])
+
+
+def temperatures(joints: Sequence[str]) -> Payload[Temperatures]:
+    return Payload(Temperatures, degrees=[joints], heat=[joints])
 
 
 def correction(axes: Sequence[str]) -> Payload[Correction]:

@@ -13,7 +13,7 @@ from biped_adapt.robot.errors import FileError, unknown
 from biped_adapt.robot.policy_section import PolicySection
 from biped_adapt.robot.resources import find_config, resolve
 from biped_adapt.robot.signals import Array
-from biped_adapt.robot.userfile import Section, read_yaml
+from biped_adapt.robot.userfile import Section, Version, read_yaml
 
 PROFILE_VERSION = 1
 
@@ -26,6 +26,8 @@ class Joint(Section):
     kp: PositiveFloat
     kd: NonNegativeFloat
     passive_kd: PositiveFloat
+    stand_kp: PositiveFloat | None = None
+    stand_kd: PositiveFloat | None = None
     torque_limit_nm: PositiveFloat
     speed_limit_rad_s: PositiveFloat | None = None
     armature_kg_m2: NonNegativeFloat | None = None
@@ -79,7 +81,7 @@ class Arm(Section):
 class ProfileFile(Section):
     """The keys of a profile. `docs/files.md` explains them."""
 
-    version: int = PROFILE_VERSION
+    version: Version = PROFILE_VERSION
     description: str
     base_link: str
     imu_link: str
@@ -92,13 +94,6 @@ class ProfileFile(Section):
     policy: PolicySection
     command: CommandRange
     models: str | None = None
-
-    @field_validator("version")
-    @classmethod
-    def _supported(cls, version: int) -> int:
-        if version != PROFILE_VERSION:
-            raise ValueError(f"this release reads version {PROFILE_VERSION}, not {version}")
-        return version
 
     @model_validator(mode="after")
     def _consistent(self) -> "ProfileFile":
@@ -206,6 +201,19 @@ class Profile:
     @cached_property
     def passive_kd(self) -> Array:
         return np.array([joint.passive_kd for joint in self.file.joints])
+
+    @cached_property
+    def stand_kp(self) -> Array:
+        return np.array([joint.stand_kp or joint.kp for joint in self.file.joints])
+
+    @cached_property
+    def stand_kd(self) -> Array:
+        return np.array([joint.stand_kd or joint.passive_kd for joint in self.file.joints])
+
+    @property
+    def imu_frame(self) -> str:
+        """Its link's, unless it is mounted away from that."""
+        return self.file.imu_link + "_imu" * any((*self.file.imu_position_m, *self.file.imu_rpy_deg))
 
     @cached_property
     def torque_limit(self) -> Array:

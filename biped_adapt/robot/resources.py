@@ -28,9 +28,13 @@ def looks_like_path(name: str) -> bool:
     return os.sep in name or name.lower().endswith((".yaml", ".yml"))
 
 
+def shipped_configs(kind: str) -> dict[str, Path]:
+    return {path.stem: path for path in sorted((share_dir() / "config" / f"{kind}s").glob("*.yaml"))}
+
+
 def find_config(kind: str, name: str | Path) -> Path:
     """Resolve a path, or the name of a shipped file under `config/<kind>s/`."""
-    shipped = {path.stem: path for path in sorted((share_dir() / "config" / f"{kind}s").glob("*.yaml"))}
+    shipped, kind = shipped_configs(kind), kind.replace("_", " ")
     if isinstance(name, str) and name in shipped:
         return shipped[name]
     path = Path(name).expanduser()

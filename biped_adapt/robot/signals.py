@@ -71,6 +71,7 @@ class RobotState:
     foot_load: Array  # (B, 2) vertical force on the left and right foot, in body weights
     uncertainty: Array = field(default_factory=lambda: np.zeros(1))  # (B,) of the velocity on each axis, m/s
     suspect: Array = field(default_factory=lambda: np.array([""]))  # (B,) a sensor that cannot be believed, or empty
+    heat: Array = field(default_factory=lambda: np.zeros((1, 1)))  # (B, J) 0 up to a warm motor, 1 at its limit
 
     @classmethod
     def of_posture(

@@ -2,10 +2,10 @@
 
 import re
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 
 from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
 
@@ -30,6 +30,13 @@ class Section(BaseModel):
         return data
 
 
+def _first_version(version: int) -> int:
+    if version != 1:
+        raise ValueError(f"this release reads version 1, not {version}")
+    return version
+
+
+Version = Annotated[int, AfterValidator(_first_version)]
 S = TypeVar("S", bound=BaseModel)
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from biped_adapt.recording.fields import joint_rows
-from biped_adapt.recording.reader import Bag, header_stamp
+from biped_adapt.recording.format import header_stamp
+from biped_adapt.recording.reader import Bag
 from biped_adapt.recording.steps import RecordedStep, recorded_steps
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import Profile

@@ -5,6 +5,7 @@ description: ${BIPED_ADAPT_ROBOTS}/unitree_g1/robot.xml
 models: ../../models/unitree_g1
 base_link: pelvis
 imu_link: pelvis
+imu_position_m: [0.04525, 0, -0.08339]
 feet:
   left:
     link: left_ankle_roll_link

@@ -9,11 +9,13 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from biped_adapt.display.scene import ARROWS, GREEN, RED, Readings, Scene
 from biped_adapt.robot.kinematics import Kinematics
+from biped_adapt.robot.payloads import Temperatures
+from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.resources import share_dir
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.frames import transforms
+from biped_adapt.ros.messages.frames import Frames
 from biped_adapt.ros.messages.markers import MarkerWriter, read_markers
-from test.helpers import profile_or_skip
+from test.helpers import edited_strider, profile_or_skip
 
 CONFIGURATION = yaml.safe_load((share_dir() / "config/monitor.rviz").read_text())["Visualization Manager"]
 
@@ -93,7 +95,9 @@ def test_the_frames_are_those_of_the_published_description(robot):
     q, data = np.zeros(model.nv), model.createData()
     q[[model.joints[model.getJointId(name)].idx_v for name in profile.joint_names]] = position
     pin.framesForwardKinematics(model, data, pin.integrate(model, pin.neutral(model), q))
-    _, base, *links = transforms(0, scene, profile.file.base_link, walking(profile).base, position)
+    frames = Frames(profile, scene, "odom", profile.file.base_link, links=True)
+    _, base, *links = frames.transforms(0, walking(profile).base, position)
+    links = [link for link in links if link.child_frame_id != profile.imu_frame]
     assert (base.header.frame_id, base.transform.translation.x) == ("odom", 30)
     assert len(links) + 1 == sum(frame.type == pin.FrameType.BODY for frame in model.frames)
     places = []
@@ -106,6 +110,30 @@ def test_the_frames_are_those_of_the_published_description(robot):
     assert np.linalg.norm(np.array(places)[:, None] - feet, axis=2).min(axis=0).max() < 1e-6
 
 
+def test_the_frames_leave_the_links_to_another_publisher_and_take_the_users_names(tmp_path):
+    profile = load_profile(
+        edited_strider(tmp_path, "imu_link: base_link", "imu_link: base_link\nimu_position_m: [0, 0, 0.1]")
+    )
+    frames = Frames(profile, Scene(profile), "r1/odom", "r1/base", links=False)
+    sent = frames.transforms(0, walking(profile).base, profile.default_pose)
+    assert {each.child_frame_id: each.header.frame_id for each in sent} == {
+        "biped_view": "r1/odom", "r1/base": "r1/odom", "base_link": "r1/base", "base_link_imu": "r1/base",
+    }  # fmt: skip
+    assert sent[-1].transform.translation.z == 0.1
+
+
+def test_the_shipped_camera_shows_29_joints_in_letters_that_can_be_read():
+    profile, view = profile_or_skip("unitree_g1_29"), CONFIGURATION["Views"]["Current"]
+    readings = walking(profile)
+    readings.temperatures = Temperatures(np.full((1, 29), 70.0), np.eye(29)[:1])
+    labels = [shape for shape in Scene(profile).draw(readings) if shape.text]
+    half_m = view["Distance"] * np.tan(np.pi / 8)  # beside its panel, rviz's view is 1120 by 810 pixels
+    assert min(shape.size[2] for shape in labels) * 405 / half_m > 15
+    assert 0.85 < max(abs(shape.position[2] - view["Focal Point"]["Z"]) for shape in labels) / half_m < 0.95
+    assert 0.8 < max(np.hypot(*shape.position[:2]) for shape in labels) / (half_m * 1120 / 810) < 0.95
+    assert [shape.color for shape in labels if shape.text == "70 C"].count(RED) == 1
+
+
 def test_only_the_pages_own_origin_may_connect(strider):
     import viser
     from websockets.exceptions import InvalidStatus
@@ -113,7 +141,7 @@ def test_only_the_pages_own_origin_may_connect(strider):
 
     from biped_adapt.display.web_page import WebPage
 
-    page = WebPage(strider, 0, 1.0)
+    page = WebPage(strider, 0)
     try:
         assert page.url.startswith("http://127.0.0.1:")
         options = {"subprotocols": [f"viser-v{viser.__version__}"], "proxy": None, "max_size": None}

@@ -15,7 +15,7 @@ from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.training.networks import export
 from biped_adapt.training.torchscript import convert
-from test.helpers import call_cli
+from test.helpers import call_cli, profile_or_skip
 
 RANGE = ["--set", "command.min=[-0.5,-0.3,-1]", "--set", "command.max=[1,0.3,1]"]
 ISAAC_ORDER = [0, 6, 1, 7, 2, 8, 3, 9, 4, 10, 5, 11]
@@ -192,3 +192,35 @@ def test_a_conversion_carries_the_state_and_is_refused_if_it_differs(tmp_path):
         with pytest.raises(FileError, match=reason):
             convert(tmp_path / f"{name}.pt", tmp_path / "refused.onnx")
     assert not (tmp_path / "refused.onnx").exists()
+
+
+def test_unitrees_files_need_no_answers_and_give_the_imu_and_the_standing_gains(tmp_path):
+    h1, slots = profile_or_skip("unitree_h1"), [7, 3, 4, 5, 10, 8, 0, 1, 2, 11]
+    term = {"scale": [1] * 10, "clip": None, "history_length": 1}
+    deploy = {"joint_ids_map": slots, "step_dt": 0.02, "stiffness": [90] * 20, "damping": [2] * 20}
+    deploy |= {"default_joint_pos": h1.default_pose.tolist(), "observations": {"joint_pos_rel": term}}
+    deploy["commands"] = {
+        "base_velocity": {"ranges": {key: [-1, 1] for key in ("lin_vel_x", "lin_vel_y", "ang_vel_z")}}
+    }
+    deploy["actions"] = {"JointPositionAction": {"scale": [0.25], "offset": h1.default_pose.tolist(), "clip": None}}
+    (path := tmp_path / "config" / "policy" / "deploy.yaml").parent.mkdir(parents=True)
+    path.write_text(yaml.dump(deploy))
+    states = {"Passive": {"kd": [3] * 20}, "FixStand": {"kp": list(range(200, 220)), "kd": [5] * 20}}
+    (tmp_path / "config" / "config.yaml").write_text(yaml.dump({"FSM": states}))
+    files = [path, network(tmp_path / "p.onnx", 10, 10), "--set", "policy.stride_s=0.8"]
+    assert not call_cli("import-policy", *files, "--description", h1.description_path, "--out", tmp_path / "h1.yaml")
+    profile = load_profile(tmp_path / "h1.yaml")
+    assert profile.joint_names == h1.joint_names and profile.file.imu_position_m == h1.file.imu_position_m
+    assert (
+        (profile.stand_kp - 200).tolist() == slots and set(profile.stand_kd) == {5} and set(profile.passive_kd) == {3}
+    )
+
+
+def test_imu_type_names_the_link_of_a_robot_without_a_motor_table(run, tmp_path):
+    config = {"kps": [90] * 12, "kds": [2] * 12, "default_angles": [0] * 12, "control_dt": 0.02, "imu_type": "torso"}
+    config |= dict.fromkeys(("ang_vel_scale", "dof_pos_scale", "dof_vel_scale", "action_scale", "cmd_scale"), 1)
+    (tmp_path / "c.yaml").write_text(yaml.dump(config))
+    assert "do not say imu_link" in run(
+        tmp_path / "c.yaml", network(tmp_path / "p.onnx", 47), "--joints", "description"
+    )
+    assert "imu_type says that it is on the torso" in (tmp_path / "é robot.yaml").read_text(encoding="utf-8")

@@ -2,11 +2,17 @@
 
 import re
 import shutil
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import model_validator
+
 from biped_adapt.adaptation.latent_map import LatentMap
+from biped_adapt.control.gamepad import load_mapping
+from biped_adapt.drivers.unitree import LOOPBACK, check_link
+from biped_adapt.drivers.unitree.table import load_table
 from biped_adapt.pipeline import Pipeline, has_models, load_models
 from biped_adapt.robot.errors import BipedAdaptError, FileError
 from biped_adapt.robot.parameters import Parameters, parameter
@@ -14,22 +20,46 @@ from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.resources import share_dir, user_dir
 from biped_adapt.robot.signals import ADAPTERS
 from biped_adapt.ros.bringup.parameter_file import read_parameter_file
-from biped_adapt.ros.runtime.settings import SCHEMAS, BridgeSensors, BridgeStartup, Control, TaskStartup
+from biped_adapt.ros.runtime.settings import (
+    SCHEMAS,
+    BridgeSensors,
+    BridgeStartup,
+    Startup,
+    TaskStartup,
+    UnitreeSimStartup,
+    UnitreeStartup,
+)
 from biped_adapt.tasks import TASKS, VELOCITY, TaskName
 
 Adapt = Literal["off", "behavior", "reference", "both"]
 LISTENERS = ("monitor", "recorder", "web_view")
-BRIDGE = "mujoco_bridge"
+BRIDGE, UNITREE = "mujoco_bridge", "unitree_driver"
+SIMULATORS = (BRIDGE, "unitree_sim")
+DRIVERS = {"external": (), "unitree": (UNITREE,), "sim": (BRIDGE,), "unitree-sim": (UNITREE, "unitree_sim")}
+"""The nodes that each adds to the stack."""
+_AUTO = "auto"
 _NAME = r"/?[A-Za-z_]\w*(?:/[A-Za-z_]\w*)*"
+
+
+def _as_in(schema: type[Parameters], name: str) -> Any:
+    """An option that is a node's parameter."""
+    return copy(schema.model_fields[name])
 
 
 class Options(Parameters):
     """What every way to start the stack takes."""
 
     robot: str = parameter("strider", "A shipped profile's name, or the path of a profile")
-    task: TaskName = parameter("velocity", TaskStartup.model_fields["task"].description or "")
+    task: TaskName = _as_in(TaskStartup, "task")
     adapt: Adapt = parameter("off", "The adapters that act from the first step: off, behavior, reference or both")
-    control: Control = parameter("effort", "Who closes the PD loop: the host (effort) or the motors (impedance)")
+    driver: str = parameter("", "")
+    control: Literal["auto", "effort", "impedance"] = parameter(
+        "auto", "Who closes the PD loop: the host (effort) or the motors (impedance); auto is effort but for a Unitree"
+    )
+    gamepad: str = parameter("auto", "How to read joy: off, a mapping's name or path; auto is off but for a Unitree")
+    motor_table: str = _as_in(UnitreeStartup, "motor_table")
+    odom_frame: str = _as_in(Startup, "odom_frame")
+    base_frame: str = _as_in(Startup, "base_frame")
     namespace: str = parameter("", "The namespace of every node and topic")
     models: str = parameter("", "Folder of adaptation models; empty for the user's own, or else the profile's")
     params_file: str = parameter("", "A ROS parameter file for the nodes")
@@ -39,13 +69,30 @@ class Options(Parameters):
     view: bool = parameter(False, "Serve the monitor to a browser on this computer")
     rviz: bool = parameter(False, "Start rviz2 with the monitor's configuration")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _as_the_driver_needs(cls, given: dict[str, Any]) -> dict[str, Any]:
+        unitree = UNITREE in DRIVERS.get(given.get("driver", ""), ())
+        usual = {"control": "impedance", "gamepad": "unitree"} if unitree else {"control": "effort", "gamepad": "off"}
+        if unitree and given.get("control") == "effort":
+            raise ValueError("a Unitree's motors close the PD loop: control must be impedance")
+        unused = ("publish_clock", "motion_capture") if unitree else ("interface", "domain", "motor_table")
+        for name in filter(cls.model_fields.__contains__, unused):
+            if str(given.get(name, default := cls.model_fields[name].default)).lower() != str(default).lower():
+                raise ValueError(f"{name} is {'not' if unitree else 'only'} for the drivers unitree and unitree-sim")
+        return given | {name: value for name, value in usual.items() if given.get(name, _AUTO) == _AUTO}
+
+    @property
+    def simulated(self) -> bool:
+        return True
+
     def state_path(self) -> Path:
         """By default one for each robot, namespace and task. What a simulation learns never reaches a real robot."""
         if self.state_file:
             return Path(self.state_file).expanduser().absolute()
         parts = [load_profile(self.robot).name, *filter(None, self.namespace.split("/"))]
         parts += ["npz"] if TASKS[self.task] is VELOCITY else [self.task, "npz"]
-        return user_dir() / "adapted" / ("simulated" if isinstance(self, SimOptions) else "real") / ".".join(parts)
+        return user_dir() / "adapted" / ("simulated" if self.simulated else "real") / ".".join(parts)
 
     def needs_models(self) -> bool:
         """With nothing to adapt and no models to observe with, the adapters are not started."""
@@ -58,23 +105,32 @@ class Options(Parameters):
 class RobotOptions(Options):
     """The stack for a hardware driver. A simulation has no `remap`, which could lead its commands to a robot."""
 
+    driver: Literal["external", "unitree"] = parameter("external", "One that you run (external), or unitree")
+    interface: str = _as_in(UnitreeStartup, "interface")
+    domain: int = _as_in(UnitreeStartup, "domain")
     remap: str = parameter("", "Topic remappings as from:=to, with commas between")
     driver_launch: str = parameter("", "The driver's own launch file, to include in the namespace")
+
+    @property
+    def simulated(self) -> bool:
+        return self.interface == LOOPBACK  # as the vendor's simulator is
 
     def remappings(self) -> list[tuple[str, str]]:
         return parse_remappings(self.remap)
 
 
 class SimOptions(Options):
-    """The stack with the MuJoCo bridge."""
+    """The stack with a simulated robot."""
 
+    driver: Literal["sim", "unitree-sim"] = parameter("sim", "The MuJoCo bridge (sim), or unitree-sim")
+    domain: int = _as_in(UnitreeSimStartup, "domain")
     adapt: Adapt = parameter("both", Options.model_fields["adapt"].description or "")
     namespace: str = parameter("sim", Options.model_fields["namespace"].description or "")
     scenario: str = parameter("nominal", "A shipped scenario's name, or the path of a scenario file")
-    sensors: BridgeSensors = parameter("scenario", BridgeStartup.model_fields["sensors"].description or "")
+    sensors: BridgeSensors = _as_in(BridgeStartup, "sensors")
     lockstep: bool = parameter(False, "Make the simulation wait for the stack instead of the wall clock")
     publish_clock: bool = parameter(False, "Publish simulated time on /clock")
-    motion_capture: bool = parameter(False, BridgeStartup.model_fields["motion_capture"].description or "")
+    motion_capture: bool = _as_in(BridgeStartup, "motion_capture")
     viewer: bool = parameter(False, "Open MuJoCo's viewer")
 
 
@@ -112,6 +168,12 @@ def check(options: Options) -> None:
         raise FileError(driver_launch, "no such launch file")
     profile, task = load_profile(options.robot), TASKS[options.task]
     Pipeline(profile, task=task)
+    if options.gamepad != "off":
+        load_mapping(options.gamepad)
+    if UNITREE in DRIVERS[options.driver]:
+        values = options.model_dump()
+        check_link(values.get("interface", LOOPBACK), values["domain"])
+        load_table(profile, options.motor_table)
     if options.state_path().is_dir():
         raise FileError(options.state_path(), "is a folder; the adapted state is one file")
     if options.needs_models():
@@ -146,10 +208,11 @@ def check(options: Options) -> None:
 
 def node_specs(options: Options) -> list[NodeSpec]:
     """Each node gets the options that are among its parameters. They outrank the parameter file."""
-    values, specs = options.model_dump() | {"state_file": str(options.state_path())}, []
+    values, specs = {"interface": LOOPBACK} | options.model_dump() | {"state_file": str(options.state_path())}, []
+    others = {name for names in DRIVERS.values() for name in names} - set(DRIVERS[options.driver])
     given = read_parameter_file(Path(options.params_file).expanduser()) if options.params_file else {}
     for name, schemas in SCHEMAS.items():
-        if (name == BRIDGE and not isinstance(options, SimOptions)) or (name == "web_view" and not options.view):
+        if name in others or (name == "web_view" and not options.view):
             continue
         if name in ADAPTERS and not options.needs_models():
             continue
@@ -160,6 +223,8 @@ def node_specs(options: Options) -> list[NodeSpec]:
             parameters["await_adapters"] = False
         if name == "joint_controller" and values.get("lockstep"):
             parameters["silence_timeout"] = 0.0  # simulated time may stand still
+        if name == UNITREE and values.get("lockstep"):
+            parameters["wall_timeout"] = 60.0
         if name == "recorder" and "stamped_cmd_vel" in given.get("policy", {}):  # one topic has one type
             parameters["stamped_cmd_vel"] = given["policy"]["stamped_cmd_vel"]
         specs.append(NodeSpec(name, parameters))

@@ -9,6 +9,7 @@ from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.resources import share_dir
 
 _DOMAINS = range(101, 60, -1)
+_CYCLONE = "rmw_cyclonedds_cpp"
 _DISCOVERY_SETTINGS = ("ROS_DISCOVERY_SERVER", "ROS_STATIC_PEERS", "ROS_LOCALHOST_ONLY", "ROS_SUPER_CLIENT")
 
 
@@ -38,10 +39,11 @@ def isolated_domain() -> Iterator[int]:
             os.environ.pop(name, None)
         os.environ.update(
             ROS_DOMAIN_ID=str(domain),
-            RMW_IMPLEMENTATION="rmw_fastrtps_cpp",
+            RMW_IMPLEMENTATION=_CYCLONE if before.get("RMW_IMPLEMENTATION") == _CYCLONE else "rmw_fastrtps_cpp",
             ROS_AUTOMATIC_DISCOVERY_RANGE="SYSTEM_DEFAULT",  # LOCALHOST would listen on every interface
             FASTRTPS_DEFAULT_PROFILES_FILE=profile,
             FASTDDS_DEFAULT_PROFILES_FILE=profile,
+            CYCLONEDDS_URI=(share_dir() / "config" / "loopback-cyclone.xml").read_text(),
         )
         try:
             yield domain

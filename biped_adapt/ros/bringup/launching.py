@@ -18,7 +18,7 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from biped_adapt.robot.parameters import declarations
 from biped_adapt.robot.userfile import parse
-from biped_adapt.ros.bringup.graph import BRIDGE, Options, RobotOptions, check, node_specs, rviz_command
+from biped_adapt.ros.bringup.graph import SIMULATORS, Options, RobotOptions, check, node_specs, rviz_command
 
 
 def launch_description(schema: type[Options]) -> LaunchDescription:
@@ -37,7 +37,7 @@ def launch_description(schema: type[Options]) -> LaunchDescription:
                 parameters=[*files, {k: ParameterValue(v, value_type=type(v)) for k, v in spec.parameters.items()}],
                 remappings=options.remappings(),
                 output="screen",
-                on_exit=Shutdown(reason="the simulation ended") if spec.name == BRIDGE else None,
+                on_exit=Shutdown(reason="the simulation ended") if spec.name in SIMULATORS else None,
             )
             for spec in node_specs(options)
         ]

@@ -1,5 +1,6 @@
 """Starts the graph's processes without ROS's launch system, and leaves none behind."""
 
+import contextlib
 import ctypes
 import importlib.util
 import json
@@ -9,15 +10,17 @@ import subprocess
 import sys
 import time
 from collections.abc import Collection, Mapping
+from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import IO
 
 from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.ros.bringup.graph import BRIDGE, NodeSpec, Options, node_specs, rviz_command
+from biped_adapt.ros.bringup.graph import SIMULATORS, UNITREE, NodeSpec, Options, node_specs, rviz_command
 
 _GRACE_S = 5.0
 _PR_SET_PDEATHSIG = 1
+Process = subprocess.Popen[bytes]
 
 
 def require_ros() -> None:
@@ -27,19 +30,21 @@ def require_ros() -> None:
         )
 
 
-def _detach() -> None:
+def _detach(orphaned: int) -> None:
     """Leave the terminal's process group, and have the kernel end this child if the supervisor is killed outright.
 
     A session of its own would give the child a scheduling group of its own, in which `lower_priority` does nothing.
     """
     os.setpgid(0, 0)
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, orphaned)
 
 
-def start_child(command: list[str], log: IO[str] | None = None) -> subprocess.Popen[bytes]:
+def start_child(command: list[str], log: IO[str] | None = None, orphaned: int = signal.SIGKILL) -> Process:
     """A process that Ctrl-C does not reach, and that cannot outlive this one."""
-    return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, preexec_fn=_detach)
+    return subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, preexec_fn=partial(_detach, orphaned)
+    )
 
 
 def ros_arguments(spec: NodeSpec, options: Options) -> list[str]:
@@ -67,8 +72,8 @@ class Supervisor:
         specs = [spec for spec in node_specs(options) if spec.name not in without]
         self._specs = {s.name: NodeSpec(s.name, {**s.parameters, **(extra or {}).get(s.name, {})}) for s in specs}
         self._ended: set[str] = set()
-        self._rviz: list[subprocess.Popen[bytes]] = []
-        self.processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._rviz: list[Process] = []
+        self.processes: dict[str, Process] = {}
 
     def __enter__(self) -> "Supervisor":
         require_ros()
@@ -89,7 +94,15 @@ class Supervisor:
         """Start a node that is not running."""
         self._ended.discard(name)
         module = [sys.executable, "-m", f"biped_adapt.ros.nodes.{name}"]
-        self.processes[name] = start_child([*module, *ros_arguments(self._specs[name], self._options)], self._log)
+        orphaned = signal.SIGTERM if name == UNITREE else signal.SIGKILL  # a driver must get to damp the robot
+        command = [*module, *ros_arguments(self._specs[name], self._options)]
+        self.processes[name] = start_child(command, self._log, orphaned)
+
+    def wind_down(self) -> None:
+        """Let joint_controller bring the robot down gently, while the rest runs on."""
+        (controller := self.processes["joint_controller"]).send_signal(signal.SIGINT)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            controller.wait(_GRACE_S)
 
     def poll(self) -> list[str]:
         """News of nodes that have ended. The rest run on, to damp the joints and say why.
@@ -100,7 +113,7 @@ class Supervisor:
         for name, process in self.processes.items():
             if (status := process.poll()) is not None and name not in self._ended:
                 self._ended.add(name)
-                if name == BRIDGE or len(self._ended) == len(self.processes):
+                if name in SIMULATORS or len(self._ended) == len(self.processes):
                     raise BipedAdaptError(f"{name} ended with status {status}")
                 outcome = "cannot walk" if self._specs[name].essential else "goes on"
                 news.append(f"{name} ended with status {status}; the robot {outcome} without it")

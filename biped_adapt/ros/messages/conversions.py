@@ -181,9 +181,9 @@ class ImuCodec(FixedCodec):
 class OdometryCodec(FixedCodec):
     """A row is position, orientation, linear and angular velocity."""
 
-    def __init__(self, topic: str = "odom", base_link: str = "") -> None:
-        self._topic, blank = topic, Odometry(child_frame_id=base_link)
-        blank.header.frame_id = "odom"
+    def __init__(self, topic: str = "odom", base: str = "", frame: str = "odom") -> None:
+        self._topic, blank = topic, Odometry(child_frame_id=base)
+        blank.header.frame_id = frame
         super().__init__(blank, 2, 85, [0, 1, 2, 6, 3, 4, 5, *range(43, 49)])
 
     def read(self, message: Any) -> tuple[Array, Array, Array, Array]:
@@ -200,8 +200,8 @@ class OdometryCodec(FixedCodec):
 class EstimateCodec(OdometryCodec):
     """The estimator's odom, whose twist has the variance of the linear velocity."""
 
-    def __init__(self, base_link: str = "") -> None:
-        super().__init__("odom", base_link)
+    def __init__(self, base: str = "", frame: str = "odom") -> None:
+        super().__init__("odom", base, frame)
         self._variances = self._written[0] + np.array([49, 56, 63])
 
     def write_state(self, stamp: int, state: RobotState) -> bytes:
@@ -223,9 +223,9 @@ class CommandCodec(FixedCodec):
 class PointCodec(FixedCodec):
     """A row is the position of a PoseStamped."""
 
-    def __init__(self, topic: str) -> None:
+    def __init__(self, topic: str, frame: str = "odom") -> None:
         self._topic, blank = topic, PoseStamped()
-        blank.header.frame_id = "odom"
+        blank.header.frame_id = frame
         super().__init__(blank, 1, 7, [0, 1, 2])
 
     def read(self, message: Any) -> Array:

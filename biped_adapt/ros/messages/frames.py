@@ -3,6 +3,8 @@
 from geometry_msgs.msg import TransformStamped
 
 from biped_adapt.display.scene import FRAME, Scene
+from biped_adapt.robot.kinematics import Kinematics
+from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
 
 
@@ -15,13 +17,24 @@ def _transform(stamp: int, parent: str, child: str, pose: list[float]) -> Transf
     return message
 
 
-def transforms(
-    stamp: int, scene: Scene, base_link: str, base: tuple[Array, Array], joints: Array
-) -> list[TransformStamped]:
-    """From odom to the scene's frame and the base, and from the base to each link."""
-    links = zip(scene.skeleton.links, scene.skeleton.pose(joints).links.tolist(), strict=True)
-    return [
-        _transform(stamp, "odom", FRAME, [*scene.center, 1, 0, 0, 0]),
-        _transform(stamp, "odom", base_link, [*base[0], *base[1]]),
-        *(_transform(stamp, base_link, link, pose) for link, pose in links),
-    ]
+class Frames:
+    """From odom to the scene's frame and the base. From there to what no description has, and with `links` to those."""
+
+    def __init__(self, profile: Profile, scene: Scene, odom: str, base: str, links: bool) -> None:
+        self._scene, self._odom, self._base, self._links = scene, odom, base, links
+        own_imu = profile.imu_frame not in (base, profile.file.base_link, *scene.skeleton.links)
+        self._imu = (profile.imu_frame, Kinematics(profile)) if own_imu else None
+        self._root = profile.file.base_link
+
+    def transforms(self, stamp: int, base: tuple[Array, Array], joints: Array) -> list[TransformStamped]:
+        skeleton, poses = self._scene.skeleton, {self._root: [0.0, 0, 0, 1, 0, 0, 0]}
+        if self._links:
+            poses |= zip(skeleton.links, skeleton.pose(joints).links.tolist(), strict=True)
+        if self._imu is not None:
+            mount = self._imu[1].imu(joints, 0 * joints)
+            poses[self._imu[0]] = [*mount.position_b, *mount.quaternion]
+        return [
+            _transform(stamp, self._odom, FRAME, [*self._scene.center, 1, 0, 0, 0]),
+            _transform(stamp, self._odom, self._base, [*base[0], *base[1]]),
+            *(_transform(stamp, self._base, child, pose) for child, pose in poses.items() if child != self._base),
+        ]

@@ -9,7 +9,7 @@ from rcl_interfaces.msg import Log, ParameterEvent
 from rclpy.duration import Duration
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import Imu, JointState
+from sensor_msgs.msg import Imu, JointState, Joy
 from std_msgs.msg import Bool, Empty, Float32, Float32MultiArray, String
 from visualization_msgs.msg import MarkerArray
 
@@ -61,6 +61,7 @@ CMD_VEL_ADAPTED = Topic("cmd_vel_adapted", TwistStamped)
 EE_PATH = Topic("ee_path", Path)
 EE_TARGET = Topic("ee_target", PoseStamped)
 EE_POSE = Topic("ee_pose", PoseStamped)
+JOY = Topic("joy", Joy)
 MODE = Topic("mode", String, latched=True)
 ESTOP = Topic("estop", Bool)
 ODOM = Topic("odom", Odometry)
@@ -75,6 +76,9 @@ STATE = Topic("state", JointState)
 POSTURE = Topic("posture", JointState)
 HALTED = Topic("halted", Bool, latched=True)
 HEALTH = Topic("health", DiagnosticStatus, latched=True)
+OBJECTION = Topic("driver/objection", DiagnosticStatus, latched=True)
+TEMPERATURES = Topic("driver/temperatures", JointState)
+ENDING = Topic("ending", Bool, latched=True)
 ESTOP_HELD = Topic("estop/held", Bool, latched=True)
 VETO = Topic("policy/veto", String, latched=True)
 JOINT_TARGETS = Topic("joint_targets", JointState)
@@ -100,6 +104,7 @@ RECORDED = (
     *(JOINT_STATES, IMU, EXTERNAL_ODOM, JOINT_COMMAND, JOINT_GAINS),
     *(MODE, HALTED, ESTOP, ODOM, CMD_VEL_ADAPTED, DEVIATION, DIAGNOSTICS, ROSOUT, PARAMETER_EVENTS),
     *(JOINT_TARGETS, POLICY_COMMAND, GAIN_ADJUSTMENT, GAIN_APPLIED, GAIT, HEALTH, *GUARDS.values()),
+    *(JOY, OBJECTION, TEMPERATURES),
     *(EE_PATH, EE_TARGET, EXTERNAL_EE, EE_POSE, *DETAILS.values()),
 )
 """With cmd_vel, whose type varies."""

@@ -1,5 +1,6 @@
 """Publishes the latent deviation, and the gain adjustment that reduces it."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +13,7 @@ from biped_adapt.robot import payloads
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.signals import GainAdjustment, PolicyCommand, RobotState
 from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.conversions import PayloadCodec
 from biped_adapt.ros.runtime.adapter_node import AdapterNode
 from biped_adapt.ros.runtime.process import run_node
 
@@ -24,6 +26,8 @@ class BehaviorEncoderNode(AdapterNode[BehaviorAdapter]):
         self._send_adjustment = self.sender(topics.GAIN_ADJUSTMENT, payloads.adjustment(names))
         self._deviations, self._memories = self.advertise(topics.DEVIATION), self.advertise(topics.BEHAVIOR_MEMORY)
         self._shared = self.stage.snapshots.latest
+        self._heat, heats = np.zeros((1, len(names))), PayloadCodec(topics.TEMPERATURES, payloads.temperatures(names))
+        self.listen(topics.TEMPERATURES, lambda message: setattr(self, "_heat", heats.unpack(message).heat))
         self.create_subscription(Empty, topics.BEHAVIOR_RESET.name, lambda _: self.forget(), topics.RELIABLE)
 
     @cached_property
@@ -43,7 +47,7 @@ class BehaviorEncoderNode(AdapterNode[BehaviorAdapter]):
 
     def step(self, stamp: int, state: RobotState, told: PolicyCommand) -> None:
         previous = self.stage.adapter.encoding
-        self._send_adjustment(stamp, self.stage.step(state, told))
+        self._send_adjustment(stamp, self.stage.step(replace(state, heat=self._heat), told))
         if (encoding := self.stage.adapter.encoding) is not previous:
             self._deviations.publish(Float32(data=float(encoding.deviation[0])))
             point = self._map.place(encoding.latent, encoding.deviation)
@@ -54,6 +58,7 @@ class BehaviorEncoderNode(AdapterNode[BehaviorAdapter]):
         return {
             "deviation": round(float(self.stage.adapter.encoding.deviation[0]), 2),
             "kp_factors": f"{np.exp(change.log_kp.min()):.2f} to {np.exp(change.log_kp.max()):.2f}",
+            "spared": ", ".join(np.array(self.profile.joint_names)[self._heat[0] > 0]),
             "largest_offset_rad": round(float(np.abs(change.offset).max()), 3),
         }
 

@@ -5,8 +5,10 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from sensor_msgs.msg import Joy
 from std_msgs.msg import Bool, String
 
+from biped_adapt.control.gamepad import DAMP, RELEASE, Chords, load_mapping
 from biped_adapt.control.modes import Mode, Refused
 from biped_adapt.control.motor_control import MotorControl
 from biped_adapt.control.safety import tilt
@@ -20,8 +22,12 @@ from biped_adapt.ros.runtime.node import ERROR, OK, WARN, StackNode, Status
 from biped_adapt.ros.runtime.process import run_node
 from biped_adapt.ros.runtime.settings import ControllerStartup
 
+_REFUSAL_S = 4.0  # for which the monitor shows why a button did nothing
+
 
 class JointControllerNode(StackNode[ControllerStartup]):
+    afterwards_s = 0.0
+
     def __init__(self) -> None:
         super().__init__("joint_controller", ControllerStartup)
         names, impedance = self.profile.joint_names, self.startup.control == "impedance"
@@ -41,18 +47,24 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self._send_applied = self.sender(topics.GAIN_APPLIED, payloads.adjustment(names))
         self._announced: tuple[Mode, bool] | None = None
         self._stamp, self._heard_at, self._worst_target_age = 0, time.monotonic(), 0.0
+        self._refusal = "", 0.0
+        self._endings = self.advertise(topics.ENDING)
+        self._endings.publish(Bool(data=False))
         self._announce()
 
         self.listen(topics.JOINT_STATES, self._on_joints)
         self.listen(topics.ODOM, self._on_odom)
         self.listen(topics.HEALTH, lambda message: setattr(self._modes, "ailment", read_health(message)))
+        self.listen(topics.OBJECTION, lambda message: setattr(self._modes, "objection", read_health(message)))
         self.listen(topics.JOINT_TARGETS, self._on_targets)
         self.listen(topics.GAIN_ADJUSTMENT, self._on_adjustment)
         self.listen_for_estop(self._on_estop)
         self.listen(topics.ESTOP_HELD, partial(self._on_estop, relayed=True))
-        requests = {"stand": self._stand, "walk": self._walk, "halt": self._modes.halt, "stop": self._modes.stop}
-        for name, action in requests.items():
+        self._requests = {"stand": self._stand, "walk": self._walk, "halt": self._modes.halt, "stop": self._modes.stop}
+        for name, action in self._requests.items():
             self.serve(name, partial(self._obey, action))
+        if self.startup.gamepad != "off":
+            self.listen(topics.JOY, partial(self._on_joy, Chords(load_mapping(self.startup.gamepad))))
         self.every(0.1, lambda: self._send(self._control.see_silence(time.monotonic() - self._heard_at)))
 
     def _on_joints(self, message: bytes) -> None:
@@ -88,6 +100,23 @@ class JointControllerNode(StackNode[ControllerStartup]):
 
     def _on_estop(self, message: Bool, relayed: bool = False) -> None:
         self._control.see_estop(message.data, relayed)
+        self._announce()
+
+    def _on_joy(self, chords: Chords, message: Joy) -> None:
+        request = chords.hear(time.monotonic(), message.axes, message.buttons)
+        try:
+            if request in (DAMP, RELEASE):
+                self._obey(partial(self._control.see_damp, request == DAMP))
+            elif request:
+                self._obey(self._requests[request])
+        except Refused as refusal:
+            self.log.warning(f"gamepad: {refusal}")
+            self._refusal = str(refusal), time.monotonic()
+
+    def interrupt(self) -> None:
+        self._modes.wind_down()
+        self.ending = True
+        self._endings.publish(Bool(data=True))
         self._announce()
 
     def _stand(self) -> None:
@@ -137,7 +166,10 @@ class JointControllerNode(StackNode[ControllerStartup]):
             self.warn("joint_command has another publisher")
         if modes.latched:
             return ERROR, f"fault: {modes.latched.text}", values | {"cause": modes.latched.cause.value}
-        return (WARN, modes.sensor_problem, values) if modes.sensor_problem else (OK, modes.mode.value, values)
+        refusal = self._refusal[0] * (time.monotonic() - self._refusal[1] < _REFUSAL_S)
+        return (
+            (WARN, problem, values) if (problem := modes.sensor_problem or refusal) else (OK, modes.mode.value, values)
+        )
 
     def close(self) -> None:
         self._send(self._control.shut_down())

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from geometry_msgs.msg import Twist, TwistStamped
 from std_msgs.msg import Bool, String
 
+from biped_adapt.control.gamepad import load_mapping
 from biped_adapt.control.modes import Mode
 from biped_adapt.robot import payloads
 from biped_adapt.robot.signals import RobotState
@@ -39,6 +40,9 @@ class PolicyNode(StackNode[PolicyStartup]):
         self._cmd_vel_topic = topics.CMD_VEL_STAMPED if self.startup.stamped_cmd_vel else topics.CMD_VEL
         self.listen(self._cmd_vel_topic, self._on_cmd_vel)
         self.listen(topics.HALTED, self._on_halted)
+        if self.startup.gamepad != "off":
+            sticks = load_mapping(self.startup.gamepad).sticks
+            self.listen(topics.JOY, lambda joy: acting.commands.hear_sticks(sticks(joy.axes, joy.buttons)))
         if task.corrects_velocity:
             adapted = CommandCodec()
             self.listen(topics.CMD_VEL_ADAPTED, lambda data: acting.hear_adapted(stamp_of(data), adapted.row(data)))

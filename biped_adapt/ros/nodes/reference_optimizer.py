@@ -27,7 +27,7 @@ class ReferenceOptimizerNode(AdapterNode[ReferenceAdapter]):
         self._correction, self._wanted = np.zeros(len(self.task.axes)), np.zeros(len(AXES))
         self.listen(topics.GAIN_APPLIED, self._on_adjustment)
         self._commands = self.advertise(topics.CMD_VEL_ADAPTED)
-        self._command_codec = CommandCodec(self.profile.file.base_link)
+        self._command_codec = CommandCodec(self.base_frame)
         self._send_correction = self.sender(topics.CORRECTION, payloads.correction(self.task.axes))
         self._behavior_memory: Memory = {}
         self._resets = self.advertise(topics.BEHAVIOR_RESET)

@@ -12,8 +12,6 @@ from rclpy.serialization import deserialize_message
 from rclpy.task import Future
 from visualization_msgs.msg import MarkerArray
 
-from biped_adapt.display.scene import panel_unit
-from biped_adapt.display.skeleton import Skeleton
 from biped_adapt.display.web_page import WebPage
 from biped_adapt.robot.signals import ADAPTERS
 from biped_adapt.ros.messages import topics
@@ -34,7 +32,7 @@ class WebViewNode(StackNode[ViewStartup]):
     def __init__(self) -> None:
         super().__init__("web_view", ViewStartup)
         self.tune()
-        self._page = WebPage(self.profile, self.startup.port, panel_unit(Skeleton(self.profile)))
+        self._page = WebPage(self.profile, self.startup.port)
         self._observer, self._inbox = Observer(self), Inbox(self, "markers")
         self._inbox.add(topics.MARKERS, 1)
         self._switches = {

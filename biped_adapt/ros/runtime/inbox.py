@@ -23,6 +23,7 @@ class Inbox:
             name, cli_args=["--ros-args", "-r", f"__node:={name}"], enable_rosout=False, start_parameter_services=False
         )
         self._subscriptions: dict[Topic, Any] = {}
+        self._emptied_at: dict[Topic, int] = {}
 
     def add(self, topic: Topic, depth: int) -> None:
         """Streams are best effort, so that a listener that is slow or stuck holds up no publisher."""
@@ -33,11 +34,15 @@ class Inbox:
 
     def take(self, topic: Topic) -> Iterator[tuple[int, int, bytes]]:
         """When each waiting message arrived and was sent, in wall-clock nanoseconds, and its bytes."""
+        since, now = self._emptied_at.get(topic, 0), time.time_ns()
         with (handle := self._subscriptions[topic].handle):
             while (taken := handle.take_message(topic.type, True)) is not None:
                 data, info = taken
-                arrived = info["received_timestamp"] or time.time_ns()  # not every middleware fills these in
-                yield arrived, info["source_timestamp"] or arrived, data
+                arrived, sent = info["received_timestamp"], info["source_timestamp"] or now
+                if not 0 < arrived < now:  # Cyclone gives the time of the take, or on Humble zero
+                    arrived = min(max(sent, since), time.time_ns())  # the sender's clock may be another computer's
+                yield arrived, sent, data
+        self._emptied_at[topic] = now
 
     def close(self) -> None:
         self._node.destroy_node()

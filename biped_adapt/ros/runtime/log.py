@@ -13,7 +13,8 @@ from rclpy.node import Node
 
 from biped_adapt.ros.messages import topics
 
-_NAMES = {Log.INFO: "INFO", Log.WARN: "WARN", Log.ERROR: "ERROR"}
+_INFO, _WARN, _ERROR = 20, 30, 40  # Log's own constants are bytes on Humble, which its level refuses
+_NAMES = {_INFO: "INFO", _WARN: "WARN", _ERROR: "ERROR"}
 
 
 class BackgroundLog:
@@ -27,13 +28,13 @@ class BackgroundLog:
         self._thread.start()
 
     def info(self, text: str) -> None:
-        self._put(Log(level=Log.INFO, msg=text))
+        self._put(Log(level=_INFO, msg=text))
 
     def warning(self, text: str) -> None:
-        self._put(Log(level=Log.WARN, msg=text))
+        self._put(Log(level=_WARN, msg=text))
 
     def error(self, text: str) -> None:
-        self._put(Log(level=Log.ERROR, msg=text))
+        self._put(Log(level=_ERROR, msg=text))
 
     def close(self) -> None:
         self._put(None)

@@ -1,6 +1,8 @@
 """What every node of the stack has: a profile, declared parameters, and diagnostics."""
 
+import statistics
 import time
+from collections import deque
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
@@ -11,7 +13,7 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.subscription import Subscription
 from rclpy.task import Future
-from std_msgs.msg import String
+from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 
 from biped_adapt.control.modes import Mode
@@ -34,18 +36,34 @@ Status = tuple[bytes, str, dict[str, object]]
 _WARN_EVERY_S = 5.0
 
 
+class Delays:
+    def __init__(self) -> None:
+        self._seconds: deque[float] = deque(maxlen=500)
+        self.add = self._seconds.append
+
+    def median_ms(self) -> float | None:
+        """Of the latest."""
+        return round(1e3 * statistics.median(self._seconds.copy()), 3) if self._seconds else None
+
+
 class StackNode(Node, Generic[S]):
+    afterwards_s = 0.3
+    """By how much it may outlast joint_controller after Ctrl-C."""
+
     def __init__(self, name: str, startup: type[S]) -> None:
         super().__init__(name, enable_rosout=False)
         self.log = BackgroundLog(self)
         self.mode = ""
         self.stopping_since: int | None = None
         """The wall time at which the process was told to end."""
+        self.ending = False
+        """Whether joint_controller is bringing the robot down gently."""
         self._warning, self._warned_at = "", -_WARN_EVERY_S
         self._steps, self._counted_from = 0, time.monotonic()
         self._never = Future()
         self.startup = declare(self, startup, "structural: never changes while walking")
         self.profile = load_profile(self.startup.robot)
+        self.base_frame = self.startup.base_frame or self.profile.file.base_link
         self._denials = schedule(self.startup.realtime_priority, self.startup.cpu_affinity)
         for denial in self._denials:
             self.log.warning(denial)
@@ -56,6 +74,17 @@ class StackNode(Node, Generic[S]):
         """Make the `params` of these objects ROS parameters. Every node calls it once."""
         self._tuning = Tuning(self, self.log, self.startup, tunables, self.restructure)
         self.listen(topics.MODE, self._on_mode)
+        self.listen(topics.ENDING, self._on_ending)
+
+    @property
+    def moving(self) -> bool:
+        return self.mode in (Mode.STAND, Mode.WALK)
+
+    def _on_ending(self, message: Bool) -> None:
+        self.ending = message.data
+
+    def interrupt(self) -> None:
+        """Called at the first signal. After one Ctrl-C, the node runs on while the robot is brought down."""
 
     def restructure(self, changes: dict[str, Any]) -> None:
         """Take new values of structural parameters while the robot is not walking, or raise."""

@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ class Observer:
         self._read(topics.POLICY_COMMAND, payloads.COMMAND, self._on_command)
         self._read(topics.GAIT, payloads.gait(names), self._on_gait)
         self._read(topics.GAIN_ADJUSTMENT, payloads.adjustment(names), self._on_adjustment)
+        self._read(topics.TEMPERATURES, payloads.temperatures(names), partial(setattr, self.readings, "temperatures"))
         for name, topic in topics.DETAILS.items():
             self._read(topic, TASKS[name].detail, lambda detail: setattr(self.readings, "follower", detail.shown()))
         self._motion: deque[tuple[Array, ...]] = deque(maxlen=node.profile.stride_steps)
@@ -92,6 +94,8 @@ class Observer:
         for node in ADAPTERS.keys() & alive.keys():
             self.enabled[ADAPTERS[node]] = any((v.key, v.value) == ("enabled", "True") for v in alive[node].values)
         readings.mode = self._node.mode if controller else "unknown"
+        drivers = [status for name, status in alive.items() if name.endswith("_driver") and "/" not in name]
+        readings.warning = "; ".join(status.message for status in drivers if status.level != DiagnosticStatus.OK)
         if controller is None:
             readings.trouble = "no word from joint_controller"
         else:

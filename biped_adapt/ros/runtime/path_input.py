@@ -44,8 +44,10 @@ class PathInput:
         self._follower, self._notices, self._copies, self._shown_w = follower, notices, Copies(), follower.path_w
         self._poses, self._paths = node.advertise(topics.EE_POSE), node.advertise(topics.FOLLOWED_PATH)
         self._pose_codec, self._target_codec, measured = (
-            PointCodec(topic.name) for topic in (topics.EE_POSE, topics.EE_TARGET, topics.EXTERNAL_EE)
+            PointCodec(topic.name, node.startup.odom_frame)
+            for topic in (topics.EE_POSE, topics.EE_TARGET, topics.EXTERNAL_EE)
         )
+        self._own_names = {node.startup.odom_frame: "odom", node.base_frame: node.profile.file.base_link}
         for topic, read in ((topics.EE_PATH, read_path), (topics.EE_TARGET, self._read_target)):
             for qos in (topics.RELIABLE, topics.BEST_EFFORT):  # for any publisher, and without loss where it can be
                 callback = partial(self._on_goal, topic, read, qos is topics.RELIABLE)
@@ -68,7 +70,8 @@ class PathInput:
         if self._copies.is_copy(data, reliable, time.monotonic()):
             return
         try:
-            if changed := self._follower.take(*read(native(data, topic.type))):
+            frames, rows = read(native(data, topic.type))
+            if changed := self._follower.take({self._own_names.get(frame, frame) for frame in frames}, rows):
                 self._notices.give(f"{topic.name} {changed}")
         except BipedAdaptError as refusal:
             self._notices.give(f"refused: {topic.name} {refusal}")

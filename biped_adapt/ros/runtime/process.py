@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import rclpy
 from rclpy.executors import Executor, SingleThreadedExecutor
@@ -18,6 +18,14 @@ if TYPE_CHECKING:
     from biped_adapt.ros.runtime.node import StackNode
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_ECHO_S = 0.1  # within which a second SIGINT is the same key, passed on by a parent
+_NOTICE_S = 0.5  # for joint_controller to say that it has had the Ctrl-C too
+WIND_DOWN_S = 4.4
+
+
+class Signal(NamedTuple):
+    number: int
+    at: float
 
 
 def make_executor(context: rclpy.Context | None = None) -> Executor:
@@ -30,13 +38,14 @@ def make_executor(context: rclpy.Context | None = None) -> Executor:
 
 
 @contextmanager
-def until_signalled(on_signal: Callable[[int], None] = lambda _: None) -> Iterator[list[int]]:
-    """Runs rclpy, and lists the time of each signal. rclpy's own handler would let a second one break the cleanup."""
-    signals: list[int] = []
+def until_signalled(on_signal: Callable[[int], None] = lambda _: None) -> Iterator[list[Signal]]:
+    """Runs rclpy, and lists the signals. rclpy's own handler would let a second one break the cleanup."""
+    signals: list[Signal] = []
 
-    def note(*_: object) -> None:
-        signals.append(time.time_ns())
-        on_signal(signals[0])
+    def note(number: int, _: object) -> None:
+        signals.append(Signal(number, time.monotonic()))
+        if len(signals) == 1:
+            on_signal(time.time_ns())
 
     for number in _SIGNALS:
         signal.signal(number, note)
@@ -49,6 +58,14 @@ def until_signalled(on_signal: Callable[[int], None] = lambda _: None) -> Iterat
         rclpy.try_shutdown()
         for number in _SIGNALS:  # or a late one would kill the exiting interpreter
             signal.signal(number, signal.SIG_IGN)
+
+
+def _stays(node: "StackNode", signals: list[Signal]) -> bool:
+    """After one Ctrl-C, until the robot is down. joint_controller gives up first, so that the others cause no fault."""
+    first = signals[0].at
+    if any(number != signal.SIGINT or at > first + _ECHO_S for number, at in signals) or not node.moving:
+        return False
+    return time.monotonic() - first < (WIND_DOWN_S + node.afterwards_s if node.ending else _NOTICE_S)
 
 
 def run_node(build: Callable[[], "StackNode"]) -> None:
@@ -65,6 +82,9 @@ def run_node(build: Callable[[], "StackNode"]) -> None:
         gc.freeze()  # later collections skip everything that the imports left behind
         try:
             while not signals:
+                node.run_once(executor)
+            node.interrupt()
+            while _stays(node, signals):
                 node.run_once(executor)
         finally:
             node.close()

@@ -1,0 +1,1 @@
+"""Vendors' protocols, with no ROS in them."""

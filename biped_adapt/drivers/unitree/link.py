@@ -1,0 +1,112 @@
+"""The robot's DDS domain, through Eclipse Cyclone DDS, on one network interface."""
+
+from typing import Any
+from xml.sax.saxutils import quoteattr
+
+from cyclonedds.core import DDSException, InstanceState, ReadCondition, SampleState, ViewState, WaitSet
+from cyclonedds.domain import Domain, DomainParticipant
+from cyclonedds.idl import annotations, make_idl_struct, types
+from cyclonedds.pub import DataWriter
+from cyclonedds.qos import Policy, Qos
+from cyclonedds.sub import DataReader
+from cyclonedds.topic import Topic
+
+from biped_adapt.drivers.unitree.messages import LITTLE_CDR, Struct
+from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.robot.resources import share_dir
+
+STATES, COMMANDS = "rt/lowstate", "rt/lowcmd"
+_DEPTH = 32
+_ON_INTERFACE = (
+    "<CycloneDDS><Domain><General><Interfaces><NetworkInterface name={}/></Interfaces></General></Domain></CycloneDDS>"
+)
+
+
+def declare(name: str, members: dict[str, Any]) -> Any:
+    """A type as the vendor's IDL compiler declares it."""
+    return annotations.final(annotations.autoid("sequential")(make_idl_struct(name.rpartition(".")[2], name, members)))
+
+
+def idl_type(kind: Struct) -> Any:
+    if kind.subdtype:
+        return types.array[idl_type(kind.base), kind.shape[0]]  # type: ignore[misc]
+    if kind.metadata:
+        return declare(kind.metadata["name"], {name: idl_type(kind[name]) for name in kind.names or ()})
+    return getattr(types, kind.name)
+
+
+def serialized_type(kind: Struct) -> Any:
+    """The same type, whose samples hold little-endian CDR as `data`. A subclass would be another type to DDS."""
+    generic, serialized = idl_type(kind), idl_type(kind)
+
+    def deserialize(data: bytes) -> Any:
+        sample = object.__new__(serialized)
+        native = data.startswith(LITTLE_CDR)
+        sample.data = data if native else generic.deserialize(data).serialize(use_version_2=False)
+        return sample
+
+    serialized.serialize, serialized.deserialize = lambda sample, **_: sample.data, staticmethod(deserialize)
+    return serialized
+
+
+class Link:
+    def __init__(self, interface: str, domain: int) -> None:
+        loopback = (share_dir() / "config" / "loopback-cyclone.xml").read_text()
+        try:
+            self._domain = Domain(domain, loopback if interface == "lo" else _ON_INTERFACE.format(quoteattr(interface)))
+            self._participant = DomainParticipant(domain)
+        except DDSException as error:
+            raise BipedAdaptError(
+                f"cannot join DDS domain {domain} on {interface} ({error}). Has the interface an address? "
+                "If ROS uses Cyclone too, give it another ROS_DOMAIN_ID"
+            ) from None
+        self._topics: dict[str, Topic[Any]] = {}
+        self._waiting, self._conditions = WaitSet(self._participant), list[ReadCondition]()
+
+    def _topic(self, name: str, kind: Any) -> Topic[Any]:
+        if name not in self._topics:
+            self._topics[name] = Topic(self._participant, name, kind)
+        return self._topics[name]
+
+    def reader(self, name: str, kind: Any, depth: int = _DEPTH, wakes: bool = False) -> DataReader[Any]:
+        """It hears other participants only. One that `wakes` ends a `wait`."""
+        qos = Qos(Policy.Reliability.BestEffort, Policy.History.KeepLast(depth), Policy.IgnoreLocal.Participant)
+        reader = DataReader(self._participant, self._topic(name, kind), qos)
+        if wakes:
+            self._conditions.append(ReadCondition(reader, SampleState.Any | ViewState.Any | InstanceState.Any))
+            self._waiting.attach(self._conditions[-1])
+        return reader
+
+    def writer(self, name: str, kind: Any, depth: int = 1) -> DataWriter[Any]:
+        qos = Qos(Policy.History.KeepLast(depth), Policy.DataRepresentation(use_cdrv0_representation=True))
+        return DataWriter(self._participant, self._topic(name, kind), qos)
+
+    def wait(self, seconds: float) -> None:
+        self._waiting.wait(round(seconds * 1e9))
+
+
+def take(reader: DataReader[Any]) -> list[Any]:
+    return [sample for sample in reader.take(_DEPTH) if sample.sample_info.valid_data]
+
+
+class Stream:
+    """The states or the commands, as bytes."""
+
+    def __init__(self, link: Link, name: str, kind: Struct) -> None:
+        self._link, self._name, self._kind = link, name, serialized_type(kind)
+
+    def listen(self, depth: int = _DEPTH, wakes: bool = False) -> "Stream":
+        self._reader = self._link.reader(self._name, self._kind, depth, wakes)
+        return self
+
+    def offer(self) -> "Stream":
+        self._writer, self._sample = self._link.writer(self._name, self._kind), object.__new__(self._kind)
+        return self
+
+    def take(self) -> list[tuple[int, bytes]]:
+        """Each with the time at which it was sent, in nanoseconds on the sender's clock."""
+        return [(sample.sample_info.source_timestamp, sample.data) for sample in take(self._reader)]
+
+    def send(self, data: bytes) -> None:
+        self._sample.data = data
+        self._writer.write(self._sample)

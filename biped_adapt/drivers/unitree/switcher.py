@@ -1,0 +1,54 @@
+"""Both ends of the motion switcher, the service that hands the motors over."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from cyclonedds.idl import types
+
+from biped_adapt.drivers.unitree.link import Link, declare, take
+
+_REQUESTS, _RESPONSES = "rt/api/motion_switcher/request", "rt/api/motion_switcher/response"
+_PENDING = 16
+_BYTES: Any = types.sequence[types.uint8]  # type: ignore[misc]
+
+
+def _api(name: str, /, **members: Any) -> Any:
+    return declare(f"unitree_api.msg.dds_.{name}_", members)
+
+
+Identity = _api("RequestIdentity", id=types.int64, api_id=types.int64)
+Lease, Urgency = _api("RequestLease", id=types.int64), _api("RequestPolicy", priority=types.int32, noreply=bool)
+RequestHeader = _api("RequestHeader", identity=Identity, lease=Lease, policy=Urgency)
+Request = _api("Request", header=RequestHeader, parameter=str, binary=_BYTES)
+Outcome = _api("ResponseStatus", code=types.int32)
+ResponseHeader = _api("ResponseHeader", identity=Identity, status=Outcome)
+Response = _api("Response", header=ResponseHeader, data=str, binary=_BYTES)
+
+
+class SwitcherClient:
+    def __init__(self, link: Link) -> None:
+        self._requests, self._responses = link.writer(_REQUESTS, Request, _PENDING), link.reader(_RESPONSES, Response)
+        self._asked: deque[int] = deque(maxlen=_PENDING)
+
+    def ask(self, request: int) -> None:
+        self._asked.append(time.monotonic_ns())
+        header = RequestHeader(Identity(self._asked[-1], request), Lease(0), Urgency(0, False))
+        self._requests.write(Request(header, "{}", []))
+
+    def answers(self) -> Iterator[tuple[int, int, str]]:
+        """The request, code and text of each answer to this client."""
+        for response in take(self._responses):
+            if response.header.identity.id in self._asked:
+                yield response.header.identity.api_id, response.header.status.code, response.data
+
+
+class SwitcherServer:
+    def __init__(self, link: Link) -> None:
+        self._requests, self._responses = link.reader(_REQUESTS, Request), link.writer(_RESPONSES, Response, _PENDING)
+
+    def serve(self, answer: Callable[[int], str]) -> None:
+        for request in take(self._requests):
+            identity = request.header.identity
+            self._responses.write(Response(ResponseHeader(identity, Outcome(0)), answer(identity.api_id), []))

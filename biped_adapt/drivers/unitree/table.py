@@ -1,0 +1,109 @@
+"""Which motor is in which slot of a message, and what else is particular to a kind of robot."""
+
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
+
+from biped_adapt.drivers.unitree.messages import FAMILIES, Family
+from biped_adapt.robot.description import joint_of, link_frame, load_model
+from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
+from biped_adapt.robot.profile import Profile, Vector
+from biped_adapt.robot.resources import find_config, shipped_configs
+from biped_adapt.robot.userfile import Section, Version, read_yaml
+
+
+class Motor(Section):
+    name: str
+    slot: NonNegativeInt
+    mode: Annotated[int, Field(ge=0, le=255)] = 1
+    hold_rad: float = 0.0
+    kp: PositiveFloat
+    kd: PositiveFloat
+    absent_in: list[int] = []
+
+
+class Imu(Section):
+    link: str
+    position_m: Vector = (0.0, 0.0, 0.0)
+    behind: str | None = None
+
+
+class MotorTable(Section):
+    """`docs/unitree.md` explains the keys."""
+
+    version: Version = 1
+    messages: Literal["unitree_hg", "unitree_go"]
+    imu: Imu
+    warm_c: list[float]
+    hot_c: list[float]
+    motors: Annotated[list[Motor], Field(min_length=1)]
+
+    @property
+    def family(self) -> Family:
+        return FAMILIES[self.messages]
+
+    @property
+    def names(self) -> list[str]:
+        return [motor.name for motor in self.motors]
+
+    def slots(self, names: list[str]) -> list[int]:
+        return [self.motors[self.names.index(name)].slot for name in names]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "MotorTable":
+        motors = self.family.state["motor_state"]
+        for kind, values in (("motor", self.names), ("slot", self.slots(self.names))):
+            if repeated := [value for value, count in Counter[object](values).items() if count > 1]:
+                raise ValueError(f"{kind} {repeated[0]} is listed twice")
+        if max(self.slots(self.names)) >= motors.shape[0]:
+            raise ValueError(f"{self.messages} has the slots 0 to {motors.shape[0] - 1}")
+        sensors = (motors.base["temperature"].shape or (1,))[0]
+        if not len(self.warm_c) == len(self.hot_c) == sensors or any(map(float.__ge__, self.warm_c, self.hot_c)):
+            raise ValueError(f"warm_c and hot_c need {sensors} values each, and warm_c the lower ones")
+        if self.imu.behind not in (None, *self.names):
+            raise ValueError(unknown("motor", self.imu.behind or "", self.names))
+        return self
+
+    def fits(self, parents: Mapping[str, str | None]) -> bool:
+        """Whether it has some of these joints, each after its parent. Robots with the same names differ in that."""
+        order = {name: index for index, name in enumerate([None, *self.names])}
+        known = parents.keys() & order.keys()
+        return bool(known) and all(order.get(parents[joint], 0) < order[joint] for joint in known)
+
+
+def fitting_table(parents: Mapping[str, str | None]) -> MotorTable | None:
+    """The shipped table for joints with these parent joints, if there is just one."""
+    tables = [read_yaml(path, MotorTable) for path in shipped_configs("motor_table").values()]
+    fitting = [table for table in tables if table.fits(parents)]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def imu_on_base(profile: Profile) -> bool:
+    model = load_model(profile)
+    return joint_of(model.frames[link_frame(model, profile, profile.file.imu_link)]) == 1
+
+
+def load_table(profile: Profile, name: str | Path = "") -> MotorTable:
+    """A table by name or path, or with neither the one that fits."""
+    model = load_model(profile)
+    above = {joint: model.parents[model.getJointId(joint)] for joint in profile.joint_names}
+    parents = {joint: model.names[parent] if parent > 1 else None for joint, parent in above.items()}
+    if name:
+        table = read_yaml(path := find_config("motor_table", name), MotorTable)
+        if absent := [joint for joint in parents if joint not in table.names]:
+            raise FileError(path, f"has no motor '{absent[0]}', which {profile.name} needs")
+        if not table.fits(parents):
+            raise FileError(path, f"is for another robot: its motors are not in the order of {profile.name}'s limbs")
+    elif (found := fitting_table(parents)) is None or not parents.keys() <= set(found.names):
+        shipped = ", ".join(shipped_configs("motor_table"))
+        raise BipedAdaptError(f"{profile.name} has the joints of none of {shipped}; give a motor table of your own")
+    else:
+        table = found
+    if not imu_on_base(profile) and table.imu.behind not in profile.joint_names:
+        raise FileError(
+            profile.path, f"has the IMU on {profile.file.imu_link}, but this robot's is on {table.imu.link}"
+        )
+    return table

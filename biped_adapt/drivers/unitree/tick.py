@@ -1,0 +1,23 @@
+"""Stamps from the robot's 32-bit count of milliseconds. Times are in nanoseconds."""
+
+_WRAP = 1 << 32
+_LATE_MS = 100  # a tick that is further back is a restart of the robot, and no late message
+
+
+class TickClock:
+    """It starts at the host's time, and then runs at the robot's pace."""
+
+    def __init__(self, epoch: int = 0) -> None:
+        """`epoch` is the stamp at which the host's time is zero."""
+        self.ticking = False
+        """False while `tick` has only been zero. The host's clock stands in for it."""
+        self._tick, self._stamp, self._heard_at = 0, epoch, 0
+
+    def stamp(self, tick: int, now: int) -> int | None:
+        """None for a state that is repeated or late. `now` is the host's time, and never goes back."""
+        passed_ms = (tick - self._tick + _WRAP // 2) % _WRAP - _WRAP // 2
+        if self.ticking and -_LATE_MS < passed_ms <= 0:
+            return None
+        self._stamp += passed_ms * 1_000_000 if self.ticking and passed_ms > 0 else max(now - self._heard_at, 1)
+        self._tick, self._heard_at, self.ticking = tick, now, self.ticking or tick != 0
+        return self._stamp

@@ -1,0 +1,59 @@
+# Unitree G1 with 29 joints, and the whole-body policy of unitreerobotics/unitree_rl_lab.
+# Its files are not shipped: see docs/robots.md. Keys: docs/files.md
+version: 1
+description: ${BIPED_ADAPT_ROBOTS}/unitree_g1_29/robot.xml
+models: ../../models/unitree_g1_29
+base_link: pelvis
+imu_link: pelvis
+imu_position_m: [0.04525, 0, -0.08339]
+feet:
+  left:
+    link: left_ankle_roll_link
+    sole_m: [[0.12, 0.03, -0.035], [0.12, -0.03, -0.035], [-0.05, 0.025, -0.035], [-0.05, -0.025, -0.035]]
+  right:
+    link: right_ankle_roll_link
+    sole_m: [[0.12, 0.03, -0.035], [0.12, -0.03, -0.035], [-0.05, 0.025, -0.035], [-0.05, -0.025, -0.035]]
+joints:
+  - {name: left_hip_pitch_joint, default_rad: -0.1, kp: 100, kd: 2, passive_kd: 2, torque_limit_nm: 88}
+  - {name: right_hip_pitch_joint, default_rad: -0.1, kp: 100, kd: 2, passive_kd: 2, torque_limit_nm: 88}
+  - {name: waist_yaw_joint, default_rad: 0, kp: 200, kd: 5, passive_kd: 5, torque_limit_nm: 88}
+  - {name: left_hip_roll_joint, default_rad: 0, kp: 100, kd: 2, passive_kd: 2, torque_limit_nm: 139}
+  - {name: right_hip_roll_joint, default_rad: 0, kp: 100, kd: 2, passive_kd: 2, torque_limit_nm: 139}
+  - {name: waist_roll_joint, default_rad: 0, kp: 200, kd: 5, passive_kd: 5, torque_limit_nm: 50}
+  - {name: left_hip_yaw_joint, default_rad: 0, kp: 100, kd: 2, passive_kd: 2, torque_limit_nm: 88}
+  - {name: right_hip_yaw_joint, default_rad: 0, kp: 100, kd: 2, passive_kd: 2, torque_limit_nm: 88}
+  - {name: waist_pitch_joint, default_rad: 0, kp: 200, kd: 5, passive_kd: 5, torque_limit_nm: 50}
+  - {name: left_knee_joint, default_rad: 0.3, kp: 150, kd: 4, passive_kd: 4, torque_limit_nm: 139}
+  - {name: right_knee_joint, default_rad: 0.3, kp: 150, kd: 4, passive_kd: 4, torque_limit_nm: 139}
+  - {name: left_shoulder_pitch_joint, default_rad: 0.3, kp: 40, kd: 10, passive_kd: 10, torque_limit_nm: 25}
+  - {name: right_shoulder_pitch_joint, default_rad: 0.3, kp: 40, kd: 10, passive_kd: 10, torque_limit_nm: 25}
+  - {name: left_ankle_pitch_joint, default_rad: -0.2, kp: 40, kd: 2, passive_kd: 2, torque_limit_nm: 50}
+  - {name: right_ankle_pitch_joint, default_rad: -0.2, kp: 40, kd: 2, passive_kd: 2, torque_limit_nm: 50}
+  - {name: left_shoulder_roll_joint, default_rad: 0.25, kp: 40, kd: 10, passive_kd: 10, torque_limit_nm: 25}
+  - {name: right_shoulder_roll_joint, default_rad: -0.25, kp: 40, kd: 10, passive_kd: 10, torque_limit_nm: 25}
+  - {name: left_ankle_roll_joint, default_rad: 0, kp: 40, kd: 2, passive_kd: 2, torque_limit_nm: 50}
+  - {name: right_ankle_roll_joint, default_rad: 0, kp: 40, kd: 2, passive_kd: 2, torque_limit_nm: 50}
+  - {name: left_shoulder_yaw_joint, default_rad: 0, kp: 40, kd: 10, passive_kd: 10, torque_limit_nm: 25}
+  - {name: right_shoulder_yaw_joint, default_rad: 0, kp: 40, kd: 10, passive_kd: 10, torque_limit_nm: 25}
+  - {name: left_elbow_joint, default_rad: 0.97, kp: 40, kd: 10, passive_kd: 10, torque_limit_nm: 25}
+  - {name: right_elbow_joint, default_rad: 0.97, kp: 40, kd: 10, passive_kd: 10, torque_limit_nm: 25}
+  - {name: left_wrist_roll_joint, default_rad: 0.15, kp: 40, kd: 10, passive_kd: 10, torque_limit_nm: 25}
+  - {name: right_wrist_roll_joint, default_rad: -0.15, kp: 40, kd: 10, passive_kd: 10, torque_limit_nm: 25}
+  - {name: left_wrist_pitch_joint, default_rad: 0, kp: 40, kd: 10, passive_kd: 10, torque_limit_nm: 5}
+  - {name: right_wrist_pitch_joint, default_rad: 0, kp: 40, kd: 10, passive_kd: 10, torque_limit_nm: 5}
+  - {name: left_wrist_yaw_joint, default_rad: 0, kp: 40, kd: 10, passive_kd: 10, torque_limit_nm: 5}
+  - {name: right_wrist_yaw_joint, default_rad: 0, kp: 40, kd: 10, passive_kd: 10, torque_limit_nm: 5}
+policy:
+  file: ${BIPED_ADAPT_ROBOTS}/unitree_g1_29/policy.onnx
+  period_s: 0.02
+  stride_s: 0.58
+  action_scale: 0.25
+  observation:
+    - {term: angular_velocity, scale: 0.2}
+    - {term: gravity}
+    - {term: command}
+    - {term: joint_position}
+    - {term: joint_velocity, scale: 0.05}
+    - {term: last_action}
+  history: {length: 5, layout: by_term, order: oldest_first, fill: first}
+command: {min: [-0.5, -0.3, -0.2], max: [1, 0.3, 0.2]}

@@ -1,0 +1,55 @@
+"""The options, and what the graph needs installed."""
+
+import os
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+from biped_adapt.robot.resources import share_dir
+from biped_adapt.ros.bringup.graph import RobotOptions, SimOptions, node_specs, rviz_command
+from biped_adapt.ros.bringup.isolation import isolated_domain
+from test.helpers import call_cli
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--driver unitree", "name the interface that the robot is plugged into"),
+        ("--driver unitree --interface eht0", "unknown network interface 'eht0'"),
+        ("--driver unitree --interface lo", "strider has the joints of none"),
+        ("--driver unitree --interface lo --control effort", "control must be impedance"),
+        ("--driver unitree-sim --interface lo", "--interface is only for --driver unitree"),
+        ("--driver unitree-sim --domain 0", "domain: Input should be greater than or equal to 1"),
+        ("--driver unitree-sim --motion-capture", "motion_capture is not for"),
+        ("--driver external --interface lo", "interface is only for"),
+        ("--gamepad xbx", "did you mean 'xbox'"),
+        ("--odom-frame /odom", "a frame's name has no spaces and no leading slash"),
+    ],
+)
+def test_up_refuses_what_cannot_work(arguments, cause):
+    assert cause in call_cli("up", *arguments.split(), "--duration", 0)
+
+
+def test_a_unitree_has_impedance_control_and_its_remote_and_a_simulated_one_stays_on_loopback():
+    nodes = {spec.name: spec.parameters for spec in node_specs(SimOptions(driver="unitree-sim"))}
+    assert nodes["unitree_driver"]["interface"] == "lo" and "mujoco_bridge" not in nodes
+    assert (nodes["joint_controller"]["control"], nodes["policy"]["gamepad"]) == ("impedance", "unitree")
+    assert (RobotOptions().control, RobotOptions().gamepad) == ("effort", "off")
+    assert RobotOptions(driver="unitree", interface="lo").state_path().parent.name == "simulated"
+
+
+def test_isolation_keeps_cyclone_and_confines_it(monkeypatch):
+    monkeypatch.setenv("RMW_IMPLEMENTATION", "rmw_cyclonedds_cpp")
+    monkeypatch.setenv("CYCLONEDDS_URI", "file:///robot.xml")
+    with isolated_domain():
+        settings = ElementTree.fromstring(os.environ["CYCLONEDDS_URI"])
+        assert os.environ["RMW_IMPLEMENTATION"] == "rmw_cyclonedds_cpp"
+    assert [each.attrib for each in settings.iter("NetworkInterface")] == [{"address": "127.0.0.1"}]
+
+
+def test_package_xml_names_what_is_imported_and_started():
+    named = {each.text for each in ElementTree.parse(share_dir() / "package.xml").iter("exec_depend")}
+    source = "".join(path.read_text() for path in (share_dir() / "biped_adapt" / "ros").rglob("*.py"))
+    imported = set(re.findall(r"from (\w+)\.(?:msg|srv) import", source))
+    assert named >= {*imported, rviz_command(RobotOptions())[0], "rviz_default_plugins"} and len(imported) > 8
