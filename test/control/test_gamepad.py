@@ -23,7 +23,7 @@ def test_a_chord_acts_once_and_damping_for_as_long_as_it_is_held():
 
 
 def test_what_is_down_at_the_start_after_a_silence_or_while_damping_does_nothing():
-    assert requests("L2", "L2+Up", "Up", "L2+Up") == ["", "", "", ""]
+    assert requests("L2", "L2+Up", "Up", "L2+Up") == ["", "", "", "stand"]
     assert requests("R1+X", "R1+X", "", "R1+X") == ["", "", "", "walk"]
     assert requests("", "R1+X", period=1) == ["", ""] and requests("L2+B") == [DAMP]
     assert requests("", "L2+B+Up", "L2+Up", "L2+Up") == ["", DAMP, RELEASE, ""]

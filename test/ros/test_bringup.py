@@ -33,7 +33,7 @@ def test_up_refuses_what_cannot_work(arguments, cause):
 
 def test_a_unitree_has_impedance_control_and_its_remote_and_a_simulated_one_stays_on_loopback():
     nodes = {spec.name: spec.parameters for spec in node_specs(SimOptions(driver="unitree-sim"))}
-    assert nodes["unitree_driver"]["interface"] == "lo" and "mujoco_bridge" not in nodes
+    assert nodes["unitree_driver"]["interface"] == "127.0.0.1" and "mujoco_bridge" not in nodes
     assert (nodes["joint_controller"]["control"], nodes["policy"]["gamepad"]) == ("impedance", "unitree")
     assert (RobotOptions().control, RobotOptions().gamepad) == ("effort", "off")
     assert RobotOptions(driver="unitree", interface="lo").state_path().parent.name == "simulated"

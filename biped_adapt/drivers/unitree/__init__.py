@@ -6,16 +6,16 @@ import socket
 from biped_adapt.robot.errors import BipedAdaptError, unknown
 
 LOOPBACK = "lo"
+SEALED = "127.0.0.1"
+"""In place of an interface: loopback without even multicast, by which the vendor's simulator is found there."""
 
 
-def check_link(interface: str, domain: int, simulated: bool = False) -> None:
+def check_link(interface: str) -> None:
     """Raise unless a link can be tried."""
     interfaces = [name for _, name in socket.if_nameindex()]
     if not interface:
         raise BipedAdaptError(f"name the interface that the robot is plugged into, of {', '.join(interfaces)}")
-    if interface not in interfaces:
+    if interface not in (*interfaces, SEALED):
         raise BipedAdaptError(unknown("network interface", interface, interfaces))
-    if simulated and domain == 0:
-        raise BipedAdaptError("domain 0 is a real robot's; a simulation takes another")
     if importlib.util.find_spec("cyclonedds") is None:
         raise BipedAdaptError("cyclonedds is missing: install this package with its [unitree] extra")

@@ -11,6 +11,7 @@ from cyclonedds.qos import Policy, Qos
 from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 
+from biped_adapt.drivers.unitree import LOOPBACK, SEALED
 from biped_adapt.drivers.unitree.messages import LITTLE_CDR, Struct
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.resources import share_dir
@@ -49,11 +50,17 @@ def serialized_type(kind: Struct) -> Any:
     return serialized
 
 
+def _settings(interface: str) -> str:
+    if interface not in (LOOPBACK, SEALED):
+        return _ON_INTERFACE.format(quoteattr(interface))
+    sealed = (share_dir() / "config" / "loopback-cyclone.xml").read_text()
+    return sealed if interface == SEALED else sealed.replace("<AllowMulticast>false", "<AllowMulticast>spdp")
+
+
 class Link:
     def __init__(self, interface: str, domain: int) -> None:
-        loopback = (share_dir() / "config" / "loopback-cyclone.xml").read_text()
         try:
-            self._domain = Domain(domain, loopback if interface == "lo" else _ON_INTERFACE.format(quoteattr(interface)))
+            self._domain = Domain(domain, _settings(interface))
             self._participant = DomainParticipant(domain)
         except DDSException as error:
             raise BipedAdaptError(

@@ -11,7 +11,7 @@ from pydantic import model_validator
 
 from biped_adapt.adaptation.latent_map import LatentMap
 from biped_adapt.control.gamepad import load_mapping
-from biped_adapt.drivers.unitree import LOOPBACK, check_link
+from biped_adapt.drivers.unitree import LOOPBACK, SEALED, check_link
 from biped_adapt.drivers.unitree.table import load_table
 from biped_adapt.pipeline import Pipeline, has_models, load_models
 from biped_adapt.robot.errors import BipedAdaptError, FileError
@@ -113,7 +113,7 @@ class RobotOptions(Options):
 
     @property
     def simulated(self) -> bool:
-        return self.interface == LOOPBACK  # as the vendor's simulator is
+        return self.interface in (LOOPBACK, SEALED)  # as the vendor's simulator is
 
     def remappings(self) -> list[tuple[str, str]]:
         return parse_remappings(self.remap)
@@ -171,8 +171,7 @@ def check(options: Options) -> None:
     if options.gamepad != "off":
         load_mapping(options.gamepad)
     if UNITREE in DRIVERS[options.driver]:
-        values = options.model_dump()
-        check_link(values.get("interface", LOOPBACK), values["domain"])
+        check_link(options.interface if isinstance(options, RobotOptions) else SEALED)
         load_table(profile, options.motor_table)
     if options.state_path().is_dir():
         raise FileError(options.state_path(), "is a folder; the adapted state is one file")
@@ -208,7 +207,7 @@ def check(options: Options) -> None:
 
 def node_specs(options: Options) -> list[NodeSpec]:
     """Each node gets the options that are among its parameters. They outrank the parameter file."""
-    values, specs = {"interface": LOOPBACK} | options.model_dump() | {"state_file": str(options.state_path())}, []
+    values, specs = {"interface": SEALED} | options.model_dump() | {"state_file": str(options.state_path())}, []
     others = {name for names in DRIVERS.values() for name in names} - set(DRIVERS[options.driver])
     given = read_parameter_file(Path(options.params_file).expanduser()) if options.params_file else {}
     for name, schemas in SCHEMAS.items():

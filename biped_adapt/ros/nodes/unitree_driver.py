@@ -36,7 +36,7 @@ class UnitreeDriverNode(StackNode[UnitreeStartup]):
     def __init__(self) -> None:
         super().__init__("unitree_driver", UnitreeStartup)
         startup, names = self.startup, self.profile.joint_names
-        check_link(startup.interface, startup.domain)
+        check_link(startup.interface)
         from biped_adapt.drivers.unitree.link import COMMANDS, STATES, Link, Stream
         from biped_adapt.drivers.unitree.switcher import SwitcherClient
 

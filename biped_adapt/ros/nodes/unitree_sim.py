@@ -4,7 +4,7 @@ import math
 import time
 
 from biped_adapt.control.modes import Mode
-from biped_adapt.drivers.unitree import LOOPBACK, check_link
+from biped_adapt.drivers.unitree import SEALED, check_link
 from biped_adapt.drivers.unitree.firmware import Firmware
 from biped_adapt.drivers.unitree.table import load_table
 from biped_adapt.robot.profile import load_profile
@@ -23,7 +23,7 @@ class UnitreeSimNode(SimulationNode[UnitreeSimStartup]):
     def __init__(self) -> None:
         super().__init__("unitree_sim", UnitreeSimStartup)
         startup = self.startup
-        check_link(LOOPBACK, startup.domain, simulated=True)
+        check_link(SEALED)
         from biped_adapt.drivers.unitree.link import COMMANDS, STATES, Link, Stream
         from biped_adapt.drivers.unitree.switcher import SwitcherServer
 
@@ -32,7 +32,7 @@ class UnitreeSimNode(SimulationNode[UnitreeSimStartup]):
         self.simulate(body, "impedance")
         self._firmware = Firmware(table, body, startup.first_tick, startup.mode_machine)
         self.tune(self, self._firmware)
-        self._link = link = Link(LOOPBACK, startup.domain)
+        self._link = link = Link(SEALED, startup.domain)
         self._states = Stream(link, STATES, table.family.state).offer()
         self._commands = Stream(link, COMMANDS, table.family.command).listen(wakes=True)
         self._switcher, self._delays = SwitcherServer(link), Delays()

@@ -24,7 +24,7 @@ class Wire:
     """Another program on the robot's network."""
 
     def __init__(self, domain):
-        self._link, self._record = Link("lo", domain), Record(kind := FAMILIES["unitree_hg"].command)
+        self._link, self._record = Link("127.0.0.1", domain), Record(kind := FAMILIES["unitree_hg"].command)
         self.stream, self.heard = Stream(self._link, COMMANDS, kind).listen(depth=1).offer(), False
 
     def stiff(self):
@@ -134,13 +134,14 @@ def test_the_remote_damps_and_starts_it_again(watcher, wire):
 
 def test_a_lost_link_is_damped_by_the_driver_and_then_a_fault(watcher, wire):
     watcher.wait(wire.stiff, "a command")
-    rehearse(watcher, linked=False)
+    rehearse(watcher, linked=False, patience=0.5)
     assert watcher.set_parameters("unitree_driver", wall_timeout=0.06).successful
     watcher.wait(lambda: not wire.stiff(), "damping")
     watcher.wait_for_report("unitree_driver", "no usable unitree_hg state")
     assert watcher.set_parameters("unitree_driver", wall_timeout=60).successful
     rehearse(watcher, linked=True)
     watcher.wait_for_mode("fault")
+    rehearse(watcher, patience=10)
 
 
 def test_ctrl_c_in_a_walk_halts_and_logs_no_fault(stack, watcher, wire):
