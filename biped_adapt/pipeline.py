@@ -29,7 +29,7 @@ def has_models(profile: Profile) -> bool:
 
 def load_models(profile: Profile, folder: Path | str | None = None) -> Models:
     """The adaptation models for the profile's policy, from `folder` or else from where they usually are."""
-    fingerprint = Policy(profile).network.fingerprint()
+    fingerprint = Policy(profile).networks.fingerprint()
     return open_models(Path(folder).expanduser() if folder else find_models(profile), profile, fingerprint)
 
 

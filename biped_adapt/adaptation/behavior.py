@@ -3,7 +3,7 @@
 import numpy as np
 
 from biped_adapt.adaptation.encoder import BehaviorEncoder
-from biped_adapt.adaptation.guard import RESISTED, Authority, GuardParameters, SharedConcerns, ramp
+from biped_adapt.adaptation.guard import RESISTED, Authority, GuardParameters, SharedConcerns, named, ramp
 from biped_adapt.adaptation.history import History, block_steps
 from biped_adapt.adaptation.leash import Leash
 from biped_adapt.adaptation.runaway import Runaway
@@ -12,7 +12,7 @@ from biped_adapt.robot.models import Models
 from biped_adapt.robot.parameters import parameter
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import AXES, Array, GainAdjustment, Memory, PolicyCommand, RobotState
+from biped_adapt.robot.signals import AXES, UNTRAINED, Array, GainAdjustment, Memory, PolicyCommand, RobotState
 
 _WARY_S = 60.0  # how long an unsteady spell is remembered
 _RELEASE_S = 1.0  # time constant in which a runaway loses its gain changes
@@ -94,7 +94,8 @@ class BehaviorAdapter:
         self._velocities.push(planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b))
         self._leash.step(self._velocities.window.mean(axis=1), told)
         concerns[RESISTED] = 1.0 * self._leash.resisted
-        authority = self.authority.step(concerns, params, self._encoder.vetoes(state))[:, None]
+        vetoes = self._encoder.vetoes(state) | named(np.where(told.veto == UNTRAINED, UNTRAINED, ""), len(runaway))
+        authority = self.authority.step(concerns, params, vetoes)[:, None]
         # Without authority the adjustment drains slowly: a weak robot may be standing because of it.
         goal = clamp(self._goal, *params.bounds(joints)) * self._adjustable
         self._wary = np.maximum(

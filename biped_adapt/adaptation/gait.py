@@ -3,7 +3,7 @@
 import numpy as np
 
 from biped_adapt.adaptation.history import averager, block_steps, flatten, harmonics, stride_weights
-from biped_adapt.control.observation import STANDING_COMMAND
+from biped_adapt.control.term_values import STANDING_COMMAND
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import gravity_b
 from biped_adapt.robot.signals import Array, RobotState

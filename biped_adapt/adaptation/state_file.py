@@ -8,6 +8,7 @@ import numpy as np
 from biped_adapt.adaptation.behavior import BehaviorParameters
 from biped_adapt.adaptation.closed_loop import WEIGHTS
 from biped_adapt.adaptation.task_loop import TaskLoop
+from biped_adapt.robot.description import own_kd
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.models import Models, same_policy
 from biped_adapt.robot.profile import Profile
@@ -24,7 +25,7 @@ class StateFile:
         self.path, manifest = path, models.of_task(task.folder).manifest
         self._identity = {
             "joints": np.array(profile.joint_names),
-            "controller": np.array([profile.kp, profile.kd, profile.default_pose]),
+            "controller": np.array([profile.kp, own_kd(profile), profile.default_pose]),
             "policy": np.array(manifest.policy_fingerprint),
             "model": np.array(manifest.sha256.get("closed_loop.onnx", "")),
         }

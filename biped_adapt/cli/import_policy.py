@@ -1,5 +1,7 @@
 """`biped-adapt import-policy`"""
 
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +12,7 @@ from biped_adapt.robot.errors import BipedAdaptError, FileError
 
 
 def import_policy(
-    files: Annotated[list[Path], typer.Argument(help="The policy (.onnx or .pt), and the trainer's .yaml if any.")],
+    files: Annotated[list[Path], typer.Argument(help="The policy's networks (.onnx or .pt), and the trainer's .yaml.")],
     description: Annotated[Path, typer.Option(help="The robot's URDF, xacro or MJCF.")],
     out: Annotated[Path, typer.Option(help="The profile to write. Its name becomes the robot's.")],
     joints: Annotated[
@@ -20,37 +22,39 @@ def import_policy(
     answers: Annotated[
         list[str] | None, typer.Option("--set", help="Answers a question, as imu_link=pelvis. Repeat it.")
     ] = None,
+    trainer: Annotated[str | None, typer.Option(help="Whose export it is, or bare. [default: recognized]")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the profile, and its converted policy.")] = False,
 ) -> None:
-    """Write a profile from what mjlab, Isaac Lab, unitree_rl_lab or unitree_rl_gym exports, or from a bare ONNX file.
+    """Write a profile from a trainer's export, or from a bare network.
 
     TorchScript (.pt) and xacro are code: load them only from a source that you trust.
     """
     from biped_adapt.control.policy import Policy
-    from biped_adapt.onboarding.importer import Export, draft_profile
+    from biped_adapt.onboarding.importer import draft_profile
+    from biped_adapt.onboarding.source import Export
     from biped_adapt.onboarding.trial import try_walking
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.robot.storage import replacing
 
     export = Export.of(files)
-    onnx = out.with_suffix(".onnx") if export.is_torchscript else export.policy
     if out.suffix.lower() not in (".yaml", ".yml") or out.resolve() in [path.resolve() for path in files]:
         raise FileError(out, "--out must be a .yaml file, and none of the inputs")
-    for path in (out, onnx) if export.is_torchscript else (out,):
+    scripts, several = [path for path in export.networks if path.suffix.lower() != ".onnx"], len(export.networks) > 1
+    converted = {path: out.with_suffix(f".{path.stem}" * several + ".onnx") for path in scripts}
+    for path in (out, *converted.values()):
         if path.exists() and not force:
             raise FileError(path, "exists already; edit it, or replace it with --force")
-    if export.is_torchscript:
-        require_training_tools()
-        from biped_adapt.training.torchscript import convert
+    with ExitStack() as unfinished:  # which a refusal discards
+        scratch = {path: unfinished.enter_context(replacing(onnx)) for path, onnx in converted.items()}
+        for path in scripts:
+            require_training_tools()
+            from biped_adapt.training.torchscript import convert
 
-        console.print(f"Loading {export.policy}. TorchScript is code: load it only from a source that you trust.")
-        with replacing(onnx) as scratch:  # which a refusal below discards
-            difference = convert(export.policy, scratch)
-            draft = draft_profile(export, scratch, description, out, joints, answers or [])
-        draft.policy["file"] = onnx.name
-        console.print(f"wrote {onnx}, whose actions differ from the original's by {difference:.1e} at most")
-    else:
-        draft = draft_profile(export, onnx, description, out, joints, answers or [])
+            console.print(f"Loading {path}. TorchScript is code: load it only from a source that you trust.")
+            console.print(f"As ONNX, its outputs differ by {convert(path, scratch[path]):.1e} at most")
+        export = replace(export, networks=[scratch.get(path, path) for path in export.networks])
+        moved = {scratch[path]: converted[path] for path in scripts}
+        draft = draft_profile(export, description, out, joints, answers or [], trainer, moved)
 
     def write() -> None:
         with replacing(out) as scratch:

@@ -38,12 +38,13 @@ def replay(
     from biped_adapt.robot.userfile import parse
     from biped_adapt.ros.bringup.parameter_file import read_parameter_file
 
-    filed, given, settings = read_parameter_file(params_file) if params_file else {}, overrides(assignments, _NODES), {}
+    given, settings, bag = overrides(assignments, _NODES), {}, open_bag(path, namespace, remap)
+    profile = load_profile(robot_of(bag, robot))
+    filed = read_parameter_file(params_file, profile) if params_file else {}
     for group, defaults in vars(ReplaySettings()).items():
         values = {name: filed.get(_NODES[group], {}).get(name, default) for name, default in defaults}
         settings[group] = parse(type(defaults), values | given[group])
-    bag = open_bag(path, namespace, remap)
-    profile, out = load_profile(robot_of(bag, robot)), output_file(bag, out, ".csv")
+    out = output_file(bag, out, ".csv")
     trained, task = load_models(profile, models), recorded_task(bag)
     rows = rerun(recorded_steps(bag, profile), profile, trained, ReplaySettings(**settings), task)
     counts, means = write_replay(rows, out)

@@ -102,6 +102,8 @@ class StateEstimator:
             foot_load=load,
             uncertainty=np.sqrt(self.filter.velocity_variance + np.square(self._sliding_w).sum(axis=1)),
             suspect=self.health.suspects(),
+            specific_force=force,
+            heat=np.zeros((len(force), 1)),
         )
 
     def _stand(self, feet: Feet, rotation: Array) -> Array:

@@ -33,6 +33,7 @@ class PolicyNetwork:
             )
         self._input, self._outputs, self.inputs = plain[0], [actions[0], *feedback.values()], inputs
         self._state_shapes = {name: [n if isinstance(n, int) else 1 for n in ports[name]] for name in feedback}
+        self._batched = len(ports[self._input]) != 1  # some exports have no batch axis at all
         if isinstance(width := ports[self._input][-1], int) and width != inputs:
             raise FileError(path, f"takes {width} observations, but the profile's terms give {inputs}")
         self.reset(1)
@@ -41,7 +42,7 @@ class PolicyNetwork:
         except Exception as error:
             raise FileError(path, f"does not run on a (1, {inputs}) float32 observation: {error}") from None
         if found != outputs:
-            raise FileError(path, f"gives {found} actions, but the profile commands {outputs} joints")
+            raise FileError(path, f"gives {found} values, but the profile takes {outputs} from it")
         self.reset(1)
 
     def reset(self, batch: int) -> None:
@@ -54,10 +55,10 @@ class PolicyNetwork:
         """Actions (B, J). Exported policies fix their batch size at one, so each robot is a call."""
         actions = []
         for feed, row in zip(self._feeds, observation, strict=True):
-            feed[self._input] = row[None]
+            feed[self._input] = row[None] if self._batched else row
             action, *state = self._session.run(self._outputs, feed)
             feed.update(zip(self._state_shapes, state, strict=True))
-            actions.append(action[0])
+            actions.append(action.ravel())
         return np.array(actions, dtype=float)
 
     def fingerprint(self) -> Array:

@@ -1,17 +1,23 @@
 """Turns the state and a velocity command into joint targets, with the user's unchanged policy."""
 
+from typing import Any
+
 import numpy as np
+from pydantic import create_model
 
 from biped_adapt.control.bounded import clamp, follow, slew
 from biped_adapt.control.gait_clock import GaitClock
-from biped_adapt.control.network import PolicyNetwork
-from biped_adapt.control.observation import Observation, Stack
+from biped_adapt.control.networks import Networks
+from biped_adapt.control.term_values import Moment
+from biped_adapt.robot import rotations
 from biped_adapt.robot.parameters import Parameters, parameter
+from biped_adapt.robot.policy_section import CADENCE
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import AXES, HALTED, NO_VETO, Array, PolicyCommand, RobotState
+from biped_adapt.robot.signals import AXES, HALTED, NO_VETO, UNTRAINED, Array, PolicyCommand, RobotState
 
 Acted = tuple[Array, PolicyCommand]
 """Joint targets (B, J), and what the policy was told."""
+EXTRA = "extra_"
 _DROP = 5.0  # per second: the largest correction that can be allowed is gone in 0.4 s
 
 
@@ -24,15 +30,39 @@ class PolicyParameters(Parameters):
     fade_time: float = parameter(2.0, "Time for the largest correction to fade once it is stale", "s", 0.1, 10.0)
 
 
+class _Extras(Parameters):
+    ramped = True
+
+
+class ExtraCommands:
+    """What a policy is told besides a velocity. Each is a parameter, with `EXTRA` before its name."""
+
+    def __init__(self, profile: Profile) -> None:
+        fields: dict[str, Any] = {
+            EXTRA + name: (float, parameter(extra.default, f"The policy's {name} command", "", extra.min, extra.max))
+            for name, extra in profile.file.policy.extra_commands.items()
+        }
+        self.params = self._defaults = create_model("ExtraCommands", __base__=_Extras, **fields)()
+
+    @property
+    def values(self) -> dict[str, float]:
+        return {name.removeprefix(EXTRA): value for name, value in vars(self.params).items()}
+
+    @property
+    def changed(self) -> bool:
+        """The adapters know the policy only at its defaults."""
+        return any(abs(value - vars(self._defaults)[name]) > 1e-6 for name, value in vars(self.params).items())
+
+
 class Steering:
     """Decides what the policy is told: the command with a bounded correction, and the gait phase."""
 
     def __init__(self, profile: Profile) -> None:
-        self._profile, self._clock = profile, GaitClock(profile)
+        self._profile, self.clock = profile, GaitClock(profile)
         self.reset(1)
 
     def reset(self, batch: int) -> None:
-        self._clock.reset(batch)
+        self.clock.reset(batch)
         self._wanted, self._correction = np.zeros((2, batch, len(AXES)))
 
     def step(
@@ -57,47 +87,64 @@ class Steering:
             rate = np.where(self._wanted.any(axis=1, keepdims=True), params.command_slew, _DROP)
             self._correction = np.where(vetoed, slew(before, 0.0, rate * period), self._correction)
         command = clamp(self._wanted + self._correction, low, high)
-        return PolicyCommand(self._wanted, command, self._clock.step(state.position), veto=veto)
+        return PolicyCommand(self._wanted, command, self.clock.step(state.position), veto=veto)
 
 
 class Policy:
     def __init__(self, profile: Profile, params: PolicyParameters | None = None) -> None:
         self.params = params or PolicyParameters()
         self._profile, policy = profile, profile.file.policy
-        self._steering, self._observation, self._stack = Steering(profile), Observation(profile), Stack(profile)
+        self._steering, self.networks, self.extras = Steering(profile), Networks(profile), ExtraCommands(profile)
         self._commanded = np.array([profile.joint_names.index(name) for name in profile.action_joints])
         self._offset = np.array(policy.action_offset_rad or profile.default_pose[self._commanded])
         self._scale = np.array(policy.action_scale)
         self._range = None if policy.target_clip_rad is None else np.array(policy.target_clip_rad).T
-        self.network = PolicyNetwork(profile.policy_path, self._stack.width, len(self._commanded), policy.new_column)
+        self.network, self._remembered = self.networks.own, max(term.steps_ago for term in policy.terms)
         self.reset(1)
 
     def reset(self, batch: int) -> None:
-        self.network.reset(batch)
+        self.networks.reset(batch)
         self._steering.reset(batch)
-        self._stack.reset()
-        self._action = np.zeros((batch, len(self._commanded)))
+        self._actions = np.zeros((batch, self._remembered, len(self._commanded)))
         self._held = np.tile(self._profile.default_pose, (batch, 1))
+        self._targets = self._held[:, self._commanded]
+        self._heading: Array | None = None
 
     def step(self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array = NO_VETO) -> Acted:
         """`correction` is the optimizer's latest, or None if that is stale."""
+        if self.extras.changed:
+            veto = np.where(veto == "", UNTRAINED, veto)
         observation, told = self.observe(state, cmd_vel, correction, veto)
-        return self.act(self.network.step(observation)), told
+        return self.act(self.networks.act(observation, self._command)), told
 
     def observe(
         self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array = NO_VETO
     ) -> tuple[Array, PolicyCommand]:
         """The half of a step before the network."""
+        if CADENCE in (extras := self.extras.values):
+            self._steering.clock.pace(extras[CADENCE])
         told = self._steering.step(state, cmd_vel, correction, self.params, veto)
-        return self._stack.step(self._observation.build(state, told.command, self._action, told.phase)), told
+        command = told.command
+        self._command = np.hstack([command, np.tile([*extras.values()], (len(command), 1))]) if extras else command
+        if self._heading is None:
+            self._heading = rotations.heading(rotations.matrix(state.orientation))
+        moment = Moment(state, self._command, self._actions, told.phase, self._targets, self._heading)
+        return self.networks.observe(moment), told
 
     def act(self, action: Array) -> Array:
         """The half after it."""
-        self._action = action
-        if (limit := self._profile.file.policy.action_clip) is not None:
-            self._action = _clipped(self._action, -limit, limit)
-        moved, targets = self._offset + self._scale * self._action, self._held.copy()
-        targets[:, self._commanded] = moved if self._range is None else _clipped(moved, *self._range)
+        policy, last = self._profile.file.policy, self._targets
+        if policy.action_clip is not None:
+            action = _clipped(action, -policy.action_clip, policy.action_clip)
+        self._actions = np.concatenate([action[:, None], self._actions[:, :-1]], axis=1)
+        moved, targets = self._offset + self._scale * action, self._held.copy()
+        moved = moved if self._range is None else _clipped(moved, *self._range)
+        if policy.target_smoothing:
+            moved = moved + policy.target_smoothing * (last - moved)
+        if policy.target_rate_rad_s is not None:
+            step = policy.target_rate_rad_s * policy.period_s
+            moved = _clipped(moved, last - step, last + step)
+        self._targets = targets[:, self._commanded] = moved
         return targets
 
 

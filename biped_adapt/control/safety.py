@@ -22,6 +22,14 @@ def tilt(orientation: Array) -> Array:
     return 2 * np.arcsin(np.minimum(np.hypot(orientation[..., 1], orientation[..., 2]), 1.0))
 
 
+def undamped(profile: Profile) -> str:
+    """A warning, or nothing. A simulated joint may have damping of its own, and a real motor has next to none."""
+    if not (names := [joint.name for joint in profile.file.joints if not joint.kd]):
+        return ""
+    joints = names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
+    return f"{joints} would walk with no damping: give a kd, and see damping_is_kd in docs/files.md"
+
+
 class JointLimits:
     """The measured angles and speeds that a healthy robot stays within. `low` and `high` have a row for each."""
 

@@ -45,6 +45,17 @@ def _description_files(profile: Profile) -> Files:
     return {_place(each): each.read_bytes() for each in (*needed, *sources)}
 
 
+def _named(keys: dict[str, Any]) -> list[tuple[dict[str, Any], str, str]]:
+    """Where a profile names a file: the mapping, the key, and what follows the path. The description is first."""
+    networks = [keys["policy"], *keys["policy"].get("networks", {}).values()]
+    code = [term for network in networks for term in network["observation"] if term["term"] == "python"]
+    return [
+        (keys, "description", ""),
+        *((network, "file", "") for network in (*networks, *keys["policy"].get("switch", ()))),
+        *((term, "name", ":" + term["name"].rpartition(":")[2]) for term in code),
+    ]
+
+
 class _Packer(pickle.Pickler):
     """Notes the files behind each profile and models folder in a job."""
 
@@ -54,12 +65,14 @@ class _Packer(pickle.Pickler):
 
     def persistent_id(self, value: Any) -> Any:
         if isinstance(value, Profile):
-            description, policy = value.description_path, value.policy_path
-            if _place(description) not in self._files:
+            keys = value.file.model_dump(mode="json", exclude_unset=True) | {"models": None}
+            paths = [value.existing("named", holder[key].removesuffix(rest)) for holder, key, rest in _named(keys)]
+            if _place(paths[0]) not in self._files:
                 self._files |= _description_files(value)
-                weights = [path for path in policy.parent.iterdir() if path.name.startswith(policy.name)]
-                self._files |= {_place(path): path.read_bytes() for path in weights if path.is_file()}
-            return value.path.name, value.file.model_dump_json(exclude_unset=True), _place(description), _place(policy)
+            for path in paths[1:]:  # with a network's weights, if they are beside it
+                beside = [each for each in path.parent.iterdir() if each.name.startswith(path.name) and each.is_file()]
+                self._files |= {_place(each): each.read_bytes() for each in beside if _place(each) not in self._files}
+            return value.path.name, keys, [_place(path) for path in paths]
         if isinstance(value, Path) and (value / MANIFEST).is_file():
             self._files |= {_place(path): path.read_bytes() for path in value.rglob("*") if path.is_file()}
             return (_place(value),)
@@ -74,11 +87,10 @@ class _Unpacker(pickle.Unpickler):
     def persistent_load(self, note: Any) -> Any:
         if len(note) == 1:
             return self._root / note[0]
-        name, keys, description, policy = note
-        file = ProfileFile.model_validate_json(keys)
-        policy = file.policy.model_copy(update={"file": str(self._root / policy)})
-        moved = {"description": str(self._root / description), "policy": policy, "models": None}
-        return Profile(self._root / name, file.model_copy(update=moved))
+        name, keys, places = note
+        for (holder, key, rest), place in zip(_named(keys), places, strict=True):
+            holder[key] = f"{self._root / place}{rest}"
+        return Profile(self._root / name, ProfileFile.model_validate(keys))
 
 
 def _run_packed(version: str, files: Files, job: bytes) -> Any:

@@ -16,7 +16,7 @@ from biped_adapt.sim.plant import SAMPLE_PERIOD_S, Plant, Truth
 from biped_adapt.sim.scenario import Scenario
 from biped_adapt.sim.sensors import SensorModel
 
-FALLEN_HEIGHT = 0.6  # of the starting height
+FALLEN_HEIGHT = 0.6  # of the standing height
 
 Trace = dict[str, Array]
 """Signals by name, each (B, T, ...) at the policy's rate."""

@@ -9,15 +9,18 @@ from typing import Any
 import yaml
 
 from biped_adapt.robot.errors import BipedAdaptError, unknown
-from biped_adapt.robot.policy_section import PolicySection, Term
+from biped_adapt.robot.policy_section import PolicySection
 from biped_adapt.robot.profile import PROFILE_VERSION, Joint, ProfileFile
+from biped_adapt.robot.terms import Term
 from biped_adapt.robot.userfile import TODO, Section
 
 _ROWS: dict[str, type[Section]] = {"joints": Joint, "policy.observation": Term}
+_BLOCKS = ("policy", "feet", "command", "policy.networks", "policy.extra_commands")
 _COMMENTS = {
     "description": "URDF, xacro or MJCF. Paths are relative to this file",
     "imu_link": "the link that carries the IMU; add imu_position_m and imu_rpy_deg if it is not at that link's origin",
     "fixed_joints": "welded at zero: neither measured nor commanded",
+    "damping_is_kd": "the joints' damping in the description stands for kd, and is not simulated on top of it",
     "feet": "sole_m is the sole's corners in the link's frame",
     "joints": "passive_kd damps a joint while the policy is not running, and must be above zero",
     "policy.period_s": "the time between two steps of the policy",
@@ -67,6 +70,7 @@ class Draft:
             raise BipedAdaptError(f"--set: {unknown('key', key, valid)}")
         if key == "imu_link" and self.robot[key] not in (TODO, value):  # its position was in the other link
             self.robot.pop("imu_position_m", None)
+            self.robot.pop("imu_rpy_deg", None)
         if above not in _ROWS:
             places[above][name] = value
             return
@@ -92,11 +96,15 @@ class Draft:
             path = above + key
             notes = [_COMMENTS.get(path), self.hints.get(path)]
             if path in _ROWS:
-                notes += [f"{name[len(path) + 1 :]}: {hint}" for name, hint in self.hints.items() if path + "." in name]
+                notes += [
+                    f"{name[len(path) + 1 :]}: {hint}"
+                    for name, hint in self.hints.items()
+                    if hint and path + "." in name
+                ]
             yield from (f"{indent}# {' '.join(note.split())}" for note in notes if note)
-            if path in _ROWS and isinstance(value, list):
+            if (path in _ROWS or key == "observation") and isinstance(value, list):
                 yield from (f"{indent}{key}:", *(f"{indent}  - {_flow(row)}" for row in value))
-            elif path in ("policy", "feet", "command") and isinstance(value, dict):
+            elif (path in _BLOCKS or above == "policy.networks.") and isinstance(value, dict):
                 yield from (f"{indent}{key}:", *self._lines(value, f"{path}."))
             else:
                 yield f"{indent}{key}: {_flow(value)}"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from biped_adapt.onboarding.draft import Draft
+from biped_adapt.onboarding.survey import Survey
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.userfile import TODO
 
@@ -77,3 +78,35 @@ def set_actions(draft: Draft, names: Sequence[str], scale: Any, offset: Any = No
             draft.policy["action_offset_rad"] = offsets
     if clip is not None:
         draft.policy["target_clip_rad"] = [[max(float(low), -1e3), min(float(high), 1e3)] for low, high in clip]
+
+
+def term(name: str, scale: Any = 1, /, **keys: Any) -> dict[str, Any]:
+    """By the profile's own name for it."""
+    return {"term": name, **keys} | ({} if one_or_many(scale) == 1 else {"scale": one_or_many(scale)})
+
+
+def stack(length: int, fill: str, layout: str = "by_time", order: str = "oldest_first") -> dict[str, Any]:
+    return {"history": {"length": length, "layout": layout, "order": order, "fill": fill}} if length > 1 else {}
+
+
+def symmetric_range(limits: Any) -> dict[str, list[float]]:
+    return {"min": [-limit for limit in numbers(limits)], "max": numbers(limits)}
+
+
+def named_ranges(ranges: Any) -> dict[str, list[float]]:
+    pairs = [ranges[key] for key in ("lin_vel_x", "lin_vel_y", "ang_vel_z" if "ang_vel_z" in ranges else "ang_vel_yaw")]
+    return {key: [float(pair[side]) for pair in pairs] for side, key in enumerate(("min", "max"))}
+
+
+def described_joints(draft: Draft, robot: Survey, names: Sequence[str], keyframe: str = "home") -> None:
+    """With the gains of the description's position actuators. Its joints' damping is then the controller's."""
+    poses = robot.poses
+    chosen = next((name for name in (keyframe, "home") if name in poses), min(poses) if len(poses) == 1 else "")
+    pose = poses.get(chosen, {})
+    for name in names:
+        gains = {"kp": robot.kp[name], "kd": robot.kd[name]} if name in robot.kp else {"kp": TODO, "kd": TODO}
+        draft.joints.append({"name": name, "default_rad": pose.get(name, TODO), **gains})
+    if pose:
+        draft.hints["joints.default_rad"] = f"from the keyframe {chosen}, of {', '.join(poses)}"
+    if robot.kp.keys() >= set(names):
+        draft.robot["damping_is_kd"] = True

@@ -15,6 +15,7 @@ from biped_adapt.robot.rotations import matrix
 from biped_adapt.robot.signals import Array
 from biped_adapt.robot.urdf import is_urdf, urdf_text
 
+IMU_FRAME = "imu"
 _FIRST_JOINT = 2  # after the universe and the floating base
 _STDERR = threading.Lock()
 
@@ -28,6 +29,17 @@ def link_frame(model: pin.Model, profile: Profile, link: str) -> int:
     if link not in links:
         raise FileError(profile.path, unknown("link", link, links))
     return model.getFrameId(link, pin.FrameType.BODY)
+
+
+def named_frame(model: pin.Model, profile: Profile, name: str) -> int:
+    """A link, or else a site."""
+    kinds = (pin.FrameType.OP_FRAME, pin.FrameType.BODY)
+    frames = {
+        each.name: at for kind in kinds for at, each in enumerate(model.frames) if each.type == kind and each.name
+    }
+    if name not in frames:
+        raise FileError(profile.path, unknown("frame", name, [IMU_FRAME, *frames]))
+    return frames[name]
 
 
 def _read_urdf(text: str) -> pin.Model:
@@ -86,6 +98,9 @@ def _read_mjcf(path: Path, fixed_joints: list[str]) -> pin.Model:
             model.appendBodyToJoint(joint_id, inertia, pose * _pose(body.iquat, body.ipos))
             model.addBodyFrame(body.name or f"body{body.id}", joint_id, pose, 0)
         placed[body.id] = joint_id, pose
+    for site in map(source.site, range(source.nsite)):
+        joint_id, pose = placed[site.bodyid[0]]
+        model.addFrame(pin.Frame(site.name, joint_id, 0, pose * _pose(site.quat, site.pos), pin.FrameType.OP_FRAME))
     return model
 
 
@@ -107,3 +122,12 @@ def load_model(profile: Profile) -> pin.Model:
     if model.nq != 7 + len(joints):
         raise FileError(path, "every joint must be a hinge, or be in fixed_joints")
     return model
+
+
+def own_kd(profile: Profile) -> Array:
+    """The profile's kd, less what stands for the description's damping. Stored files know a controller by this."""
+    if not profile.file.damping_is_kd:
+        return profile.kd
+    model = load_model(profile)
+    damping = [model.damping[model.joints[model.getJointId(name)].idx_v] for name in profile.joint_names]
+    return (profile.kd - damping).round(4) + 0.0

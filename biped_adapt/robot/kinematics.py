@@ -1,12 +1,13 @@
 """Leg kinematics and statics from Pinocchio, in the base frame."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pinocchio as pin
 
-from biped_adapt.robot.description import joint_of, link_frame, load_model
+from biped_adapt.robot.description import IMU_FRAME, joint_of, link_frame, load_model, named_frame
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import GRAVITY, Array
@@ -14,7 +15,7 @@ from biped_adapt.robot.signals import GRAVITY, Array
 
 @dataclass(frozen=True)
 class Mount:
-    """The pose and motion of the IMU relative to the base. One that is fixed to the base has no leading axes."""
+    """A frame's pose and motion relative to the base. One that is fixed to the base has no leading axes."""
 
     position_b: Array  # (..., 3)
     rotation_b: Array  # (..., 3, 3)
@@ -39,12 +40,13 @@ class Legs:
 
 class Kinematics:
     def __init__(self, profile: Profile) -> None:
+        self._profile = profile
         self._model = model = load_model(profile)
         joints = [model.joints[model.getJointId(name)] for name in profile.joint_names]
         self._q, self._v = np.array([joint.idx_q for joint in joints]), np.array([joint.idx_v for joint in joints])
         self._feet = [link_frame(model, profile, foot.link) for foot in profile.feet]
         self.weight = float(pin.computeTotalMass(model)) * GRAVITY
-        self._damping = np.array(model.damping)[self._v]
+        self._damping = np.array(model.damping)[self._v] * (not profile.file.damping_is_kd)
         model.gravity = pin.Motion.Zero()  # the specific force carries it
 
         links = profile.file.base_link, profile.file.imu_link
@@ -55,8 +57,16 @@ class Kinematics:
         pose = imu.placement * pin.SE3(turn, np.array(profile.file.imu_position_m))
         self._imu = model.addFrame(pin.Frame("biped_adapt/imu", joint_of(imu), 0, pose, pin.FrameType.OP_FRAME))
         self._data = model.createData()
+        self.imu = self.mount(IMU_FRAME)
+
+    def mount(self, name: str) -> Callable[[Array, Array], Mount]:
+        """Of a link, a site or the IMU, as a function of (..., J) angles and speeds."""
+        index = self._imu if name == IMU_FRAME else named_frame(self._model, self._profile, name)
+        if joint_of(frame := self._model.frames[index]) != 1:
+            return partial(self._moving, index)
+        pose = frame.placement
         fixed = Mount(np.array(pose.translation), np.array(pose.rotation), np.zeros(3), np.zeros(3))
-        self._fixed_imu = fixed if joint_of(imu) == 1 else None
+        return lambda *_: fixed
 
     def _coordinates(self, position: Array, velocity: Array) -> tuple[Array, Array]:
         """Pinocchio's q and v for (B, J) joints, with the base at rest in the origin."""
@@ -64,18 +74,15 @@ class Kinematics:
         q[:, 6], q[:, self._q], v[:, self._v] = 1.0, position, velocity
         return q, v
 
-    def imu(self, position: Array, velocity: Array) -> Mount:
-        """For (..., J) joints."""
-        if self._fixed_imu is not None:
-            return self._fixed_imu
+    def _moving(self, frame: int, position: Array, velocity: Array) -> Mount:
         model, data, shape = self._model, self._data, position.shape[:-1]
         poses, motions = [], []
         for q, v in zip(
             *self._coordinates(*(part.reshape(-1, len(self._q)) for part in (position, velocity))), strict=True
         ):
             pin.forwardKinematics(model, data, q, v)
-            poses.append(pin.updateFramePlacement(model, data, self._imu).homogeneous)
-            motions.append(np.array(pin.getFrameVelocity(model, data, self._imu, pin.LOCAL_WORLD_ALIGNED).vector))
+            poses.append(pin.updateFramePlacement(model, data, frame).homogeneous)
+            motions.append(np.array(pin.getFrameVelocity(model, data, frame, pin.LOCAL_WORLD_ALIGNED).vector))
         pose, motion = np.reshape(poses, (*shape, 4, 4)), np.reshape(motions, (*shape, 6))
         return Mount(pose[..., :3, 3], pose[..., :3, :3], motion[..., :3], motion[..., 3:])
 

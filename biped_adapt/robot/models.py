@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from biped_adapt.robot.description import own_kd
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.onnx_model import open_session
@@ -107,7 +108,7 @@ def _traits(profile: Profile) -> dict[str, Array]:
     legs = kinematics.legs(pose, 0 * pose, np.full((1, 3), GRAVITY))
     return {
         "profile's kp": profile.kp,
-        "profile's kd": profile.kd,
+        "profile's kd": own_kd(profile),
         "profile's default pose": profile.default_pose,
         "description's mass": np.array([kinematics.weight / GRAVITY]),
         "description's limbs": legs.unloaded_effort[0],

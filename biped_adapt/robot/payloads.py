@@ -70,7 +70,7 @@ def posture(joints: Sequence[str]) -> Payload[RobotState]:
 
 def state(joints: Sequence[str]) -> Payload[RobotState]:
     measured = dict.fromkeys(("position", "velocity", "effort"), (joints,))
-    base = dict.fromkeys(("angular_velocity_b", "linear_velocity_b", "base_position_w"), (XYZ,))
+    base = dict.fromkeys(("angular_velocity_b", "linear_velocity_b", "base_position_w", "specific_force"), (XYZ,))
     return Payload(
         RobotState, None, **measured, **base, orientation=[WXYZ], foot_load=[("left", "right")], uncertainty=[]
     )

@@ -1,64 +1,38 @@
 """The part of a profile that says what a policy observes and commands. `docs/files.md` explains the keys."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
-from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, StringConstraints, model_validator
 
+from biped_adapt.robot.errors import unknown
+from biped_adapt.robot.signals import AXES
+from biped_adapt.robot.terms import CLOCK_TERMS, JOINT_TERMS, PARTS, Inputs, Names, Numbers, Term
 from biped_adapt.robot.userfile import Section
 
-TermName = Literal[
-    "linear_velocity", "angular_velocity", "gravity", "roll_pitch", "command",
-    "joint_position", "joint_velocity", "last_action", "phase_sin", "phase_cos", "constant",
-]  # fmt: skip
-JOINT_TERMS, CLOCK_TERMS = ("joint_position", "joint_velocity"), ("phase_sin", "phase_cos")
-_ONLY_FOR = {
-    "joints": JOINT_TERMS,
-    "zeroed_joints": JOINT_TERMS,
-    "absolute": ("joint_position",),
-    "offsets_rad": CLOCK_TERMS,
-    "values": ("constant",),
-}
 USUAL_STRIDE_S = 0.8
-
-Numbers = Annotated[
-    list[float], BeforeValidator(lambda value: value if isinstance(value, list) else [value]), Field(min_length=1)
-]
-Names = Annotated[list[str], Field(min_length=1)]
-Frames = Annotated[int, Field(ge=1, le=500)]
+CADENCE = "cadence"  # the extra command that drives the gait clock, in strides a second
+SPEED = "command"  # in a switch: the norm of the velocity command
 
 
-class Term(Section):
-    term: TermName
-    scale: Numbers = [1.0]
-    clip: tuple[float, float] | None = None
-    history_length: Frames | None = None
-    joints: Names | None = None
-    zeroed_joints: list[str] = []
-    absolute: bool = False
-    offsets_rad: Numbers = [0.0]
-    values: Numbers = [0.0]
+class ExtraCommand(Section):
+    default: float
+    min: float = -1e3
+    max: float = 1e3
 
     @model_validator(mode="after")
-    def _keys_fit_the_term(self) -> "Term":
-        for key, terms in _ONLY_FOR.items():
-            if key in self.model_fields_set and self.term not in terms:
-                raise ValueError(f"{key} is only for {' and '.join(terms)}")
-        if self.clip is not None and self.clip[0] >= self.clip[1]:
-            raise ValueError("clip is [lowest, highest]")
+    def _holds_its_default(self) -> "ExtraCommand":
+        if not self.min <= self.default <= self.max:
+            raise ValueError("needs min <= default <= max")
         return self
 
 
-class History(Section):
-    """Nothing has a default: a history of the right width and the wrong order fails silently."""
-
-    length: Frames
-    layout: Literal["by_term", "by_time"]
-    order: Literal["oldest_first", "newest_first"]
-    fill: Literal["first", "zeros"]
-
-
-class PolicySection(Section):
+class Switch(Section):
     file: str
+    when: str = SPEED
+    below: float
+
+
+class PolicySection(Inputs):
     new_column: Annotated[float, Field(ge=0, le=1)] | None = None
     period_s: Annotated[float, Field(ge=0.002, le=0.1)]
     stride_s: Annotated[float, Field(ge=0.2, le=3.0)] = USUAL_STRIDE_S
@@ -67,15 +41,22 @@ class PolicySection(Section):
     action_offset_rad: Numbers | None = None
     action_clip: PositiveFloat | None = None
     target_clip_rad: list[tuple[float, float]] | None = None
-    observation: Annotated[list[Term], Field(min_length=1)]
-    observation_clip: PositiveFloat | None = None
-    history: History | None = None
+    target_smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    target_rate_rad_s: PositiveFloat | None = None
     standing_phase_rad: float | None = None
     clock_off_below: PositiveFloat | None = None
+    extra_commands: dict[Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")], ExtraCommand] = {}
+    networks: dict[str, Inputs] = {}
+    switch: list[Switch] = []
+
+    @property
+    def terms(self) -> list[Term]:
+        """Of every network."""
+        return [term for inputs in (*self.networks.values(), self) for term in inputs.observation]
 
     @property
     def clocked(self) -> bool:
-        return any(term.term in CLOCK_TERMS for term in self.observation)
+        return any(term.term in CLOCK_TERMS for term in self.terms)
 
     @model_validator(mode="after")
     def _consistent(self) -> "PolicySection":
@@ -83,20 +64,36 @@ class PolicySection(Section):
             raise ValueError("a policy with a gait clock needs stride_s, the clock's period")
         if self.stride_s < 4 * self.period_s:
             raise ValueError("stride_s must be at least four times period_s")
-        if any(term.history_length for term in self.observation) and getattr(self.history, "layout", "") != "by_term":
-            raise ValueError("a term's history_length needs a history with the layout by_term")
         if any(low >= high for low, high in self.target_clip_rad or []):
             raise ValueError("each entry of target_clip_rad is [lowest, highest]")
+        if (cadence := self.extra_commands.get(CADENCE)) and abs(cadence.default * self.stride_s - 1) > 0.01:
+            raise ValueError(f"{CADENCE} drives the gait clock, so its default must be 1 / stride_s")
+        return self
+
+    @model_validator(mode="after")
+    def _names_are_known(self) -> "PolicySection":
+        extras = list(self.extra_commands)
+        if taken := {*AXES, SPEED} & {*extras}:
+            raise ValueError(f"an extra command cannot be called {min(taken)}")
+        parts = [part for term in self.terms if term.term == "command" for part in term.parts or ()]
+        uses = [
+            ("command", parts, [*AXES, *extras]),
+            ("command", [each.when for each in self.switch], [SPEED, *extras]),
+        ]
+        for index, inputs in enumerate((*self.networks.values(), self)):  # each may read those before it
+            read = [term.name for term in inputs.observation if term.term == "network"]
+            uses.append(("earlier network", read, list(self.networks)[:index]))
+        for kind, names, valid in uses:
+            if strangers := [name for name in names if name not in valid]:
+                raise ValueError(unknown(kind, strangers[0], valid))
         return self
 
     def width(self, term: Term, joints: int) -> int:
         """Of one frame of a term, on a robot with that many joints."""
         if term.term in JOINT_TERMS:
             return len(term.joints or range(joints))
-        if term.term in CLOCK_TERMS:
-            return len(term.offsets_rad)
-        sizes = {"last_action": len(self.action_joints or range(joints)), "constant": len(term.values), "roll_pitch": 2}
-        return sizes.get(term.term, 3)
-
-    def frames(self, term: Term) -> int:
-        return term.history_length or (self.history.length if self.history else 1)
+        if term.term in ("last_action", "last_target"):
+            return len(self.action_joints or range(joints))
+        if term.term in PARTS:
+            return len(term.parts or PARTS[term.term])
+        return term.size or len(term.offsets_rad if term.term in CLOCK_TERMS else term.values)

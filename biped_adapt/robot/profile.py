@@ -13,6 +13,7 @@ from biped_adapt.robot.errors import FileError, unknown
 from biped_adapt.robot.policy_section import PolicySection
 from biped_adapt.robot.resources import find_config, resolve
 from biped_adapt.robot.signals import Array
+from biped_adapt.robot.terms import FILTERED_TERMS
 from biped_adapt.robot.userfile import Section, Version, read_yaml
 
 PROFILE_VERSION = 1
@@ -88,6 +89,7 @@ class ProfileFile(Section):
     imu_position_m: Vector = (0.0, 0.0, 0.0)
     imu_rpy_deg: Vector = (0.0, 0.0, 0.0)
     fixed_joints: list[str] = []
+    damping_is_kd: bool = False
     feet: Feet | None = None
     joints: Annotated[list[Joint], Field(min_length=1)]
     arm: Arm | None = None
@@ -98,7 +100,7 @@ class ProfileFile(Section):
     @model_validator(mode="after")
     def _consistent(self) -> "ProfileFile":
         names, policy = [joint.name for joint in self.joints], self.policy
-        listed = [term.joints for term in policy.observation] + [term.zeroed_joints for term in policy.observation]
+        listed = [term.joints for term in policy.terms] + [term.zeroed_joints for term in policy.terms]
         listed.append(arm := self.arm.joints if self.arm else [])
         for each in (names + self.fixed_joints, policy.action_joints, *listed):
             if repeated := [name for name, count in Counter(each).items() if count > 1]:
@@ -107,9 +109,10 @@ class ProfileFile(Section):
             raise ValueError(unknown("joint", strangers[0], names))
         if shared := [name for name in arm if name in (policy.action_joints or names)]:
             raise ValueError(f"the policy commands '{shared[0]}', so it cannot be the arm's: see policy.action_joints")
-        for term in policy.observation:
-            if len(term.scale) not in (1, width := policy.width(term, len(names))):
-                raise ValueError(f"term {term.term} has {width} values but {len(term.scale)} scales")
+        for term in policy.terms:
+            for kind, given in (("scales", term.scale), ("offsets", term.offset)):
+                if len(given) not in (1, width := policy.width(term, len(names))):
+                    raise ValueError(f"term {term.term} has {width} values but {len(given)} {kind}")
         actions = len(policy.action_joints or names)
         for key in ("action_scale", "action_offset_rad", "target_clip_rad"):
             if (values := getattr(policy, key)) is not None and len(values) not in (1, actions):
@@ -142,15 +145,16 @@ class Profile:
         return round(self.stride / self.period)
 
     @cached_property
-    def observes_velocity(self) -> bool:
-        """Whether the policy needs the estimator's linear velocity."""
-        return any(term.term == "linear_velocity" for term in self.file.policy.observation)
+    def waits_for_filter(self) -> bool:
+        """Whether the policy needs more of the estimator than the posture."""
+        return any(term.term in FILTERED_TERMS for term in self.file.policy.terms)
 
     @property
     def stands_still(self) -> bool:
         """Whether the policy may stop stepping at a zero command."""
         policy = self.file.policy
-        return policy.standing_phase_rad is not None or policy.clock_off_below is not None or not policy.clocked
+        rests = policy.standing_phase_rad is not None or policy.clock_off_below is not None or bool(policy.switch)
+        return rests or not policy.clocked
 
     @cached_property
     def feet(self) -> tuple[Foot, Foot]:
@@ -229,13 +233,13 @@ class Profile:
 
     @property
     def description_path(self) -> Path:
-        return self._existing("description", self.file.description)
+        return self.existing("description", self.file.description)
 
     @property
     def policy_path(self) -> Path:
-        return self._existing("policy", self.file.policy.file)
+        return self.existing("policy", self.file.policy.file)
 
-    def _existing(self, kind: str, written: str) -> Path:
+    def existing(self, kind: str, written: str) -> Path:
         path = resolve(written, self.path)
         if not path.is_file():
             raise FileError(path, f"no such {kind} file (named in {self.path})")

@@ -21,7 +21,7 @@ AXES = ("vx", "vy", "yaw_rate")
 ADAPTERS = {"behavior_encoder": "behavior", "reference_optimizer": "reference"}
 """Each adapter's node, and its short name."""
 
-HALTED, CONTESTED = "halted", "cmd_vel"
+HALTED, CONTESTED, UNTRAINED = "halted", "cmd_vel", "extra_command"
 NO_VETO = np.array([""])
 
 GRAVITY = 9.81
@@ -71,6 +71,7 @@ class RobotState:
     foot_load: Array  # (B, 2) vertical force on the left and right foot, in body weights
     uncertainty: Array = field(default_factory=lambda: np.zeros(1))  # (B,) of the velocity on each axis, m/s
     suspect: Array = field(default_factory=lambda: np.array([""]))  # (B,) a sensor that cannot be believed, or empty
+    specific_force: Array = field(default_factory=lambda: np.zeros((1, 3)))  # (B, 3) in the IMU's frame
     heat: Array = field(default_factory=lambda: np.zeros((1, 1)))  # (B, J) 0 up to a warm motor, 1 at its limit
 
     @classmethod

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import Path
+from xml.etree import ElementTree
 
 import mujoco
 
@@ -9,6 +10,7 @@ from biped_adapt.robot.errors import FileError, unknown
 from biped_adapt.robot.urdf import is_urdf, urdf_text
 
 _HULL_POINTS = 48
+_RETIRED = {"flag": ("sensornoise",), "option": ("collision", "mpr_iterations", "mpr_tolerance", "apirate")}
 
 
 def collides(spec: mujoco.MjSpec, geom: mujoco.MjsGeom) -> bool:
@@ -48,22 +50,49 @@ def _thin_out(spec: mujoco.MjSpec, source: Path, solid: Collection[str] | None, 
             spec.delete(texture)
 
 
+def _read_mjcf(path: Path) -> mujoco.MjSpec:
+    """Also one for an older MuJoCo, with settings that are gone or a base that floats on several joints."""
+    try:
+        spec = mujoco.MjSpec.from_file(str(path))
+    except ValueError as error:
+        if not any(f"'{name}'" in str(error) for names in _RETIRED.values() for name in names):
+            raise
+        root = ElementTree.parse(path).getroot()
+        for element in root.iter():
+            element.attrib = {key: text for key, text in element.items() if key not in _RETIRED.get(element.tag, ())}
+        spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, encoding="unicode"))
+        spec.modelfiledir = f"{path.absolute().parent}/"
+    for base in spec.worldbody.bodies:
+        if sum(3 if joint.type == mujoco.mjtJoint.mjJNT_BALL else 1 for joint in base.joints) == 6:
+            for joint in list(base.joints):
+                spec.delete(joint)
+            base.add_freejoint()
+    return spec
+
+
 def load_spec(
-    path: Path, fixed_joints: Collection[str] = (), solid: Collection[str] | None = (), painted: bool = False
+    path: Path,
+    fixed_joints: Collection[str] = (),
+    solid: Collection[str] | None = (),
+    painted: bool = False,
+    whole: bool = False,
 ) -> mujoco.MjSpec:
-    """Only the links in `solid`, or all for None, keep collision meshes. `painted` keeps what a viewer shows."""
+    """Only the links in `solid`, or all for None, keep collision meshes.
+
+    `painted` keeps what a viewer shows, and `whole` the keyframes and sensors, for reading and not for compiling.
+    """
     try:
         if is_urdf(path):
             spec = mujoco.MjSpec.from_string(urdf_text(path, fixed_joints, for_mujoco=True))
             spec.compiler.fusestatic = spec.strippath = False
         else:
-            spec = mujoco.MjSpec.from_file(str(path))
+            spec = _read_mjcf(path)
             joints = {joint.name: joint for joint in spec.joints}
             for name in fixed_joints:
                 if name not in joints:
                     raise FileError(path, unknown("joint", name, joints))
                 spec.delete(joints[name])
-        for leftover in (*spec.keys, *spec.sensors):
+        for leftover in () if whole else (*spec.keys, *spec.sensors):
             spec.delete(leftover)
         for actuator in [actuator for actuator in spec.actuators if actuator.target in fixed_joints]:
             spec.delete(actuator)

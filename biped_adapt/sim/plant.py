@@ -97,7 +97,9 @@ class Plant:
         self._play = [1 + model.joint(name + PLAY_SUFFIX).qposadr[0] for name in playing]
         self._wrench = joints + 6 * model.body(profile.file.base_link).id
         self._standing = self._standing_state()
-        self.standing_height = float(self._standing[3])
+        self.base_height = float(self._standing[3])
+        self._center_b = self._data[0].subtree_com[model.body(profile.file.base_link).id].copy()
+        self.standing_height = self.base_height + float(self._center_b[2])
         self.mass = self._mismatch.mass
         self.state = np.tile(self._standing, (batch, 1))
 
@@ -123,8 +125,9 @@ class Plant:
         return self.state[:, 0]
 
     def height(self) -> Array:
-        """Of each base above the ground, (B,)."""
-        return self.state[:, 3] - self.state[:, 1] * math.tan(self._slope)
+        """(B,) above the ground, of the point of each base at which the standing robot has its center of mass."""
+        center_w = self.state[:, 1:4] + rotations.matrix(self.state[:, 4:8]) @ self._center_b
+        return center_w[:, 2] - center_w[:, 0] * math.tan(self._slope)
 
     def reset(self, row: int, scenario: Scenario | None = None) -> None:
         """Stand one robot up again, in a new scenario if one is given."""
@@ -257,6 +260,7 @@ class Plant:
         data.qpos[:7] = [0, 0, 0, 1, 0, 0, 0]
         data.qpos[self._q - 1] = self.profile.default_pose
         mujoco.mj_kinematics(self.nominal, data)
+        mujoco.mj_comPos(self.nominal, data)
         feet = [(data.body(foot.link), np.array(foot.sole_m)) for foot in self.profile.feet]
         soles = np.concatenate([body.xpos + sole @ body.xmat.reshape(3, 3).T for body, sole in feet])
         data.qpos[2] = -(soles[:, 2] - soles[:, 0] * math.tan(self._slope)).min()

@@ -82,6 +82,8 @@ def _add_motors(spec: mujoco.MjSpec, profile: Profile, backlash: float) -> None:
     for entry in profile.file.joints:
         joint = spec.joint(entry.name)
         joint.actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE  # the actuator has the profile's limit
+        if profile.file.damping_is_kd:
+            joint.damping = 0 * joint.damping
         if entry.armature_kg_m2 is not None:
             joint.armature = entry.armature_kg_m2
         spec.add_actuator(

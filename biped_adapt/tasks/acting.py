@@ -54,6 +54,6 @@ class Acting:
             return None
         correction = self.corrections.before(stamp, self.commands.params.correction_timeout)
         targets, told = self.actor.step(state, cmd_vel, correction, np.array([veto]))
-        self.corrected, self.veto = correction is not None, veto
+        self.corrected, self.veto = correction is not None, str(told.veto[0])
         self._wanted.append((stamp, told.wanted))
         return targets, told

@@ -32,7 +32,7 @@ class Actor:
 
     def __init__(self, profile: Profile, policy: Steps | None = None) -> None:
         self.profile, self.policy = profile, policy or Policy(profile)
-        self.tunables: list[Any] = [self.policy]
+        self.tunables: list[Any] = [self.policy, *([self.policy.extras] if isinstance(self.policy, Policy) else [])]
 
     def reset(self, batch: int) -> None:
         self.policy.reset(batch)

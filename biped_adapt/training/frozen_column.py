@@ -13,7 +13,7 @@ from biped_adapt.control.observation import layout
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.onnx_model import open_session
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
+from biped_adapt.robot.signals import AXES, Array
 
 _ACTIVATIONS = ("Elu", "Relu", "Tanh", "Selu", "LeakyRelu", "Sigmoid", "Softplus", "Gelu", "Mish")
 
@@ -22,8 +22,8 @@ def command_wiring(profile: Profile) -> tuple[Array, Array]:
     """Matrices that read the newest command from the policy's input (N, 3), and add to every command in it (3, N)."""
     reads, writes = [], []
     for slot in layout(profile):
-        is_command = slot.term.term == "command"
-        writes.append(np.diag(np.ones(3) * slot.term.scale) if is_command else np.zeros((3, len(slot.columns))))
+        parts = (slot.term.parts or AXES) if slot.term.term == "command" else [""] * len(slot.columns)
+        writes.append(np.array([[axis == part for part in parts] for axis in AXES]) * np.array(slot.term.scale))
         reads.append(writes[-1] * (slot.age == 0))
     if not np.hstack(reads).any():
         raise FileError(profile.path, "its policy observes no command, so there is no tracking to tune")

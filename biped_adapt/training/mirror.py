@@ -8,6 +8,7 @@ from scipy.linalg import block_diag
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
+from biped_adapt.robot.terms import CLOCK_TERMS, JOINT_TERMS
 from biped_adapt.training.networks import mlp
 
 _VECTOR, _AXIS = np.array([1.0, -1.0, 1.0]), np.array([-1.0, 1.0, -1.0])
@@ -36,6 +37,9 @@ def observation_mirror(profile: Profile, joints: Array) -> Array:
         "angular_velocity": np.diag(_AXIS),
         "command": np.diag([1.0, -1.0, -1.0]),
     }
+    policy, known = profile.file.policy, (*blocks, *JOINT_TERMS, *CLOCK_TERMS, "last_action")
+    if odd := [t.term for t in policy.observation if t.term not in known or t.parts or t.frame or t.steps_ago > 1]:
+        raise FileError(profile.path, f"train-policy cannot mirror its term {odd[0]}")
     return block_diag(
         *(
             -np.eye(len(term.offsets_rad)) if term.term.startswith("phase_") else blocks.get(term.term, joints)

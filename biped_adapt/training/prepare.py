@@ -89,7 +89,7 @@ def _staged(folder: Path) -> Iterator[Path]:
 
 
 def _seal(recipe: Recipe, folder: Path, calibration: dict[str, float], replaces: Sequence[str] = ()) -> Models:
-    fingerprint = Policy(recipe.profile).network.fingerprint()
+    fingerprint = Policy(recipe.profile).networks.fingerprint()
     return write_manifest(folder, recipe.profile, fingerprint, recipe.command, recipe.seed, calibration, replaces)
 
 

@@ -16,12 +16,12 @@ _STEPS, _TOLERANCE = 200, 1e-4
 
 
 class _Exposed(nn.Module):
-    """An actor, behind a recurrent layer whose state is passed in and out."""
+    """An actor, behind a normalizer and a recurrent layer whose state is passed in and out."""
 
     def __init__(self, script: torch.jit.ScriptModule) -> None:
         super().__init__()
         parts = dict(script.named_children())
-        self.actor = nn.Sequential(*map(_layer, parts.get("actor", script).children()))
+        self.actor = nn.Sequential(*map(_layer, parts.get("actor", parts.get("mlp", script)).children()))
         self.memory: nn.RNNBase | None = None
         self.inputs: int = self.actor[0].in_features  # type: ignore[assignment]
         self.ports: list[str] = []
@@ -31,8 +31,16 @@ class _Exposed(nn.Module):
             self.memory = kind(self.inputs, weights["weight_hh_l0"].shape[1], layers)
             self.memory.load_state_dict(weights)
             self.ports = ["h", "c"] if kind is nn.LSTM else ["h"]
+        zeros = torch.zeros(1, self.inputs, dtype=torch.float64)
+        normalizer = next((part for name, part in parts.items() if "normalizer" in name), lambda x: x)
+        step = 1e-3  # small, so that a clip is not reached; `convert` finds out if it is no affine map
+        gain = (normalizer(zeros + step) - normalizer(zeros)) / step
+        self._mean, self._spread = (-normalizer(zeros) / gain).float(), (1 / gain).float()
+        self._normalized = bool(self._mean.any() or (self._spread != 1).any())
 
     def forward(self, observation: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
+        if self._normalized:
+            observation = (observation - self._mean) / self._spread
         if self.memory is None:
             return (self.actor(observation),)
         output, after = self.memory(observation[None], state if len(state) == 2 else state[0])
@@ -42,9 +50,12 @@ class _Exposed(nn.Module):
 def _layer(script: nn.Module) -> nn.Module:
     if (kind := str(script.original_name)) in _ACTIVATIONS:
         return getattr(nn, kind)()
-    if kind != "Linear":
+    if kind == "LayerNorm":
+        layer: nn.Module = nn.LayerNorm(len(script.state_dict()["weight"]))
+    elif kind == "Linear":
+        layer = nn.Linear(*reversed(script.state_dict()["weight"].shape))
+    else:
         raise KeyError(kind)
-    layer = nn.Linear(*reversed(script.state_dict()["weight"].shape))
     layer.load_state_dict(script.state_dict())
     return layer
 
@@ -60,7 +71,9 @@ def convert(source: Path, target: Path) -> float:
         try:
             model = _Exposed(script).eval()
         except (KeyError, AttributeError, IndexError, RuntimeError) as error:
-            raise FileError(source, f"not an MLP behind at most one LSTM or GRU ({error}); export it as ONNX") from None
+            raise FileError(
+                source, f"not an MLP behind at most a normalizer and one LSTM or GRU ({error}); export it as ONNX"
+            ) from None
         memory = model.memory
         state = [torch.zeros(memory.num_layers, 1, memory.hidden_size) for _ in model.ports] if memory else []
         inputs = np.random.default_rng(0).normal(0, 0.5, (_STEPS, 1, model.inputs)).astype(np.float32)

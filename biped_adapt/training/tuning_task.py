@@ -13,8 +13,10 @@ from biped_adapt.control.policy import Policy
 from biped_adapt.control.safety import MAX_TILT_RAD, tilt
 from biped_adapt.evaluation.rollout import FALLEN_HEIGHT
 from biped_adapt.robot import rotations
+from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, MotorCommand, RobotState
+from biped_adapt.robot.terms import FILTERED_TERMS
 from biped_adapt.sim.plant import SAMPLE_PERIOD_S, Plant
 from biped_adapt.sim.scenario import Scenario
 from biped_adapt.sim.scripts import COMMAND_SLEW, draw_command
@@ -51,7 +53,11 @@ def _near(twin: Scenario, rng: np.random.Generator) -> Scenario:
 class TuningTask:
     def __init__(self, profile: Profile, twin: Scenario, robots: int, seed: int, threads: int) -> None:
         self.profile, self._twin, self._rng = profile, twin, np.random.default_rng(seed)
-        self._policy = Policy(profile)
+        self._policy, policy = Policy(profile), profile.file.policy
+        if policy.networks or policy.switch or {term.term for term in policy.terms} & {*FILTERED_TERMS[1:]}:
+            raise FileError(
+                profile.path, f"finetune takes one network, with no term of {', '.join(FILTERED_TERMS[1:])}"
+            )
         self.frozen = FrozenColumn(profile.policy_path, self._policy.network.inputs)
         self._samples = max(1, round(profile.period / (twin.timestep_s or SAMPLE_PERIOD_S)))
         scenarios = [_near(twin, self._rng) for _ in range(robots)]

@@ -4,6 +4,7 @@ import mujoco
 import numpy as np
 
 from biped_adapt.control.observation import Observation
+from biped_adapt.control.term_values import Moment
 from biped_adapt.robot import rotations
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import Profile
@@ -91,7 +92,7 @@ class WalkingTask:
         )
         exact = RobotState(angles, speeds, truth.effort[:, 0], orientation, spin, linear_b, place, measured.foot_load)
         actor, critic = (
-            self._observation.build(state, self._command, self._actions[:, 0], self._phase)
+            self._observation.build(Moment(state, self._command, self._actions, self._phase))
             for state in (measured, exact)
         )
         privileged = [
@@ -99,7 +100,7 @@ class WalkingTask:
             5 * self._errors.mean(axis=1),
             2 * (self._wanted - self._command),
             20 * self._soles[..., 2].min(axis=2),
-            20 * (place[:, 2:] - self.plant.standing_height),
+            20 * (place[:, 2:] - self.plant.base_height),
             self._secrets,
         ]
         return actor, np.concatenate([critic, *privileged], axis=1, dtype=np.float32)

@@ -5,6 +5,7 @@ description: ${BIPED_ADAPT_ROBOTS}/booster_t1/robot.xml
 models: ../../models/booster_t1
 base_link: Trunk
 imu_link: Trunk
+damping_is_kd: true
 feet:
   left:
     link: left_foot_link
@@ -13,29 +14,29 @@ feet:
     link: right_foot_link
     sole_m: [[0.1015, 0.04, -0.03], [0.1015, -0.04, -0.03], [-0.1015, 0.04, -0.03], [-0.1015, -0.04, -0.03]]
 joints:
-  - {name: AAHead_yaw, default_rad: 0, kp: 20, kd: 0, passive_kd: 1.5, torque_limit_nm: 7}
-  - {name: Head_pitch, default_rad: 0, kp: 20, kd: 0, passive_kd: 1.5, torque_limit_nm: 7}
-  - {name: Left_Shoulder_Pitch, default_rad: 0, kp: 20, kd: 0, passive_kd: 1.5, torque_limit_nm: 18}
-  - {name: Left_Shoulder_Roll, default_rad: -1.4, kp: 20, kd: 0, passive_kd: 1.5, torque_limit_nm: 18}
-  - {name: Left_Elbow_Pitch, default_rad: 0, kp: 20, kd: 0, passive_kd: 1.5, torque_limit_nm: 18}
-  - {name: Left_Elbow_Yaw, default_rad: -0.4, kp: 20, kd: 0, passive_kd: 1.5, torque_limit_nm: 18}
-  - {name: Right_Shoulder_Pitch, default_rad: 0, kp: 20, kd: 0, passive_kd: 1.5, torque_limit_nm: 18}
-  - {name: Right_Shoulder_Roll, default_rad: 1.4, kp: 20, kd: 0, passive_kd: 1.5, torque_limit_nm: 18}
-  - {name: Right_Elbow_Pitch, default_rad: 0, kp: 20, kd: 0, passive_kd: 1.5, torque_limit_nm: 18}
-  - {name: Right_Elbow_Yaw, default_rad: 0.4, kp: 20, kd: 0, passive_kd: 1.5, torque_limit_nm: 18}
-  - {name: Waist, default_rad: 0, kp: 50, kd: 0, passive_kd: 1.5, torque_limit_nm: 30}
-  - {name: Left_Hip_Pitch, default_rad: -0.2, kp: 30, kd: 0, passive_kd: 1.5, torque_limit_nm: 45}
-  - {name: Left_Hip_Roll, default_rad: 0, kp: 30, kd: 0, passive_kd: 1.5, torque_limit_nm: 30}
-  - {name: Left_Hip_Yaw, default_rad: 0, kp: 30, kd: 0, passive_kd: 1.5, torque_limit_nm: 30}
-  - {name: Left_Knee_Pitch, default_rad: 0.4, kp: 30, kd: 0, passive_kd: 1.5, torque_limit_nm: 60}
-  - {name: Left_Ankle_Pitch, default_rad: -0.2, kp: 10, kd: 0, passive_kd: 1.5, torque_limit_nm: 20}
-  - {name: Left_Ankle_Roll, default_rad: 0, kp: 10, kd: 0, passive_kd: 1.5, torque_limit_nm: 15}
-  - {name: Right_Hip_Pitch, default_rad: -0.2, kp: 30, kd: 0, passive_kd: 1.5, torque_limit_nm: 45}
-  - {name: Right_Hip_Roll, default_rad: 0, kp: 30, kd: 0, passive_kd: 1.5, torque_limit_nm: 30}
-  - {name: Right_Hip_Yaw, default_rad: 0, kp: 30, kd: 0, passive_kd: 1.5, torque_limit_nm: 30}
-  - {name: Right_Knee_Pitch, default_rad: 0.4, kp: 30, kd: 0, passive_kd: 1.5, torque_limit_nm: 60}
-  - {name: Right_Ankle_Pitch, default_rad: -0.2, kp: 10, kd: 0, passive_kd: 1.5, torque_limit_nm: 20}
-  - {name: Right_Ankle_Roll, default_rad: 0, kp: 10, kd: 0, passive_kd: 1.5, torque_limit_nm: 15}
+  - {name: AAHead_yaw, default_rad: 0, kp: 20, kd: 2, passive_kd: 1.5, torque_limit_nm: 7}
+  - {name: Head_pitch, default_rad: 0, kp: 20, kd: 2, passive_kd: 1.5, torque_limit_nm: 7}
+  - {name: Left_Shoulder_Pitch, default_rad: 0, kp: 20, kd: 2, passive_kd: 1.5, torque_limit_nm: 18}
+  - {name: Left_Shoulder_Roll, default_rad: -1.4, kp: 20, kd: 2, passive_kd: 1.5, torque_limit_nm: 18}
+  - {name: Left_Elbow_Pitch, default_rad: 0, kp: 20, kd: 2, passive_kd: 1.5, torque_limit_nm: 18}
+  - {name: Left_Elbow_Yaw, default_rad: -0.4, kp: 20, kd: 2, passive_kd: 1.5, torque_limit_nm: 18}
+  - {name: Right_Shoulder_Pitch, default_rad: 0, kp: 20, kd: 2, passive_kd: 1.5, torque_limit_nm: 18}
+  - {name: Right_Shoulder_Roll, default_rad: 1.4, kp: 20, kd: 2, passive_kd: 1.5, torque_limit_nm: 18}
+  - {name: Right_Elbow_Pitch, default_rad: 0, kp: 20, kd: 2, passive_kd: 1.5, torque_limit_nm: 18}
+  - {name: Right_Elbow_Yaw, default_rad: 0.4, kp: 20, kd: 2, passive_kd: 1.5, torque_limit_nm: 18}
+  - {name: Waist, default_rad: 0, kp: 50, kd: 3, passive_kd: 1.5, torque_limit_nm: 30}
+  - {name: Left_Hip_Pitch, default_rad: -0.2, kp: 30, kd: 3, passive_kd: 1.5, torque_limit_nm: 45}
+  - {name: Left_Hip_Roll, default_rad: 0, kp: 30, kd: 3, passive_kd: 1.5, torque_limit_nm: 30}
+  - {name: Left_Hip_Yaw, default_rad: 0, kp: 30, kd: 3, passive_kd: 1.5, torque_limit_nm: 30}
+  - {name: Left_Knee_Pitch, default_rad: 0.4, kp: 30, kd: 3, passive_kd: 1.5, torque_limit_nm: 60}
+  - {name: Left_Ankle_Pitch, default_rad: -0.2, kp: 10, kd: 3, passive_kd: 1.5, torque_limit_nm: 20}
+  - {name: Left_Ankle_Roll, default_rad: 0, kp: 10, kd: 3, passive_kd: 1.5, torque_limit_nm: 15}
+  - {name: Right_Hip_Pitch, default_rad: -0.2, kp: 30, kd: 3, passive_kd: 1.5, torque_limit_nm: 45}
+  - {name: Right_Hip_Roll, default_rad: 0, kp: 30, kd: 3, passive_kd: 1.5, torque_limit_nm: 30}
+  - {name: Right_Hip_Yaw, default_rad: 0, kp: 30, kd: 3, passive_kd: 1.5, torque_limit_nm: 30}
+  - {name: Right_Knee_Pitch, default_rad: 0.4, kp: 30, kd: 3, passive_kd: 1.5, torque_limit_nm: 60}
+  - {name: Right_Ankle_Pitch, default_rad: -0.2, kp: 10, kd: 3, passive_kd: 1.5, torque_limit_nm: 20}
+  - {name: Right_Ankle_Roll, default_rad: 0, kp: 10, kd: 3, passive_kd: 1.5, torque_limit_nm: 15}
 policy:
   file: ${BIPED_ADAPT_ROBOTS}/booster_t1/policy.onnx
   period_s: 0.02

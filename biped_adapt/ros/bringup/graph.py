@@ -188,7 +188,7 @@ def check(options: Options) -> None:
     if options.rviz and not shutil.which("rviz2"):
         raise BipedAdaptError("rviz2 is not installed, or ROS is not sourced; view shows the same scene in a browser")
     if options.params_file:
-        read_parameter_file(Path(options.params_file).expanduser())
+        read_parameter_file(Path(options.params_file).expanduser(), profile)
     if isinstance(options, SimOptions):
         from biped_adapt.sim.catalog import load_scenario
         from biped_adapt.sim.driver import check_control
@@ -209,7 +209,8 @@ def node_specs(options: Options) -> list[NodeSpec]:
     """Each node gets the options that are among its parameters. They outrank the parameter file."""
     values, specs = {"interface": SEALED} | options.model_dump() | {"state_file": str(options.state_path())}, []
     others = {name for names in DRIVERS.values() for name in names} - set(DRIVERS[options.driver])
-    given = read_parameter_file(Path(options.params_file).expanduser()) if options.params_file else {}
+    file = Path(options.params_file).expanduser()
+    given = read_parameter_file(file, load_profile(options.robot)) if options.params_file else {}
     for name, schemas in SCHEMAS.items():
         if name in others or (name == "web_view" and not options.view):
             continue
@@ -222,6 +223,8 @@ def node_specs(options: Options) -> list[NodeSpec]:
             parameters["await_adapters"] = False
         if name == "joint_controller" and values.get("lockstep"):
             parameters["silence_timeout"] = 0.0  # simulated time may stand still
+        if name == "joint_controller" and options.driver == "sim":
+            parameters["real_motors"] = False
         if name == UNITREE and values.get("lockstep"):
             parameters["wall_timeout"] = 60.0
         if name == "recorder" and "stamped_cmd_vel" in given.get("policy", {}):  # one topic has one type

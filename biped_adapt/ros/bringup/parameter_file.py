@@ -6,7 +6,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from biped_adapt.control.policy import ExtraCommands
 from biped_adapt.robot.errors import FileError, unknown
+from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.userfile import describe, read_mapping
 from biped_adapt.ros.runtime.settings import SCHEMAS
 
@@ -23,11 +25,16 @@ def _sections(path: Path, tree: Any, name: str = "") -> Iterator[tuple[str, dict
             yield from _sections(path, branch, str(key))
 
 
-def read_parameter_file(path: Path) -> dict[str, dict[str, Any]]:
+def read_parameter_file(path: Path, profile: Profile) -> dict[str, dict[str, Any]]:
     """The checked values, by node. Sections for other nodes, such as a driver, are left alone."""
     found: dict[str, dict[str, Any]] = {}
+    extras = type(ExtraCommands(profile).params)
     for node, values in _sections(path, read_mapping(path)[0]):
-        owners = {name: schema for schema in SCHEMAS.get(node, ()) for name in schema.model_fields}
+        owners = {
+            name: schema
+            for schema in (*SCHEMAS.get(node, ()), *[extras] * (node == "policy"))
+            for name in schema.model_fields
+        }
         for name, value in values.items():
             if owners and name not in (*owners, *_ROS_OWN):
                 raise FileError(path, f"{node}: {unknown('parameter', name, owners)}")

@@ -11,7 +11,7 @@ from std_msgs.msg import Bool, String
 from biped_adapt.control.gamepad import DAMP, RELEASE, Chords, load_mapping
 from biped_adapt.control.modes import Mode, Refused
 from biped_adapt.control.motor_control import MotorControl
-from biped_adapt.control.safety import tilt
+from biped_adapt.control.safety import tilt, undamped
 from biped_adapt.robot import payloads
 from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.signals import MotorCommand
@@ -122,6 +122,9 @@ class JointControllerNode(StackNode[ControllerStartup]):
     def _stand(self) -> None:
         self._require_one_robot("stand")
         self._modes.stand()
+        if self.startup.real_motors and (warning := undamped(self.profile)):
+            self.log.warning(warning)
+            self._refusal = warning, time.monotonic()
 
     def _walk(self) -> None:
         if self._modes.mode is Mode.STAND:

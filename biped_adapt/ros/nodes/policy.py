@@ -49,7 +49,7 @@ class PolicyNode(StackNode[PolicyStartup]):
         else:
             self._correction_codec = PayloadCodec(topics.CORRECTION, payloads.correction(task.axes))
             self.listen(topics.CORRECTION, self._on_correction)
-        if self.profile.observes_velocity or not task.corrects_velocity:
+        if self.profile.waits_for_filter or not task.corrects_velocity:
             Together(self, {topics.STATE: payloads.state(names)}, self._on_state)
         else:  # no need to wait for the filter
             Together(self, {topics.POSTURE: payloads.posture(names)}, self._on_state)

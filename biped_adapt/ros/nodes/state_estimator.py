@@ -78,12 +78,12 @@ class StateEstimatorNode(StackNode[TaskStartup]):
                 self._announce(LOST_IMU)
             return
         stamp, sensors, after_gap = block
-        early = None if self.profile.observes_velocity else self._estimation.posture(sensors)
+        early = None if self.profile.waits_for_filter else self._estimation.posture(sensors)
         if early is not None:
             self._send_posture(stamp, early)
             os.sched_yield()  # a policy that woke on this CPU goes first
         state = self._estimation.step(stamp * 1e-9, sensors, after_gap)
-        if early is None and not self.profile.observes_velocity:
+        if early is None and not self.profile.waits_for_filter:
             self._send_posture(stamp, state)
         self._announce(self._estimation.estimator.health.ailment())
         self._send_state(stamp, state)

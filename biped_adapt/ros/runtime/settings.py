@@ -92,7 +92,7 @@ class ControlStartup(Startup):
 
 
 class ControllerStartup(GamepadStartup, ControlStartup):
-    pass
+    real_motors: bool = parameter(True, "Warn at stand of a joint that the policy leaves without damping")
 
 
 class SimulationStartup(Startup):

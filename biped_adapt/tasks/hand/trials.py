@@ -36,7 +36,7 @@ def _guide(pipeline: Pipeline, episodes: Sequence[Episode], steps: int, plant: P
     """Gives the actor its goal, and the pipeline what motion capture sees."""
     actor, period, still = cast(HandActor, pipeline.actor), plant.profile.period, np.zeros((len(episodes), len(AXES)))
     arm, times = actor.controller.kinematics, np.arange(steps)[:, None] * period + AHEAD_S
-    rest_w = arm.home_b + np.array([0, 0, plant.standing_height])
+    rest_w = arm.home_b + np.array([0, 0, plant.base_height])
     goals_w = np.array([rest_w + along(episode.script, times) for episode in episodes])
     tracker = MotionCapture(plant.profile, [episode.seed for episode in episodes]) if episodes[0].tracked else None
 

@@ -10,7 +10,7 @@ from biped_adapt.adaptation.history import History, block_steps, stride_weights
 from biped_adapt.adaptation.leash import Leash
 from biped_adapt.adaptation.task_loop import Loop, Reading, ReferenceParameters, TaskLoop
 from biped_adapt.control.bounded import clamp, slew
-from biped_adapt.control.observation import STANDING_COMMAND
+from biped_adapt.control.term_values import STANDING_COMMAND
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.robot.signals import AXES, Array, Memory, PolicyCommand, RobotState

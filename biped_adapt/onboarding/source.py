@@ -1,0 +1,93 @@
+"""The files of an export, and all that a trainer's module may read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from biped_adapt.drivers.unitree.table import fitting_table
+from biped_adapt.onboarding.survey import Survey
+from biped_adapt.robot.errors import BipedAdaptError, FileError
+from biped_adapt.robot.onnx_model import open_session
+from biped_adapt.robot.userfile import read_mapping
+
+AS_DESCRIBED = "description"
+_NETWORKS, _SETTINGS = (".onnx", ".pt", ".jit"), (".yaml", ".yml")
+
+
+@dataclass(frozen=True)
+class Export:
+    networks: list[Path]
+    settings: Path | None
+    states: Path | None  # unitree_rl_lab's config.yaml
+
+    @classmethod
+    def of(cls, files: Sequence[Path]) -> "Export":
+        """A deploy.yaml alone finds its policy where unitree_rl_lab puts it."""
+        networks, found = [path for path in files if path.suffix.lower() in _NETWORKS], dict[bool, Path]()
+        for path in files:
+            if not path.is_file():
+                raise FileError(path, "no such file")
+            if path not in networks:
+                states = path.suffix.lower() in _SETTINGS and "FSM" in read_mapping(path, python_tags=True)[0]
+                if path.suffix.lower() not in _SETTINGS or found.setdefault(states, path) != path:
+                    raise FileError(path, "expected .onnx or .pt networks, and at most one .yaml file about them")
+        if True in found and False not in found:
+            raise FileError(found[True], "says nothing of the policy; name its deploy.yaml too")
+        if not networks:
+            folder = found[False].absolute().parent
+            networks = [
+                path for path in (folder.parent / "exported/policy.onnx", folder / "policy.onnx") if path.is_file()
+            ][:1]
+            if not networks:
+                raise FileError(found[False], "has no policy.onnx beside it; name the policy's file too")
+        return cls(networks, found.get(False), found.get(True))
+
+
+class Source:
+    """Scalars in `keys` are text. The sizes and the metadata are the first network's."""
+
+    def __init__(self, export: Export, robot: Survey, joints: str | None) -> None:
+        self.export, self.robot, self.joints, session = export, robot, joints, open_session(export.networks[0])
+        self.keys: dict[str, Any] = read_mapping(export.settings, python_tags=True)[0] if export.settings else {}
+        self.metadata, self.output = session.get_modelmeta().custom_metadata_map, session.get_outputs()[0].name
+        self.inputs, self.actions = self.sizes(export.networks[0])
+
+    @staticmethod
+    def sizes(network: Path) -> tuple[int, int]:
+        """Of its input and its output; 0 where the file leaves one open."""
+        session = open_session(network)
+        inputs, outputs = (ports[0].shape[-1] for ports in (session.get_inputs(), session.get_outputs()))
+        return inputs if isinstance(inputs, int) else 0, outputs if isinstance(outputs, int) else 0
+
+    def pair(self, word: str) -> tuple[Path, Path]:
+        """Of two networks, the one with this word in its name, and the other."""
+        named = [path for path in self.export.networks if word in path.name.lower()]
+        if len(self.export.networks) != 2 or len(named) != 1:
+            raise BipedAdaptError(
+                f"this policy is two networks: give both files, one of them with '{word}' in its name"
+            )
+        return named[0], next(path for path in self.export.networks if path != named[0])
+
+    def given_names(self, needed: int, or_described: bool = False) -> list[str]:
+        """A trainer that simulates this very description has its order."""
+        if self.joints is None and not or_described:
+            raise BipedAdaptError(
+                "the export has no joint names. Give them with --joints, with commas between, in the order of the "
+                f"motors; or --joints {AS_DESCRIBED} if this is that order: {', '.join(self.robot.joints)}"
+            )
+        given = self.joints not in (None, AS_DESCRIBED)
+        names = [name.strip() for name in str(self.joints).split(",")] if given else self.robot.joints
+        if len(names) < needed:
+            whose = "--joints gives" if given else "the description has"
+            raise BipedAdaptError(f"{whose} {len(names)} names, but the export is about {needed} motors")
+        return names
+
+    def motor_names(self, slots: list[int], of_sdk: bool) -> dict[int, str]:
+        """Of the motors in these slots, and of others that are known. Slots `of_sdk` may be in a motor table."""
+        if self.joints is None and of_sdk and (table := fitting_table(self.robot.parents)):
+            known = {motor.slot: motor.name for motor in table.motors if motor.name in self.robot.joints}
+            if known.keys() >= set(slots):
+                return known
+        names = self.given_names(len(slots))
+        return dict(enumerate(names) if len(names) > max(slots) else zip(sorted(slots), names, strict=False))

@@ -1,0 +1,26 @@
+"""A network that says nothing of itself. What the description knows is filled in."""
+
+from biped_adapt.onboarding.draft import Draft
+from biped_adapt.onboarding.parts import described_joints
+from biped_adapt.onboarding.source import Source
+from biped_adapt.robot.userfile import TODO
+
+
+def recognizes(source: Source) -> bool:
+    return not source.keys
+
+
+def read(source: Source) -> Draft:
+    robot = source.robot
+    named = source.joints is not None or (bool(robot.kp) and source.actions == len(robot.joints))
+    names = source.given_names(1, or_described=True) if named else [TODO] * len(robot.joints)
+    policy = {"period_s": TODO, "action_scale": TODO, "observation": TODO}
+    draft = Draft("a bare network", [], policy | ({"action_joints": TODO} if source.actions != len(names) else {}))
+    described_joints(draft, robot, names)
+    draft.hints["policy.observation"] = (
+        f"{source.inputs} values, as [{{term: angular_velocity, scale: 0.25}}, {{term: gravity}}, ...]. "
+        "Add stride_s for a gait clock, and history for stacked frames"
+    )
+    draft.hints["policy.action_joints"] = f"{source.actions} of them"
+    draft.hints["joints.name"] = f"in the policy's order, from {', '.join(robot.joints)}" if not named else ""
+    return draft

@@ -1,0 +1,104 @@
+"""The terms that a network's input is made of. `docs/files.md` explains them."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from biped_adapt.robot.errors import unknown
+from biped_adapt.robot.signals import AXES
+from biped_adapt.robot.userfile import Section
+
+TermName = Literal[
+    "linear_velocity", "angular_velocity", "gravity", "roll_pitch", "euler", "accelerometer", "foot_contact",
+    "command", "joint_position", "joint_velocity", "last_action", "last_target", "phase_sin", "phase_cos",
+    "constant", "network", "python",
+]  # fmt: skip
+JOINT_TERMS, CLOCK_TERMS = ("joint_position", "joint_velocity"), ("phase_sin", "phase_cos")
+FRAMED_TERMS = ("linear_velocity", "angular_velocity", "gravity", "roll_pitch", "euler")
+FILTERED_TERMS = ("linear_velocity", "accelerometer", "foot_contact", "python")
+"""Those that are known only once the estimator has run."""
+PARTS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("linear_velocity", "angular_velocity", "gravity", "accelerometer"), ("x", "y", "z")),
+    "roll_pitch": ("roll", "pitch"),
+    "euler": ("roll", "pitch", "yaw"),
+    "foot_contact": ("left", "right"),
+    "command": AXES,
+}
+_ONLY_FOR = {
+    "frame": FRAMED_TERMS,
+    "parts": tuple(PARTS),
+    "joints": JOINT_TERMS,
+    "zeroed_joints": JOINT_TERMS,
+    "absolute": ("joint_position",),
+    "steps_ago": ("last_action",),
+    "offsets_rad": CLOCK_TERMS,
+    "values": ("constant",),
+    "name": ("network", "python"),
+    "size": ("network", "python"),
+}
+
+Numbers = Annotated[
+    list[float], BeforeValidator(lambda value: value if isinstance(value, list) else [value]), Field(min_length=1)
+]
+Names = Annotated[list[str], Field(min_length=1)]
+Frames = Annotated[int, Field(ge=1, le=500)]
+
+
+class Term(Section):
+    term: TermName
+    frame: str | None = None
+    parts: Names | None = None
+    offset: Numbers = [0.0]
+    scale: Numbers = [1.0]
+    clip: tuple[float, float] | None = None
+    history_length: Frames | None = None
+    joints: Names | None = None
+    zeroed_joints: list[str] = []
+    absolute: bool = False
+    steps_ago: Frames = 1
+    offsets_rad: Numbers = [0.0]
+    values: Numbers = [0.0]
+    name: str = ""
+    size: Annotated[int, Field(ge=0, le=4096)] = 0
+
+    @model_validator(mode="after")
+    def _keys_fit_the_term(self) -> "Term":
+        for key, terms in _ONLY_FOR.items():
+            if key in self.model_fields_set and self.term not in terms:
+                raise ValueError(f"{key} is only for {' and '.join(terms)}")
+        if self.clip is not None and self.clip[0] >= self.clip[1]:
+            raise ValueError("clip is [lowest, highest]")
+        if self.term in _ONLY_FOR["name"] and not (self.name and self.size):
+            raise ValueError(f"a {self.term} term needs a name and a size")
+        if self.term == "python" and not self.name.rpartition(":")[0].endswith(".py"):
+            raise ValueError("a python term's name is FILE.py:FUNCTION")
+        if self.term != "command" and (odd := [part for part in self.parts or () if part not in PARTS[self.term]]):
+            raise ValueError(unknown("part", odd[0], PARTS[self.term]))
+        return self
+
+
+class History(Section):
+    """Nothing has a default: a history of the right width and the wrong order fails silently."""
+
+    length: Frames
+    layout: Literal["by_term", "by_time"]
+    order: Literal["oldest_first", "newest_first"]
+    fill: Literal["first", "zeros"]
+
+
+class Inputs(Section):
+    """A network, and what it is given."""
+
+    file: str
+    observation: Annotated[list[Term], Field(min_length=1)]
+    observation_clip: Annotated[float, Field(gt=0)] | None = None
+    history: History | None = None
+
+    @model_validator(mode="after")
+    def _lengths_have_a_history(self) -> "Inputs":
+        if any(term.history_length for term in self.observation) and getattr(self.history, "layout", "") != "by_term":
+            raise ValueError("a term's history_length needs a history with the layout by_term")
+        return self
+
+    def frames(self, term: Term) -> int:
+        return term.history_length or (self.history.length if self.history else 1)
