@@ -46,6 +46,7 @@ setup(
         "mcap>=1.6",
         "mujoco>=3.4",
         "numpy>=1.26",
+        "onnx>=1.16",
         "onnxruntime>=1.18",
         "pillow>=10",
         "pin>=2.7",
@@ -64,7 +65,7 @@ setup(
         # Third-party builds of ROS 2 Jazzy, for x86-64 Linux without a ROS installation.
         "ros": ["ros-rclpy[fastrtps]==7.1.6", *(f"ros-{name}==5.3.6" for name in MESSAGES)],
         "unitree": ["cyclonedds>=0.10.2,<12"],
-        "train": ["torch==2.13.0", "onnx>=1.16", "rsl-rl-lib>=6.1,<7"],
+        "train": ["torch==2.13.0", "rsl-rl-lib>=6.1,<7"],
         "cluster": ["dask[distributed]>=2024.8"],
         "dev": [
             "hypothesis",

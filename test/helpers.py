@@ -6,7 +6,9 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import onnx
 import pytest
+import yaml
 
 from biped_adapt.cli.main import main
 from biped_adapt.evaluation.rollout import Episode, rollout
@@ -86,3 +88,25 @@ def running(command):
             yield process
         finally:
             process.kill()
+
+
+def variant(folder, policy=None, **keys):
+    path = edited_strider(folder)
+    data = yaml.safe_load(path.read_text())
+    path.write_text(yaml.safe_dump(data | {"policy": data["policy"] | (policy or {})} | keys))
+    return load_profile(path)
+
+
+def linear_network(path, weights, batched=True, output="actions", metadata=None):
+    make, batch = onnx.helper, [1] * batched
+    ports = [
+        [make.make_tensor_value_info(name, 1, [*batch, size])]
+        for name, size in zip(("obs", output), weights.shape, strict=True)
+    ]
+    tensor = onnx.numpy_helper.from_array(weights.astype(np.float32), "w")
+    graph = make.make_graph([make.make_node("MatMul", ["obs", "w"], [output])], "linear", *ports, [tensor])
+    model = make.make_model(graph, opset_imports=[make.make_opsetid("", 17)], ir_version=8)
+    make.set_model_props(model, metadata or {})
+    path.parent.mkdir(exist_ok=True)
+    onnx.save(model, path)
+    return path

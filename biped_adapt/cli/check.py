@@ -38,13 +38,17 @@ def _show_profile(profile: "Profile") -> None:
         values = joint.default_rad, joint.kp, joint.kd, joint.passive_kd, joint.torque_limit_nm
         table.add_row(joint.name, *action, *(f"{value:g}" for value in values))
     _print(table)
-    table, start = Table("input", "term", "steps ago", "scale", "clip", box=None), 0
-    for slot in layout(profile):
-        span = f"{start}-{(start := start + len(slot.columns)) - 1}"
-        table.add_row(
-            span, slot.term.term, str(slot.age), _numbers(slot.term.scale), _numbers(list(slot.term.clip or ()))
-        )
-    _print(table)
+    for name, inputs in (*policy.networks.items(), ("policy", policy)):
+        table, start = Table(f"{name}'s input", "term", "steps ago", "scale", "clip", box=None), 0
+        for slot in layout(profile, inputs):
+            span, term = f"{start}-{(start := start + len(slot.columns)) - 1}", slot.term
+            label = " ".join(
+                [term.term, *filter(None, [term.name, term.frame and f"of {term.frame}"]), *(term.parts or ())]
+            )
+            table.add_row(
+                span, label, str(slot.age + term.steps_ago - 1), _numbers(term.scale), _numbers(list(term.clip or ()))
+            )
+        _print(table)
     console.print(f"feet: {profile.feet[0].link} and {profile.feet[1].link}; IMU on {profile.file.imu_link}")
 
 
@@ -62,10 +66,10 @@ def check(
     sensors: Sensors = None,
     workers: Workers = None,
 ) -> None:
-    """Validate a profile, walk its policy in nominal simulation, and name the likely cause if that fails."""
+    """Validate a profile, walk its policy in nominal simulation, and say if it works, tracks poorly or is broken."""
     from biped_adapt.evaluation.workers import cores
     from biped_adapt.onboarding import diagnosis
-    from biped_adapt.onboarding.trial import try_walking
+    from biped_adapt.onboarding.evidence import read_pairs
     from biped_adapt.pipeline import Pipeline
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.sim.scenario import NOMINAL
@@ -74,33 +78,37 @@ def check(
     _show_profile(profile)
     Pipeline(profile)
     if cause := diagnosis.placeholder_gains(profile):
-        raise BipedAdaptError(f"{profile.name} cannot work. Likely cause: {cause}")
+        raise BipedAdaptError(f"{profile.name} is broken, and cannot work. Likely cause: {cause}")
+    usual = None
     if pairs is not None:
-        console.print(f"recorded actions differ by {(difference := diagnosis.pair_difference(profile, pairs)):.2g}")
+        difference, usual = read_pairs(profile, pairs)
+        console.print(f"recorded actions differ by {difference:.2g}")
         if not difference < _PAIR_TOLERANCE:
             raise BipedAdaptError("this is not the recorded policy. Likely cause: an export without its normalizer")
-    for oddity in diagnosis.oddities(profile):
-        console.print(f"warning: {oddity}")
+    for caution in diagnosis.cautions(profile):
+        console.print(f"warning: {caution}")
 
-    trial = try_walking(profile, nominal := NOMINAL.with_sensors(sensor_set(sensors)))
+    verdict = diagnosis.judge(profile, workers or cores(), NOMINAL.with_sensors(sensor_set(sensors)), usual)
+    trial, causes = verdict.trial, verdict.causes
     for wanted, achieved in zip(trial.wanted, trial.achieved, strict=False):
         console.print("told {:+.2f} {:+.2f} {:+.2f}, walked {:+.2f} {:+.2f} {:+.2f}".format(*wanted, *achieved))
     console.print(f"The robot {_outcome(trial)}.")
-    causes = diagnosis.likely_causes(profile, trial, workers or cores(), nominal)
+    for sign in diagnosis.signs_of_disorder(profile) if verdict.broken else ():
+        console.print(f"warning: {sign}")
     for suspect, better in causes[:3]:
         console.print(f"  With {suspect.change}, it {_outcome(better)}.")
     if causes:
-        verdict = "walks badly" if trial.walks else "does not work"
         raise BipedAdaptError(
-            f"{profile.name} {verdict}. Likely cause: {causes[0][0].cause}; try {causes[0][0].change}"
+            f"{profile.name} is broken. Likely cause: {causes[0][0].cause}; try {causes[0][0].change}"
         )
-    if not trial.walks:
+    if verdict.broken:
         raise BipedAdaptError(
-            f"{profile.name} does not work, and no single change helps. Compare the tables above with the trainer's; "
+            f"{profile.name} is broken, and no single change helps. Compare the tables above with the trainer's; "
             "suspect the joint order, an export without its normalizer (see --pairs), the gains, and the description"
         )
     if not profile.file.policy.clocked and abs(trial.stride_s / profile.stride - 1) > 0.1:
         console.print(
             f"warning: the gait's stride is not {profile.stride:g} s; set policy.stride_s: {trial.stride_s:.2f}"
         )
-    console.print(f"{profile.name} works. Next: biped-adapt prepare --robot {robot}")
+    poorly = f"walks, but tracks poorly: it misses its commands by {trial.error:.0%}, which is for the adapters to mend"
+    console.print(f"{profile.name} {'works' if trial.tracks else poorly}. Next: biped-adapt prepare --robot {robot}")

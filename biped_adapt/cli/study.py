@@ -9,6 +9,7 @@ from biped_adapt.cli.common import ModelsFolder, Robot, Workers, console, requir
 
 
 class Study(str, Enum):
+    CHECK = "check"
     DEVIATION = "deviation"
     HARM = "harm"
     HOLD = "hold"
@@ -48,6 +49,10 @@ def study(
     }
     if name in in_process:
         figures = in_process[name](profile, settings)
+    elif name is Study.CHECK:
+        from biped_adapt.onboarding.planted import study_check
+
+        figures = study_check(profile, workers or cores(), console.print)
     elif name is Study.HOLD:
         figures = hold.survive_holds(profile)
     elif name is Study.HARM:

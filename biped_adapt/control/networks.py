@@ -18,18 +18,18 @@ class Networks:
             name: (Observation(profile, inputs), Stack(profile, inputs))
             for name, inputs in (*policy.networks.items(), ("", policy))
         }
-        self._earlier: dict[str, PolicyNetwork] = {}
+        self.earlier: dict[str, PolicyNetwork] = {}
         for name, inputs in policy.networks.items():
             if len(sizes := {term.size for term in policy.terms if term.term == "network" and term.name == name}) != 1:
                 raise FileError(profile.path, f"the network {name} must be read by a term, with one size")
             path = profile.existing("network", inputs.file)
-            self._earlier[name] = PolicyNetwork(path, self._inputs[name][1].width, sizes.pop())
+            self.earlier[name] = PolicyNetwork(path, self._inputs[name][1].width, sizes.pop())
         sizes_of_own = self._inputs[""][1].width, len(profile.action_joints)
         self.own = PolicyNetwork(profile.policy_path, *sizes_of_own, policy.new_column)
         self._others = [PolicyNetwork(profile.existing("network", each.file), *sizes_of_own) for each in policy.switch]
 
     def reset(self, batch: int) -> None:
-        for network in (*self._earlier.values(), self.own, *self._others):
+        for network in (*self.earlier.values(), self.own, *self._others):
             network.reset(batch)
         for _, stack in self._inputs.values():
             stack.reset()
@@ -38,8 +38,8 @@ class Networks:
         """The input of the policy's own network."""
         for name, (observation, stack) in self._inputs.items():
             given = stack.step(observation.build(moment))
-            if name in self._earlier:
-                moment.outputs[name] = self._earlier[name].step(given)
+            if name in self.earlier:
+                moment.outputs[name] = self.earlier[name].step(given)
         return given
 
     def act(self, observation: Array, command: Array) -> Array:
@@ -52,5 +52,5 @@ class Networks:
         return actions
 
     def fingerprint(self) -> Array:
-        own, rest = self.own.fingerprint(), (*self._earlier.values(), *self._others)
+        own, rest = self.own.fingerprint(), (*self.earlier.values(), *self._others)
         return np.vstack([own, *(np.resize(network.fingerprint(), own.shape) for network in rest)])

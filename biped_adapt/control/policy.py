@@ -114,8 +114,8 @@ class Policy:
         """`correction` is the optimizer's latest, or None if that is stale."""
         if self.extras.changed:
             veto = np.where(veto == "", UNTRAINED, veto)
-        observation, told = self.observe(state, cmd_vel, correction, veto)
-        return self.act(self.networks.act(observation, self._command)), told
+        self.observation, told = self.observe(state, cmd_vel, correction, veto)
+        return self.act(self.networks.act(self.observation, self._command)), told
 
     def observe(
         self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array = NO_VETO

@@ -55,7 +55,8 @@ def _add_robot(draft: Draft, robot: Survey) -> None:
         draft.joints += [{"name": name, "default_rad": TODO, "kp": TODO, "kd": TODO} for name in rest]
         draft.hints["joints.default_rad"] = "how to hold the joints that the policy lacks; or list them in fixed_joints"
     for row in draft.joints:
-        row |= {"passive_kd": TODO, "torque_limit_nm": robot.torque_limits.get(row["name"], TODO)} | row
+        row.setdefault("passive_kd", TODO)
+        row["torque_limit_nm"] = row.pop("torque_limit_nm", robot.torque_limits.get(row["name"], TODO))
     draft.hints.setdefault("imu_link", f"often {robot.base_link}; it must be where the driver's imu is measured")
     if "joints.torque_limit_nm" in draft.questions():
         draft.hints["joints.torque_limit_nm"] = "the description has none; see the trainer's actuator settings"

@@ -43,7 +43,7 @@ def _imu(model: mujoco.MjModel, whole: mujoco.MjSpec, base: str) -> dict[str, An
         links = [body.name for body in bodies if "imu" in body.name.lower() and not found]
         return {"imu_link": links[0]} if len(links) == 1 else {}
     turn = Rotation.from_quat(np.roll(found[0].quat, -1)).as_euler("xyz", degrees=True).round(3)
-    pose = {"imu_position_m": found[0].pos.tolist(), "imu_rpy_deg": turn.tolist()}
+    pose = {"imu_position_m": found[0].pos.round(6).tolist(), "imu_rpy_deg": turn.tolist()}
     return {"imu_link": model.body(found[0].bodyid[0]).name} | {key: value for key, value in pose.items() if any(value)}
 
 

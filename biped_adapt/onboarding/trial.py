@@ -5,16 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from biped_adapt.control.gait_clock import lift_weights
+from biped_adapt.control.joint_pd import JointPD
+from biped_adapt.control.policy import Policy
+from biped_adapt.control.safety import tilt
 from biped_adapt.evaluation.metrics import stride_average
-from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.evaluation.rollout import FALLEN_HEIGHT, Episode, rollout
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array
+from biped_adapt.robot.terms import FILTERED_TERMS
+from biped_adapt.sim.plant import SAMPLE_PERIOD_S, Plant
 from biped_adapt.sim.scenario import NOMINAL, Scenario
+from biped_adapt.tasks.interface import Actor
 
 WALK_S = 6.0
 _FROM_S = 2.5
 _COMMANDS = np.array([[0.5, 0.0, 0.0], [0.35, 0.25, 0.4], [-0.3, -0.2, -0.4]])
-_WORST_ERROR = 0.4
+_GOOD_ERROR, _WORST_ERROR = 0.4, 0.9  # a robot that only stands has an error of 1
+_GLANCE_S, _LOST_RAD = 3.5, 0.7
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,8 @@ class Trial:
     jitter: float
     """RMS second difference of the joint targets, rad."""
     stride_s: float
+    inputs: Array
+    """(T, N) of the policy's network."""
 
     @property
     def fell(self) -> bool:
@@ -36,6 +46,10 @@ class Trial:
     @property
     def walks(self) -> bool:
         return not self.fell and self.error < _WORST_ERROR
+
+    @property
+    def tracks(self) -> bool:
+        return self.error < _GOOD_ERROR
 
 
 def _stride(lift: np.ndarray, period: float) -> float:
@@ -46,15 +60,52 @@ def _stride(lift: np.ndarray, period: float) -> float:
     return float(1 / frequencies[np.where((frequencies > 0.4) & (frequencies < 5), power, 0).argmax() or 1])
 
 
-def try_walking(profile: Profile, scenario: Scenario = NOMINAL) -> Trial:
+def _episodes(profile: Profile, scenario: Scenario) -> list[Episode]:
     commands = np.clip(_COMMANDS, 0.9 * profile.command_min, 0.9 * profile.command_max)
-    episodes = [Episode(scenario, np.array([[0.5, *command]]), seed) for seed, command in enumerate(commands)]
-    trace = rollout(Pipeline(profile), episodes, WALK_S, lambda step, *_: {"targets": step.targets}, until_a_fall=True)
+    return [Episode(scenario, np.array([[0.5, *command]]), seed) for seed, command in enumerate(commands)]
+
+
+def glance(profile: Profile) -> float:
+    """The error of one short walk, or infinity for a fall. With no sensors and no estimator, it costs little."""
+    if {term.term for term in profile.file.policy.terms} & {*FILTERED_TERMS[1:]}:
+        return np.nan_to_num(try_walking(profile).error, nan=np.inf)
+    samples, command = max(1, round(profile.period / SAMPLE_PERIOD_S)), _episodes(profile, NOMINAL)[1].script[:, 1:]
+    plant, policy, joint_pd = (
+        Plant(profile, [NOMINAL], [0], profile.period / samples),
+        Policy(profile),
+        JointPD(profile),
+    )
+    truth, velocities = plant.observe(), []
+    for _ in range(round(_GLANCE_S / profile.period)):
+        targets = policy.step(state := truth.state(), command, None)[0]
+        if (
+            not (np.abs(targets).max() < 1e3 and tilt(state.orientation)[0] < _LOST_RAD)
+            or plant.height()[0] < FALLEN_HEIGHT * plant.standing_height
+        ):
+            return np.inf
+        truth = plant.step(joint_pd.step(targets, None), samples)
+        velocities.append(truth.planar_velocity())
+    return float(
+        np.linalg.norm(np.mean(velocities[-2 * profile.stride_steps :], axis=0) - command)
+        / np.maximum(np.linalg.norm(command), 0.1)
+    )
+
+
+def try_walking(profile: Profile, scenario: Scenario = NOMINAL) -> Trial:
+    policy, episodes = Policy(profile), _episodes(profile, scenario)
+    commands, pipeline = (
+        np.array([each.script[0, 1:] for each in episodes]),
+        Pipeline(profile, actor=Actor(profile, policy)),
+    )
+    trace = rollout(
+        pipeline, episodes, WALK_S, lambda step, *_: {"targets": step.targets, "inputs": policy.observation}, True
+    )
+    inputs = trace["inputs"].reshape(-1, policy.network.inputs)
     upright_s, start = float(trace["up"].shape[1] * profile.period), round(_FROM_S / profile.period)
     if not trace["up"].all():
-        return Trial(min(upright_s, WALK_S - 0.2), commands.tolist(), [], np.nan, np.nan, np.nan)
+        return Trial(min(upright_s, WALK_S - 0.2), commands.tolist(), [], np.nan, np.nan, np.nan, inputs)
     achieved = stride_average(trace["velocity"], profile)[:, start : -profile.stride_steps // 2].mean(axis=1)
     error = np.linalg.norm(achieved - commands) / np.maximum(np.linalg.norm(commands), 0.1)
     jitter = np.sqrt(np.square(np.diff(trace["targets"][:, start:], 2, axis=1)).mean())
     stride = _stride(trace["joints"][0, start:] @ lift_weights(profile), profile.period)
-    return Trial(upright_s, commands.tolist(), achieved.tolist(), float(error), float(jitter), stride)
+    return Trial(upright_s, commands.tolist(), achieved.tolist(), float(error), float(jitter), stride, inputs)

@@ -14,7 +14,7 @@ from biped_adapt.robot import rotations
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, MotorCommand
+from biped_adapt.robot.signals import Array, MotorCommand, RobotState
 from biped_adapt.sim.actuator_network import NetworkedMotors
 from biped_adapt.sim.mismatch import Mismatch, per_joint, summarize
 from biped_adapt.sim.outside import Outside
@@ -41,11 +41,18 @@ class Truth:
     def ee_w(self, arm: ArmKinematics, sample: int = -1) -> Array:
         return arm.ee_w(self.position[:, sample], self.base_position_w[:, sample], self.orientation[:, sample])
 
-    def planar_velocity(self) -> Array:
-        """(vx, vy, yaw rate) at the last sample, (B, 3)."""
+    def state(self) -> RobotState:
+        """At the last sample, as a perfect estimator would give it, but with no load on the feet."""
         orientation = self.orientation[:, -1]
         linear_b = rotations.unrotate(rotations.matrix(orientation), self.linear_velocity_w[:, -1])
-        return rotations.planar_velocity(orientation, linear_b, self.angular_velocity_b[:, -1])
+        joints = self.encoder[:, -1], self.velocity[:, -1], self.effort[:, -1]
+        base = orientation, self.angular_velocity_b[:, -1], linear_b, self.base_position_w[:, -1]
+        return RobotState(*joints, *base, np.zeros((len(orientation), 2)))
+
+    def planar_velocity(self) -> Array:
+        """(vx, vy, yaw rate) at the last sample, (B, 3)."""
+        state = self.state()
+        return rotations.planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)
 
 
 class _DelayLine:

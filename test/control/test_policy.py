@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from biped_adapt.control.joint_pd import JointPD
 from biped_adapt.control.observation import Observation
 from biped_adapt.control.policy import Policy
+from biped_adapt.control.term_values import Moment
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.signals import GainAdjustment
 from test.helpers import profile_or_skip, resting_state
@@ -17,7 +18,10 @@ def test_the_observation_is_laid_out_as_the_profile_says():
     profile = load_profile("booster_t1")
     state, action = resting_state(profile), np.full((1, 23), 7.0)
     state.position[:] += 0.5
-    observe = Observation(profile).build
+
+    def observe(state, command, action, phase):
+        return Observation(profile).build(Moment(state, command, action[:, None], phase))
+
     moving = observe(state, np.array([[0.1, 0.2, 0.3]]), action, np.array([np.pi / 2]))[0]
     expected = [0] * 6 + [0, 0, -1, 0.1, 0.2, 0.3, 0, 0] + [0.5] * 21 + [0] * 23 + [7] * 23 + [0, 0, 1, -1]
     np.testing.assert_allclose(moving, expected, atol=1e-6)

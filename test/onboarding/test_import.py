@@ -3,7 +3,6 @@
 from copy import deepcopy
 
 import numpy as np
-import onnx
 import pytest
 import torch
 import yaml
@@ -13,9 +12,8 @@ from biped_adapt.control.observation import layout
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import load_profile
-from biped_adapt.training.networks import export
 from biped_adapt.training.torchscript import convert
-from test.helpers import call_cli, profile_or_skip
+from test.helpers import call_cli, linear_network, profile_or_skip
 
 RANGE = ["--set", "command.min=[-0.5,-0.3,-1]", "--set", "command.max=[1,0.3,1]"]
 ISAAC_ORDER = [0, 6, 1, 7, 2, 8, 3, 9, 4, 10, 5, 11]
@@ -34,11 +32,7 @@ def run(tmp_path, strider):
 
 
 def network(path, inputs, outputs=12, **metadata):
-    export(torch.nn.Linear(inputs, outputs), path, {"obs": inputs}, ["actions"])
-    model = onnx.load(path)
-    onnx.helper.set_model_props(model, metadata)
-    onnx.save(model, path)
-    return path
+    return linear_network(path, np.zeros((inputs, outputs)), metadata=metadata)
 
 
 def joined(values):
@@ -149,14 +143,20 @@ class Recurrent(torch.nn.Module):
         return self.actor(out[0])
 
 
+class Normalizer(torch.nn.Module):
+    def forward(self, x):
+        return (x - 0.3) / 0.07
+
+
 class Gated(torch.nn.Module):
     def __init__(self):
         super().__init__()
+        self.normalizer = Normalizer()
         self.memory, self.actor = torch.nn.GRU(5, 8, 2), torch.nn.Sequential(torch.nn.Linear(8, 3))
         self.register_buffer("hidden_state", torch.zeros(2, 1, 8))
 
     def forward(self, x):
-        out, hidden = self.memory(x[None], self.hidden_state)
+        out, hidden = self.memory(self.normalizer(x)[None], self.hidden_state)
         self.hidden_state.copy_(hidden)
         return self.actor(out[0])
 

@@ -1,32 +1,20 @@
-"""What a profile can say about a policy and a description, and what `check` makes of mistakes in it."""
-
-import re
+"""What a profile can say about a policy and a description."""
 
 import numpy as np
-import onnx
 import pytest
-import yaml
 
 from biped_adapt.control.gait_clock import GaitClock, lift_weights
 from biped_adapt.control.observation import Observation, Stack
 from biped_adapt.control.policy import Policy
-from biped_adapt.onboarding.suspects import twin
+from biped_adapt.control.term_values import Moment
 from biped_adapt.onboarding.trial import try_walking
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.kinematics import Kinematics
-from biped_adapt.robot.profile import load_profile
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import NOMINAL
-from test.helpers import ROBOTS, call_cli, edited_strider, profile_or_skip, resting_state
+from test.helpers import ROBOTS, profile_or_skip, resting_state, variant
 
 TETRAHEDRON = "v 0 0 0\nv 0.1 0 0\nv 0 0.1 0\nv 0 0 0.1\nf 1 3 2\nf 1 2 4\nf 2 3 4\nf 1 4 3\n"
-
-
-def variant(folder, policy=None, **keys):
-    path = edited_strider(folder)
-    data = yaml.safe_load(path.read_text())
-    path.write_text(yaml.safe_dump(data | {"policy": data["policy"] | (policy or {})} | keys))
-    return load_profile(path)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +47,7 @@ def test_terms_pick_clip_and_scale(tmp_path):
     state = resting_state(profile)
     state.position[:] += np.arange(1, 13)
     state.orientation[:] = [np.cos(0.1), 0, np.sin(0.1), 0]
-    frame = Observation(profile).build(state, np.full((1, 3), 0.05), np.zeros((1, 12)), np.zeros(1))
+    frame = Observation(profile).build(Moment(state, np.full((1, 3), 0.05), np.zeros((1, 1, 12)), np.zeros(1)))
     np.testing.assert_allclose(frame[0], [10, 3, 4 + profile.default_pose[3], 0, 0.2, 0.7, 20, 0], atol=1e-6)
 
 
@@ -145,45 +133,3 @@ def test_a_mesh_is_missed_only_where_it_counts(tmp_path):
     assert with_mesh('<joint name="left_knee_joint"') == Plant(profile, [NOMINAL], [0]).mass
     with pytest.raises(FileError, match=r"gone\.stl: no such mesh.*left_ankle_roll_link.*contact"):
         with_mesh('<joint name="left_ankle_roll_joint"')
-
-
-@pytest.mark.parametrize("pair", ["left_knee right_knee", "L_hip R_hip", "LL_HR LR_HR", "hip_l hip_r", "roll roll"])
-def test_a_joints_twin(pair):
-    assert [twin(name) for name in pair.split()] == pair.split()[::-1]
-
-
-def checked(profile):
-    return call_cli("check", "--robot", profile.path, "--workers", 1)
-
-
-def test_check_passes_a_good_profile_and_shows_it(tmp_path, strider, capsys):
-    np.savez(tmp_path / "pairs.npz", obs=np.zeros((2, 47)), actions=np.ones((2, 12)))
-    assert "normalizer" in call_cli("check", "--robot", "strider", "--pairs", tmp_path / "pairs.npz")
-    assert checked(strider) == 0
-    assert re.search(r"left_knee +3 +0\.25.*9-20 +joint_position.*strider works", capsys.readouterr().out, re.DOTALL)
-
-
-def test_check_names_placeholder_gains(tmp_path, strider):
-    joints = [joint.model_dump() | {"kp": 1, "kd": 0} for joint in strider.file.joints]
-    assert "placeholder gains" in checked(variant(tmp_path, joints=joints))
-
-
-def test_check_names_a_wrong_joint_order(tmp_path, strider):
-    joints = [strider.file.joints[index].model_dump() for index in (0, 6, 1, 7, 2, 8, 3, 9, 4, 10, 5, 11)]
-    assert "a wrong joint order; try the joints as in the description" in checked(variant(tmp_path, joints=joints))
-
-
-def test_check_names_a_wrong_scale(tmp_path):
-    assert "a wrong scale; try action_scale times 0.25" in checked(variant(tmp_path, {"action_scale": 1}))
-
-
-def test_check_names_reversed_history(tmp_path, strider):
-    model, make = onnx.load(strider.policy_path), onnx.helper
-    for node in model.graph.node:
-        node.input[:] = ["newest" if name == "obs" else name for name in node.input]
-    model.graph.initializer.append(onnx.numpy_helper.from_array(np.arange(-47, 0), "columns"))
-    model.graph.node.insert(0, make.make_node("Gather", ["obs", "columns"], ["newest"], axis=1))
-    model.graph.input[0].type.tensor_type.shape.dim[1].dim_value = 47 * 6
-    onnx.save(model, tmp_path / "stacked.onnx")
-    history = {"length": 6, "layout": "by_time", "order": "newest_first", "fill": "first"}
-    assert "reversed history" in checked(variant(tmp_path, {"file": "stacked.onnx", "history": history}))

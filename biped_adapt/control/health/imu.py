@@ -32,12 +32,14 @@ def _size(vectors: Array) -> Array:
 
 class ImuSigns:
     def __init__(self, profile: Profile) -> None:
-        terms = {term.term for term in profile.file.policy.observation}
-        tilt, spin = bool(terms & {"gravity", "roll_pitch"}), "angular_velocity" in terms
+        terms = {term.term for term in profile.file.policy.terms}
+        tilt, spin = bool(terms & {"gravity", "roll_pitch", "euler"}), "angular_velocity" in terms
         self._frozen = Ailment("imu", "imu is frozen: its stamps advance, but its values do not", tilt or spin)
         self._frozen_tilt = Ailment("orientation", "imu's orientation is frozen while the robot turns", tilt)
         self._frozen_gyro = Ailment("gyro", "imu's angular velocity is frozen while the robot walks", spin)
-        self._frozen_force = Ailment("accelerometer", "imu's acceleration is frozen while the robot walks")
+        self._frozen_force = Ailment(
+            "accelerometer", "imu's acceleration is frozen while the robot walks", "accelerometer" in terms
+        )
         self._no_tilt = Ailment("accelerometer", "imu has no orientation, and no acceleration to find one from", tilt)
         self._legs = ~profile.in_arm
         self._still, self._joints_still = Stillness(), Stillness()

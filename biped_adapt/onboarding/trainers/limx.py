@@ -13,7 +13,13 @@ def read(source: Source) -> Draft:
     config = source.keys["PointfootCfg"]
     control, scales, names = config["control"], config["normalization"]["obs_scales"], config["joint_names"]
     encoder, own = source.pair("encoder")
+    scaled = [
+        scales["lin_vel"],
+        scales["lin_vel"],
+        scales["ang_vel"],
+    ]  # as in training; user_cmd_scales is a joystick's
     if "isaaclab" in own.absolute().parent.name:  # which goes through both legs, joint by joint
+        scaled = [1]
         names = [name for pair in zip(names[: len(names) // 2], names[len(names) // 2 :], strict=True) for name in pair]
     ankles = ["ankle" in name for name in names]
     kd = [control["ankle_joint_damping" if ankle else "damping"] for ankle in ankles]
@@ -46,7 +52,7 @@ def read(source: Source) -> Draft:
             "swing_height": {"default": swing, "min": 0},
         },
         "networks": {"encoder": {"file": encoder, "observation": sensed} | stack(history // width, "first")},
-        "observation": [term("network", name="encoder", size=latent), *sensed, term("command"), *spare],
+        "observation": [term("network", name="encoder", size=latent), *sensed, term("command", scaled), *spare],
     }
     draft = Draft("LimX's deployment files", rows, policy)
     draft.hints["command"] = "the ranges that the policy was trained for"

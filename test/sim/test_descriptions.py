@@ -1,0 +1,44 @@
+"""What must not depend on how a description is written."""
+
+import re
+
+import numpy as np
+import pytest
+
+from biped_adapt.control.safety import undamped
+from biped_adapt.onboarding.trial import glance
+from biped_adapt.robot.description import own_kd
+from biped_adapt.robot.profile import Profile
+from biped_adapt.sim.plant import Plant
+from biped_adapt.sim.scenario import NOMINAL
+from test.helpers import profile_or_skip
+
+
+def rewritten(folder, profile, text):
+    (folder / "robot.xml").write_text(text)
+    return Profile(profile.path, profile.file.model_copy(update={"description": str(folder / "robot.xml")}))
+
+
+def test_an_old_mjcf_with_its_bases_origin_on_the_ground_is_the_same_robot(tmp_path):
+    profile = profile_or_skip("unitree_g1")
+    text = re.sub(r'<(freejoint|joint[^>]*type="free")[^>]*>', "", profile.description_path.read_text())
+    slides = "".join(f'<joint type="slide" axis="{axis}"/>' for axis in ("1 0 0", "0 1 0", "0 0 1"))
+    base = f'<body name="pelvis">{slides}<joint type="ball"/><body name="hips" pos="0 0 0.793">'
+    text = text.replace('<body name="pelvis" pos="0 0 0.793">', base)
+    text = "</body></body>".join(text.rsplit("</body>", 1))
+    old = rewritten(
+        tmp_path, profile, text.replace("<worldbody>", '<option><flag sensornoise="enable"/></option><worldbody>', 1)
+    )
+    ours, theirs = (Plant(each, [NOMINAL], [0]) for each in (old, profile))
+    assert abs(ours.base_height) < 0.05 and ours.standing_height == pytest.approx(theirs.standing_height)
+    assert glance(old) < 0.4
+
+
+def test_damping_that_is_the_controllers_counts_once_and_reaches_a_robot_without_any(tmp_path):
+    profile = profile_or_skip("playground_g1")
+    assert not Plant(profile, [NOMINAL], [0]).nominal.dof_damping.any() and not own_kd(profile).any()
+    bare = rewritten(tmp_path, profile, re.sub(r'damping="[^"]*"', "", profile.description_path.read_text()))
+    assert glance(bare) == glance(profile) < np.inf and not undamped(profile)
+    joints = [joint.model_copy(update={"kd": 0.0}) for joint in profile.file.joints]
+    trap = Profile(bare.path, bare.file.model_copy(update={"joints": joints, "damping_is_kd": False}))
+    assert glance(trap) == np.inf and "and 28 more would walk with no damping" in undamped(trap)
