@@ -23,9 +23,13 @@ def open_bag(path: Path, namespace: str | None, remap: list[str] | None) -> "Bag
 
 
 def robot_of(bag: "Bag", robot: str | None) -> str:
-    if not (robot := robot or bag.about.get("robot")):
+    from biped_adapt.robot.profile import load_profile
+
+    if not (named := robot or bag.about.get("robot")):
         raise FileError(bag.path, "does not say which robot it is of; give --robot")
-    return robot
+    if not robot and any(term.term == "python" for term in load_profile(named).file.policy.terms):
+        raise FileError(bag.path, f"names the profile {named}, which runs code; if you trust that, give it as --robot")
+    return named
 
 
 def output_file(bag: "Bag", out: Path | None, suffix: str) -> Path:

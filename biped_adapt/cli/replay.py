@@ -1,7 +1,7 @@
 """`biped-adapt replay`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -38,15 +38,21 @@ def replay(
     from biped_adapt.robot.userfile import parse
     from biped_adapt.ros.bringup.parameter_file import read_parameter_file
 
-    given, settings, bag = overrides(assignments, _NODES), {}, open_bag(path, namespace, remap)
-    profile = load_profile(robot_of(bag, robot))
-    filed = read_parameter_file(params_file, profile) if params_file else {}
-    for group, defaults in vars(ReplaySettings()).items():
-        values = {name: filed.get(_NODES[group], {}).get(name, default) for name, default in defaults}
-        settings[group] = parse(type(defaults), values | given[group])
-    out = output_file(bag, out, ".csv")
+    given = overrides(assignments, _NODES)
+
+    def settings(filed: dict[str, dict[str, Any]]) -> ReplaySettings:
+        groups = {}
+        for group, defaults in vars(ReplaySettings()).items():
+            values = {name: filed.get(_NODES[group], {}).get(name, default) for name, default in defaults}
+            groups[group] = parse(type(defaults), values | given[group])
+        return ReplaySettings(**groups)
+
+    chosen, bag = settings({}), open_bag(path, namespace, remap)
+    profile, out = load_profile(robot_of(bag, robot)), output_file(bag, out, ".csv")
+    if params_file:  # which parameters there are depends on the profile
+        chosen = settings(read_parameter_file(params_file, profile))
     trained, task = load_models(profile, models), recorded_task(bag)
-    rows = rerun(recorded_steps(bag, profile), profile, trained, ReplaySettings(**settings), task)
+    rows = rerun(recorded_steps(bag, profile), profile, trained, chosen, task)
     counts, means = write_replay(rows, out)
     for note in bag.notes:
         console.print(f"warning: {note}")

@@ -113,6 +113,7 @@ def test_only_an_enabled_adapter_acts_on_what_it_recalls(strider, models, enable
     assert reference.step(*inputs, GainAdjustment.none(1, 12)).any() == enabled
 
 
+@pytest.mark.slow
 def test_a_resumed_walk_starts_better_than_a_cold_one():
     profile = profile_or_skip("unitree_g1")
     script = np.array([[1.0, 0.3, 0.1, 0.2], [5.0, 0.5, 0.0, -0.2]])

@@ -53,6 +53,7 @@ def test_bench_on_a_cluster_writes_what_a_local_run_does(pool, tmp_path):
     assert (tmp_path / "far/runs.csv").read_text() == (tmp_path / "near/runs.csv").read_text()
 
 
+@pytest.mark.slow
 def test_the_walks_of_prepare_survive_a_lost_worker(pool, strider, models):
     jobs = [Exploration(strider, 1.0, 0.1, models=models, seed=(seed,), robots=2) for seed in range(8)]
     with cluster.connect(pool[0]) as connected:

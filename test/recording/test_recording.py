@@ -24,6 +24,7 @@ from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.signals import GainAdjustment
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import JointCodec, OdometryCodec, PayloadCodec, write_twist
+from test.helpers import call_cli, variant
 
 HOSTILE = '<script>alert("$x")</script>'
 TYPES = {
@@ -193,3 +194,9 @@ def test_the_black_box_keeps_ten_seconds_on_either_clock_and_what_was_latched(pa
     mode, first, *_, last = box.messages()
     assert (mode.topic, mode.arrived) == ("mode", first.arrived)
     assert 11e9 <= min(last.arrived - first.arrived, last.sent - first.sent) < 13e9
+
+
+def test_a_bag_alone_cannot_choose_a_profile_that_runs_code(tmp_path):
+    profile = variant(tmp_path, {"observation": [{"term": "python", "name": "terms.py:mine", "size": 1}]})
+    BagWriter(tmp_path / "bag", CHANNELS, {"namespace": "/lab", "robot": str(profile.path)}).write(second(0))
+    assert "which runs code" in call_cli("replay", tmp_path / "bag", "--out", tmp_path / "steps.csv")

@@ -116,7 +116,7 @@ def test_an_inconsistent_suite_is_refused(tmp_path, strider, text, cause):
 def test_a_parameter_file_is_checked(tmp_path, text, cause):
     (tmp_path / "params.yaml").write_text(f"my_driver: {{ros__parameters: {{port: 3}}}}\n{text}")
     with pytest.raises(FileError, match=cause):
-        read_parameter_file(tmp_path / "params.yaml")
+        read_parameter_file(tmp_path / "params.yaml", load_profile("strider"))
 
 
 @pytest.fixture

@@ -87,6 +87,7 @@ def test_prepare_writes_models_that_every_method_can_use(tmp_path, strider, monk
         assert trace["up"].all() and np.abs(trace["command"] - trace["wanted"]).max() > 1e-3
 
 
+@pytest.mark.slow
 def test_prepare_names_a_profile_that_does_not_walk_and_keeps_the_old_models(tmp_path):
     profile = load_profile(edited_strider(tmp_path, "action_scale: 0.25", "action_scale: 0.001"))
     (tmp_path / "out").mkdir()

@@ -139,6 +139,7 @@ def test_the_actuator_network_learns_a_lag(tmp_path, strider):
     assert fitted < 0.6 * nominal
 
 
+@pytest.mark.slow
 def test_align_ends_false_alarms_and_still_sees_a_weak_leg(tmp_path, strider, models, monkeypatch):
     for name, value in {"_NOMINAL_WALKS": 2, "_MISMATCHED_WALKS": 8, "_LONGEST_S": 15.0}.items():
         monkeypatch.setattr(align, name, value)
@@ -176,7 +177,7 @@ def test_the_exported_policy_is_the_trained_one_and_switches_back_to_the_origina
             outputs = column(torch.from_numpy(task.observe()[0])).numpy()
         exported = tuned.network.step(task._observation)
         task.step(outputs)
-    np.testing.assert_allclose(exported, task._policy._action, atol=2e-3)
+    np.testing.assert_allclose(exported, task._policy._actions[:, 0], atol=2e-3)
 
     original = Policy(strider).network.fingerprint()
     assert np.abs(tuned.network.fingerprint() - original).max() > 0.01

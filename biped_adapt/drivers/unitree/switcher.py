@@ -1,4 +1,4 @@
-"""Both ends of the motion switcher, the service that hands the motors over."""
+"""Both ends of the motion switcher, the service that gives up the factory's control of the motors."""
 
 import time
 from collections import deque

@@ -100,7 +100,10 @@ class Supervisor:
 
     def wind_down(self) -> None:
         """Let joint_controller bring the robot down gently, while the rest runs on."""
-        (controller := self.processes["joint_controller"]).send_signal(signal.SIGINT)
+        controller = self.processes["joint_controller"]
+        with contextlib.suppress(KeyboardInterrupt):  # so soon, it is the same key, passed on by a parent
+            controller.send_signal(signal.SIGINT)
+            time.sleep(0.1)
         with contextlib.suppress(subprocess.TimeoutExpired):
             controller.wait(_GRACE_S)
 
@@ -136,7 +139,8 @@ class Supervisor:
                 process.terminate()
             deadline = time.monotonic() + _GRACE_S
             while time.monotonic() < deadline and any(process.poll() is None for process in children):
-                time.sleep(0.02)
+                with contextlib.suppress(KeyboardInterrupt):  # a killed driver could not damp the robot
+                    time.sleep(0.02)
         finally:
             for process in children:
                 process.kill()

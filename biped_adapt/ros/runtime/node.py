@@ -84,7 +84,7 @@ class StackNode(Node, Generic[S]):
         self.ending = message.data
 
     def interrupt(self) -> None:
-        """Called at the first signal. After one Ctrl-C, the node runs on while the robot is brought down."""
+        """Called at the first Ctrl-C, after which the node runs on while the robot is brought down."""
 
     def restructure(self, changes: dict[str, Any]) -> None:
         """Take new values of structural parameters while the robot is not walking, or raise."""

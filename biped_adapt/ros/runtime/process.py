@@ -83,7 +83,8 @@ def run_node(build: Callable[[], "StackNode"]) -> None:
         try:
             while not signals:
                 node.run_once(executor)
-            node.interrupt()
+            if signals[0].number == signal.SIGINT:
+                node.interrupt()
             while _stays(node, signals):
                 node.run_once(executor)
         finally:

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from biped_adapt.ros.messages import topics
 from test.helpers import CLI, profile_or_skip, run_cli, running
@@ -17,6 +18,7 @@ def foreign_driver(profile, control, pace):
     )
 
 
+@pytest.mark.slow
 def test_a_foreign_robot_walks_when_told_to():
     profile, control = profile_or_skip("unitree_g1"), "effort"
     up = [*CLI, "up", "--robot", "unitree_g1", "--driver", "external", "--adapt", "both", "--control", control]
