@@ -9,6 +9,7 @@ from biped_adapt.control.safety import undamped
 from biped_adapt.onboarding.trial import glance
 from biped_adapt.robot.description import own_kd
 from biped_adapt.robot.profile import Profile
+from biped_adapt.sim.driver import SimulatedDriver
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import NOMINAL
 from test.helpers import profile_or_skip
@@ -42,3 +43,17 @@ def test_damping_that_is_the_controllers_counts_once_and_reaches_a_robot_without
     joints = [joint.model_copy(update={"kd": 0.0}) for joint in profile.file.joints]
     trap = Profile(bare.path, bare.file.model_copy(update={"joints": joints, "damping_is_kd": False}))
     assert glance(trap) == np.inf and "and 28 more would walk with no damping" in undamped(trap)
+
+
+def test_the_gantry_holds_a_robot_whose_origin_is_far_from_its_bases_mass(tmp_path):
+    profile = profile_or_skip("unitree_g1")
+    head, body = profile.description_path.read_text().split('<body name="pelvis" pos="0 0 0.793">')
+    own = r'(<inertial|<body name="\w+_hip_pitch_link") pos="(\S+ \S+) (\S+)"'
+    lifted = re.sub(own, lambda found: f'{found[1]} pos="{found[2]} {float(found[3]) + 2}"', body, count=1)
+    hips = re.sub(
+        own.replace("<inertial|", ""), lambda found: f'{found[1]} pos="{found[2]} {float(found[3]) + 2}"', lifted
+    )
+    driver = SimulatedDriver(rewritten(tmp_path, profile, f'{head}<body name="pelvis">{hips}'), NOMINAL, 0, 0.005)
+    for _ in range(60):
+        driver.step()
+    assert np.abs(driver.truth.angular_velocity_b).max() < 0.5
