@@ -16,7 +16,7 @@ from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.resources import share_dir
 from biped_adapt.robot.signals import MotorCommand, RobotState
 
-ROBOTS = ["strider", "unitree_g1", "unitree_h1", "berkeley_humanoid", "booster_t1"]
+ROBOTS = ["strider", "unitree_g1", "unitree_h1", "berkeley_humanoid", "booster_t1", "unitree_g1_29", "playground_g1"]
 SCRIPT = np.array([[0.5, 0.45, 0.0, 0.0], [4.0, 0.2, 0.1, 0.3], [7.0, 0.5, -0.1, -0.2], [10.0, 0.0, 0.0, 0.0]])
 CLI = [sys.executable, "-m", "biped_adapt"]
 

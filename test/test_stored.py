@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from biped_adapt.control.gamepad import load_mapping
+from biped_adapt.drivers.unitree.table import MotorTable
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import velocity_errors
 from biped_adapt.evaluation.suite import load_suite
@@ -15,6 +17,7 @@ from biped_adapt.recording.steps import recorded_steps, recorded_task
 from biped_adapt.recording.timeline import Timeline
 from biped_adapt.robot.models import MANIFEST, Manifest
 from biped_adapt.robot.profile import load_profile
+from biped_adapt.robot.userfile import read_yaml
 from biped_adapt.sim.catalog import load_scenario
 from biped_adapt.tasks import TASKS, VELOCITY
 from biped_adapt.twin.readiness import judge, load_plan
@@ -82,3 +85,8 @@ def test_every_payload_of_a_recording_is_read_and_replayed(version):
     assert "wanted_vx" in list(replay(steps, profile, load_models(profile), ReplaySettings(), task))[index]
     timeline = Timeline(bag)
     assert timeline.joint_names == profile.joint_names and timeline.series("phase") and not bag.notes
+
+
+def test_a_gamepad_mapping_and_a_motor_table_still_open():
+    assert load_mapping(STORED.parent / "v2" / "gamepad.yaml").damp[0].sign == -1
+    assert read_yaml(STORED.parent / "v2" / "motor_table.yaml", MotorTable).slots(["left_hip_yaw_joint"]) == [7]

@@ -81,6 +81,7 @@ class _Evidence:
     def __init__(self, profile: Profile, own: Trial, usual: Usual | None) -> None:
         policy, self._own, self._usual = profile.file.policy, own, usual
         self.odd = self._odd(profile, own)
+        self.quiet = usual.quiet_terms(profile, own.inputs) if usual else set()
         stacked = [name for name, inputs in (("", policy), *policy.networks.items()) if inputs.history]
         self.backwards = any(recency(profile, name) < 0.8 for name in stacked)
 
@@ -91,7 +92,7 @@ class _Evidence:
         if not self._own.walks:
             return True
         if self._usual and suspect.term in SWINGING:  # the normalizer knows better than a score
-            return suspect.term in self.odd
+            return suspect.term in self.odd | self.quiet
         return suspect.subtle and (self.backwards or not self._own.error < _BLAMELESS_ERROR)
 
     def supports(self, suspect: Suspect, trial: Trial) -> bool:
@@ -117,7 +118,8 @@ def judge(profile: Profile, workers: Workers, scenario: Scenario = NOMINAL, usua
         if not any(trial.tracks for _, trial in helped):
             group = [suspect for suspect in tried if suspect.common == common]
             errors = list(run_jobs(glance, [suspect.profile for suspect in group], workers if len(group) > 20 else 1))
-            best = [group[index] for index in np.argsort(errors)[:_FINALISTS] if errors[index] < 1]
+            walked = [group[index] for index in np.argsort(errors) if errors[index] < 1]
+            best = [each for rank, each in enumerate(walked) if rank < _FINALISTS or each.term in evidence.quiet]
             trials = [(suspect, try_walking(suspect.profile, scenario)) for suspect in best]
             helped += [pair for pair in trials if evidence.supports(*pair)]
     calmest = min((trial.jitter for _, trial in helped), default=1.0)

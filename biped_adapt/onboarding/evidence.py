@@ -1,5 +1,6 @@
 """What a network says about the inputs that it was trained on, whatever a walk's score is."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from biped_adapt.robot.signals import Array
 
 _LAYERS = ("Gemm", "MatMul", "LSTM", "GRU")
 SWINGING = ("angular_velocity", "joint_position", "joint_velocity", "last_action")
-_FAR, _STILL = 2.5, 0.13  # in standard deviations of training
+_FAR, _STILL, _QUIET = 2.5, 0.13, 0.25  # in standard deviations of training
 _ENOUGH_PAIRS = 100
 
 
@@ -27,17 +28,22 @@ class Usual:
     mean: Array
     spread: Array
 
-    def odd_terms(self, profile: Profile, inputs: Array) -> set[str]:
-        """Those that a walk's (T, N) inputs have far outside that spread, or all but still."""
-        known, odd = self.spread > 1e-6, set[str]()
+    def _scores(self, profile: Profile, inputs: Array) -> Iterator[tuple[str, float, float]]:
+        """The RMS and the swing of each term that swings, in a walk's (T, N) inputs."""
+        known = self.spread > 1e-6
         scores = (inputs - self.mean) / np.where(known, self.spread, np.inf)
         for slot, columns in _places(layout(profile)):
             values = scores[:, columns][:, known[columns]]
-            if not values.size or slot.term.term not in SWINGING:
-                continue
-            if np.sqrt(np.square(values).mean()) > _FAR or np.sqrt(values.var(axis=0).mean()) < _STILL:
-                odd.add(slot.term.term)
-        return odd
+            if values.size and slot.term.term in SWINGING:
+                yield slot.term.term, np.sqrt(np.square(values).mean()), np.sqrt(values.var(axis=0).mean())
+
+    def odd_terms(self, profile: Profile, inputs: Array) -> set[str]:
+        """Those that a walk has far outside that spread, or all but still."""
+        return {term for term, size, swing in self._scores(profile, inputs) if size > _FAR or swing < _STILL}
+
+    def quiet_terms(self, profile: Profile, inputs: Array) -> set[str]:
+        """Those that swing so little that their scale is worth a look."""
+        return {term for term, _, swing in self._scores(profile, inputs) if swing < _QUIET}
 
 
 def _places(slots: list[Slot]) -> list[tuple[Slot, slice]]:

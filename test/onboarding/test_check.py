@@ -59,6 +59,14 @@ def test_a_poor_policy_passes_with_its_figure_and_no_advice(capsys):
     assert re.search(r"walks, but tracks poorly: it misses its commands by [4-6]\d%", said) and "With " not in said
 
 
+def test_a_term_that_is_merely_quiet_is_blamed_once_its_scale_mends_the_walk():
+    (mistake,) = [
+        each for each in candidates(profile_or_skip("berkeley_humanoid")) if "angular_velocity at 0.25" in each.change
+    ]
+    verdict = judge(mistake.profile, 1)
+    assert verdict.trial.walks and verdict.causes[0][0].change == "the scale of angular_velocity at 1"
+
+
 def test_the_normalizer_shows_a_scale_that_hardly_changes_the_score():
     (mistake,) = [
         each for each in candidates(profile_or_skip("berkeley_humanoid")) if "joint_velocity at 0.05" in each.change

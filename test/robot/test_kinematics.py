@@ -45,18 +45,18 @@ def test_legs_agree_with_mujoco(name):
     model, kinematics = build_model(profile, NOMINAL, 0.002), Kinematics(profile)
     data = mujoco.MjData(model)
     pose = 2 * profile.default_pose + np.random.default_rng(0).uniform(-0.1, 0.1, len(profile.joint_names))
-    data.qpos[:] = [0, 0, 0, 1, 0, 0, 0, *pose]
+    dofs = np.array([model.joint(joint).dofadr[0] for joint in profile.joint_names])
+    data.qpos[:7], data.qpos[dofs + 1] = [0, 0, 0, 1, 0, 0, 0], pose
     mujoco.mj_forward(model, data)
     legs = kinematics.legs(pose[None], 0 * pose[None], np.array([[0, 0, 9.81]]))
-    np.testing.assert_allclose(legs.unloaded_effort[0], data.qfrc_bias[6:], atol=2e-3)
+    np.testing.assert_allclose(legs.unloaded_effort[0], effort := data.qfrc_bias[dofs], atol=2e-3)
 
-    effort = data.qfrc_bias[6:].copy()
     for side, (foot, share) in enumerate(zip(profile.feet, (0.8, 0.2), strict=True)):
         body, jacobian = data.body(foot.link), np.zeros((6, model.nv))
         mujoco.mj_jacBody(model, data, jacobian[:3], jacobian[3:], body.id)
         np.testing.assert_allclose(legs.position_b[0, side], body.xpos, atol=1e-5)
-        np.testing.assert_allclose(legs.jacobian_b[0, side], jacobian[:, 6:], atol=1e-5)
-        effort -= jacobian[2, 6:] * share * model.body_mass.sum() * 9.81
+        np.testing.assert_allclose(legs.jacobian_b[0, side], jacobian[:, dofs], atol=1e-5)
+        effort -= jacobian[2, dofs] * share * model.body_mass.sum() * 9.81
     load = ground_force(legs, effort[None], kinematics.weight) @ np.array([[0, 0, 1.0]])[0]
     assert load[0, 0] > 3 * load[0, 1] > 0
     assert load.sum() == pytest.approx(1.0, abs=0.35)  # the prior shrinks it where a knee is nearly straight

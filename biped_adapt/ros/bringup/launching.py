@@ -37,6 +37,7 @@ def launch_description(schema: type[Options]) -> LaunchDescription:
                 parameters=[*files, {k: ParameterValue(v, value_type=type(v)) for k, v in spec.parameters.items()}],
                 remappings=options.remappings(),
                 output="screen",
+                sigterm_timeout="10",  # launch's own 5 s leave no time to exit after winding down
                 on_exit=Shutdown(reason="the simulation ended") if spec.name in SIMULATORS else None,
             )
             for spec in node_specs(options)
