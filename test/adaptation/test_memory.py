@@ -47,7 +47,7 @@ def test_another_robots_state_is_refused_and_never_overwritten(tmp_path, state, 
         return replace(models, manifest=models.manifest.model_copy(update=fields))
 
     for reason, profile, other in [
-        ("another robot: the joints", load_profile("unitree_g1"), models),
+        ("another robot: the joints", load_profile("strider_arm"), models),
         ("gains or default pose", load_profile(edited_strider(tmp_path, "kp: ", "kp: 1")), models),
         ("another policy", strider, changed(policy_fingerprint=np.add(models.manifest.policy_fingerprint, 0.01))),
         ("other adaptation models", strider, changed(sha256={"closed_loop.onnx": "0"})),
