@@ -13,7 +13,7 @@ from biped_adapt.sim.world import chain_joints
 
 _RESTORED = (
     "body_mass", "body_inertia", "body_ipos", "body_iquat", "dof_armature",
-    "dof_frictionloss", "dof_damping", "geom_friction", "pair_friction",
+    "dof_frictionloss", "dof_damping", "geom_friction", "pair_friction", "geom_solref", "pair_solref",
 )  # fmt: skip
 
 
@@ -66,7 +66,7 @@ class Mismatch:
         return scenario.motor_strength * by_limb * per_joint(self._profile, scenario.joint_strength, 1.0)
 
     def apply(self, model: mujoco.MjModel, scenario: Scenario) -> None:
-        """Give `model` the scenario's masses, joints, ground friction and gravity."""
+        """Give `model` the scenario's masses, joints, ground and gravity."""
         for field in _RESTORED:
             getattr(model, field)[:] = getattr(self._nominal, field)
         model.body_mass[:] *= scenario.link_mass_scale
@@ -87,6 +87,8 @@ class Mismatch:
         model.dof_frictionloss[self._dofs] += per_joint(profile, scenario.joint_friction_nm, 0.0)
         if scenario.ground_friction is not None:
             model.geom_friction[:, 0] = model.pair_friction[:, :2] = scenario.ground_friction
+        if scenario.ground_softness_s is not None:
+            model.geom_solref[:] = model.pair_solref[:] = scenario.ground_softness_s, 1.0
         model.opt.gravity[:] = [0, 0, -scenario.gravity_m_s2] if scenario.gravity_m_s2 else self._nominal.opt.gravity
         mujoco.mj_setConst(model, self._scratch)
 

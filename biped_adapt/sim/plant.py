@@ -19,6 +19,7 @@ from biped_adapt.sim.actuator_network import NetworkedMotors
 from biped_adapt.sim.mismatch import Mismatch, per_joint, summarize
 from biped_adapt.sim.outside import Outside
 from biped_adapt.sim.scenario import MAX_DELAY_S, NOMINAL, Scenario
+from biped_adapt.sim.terrain import height_at
 from biped_adapt.sim.world import PLAY_SUFFIX, build_model
 
 SAMPLE_PERIOD_S = 0.002
@@ -94,7 +95,8 @@ class Plant:
         self._rollout = Rollout(nthread=threads if threads > 1 else 0)
         self._mismatch = Mismatch(profile, model)
         self._shapes_torque = first.shapes_torque
-        self._slope = math.radians(first.slope_deg)
+        self._slope, self._terrain = math.radians(first.slope_deg), first.terrain
+        self._moving = list(range(batch))
 
         # A state is MuJoCo's (time, qpos, qvel).
         self._velocities = 1 + model.nq
@@ -134,7 +136,8 @@ class Plant:
     def height(self) -> Array:
         """(B,) above the ground, of the point of each base at which the standing robot has its center of mass."""
         center_w = self.state[:, 1:4] + rotations.matrix(self.state[:, 4:8]) @ self._center_b
-        return center_w[:, 2] - center_w[:, 0] * math.tan(self._slope)
+        ground = height_at(self._terrain, center_w) if self._terrain else center_w[:, 0] * math.tan(self._slope)
+        return center_w[:, 2] - ground
 
     def reset(self, row: int, scenario: Scenario | None = None) -> None:
         """Stand one robot up again, in a new scenario if one is given."""
@@ -145,6 +148,12 @@ class Plant:
             self.scenarios[row] = scenario
             self._activate(row, NOMINAL if scenario.onset_s else scenario)
         self._schedule(row)
+
+    def park(self, row: int) -> None:
+        """Stand one robot up, and simulate it no more."""
+        self.reset(row)
+        self._moving.remove(row)
+        self._next_event[row] = np.inf
 
     def restart_clock(self, row: int) -> None:
         """Count `onset_s` and pushes from now."""
@@ -208,11 +217,17 @@ class Plant:
         return np.concatenate(states, axis=1), np.stack(efforts, axis=1)
 
     def _advance(self, control: Array) -> Array:
-        states = np.empty((*control.shape[:2], self.state.shape[1]))
-        self._rollout.rollout(
-            self.models, self._data, self.state, control,
-            control_spec=_CONTROL, skip_checks=True, nstep=control.shape[1], state=states,
-        )  # fmt: skip
+        parked = len(self._moving) < len(self.models)
+        rows = self._moving if parked else slice(None)
+        states = moved = np.empty((len(self._moving), control.shape[1], self.state.shape[1]))
+        if self._moving:
+            self._rollout.rollout(
+                [self.models[row] for row in self._moving], self._data, self.state[rows], control[rows],
+                control_spec=_CONTROL, skip_checks=True, nstep=control.shape[1], state=moved,
+            )  # fmt: skip
+        if parked:
+            states = self.state[:, None].repeat(control.shape[1], axis=1)
+            states[rows] = moved
         self.state = states[:, -1].copy()
         return states
 

@@ -1,5 +1,6 @@
 """The named axes along which a simulated robot differs from its description."""
 
+from itertools import pairwise
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
@@ -8,7 +9,7 @@ from biped_adapt.robot.profile import Vector
 from biped_adapt.robot.userfile import Section
 from biped_adapt.sim.actuator_network import ActuatorNetwork
 
-MAX_DELAY_S, MAX_JITTER_S = 0.1, 0.01
+MAX_DELAY_S, MAX_JITTER_S, MAX_STRETCH_M = 0.1, 0.01, 20.0
 SCENARIO_VERSION = 1
 
 Delay = Annotated[float, Field(ge=0, le=MAX_DELAY_S)]
@@ -30,6 +31,16 @@ class Identified(Section):
     walked_s: float
     estimates: dict[str, Estimate]
     undetermined: list[str] = []
+
+
+class Stretch(Section):
+    """The ground from a distance along world x until the next stretch. The robot starts on level ground."""
+
+    from_m: Annotated[float, Field(ge=0.5, le=MAX_STRETCH_M)]
+    slope_deg: Degrees = 0.0
+    cross_slope_deg: Degrees = 0.0
+    roughness_m: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    step_m: Annotated[float, Field(ge=0, le=0.5)] = 0.0
 
 
 class SensorEffects(Section):
@@ -93,6 +104,8 @@ class Scenario(SensorEffects):
     ground_friction: PositiveFloat | None = None
     slope_deg: Degrees = 0.0
     ground_roughness_m: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    terrain: tuple[Stretch, ...] = ()
+    ground_softness_s: Annotated[float, Field(ge=0.01, le=0.5)] | None = None
     pull_fraction: Annotated[float, Field(ge=0, le=1)] = 0.0
     pull_direction_deg: float = 180.0
     wall: bool = False
@@ -107,6 +120,10 @@ class Scenario(SensorEffects):
     def _can_start_late(self) -> "Scenario":
         if self.onset_s and (self.slope_deg or self.ground_roughness_m or self.backlash_rad or self.timestep_s):
             raise ValueError("slope_deg, ground_roughness_m, backlash_rad and timestep_s cannot start at onset_s")
+        if self.terrain and (self.slope_deg or self.ground_roughness_m):
+            raise ValueError("with a terrain, slope_deg and roughness_m belong in its stretches")
+        if any(later.from_m <= earlier.from_m for earlier, later in pairwise(self.terrain)):
+            raise ValueError("each stretch of the terrain needs a larger from_m than the one before")
         if self.release_s is not None and self.release_s <= self.onset_s:
             raise ValueError("release_s must be after onset_s")
         return self
@@ -123,7 +140,8 @@ class Scenario(SensorEffects):
     @property
     def structure(self) -> tuple[object, ...]:
         """Scenarios can share a batch when this is equal."""
-        return self.backlash_rad, self.slope_deg, self.ground_roughness_m, self.timestep_s, self.shapes_torque
+        ground = self.slope_deg, self.ground_roughness_m, self.terrain
+        return self.backlash_rad, *ground, self.timestep_s, self.shapes_torque
 
 
 NOMINAL = Scenario()

@@ -6,9 +6,11 @@ from scipy.spatial.transform import Rotation
 
 from biped_adapt.robot.errors import FileError, unknown
 from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array
 from biped_adapt.robot.spec import load_spec
 from biped_adapt.robot.urdf import is_urdf
 from biped_adapt.sim.scenario import Scenario
+from biped_adapt.sim.terrain import HALF_SIZE_M, heights
 
 PLAY_SUFFIX = "/backlash"
 GROUND = "biped_adapt/ground"
@@ -122,10 +124,15 @@ def _shape_ground(spec: mujoco.MjSpec, scenario: Scenario) -> None:
     ground.quat = np.roll(Rotation.from_euler("y", -scenario.slope_deg, degrees=True).as_quat(), 1)
     if height := scenario.ground_roughness_m:
         cells = round(2 * _ROUGH_HALF_WIDTH_M / _BUMP_SPACING_M) + 1
-        bumps = np.random.default_rng(0).random(cells * cells)
-        size = [_ROUGH_HALF_WIDTH_M, _ROUGH_HALF_WIDTH_M, height, 0.5]
-        spec.add_hfield(name=GROUND, nrow=cells, ncol=cells, size=size, userdata=bumps)
-        ground.type, ground.hfieldname, ground.pos = mujoco.mjtGeom.mjGEOM_HFIELD, GROUND, [0, 0, -height]
+        _emboss(spec, ground, height * (np.random.default_rng(0).random((cells, cells)) - 1), _ROUGH_HALF_WIDTH_M)
+    elif scenario.terrain and np.ptp(field := heights(scenario.terrain)):
+        _emboss(spec, ground, field, HALF_SIZE_M)
+
+
+def _emboss(spec: mujoco.MjSpec, ground: mujoco.MjsGeom, field: Array, half_size: float) -> None:
+    size = [half_size, half_size, np.ptp(field), 0.5]
+    spec.add_hfield(name=GROUND, nrow=len(field), ncol=field.shape[1], size=size, userdata=field.ravel())
+    ground.type, ground.hfieldname, ground.pos = mujoco.mjtGeom.mjGEOM_HFIELD, GROUND, [0, 0, field.min()]
 
 
 def _paint(spec: mujoco.MjSpec) -> None:
