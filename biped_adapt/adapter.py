@@ -1,5 +1,6 @@
 """Both adapters for a plain Python control loop. This is the package's public Python interface."""
 
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -53,6 +54,8 @@ class Adapted:
     """What is wrong with the sensors, or empty."""
     fault: bool = False
     """Whether the policy cannot walk with that problem, so that the loop should damp the joints."""
+    fall_risk: float = np.nan
+    """The chance of a fall within 3 s. NaN without a risk network."""
 
 
 def _samples(name: str, values: ArrayLike, width: int, limit: float = 1e5) -> Array:
@@ -106,8 +109,14 @@ class Adapter:
     """
 
     def __init__(
-        self, robot: str | Path, adapt: str = "both", models: str | Path | None = None, resume: str | Path | None = None
+        self,
+        robot: str | Path,
+        adapt: str = "both",
+        models: str | Path | None = None,
+        resume: str | Path | None = None,
+        heed_verdict: bool = True,
     ) -> None:
+        """With `heed_verdict`, an adapter whose trial in `prepare` spoke against it only observes, with a warning."""
         if adapt not in _CHOICES:
             raise BipedAdaptError(unknown("adapt", adapt, _CHOICES))
         self._profile = profile = load_profile(robot)
@@ -116,7 +125,12 @@ class Adapter:
         self._resumed = self._state_file(resume).load() if resume else {}
         self._stages: dict[str, Adapting[Any]] = {}
         if self._models is not None:
-            gains, commands = (adapt in (name, "both") for name in ("behavior", "reference"))
+            acting = {name for name in ADAPTERS.values() if adapt in (name, "both")}
+            for name, why in self._models.distrusted.items():
+                if heed_verdict and name in acting:
+                    acting.remove(name)
+                    warnings.warn(f"the {name} adapter is disabled, unless heed_verdict=False: {why}", stacklevel=2)
+            gains, commands = "behavior" in acting, "reference" in acting
             behavior = BehaviorAdapter(profile, self._models, BehaviorParameters(enabled=gains))
             reference = VELOCITY.reference(profile, self._models, ReferenceParameters(enabled=commands))
             self._stages["behavior"] = Adapting(behavior, self.period, self._resumed)
@@ -173,7 +187,11 @@ class Adapter:
         outputs = (step.told.command, motors.kp, motors.kd, motors.position, state.linear_velocity_b)
         command, kp, kd, offset, linear_velocity = (rows[0].copy() for rows in outputs)
         uncertainty = float(state.uncertainty[0])
-        return Adapted(command, kp, kd, offset, linear_velocity, deviation, guard, uncertainty, *self._judge(state))
+        risk = self._stages["behavior"].adapter.risk if self._stages else None
+        chance = float(risk.forecast.chance[0]) if risk else np.nan
+        return Adapted(
+            command, kp, kd, offset, linear_velocity, deviation, guard, uncertainty, *self._judge(state), chance
+        )
 
     def save(self, path: str | Path) -> None:
         """Write what was learned, for `resume` or for `biped-adapt up --resume --state-file`."""

@@ -62,6 +62,11 @@ def test_a_manifest_of_version_2_still_opens(strider):
     assert np.allclose(manifest.robot["profile's kp"], strider.kp) and len(manifest.replaces) == 1
 
 
+def test_a_verdict_still_opens():
+    verdict = Manifest.model_validate_json((STORED.with_name("v2") / "manifest_with_verdict.json").read_bytes()).verdict
+    assert (verdict.walks, verdict.baseline) == (64, "pi_lead") and "0.45 (0.40-0.54)" in "".join(verdict.lines())
+
+
 def test_a_recording_still_opens(strider):
     bag = Bag(STORED / "bag")
     assert sum(step.told is not None for step in recorded_steps(bag, strider)) >= 2 and not bag.notes

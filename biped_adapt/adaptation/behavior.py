@@ -3,10 +3,10 @@
 import numpy as np
 
 from biped_adapt.adaptation.encoder import BehaviorEncoder
-from biped_adapt.adaptation.guard import RESISTED, Authority, GuardParameters, SharedConcerns, named, ramp
+from biped_adapt.adaptation.guard import RESISTED, RISKY, Authority, GuardParameters, SharedConcerns, named, ramp
 from biped_adapt.adaptation.history import History, block_steps
 from biped_adapt.adaptation.leash import Leash
-from biped_adapt.adaptation.runaway import Runaway
+from biped_adapt.adaptation.risk import fall_risk, plain_sway, urgency
 from biped_adapt.control.bounded import clamp, slew
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.parameters import parameter
@@ -14,9 +14,8 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.robot.signals import AXES, UNTRAINED, Array, GainAdjustment, Memory, PolicyCommand, RobotState
 
-_WARY_S = 60.0  # how long an unsteady spell is remembered
-_RELEASE_S = 1.0  # time constant in which a runaway loses its gain changes
-_LET_GO = 4.0  # times the usual slews, with which a blind adapter drops its adjustment
+_LET_GO = 0.75, 0.75, 0.18  # per second, beside the usual slews, with which a blind adapter drops its adjustment
+_HARMFUL = 0.02, 0.1  # by how much a change may raise the chance of a fall: freely, and not at all
 _SPARED = 0.5  # the heat from which a motor gets no more than the policy's gains
 
 
@@ -26,8 +25,8 @@ class BehaviorParameters(GuardParameters):
     max_kd_factor: float = parameter(1.45, "Largest factor on kd", "", 1.0, 1.45)
     min_gain_factor: float = parameter(0.7, "Smallest factor on kp and kd", "", 0.7, 1.0)
     max_offset: float = parameter(0.15, "Largest target offset", "rad", 0.0, 0.15)
-    gain_slew: float = parameter(0.25, "Fastest relative change of a gain", "1/s", 0.01, 1.0)
-    offset_slew: float = parameter(0.06, "Fastest change of an offset", "rad/s", 0.005, 0.3)
+    gain_slew: float = parameter(0.75, "Fastest relative change of a gain", "1/s", 0.01, 1.0)
+    offset_slew: float = parameter(0.18, "Fastest change of an offset", "rad/s", 0.005, 0.3)
 
     def bounds(self, joints: int) -> tuple[Array, Array]:
         """The lowest and highest adjustment vector, each (3 J,)."""
@@ -39,24 +38,13 @@ class BehaviorParameters(GuardParameters):
         return np.repeat([self.gain_slew, self.gain_slew, self.offset_slew], joints)
 
 
-def _underdamping(adjustment: Array) -> Array:
-    """The part of an adjustment that raises kp beyond kd, or lowers kd below kp.
-
-    It makes up for a lag by using up the loop's margin. What a weak motor needs raises both alike.
-    """
-    change = GainAdjustment.from_vector(adjustment)
-    stiffer = np.maximum(change.log_kp - np.maximum(change.log_kd, 0), 0)
-    looser = np.minimum(change.log_kd - np.minimum(change.log_kp, 0), 0)
-    return GainAdjustment(stiffer, looser, np.zeros_like(stiffer)).vector()
-
-
 class BehaviorAdapter:
     def __init__(self, profile: Profile, models: Models, params: BehaviorParameters | None = None) -> None:
         self.params = params or BehaviorParameters()
         self._profile, self._block, self._joints = profile, block_steps(profile), len(profile.joint_names)
         self._encoder = BehaviorEncoder(profile, models)
-        self._network, self._usual_sway = models.network("gain_adapter"), models.calibration("sway_rad_s")
-        self._slews = BehaviorParameters().slews(self._joints)
+        self._network, self._usual_sway = models.network("gain_adapter"), plain_sway(models)
+        self.risk, self._letting_go = fall_risk(profile, models), np.repeat(_LET_GO, self._joints)
         self._adjustable = np.tile(~profile.in_arm, 3)
         self.reset(1)
 
@@ -66,12 +54,14 @@ class BehaviorAdapter:
         self.authority = Authority(self._profile.period, batch)
         self.encoding = self._encoder.encode()
         self.adjustment = self._goal = GainAdjustment.none(batch, self._joints).vector()
-        self._runaway = Runaway(self._profile, batch)
+        if self.risk is not None:
+            self.risk.reset(batch)
         self._leash, self._velocities = (
             Leash(self._profile, batch),
             History(batch, self._profile.stride_steps, len(AXES)),
         )
-        self._wary, self._steps = np.zeros((batch, 1)), 0
+        self.wish, self._steps = 0 * self.adjustment, 0
+        """The change that the network asks for."""
 
     def memory(self) -> Memory:
         return {"adjustment": self.adjustment[0].copy()}
@@ -90,27 +80,22 @@ class BehaviorAdapter:
         self._steps += 1
 
         concerns = self._shared.step(state, params) | {"unfamiliar": ramp(self.encoding.novelty, 1.5, 3.0)}
-        runaway = concerns["runaway"] = self._runaway.step(state, told)
         self._velocities.push(planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b))
         self._leash.step(self._velocities.window.mean(axis=1), told)
-        concerns[RESISTED] = 1.0 * self._leash.resisted
-        vetoes = self._encoder.vetoes(state) | named(np.where(told.veto == UNTRAINED, UNTRAINED, ""), len(runaway))
-        authority = self.authority.step(concerns, params, vetoes)[:, None]
+        concerns[RESISTED], pace = 1.0 * self._leash.resisted, np.ones(len(self.adjustment))
+        self.wish = clamp(self._goal, *params.bounds(joints)) * self._adjustable - self.adjustment
+        if self.risk is not None:
+            forecast = self.risk.step(state, told, self.adjustment)
+            concerns[RISKY] = ramp(forecast.added_by(self.wish), *_HARMFUL)
+            pace += (params.hurry - 1) * urgency(forecast.chance) * params.guarded
+        vetoes = self._encoder.vetoes(state) | named(np.where(told.veto == UNTRAINED, UNTRAINED, ""), len(pace))
+        authority = self.authority.step(concerns, params, vetoes, pace)[:, None]
         # Without authority the adjustment drains slowly: a weak robot may be standing because of it.
-        goal = clamp(self._goal, *params.bounds(joints)) * self._adjustable
-        self._wary = np.maximum(
-            self._wary - period / _WARY_S, ramp(concerns["unsteady"], 0.0, 0.5)[:, None] * params.guarded
-        )
-        goal -= self._wary * _underdamping(goal)
-        rate = authority * (goal - self.adjustment) / params.time_constant - (1 - authority) * self.adjustment / 10.0
-        rate -= (1 - authority) * self._wary * _underdamping(self.adjustment) / params.back_off_time
-        rate[:, :-joints] -= runaway[:, None] * params.guarded * self.adjustment[:, :-joints] / _RELEASE_S
-        goal = self.adjustment + rate * period if params.enabled else np.zeros_like(goal)
+        rate = authority * pace[:, None] * self.wish / params.time_constant - (1 - authority) * self.adjustment / 10.0
+        goal = self.adjustment + rate * period if params.enabled else np.zeros_like(rate)
         if (state.heat > 0).any():  # a higher gain means more current
             ceiling = params.bounds(joints)[1][:-joints].reshape(2, joints) * ramp(state.heat, _SPARED, 0.0)[:, None]
             goal[:, :-joints] = np.minimum(goal[:, :-joints], ceiling.reshape(len(ceiling), -1))
         self.adjustment = slew(self.adjustment, goal, params.slews(joints) * period)
-        self.adjustment = slew(
-            self.adjustment, 0.0, (_LET_GO - 1) * self.authority.vetoed[:, None] * self._slews * period
-        )
+        self.adjustment = slew(self.adjustment, 0.0, self.authority.vetoed[:, None] * self._letting_go * period)
         return GainAdjustment.from_vector(self.adjustment)

@@ -88,7 +88,7 @@ class ClosedLoopModel:
         self._adjustments: deque[Array] = deque(maxlen=self.features.future_steps + 1)
         self._forgotten, self._steps = np.zeros(batch), 0
         self.weights: Array = np.zeros((batch, count))
-        self.surprise = np.zeros(batch)
+        self.due, self.surprise = True, np.zeros(batch)
         """The error of the last prediction that came due, as a multiple of the usual one."""
 
     def memory(self) -> Memory:
@@ -104,28 +104,37 @@ class ClosedLoopModel:
         return self.features.smoothing @ self._responses.window[:, -len(self.features.smoothing) :]
 
     def step(
-        self, reading: Reading, phase: Array, adjustment: Array, trust: Array, memory_scale: float = 1.0
-    ) -> tuple[Array, Array]:
-        """Observe one step, learn from it in proportion to `trust` (B,), and predict.
+        self,
+        reading: Reading,
+        phase: Array,
+        adjustment: Array,
+        trust: Array,
+        memory_scale: float = 1.0,
+        hurried: bool = True,
+    ) -> tuple[Array, Array] | None:
+        """Observe one step, learn from it in proportion to `trust` (B,), and predict twice a block or if `hurried`.
 
         Returns `free` and `gain` of `response = free + gain change`, with the weights folded in.
         """
         self._responses.push(reading.response)
         self._commands.push(reading.command)
+        self._adjustments.append(adjustment)
+        step, self._steps, block = self._steps, self._steps + 1, self.features.block
+        self.due = step % block in (0, (block + 1) // 2)
+        if not (hurried or self.due):
+            return None
         past = slice(-self.features.past_steps, None)
         inputs = self.features.inputs(
             reading.context, self._responses.window[:, past], self._commands.window[:, past], phase, adjustment
         )
         free, gain, basis = self._network(inputs)
-        self._adjustments.append(adjustment)
-        if self._steps % self.features.block == 0 and self._steps >= self.features.past_steps:
+        if step % block == 0 and step >= self.features.past_steps:
             changed = gain_change(adjustment, self._adjustments[0])
             fading = 1 / (self._memory * memory_scale) + self._change_forgets * changed
             self._forget(fading + _SURPRISE_FORGETS * clamp(self.surprise - _OUTLIER, 0, _OUTLIER))
             if len(self._pending) == HORIZON:
                 self._learn(self._pending.popleft(), trust)
             self._pending.append(_Prior(free, gain, basis, self._forgotten))
-        self._steps += 1
         learned = self.weights[:, : self._size] @ flatten(self._basis_gain)
         return free + (basis @ self.weights[..., None])[..., 0], self._plausible(gain + learned.reshape(gain.shape))
 

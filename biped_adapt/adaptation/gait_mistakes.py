@@ -3,7 +3,7 @@
 import numpy as np
 
 from biped_adapt.adaptation.guard import Concerns, named
-from biped_adapt.adaptation.history import History
+from biped_adapt.adaptation.history import History, block_steps
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
 
@@ -18,18 +18,19 @@ class GaitMistakes:
     """A gait clock that is not the policy's, and an encoder that counts the wrong way."""
 
     def __init__(self, profile: Profile) -> None:
-        self._profile = profile
+        self._profile, self._block = profile, block_steps(profile)
         self._names = np.array([*(f"sensor: {name}" for name in profile.joint_names), "phase"])
 
     def reset(self, batch: int) -> None:
         self._recent, self._steps = History(batch, self._profile.stride_steps, 2 * len(self._names) - 1), 0
         self._shown_s, self._remaining_s = np.zeros((2, batch, len(self._names)))
+        self._concerns: Concerns = {}
 
     def step(self, position: Array, expected: Array, phase: Array) -> None:
         """From (B, J) measured and expected joint angles."""
         self._recent.push(np.concatenate([position, expected, phase[:, None]], axis=1))
-        self._steps, period = self._steps + 1, self._profile.period
-        if self._steps < 1.5 * self._profile.stride_steps:
+        self._steps, period = self._steps + 1, self._block * self._profile.period
+        if self._steps < 1.5 * self._profile.stride_steps or self._steps % self._block:
             return
         angles, clock = self._recent.window[..., :-1], np.exp(1j * self._recent.window[..., -1:])
         seen, usual = np.split(angles - angles.mean(axis=1, keepdims=True), 2, axis=-1)
@@ -43,7 +44,8 @@ class GaitMistakes:
         mirrored = (swing > _SWING_RAD**2) & (against < _MIRRORED**2 * along) & alone
         self._shown_s = (self._shown_s + period) * np.c_[mirrored, lagging]
         self._remaining_s = np.where(self._shown_s > _SURE_S, _REGAIN_S, self._remaining_s - period)
+        shown = np.where(self._remaining_s.max(axis=1) > 0, self._names[self._remaining_s.argmax(axis=1)], "")
+        self._concerns = named(shown, len(shown))
 
     def concerns(self) -> Concerns:
-        shown = np.where(self._remaining_s.max(axis=1) > 0, self._names[self._remaining_s.argmax(axis=1)], "")
-        return named(shown, len(shown))
+        return self._concerns

@@ -4,7 +4,7 @@ from functools import reduce
 
 import numpy as np
 
-from biped_adapt.adaptation.history import History
+from biped_adapt.adaptation.history import History, block_steps
 from biped_adapt.control.bounded import clamp, slew
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import Profile
@@ -13,7 +13,7 @@ from biped_adapt.robot.signals import Array, RobotState
 Concerns = dict[str, Array]
 """Reasons to back off, each (B,), from 0 (none) to 1 (stop altogether)."""
 
-RESISTED = "resisted"
+RESISTED, RISKY, UNSTEADY = "resisted", "risky", "unsteady"
 _GIVE_WAY_S = 0.2
 
 
@@ -24,6 +24,7 @@ class GuardParameters(Parameters):
     guarded: bool = parameter(True, "Back off when the guard has a concern")
     back_off_time: float = parameter(0.5, "Time to lose all authority", "s", 0.05, 10.0)
     resume_time: float = parameter(1.5, "Time to regain all authority", "s", 0.1, 60.0)
+    hurry: float = parameter(3.0, "How many times faster the adapter acts when a fall is likely", "", 1.0, 10.0)
     sustained_torque: float = parameter(0.7, "RMS torque that a motor can hold, as a share of its limit", "", 0.1, 1.0)
 
 
@@ -43,9 +44,10 @@ def named(reasons: Array, batch: int, prefix: str = "") -> Concerns:
 
 
 class SharedConcerns:
-    """The concerns that both adapters share."""
+    """The concerns that both adapters share. They are judged once a block."""
 
-    def __init__(self, profile: Profile, usual_sway: float, batch: int) -> None:
+    def __init__(self, profile: Profile, usual_sway: float | None, batch: int) -> None:
+        """`usual_sway` is for the plain guard, of models without a risk network."""
         self._profile, self._usual_sway = profile, usual_sway
         self._recent = History(batch, profile.stride_steps, 6)
         self._heat = np.zeros((batch, len(profile.joint_names)))
@@ -56,15 +58,20 @@ class SharedConcerns:
         uncertainty = np.broadcast_to(state.uncertainty[:, None], (len(self._heat), 1))
         self._recent.push(np.concatenate([state.foot_load, state.angular_velocity_b, uncertainty], axis=1))
         self._heat += (np.square(state.effort / profile.torque_limit) - self._heat) * profile.period / 3.0
+        if self._steps % block_steps(profile) == 0:
+            self._concerns = self._judge(params)
         self._steps += 1
+        return dict(self._concerns)
+
+    def _judge(self, params: GuardParameters) -> Concerns:
         left, right, spin = self._recent.window[..., 0], self._recent.window[..., 1], self._recent.window[..., 2:5]
-        starting = self._steps < 1.5 * profile.stride_steps
-        return {
+        starting = self._steps < 1.5 * self._profile.stride_steps
+        plain = {} if self._usual_sway is None else {UNSTEADY: ramp(sway(spin) / self._usual_sway, 1.0, 1.6)}
+        return plain | {
             "starting": np.full(len(left), float(starting)),
             "uncertain": ramp(self._recent.window[..., 5].mean(axis=1), 0.2, 0.35),
             "held": ramp((left + right).mean(axis=1), 0.65, 0.45),
             "standing": ramp((left - right).std(axis=1), 0.35, 0.2),
-            "unsteady": ramp(sway(spin) / self._usual_sway, 1.2, 2.0),
             "torque": ramp(np.sqrt(self._heat.max(axis=1)) / params.sustained_torque, 0.9, 1.3),
         }
 
@@ -79,8 +86,10 @@ class Authority:
         self.level = np.full(batch, float(proven))
         self.vetoed = np.zeros(batch)
 
-    def step(self, concerns: Concerns, params: GuardParameters, vetoes: Concerns | None = None) -> Array:
-        """`vetoes` count whatever the parameters say, and at once."""
+    def step(
+        self, concerns: Concerns, params: GuardParameters, vetoes: Concerns | None = None, pace: Array | float = 1.0
+    ) -> Array:
+        """`vetoes` count whatever the parameters say, and at once. `pace` is a factor on how fast it rises."""
         vetoes = vetoes or {}
         self.vetoed = reduce(np.maximum, vetoes.values(), np.zeros_like(self.level))
         if self._proven and concerns["starting"].all() and not self.vetoed.any():
@@ -88,7 +97,8 @@ class Authority:
         self._concerns = vetoes | (concerns if params.guarded else {"starting": concerns["starting"]})
         goal = 1 - reduce(np.maximum, self._concerns.values())
         falling = np.where(self.vetoed > 0, min(_GIVE_WAY_S, params.back_off_time), params.back_off_time)
-        self.level = slew(self.level, goal, self._period / np.where(goal < self.level, falling, params.resume_time))
+        time = np.where(goal < self.level, falling, params.resume_time / pace)
+        self.level = slew(self.level, goal, self._period / time)
         return self.level
 
     def minds(self, concern: str, row: int = 0) -> bool:

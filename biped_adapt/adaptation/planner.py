@@ -17,19 +17,20 @@ def _smoothness(size: int) -> Array:
 
 
 def plan(
-    gain: Array, error: Array, last: Array, low: Array, high: Array, change_cost: Array, size_cost: Array
+    gain: Array, error: Array, last: Array, low: Array, high: Array, change_cost: Array, size_cost: Array, rest: Array
 ) -> Array:
     """Corrections c (B, C HORIZON) between `low` and `high` that minimize
 
-        |error + gain c|^2 + change_cost |difference of c, starting from `last`|^2 + size_cost |c|^2
+        |error + gain c|^2 + change_cost |difference of c, starting from `last`|^2 + size_cost |c - rest|^2
 
-    with (B,) costs. The result is within the bounds even where the solver fails.
+    with a (B,) `change_cost`, and a `size_cost` for each value.
+    The result is within the bounds even where the solver fails.
     """
     transposed, size, length = gain.swapaxes(1, 2), last.shape[1], error.shape[1]
     hessian = transposed @ gain + change_cost[:, None, None] * _smoothness(size)
-    hessian += size_cost[:, None, None] * np.eye(length)
-    slope = (transposed @ error[..., None])[..., 0].astype(float)
+    hessian += size_cost[..., None] * np.eye(length)
+    slope = (transposed @ error[..., None])[..., 0] - size_cost * rest
     slope[:, :size] -= change_cost[:, None] * last
     problems, no_rows = zip(hessian, slope, high, low, strict=True), np.empty((0, length))
     best = [daqp.solve(quadratic, linear, no_rows, upper, lower)[0] for quadratic, linear, upper, lower in problems]
-    return clamp(np.nan_to_num(best), low, high)
+    return clamp(np.where(np.isnan(best), 0.0, best), low, high)

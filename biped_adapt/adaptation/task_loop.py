@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from biped_adapt.adaptation.guard import Concerns, GuardParameters
-from biped_adapt.robot.parameters import parameter
+from biped_adapt.adaptation.risk import Forecast
+from biped_adapt.robot.parameters import RETIRED, parameter
 from biped_adapt.robot.signals import Array, Memory, PolicyCommand, RobotState
 
 
@@ -23,9 +24,13 @@ class ReferenceParameters(GuardParameters):
     size_cost: float = parameter(
         0.002, "Cost of straying from the steady correction, against squared error", "", 0.0001, 10.0
     )
-    lean: float = parameter(0.06, "Sideways lean over a stride from which the robot is slowed", "rad", 0.02, 0.5)
-    slip: float = parameter(0.5, "Twisting of the loaded foot from which the robot is slowed", "rad/s", 0.1, 10.0)
-    slowdown: float = parameter(0.5, "Share of the wanted speed that is given up at twice either", "", 0.0, 1.0)
+    tolerated_risk: float = parameter(0.05, "Chance of a fall within 3 s that is not planned against", "", 0.0, 1.0)
+    risk_cost: float = parameter(4.0, "Cost of a fall's chance beyond that, against squared error", "", 0.0, 100.0)
+    lean: float = parameter(0.06, RETIRED, "rad", 0.02, 0.5)
+    slip: float = parameter(0.5, RETIRED, "rad/s", 0.1, 10.0)
+    slowdown: float = parameter(
+        1.0, "Largest share of the wanted speed that is given up to lower the risk", "", 0.0, 1.0
+    )
     ramp_time: float = parameter(0.2, "How long a ramp in the wanted velocity is expected to go on", "s", 0.001, 1.0)
 
 
@@ -50,6 +55,8 @@ class Reading:
     concerns: Concerns
     detour: Array | float = 0.0  # the part of `wanted` that the task has changed, for safety's sake
     momentum: Array | None = None  # (B, C) a correction along this drives the robot harder, and is let go of quickly
+    safest: Array | float = 0.0  # (B, C) the command under which a fall is least likely
+    risk_cost: Array | float = 0.0  # (B, C) of the squared distance from it, against squared error
 
 
 class TaskLoop(ABC):
@@ -63,7 +70,10 @@ class TaskLoop(ABC):
     def reset(self, batch: int) -> None: ...
 
     @abstractmethod
-    def step(self, state: RobotState, told: PolicyCommand, params: ReferenceParameters) -> Reading: ...
+    def step(
+        self, state: RobotState, told: PolicyCommand, params: ReferenceParameters, forecast: Forecast | None = None
+    ) -> Reading:
+        """There is no `forecast` from models without a risk network."""
 
     @abstractmethod
     def bounds(self, wanted: Array, params: ReferenceParameters) -> tuple[Array, Array]:
@@ -78,7 +88,7 @@ class TaskLoop(ABC):
         return True
 
     def memory(self) -> Memory:
-        """What the task itself has learned. No value may be negative."""
+        """What the task itself keeps. No value may be negative."""
         return {}
 
     def recall(self, memory: Memory) -> None:  # noqa: B027

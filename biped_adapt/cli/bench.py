@@ -13,6 +13,7 @@ from biped_adapt.cli.common import (
     Sensors,
     Workers,
     console,
+    names_in,
     overrides,
     progress_bar,
     sensor_set,
@@ -24,12 +25,8 @@ from biped_adapt.robot.resources import looks_like_path
 T = TypeVar("T")
 
 
-def _names(text: str) -> list[str]:
-    return list(dict.fromkeys(name.strip() for name in text.split(",")))
-
-
 def _select(kind: str, available: dict[str, T], wanted: str | None) -> dict[str, T]:
-    names = list(available) if wanted is None else _names(wanted)
+    names = list(available) if wanted is None else names_in(wanted)
     for name in names:
         if name not in available:
             raise BipedAdaptError(unknown(kind, name, available))
@@ -40,14 +37,16 @@ def bench(
     robot: Annotated[list[str], typer.Option(help="A shipped profile's name, or a path. Repeat it for more robots.")],
     suite: Annotated[
         str | None,
-        typer.Option(help="core, unmodeled, contact, loco_manipulation, or a file. [default: the task's, or core]"),
+        typer.Option(
+            help="core, unmodeled, contact, terrain, loco_manipulation, or a file. [default: the task's, or core]"
+        ),
     ] = None,
     task: Annotated[
         str | None, typer.Option(help="Such as velocity or loco_manipulation. [default: the suite's]")
     ] = None,
     onboard: Annotated[bool, typer.Option("--onboard", help="loco_manipulation: without motion capture.")] = False,
     methods: Annotated[
-        str, typer.Option(help="Of off, pi, osram, behavior, reference and both.")
+        str, typer.Option(help="Of off, chance, pi, pi_lead, behavior_pi, osram, behavior, reference and both.")
     ] = "off,behavior,reference,both",
     out: Annotated[Path, typer.Option(help="Folder for runs.csv and errors.png.")] = Path("out/bench"),
     scenarios: Annotated[
@@ -79,23 +78,26 @@ def bench(
     from biped_adapt.evaluation.results import write_runs
     from biped_adapt.evaluation.suite import load_suite
     from biped_adapt.evaluation.trials import trials_of
+    from biped_adapt.robot.parameters import retirements
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.robot.userfile import parse
     from biped_adapt.sim.catalog import load_scenario
     from biped_adapt.sim.scenario import Scenario
     from biped_adapt.tasks import TASKS, VELOCITY, find_task
 
-    given, chosen, plans = overrides(assignments, ("behavior", "reference", "scenario")), _names(methods), []
+    given, chosen, plans = overrides(assignments, ("behavior", "reference", "scenario")), names_in(methods), []
     settings = MethodSettings(
         models,
         parse(BehaviorParameters, given["behavior"]),
         parse(ReferenceParameters, given["reference"]),
         OsramSettings(samples=osram_samples),
     )
+    for warning in retirements(settings.reference):
+        console.print(f"warning: {warning}")
     usual = trials_of(find_task(task) if task else VELOCITY).suite
     for profile in map(load_profile, robot):
         full = load_suite(suite or usual, profile, task)
-        files = {name: load_scenario(name, profile) for name in _names(scenarios or "") if looks_like_path(name)}
+        files = {name: load_scenario(name, profile) for name in names_in(scenarios or "") if looks_like_path(name)}
         selected = _select("scenario", full.scenarios | files, scenarios).items()
         changed = {name: parse(Scenario, scenario.model_dump() | given["scenario"]) for name, scenario in selected}
         part = replace(full, scenarios=changed, scripts=_select("script", full.scripts, scripts), tracked=not onboard)

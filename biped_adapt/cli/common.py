@@ -2,7 +2,7 @@
 
 import importlib.util
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any
@@ -53,10 +53,14 @@ def progress_bar() -> Progress:
 def workforce(workers: int | None, cluster: str | None) -> Iterator[Any]:
     """What `run_jobs` takes."""
     from biped_adapt.evaluation.cluster import connect
-    from biped_adapt.evaluation.workers import cores
+    from biped_adapt.evaluation.workers import Pool, cores
 
     if cluster is None:
-        yield workers or cores()
+        if (size := workers or cores()) == 1:
+            yield size
+            return
+        with closing(Pool(size)) as pool:
+            yield pool
     else:
         with connect(cluster) as connected:
             yield connected
@@ -85,3 +89,7 @@ def require_training_tools(*modules: str) -> None:
             raise BipedAdaptError(
                 f"training needs {module}: install this package's [train] extra, or run `make setup-train`"
             )
+
+
+def names_in(text: str) -> list[str]:
+    return list(dict.fromkeys(name.strip() for name in text.split(",")))

@@ -25,6 +25,7 @@ class Part(str, Enum):
     ADAPTERS = "adapters"
     BASELINES = "baselines"
     TASK = "task"
+    VERDICT = "verdict"
 
 
 class Ablation(str, Enum):
@@ -45,7 +46,7 @@ def prepare(
     workers: Workers = None,
     cluster: ClusterAddress = None,
 ) -> None:
-    """Train a robot's adaptation models and baselines in randomized simulation."""
+    """Train a robot's adaptation models and baselines in randomized simulation, and say whether to trust them."""
     from biped_adapt.evaluation.methods import BASELINES
     from biped_adapt.pipeline import Pipeline
     from biped_adapt.robot.models import prepared_dir
@@ -58,7 +59,8 @@ def prepare(
         raise BipedAdaptError("--only task needs --task, such as loco_manipulation")
     Pipeline(profile, task=chosen)
     require_training_tools()
-    from biped_adapt.training.prepare import Recipe, prepare_adapters, prepare_baselines, prepare_task
+    from biped_adapt.training.prepare import prepare_adapters, prepare_baselines, prepare_task, prepare_verdict
+    from biped_adapt.training.recipe import Recipe
 
     def announce(stage: str) -> None:
         minutes, seconds = divmod(round(time.monotonic() - started), 60)
@@ -76,10 +78,15 @@ def prepare(
     )
     folder = out or prepared_dir(profile)
     with workforce(workers, cluster) as pool:
+        recipe, verdict = replace(recipe, workers=pool), None
         if only in (None, Part.ADAPTERS):
-            prepare_adapters(replace(recipe, workers=pool), folder)
-        if only in (None, Part.BASELINES):
-            prepare_baselines(replace(recipe, workers=pool), folder / BASELINES)
+            verdict = prepare_adapters(recipe, folder, with_baselines=only is None)
+        if only is Part.BASELINES:
+            prepare_baselines(recipe, folder / BASELINES)
+        if only is Part.VERDICT:
+            verdict = prepare_verdict(recipe, folder)
         if chosen is not VELOCITY and only in (None, Part.TASK):
-            prepare_task(replace(recipe, workers=pool, command=f"{recipe.command} --task {task}"), folder, chosen)
+            prepare_task(replace(recipe, command=f"{recipe.command} --task {task}"), folder, chosen)
     announce(f"wrote {folder}")
+    for line in verdict.lines() if verdict else ():
+        console.print(line)

@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from biped_adapt.cli.common import ModelsFolder, Robot, Workers, console, require_training_tools
+from biped_adapt.cli.common import (
+    ModelsFolder,
+    Robot,
+    SensorChoice,
+    Workers,
+    console,
+    names_in,
+    require_training_tools,
+    sensor_set,
+)
 
 
 class Study(str, Enum):
@@ -16,6 +25,7 @@ class Study(str, Enum):
     RECOVERY = "recovery"
     ENDURANCE = "endurance"
     RESUME = "resume"
+    RISK = "risk"
     SPEED = "speed"
     TWIN = "twin"
     ACTUATORS = "actuators"
@@ -27,13 +37,20 @@ def study(
     robot: Robot,
     models: ModelsFolder = None,
     draws: Annotated[
-        int | None, typer.Option(min=1, help="How many random robots. [default: 192 for harm, 10 for twin]")
+        int | None,
+        typer.Option(min=1, help="How many random robots. [default: 192 for harm, 128 for risk, 10 for twin]"),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="harm: which random robots.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="harm, risk: which random robots.")] = 0,
+    methods: Annotated[
+        str, typer.Option(help="harm: comma-separated, to count beside off and chance.")
+    ] = "pi,behavior,reference,both",
+    sensors: Annotated[
+        SensorChoice, typer.Option(help="twin, actuators: the recorded robot's sensors.")
+    ] = SensorChoice.CLEAN,
     workers: Workers = None,
 ) -> None:
     """Measure what the suites' scores do not show."""
-    from biped_adapt.evaluation import harm, hold, speed, studies
+    from biped_adapt.evaluation import foresight, harm, hold, speed, studies
     from biped_adapt.evaluation.methods import MethodSettings
     from biped_adapt.evaluation.workers import cores
     from biped_adapt.robot.profile import load_profile
@@ -53,10 +70,13 @@ def study(
         from biped_adapt.onboarding.planted import study_check
 
         figures = study_check(profile, workers or cores(), console.print)
+    elif name is Study.RISK:
+        figures = foresight.foresight(profile, settings, draws or 128, seed, workers or cores())
     elif name is Study.HOLD:
         figures = hold.survive_holds(profile)
     elif name is Study.HARM:
-        figures = harm.count_harm(profile, settings, harm.draw_walks(profile, draws or 192, seed), workers or cores())
+        walks = harm.draw_walks(profile, draws or 192, seed)
+        figures = harm.count_harm(profile, settings, walks, workers or cores(), names_in(methods))
     else:
         require_ros()
         from biped_adapt.cli import twin_study
@@ -64,7 +84,9 @@ def study(
         if name is Study.ALIGNMENT:
             require_training_tools()
             figures = twin_study.alignment(profile, settings)
+        elif name is Study.TWIN:
+            figures = twin_study.twin(profile, draws or 10, sensor_set(sensors))
         else:
-            figures = twin_study.twin(profile, draws or 10) if name is Study.TWIN else twin_study.actuators(profile)
+            figures = twin_study.actuators(profile, sensor_set(sensors))
     for label, value in figures.items():
         console.print(f"{label}: {value:.4g}")

@@ -15,7 +15,7 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.ros.tools.recorded_walk import record_walk
 from biped_adapt.sim.catalog import load_scenario
 from biped_adapt.sim.distribution import draw_scenario
-from biped_adapt.sim.scenario import NOMINAL, Scenario
+from biped_adapt.sim.scenario import NOMINAL, Scenario, SensorSet
 from biped_adapt.sim.scripts import draw_script
 from biped_adapt.twin import grading
 from biped_adapt.twin.encodings import encode_recording, encode_simulation
@@ -27,18 +27,19 @@ _WALK_S = 60.0
 OTHER_SENSORS = {"sensors": "clean", "sensor_noise_scale": 4.0, "sensor_filter_s": 0.008}
 
 
-def _record(profile: Profile, scenario: Scenario, seed: int, folder: Path) -> Bag | None:
-    write_twin(scenario.with_sensors("clean"), hidden := folder / f"{seed}.yaml")
+def _record(profile: Profile, scenario: Scenario, seed: int, folder: Path, sensors: SensorSet = "clean") -> Bag | None:
+    scenario = scenario.model_copy(update={"sensors": sensors, "reports_torque": True})  # which `identify` needs
+    write_twin(scenario, hidden := folder / f"{seed}.yaml")
     script = draw_script(np.random.default_rng([seed, 8]), profile, _WALK_S)
     return Bag(folder / str(seed)) if record_walk(profile, hidden, script, _WALK_S, seed, folder / str(seed)) else None
 
 
-def twin(profile: Profile, draws: int) -> dict[str, float]:
+def twin(profile: Profile, draws: int, sensors: SensorSet) -> dict[str, float]:
     twins, truths, distances, slowest = [], [], [], 0.0
     for seed in range(3 * draws):
         real = draw_scenario(np.random.default_rng([seed, 9]), profile)
         with tempfile.TemporaryDirectory() as folder:
-            if (bag := _record(profile, real, seed, Path(folder))) is None:
+            if (bag := _record(profile, real, seed, Path(folder), sensors)) is None:
                 continue
             started = time.monotonic()
             twins.append(identify(read_walk(bag, profile), profile))
@@ -56,12 +57,12 @@ def twin(profile: Profile, draws: int) -> dict[str, float]:
     return counts | grading.summarize(twins, truths) | gaits | {"twin / nominal": fitted / nominal}
 
 
-def actuators(profile: Profile) -> dict[str, float]:
+def actuators(profile: Profile, sensors: SensorSet) -> dict[str, float]:
     figures: dict[str, float] = {}
     for seed, name in enumerate(("backlash", "torque_lag")):
         real = load_scenario(name, profile)
         with tempfile.TemporaryDirectory() as folder:
-            if (bag := _record(profile, real, seed, Path(folder))) is None:
+            if (bag := _record(profile, real, seed, Path(folder), sensors)) is None:
                 continue
             walk = read_walk(bag, profile)
         models = {

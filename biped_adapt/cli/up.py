@@ -69,6 +69,10 @@ def up(
     state_file: Annotated[
         Path | None, typer.Option(help="Where the adapted state is saved. [default: in your own folder]")
     ] = None,
+    heed_verdict: Annotated[
+        bool | None,
+        typer.Option(help="Hardware: start an adapter disabled if its trial spoke against it. [default: heed]"),
+    ] = None,
     view: View = False,
     rviz: Annotated[bool, typer.Option("--rviz", help="Start rviz2 with the monitor's configuration.")] = False,
     lockstep: Annotated[
@@ -96,7 +100,7 @@ def up(
         "remap": remap and ",".join(remap), "record": record and str(record), "view": view, "rviz": rviz,
         "sensors": sensor_set(sensors), "resume": resume, "state_file": state_file and str(state_file),
         "driver": driver.value, "interface": interface, "domain": domain, "motor_table": motor_table,
-        "gamepad": gamepad, "odom_frame": odom_frame, "base_frame": base_frame,
+        "gamepad": gamepad, "odom_frame": odom_frame, "base_frame": base_frame, "heed_verdict": heed_verdict,
     }  # fmt: skip
     values = {name: value for name, value in given.items() if value is not None}
     schema = SimOptions if driver in (Driver.SIM, Driver.UNITREE_SIM) else RobotOptions

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from biped_adapt.adaptation.risk import ALARM, WARY
 from biped_adapt.display.shapes import Color, Kind, Shape, label, through
 from biped_adapt.display.skeleton import Skeleton
 from biped_adapt.robot import rotations
@@ -46,6 +47,7 @@ class Readings:
     velocities: dict[str, Array] = field(default_factory=dict)  # by the names in ARROWS
     latent: Array | None = None  # a point of the latent map
     joint_deviation: Array | None = None  # (J,) rad
+    fall_risk: float | None = None
     nominal: Array | None = None  # (N, 3) points of the latent map
     adjustment: Array | None = None  # (3, J): factors on kp and kd, and offsets
     follower: tuple[str, Array, Array] | None = None  # its name, its goal, and where it is, in odom
@@ -170,6 +172,9 @@ class Scene:
         for row, (adapter, guard) in enumerate(readings.guards.items()):
             color = {"adapting": GREEN, "observing": GRAY, "waiting": GRAY, "not running": RED}.get(guard, AMBER)
             yield self._text("state", f"{adapter}: {guard}", 0, 1.645 - 0.075 * row, color)
+        if (risk := readings.fall_risk) is not None:
+            color = GREEN if risk < WARY else AMBER if risk < ALARM else RED
+            yield self._text("state", f"fall risk: {risk:.0%}", 0, 1.495, color)
         notes = ((readings.trouble, RED), (readings.warning, AMBER))
         lines = [(line, color) for text, color in notes for line in textwrap.wrap(text, 32, max_lines=4)]
         for row, (line, color) in enumerate(lines):

@@ -7,12 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from biped_adapt.evaluation.harm import a_step_late
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import score, score_release
 from biped_adapt.evaluation.rollout import Episode, Trace, rollout
 from biped_adapt.evaluation.suite import Suite
 from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.verdict import CHANCE
 from biped_adapt.sim.scenario import NOMINAL, Scenario, SensorEffects
 from biped_adapt.tasks import TASKS
 
@@ -56,6 +58,7 @@ def _episode(suite: Suite, scenario: Scenario, script: str, seed: int) -> Episod
 def _run(job: _Job) -> list[Run]:
     profile, suite = job.profile, job.suite
     episodes = [_episode(suite, suite.scenarios[case.scenario], case.script, case.seed) for case in job.cases]
+    episodes = a_step_late(episodes, profile) if job.method == CHANCE else episodes
     trace = rollout(
         build_pipeline(job.method, profile, job.settings, task=TASKS[suite.task]), episodes, suite.duration_s
     )

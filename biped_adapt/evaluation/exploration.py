@@ -10,6 +10,8 @@ import numpy as np
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.gait import gait_signals
+from biped_adapt.adaptation.history import block_steps
+from biped_adapt.adaptation.risk import Signs
 from biped_adapt.control.bounded import slew
 from biped_adapt.evaluation.rollout import Episode, Trace, rollout
 from biped_adapt.pipeline import Pipeline, Step
@@ -21,6 +23,8 @@ from biped_adapt.sim.distribution import draw_scenario
 from biped_adapt.sim.plant import Plant, Truth
 from biped_adapt.sim.scenario import NOMINAL
 from biped_adapt.sim.scripts import draw_script
+
+_PACES = 0.05, 0.33, 0.33, 1.0
 
 
 class CommandNoise:
@@ -44,39 +48,43 @@ class CommandNoise:
 
 
 class GainNoise:
-    """Random adjustments, each held for a few strides, on top of an adapter's if there is one."""
+    """Random adjustments, each held for a few strides, on top of an adapter's if there are `models`.
 
-    def __init__(
-        self, profile: Profile, rng: np.random.Generator, size: float, adapter: BehaviorAdapter | None
-    ) -> None:
-        self._profile, self._rng, self._size, self._adapter = profile, rng, size, adapter
-        self._joints = len(profile.joint_names)
-        self._bounds, self._slews = BehaviorParameters().bounds(self._joints), BehaviorParameters().slews(self._joints)
+    The adapter is unguarded, and is followed at a random pace.
+    """
+
+    def __init__(self, profile: Profile, rng: np.random.Generator, size: float, models: Models | None) -> None:
+        self._profile, self._rng, self._size, self._joints = profile, rng, size, len(profile.joint_names)
+        params = BehaviorParameters(guarded=False, time_constant=0.5, resume_time=0.3)
+        self._adapter = BehaviorAdapter(profile, models, params) if models else None
+        self._bounds, self._slews = params.bounds(self._joints), params.slews(self._joints)
 
     def reset(self, batch: int) -> None:
-        self._goal, self._noise, self._output = np.zeros((3, batch, 3 * self._joints))
+        self._goal, self._noise, self.nudge = np.zeros((3, batch, 3 * self._joints))
+        """`nudge` is the part of the coming change that chance has decided."""
         # The adapter acts from the start, never, or from a moment when an operator switches it on.
-        self._wait = self._rng.choice([0.0, np.inf, 1.0], (batch, 1), p=[0.45, 0.3, 0.25]) * self._rng.uniform(
-            6, 20, (batch, 1)
-        )
+        waits = self._rng.choice([0.0, np.inf, 1.0], (batch, 1), p=[0.6, 0.25, 0.15])
+        self._wait, self._pace = waits * self._rng.uniform(4, 14, (batch, 1)), np.zeros((batch, 1))
         self._next_draw = self._rng.uniform(0, 1, batch)
         if self._adapter is not None:
             self._adapter.reset(batch)
 
     def step(self, state: RobotState, told: PolicyCommand) -> GainAdjustment:
-        period = self._profile.period
+        period, adapter = self._profile.period, self._adapter
         self._next_draw, self._wait = self._next_draw - period, self._wait - period
         adapted = self._wait <= 0
         for row in np.flatnonzero(self._next_draw <= 0):
-            self._next_draw[row] = self._rng.uniform(2.5, 4.0)
-            self._goal[row] = self._draw() * (self._adapter is None or adapted[row, 0])
-        change = slew(self._noise, self._goal, 3 * self._slews * period) - self._noise
-        self._noise = self._noise + change
-        if self._adapter is None:
+            self._next_draw[row], self._pace[row] = self._rng.uniform(2.5, 4.0), self._rng.choice(_PACES)
+            self._goal[row] = self._draw() * (adapter is None or adapted[row, 0])
+        change = slew(self._noise, self._goal, self._slews * period) - self._noise
+        self._noise, self.nudge = self._noise + change, self._goal - self._noise
+        if adapter is None:
             return GainAdjustment.from_vector(np.clip(self._noise, *self._bounds))
         # The adapter is told of each push, and answers it as it would its own mistake.
-        self._adapter.adjustment = np.clip(self._adapter.adjustment + change, *self._bounds) * adapted
-        return GainAdjustment.from_vector(self._adapter.step(state, told).vector() * adapted)
+        before = adapter.adjustment = np.clip(adapter.adjustment + change, *self._bounds) * adapted
+        adapter.adjustment = before + adapted * self._pace * (adapter.step(state, told).vector() - before)
+        self.nudge += adapted * (self._pace - np.mean(_PACES)) * adapter.wish * adapter.authority.level[:, None]
+        return GainAdjustment.from_vector(adapter.adjustment)
 
     def _draw(self) -> Array:
         rng, joints, adjustable = self._rng, self._joints, np.tile(~self._profile.in_arm, 3)
@@ -97,29 +105,51 @@ class Exploration:
     models: Models | None = None
     seed: tuple[int, ...] = (0,)
     robots: int = 1
+    severity: float = 1.0  # of the mismatch
+    bodies: tuple[tuple[int, float], ...] = ()
+    """For each robot, the seed of its mismatch and a factor on `severity`. Otherwise they are drawn."""
+    reach: float = 0.7  # of the commands
 
 
-def _probe(step: Step, truth: Truth, plant: Plant) -> dict[str, Array]:
-    lean = rotations.gravity_b(truth.orientation[:, -1])[:, :2]
-    joints = truth.position[:, -1] * ~plant.profile.in_arm
-    return {
-        "gait": gait_signals(step.state, plant.profile),
-        "true_gait": np.concatenate([joints, lean, truth.angular_velocity_b[:, -1]], axis=1),
-        "adjustment": step.adjustment.vector(),
-        "mismatch": plant.mismatch_vectors,
-    }
+class _Probe:
+    """What only the risk network learns from is kept once a block."""
+
+    def __init__(self, profile: Profile, robots: int, gains: GainNoise) -> None:
+        self._signs, self._gains, self._steps = Signs(profile, robots), gains, 0
+
+    def __call__(self, step: Step, truth: Truth, plant: Plant) -> dict[str, Array]:
+        lean = rotations.gravity_b(truth.orientation[:, -1])[:, :2]
+        joints = truth.position[:, -1] * ~plant.profile.in_arm
+        signals = {
+            "gait": gait_signals(step.state, plant.profile),
+            "true_gait": np.concatenate([joints, lean, truth.angular_velocity_b[:, -1]], axis=1),
+            "adjustment": step.adjustment.vector(),
+        }
+        self._signs.step(step.state, step.told)
+        if self._steps % block_steps(plant.profile) == 0:
+            signals |= {"signs": self._signs.summary(), "nudge": self._gains.nudge, "mismatch": plant.mismatch_vectors}
+        self._steps += 1
+        return signals
 
 
 def explore(job: Exploration) -> Trace:
     profile, rng = job.profile, np.random.default_rng(job.seed)
-    episodes = [
-        Episode(
-            draw_scenario(rng, profile, job.duration_s if job.models else 0.0) if job.mismatched else NOMINAL,
-            draw_script(rng, profile, job.duration_s),
-            int(rng.integers(2**31)),
-        )
-        for _ in range(job.robots)
+    bodies = job.bodies or [(int(rng.integers(2**31)), 1.0) for _ in range(job.robots)]
+    changing_s = job.duration_s if job.models else 0.0
+    scenarios = [
+        draw_scenario(np.random.default_rng(seed), profile, changing_s, job.severity * factor)
+        if job.mismatched
+        else NOMINAL
+        for seed, factor in bodies
     ]
-    adapter = BehaviorAdapter(profile, job.models) if job.models else None
-    gains, commands = GainNoise(profile, rng, job.gain_noise, adapter), CommandNoise(profile, rng, job.command_jitter)
-    return rollout(Pipeline(profile, gains, commands), episodes, job.duration_s, _probe)
+    episodes = [
+        Episode(scenario, draw_script(rng, profile, job.duration_s, job.reach), seed)
+        for scenario, (seed, _) in zip(scenarios, bodies, strict=True)
+    ]
+    gains, commands = (
+        GainNoise(profile, rng, job.gain_noise, job.models),
+        CommandNoise(profile, rng, job.command_jitter),
+    )
+    trace = rollout(Pipeline(profile, gains, commands), episodes, job.duration_s, _Probe(profile, len(episodes), gains))
+    del trace["joints"]
+    return trace | {"body": np.array([seed for seed, _ in bodies])}

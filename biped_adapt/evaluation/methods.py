@@ -8,16 +8,18 @@ import numpy as np
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.task_loop import ReferenceParameters
 from biped_adapt.evaluation.osram import HIDDEN, Layers, Osram, OsramSettings
-from biped_adapt.evaluation.pi import gain_names, pi_pipeline
+from biped_adapt.evaluation.pi import GAINS, gain_names, pi_pipeline
 from biped_adapt.pipeline import Pipeline, load_models
-from biped_adapt.robot.errors import BipedAdaptError, unknown
+from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
 from biped_adapt.robot.models import find_models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.storage import read_arrays, write_arrays
+from biped_adapt.robot.verdict import CHANCE
 from biped_adapt.tasks import VELOCITY
 from biped_adapt.tasks.interface import Task
 
-METHODS = ("off", "pi", "osram", "behavior", "reference", "both")
+METHODS = ("off", CHANCE, "pi", "pi_lead", "behavior_pi", "osram", "behavior", "reference", "both")
+_VELOCITY_ONLY = ("pi_lead", "behavior_pi", "osram")
 BASELINES = "baselines"  # the subfolder of a robot's models
 _OSRAM_FILE, _OSRAM_VERSION = "osram.npz", 1
 
@@ -49,16 +51,20 @@ def build_pipeline(
 ) -> Pipeline:
     if method not in METHODS:
         raise BipedAdaptError(unknown("method", method, METHODS))
-    if method == "osram" and task is not VELOCITY:
-        raise BipedAdaptError(f"the osram baseline tracks velocity, and has no {task.name}")
-    if method == "off":
+    if method in _VELOCITY_ONLY and task is not VELOCITY:
+        raise BipedAdaptError(f"the {method} baseline tracks velocity, and has no {task.name}")
+    if method in ("off", CHANCE):
         return Pipeline(profile, task=task)
     settings = settings if settings.baselines else settings.located(profile)
-    apart = method in ("pi", "osram") and task is VELOCITY
+    apart = method in ("pi", *_VELOCITY_ONLY) and task is VELOCITY
     models = load_models(profile, settings.baselines if apart else settings.models)
-    if method == "pi":
-        tuned = models.of_task(task.loop(profile).folder)
-        return pi_pipeline(profile, task, np.reshape([tuned.calibration(name) for name in gain_names(task)], (2, -1)))
+    if method in GAINS:
+        tuned, names = models.of_task(task.loop(profile).folder), gain_names(task, method)
+        if names[0] not in tuned.manifest.calibration:
+            raise FileError(tuned.folder, f"has no gains for {method}; run `biped-adapt prepare --only baselines`")
+        under = build_pipeline("behavior", profile, settings).behavior if method == "behavior_pi" else None
+        gains = np.reshape([tuned.calibration(name) for name in names], (-1, len(task.axes)))
+        return pi_pipeline(profile, task, gains, under)
     if method == "osram":
         arrays = read_arrays(models.folder / _OSRAM_FILE, _OSRAM_VERSION)
         layers = [(arrays[f"w{index}"], arrays[f"b{index}"]) for index in range(len(HIDDEN) + 1)]

@@ -1,64 +1,93 @@
-"""The search for the gains of a task's `pi` baseline."""
+"""The baselines that are PI loops, and the search for their gains."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 
+from biped_adapt.adaptation.behavior import BehaviorAdapter
 from biped_adapt.evaluation.metrics import stride_average
-from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.evaluation.rollout import BATCH, Episode, rollout
 from biped_adapt.evaluation.trials import trials_of
 from biped_adapt.evaluation.workers import Workers, run_jobs
-from biped_adapt.pipeline import Pipeline
+from biped_adapt.pipeline import GainAdapter, Pipeline
+from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
-from biped_adapt.tasks import TASKS, VELOCITY
+from biped_adapt.tasks import TASKS
 from biped_adapt.tasks.interface import Task
 
-_DIAGONAL, _AXIAL = ((1, 1), (1, -1), (-1, 1), (-1, -1)), ((1, 0), (-1, 0), (0, 1), (0, -1))
-_ROUNDS = [(1.7, _AXIAL), (1.5, _DIAGONAL), (1.3, _AXIAL)]  # the factor on (kp, ki), and its exponents
+_LEADING = ("kp", "ki", "lead", "factor")
+GAINS = {"pi": _LEADING[:2], "pi_lead": _LEADING, "behavior_pi": _LEADING}
+_SEARCHED = 3  # the integral makes up for what the fitted factor lacks
+_STEP, _BETTER = 1.5, 0.005  # between neighboring values of a gain; the least share of the error that is a gain
+
+Point = tuple[int, ...]
+"""The powers of `_STEP` by which one axis's gains differ from those at the start."""
 
 
-def gain_names(task: Task) -> list[str]:
-    return [f"pi_{gain}_{axis}" for gain in ("kp", "ki") for axis in task.axes]
+def gain_names(task: Task, method: str = "pi") -> list[str]:
+    return [f"{method}_{gain}_{axis}" for gain in GAINS[method] for axis in task.axes]
 
 
-def pi_pipeline(profile: Profile, task: Task, gains: Array) -> Pipeline:
-    return Pipeline(profile, reference=trials_of(task).pi(profile, gains), task=task)
+def pi_pipeline(profile: Profile, task: Task, gains: Array, behavior: GainAdapter | None = None) -> Pipeline:
+    return Pipeline(profile, behavior, trials_of(task).pi(profile, gains), task)
 
 
 @dataclass(frozen=True)
-class _Trial:
+class Course:
+    """The walks on which gains are judged. With `models`, their behavior adapter is under the loop."""
+
     profile: Profile
     task: str
     episodes: list[Episode]
-    gains: Array
+    models: Models | None = None
 
 
-def _axis_errors(trial: _Trial) -> Array:
-    """(episodes, C), with NaN for a fall."""
-    profile, task = trial.profile, TASKS[trial.task]
+def _axis_errors(job: tuple[Course, Array]) -> Array:
+    """(N, episodes, C) for (N, gains, C) candidates, with NaN for a fall."""
+    course, candidates = job
+    profile, task, walks = course.profile, TASKS[course.task], len(course.episodes)
     duration_s, settled_s = trials_of(task).pi_walk_s
-    trace = rollout(pi_pipeline(profile, task, trial.gains), trial.episodes, duration_s)
-    own = task.error[0]
+    behavior = BehaviorAdapter(profile, course.models) if course.models else None
+    pipeline = pi_pipeline(profile, task, candidates.repeat(walks, axis=0).swapaxes(0, 1), behavior)
+    trace, own = rollout(pipeline, course.episodes * len(candidates), duration_s), task.error[0]
     error = trace[own] if own in trace else stride_average(trace["velocity"] - trace["wanted"], profile)
-    error = error[:, round(settled_s / profile.period) : -profile.stride_steps]
-    return np.where(trace["up"][:, -1:], np.sqrt(np.square(error).mean(axis=1)), np.nan)
+    error = np.sqrt(np.square(error[:, round(settled_s / profile.period) : -profile.stride_steps]).mean(axis=1))
+    return np.where(trace["up"][:, -1:], error, np.nan).reshape(len(candidates), walks, -1)
 
 
-def search_gains(profile: Profile, seed: int, robots: int, workers: Workers, task: Task = VELOCITY) -> Array:
-    """A pattern search on the training distribution, for each axis on its own error."""
-    trials = trials_of(task)
-    episodes = trials.draw_episodes(np.random.default_rng([seed, 4]), profile, robots, trials.pi_walk_s[0])
-    best = np.outer(trials.pi_start, np.ones(len(task.axes)))
-    rounds = [(trials.pi_first_factor, _AXIAL), *_ROUNDS] if trials.pi_first_factor else _ROUNDS
-    gains, errors = [best], [_axis_errors(_Trial(profile, task.name, episodes, best))]
-    for factor, moves in rounds:
-        candidates = [best * factor ** np.array(move)[:, None] for move in moves]
-        gains += candidates
-        errors += run_jobs(_axis_errors, [_Trial(profile, task.name, episodes, each) for each in candidates], workers)
-        # A fall counts as the worst error that any gains had on that walk. The mean is geometric,
-        # or the luck of one or two barely stable robots would choose the gains.
-        table = np.array(errors)
-        means = np.log(np.where(np.isnan(table), np.nan_to_num(table).max(axis=0), table) + 1e-6).mean(axis=1)
-        best = np.array([gains[index][:, axis] for axis, index in enumerate(means.argmin(axis=0))]).T
-    return best
+def _around(point: Point) -> list[Point]:
+    moves = ((gain, side) for gain in range(min(len(point), _SEARCHED)) for side in (1, -1))
+    return [point, *((*point[:gain], point[gain] + side, *point[gain + 1 :]) for gain, side in moves)]
+
+
+def _best(errors: dict[Point, Array], held: Point) -> Point:
+    """A fall counts as the worst error that any gains had on that walk.
+
+    The mean is geometric, or the luck of one or two barely stable robots would choose the gains.
+    """
+    table = np.array([*errors.values()])
+    means = np.log(np.where(np.isnan(table), np.nan_to_num(table).max(axis=0), table) + 1e-6).mean(axis=1)
+    return [*errors][(means - _BETTER * np.array([point == held for point in errors])).argmin()]
+
+
+def search_gains(course: Course, start: Array, workers: Workers, rounds: int) -> Array:
+    """Each axis climbs on its own error, until its best gains have been beaten by neither neighbor of any gain."""
+    bests = [(0,) * len(start)] * start.shape[1]
+    tried: list[dict[Point, Array]] = [{} for _ in bests]
+    for _ in range(rounds):
+        missing = [
+            [point for point in _around(best) if point not in own] for best, own in zip(bests, tried, strict=True)
+        ]
+        if not any(missing):
+            break
+        rows = [[point or best for point, best in zip(row, bests, strict=True)] for row in zip_longest(*missing)]
+        candidates = start * _STEP ** np.array(rows, float).swapaxes(1, 2)
+        parts = min(len(rows), max(2, len(rows) * len(course.episodes) // BATCH))
+        jobs = [(course, part) for part in np.array_split(candidates, parts)]
+        for row, errors in zip(rows, np.concatenate(list(run_jobs(_axis_errors, jobs, workers))), strict=True):
+            for point, own, error in zip(row, tried, errors.T, strict=True):
+                own.setdefault(point, error)
+        bests = [_best(own, best) for own, best in zip(tried, bests, strict=True)]
+    return start * _STEP ** np.array(bests, float).T

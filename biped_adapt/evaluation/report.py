@@ -15,7 +15,10 @@ from biped_adapt.evaluation.results import Estimate, error_ratio, harmed, mean_e
 
 COLORS = {
     "off": "#8a8f98",
+    "chance": "#c5c9cf",
     "pi": "#e69f00",
+    "pi_lead": "#d55e00",
+    "behavior_pi": "#8c6d31",
     "osram": "#cc79a7",
     "behavior": "#009e73",
     "reference": "#56b4e9",
@@ -56,7 +59,9 @@ def summary_table(runs: Sequence[Run], title: str) -> Table:
     for metric in dict.fromkeys([headline, *GAIT_METRICS]):
         cells = (_cell(mean_error(own, metric), 3 if metric in GAIT_METRICS else 4) for own in methods.values())
         table.add_row(f"{metric}\n[dim]{_UNITS[metric]}[/dim]", *cells)
-        for baseline in {headline: ("off", "pi", "osram"), "estimator_error": ()}.get(metric, ("off",)):
+        for baseline in {headline: ("off", "pi", "pi_lead", "behavior_pi", "osram"), "estimator_error": ()}.get(
+            metric, ("off",)
+        ):
             if baseline in methods and len(methods) > 1:
                 ratios = [
                     error_ratio(own, methods[baseline], metric) if m != baseline else None for m, own in methods.items()
@@ -94,6 +99,6 @@ def draw_errors(runs: Sequence[Run], path: Path) -> None:
         axes.set_ylabel(f"{metric.replace('_', ' ')}, {_UNITS[metric]}")
         axes.spines[["top", "right"]].set_visible(False)
         axes.set_xticks(range(len(scenarios)), scenarios, rotation=25, ha="right", parse_math=False)
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=6, frameon=False)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=8, frameon=False)
     figure.supxlabel("Whiskers: 95% intervals. Red numbers: falls.", fontsize=9)
     figure.savefig(path, dpi=110)

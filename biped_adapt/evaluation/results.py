@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from biped_adapt.evaluation.benchmark import Run
+from biped_adapt.evaluation.benchmark import Case, Run
 from biped_adapt.evaluation.metrics import METRICS, RELEASE_METRICS
 from biped_adapt.robot.storage import replacing
 
@@ -24,7 +24,7 @@ class Estimate:
     high: float
 
 
-def _bootstrap(values: Sequence[float], baseline: Sequence[float] | None = None) -> Estimate | None:
+def bootstrap(values: Sequence[float], baseline: Sequence[float] | None = None) -> Estimate | None:
     if not values or (baseline is not None and not sum(baseline)):
         return None
     rows = np.random.default_rng(0).integers(len(values), size=(_RESAMPLES, len(values)))
@@ -35,7 +35,7 @@ def _bootstrap(values: Sequence[float], baseline: Sequence[float] | None = None)
 
 def mean_error(runs: Sequence[Run], metric: str) -> Estimate | None:
     """Over the runs that stayed up."""
-    return _bootstrap([run.errors[metric] for run in runs if run.errors])
+    return bootstrap([run.errors[metric] for run in runs if run.errors])
 
 
 def _paired(runs: Sequence[Run], others: Sequence[Run]) -> list[tuple[Run, Run]]:
@@ -50,7 +50,7 @@ def error_ratio(runs: Sequence[Run], baseline: Sequence[Run], metric: str) -> Es
         for run, other in _paired(runs, baseline)
         if run.errors and other.errors
     ]
-    return _bootstrap([pair[0] for pair in pairs], [pair[1] for pair in pairs])
+    return bootstrap([pair[0] for pair in pairs], [pair[1] for pair in pairs])
 
 
 def worst_excess(runs: Sequence[Run], baseline: Sequence[Run], metric: str) -> float | None:
@@ -77,3 +77,12 @@ def write_runs(path: Path, runs: Sequence[Run]) -> None:
             usual, released = ([errors.get(metric, "") for metric in group] for group in (METRICS, RELEASE_METRICS))
             names = run.robot, case.scenario, case.script, run.method
             writer.writerow([*names, int(not run.errors), *usual, case.seed, RUNS_VERSION, *released])
+
+
+def read_runs(path: Path) -> list[Run]:
+    def run(row: dict[str, str]) -> Run:
+        errors = {metric: float(row[metric]) for metric in METRICS | RELEASE_METRICS if row.get(metric)}
+        return Run(row["robot"], Case(row["scenario"], row["script"], int(row["seed"])), row["method"], errors or None)
+
+    with path.open(newline="", encoding="utf-8") as stream:
+        return [run(row) for row in csv.DictReader(stream)]

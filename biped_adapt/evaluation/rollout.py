@@ -17,6 +17,7 @@ from biped_adapt.sim.scenario import Scenario
 from biped_adapt.sim.sensors import SensorModel
 
 FALLEN_HEIGHT = 0.6  # of the standing height
+BATCH = 64  # robots that share the cost of Python's calls, and still fit the caches
 
 Trace = dict[str, Array]
 """Signals by name, each (B, T, ...) at the policy's rate."""
@@ -58,7 +59,7 @@ def rollout(
         down = ~(plant.height() >= FALLEN_HEIGHT * plant.standing_height) | ~(tilt(state.orientation) < MAX_TILT_RAD)
         down |= ~(np.abs(step.targets) < 1e3).all(axis=1)
         down |= limits.exceeded(measured.position, measured.velocity).all(axis=1)  # the stack would fault
-        up = up & ~down
+        down, up = down & up, up & ~down
         signals |= {
             "command": step.told.command,
             "estimate": planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b),
@@ -71,11 +72,11 @@ def rollout(
         log["up"].append(up)
         if until_a_fall and down.any():
             break
-        for row in np.flatnonzero(down).tolist():  # a robot that thrashes on the ground would slow the batch
-            plant.reset(row)
+        for row in np.flatnonzero(down).tolist():
+            plant.park(row)
             sensors.restart(row)
         motors = step.motors
-        if down.any():  # a policy that feeds on its last action can run away for good after a fall
-            motors = replace(motors, position=np.where(down[:, None], profile.default_pose, motors.position))
+        if not up.all():  # a policy that feeds on its last action can run away for good after a fall
+            motors = replace(motors, position=np.where(up[:, None], motors.position, profile.default_pose))
         truth = plant.step(motors, samples)
     return {name: np.stack(values, axis=1) for name, values in log.items()}

@@ -9,6 +9,7 @@ from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.stage import Adapting
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import score, velocity_errors
+from biped_adapt.evaluation.results import bootstrap
 from biped_adapt.evaluation.rollout import Episode, rollout
 from biped_adapt.evaluation.suite import Suite, load_suite
 from biped_adapt.pipeline import Pipeline, load_models
@@ -19,7 +20,14 @@ from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.sim.scripts import draw_script
 from biped_adapt.tasks import VELOCITY
 
-_VISIBLE_DEVIATION_RAD = 0.04
+_VISIBLE_DEVIATION_RAD, _DETECTED = 0.04, 0.95
+UNTRAINED_SENSORS = {
+    "doubled noise": Scenario(sensor_noise_scale=2, gyro_vibration_rad_s=0.2, encoder_step_rad=0.003),
+    "a gyro bias": Scenario(gyro_bias_rad_s=(0.02, -0.02, 0.02)),
+    "a late IMU": Scenario(imu_delay_s=0.014),
+    "filtered signals": Scenario(sensor_filter_s=0.006),
+    "flexible joints": Scenario(joint_flex_rad=0.07),
+}
 _RECOVERY_S, _RECOVERY_KINDS = 5.0, ("unchanged", "changed", "added")
 
 
@@ -40,11 +48,7 @@ def auroc(negatives: Array, positives: Array) -> float:
 def deviation(profile: Profile, settings: MethodSettings) -> dict[str, float]:
     """Does the latent deviation see a changed gait, and ignore changed sensors?"""
     suite = load_suite("core", profile)
-    sensors = {
-        "nominal": NOMINAL,
-        "doubled noise": Scenario(sensor_noise_scale=2),
-        "a gyro bias": Scenario(gyro_bias_rad_s=(0.02, -0.02, 0.02)),
-    }
+    sensors = {"nominal": NOMINAL} | UNTRAINED_SENSORS
     scenarios = [*sensors.values(), *(scenario for scenario in suite.scenarios.values() if scenario != NOMINAL)]
     observer = BehaviorAdapter(profile, load_models(profile, settings.models), BehaviorParameters(enabled=False))
     trace = rollout(
@@ -60,6 +64,12 @@ def deviation(profile: Profile, settings: MethodSettings) -> dict[str, float]:
     figures = {"AUROC": auroc(values[:scripts], values[visible & trace["up"][:, -1]])}
     for label, rows in zip(sensors, values.reshape(len(scenarios), -1), strict=False):
         figures[f"share under 1.0 with {label}"] = float((rows < 1).mean())
+    if (changed := values[visible & trace["up"][:, -1]]).size:
+        others = slice(scripts, len(sensors) * scripts)
+        alarms = (values[others] > np.quantile(changed, 1 - _DETECTED)).mean(axis=1)
+        if estimate := bootstrap(alarms[trace["up"][others, -1]].tolist()):
+            label = f"false alarms with other sensors at {_DETECTED:.0%} detection"
+            figures |= {label: estimate.value, f"{label}, low": estimate.low, f"{label}, high": estimate.high}
     return figures
 
 

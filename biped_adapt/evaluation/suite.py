@@ -30,7 +30,7 @@ class _Keys(Section):
     duration_s: Annotated[float, Field(gt=0, le=MAX_DURATION_S)] | None = None
     score_from_s: NonNegativeFloat | None = None
     task: TaskName = VELOCITY.name
-    scenarios_from: Literal["core", "unmodeled", "contact"] | None = None
+    scenarios_from: Literal["core", "unmodeled", "contact", "terrain"] | None = None
     scenarios: dict[str, Scenario] = {}
     halts: dict[str, NonNegativeFloat] = {}
 

@@ -33,13 +33,12 @@ class Trials:
     script: Any  # the type of one there
     rows: Callable[[Any, float], Array]  # of such a script, for a duration
     guide: Callable[[Pipeline, Sequence["Episode"], int, Plant], Guide]  # for so many steps
-    draw_episodes: Callable[[np.random.Generator, Profile, int, float], list["Episode"]]  # so many, so long
+    draw_episodes: Callable[[np.random.Generator, Profile, int, float, float], list["Episode"]]  # count, s, severity
     draw_gentle: Callable[[np.random.Generator, Profile, float], Array]  # a script for the real-time graph
     explore: Callable[["Exploration"], "Trace"]  # the walks that its model is trained on
     pi: Callable[[Profile, Array], CommandAdapter]  # the baseline, with (2, C) gains
-    pi_start: tuple[float, float] = (1.0, 1.0)  # kp and ki at which the search starts
-    pi_first_factor: float | None = None  # of one more round, for a start that is only a guess
-    pi_walk_s: tuple[float, float] = (22.0, 8.0)  # how long its walks are, and from when they count
+    pi_start: tuple[float, float] = (1.0, 0.7)  # kp and ki at which the search starts
+    pi_walk_s: tuple[float, float] = (16.0, 5.0)  # how long its walks are, and from when they count
 
 
 class Demo(ABC):

@@ -3,13 +3,13 @@
 import multiprocessing
 import os
 import signal
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from typing import TypeVar
 
 from biped_adapt.evaluation.cluster import Cluster
 
-Workers = int | Cluster
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
@@ -22,17 +22,30 @@ def _leave_interrupts_to_the_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
+class Pool:
+    """Processes that outlast one set of jobs. Several threads may use them at once."""
+
+    def __init__(self, size: int) -> None:
+        self._processes = ProcessPoolExecutor(
+            size, multiprocessing.get_context("spawn"), _leave_interrupts_to_the_parent
+        )
+
+    def run(self, function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+        return self._processes.map(function, jobs)
+
+    def close(self) -> None:
+        self._processes.shutdown(cancel_futures=True)
+
+
+Workers = int | Pool | Cluster
+
+
 def run_jobs(function: Callable[[Job], Result], jobs: Sequence[Job], workers: Workers) -> Generator[Result, None, None]:
     """Results in the order of the jobs. They do not depend on the number of workers."""
-    if isinstance(workers, Cluster):
+    if not isinstance(workers, int):
         yield from workers.run(function, jobs)
-        return
-    if min(workers, len(jobs)) <= 1:
+    elif min(workers, len(jobs)) <= 1:
         yield from map(function, jobs)
-        return
-    context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(min(workers, len(jobs)), context, _leave_interrupts_to_the_parent)
-    try:
-        yield from pool.map(function, jobs)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    else:
+        with closing(Pool(min(workers, len(jobs)))) as pool:
+            yield from pool.run(function, jobs)

@@ -11,6 +11,7 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
+from biped_adapt.adaptation.risk import ALARM
 from biped_adapt.recording.timeline import Timeline
 from biped_adapt.recording.tracking import Tracking, tracking
 from biped_adapt.robot.resources import share_dir
@@ -61,10 +62,12 @@ def _tracking_figure(timeline: Timeline, track: Tracking) -> str:
     return _embedded(figure)
 
 
-def _deviation_figure(timeline: Timeline, track: Tracking | None, times: Array, values: Array) -> str:
-    figure, (axis,) = _figure(timeline, ["latent deviation"])
-    axis.plot(times, values, linewidth=1)
-    axis.axhline(1.0, color="black", linestyle="--", linewidth=1)
+def _gauge_figure(timeline: Timeline, track: Tracking | None, name: str, label: str, threshold: float) -> str | None:
+    if (series := timeline.series(name)) is None:
+        return None
+    figure, (axis,) = _figure(timeline, [label])
+    axis.plot(*series, linewidth=1)
+    axis.axhline(threshold, color="black", linestyle="--", linewidth=1)
     axis.set_ylim(bottom=0)
     if track is not None:
         _shade(axis, track)
@@ -81,7 +84,7 @@ def _gains(timeline: Timeline, times: Array, values: Array) -> dict[str, Any]:
 
 
 def render_report(timeline: Timeline) -> str:
-    track, deviation, gains = tracking(timeline), timeline.series("deviation"), timeline.series("gains")
+    track, gains = tracking(timeline), timeline.series("gains")
     events = sorted(
         (start, end - start, adapter, reason)
         for adapter in ADAPTERS.values()
@@ -105,7 +108,8 @@ def render_report(timeline: Timeline) -> str:
         timeline=timeline,
         phases=track.phases() if track else [],
         tracking_figure=track and _tracking_figure(timeline, track),
-        deviation_figure=deviation and _deviation_figure(timeline, track, *deviation),
+        deviation_figure=_gauge_figure(timeline, track, "deviation", "latent deviation", 1.0),
+        risk_figure=_gauge_figure(timeline, track, "fall_risk", "risk of a fall", ALARM),
         gains=gains and _gains(timeline, *gains),
         guarded=any(timeline.states.get(adapter) for adapter in ADAPTERS.values()),
         events=events,

@@ -59,6 +59,7 @@ class Timeline:
             "cmd_vel_adapted": (("TwistStamped",), lambda m: self._add("cmd_vel_adapted", planar(m))),
             **dict.fromkeys(topics_of("policy/command", payloads.COMMAND), (("JointState",), self._on_command)),
             "behavior/deviation": (("Float32",), lambda m: self._add("deviation", [m.data])),
+            "fall_risk": (("Float32",), lambda m: self._add("fall_risk", [m.data])),
             "gain_adjustment": (("JointState",), self._on_gains),
             "mode": (("String",), self._on_mode),
             "behavior/guard": (("String",), lambda m: self._tell("behavior", m.data)),

@@ -17,10 +17,12 @@ from biped_adapt.robot.onnx_model import open_session
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.resources import resolve, user_dir
 from biped_adapt.robot.signals import GRAVITY, Array
+from biped_adapt.robot.storage import replacing
 from biped_adapt.robot.userfile import Section, describe
+from biped_adapt.robot.verdict import Verdict
 
 MODELS_VERSION = 2
-MANIFEST = "manifest.json"
+MANIFEST, SEVERITY = "manifest.json", "severity"
 _FINGERPRINT_TOLERANCE = 2e-3
 _ROBOT_TOLERANCE = 0.01  # of the largest value of a kind
 
@@ -37,6 +39,7 @@ class Manifest(Section):
     calibration: dict[str, float]
     robot: dict[str, list[float]] = {}  # see `_traits`; version 1 has none
     replaces: list[str] = []  # checksums of earlier closed-loop models for this robot, whose saved states resume
+    verdict: Verdict | None = None
 
 
 class Network:
@@ -55,6 +58,16 @@ class Network:
 class Models:
     folder: Path
     manifest: Manifest
+
+    @property
+    def severity(self) -> float:
+        """The share of the training distribution's mismatch that they were trained on."""
+        return self.manifest.calibration.get(SEVERITY, 1.0)
+
+    @property
+    def distrusted(self) -> dict[str, str]:
+        """By adapter, why its trial speaks against it. Models that had no trial distrust none."""
+        return self.manifest.verdict.distrusted if self.manifest.verdict else {}
 
     def file(self, name: str) -> Path:
         if name not in self.manifest.sha256:
@@ -150,9 +163,20 @@ def write_manifest(
         robot={name: values.round(4).tolist() for name, values in _traits(profile).items()},
         replaces=list(replaces),
     )
-    lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in manifest.model_dump().items())
-    (folder / MANIFEST).write_text(f"{{\n{lines}\n}}\n")
+    _write(folder, manifest)
     return Models(folder, manifest)
+
+
+def store_verdict(folder: Path, verdict: Verdict) -> None:
+    changes = {"verdict": verdict, "format_version": MODELS_VERSION}
+    _write(folder, _read_manifest(folder / MANIFEST).model_copy(update=changes))
+
+
+def _write(folder: Path, manifest: Manifest) -> None:
+    entries = manifest.model_dump(exclude_none=True).items()
+    lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in entries)
+    with replacing(folder / MANIFEST) as scratch:
+        scratch.write_text(f"{{\n{lines}\n}}\n")
 
 
 def _read_manifest(path: Path) -> Manifest:

@@ -20,6 +20,8 @@ class Parameters(Section):
 
 P = TypeVar("P", bound=Parameters)
 RAMP_S = 1.0
+RETIRED = "Retired: accepted with a warning, and has no effect"
+"""The description of a parameter that a release had."""
 
 
 def part_way(start: P, goal: P, share: float) -> P:
@@ -58,3 +60,10 @@ def declarations(schema: type[Parameters]) -> Iterator[Declaration]:
         extra: Any = field.json_schema_extra
         unit, low, high = extra["unit"] or ("no unit" if bounds else ""), bounds.get("ge"), bounds.get("le")
         yield Declaration(name, field.default, field.description or "", unit, low, high, get_args(field.annotation))
+
+
+def retirements(params: Parameters) -> list[str]:
+    """A warning for each retired parameter that is not at its default, as in a dump."""
+    retired = (entry for entry in declarations(type(params)) if entry.description == RETIRED)
+    changed = (entry.name for entry in retired if getattr(params, entry.name) != entry.default)
+    return [f"the parameter {name} is retired, and has no effect" for name in changed]

@@ -18,7 +18,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 
 from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.models import MANIFEST, Models, write_manifest
+from biped_adapt.robot.models import MANIFEST, Models, store_verdict, write_manifest
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
 from biped_adapt.sim.distribution import draw_scenario
@@ -149,6 +149,8 @@ def align(
         manifest = models.manifest
         fingerprint = np.array(manifest.policy_fingerprint)
         write_manifest(copy, profile, fingerprint, f"{manifest.command}; {command}", seed, manifest.calibration)
+        if manifest.verdict:
+            store_verdict(copy, manifest.verdict)
         copy.replace(folder)
     after = head.align(recorded).norm(dim=1)
     return Outcome(

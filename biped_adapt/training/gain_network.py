@@ -20,7 +20,8 @@ from biped_adapt.training.strides import Strides
 _GAIN_UNIT, _OFFSET_UNIT = 0.2, 0.04  # what counts as an adjustment of size one
 # The cost is in radians of gait deviation, over its usual size. These say what else is worth a radian.
 VELOCITY_COST, LEAN_COST, SPIN_COST = 0.15, 0.2, 0.02
-SIZE_COST, RISK_COST = 0.08, 1.0
+SIZE_COST, RISK_COST = 0.08, 2.0
+_UNDERDAMPING = 0.03  # the most by which the log of the factor on kp may exceed that on kd
 
 
 def _units(joints: int) -> Tensor:
@@ -48,7 +49,7 @@ class OutcomeModel(torch.nn.Module):
         self.linear = ridge(causes[upright], self.targets[upright], 0.003)
         self.network = mlp(causes.shape[1] + 6, 128, 128, self.targets.shape[1], output_gain=0.1)
         self.nominal = mlp(strides.context.shape[1], 32, self.targets.shape[1], output_gain=0.1)
-        self.risk = mlp(causes.shape[1] + 6, 32, 1)
+        self.risk = mlp(causes.shape[1] + 6, 64, 32, 1)
 
     def _causes(self, mismatch: Tensor, adjustment: Tensor) -> Tensor:
         joints = self._joints
@@ -77,10 +78,10 @@ class OutcomeModel(torch.nn.Module):
         size = (adjustment / _units(self._joints)).square().sum(1) / 12
         return distance + RISK_COST * softplus(risk) + SIZE_COST * size
 
-    def learn(self, strides: Strides, steps: int) -> None:
+    def learn(self, strides: Strides, danger: Tensor, steps: int) -> None:
         def loss() -> Tensor:
             rows = torch.randint(len(strides), (256,))
-            context, falling = strides.context[rows], strides.falling[rows]
+            context, falling = strides.context[rows], danger[rows]
             change, risk = self(strides.mismatch[rows], strides.adjustment[rows], context)
             error = (change + self.nominal(3 * context) - self.targets[rows]).norm(dim=1)
             return smooth_l1_loss(error, 0 * error, beta=0.3) + binary_cross_entropy_with_logits(risk, falling)
@@ -104,6 +105,10 @@ class GainNetwork(torch.nn.Module):
     def forward(self, latent: Tensor, adjustment: Tensor, context: Tensor) -> Tensor:
         inputs = torch.cat([latent / self._spread, adjustment / self._units, _speed(context)], dim=1)
         wish = (self.linear(inputs) + self.network(inputs)) * self._units
+        # A kp that outgrows kd makes up for a lag by using up the loop's margin. The walks do not teach that.
+        kp, kd, offset = wish.split(self._widths["adjustment"] // 3, dim=1)
+        excess = (kp - kd - _UNDERDAMPING).relu() / 2
+        wish = torch.cat([kp - excess, kd + excess, offset], dim=1)
         bound = torch.where(wish > 0, self._high, self._low)
         ratio = wish / bound
         return wish / (1 + ratio**4) ** 0.25  # linear for small wishes, and never beyond the bound
@@ -112,10 +117,10 @@ class GainNetwork(torch.nn.Module):
         export(self, folder / "gain_adapter.onnx", self._widths, ["goal"])
 
 
-def train_gain_network(strides: Strides, latents: Tensor, steps: int) -> GainNetwork:
-    """`latents` is (N, domains, Z)."""
+def train_gain_network(strides: Strides, latents: Tensor, steps: int, chances: Tensor | None = None) -> GainNetwork:
+    """`latents` is (N, domains, Z). The risk network's `chances` show a shaky gait long before it ends in a fall."""
     outcome = OutcomeModel(strides, latents[:, 0])
-    outcome.learn(strides, steps)
+    outcome.learn(strides, strides.falling if chances is None else strides.falling.maximum(chances), steps)
     network, count = GainNetwork(strides, latents[:, 0]), 128
     unexplained = latents - outcome.latent(strides.mismatch, strides.adjustment, strides.context)[:, None]
 

@@ -15,10 +15,12 @@ from biped_adapt.sim.scripts import draw_script
 _WALK_S, _POINTS = 10.0, 150
 
 
-def chart_latent_space(profile: Profile, models: Models, seed: int, robots: int = 24) -> LatentMap:
+def chart_latent_space(
+    profile: Profile, models: Models, seed: int, robots: int = 24, severity: float = 1.0
+) -> LatentMap:
     """Walks that many mismatched robots, and a third as many nominal ones."""
     rng, healthy = np.random.default_rng([seed, 4]), max(1, robots // 3)
-    scenarios = [NOMINAL] * healthy + [draw_scenario(rng, profile) for _ in range(robots)]
+    scenarios = [NOMINAL] * healthy + [draw_scenario(rng, profile, severity=severity) for _ in range(robots)]
     episodes = [Episode(scenario, draw_script(rng, profile, _WALK_S), row) for row, scenario in enumerate(scenarios)]
     observer = BehaviorAdapter(profile, models, BehaviorParameters(enabled=False))
     trace = rollout(Pipeline(profile, observer), episodes, _WALK_S, lambda *_: vars(observer.encoding))

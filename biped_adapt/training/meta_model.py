@@ -17,14 +17,14 @@ from biped_adapt.adaptation.closed_loop import HORIZON, PAST, WEIGHTS, LoopFeatu
 from biped_adapt.adaptation.history import windows
 from biped_adapt.adaptation.task_loop import Loop
 from biped_adapt.evaluation.rollout import Trace
-from biped_adapt.training.networks import export, fit, mlp, ridge, tensor
+from biped_adapt.training.networks import Table, export, fit, mlp, ridge, tensor
 
 _GAIN_SHAPES = 4  # how many ways the response to a command may vary with the state
 _SPANS = 3  # of the horizon, in each of which an axis is measured once
 
 
 @dataclass(frozen=True)
-class Walks:
+class Walks(Table):
     """(B, T, ...) at one sample per block. None spans a fall or the start of a walk."""
 
     inputs: Tensor
@@ -34,8 +34,12 @@ class Walks:
     usable: Tensor
 
 
-def cut_walks(trace: Trace, loop: Loop, offset: int = 0) -> Walks:
-    """`trace` has the task's `response`, `command` and `context`."""
+def cut_walks(trace: Trace, loop: Loop) -> list[Walks]:
+    """`trace` has the task's `response`, `command` and `context`. Each walk is cut at two offsets within a block."""
+    return [_cut(trace, loop, offset) for offset in sorted({0, loop.block // 2})]
+
+
+def _cut(trace: Trace, loop: Loop, offset: int) -> Walks:
     features = LoopFeatures(loop)
     past, future = features.past_steps, features.future_steps
     now = np.arange(past + offset, trace["up"].shape[1] - future - features.block + offset, features.block)
@@ -72,9 +76,10 @@ class MetaModel(torch.nn.Module):
         self._block_s, self._width = block_s, walks.inputs.shape[-1]
         self._motion = context + 2 * size * (PAST + 1)  # with responses and commands; phase and adjustment follow
         self._causal = torch.kron(torch.ones(HORIZON, HORIZON).tril(), torch.ones(size, size))
-        inputs, change, response = (part[walks.usable > 0] for part in (walks.inputs, walks.change, walks.response))
+        parts = walks.inputs[..., : self._motion + 4], walks.change, walks.response
+        inputs, change, response = (part[:, ::2][walks.usable[:, ::2] > 0] for part in parts)
         # Least squares is the starting point, and stays the model's backbone far from the data.
-        start = ridge(torch.cat([inputs[:, : self._motion + 4], change], dim=1), response, 2e-5).requires_grad_(False)
+        start = ridge(torch.cat([inputs, change], dim=1), response, 2e-5).requires_grad_(False)
         self._linear, self._bias = start.weight[:, :-outputs].T.clone(), start.bias.clone()
         self._gain = start.weight[:, -outputs:] * self._causal
 
@@ -145,23 +150,18 @@ class MetaModel(torch.nn.Module):
 
 
 def train_meta_model(
-    trace: Trace, loop: Loop, period: float, steps: int, meta: bool = True
+    walks: Walks, loop: Loop, period: float, steps: int, meta: bool = True
 ) -> tuple[MetaModel, dict[str, float]]:
     """Returns the model and its calibration. Without `meta`, the online update is left out of the loss."""
-    block = loop.block
-    cuts = [cut_walks(trace, loop, offset) for offset in range(0, block, max(1, block // 2))]
-    walks = Walks(*(torch.cat(parts) for parts in zip(*(vars(cut).values() for cut in cuts), strict=True)))
-    model, count = MetaModel(walks, block * period, loop), len(walks.usable)
+    model, count = MetaModel(walks, loop.block * period, loop), len(walks)
 
     def loss() -> Tensor:
-        errors = 30 * model.errors(walks, torch.randint(count, (6,)), tuned=meta)
+        errors = 80 * model.errors(walks, torch.randint(count, (10,)), tuned=meta)
         return smooth_l1_loss(errors, torch.zeros_like(errors))
 
-    fit(model, loss, steps, rate=4e-3, decay=0.1)
-    sizes = torch.cat(
-        [model.errors(walks, rows).square().mean(-1).sqrt() for rows in torch.arange(len(cuts[0].usable)).split(16)]
-    )
-    usual = sizes[cuts[0].usable > 0].mean()
+    fit(model, loss, steps, rate=4e-3, decay=1.0)
+    sizes = torch.cat([model.errors(walks, rows).square().mean(-1).sqrt() for rows in torch.arange(count).split(16)])
+    usual = sizes[walks.usable > 0].median()  # the walks at the edge would swell a mean
     return model, {
         "memory_s": float(model.log_memory.exp()),
         "upset": float(model.log_upset.exp()),

@@ -2,14 +2,42 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from functools import reduce
 from itertools import pairwise
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 from biped_adapt.robot.signals import Array
 from biped_adapt.robot.storage import replacing
+
+T = TypeVar("T", bound="Table")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Tensors that share their first axis."""
+
+    def __len__(self) -> int:
+        return len(getattr(self, fields(self)[0].name))
+
+    def __getitem__(self: T, rows: Tensor) -> T:
+        return type(self)(*(column[rows] for column in vars(self).values()))
+
+
+def joined(tables: list[T]) -> T:
+    """Empties the list on the way, so that no more than one table is held twice."""
+    kind, total, start = type(tables[0]), sum(map(len, tables)), 0
+    columns = [torch.empty(total, *column.shape[1:], dtype=column.dtype) for column in vars(tables[0]).values()]
+    while tables:
+        table = tables.pop(0)
+        for column, part in zip(columns, vars(table).values(), strict=True):
+            column[start : start + len(table)] = part
+        start += len(table)
+    return kind(*columns)
 
 
 def seed_torch(seed: int) -> None:
@@ -36,8 +64,10 @@ def reverse_gradient(value: Tensor) -> Tensor:
 
 def ridge(inputs: Tensor, targets: Tensor, penalty: float) -> torch.nn.Linear:
     """The least-squares linear layer, with `penalty` per sample on its squared weights."""
-    x, y = (inputs - inputs.mean(0)).double(), targets.double()
-    weight = torch.linalg.solve(x.T @ x + penalty * len(x) * torch.eye(x.shape[1]), x.T @ y).T
+    mean, width = inputs.mean(0), inputs.shape[1]
+    chunks = zip(((x - mean).double() for x in inputs.split(4096)), targets.split(4096), strict=True)
+    moments = reduce(torch.add, (x.T @ torch.cat([x, y.double()], dim=1) for x, y in chunks))
+    weight = torch.linalg.solve(moments[:, :width] + penalty * len(inputs) * torch.eye(width), moments[:, width:]).T
     layer = torch.nn.Linear(inputs.shape[1], targets.shape[1])
     layer.weight.data = weight.float().contiguous()
     layer.bias.data = targets.mean(0) - layer.weight.data @ inputs.mean(0)

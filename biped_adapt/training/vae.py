@@ -57,7 +57,7 @@ class GaitVAE(torch.nn.Module):
         domains = torch.arange(len(DOMAINS)).repeat(len(strides))
         loss = loss + 0.05 * cross_entropy(self.classifier(reverse_gradient(mean)).flatten(0, 1), domains)
         # Every domain shows the same strides, so their moments can be matched stride by stride.
-        return loss + (mean.var(dim=1) / mean[:, 0].var(dim=0).add(1e-3)).mean()
+        return loss + 8 * (mean.var(dim=1) / mean[:, 0].var(dim=0).add(1e-3)).mean()
 
     def calibrate(self, nominal: Strides, everything: Strides, domains: int) -> None:
         """Make 1.0 the 99th percentile: of the deviation in nominal walking, of the novelty in all."""
@@ -67,6 +67,10 @@ class GaitVAE(torch.nn.Module):
         self._center, self._whitening = mean.mean(0), torch.linalg.inv(torch.linalg.cholesky(covariance)).T
         self._whitening = self._whitening / self(nominal.measured[:, 0])[1].quantile(0.99)
         self._usual_error = self._usual_error * self(everything.measured[:, 0])[2].quantile(0.99)
+
+    def latents(self, strides: Strides) -> Tensor:
+        """(N, domains, Z)"""
+        return torch.cat([self(part)[0] for part in strides.measured.split(2048)])
 
     def save(self, folder: Path) -> None:
         export(self, folder / "encoder.onnx", {"stride": self.width}, ["latent", "deviation", "novelty"])

@@ -14,18 +14,14 @@ from biped_adapt.adaptation.gait import GaitFeatures
 from biped_adapt.adaptation.guard import Authority, GuardParameters, SharedConcerns
 from biped_adapt.adaptation.history import History, windows
 from biped_adapt.adaptation.planner import plan
-from biped_adapt.adaptation.runaway import Runaway
 from biped_adapt.adaptation.task_loop import Reading, ReferenceParameters
 from biped_adapt.control.joint_pd import JointPDParameters
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import score
 from biped_adapt.pipeline import Pipeline, load_models
-from biped_adapt.robot.signals import GainAdjustment, PolicyCommand
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.tasks import VELOCITY
-from biped_adapt.tasks.velocity.envelope import Envelope
 from biped_adapt.tasks.velocity.loop import VelocityLoop
-from biped_adapt.tasks.velocity.precursors import Slip
 from test.helpers import profile_or_skip, resting_state, walk
 
 SIZE = 3 * HORIZON
@@ -52,10 +48,13 @@ def test_the_planner_agrees_with_scipys_bounded_least_squares(seed, bound):
     rng = np.random.default_rng(seed)
     gain = np.kron(np.tril(np.ones((HORIZON, HORIZON))), np.eye(3) + 0.1 * rng.normal(size=(3, 3))) / HORIZON
     error, last = np.tile(rng.normal(0, 0.2, 3), HORIZON), rng.uniform(-0.05, 0.05, 3)
+    rest = rng.normal(0, 0.5, (1, SIZE))
     matrix = np.vstack([gain, 0.05**0.5 * (np.eye(SIZE) - np.eye(SIZE, k=-3)), 0.002**0.5 * np.eye(SIZE)])
-    target = np.concatenate([-error, 0.05**0.5 * last, np.zeros(2 * SIZE - 3)])
+    target = np.concatenate([-error, 0.05**0.5 * last, np.zeros(SIZE - 3), 0.002**0.5 * rest[0]])
     limits = np.full((1, SIZE), bound)
-    found = plan(gain[None], error[None], last[None], -limits, limits, np.array([0.05]), np.array([0.002]))[0]
+    found = plan(
+        gain[None], error[None], last[None], -limits, limits, np.array([0.05]), np.full((1, SIZE), 0.002), rest
+    )[0]
     assert np.abs(found).max() <= bound
     np.testing.assert_allclose(found, lsq_linear(matrix, target, (-bound, bound), method="bvls").x, atol=1e-5)
 
@@ -141,60 +140,6 @@ def test_online_tuning_beats_the_prior_alone(walks):
 def test_a_robot_walks_alike_alone_and_in_a_batch(strider, models, walks):
     pipeline = Pipeline(strider, BehaviorAdapter(strider, models), VELOCITY.reference(strider, models))
     np.testing.assert_allclose(walk(pipeline, [WEAK], 3)["joints"][0], walks["both"]["joints"][1, :150], atol=2e-3)
-
-
-def test_the_envelope_widens_while_tracking_improves_and_narrows_when_it_worsens(strider):
-    wanted = np.array([[0.4, 0.0, 0.0]])
-
-    def press(velocities):
-        envelope, concerns = Envelope(strider, 1), []
-        for velocity in velocities:
-            command = envelope.bounds(wanted[:, None])[1][:, 0] * [1, 0, 0]
-            concerns.append(envelope.step(np.array([[velocity, 0, 0]]), PolicyCommand(wanted, command, np.zeros(1)))[0])
-        return command[0, 0], max(concerns)
-
-    assert press([0.0])[0] == pytest.approx(0.77)
-    assert press(np.linspace(0.0, 0.3, 200)) == (pytest.approx(1.1), 0)
-    assert press(np.linspace(0.3, 0.0, 80)) == (pytest.approx(0.6, abs=0.02), 1)
-
-
-def test_gains_that_make_up_for_a_delay_are_given_up_when_the_robot_shakes(strider, models):
-    laggy, script = Scenario(delay_s=0.018, loop_delay_s=0.004), np.array([[0.5, 0, -0.15, 0], [4, 0.65, 0, 0.2]])
-
-    def underdamping(guarded):
-        pipeline = Pipeline(strider, BehaviorAdapter(strider, models, BehaviorParameters(guarded=guarded)))
-        trace = walk(pipeline, [laggy], 7, lambda step, *_: vars(step.adjustment), script)
-        return (trace["log_kp"] - trace["log_kd"])[0, -1].mean()
-
-    assert underdamping(guarded=True) < 0.3 * underdamping(guarded=False)
-
-
-def test_a_leaning_robot_is_slowed_and_then_let_go_again(strider, models):
-    adapter, wanted = VELOCITY.reference(strider, models, ReferenceParameters(reach=0.01)), np.array([[0.6, 0, 0]])
-    told, upright = PolicyCommand(wanted, wanted, np.zeros(1)), resting_state(strider)
-    leaning = replace(upright, orientation=np.array([[np.cos(0.07), np.sin(0.07), 0, 0]]))
-    for state, steps, expected in ((upright, 50, 0), (leaning, 75, -0.3), (upright, 450, 0)):
-        corrections = [adapter.step(state, told, GainAdjustment.none(1, 12))[0, 0] for _ in range(steps)]
-        assert corrections[-1] == pytest.approx(expected, abs=0.02)
-
-
-@pytest.mark.parametrize(("load", "rate", "concern"), [(1.0, 1.1, 1), (1.0, 0.4, 0), (0.0, 3.0, 0)])
-def test_only_a_loaded_foot_that_twists_is_slipping(strider, load, rate, concern):
-    slip, resting = Slip(strider), replace(resting_state(strider), foot_load=np.array([[load, 1 - load]]))
-    slip.reset(1)
-    for step in range(40):
-        position = resting.position + np.eye(12)[0] * rate * strider.period * step  # the left hip's yaw
-        found = slip.step(replace(resting, position=position), 0.5)
-    assert found[0] == concern
-
-
-@pytest.mark.parametrize(
-    ("asked", "speed", "concern"), [(-0.2, -0.7, 1), (-0.7, -0.7, 0), (0.0, 0.35, 0), (0.9, 0.4, 0)]
-)
-def test_only_a_fast_robot_that_outruns_its_command_is_a_runaway(strider, asked, speed, concern):
-    runaway, command = Runaway(strider, 1), np.array([[asked, 0, 0]])
-    state = replace(resting_state(strider), linear_velocity_b=np.array([[speed, 0, 0]]))
-    assert [runaway.step(state, PolicyCommand(command, command, np.zeros(1)))[0] for _ in range(60)][-1] == concern
 
 
 def test_a_dragged_robot_is_not_toppled_by_its_gains():

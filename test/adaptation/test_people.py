@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from biped_adapt.adaptation.leash import Leash
 from biped_adapt.adaptation.stage import Snapshots
 from biped_adapt.control.policy import PolicyParameters, Steering
 from biped_adapt.control.rival_commands import RivalCommands
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import score_release
 from biped_adapt.evaluation.rollout import Episode, rollout
-from biped_adapt.robot.signals import HALTED
+from biped_adapt.robot.signals import HALTED, PolicyCommand
 from biped_adapt.sim.scenario import Scenario
 from test.helpers import resting_state
 
@@ -39,6 +40,14 @@ def test_a_robot_that_is_let_go_does_not_lunge_and_has_saved_no_wind_up(strider)
     ).max() < 0.25
     assert both["resisted"][0, 540] and np.abs(both["saved"][0, 250:550] - both["saved"][0, 249]).max() < 0.03
     assert not both["command"][3, 540:].any()
+
+
+@pytest.mark.parametrize(("speed", "resisted"), [(0.0, True), (-0.4, True), (0.15, False)])
+def test_a_walk_that_is_stopped_or_driven_backward_gives_way_and_a_slowed_one_does_not(strider, speed, resisted):
+    leash, wanted = Leash(strider, 1), np.array([[0.3, 0, 0]])
+    for forward in np.repeat([0.3, speed], [200, 300]):
+        leash.step(np.array([[forward, 0, 0]]), PolicyCommand(wanted, wanted, np.zeros(1)))
+    assert leash.resisted[0] == resisted and (leash.bounds()[1][0, 0] < 0.05) == resisted
 
 
 @pytest.mark.parametrize("correction", [2.0, -0.3])

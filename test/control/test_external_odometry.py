@@ -7,7 +7,6 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from biped_adapt.control.external_odometry import ExternalOdometry
-from biped_adapt.tasks.velocity.precursors import Slip
 from test.helpers import resting_state
 
 SPEED, TURN, SLIP = 0.5, 0.1, 0.08
@@ -77,14 +76,3 @@ def test_an_unusable_source_changes_nothing_and_says_why(strider, trouble, cause
     fusion, _, speed = run(strider, 1, **trouble)
     assert cause in fusion.status
     np.testing.assert_allclose(speed, SLIP)
-
-
-def test_a_relocalization_is_no_twist_of_the_feet_but_a_turn_that_the_gyro_feels_is(strider):
-    def concern(yaws, rate):
-        slip, state = Slip(strider), replace(resting_state(strider), angular_velocity_b=np.array([[0, 0, rate]]))
-        slip.reset(1)
-        turns = np.roll(Rotation.from_euler("z", yaws[:, None]).as_quat(), 1, axis=1)
-        return max(slip.step(replace(state, orientation=turn[None]), 0.5)[0] for turn in turns)
-
-    steps = np.arange(40)
-    assert concern(2.0 * (steps > 10), 0.0) == 0 and concern(0.02 * steps, 1.0) == 1

@@ -30,6 +30,7 @@ def walking(profile, deviation=4.0, speed=0.5):
         velocities={name: np.array([speed, 0, 0]) for name in ARROWS},
         latent=np.array([0, deviation, 0]),
         joint_deviation=0.1 * np.eye(joints)[3] * deviation,
+        fall_risk=0.31,
         nominal=np.eye(3) / 2,
         adjustment=np.repeat([[1.2], [1.0], [0.0]], joints, axis=1),
     )
@@ -71,6 +72,7 @@ def test_the_scene_says_what_the_readings_do(strider):
     shapes = read_markers(drawn(scene, writer, walking(strider)))
     texts = {shape.text for shape in shapes.values()}
     assert {"mode: walk", "reference: held", "deviation 4.00", "most: left_knee, 100%", "kp x1.20"} <= texts
+    assert "fall risk: 31%" in texts
     np.testing.assert_allclose(shapes["joints/1"].colors[[3, 9]], [RED, GREEN], atol=1e-6)
     assert np.abs(shapes["joints/1"].points).max() < 1  # wherever the robot has walked to
     np.testing.assert_allclose(np.diff(shapes["velocity/1"].points, axis=0), [[0, 0.5, 0]], atol=1e-9)

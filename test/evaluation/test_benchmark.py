@@ -14,6 +14,7 @@ from biped_adapt.evaluation.report import draw_errors
 from biped_adapt.evaluation.results import error_ratio, harmed
 from biped_adapt.evaluation.rollout import Episode
 from biped_adapt.evaluation.studies import auroc
+from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.signals import PolicyCommand
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.sim.scripts import scripted_commands
@@ -129,6 +130,10 @@ def test_the_harm_study_counts_falls_against_the_policy_alone(strider, monkeypat
     monkeypatch.setattr(harm, "_falls", falls)
     figures = harm.count_harm(strider, MethodSettings(), harm.draw_walks(strider, 4, 0), 1)
     assert [figures[key] for key in ("off, falls", "both, harmed", "both, saved", "pi, harmed")] == [2, 1, 2, 0]
+    fewer = harm.count_harm(strider, MethodSettings(), harm.draw_walks(strider, 4, 0), 1, ["off", "chance", "both"])
+    assert fewer == {key: value for key, value in figures.items() if key.startswith(("walks", "off", "both"))}
+    with pytest.raises(BipedAdaptError, match="boht"):
+        harm.count_harm(strider, MethodSettings(), [], 1, ["boht"])
 
 
 def test_study_runs_from_the_command_line(monkeypatch, capsys):

@@ -160,7 +160,7 @@ def test_the_page_stands_alone_and_text_stays_text(tmp_path, walk):
     page = render_report(Timeline(Bag(bag.folder)))
     assert not re.search("<script|<b>|<i>", page) and page.count("&lt;script&gt;") == 2
     assert {source[:15] for source in re.findall('(?:src|href)="([^"]*)', page)} == {"data:image/png;"}
-    assert "1.25 (1.25 to 1.25)" in page and "has no behavior/deviation" in page
+    assert "1.25 (1.25 to 1.25)" in page and "has no behavior/deviation" in page and "has no fall_risk" in page
 
 
 def test_bags_that_cannot_be_used_are_refused_with_the_reason(tmp_path, walk, strider, monkeypatch):

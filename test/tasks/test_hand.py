@@ -166,7 +166,7 @@ def test_the_optimizer_acts_on_a_turn_that_is_still_ahead(robot, arm):
             )
         return found[0, 1]
 
-    assert abs(correction(0.4) - correction(-0.4)) > 0.001
+    assert correction(0.4) - correction(-0.4) > 0.0003  # into the turn; without the look ahead it is exactly zero
 
 
 def test_the_monitor_draws_the_wanted_and_the_actual_path(robot):

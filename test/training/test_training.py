@@ -7,11 +7,13 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from scipy.signal import lfilter
 
 from biped_adapt.adaptation.closed_loop import HORIZON, ClosedLoopModel
 from biped_adapt.adaptation.latent_map import LatentMap
 from biped_adapt.adaptation.task_loop import Reading
 from biped_adapt.control.network import PolicyNetwork
+from biped_adapt.evaluation import exploration, verdict
 from biped_adapt.evaluation.exploration import Exploration, explore
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.pipeline import load_models
@@ -19,14 +21,17 @@ from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import write_manifest
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.sim.plant import Plant
-from biped_adapt.sim.scenario import NOMINAL
+from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.tasks.velocity import trials
 from biped_adapt.tasks.velocity.loop import VelocityLoop
-from biped_adapt.training import latent_map, prepare
+from biped_adapt.training import baselines, experience, latent_map
 from biped_adapt.training.feet import FootKinematics
 from biped_adapt.training.meta_model import cut_walks, train_meta_model
 from biped_adapt.training.mirror import joint_mirror, observation_mirror
-from biped_adapt.training.prepare import Recipe, prepare_adapters, prepare_baselines
+from biped_adapt.training.networks import joined
+from biped_adapt.training.prepare import prepare_adapters
+from biped_adapt.training.recipe import Recipe
+from biped_adapt.training.risk_model import Moments, train_risk_model
 from test.helpers import call_cli, edited_strider, run_cli, stiff, walk
 
 
@@ -71,20 +76,61 @@ def test_train_policy_resumes_and_never_overwrites(tmp_path):
     assert steps == {3 * 24}
 
 
-def test_prepare_writes_models_that_every_method_can_use(tmp_path, strider, monkeypatch):
+def test_prepare_writes_models_that_every_method_can_use_and_a_verdict(tmp_path, strider, monkeypatch, capsys):
     for module, name, seconds in (
-        (prepare, "_WALK_S", 10.0),
-        (prepare, "_SHORT_WALK_S", 4.0),
+        (experience, "_NOMINAL_S", 6.0),
+        (experience, "_PROBE_S", 4.5),
+        (experience, "_WALK_S", 6.0),
+        (baselines, "_OWN_WALK_S", 3.0),
         (latent_map, "_WALK_S", 2.0),
+        (verdict, "_WALK_S", 2.0),
+        (verdict, "_SETTLED_S", 0.5),
     ):
         monkeypatch.setattr(module, name, seconds)
-    assert call_cli("prepare", "--robot", "strider", "--only", "adapters", "--scale", 0.005, "--out", tmp_path) == 0
-    assert len(LatentMap.load(load_models(strider, tmp_path)).nominal) > 100
-    monkeypatch.setattr(trials, "TRIALS", replace(trials.TRIALS, pi_walk_s=(3.0, 1.0)))
-    prepare_baselines(Recipe(strider, "test", scale=0.005), tmp_path / "baselines")
-    for method in ("both", "pi", "osram"):
-        trace = walk(build_pipeline(method, strider, MethodSettings(models=tmp_path)), [NOMINAL], 1.5)
+    monkeypatch.setattr(trials, "TRIALS", replace(trials.TRIALS, pi_walk_s=(2.0, 0.5)))
+    assert call_cli("prepare", "--robot", "strider", "--scale", 0.005, "--workers", 1, "--out", tmp_path) == 0
+    models = load_models(strider, tmp_path)
+    assert len(LatentMap.load(models).nominal) > 100
+    assert models.manifest.verdict.baseline and "\n".join(models.manifest.verdict.lines()) in capsys.readouterr().out
+    for method in ("both", "pi", "pi_lead", "behavior_pi", "osram"):
+        trace = walk(build_pipeline(method, strider, MethodSettings(models=tmp_path)), [NOMINAL], 1.6)
         assert trace["up"].all() and np.abs(trace["command"] - trace["wanted"]).max() > 1e-3
+
+
+def test_a_policy_that_falls_under_the_mismatch_gets_less_of_it(strider, monkeypatch):
+    def draw(rng, profile, duration_s, severity):
+        return Scenario(motor_strength=0.2 if severity > 0.5 else 0.95)
+
+    monkeypatch.setattr(exploration, "draw_scenario", draw)
+    monkeypatch.setattr(experience, "_NOMINAL_S", 3.0)
+    monkeypatch.setattr(experience, "_PROBE_S", 2.5)
+    seen = experience.Experience(Recipe(strider, "test", scale=0.001, announce=(said := []).append))
+    seen.probe()
+    assert seen.recipe.severity == 0.49 and len(said) == 2 and "49% of the mismatch" in said[-1]
+
+
+def test_the_risk_model_learns_what_a_command_does_and_is_calibrated():
+    torch.manual_seed(0)
+    count = 20000
+    signs, command = torch.randn(count, 4), 0.4 * torch.randn(count, 3)
+    velocity = command + 0.2 * signs[:, 1:]
+    fell = torch.rand(count) < torch.sigmoid(signs[:, 0] - 3 + 4 * velocity[:, 0] ** 2)
+    until, none = torch.where(fell, 2.9, torch.inf), torch.zeros(count, 3)
+    moments = Moments(
+        signs, none, command, none, velocity, until, torch.full((count,), 3.0), none[:, 0], torch.arange(count)
+    )
+    model = train_risk_model(moments, 250)
+    _, safest, curvature, _ = model(torch.tensor([[0.0, 2.0, 0.0, 0.0]]), none[:1])
+    assert safest[0, 0] == pytest.approx(-0.4, abs=0.15) and curvature[0, 0] > 3 * curvature[0, 1:].max()
+    assert torch.sigmoid(model.log_odds(moments)).mean() == pytest.approx(fell.float().mean(), rel=0.1)
+
+
+def test_the_fitted_inverse_undoes_a_known_lag_and_gain(strider):
+    command = np.random.default_rng(0).uniform(-0.5, 0.5, (8, 6, 3)).repeat(150, axis=1)
+    share = -np.expm1(-strider.period / 0.4)
+    trace = {"command": command, "velocity": 0.8 * lfilter([share], [1, share - 1], command, axis=1) + 0.1}
+    lead, factor = baselines.fit_inverse(trace | {"up": np.ones(command.shape[:2], bool)}, strider)
+    assert lead == pytest.approx(0.4, rel=0.1) and factor == pytest.approx(1.25, rel=0.03)
 
 
 @pytest.mark.slow
@@ -104,16 +150,18 @@ def test_the_online_update_is_the_one_that_was_meta_trained(tmp_path, strider):
         trace | {"response": trace["estimate"], "context": trace["estimate"][..., :0]},
         VelocityLoop(strider).loop,
     )
-    trained, calibration = train_meta_model(trace, loop, strider.period, steps=10)
+    trained, calibration = train_meta_model(joined(cut_walks(trace, loop)), loop, strider.period, steps=10)
     trained.save(tmp_path)
     calibration["prediction_error"] = 1e3  # nothing counts as an outlier, as in training
     online = ClosedLoopModel(
         loop, strider.period, write_manifest(tmp_path, strider, np.zeros((1, 1)), "test", 0, calibration)
     )
-    walks, (block, start) = cut_walks(trace, loop), (online.features.block, online.features.past_steps)
+    walks, (block, start) = cut_walks(trace, loop)[0], (online.features.block, online.features.past_steps)
     tick = 6 * HORIZON
     for step in range(start + tick * block + 1):
-        now = {name: signal[:1, step] for name, signal in trace.items()}
+        now = {
+            name: trace[name][:1, step] for name in ("response", "command", "wanted", "context", "phase", "adjustment")
+        }
         reading = Reading(now["response"], now["command"], now["wanted"], now["context"], {})
         free, gain = online.step(reading, now["phase"], now["adjustment"], np.ones(1))
     error = walks.response[0, tick].numpy() - free[0] - gain[0] @ walks.change[0, tick].numpy()

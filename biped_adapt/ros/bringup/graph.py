@@ -86,6 +86,10 @@ class Options(Parameters):
     def simulated(self) -> bool:
         return True
 
+    def distrusted(self) -> dict[str, str]:
+        """The adapters that start disabled whatever `adapt` says, and why."""
+        return {}
+
     def state_path(self) -> Path:
         """By default one for each robot, namespace and task. What a simulation learns never reaches a real robot."""
         if self.state_file:
@@ -110,10 +114,15 @@ class RobotOptions(Options):
     domain: int = _as_in(UnitreeStartup, "domain")
     remap: str = parameter("", "Topic remappings as from:=to, with commas between")
     driver_launch: str = parameter("", "The driver's own launch file, to include in the namespace")
+    heed_verdict: bool = parameter(True, "Start an adapter disabled if its trial in prepare spoke against it")
 
     @property
     def simulated(self) -> bool:
         return self.interface in (LOOPBACK, SEALED)  # as the vendor's simulator is
+
+    def distrusted(self) -> dict[str, str]:
+        heeded = self.heed_verdict and not self.simulated and self.needs_models()
+        return load_models(load_profile(self.robot), self.models).distrusted if heeded else {}
 
     def remappings(self) -> list[tuple[str, str]]:
         return parse_remappings(self.remap)
@@ -218,7 +227,9 @@ def node_specs(options: Options) -> list[NodeSpec]:
             continue
         parameters = {key: values[key] for key in schemas[0].model_fields if key in values}
         if name in ADAPTERS:
-            parameters["enabled"] = options.adapt in (ADAPTERS[name], "both")
+            parameters["enabled"] = (
+                options.adapt in (ADAPTERS[name], "both") and ADAPTERS[name] not in options.distrusted()
+            )
         if name == BRIDGE and not options.needs_models():
             parameters["await_adapters"] = False
         if name == "joint_controller" and values.get("lockstep"):

@@ -66,6 +66,7 @@ MODE = Topic("mode", String, latched=True)
 ESTOP = Topic("estop", Bool)
 ODOM = Topic("odom", Odometry)
 DEVIATION = Topic("behavior/deviation", Float32)
+FALL_RISK = Topic("fall_risk", Float32)
 DIAGNOSTICS = Topic("/diagnostics", DiagnosticArray)
 ROSOUT = Topic("/rosout", Log)
 PARAMETER_EVENTS = Topic("/parameter_events", ParameterEvent)
@@ -104,7 +105,7 @@ RECORDED = (
     *(JOINT_STATES, IMU, EXTERNAL_ODOM, JOINT_COMMAND, JOINT_GAINS),
     *(MODE, HALTED, ESTOP, ODOM, CMD_VEL_ADAPTED, DEVIATION, DIAGNOSTICS, ROSOUT, PARAMETER_EVENTS),
     *(JOINT_TARGETS, POLICY_COMMAND, GAIN_ADJUSTMENT, GAIN_APPLIED, GAIT, HEALTH, *GUARDS.values()),
-    *(JOY, OBJECTION, TEMPERATURES),
+    *(JOY, OBJECTION, TEMPERATURES, FALL_RISK),
     *(EE_PATH, EE_TARGET, EXTERNAL_EE, EE_POSE, *DETAILS.values()),
 )
 """With cmd_vel, whose type varies."""

@@ -1,4 +1,4 @@
-"""Publishes the latent deviation, and the gain adjustment that reduces it."""
+"""Publishes the latent deviation, the gain adjustment that reduces it, and the risk of a fall."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -25,6 +25,7 @@ class BehaviorEncoderNode(AdapterNode[BehaviorAdapter]):
         self._send_gait = self.sender(topics.GAIT, payloads.gait(names))
         self._send_adjustment = self.sender(topics.GAIN_ADJUSTMENT, payloads.adjustment(names))
         self._deviations, self._memories = self.advertise(topics.DEVIATION), self.advertise(topics.BEHAVIOR_MEMORY)
+        self._risks = self.advertise(topics.FALL_RISK)
         self._shared = self.stage.snapshots.latest
         self._heat, heats = np.zeros((1, len(names))), PayloadCodec(topics.TEMPERATURES, payloads.temperatures(names))
         self.listen(topics.TEMPERATURES, lambda message: setattr(self, "_heat", heats.unpack(message).heat))
@@ -50,6 +51,8 @@ class BehaviorEncoderNode(AdapterNode[BehaviorAdapter]):
         self._send_adjustment(stamp, self.stage.step(replace(state, heat=self._heat), told))
         if (encoding := self.stage.adapter.encoding) is not previous:
             self._deviations.publish(Float32(data=float(encoding.deviation[0])))
+            if (risk := self.stage.adapter.risk) is not None:
+                self._risks.publish(Float32(data=float(risk.forecast.chance[0])))
             point = self._map.place(encoding.latent, encoding.deviation)
             self._send_gait(stamp, payloads.Gait(encoding.joint_deviation, point))
 

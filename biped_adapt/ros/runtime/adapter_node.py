@@ -33,6 +33,7 @@ class AdapterNode(StackNode[AdapterStartup], ABC, Generic[A]):
     def __init__(self, name: str, reads_detail: bool = False) -> None:
         super().__init__(name, AdapterStartup)
         lower_priority()
+        self._adapter_name = ADAPTERS[name]
         self.task, self.models = TASKS[self.startup.task], load_models(self.profile, self.startup.models)
         resumed = self.state_file().load() if self.startup.resume else {}
         if resumed:
@@ -42,6 +43,9 @@ class AdapterNode(StackNode[AdapterStartup], ABC, Generic[A]):
         self._guard_publisher, self._guard = self.advertise(topics.GUARDS[ADAPTERS[name]]), ""
         self._announce("waiting")
         self.tune(self)
+        if distrust := self._distrust():
+            state = "is enabled although" if self.params.enabled else "is disabled until you set `enabled`:"
+            self.log.warning(f"this adapter {state} {distrust}")
         self.listen(topics.HEALTH, lambda status: setattr(self, "_suspect", np.array([status.name])))
         self.listen(topics.VETO, lambda message: setattr(self, "_veto", np.array([message.data])))
         carried: dict[Topic, Payload[Any]] = {topics.STATE: payloads.state(self.profile.joint_names)}
@@ -66,6 +70,9 @@ class AdapterNode(StackNode[AdapterStartup], ABC, Generic[A]):
     @params.setter
     def params(self, params: Any) -> None:
         self.stage.adapter.params = params
+
+    def _distrust(self) -> str:
+        return self.models.distrusted.get(self._adapter_name, "")
 
     def state_file(self) -> StateFile:
         if not self.startup.state_file:
@@ -119,12 +126,15 @@ class AdapterNode(StackNode[AdapterStartup], ABC, Generic[A]):
             "enabled": enabled,
             "models": self.models.folder,
             "resumed": bool(self.stage.resumed),
+            "distrusted": self._distrust(),
         }
         if not self._walking:
             return OK, "waiting for walk", values
+        risk = self.stage.adapter.risk
         values |= {
             "guard": reason,
             "authority": round(float(self.stage.adapter.authority.level[0]), 2),
+            "fall_risk": round(float(risk.forecast.chance[0]), 3) if risk else "no risk network",
             **self.readings(),
         }
         if not enabled:

@@ -55,6 +55,7 @@ class Observer:
         node.listen(topics.NOMINAL_CLOUD, lambda m: setattr(self.readings, "nominal", np.reshape(m.data, (-1, 3))))
         node.listen(topics.FOLLOWED_PATH, lambda m: setattr(self.readings, "path", np.reshape(m.data, (-1, 3))))
         self._inbox.add(topics.DIAGNOSTICS, 50)
+        self._inbox.add(topics.FALL_RISK, 1)
 
     def update(self) -> None:
         for topic, (codec, take) in self._readers.items():
@@ -69,8 +70,10 @@ class Observer:
             readings.velocities["estimated"] = planar_velocity(*map(np.vstack, zip(*self._motion, strict=True))).mean(0)
         if not self._fresh(topics.POLICY_COMMAND):
             readings.velocities = {name: value for name, value in readings.velocities.items() if name == "estimated"}
-        if not self._fresh(topics.GAIT):
-            readings.latent = readings.joint_deviation = None
+        for _, _, data in self._inbox.take(topics.FALL_RISK):
+            readings.fall_risk = deserialize_message(data, topics.FALL_RISK.type).data
+        if not self._fresh(topics.GAIT):  # the risk has no stamp, and comes with it
+            readings.latent = readings.joint_deviation = readings.fall_risk = None
         if not self._fresh(topics.GAIN_ADJUSTMENT):
             readings.adjustment = None
         if not any(map(self._fresh, topics.DETAILS.values())):

@@ -7,8 +7,9 @@ path ahead, and so predicts the error that the task controller is about to make 
 import numpy as np
 
 from biped_adapt.adaptation.closed_loop import HORIZON, PAST
-from biped_adapt.adaptation.guard import ramp
+from biped_adapt.adaptation.guard import RISKY, ramp
 from biped_adapt.adaptation.history import flatten, harmonics
+from biped_adapt.adaptation.risk import Forecast, urgency
 from biped_adapt.adaptation.task_loop import Loop, Reading, ReferenceParameters, TaskLoop
 from biped_adapt.robot import rotations
 from biped_adapt.robot.arm import ArmKinematics
@@ -33,7 +34,9 @@ class HandLoop(TaskLoop):
     def reset(self, batch: int) -> None:
         self._no_error = np.zeros((batch, 1 + HORIZON * self.loop.block, len(XYZ)))
 
-    def step(self, state: RobotState, told: PolicyCommand, params: ReferenceParameters) -> Reading:
+    def step(
+        self, state: RobotState, told: PolicyCommand, params: ReferenceParameters, forecast: Forecast | None = None
+    ) -> Reading:
         hand: Reach = told.detail
         back = -rotations.heading(rotations.matrix(state.orientation))
         goal_w = hand.ahead_w[:, 0]
@@ -47,6 +50,8 @@ class HandLoop(TaskLoop):
             0.1 * np.concatenate([harmonics(turns * told.phase, 1)[:, 1:] for turns in (3, 4, 5)], axis=1),
         ]
         concerns = {"idle": 1.0 - hand.active, "out of reach": ramp(hand.shortfall, 0.02, 0.06)}
+        if forecast is not None:  # a shift of the hand's goal is no way to lower it
+            concerns[RISKY] = urgency(forecast.chance)
         error = rotations.turned(hand.hand_w - goal_w, back)
         return Reading(error / self.unit, hand.correction / self.unit, self._no_error, np.hstack(context), concerns)
 

@@ -6,7 +6,6 @@ from typing import cast
 
 import numpy as np
 
-from biped_adapt.adaptation.behavior import BehaviorAdapter
 from biped_adapt.adaptation.task_loop import ReferenceParameters
 from biped_adapt.evaluation.exploration import Exploration, GainNoise
 from biped_adapt.evaluation.rollout import Episode, Trace, rollout
@@ -52,17 +51,23 @@ def _guide(pipeline: Pipeline, episodes: Sequence[Episode], steps: int, plant: P
     return step
 
 
-def _draw_scenario(rng: np.random.Generator, profile: Profile, duration_s: float = 0.0) -> Scenario:
+def _draw_scenario(
+    rng: np.random.Generator, profile: Profile, duration_s: float = 0.0, severity: float = 1.0
+) -> Scenario:
     """At times with a weaker or stronger arm, or with up to 30 g in the hand per N m of its best motor."""
     load = rng.uniform(0, 0.03) * profile.torque_limit[profile.in_arm].max() * (rng.random() < 0.3)
     strength = rng.uniform(0.7, 1.3) if rng.random() < 0.3 else 1.0
-    scenario = draw_scenario(rng, profile, duration_s)
+    scenario = draw_scenario(rng, profile, duration_s, severity)
     return scenario.model_copy(update={"hand_payload_kg": load, "arm_strength": strength})
 
 
-def _draw_episodes(rng: np.random.Generator, profile: Profile, robots: int, duration_s: float) -> list[Episode]:
+def _draw_episodes(
+    rng: np.random.Generator, profile: Profile, robots: int, duration_s: float, severity: float
+) -> list[Episode]:
     return [
-        Episode(_draw_scenario(rng, profile, duration_s), draw_path(rng, duration_s), int(rng.integers(2**31)))
+        Episode(
+            _draw_scenario(rng, profile, duration_s, severity), draw_path(rng, duration_s), int(rng.integers(2**31))
+        )
         for _ in range(robots)
     ]
 
@@ -101,8 +106,11 @@ class GoalNoise:
 def _explore(job: Exploration) -> Trace:
     profile, rng = job.profile, np.random.default_rng(job.seed)
     tracked = bool(rng.random() < _TRACKED_SHARE)
-    episodes = [replace(each, tracked=tracked) for each in _draw_episodes(rng, profile, job.robots, job.duration_s)]
-    gains = GainNoise(profile, rng, job.gain_noise, BehaviorAdapter(profile, job.models) if job.models else None)
+    episodes = [
+        replace(each, tracked=tracked)
+        for each in _draw_episodes(rng, profile, job.robots, job.duration_s, job.severity)
+    ]
+    gains = GainNoise(profile, rng, job.gain_noise, job.models)
     shifts = GoalNoise(profile, rng, job.command_jitter)
     return rollout(
         Pipeline(profile, gains, shifts, TASK),
@@ -146,6 +154,5 @@ TRIALS = Trials(
     explore=_explore,
     pi=PILoop,
     pi_start=(0.5, 2.0),
-    pi_first_factor=2.0,
     pi_walk_s=(14.0, 4.0),
 )

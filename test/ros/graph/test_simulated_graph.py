@@ -41,7 +41,7 @@ def graph(folder, _loopback_only):
 @pytest.fixture(scope="module")
 def watcher(graph):
     also = (topics.GAIN_ADJUSTMENT, topics.POLICY_COMMAND, topics.DEVIATION, topics.JOINT_TARGETS, topics.ODOM)
-    with Watcher("sim", lambda: None, also=also) as watcher:
+    with Watcher("sim", lambda: None, also=(*also, topics.FALL_RISK)) as watcher:
         watcher.wait_for_mode("walk")
         yield watcher
 
@@ -57,7 +57,7 @@ def correction(watcher):
 def test_disabled_adapters_observe_and_change_nothing(watcher):
     watcher.command = [0.4, 0.0, 0.2]
     np.testing.assert_allclose(watcher.let_pass(4), watcher.command, atol=0.15)
-    assert watcher.latest[topics.DEVIATION].data > 1.0
+    assert watcher.latest[topics.DEVIATION].data > 1.0 and 0 < watcher.latest[topics.FALL_RISK].data < 0.25
     assert (factors(watcher) == 1).all() and not correction(watcher).any()
     watcher.wait_for_report("behavior_encoder", "observing")
 
@@ -130,6 +130,14 @@ def test_parameters_are_described_validated_and_live(watcher):
     watcher.let_pass(2.5)
     assert factors(watcher).max() < 1.01
     assert watcher.set_parameters("behavior_encoder", max_kp_factor=1.6, time_constant=1.5).successful
+
+
+def test_a_retired_parameter_is_accepted_with_a_warning(watcher):
+    lines = []
+    listener = watcher.node.create_subscription(topics.ROSOUT.type, topics.ROSOUT.name, lines.append, topics.ROSOUT_QOS)
+    assert watcher.set_parameters("reference_optimizer", lean=0.123).successful
+    watcher.wait(lambda: any("lean is retired" in line.msg for line in lines), "the warning")
+    watcher.node.destroy_subscription(listener)
 
 
 def test_halt_holds_the_command_at_zero_until_walk(watcher):

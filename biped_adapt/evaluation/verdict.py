@@ -1,0 +1,116 @@
+"""The trial that ends `prepare`: did each adapter help on fresh walks, and did it do harm?"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.stats import binomtest
+
+from biped_adapt.evaluation.harm import a_step_late, draw_walks
+from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
+from biped_adapt.evaluation.metrics import score
+from biped_adapt.evaluation.results import bootstrap
+from biped_adapt.evaluation.rollout import Episode, Trace, rollout
+from biped_adapt.evaluation.workers import Workers, run_jobs
+from biped_adapt.pipeline import load_models
+from biped_adapt.robot.errors import FileError
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array
+from biped_adapt.robot.verdict import CHANCE, Finding, Interval, Verdict
+from biped_adapt.sim.scenario import NOMINAL
+
+_WALK_S, _SETTLED_S = 14.0, 4.0
+_HARSHER = 1.2  # than the training, or a sturdy policy would never fall
+_BASELINES, _ADAPTERS = ("pi", "pi_lead"), ("behavior", "reference")
+_LUCK = 0.1  # the chance below which a difference in falls is believed
+_STREAM = 11  # of random walks, which neither the training nor `study harm` draws from
+
+
+def _walk(job: tuple[Profile, MethodSettings, str, list[Episode]]) -> Trace:
+    profile, settings, method, episodes = job
+    return rollout(build_pipeline(method, profile, settings), episodes, _WALK_S)
+
+
+def _available(method: str, profile: Profile, settings: MethodSettings) -> bool:
+    try:
+        build_pipeline(method, profile, settings)
+    except FileError:
+        return False
+    return True
+
+
+def _ratio(errors: Array, others: Array) -> Interval | None:
+    both = ~np.isnan(errors) & (others > 0)
+    estimate = bootstrap(errors[both].tolist(), others[both].tolist()) if both.sum() > 1 else None
+    return (round(estimate.value, 3), round(estimate.low, 3), round(estimate.high, 3)) if estimate else None
+
+
+def _count(happened: Array) -> Interval:
+    """Of the walks in which it could."""
+    count, total = int(happened.sum()), len(happened)
+    low, high = binomtest(count, total).proportion_ci() if total else (0, 0)
+    return count, round(low * total, 1), round(high * total, 1)
+
+
+def _more(count: float, other: float) -> bool:
+    return count > 0 and binomtest(round(count), round(count + other), alternative="greater").pvalue < _LUCK
+
+
+def doubt(finding: Finding, chance: Finding) -> str:
+    """Why a method is not to be trusted, or empty."""
+    saved, harmed = finding.saved[0], finding.harmed[0]
+    if _more(harmed, min(chance.harmed[0], saved)):
+        return f"in its trial it toppled {harmed:.0f} robots (chance: {chance.harmed[0]:.0f}) and saved {saved:.0f}"
+    if finding.error and finding.error[1] > 1:
+        return f"in its trial it raised the velocity error by {finding.error[0] - 1:.0%}"
+    if any(ratio and ratio[2] < 1 for ratio in (finding.error, finding.gait)) or _more(
+        saved, max(chance.saved[0], harmed)
+    ):
+        return ""
+    return "its trial showed no gain over the policy alone"
+
+
+def distrusted(findings: dict[str, Finding]) -> dict[str, str]:
+    """If the two only fail together, the optimizer stays: it is the one that slows a robot at risk."""
+    doubts = {name: why for name in _ADAPTERS if (why := doubt(findings[name], findings[CHANCE]))}
+    if not doubts and (why := doubt(findings["both"], findings[CHANCE])):
+        return {"behavior": f"together with the other adapter, {why}"}
+    return doubts
+
+
+def hold_trial(profile: Profile, settings: MethodSettings, walks: int, seed: int, workers: Workers) -> Verdict:
+    severity = load_models(profile, settings.models).severity
+    episodes = draw_walks(profile, walks, seed, _HARSHER * severity, _WALK_S, _STREAM)
+    baselines = [method for method in _BASELINES if _available(method, profile, settings)]
+    trials = {method: (method, episodes) for method in ("both", *_ADAPTERS, *baselines, "off")}
+    trials[CHANCE] = "off", a_step_late(episodes, profile)
+    trials["twin"] = "off", [replace(each, scenario=NOMINAL) for each in episodes]
+    jobs = [(profile, settings, *trial) for trial in trials.values()]
+    traces = dict(zip(trials, run_jobs(_walk, jobs, workers), strict=True))
+
+    twin, up, errors, gaits = traces.pop("twin"), {}, {}, {}
+    for name, trace in traces.items():
+        up[name], scores = trace["up"][:, -1], score(trace, twin, profile, _SETTLED_S)
+        errors[name] = np.where(up[name], scores["velocity_error"], np.nan)
+        gaits[name] = np.where(up[name] & twin["up"][:, -1], scores["gait_deviation"], np.nan)
+    findings = {
+        name: Finding(
+            error=_ratio(errors[name], errors["off"]),
+            gait=_ratio(gaits[name], gaits["off"])
+            if name == "behavior"
+            else None,  # the others change the gait on purpose
+            saved=_count(up[name][~up["off"]]),
+            harmed=_count(~up[name][up["off"]]),
+        )
+        for name in traces
+        if name != "off"
+    }
+    best = min(baselines, key=lambda name: (findings[name].error or (np.inf,))[0], default="")
+    return Verdict(
+        walks=walks,
+        falls=int((~up["off"]).sum()),
+        severity=severity,
+        findings=findings,
+        baseline=best,
+        against_baseline=_ratio(errors["both"], errors[best]) if best else None,
+        distrusted=distrusted(findings),
+    )

@@ -1,0 +1,39 @@
+"""The simple loop that velocity adaptation has to beat."""
+
+import numpy as np
+
+from biped_adapt.adaptation.history import History, stride_weights
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.rotations import planar_velocity
+from biped_adapt.robot.signals import AXES, Array, GainAdjustment, PolicyCommand, RobotState
+
+_SMOOTHING_S = 0.06  # of the wanted velocity's slope
+
+
+class PILoop:
+    """On the stride-averaged error, with anti-windup.
+
+    `gains` are kp and ki. Two more, a lead in seconds and a factor, feed the wanted velocity forward.
+    """
+
+    def __init__(self, profile: Profile, gains: Array) -> None:
+        self._profile, self._weights = profile, stride_weights(profile)
+        self._kp, self._ki, self._lead, self._factor = (*gains, 0.0, 1.0)[:4]
+        self.reset(1)
+
+    def reset(self, batch: int) -> None:
+        self._errors = History(batch, len(self._weights), len(AXES))
+        self._integral, self._lagging = np.zeros((2, batch, len(AXES)))
+
+    def step(self, state: RobotState, told: PolicyCommand, adjustment: GainAdjustment) -> Array:
+        period, wanted = self._profile.period, told.wanted
+        self._errors.push(
+            wanted - planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)
+        )
+        error, slope = self._weights @ self._errors.window, (wanted - self._lagging) / max(_SMOOTHING_S, period)
+        self._lagging = self._lagging + slope * period
+        prompt = self._factor * (wanted + self._lead * slope) - wanted + self._kp * error
+        low, high = self._profile.command_min - wanted, self._profile.command_max - wanted
+        winding_up = np.where(error > 0, prompt + self._integral >= high, prompt + self._integral <= low)
+        self._integral = self._integral + self._ki * error * period * ~winding_up
+        return np.clip(prompt + self._integral, low, high)
