@@ -15,7 +15,7 @@ MARKS := not slow
 unexport PYTHONDONTWRITEBYTECODE
 install = $(BIN)/pip install --quiet --no-compile $(PIP_FLAGS) -e ".$(if $(1),[$(1)])"
 
-.PHONY: setup setup-train demo test pytest test-all lint test-launch test-browser docs
+.PHONY: setup setup-train demo test pytest test-all lint test-launch test-browser docs figures
 
 setup: $(VENV)/.run
 setup-train: $(VENV)/.train
@@ -60,3 +60,7 @@ test-browser: setup-train
 
 docs: setup
 	$(BIN)/python -m biped_adapt.ros.bringup.parameter_docs > docs/parameters.md
+
+# Takes hours, and goes on where it was stopped. ONLY="core harm" limits it to those tables.
+figures: setup-train
+	$(BIN)/python -m figures $(ONLY)

@@ -1,0 +1,46 @@
+"""Runs the commands that measure, each once. Delete `out/figures` after a change to the code or the models."""
+
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from biped_adapt.evaluation.benchmark import Run
+from biped_adapt.evaluation.results import read_runs
+from biped_adapt.robot.storage import replacing
+
+ROOT = Path(__file__).parent.parent
+KEPT = Path("out/figures")
+
+
+def run(name: str, command: str) -> str:
+    """What `biped-adapt` printed. `{out}` in the command stands for a folder of its own."""
+    log, words = ROOT / KEPT / f"{name}.txt", shlex.split(command.format(out=KEPT / name))
+    if not log.exists():
+        print("biped-adapt", *words, flush=True)
+        log.parent.mkdir(parents=True, exist_ok=True)
+        done = subprocess.run(
+            [sys.executable, "-m", "biped_adapt", *words], cwd=ROOT, stdout=subprocess.PIPE, check=True
+        )
+        with replacing(log) as scratch:
+            scratch.write_bytes(done.stdout)
+    return log.read_text(encoding="utf-8")
+
+
+def bench(name: str, robot: str, suite: str, methods: str, more: str = "") -> dict[str, list[Run]]:
+    """The runs, by method."""
+    run(name := f"{name}-{robot}", f"bench --robot {robot} --suite {suite} --methods {methods} --out {{out}} {more}")
+    runs = read_runs(ROOT / KEPT / name / "runs.csv")
+    return {method: [each for each in runs if each.method == method] for method in methods.split(",")}
+
+
+def study(name: str, robot: str, more: str = "", variant: str = "") -> dict[str, float]:
+    lines = run(f"{name}{variant}-{robot}", f"study {name} --robot {robot} {more}").splitlines()
+    return {label: float(value) for label, _, value in (line.rpartition(": ") for line in lines)}
+
+
+def plain_models(robot: str) -> str:
+    """The flag for models that were trained without the two techniques."""
+    without = "--without meta-training --without augmentation"
+    run(name := f"plain-{robot}", f"prepare --robot {robot} --only adapters {without} --out {{out}}")
+    return f"--models {KEPT / name}"

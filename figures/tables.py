@@ -1,0 +1,280 @@
+"""Each table of the docs, with the commands that measure it."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from biped_adapt.evaluation.benchmark import Run
+from biped_adapt.evaluation.results import Estimate, error_ratio, harmed, mean_error, worst_excess
+from biped_adapt.pipeline import load_models
+from biped_adapt.robot.profile import load_profile
+from figures.measure import bench, plain_models, run, study
+from figures.pages import table
+
+ROBOTS = "strider", "unitree_g1", "unitree_h1", "berkeley_humanoid", "playground_g1", "booster_t1", "unitree_g1_29"
+THREE, TWO = ("strider", "unitree_h1", "berkeley_humanoid"), ROBOTS[:2]
+ERROR = "velocity_error"
+Runs = Sequence[Run]
+
+
+def _mean(runs: Runs, metric: str = ERROR) -> float:
+    return estimate.value if (estimate := mean_error(runs, metric)) else np.nan
+
+
+def _shown(estimate: Estimate | None) -> str:
+    return f"{estimate.value:.2f} ({estimate.low:.2f}-{estimate.high:.2f})" if estimate else "-"
+
+
+def _ratio(runs: Runs, others: Runs, metric: str = ERROR) -> str:
+    return _shown(error_ratio(runs, others, metric))
+
+
+def _falls(runs: Runs) -> int:
+    return sum(not each.errors for each in runs)
+
+
+def _by_robot(columns: dict[str, dict[str, Any]], corner: str = "") -> str:
+    labels = dict.fromkeys(label for column in columns.values() for label in column)
+    cells = ([label, *(column.get(label, "-") for column in columns.values())] for label in labels)
+    rows = ([f"{cell:.3g}" if isinstance(cell, float) else cell for cell in row] for row in cells)
+    return table([corner, *(f"`{robot}`" for robot in columns)], rows)
+
+
+def _suite(name: str, robot: str) -> dict[str, list[Run]]:
+    return bench(name, robot, name, "off,pi,pi_lead,behavior_pi,both" if name == "core" else "off,both")
+
+
+def _harm(name: str, robot: str) -> str:
+    """Chance is only walked where there is harm to compare it with."""
+    runs = _suite(name, robot)
+    if not (count := len(harmed(runs["both"], runs["off"]))):
+        return "0"
+    return f"{count} ({len(harmed(bench(f'{name}-chance', robot, name, 'chance')['chance'], runs['off']))})"
+
+
+def suite(name: str) -> str:
+    columns, ratios = {}, dict[str, list[float]]()
+    for robot in ROBOTS:
+        runs = _suite(name, robot)
+        both, off = runs["both"], runs["off"]
+        column = {f"`{m}`": f"{_mean(own):.3f}; {_falls(own)}" for m, own in runs.items()}
+        column["harmed by `both` (by chance)"] = _harm(name, robot)
+        against = {f"`{m}`": error_ratio(both, runs[m], ERROR) for m in ("off", "behavior_pi") if m in runs}
+        if loops := [each for m in ("pi", "pi_lead") if (each := error_ratio(both, runs.get(m, []), ERROR))]:
+            against["the better PI"] = max(loops, key=lambda estimate: estimate.value)
+        against["`off`, yaw rate"] = error_ratio(both, off, "yaw_rate_error")
+        for label, estimate in against.items():
+            column[f"`both` / {label}"] = _shown(estimate)
+            ratios.setdefault(label, []).append(estimate.value if estimate else np.nan)
+        columns[robot] = column
+    means = "; ".join(f"{np.nanmean(values):.2f} of {label}" for label, values in ratios.items())
+    return (
+        f"{_by_robot(columns, f'Error; falls of {len(both)}')}\n\nIn the mean over the robots, `both` leaves {means}."
+    )
+
+
+def losses() -> str:
+    rows = []
+    for robot in ROBOTS:
+        runs, lost = _suite("core", robot), []
+        for name in dict.fromkeys(each.case.scenario for each in runs["both"]):
+            own = {m: [each for each in runs[m] if each.case.scenario == name] for m in ("pi", "pi_lead", "both")}
+            ratios = [each.value for m in ("pi", "pi_lead") if (each := error_ratio(own["both"], own[m], ERROR))]
+            lost += [f"`{name}` {max(ratios):.2f}"] if max(ratios, default=0) > 1.05 else []
+        rows.append([f"`{robot}`", ", ".join(lost) or "none"])
+    return table(["", "Scenarios of `core` where `both` has over 1.05 of a PI loop's error"], rows)
+
+
+def sensors() -> str:
+    def estimator(name: str, robot: str, change: str) -> float:
+        return _mean(
+            bench(name, robot, "core", "both", f"--scripts a --set scenario.{change}")["both"], "estimator_error"
+        )
+
+    return _by_robot(
+        {
+            robot: {
+                "velocity error, `--sensors clean`": _mean(
+                    bench("clean", robot, "core", "both", "--sensors clean")["both"]
+                ),
+                "estimator error": _mean(_suite("core", robot)["both"], "estimator_error"),
+                "the same with `orientation_gain_per_s: 1`": estimator("filter", robot, "orientation_gain_per_s=1"),
+                "the same with `reports_torque: false`": estimator("torqueless", robot, "reports_torque=false"),
+            }
+            for robot in THREE
+        },
+        "m/s",
+    )
+
+
+def contact() -> str:
+    columns = {}
+    for robot in ROBOTS:
+        off, both = bench("contact", robot, "contact", "off,both").values()
+        excess = {
+            "overspeed, m/s": worst_excess(both, off, "overspeed"),
+            "overshoot, m": worst_excess(both, off, "overshoot"),
+        }
+        columns[robot] = {label: "-" if value is None else f"{value:.2f}" for label, value in excess.items()}
+        columns[robot]["falls of 12: `off`; `both`; harmed"] = (
+            f"{_falls(off)}; {_falls(both)}; {len(harmed(both, off))}"
+        )
+    return _by_robot(columns)
+
+
+def harm() -> str:
+    counts = {robot: study("harm", robot, "--methods both") for robot in ROBOTS}
+    counts["all"] = {label: sum(each[label] for each in counts.values()) for label in counts[ROBOTS[-1]]}
+    names = {"both": "`both`", "off, a step late": "chance"}
+    columns = {
+        robot: {"falls with `off`": f"{own['off, falls']:.0f}"}
+        | {label: f"{own[f'{name}, harmed']:.0f} / {own[f'{name}, saved']:.0f}" for name, label in names.items()}
+        | {"share that `both` saves": f"{own['both, saved'] / max(own['off, falls'], 1):.0%}"}
+        for robot, own in counts.items()
+    }
+    return _by_robot(columns, "Harmed / saved").replace("`all`", "all")
+
+
+def fragile() -> str:
+    runs = bench("fragile", "playground_g1", "figures/suites/fragile.yaml", "off,chance,both", "--seeds 4")
+    rows = (
+        [f"`{m}`", _falls(own), len(harmed(own, runs["off"])), len(harmed(runs["off"], own))] for m, own in runs.items()
+    )
+    return table(["", f"Falls of {len(runs['off'])}", "Harmed", "Saved"], rows)
+
+
+def risk() -> str:
+    columns = {}
+    for robot in ROBOTS:
+        figures, column = study("risk", robot), dict[str, Any]()
+        for label, value in figures.items():
+            if label.endswith(", mean"):
+                span = label.removesuffix(", mean")
+                column[f"{span}: said; fell"] = f"{value:.3f}; {figures[f'{span}, fell']:.3f}"
+            elif not label.endswith(", fell"):
+                column[label] = f"{value:.2g}" if value < 10 else f"{value:.0f}"
+        columns[robot] = column
+    return _by_robot(columns)
+
+
+def verdicts() -> str:
+    columns = {}
+    for robot in ROBOTS:
+        verdict = load_models(load_profile(robot)).manifest.verdict
+        assert verdict is not None
+        columns[robot] = {
+            "mismatch covered": f"{verdict.severity:.0%}",
+            "disabled on hardware": ", ".join(verdict.distrusted) or "none",
+        }
+    return _by_robot(columns)
+
+
+def techniques() -> str:
+    columns, alarms = {}, "false alarms with other sensors at 95% detection"
+    for robot in THREE[:2]:
+        plain, column = plain_models(robot), {}
+        for name in ("start", "change"):
+            meta, without = (
+                bench(f"{name}{variant}", robot, f"figures/suites/{name}.yaml", "reference", more)["reference"]
+                for variant, more in (("", ""), ("-plain", plain))
+            )
+            column[f"meta-training: error in the 10 s after a {name}, with / without"] = _ratio(meta, without)
+        tuned = _suite("unmodeled", robot)["both"]
+        frozen = bench("frozen", robot, "unmodeled", "both", "--set reference.learning=false")["both"]
+        column["online tuning: error on `unmodeled`, with / without"] = _ratio(tuned, frozen)
+        each = {
+            name: estimate
+            for name in dict.fromkeys(one.case.scenario for one in tuned)
+            if (estimate := error_ratio([one for one in tuned if one.case.scenario == name], frozen, ERROR))
+        }
+        for label, pick in (("best", min), ("worst", max)):
+            name = pick(each, key=lambda name: each[name].value)
+            column[f"its {label} scenario"] = f"`{name}` {_shown(each[name])}"
+        for label, figures in (
+            ("with", study("deviation", robot)),
+            ("without", study("deviation", robot, plain, "-plain")),
+        ):
+            estimate = Estimate(*(figures[alarms + end] for end in ("", ", low", ", high")))
+            column[f"augmentation: share of false alarms, {label}"] = _shown(estimate)
+        columns[robot] = column
+    return _by_robot(columns)
+
+
+def guard() -> str:
+    columns, unheeded = {}, "--set reference.risk_cost=0 --set reference.hurry=1 --set behavior.hurry=1"
+    for robot in ("unitree_g1", "unitree_h1"):
+        runs = _suite("core", robot)
+        variants = {
+            "as shipped": runs["both"],
+            "risk not heeded": bench("unheeded", robot, "core", "both", unheeded)["both"],
+            "no guard": bench(
+                "unguarded", robot, "core", "both", "--set reference.guarded=false --set behavior.guarded=false"
+            )["both"],
+        }
+        columns[robot] = {
+            label: f"{_mean(own):.3f}; {_falls(own)}; {len(harmed(own, runs['off']))}"
+            for label, own in variants.items()
+        }
+    return _by_robot(columns, "Error; falls; harmed")
+
+
+def hand() -> str:
+    rows = []
+    for name, label, more in (
+        ("hand", "with motion capture", ""),
+        ("onboard", "onboard sensing alone, drift included", "--onboard"),
+    ):
+        runs = bench(name, "strider_arm", "loco_manipulation", "off,pi,both", more)
+        errors = (f"{1e3 * _mean(own, 'ee_error'):.1f}; {_falls(own)}" for own in runs.values())
+        rows.append([label, *errors, *(_ratio(runs["both"], runs[method], "ee_error") for method in ("off", "pi"))])
+    return table(["`ee_error`, mm; falls of 42", "`off`", "`pi`", "`both`", "`both` / `off`", "`both` / `pi`"], rows)
+
+
+def studied(name: str, robots: Sequence[str], more: str = "", keep: str = "") -> str:
+    """A study's own figures, or those whose label has `keep` in it."""
+    figures = {robot: study(name, robot, more) for robot in robots}
+    return _by_robot({robot: {k: v for k, v in own.items() if keep in k} for robot, own in figures.items()})
+
+
+def twin() -> str:
+    columns = {}
+    for robot in TWO:
+        figures, column = study("twin", robot), dict[str, Any]()
+        for label, value in figures.items():
+            if label.endswith(", median error"):
+                axis = label.removesuffix(", median error")
+                column[f"`{axis}`"] = f"{value:.2g}; {figures[f'{axis}, in the interval']:.0%}"
+            elif not label.endswith((", in the interval", "fit, s")):
+                column[label] = value
+        columns[robot] = column
+    return _by_robot(columns, "Median error; share of 90% intervals that hold the truth")
+
+
+def realtime() -> str:
+    walks = {"strider": "", "unitree_g1": "--control impedance"}
+    columns = {}
+    for robot, more in walks.items():
+        lines = run(f"realtime-{robot}", f"realtime --duration 20 --robot {robot} {more} --out {{out}}").splitlines()
+        columns[robot] = {line[:44].strip(): line[44:].strip() for line in lines}
+    return _by_robot(columns)
+
+
+TABLES: dict[str, Callable[[], str]] = {
+    **{name: partial(suite, name) for name in ("core", "unmodeled", "terrain")},
+    **{
+        each.__name__: each
+        for each in (losses, harm, fragile, risk, verdicts, contact, sensors, hand, techniques, guard)
+    },
+    "deviation": partial(studied, "deviation", THREE, keep="1.0"),
+    "recovery": partial(studied, "recovery", THREE, keep="share"),
+    "resume": partial(studied, "resume", TWO),
+    "endurance": partial(studied, "endurance", ROBOTS[1:2]),
+    "speed": partial(studied, "speed", ROBOTS[1:2]),
+    "hold": partial(studied, "hold", ROBOTS),
+    "twin": twin,
+    "actuators": partial(studied, "actuators", TWO),
+    "alignment": partial(studied, "alignment", ROBOTS[:1]),
+    "realtime": realtime,
+}
