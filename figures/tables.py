@@ -145,17 +145,23 @@ def fragile() -> str:
     return table(["", f"Falls of {len(runs['off'])}", "Harmed", "Saved"], rows)
 
 
+def _paired(figures: dict[str, float], first: str, second: str, label: str, cell: str) -> dict[str, Any]:
+    """Two figures whose names differ only in those endings share a cell."""
+    column: dict[str, Any] = {}
+    for name, value in figures.items():
+        if name.endswith(first):
+            stem = name.removesuffix(first)
+            column[label.format(stem)] = cell.format(value, figures[stem + second])
+        elif not name.endswith(second):
+            column[name] = value
+    return column
+
+
 def risk() -> str:
     columns = {}
     for robot in ROBOTS:
-        figures, column = study("risk", robot), dict[str, Any]()
-        for label, value in figures.items():
-            if label.endswith(", mean"):
-                span = label.removesuffix(", mean")
-                column[f"{span}: said; fell"] = f"{value:.3f}; {figures[f'{span}, fell']:.3f}"
-            elif not label.endswith(", fell"):
-                column[label] = f"{value:.2g}" if value < 10 else f"{value:.0f}"
-        columns[robot] = column
+        columns[robot] = column = _paired(study("risk", robot), ", mean", ", fell", "{}: said; fell", "{:.3f}; {:.3f}")
+        column |= {k: f"{v:.2g}" if v < 10 else f"{v:.0f}" for k, v in column.items() if isinstance(v, float)}
     return _by_robot(columns)
 
 
@@ -241,14 +247,8 @@ def studied(name: str, robots: Sequence[str], more: str = "", keep: str = "") ->
 def twin() -> str:
     columns = {}
     for robot in TWO:
-        figures, column = study("twin", robot), dict[str, Any]()
-        for label, value in figures.items():
-            if label.endswith(", median error"):
-                axis = label.removesuffix(", median error")
-                column[f"`{axis}`"] = f"{value:.2g}; {figures[f'{axis}, in the interval']:.0%}"
-            elif not label.endswith((", in the interval", "fit, s")):
-                column[label] = value
-        columns[robot] = column
+        columns[robot] = _paired(study("twin", robot), ", median error", ", in the interval", "`{}`", "{:.2g}; {:.0%}")
+        del columns[robot]["slowest fit, s"]
     return _by_robot(columns, "Median error; share of 90% intervals that hold the truth")
 
 

@@ -50,7 +50,7 @@ class Experience:
     def probe(self) -> None:
         """With random gains. A fragile policy gets less mismatch, until enough of its walks stay up."""
         template, tried = Exploration(self.recipe.profile, _PROBE_S, command_jitter=0.06, gain_noise=1.0), 0
-        while (survival := self._take(self.recipe.walk(10 + tried, 64, template)).mean()) < 1:
+        while (survival := self._take(self.recipe.walk(10 + tried, 64, template))[:, -1].mean()) < 1:
             if survival >= _BEARABLE * self._nominal_survival or self.recipe.severity < _MILDEST:
                 break
             self.recipe, tried = replace(self.recipe, severity=round(self.recipe.severity * _MILDER, 2)), tried + 1
@@ -65,12 +65,12 @@ class Experience:
         factors = np.full(len(bodies), _EDGE)
         for stage in (6, 7):
             job = replace(template, bodies=tuple(zip(bodies, factors.tolist(), strict=True)), reach=0.9)
-            survived = self._take(self.recipe.walk(stage, 0, job), closed_loop=True)
-            factors *= np.where(survived, 1.3, np.where(self._lasted_s < _AT_ONCE_S, 0.75, 0.95))
+            up = self._take(self.recipe.walk(stage, 0, job), closed_loop=True)
+            factors *= np.where(up[:, -1], 1.3, np.where(up.sum(axis=1) * job.profile.period < _AT_ONCE_S, 0.75, 0.95))
             factors = np.minimum(factors, _HARSHEST)
 
     def _take(self, traces: Iterable[Trace], closed_loop: bool = False) -> Array:
-        """Returns which of the walks stayed up."""
+        """Returns whether each walk was up at each step, (B, T)."""
         profile, ups = self.recipe.profile, []
         for trace in traces:
             ups.append(trace["up"])
@@ -79,5 +79,4 @@ class Experience:
             if closed_loop:
                 loop = {"response": trace["estimate"], "context": trace["estimate"][..., :0]}
                 self.walks += cut_walks(trace | loop, VELOCITY.loop(profile).loop)
-        self._lasted_s = np.concatenate(ups).sum(axis=1) * profile.period
-        return np.concatenate(ups)[:, -1]
+        return np.concatenate(ups)
