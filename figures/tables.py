@@ -47,11 +47,12 @@ def _suite(name: str, robot: str) -> dict[str, list[Run]]:
 
 
 def _harm(name: str, robot: str) -> str:
-    """Chance is only walked where there is harm to compare it with."""
+    """Chance and a PI loop are only walked where there is harm to compare them with."""
     runs = _suite(name, robot)
     if not (count := len(harmed(runs["both"], runs["off"]))):
         return "0"
-    return f"{count} ({len(harmed(bench(f'{name}-chance', robot, name, 'chance')['chance'], runs['off']))})"
+    chance, loop = (runs.get(m) or bench(f"{name}-{m}", robot, name, m)[m] for m in ("chance", "pi_lead"))
+    return f"{count} ({len(harmed(chance, runs['off']))}; {len(harmed(loop, runs['off']))})"
 
 
 def suite(name: str) -> str:
@@ -60,7 +61,7 @@ def suite(name: str) -> str:
         runs = _suite(name, robot)
         both, off = runs["both"], runs["off"]
         column = {f"`{m}`": f"{_mean(own):.3f}; {_falls(own)}" for m, own in runs.items()}
-        column["harmed by `both` (by chance)"] = _harm(name, robot)
+        column["harmed by `both` (by chance; by `pi_lead`)"] = _harm(name, robot)
         against = {f"`{m}`": error_ratio(both, runs[m], ERROR) for m in ("off", "behavior_pi") if m in runs}
         if loops := [each for m in ("pi", "pi_lead") if (each := error_ratio(both, runs.get(m, []), ERROR))]:
             against["the better PI"] = max(loops, key=lambda estimate: estimate.value)
@@ -179,7 +180,7 @@ def verdicts() -> str:
 
 def techniques() -> str:
     columns, alarms = {}, "false alarms with other sensors at 95% detection"
-    for robot in THREE[:2]:
+    for robot in THREE:
         plain, column = plain_models(robot), {}
         for name in ("start", "change"):
             meta, without = (

@@ -96,14 +96,18 @@ class FallRisk:
         return self.forecast
 
 
+def _has_network(models: Models) -> bool:
+    return f"{NETWORK}.onnx" in models.manifest.sha256
+
+
 def fall_risk(profile: Profile, models: Models) -> FallRisk | None:
     """None for models that have no risk network."""
-    return FallRisk(profile, models) if f"{NETWORK}.onnx" in models.manifest.sha256 else None
+    return FallRisk(profile, models) if _has_network(models) else None
 
 
 def plain_sway(models: Models) -> float | None:
     """The usual sway, by which the plain guard judges, if the models have no risk network."""
-    return None if f"{NETWORK}.onnx" in models.manifest.sha256 else models.calibration("sway_rad_s")
+    return None if _has_network(models) else models.calibration("sway_rad_s")
 
 
 def urgency(chance: Array) -> Array:

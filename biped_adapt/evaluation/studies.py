@@ -28,6 +28,7 @@ UNTRAINED_SENSORS = {
     "filtered signals": Scenario(sensor_filter_s=0.006),
     "flexible joints": Scenario(joint_flex_rad=0.07),
 }
+_ENDURING = 3  # robots of each kind, since one stumble can double a minute's error
 _RECOVERY_S, _RECOVERY_KINDS = 5.0, ("unchanged", "changed", "added")
 
 
@@ -114,7 +115,7 @@ def endurance(profile: Profile, settings: MethodSettings, minutes: int = 30) -> 
         ]
     )
     names = ("nominal", "worn")
-    episodes = [Episode(suite.scenarios[name], script, 0) for name in names]
+    episodes = [Episode(suite.scenarios[name], script, seed) for name in names for seed in range(_ENDURING)]
     trace = rollout(build_pipeline("both", profile, settings), episodes, end)
     spans = {
         "second minute": 60,
@@ -122,7 +123,10 @@ def endurance(profile: Profile, settings: MethodSettings, minutes: int = 30) -> 
         "last minute at zero": end - 120,
         "last minute": end - 60,
     }
-    errors = {label: velocity_errors(trace, profile, start, start + 59) for label, start in spans.items()}
+    errors = {
+        label: velocity_errors(trace, profile, start, start + 59).reshape(-1, _ENDURING).mean(axis=1)
+        for label, start in spans.items()
+    }
     return {f"velocity error, {name}, {label}": errors[label][row] for row, name in enumerate(names) for label in spans}
 
 

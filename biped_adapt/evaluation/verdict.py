@@ -1,6 +1,6 @@
 """The trial that ends `prepare`: did each adapter help on fresh walks, and did it do harm?"""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 from scipy.stats import binomtest
@@ -44,6 +44,12 @@ def _ratio(errors: Array, others: Array) -> Interval | None:
     return (round(estimate.value, 3), round(estimate.low, 3), round(estimate.high, 3)) if estimate else None
 
 
+def typical_ratio(errors: Array, others: Array) -> Interval | None:
+    both = (errors > 0) & (others > 0)
+    estimate = bootstrap(np.log(errors[both] / others[both]).tolist()) if both.sum() > 1 else None
+    return tuple(np.exp(astuple(estimate)).round(3).tolist()) if estimate else None
+
+
 def _count(happened: Array) -> Interval:
     """Of the walks in which it could."""
     count, total = int(happened.sum()), len(happened)
@@ -62,11 +68,10 @@ def doubt(finding: Finding, chance: Finding) -> str:
         return f"in its trial it toppled {harmed:.0f} robots (chance: {chance.harmed[0]:.0f}) and saved {saved:.0f}"
     if finding.error and finding.error[1] > 1:
         return f"in its trial it raised the velocity error by {finding.error[0] - 1:.0%}"
-    if any(ratio and ratio[2] < 1 for ratio in (finding.error, finding.gait)) or _more(
-        saved, max(chance.saved[0], harmed)
-    ):
-        return ""
-    return "its trial showed no gain over the policy alone"
+    typical = finding.typical if finding.error and finding.error[0] < 1 else None
+    lowered = any(ratio and ratio[2] < 1 for ratio in (finding.error, typical, finding.gait))
+    rescued = _more(saved, max(chance.saved[0], harmed))
+    return "" if lowered or rescued else "its trial showed no gain over the policy alone"
 
 
 def distrusted(findings: dict[str, Finding]) -> dict[str, str]:
@@ -95,9 +100,8 @@ def hold_trial(profile: Profile, settings: MethodSettings, walks: int, seed: int
     findings = {
         name: Finding(
             error=_ratio(errors[name], errors["off"]),
-            gait=_ratio(gaits[name], gaits["off"])
-            if name == "behavior"
-            else None,  # the others change the gait on purpose
+            typical=typical_ratio(errors[name], errors["off"]),
+            gait=_ratio(gaits[name], gaits["off"]) if name == "behavior" else None,  # the others change it on purpose
             saved=_count(up[name][~up["off"]]),
             harmed=_count(~up[name][up["off"]]),
         )

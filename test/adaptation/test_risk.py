@@ -69,6 +69,15 @@ def test_speed_is_given_up_only_where_that_lowers_the_risk_and_is_taken_back(str
     assert speed_after(400, forecast(-8.0)) == 0.6
 
 
+@pytest.mark.parametrize("wanted", [WANTED, 0 * WANTED])
+def test_only_the_operator_makes_a_policy_stand_and_lose_its_correction(strider, monkeypatch, wanted):
+    monkeypatch.setattr(type(strider), "stands_still", True)
+    loop, told = VelocityLoop(strider), PolicyCommand(wanted, wanted, np.zeros(1))
+    for _ in range(50):
+        reading = loop.step(resting_state(strider), told, ReferenceParameters(), forecast(1.0, safest=-2.0))
+    assert not (wanted + reading.detour).any() and reading.concerns["standing"][0] != wanted.any()
+
+
 def test_a_slowed_robot_is_told_why_and_let_go_when_a_sensor_fails(strider, models):
     adapter, told = (
         foretell(VELOCITY.reference(strider, models), forecast(1.0)),

@@ -7,15 +7,15 @@ import pytest
 
 from biped_adapt import Adapter
 from biped_adapt.evaluation import pi
-from biped_adapt.evaluation.verdict import distrusted, doubt
+from biped_adapt.evaluation.verdict import distrusted, doubt, typical_ratio
 from biped_adapt.pipeline import load_models
 from biped_adapt.robot.models import store_verdict
 from biped_adapt.robot.verdict import Finding
 from biped_adapt.ros.bringup.graph import RobotOptions, SimOptions, node_specs
 
 
-def finding(error=(0.5, 0.4, 0.6), saved=0, harmed=0, gait=None):
-    return Finding(error=error, gait=gait, saved=(saved, 0, 99), harmed=(harmed, 0, 99))
+def finding(error=(0.5, 0.4, 0.6), saved=0, harmed=0, gait=None, typical=None):
+    return Finding(error=error, typical=typical, gait=gait, saved=(saved, 0, 99), harmed=(harmed, 0, 99))
 
 
 CHANCE, UNCLEAR = finding(saved=2, harmed=2), (0.98, 0.9, 1.05)
@@ -27,6 +27,8 @@ CHANCE, UNCLEAR = finding(saved=2, harmed=2), (0.98, 0.9, 1.05)
         (finding(saved=9, harmed=3), ""),
         (finding(UNCLEAR, gait=(0.6, 0.5, 0.7)), ""),
         (finding(UNCLEAR, saved=12), ""),
+        (finding(UNCLEAR, typical=(0.6, 0.5, 0.7)), ""),
+        (finding((1.1, 0.8, 1.4), typical=(0.6, 0.5, 0.7)), "no gain"),  # its bad walks outweigh the good ones
         (finding(UNCLEAR, saved=3), "no gain"),
         (finding(None), "no gain"),
         (finding((1.3, 1.1, 1.5), gait=(0.6, 0.5, 0.7)), "raised the velocity error by 30%"),
@@ -36,6 +38,13 @@ CHANCE, UNCLEAR = finding(saved=2, harmed=2), (0.98, 0.9, 1.05)
 )
 def test_an_adapter_must_have_helped_and_not_harmed(found, why):
     assert why in doubt(found, CHANCE) and bool(why) == bool(doubt(found, CHANCE))
+
+
+def test_one_stumble_does_not_hide_a_gain_and_a_fall_is_left_out():
+    alone = np.full(32, 0.1)
+    value, _, high = typical_ratio(np.array([np.nan, 1.6, *[0.05] * 30]), alone)
+    assert value == pytest.approx(0.5 * 32 ** (1 / 31), abs=1e-3) and high < 1
+    assert typical_ratio(np.full(32, np.nan), alone) is None
 
 
 def test_two_adapters_that_only_harm_together_do_not_both_start():

@@ -220,6 +220,7 @@ def node_specs(options: Options) -> list[NodeSpec]:
     others = {name for names in DRIVERS.values() for name in names} - set(DRIVERS[options.driver])
     file = Path(options.params_file).expanduser()
     given = read_parameter_file(file, load_profile(options.robot)) if options.params_file else {}
+    distrusted = options.distrusted()
     for name, schemas in SCHEMAS.items():
         if name in others or (name == "web_view" and not options.view):
             continue
@@ -227,9 +228,7 @@ def node_specs(options: Options) -> list[NodeSpec]:
             continue
         parameters = {key: values[key] for key in schemas[0].model_fields if key in values}
         if name in ADAPTERS:
-            parameters["enabled"] = (
-                options.adapt in (ADAPTERS[name], "both") and ADAPTERS[name] not in options.distrusted()
-            )
+            parameters["enabled"] = options.adapt in (ADAPTERS[name], "both") and ADAPTERS[name] not in distrusted
         if name == BRIDGE and not options.needs_models():
             parameters["await_adapters"] = False
         if name == "joint_controller" and values.get("lockstep"):

@@ -54,7 +54,7 @@ class VelocityLoop(TaskLoop):
         self, state: RobotState, told: PolicyCommand, params: ReferenceParameters, forecast: Forecast | None = None
     ) -> Reading:
         slower = 0 * told.wanted if forecast is None else self._slow_down(forecast, told, params)
-        told = replace(told, wanted=told.wanted + slower)
+        asked, told = told.wanted, replace(told, wanted=told.wanted + slower)
         velocity = planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)
         self._wanted.push(told.wanted)
         self._velocities.push(velocity)
@@ -62,8 +62,8 @@ class VelocityLoop(TaskLoop):
         self._leash.step(stride_velocity, told)
         concerns: Concerns = {RESISTED: 0.05 * self._leash.resisted}  # the leash is what limits the correction
         concerns[RISKY] = 1e-3 * (self._slowed > 0)  # only to say why the robot is slow
-        if self._profile.stands_still:  # any correction would keep this policy stepping
-            concerns["standing"] = np.linalg.norm(told.wanted, axis=1) < STANDING_COMMAND
+        if self._profile.stands_still:  # any correction keeps this policy stepping, which a robot at risk needs
+            concerns["standing"] = np.linalg.norm(asked, axis=1) < STANDING_COMMAND
         wanted = np.concatenate([self._wanted.window, self._expected_wanted(params.ramp_time)], axis=1)
         seen = velocity, told.command, wanted, velocity[:, :0], concerns, slower, stride_velocity
         if forecast is None:
