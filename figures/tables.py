@@ -247,9 +247,12 @@ def studied(name: str, robots: Sequence[str], more: str = "", keep: str = "") ->
 
 def twin() -> str:
     columns = {}
-    for robot in TWO:
-        columns[robot] = _paired(study("twin", robot), ", median error", ", in the interval", "`{}`", "{:.2g}; {:.0%}")
-        del columns[robot]["slowest fit, s"]
+    for robot, sensors in ((TWO[0], "clean"), (TWO[1], "clean"), (TWO[0], "realistic")):
+        figures = study("twin", robot, f"--sensors {sensors}", f"-{sensors}")
+        del figures["slowest fit, s"]
+        columns[f"{robot}, {sensors}"] = _paired(
+            figures, ", median error", ", in the interval", "`{}`", "{:.2g}; {:.0%}"
+        )
     return _by_robot(columns, "Median error; share of 90% intervals that hold the truth")
 
 
