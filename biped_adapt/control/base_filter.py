@@ -14,6 +14,7 @@ _FORCE_BIAS, _GYRO_BIAS, _DELAY, _FLEX, _FEET = slice(8, 11), slice(11, 14), 14,
 _SPREAD = np.array([*[0.0] * 3, *[0.1] * 3, 0.03, 0.03, 0.075, 0.075, 0.25, *[0.005] * 3, 0.005, 0.02, *[1.0] * 6])
 _SIZE = len(_SPREAD)
 _GYRO_NOISE, _GYRO_WALK = 0.002, 1e-4  # rad/s^0.5, rad/s^1.5
+_LARGEST_BIAS = 0.35  # m/s^2, across gravity
 _UP = np.array([0.0, 0.0, GRAVITY])
 _GRAVITY_BY_TILT = -rotations.skew(_UP)[:, :2]
 _CREEP_SHAPE = np.array([1.0, 1.0, 3.0])  # soles and ground are soft
@@ -108,8 +109,20 @@ class BaseFilter:
         gain = np.linalg.solve(shared @ measure.swapaxes(1, 2) + error**2 * np.eye(6), shared).swapaxes(1, 2)
         change = (gain @ surprise_w.reshape(-1, 6, 1))[..., 0]
         self._mean += change
+        self._bound_bias()
         self.tip(self._mean[:, _TILT])
         self._mean[:, _TILT] = 0.0
         covariance = self._covariance - gain @ shared
         self._covariance = np.ascontiguousarray(covariance + covariance.swapaxes(1, 2)) / 2
         return change[:, _FEET].reshape(-1, 2, 3)
+
+    def _bound_bias(self) -> None:
+        """Only a turn tells a level bias from a tilt. Without one they run away together, until the next turn."""
+        bias = self._mean[:, _FORCE_BIAS]
+        if np.square(bias).sum(axis=1).max() <= _LARGEST_BIAS**2:
+            return
+        level = rotations.matrix(self.orientation)[:, :2]
+        bias_w = level @ bias[..., None]
+        excess_w = bias_w * (1 - 1 / np.maximum(np.linalg.norm(bias_w, axis=1, keepdims=True) / _LARGEST_BIAS, 1))
+        shared = self._covariance[..., _FORCE_BIAS] @ level.swapaxes(1, 2)
+        self._mean -= (shared @ np.linalg.solve(level @ shared[:, _FORCE_BIAS], excess_w))[..., 0]

@@ -3,9 +3,12 @@
 import numpy as np
 import pytest
 
+from biped_adapt.control.estimator import EstimatorParameters
 from biped_adapt.evaluation.metrics import score
+from biped_adapt.evaluation.rollout import Episode, rollout
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.profile import load_profile
+from biped_adapt.robot.rotations import matrix
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from test.helpers import edited_strider, walk
 
@@ -14,6 +17,19 @@ def test_the_estimator_follows_the_true_velocity(strider):
     biased = Scenario(accelerometer_bias_m_s2=(0.15, -0.1, 0.1), imu_tilt_deg=(2, 2))
     trace = walk(Pipeline(strider), [NOMINAL, Scenario(left_leg_strength=0.7, ground_friction=0.4), biased], 9)
     assert score(trace, trace, strider, 3)["estimator_error"].max() < 0.02
+
+
+def test_bias_and_tilt_do_not_run_away_together_on_a_straight_walk(strider):
+    pipeline = Pipeline(strider)
+    estimator = pipeline.estimation.estimator
+    estimator.params = EstimatorParameters(bias_walk=1.0)  # or it would take minutes
+
+    def tilt_error(step, truth, plant):
+        ups = (matrix(each)[:, 2] for each in (estimator.filter.orientation, truth.orientation[:, -1]))
+        return {"tilt_error": np.linalg.norm(np.subtract(*ups), axis=1)}
+
+    episodes = [Episode(NOMINAL, np.array([[0, 0.4, 0, 0]]), seed) for seed in range(6)]
+    assert rollout(pipeline, episodes, 15, tilt_error)["tilt_error"][:, -100:].mean() < 0.06
 
 
 @pytest.mark.parametrize("link", ["imu", "left_thigh"])
