@@ -28,9 +28,9 @@ class Verdict(Section):
     distrusted: dict[str, str] = {}  # why, by adapter
 
     def lines(self) -> list[str]:
-        rows = [("against off", "velocity error", "in a typical walk", "gait deviation", "saved", "harmed")]
+        rows = [["against off", "velocity error", "in a typical walk", "gait deviation", "saved", "harmed"]]
         rows += [
-            (name, *map(_shown, (each.error, each.typical, each.gait)), _shown(each.saved, 0), _shown(each.harmed, 0))
+            [name, *map(_shown, (each.error, each.typical, each.gait)), _shown(each.saved, 0), _shown(each.harmed, 0)]
             for name, each in self.findings.items()
         ]
         best = f"{_shown(self.against_baseline)} of {self.baseline}'s, the best baseline"
