@@ -247,7 +247,7 @@ def studied(name: str, robots: Sequence[str], more: str = "", keep: str = "") ->
 
 def twin() -> str:
     columns = {}
-    for robot, sensors in ((TWO[0], "clean"), (TWO[1], "clean"), (TWO[0], "realistic")):
+    for robot, sensors in (("strider", "clean"), ("unitree_g1", "clean"), ("strider", "realistic")):
         figures = study("twin", robot, f"--sensors {sensors}", f"-{sensors}")
         del figures["slowest fit, s"]
         columns[f"{robot}, {sensors}"] = _paired(

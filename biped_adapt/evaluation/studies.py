@@ -28,7 +28,7 @@ UNTRAINED_SENSORS = {
     "filtered signals": Scenario(sensor_filter_s=0.006),
     "flexible joints": Scenario(joint_flex_rad=0.07),
 }
-_ENDURING = 3  # robots of each kind, since one stumble can double a minute's error
+_ENDURING = 3  # robots of each kind, each with sensors of its own
 _RECOVERY_S, _RECOVERY_KINDS = 5.0, ("unchanged", "changed", "added")
 
 
