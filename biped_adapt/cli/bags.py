@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from biped_adapt.robot.errors import FileError
+from biped_adapt.robot.outputs import Output
 
 if TYPE_CHECKING:
     from biped_adapt.recording.reader import Bag
@@ -32,11 +33,10 @@ def robot_of(bag: "Bag", robot: str | None) -> str:
     return named
 
 
-def output_file(bag: "Bag", out: Path | None, suffix: str) -> Path:
-    """By default `out/<the bag's name><suffix>`."""
+def output_file(bag: "Bag", out: Path | None, suffix: str, kind: Output) -> Path:
+    """By default `out/<the bag's name><suffix>`. Raises if anything but an earlier file of this kind is there."""
     out = out or Path("out") / (bag.path.absolute().name.removesuffix(".mcap").removesuffix(".db3") + suffix)
-    if out.is_dir():
-        raise FileError(out, "is a folder; --out takes a file")
     if out.suffix in (".mcap", ".db3") or out.name == "metadata.yaml":
         raise FileError(out, f"is the name of a bag's file; choose one that ends in {suffix}")
+    kind.require_replaceable(out)
     return out

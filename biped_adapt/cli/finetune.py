@@ -8,6 +8,7 @@ import typer
 
 from biped_adapt.cli.common import Robot, Seed, Workers, console, require_training_tools
 from biped_adapt.robot.errors import FileError
+from biped_adapt.robot.outputs import require_writable
 
 _REPORT_EVERY_S = 30.0
 
@@ -33,6 +34,7 @@ def finetune(
     policy, written = out / "policy.onnx", out / f"{profile.name}_tuned.yaml"
     if existing := [path for path in (policy, written) if path.exists()]:
         raise FileError(existing[0], "exists already; choose another --out")
+    require_writable(out)
     require_training_tools("rsl_rl")
     from biped_adapt.training.finetune import FineTuner
 

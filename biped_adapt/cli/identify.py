@@ -24,14 +24,12 @@ def identify(
 ) -> None:
     """Fit a digital twin to a recording of a minute of walking."""
     from biped_adapt.robot.profile import load_profile
-    from biped_adapt.twin.file import write_twin
+    from biped_adapt.twin.file import TWIN, write_twin
     from biped_adapt.twin.identify import identify as fit
     from biped_adapt.twin.walk import read_walk
 
     bag = open_bag(path, namespace, remap)
-    profile, out = load_profile(robot_of(bag, robot)), output_file(bag, out, ".twin.yaml")
-    if out.is_file() and b"identified:" not in out.read_bytes():
-        raise FileError(out, "exists and is no twin; choose another --out")
+    profile, out = load_profile(robot_of(bag, robot)), output_file(bag, out, ".twin.yaml", TWIN)
     walk = read_walk(bag, profile)
     try:
         twin = fit(walk, profile, actuator_network)

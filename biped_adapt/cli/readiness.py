@@ -36,10 +36,11 @@ def readiness(
         plan, walks = load_plan(path, twin), None
         verdict = judge(plan)
         if robot:
-            from biped_adapt.twin.sweep import draw_sweep, sweep
+            from biped_adapt.twin.sweep import PICTURE, draw_sweep, sweep
 
             if out.suffix.lower() != ".png":
                 raise FileError(out, "--out takes a .png file")
+            PICTURE.require_replaceable(out)
             with workforce(workers, None) as pool:
                 walks = sweep(plan, load_profile(robot), seed, pool)
             walks.amend(verdict)

@@ -31,7 +31,7 @@ def replay(
 ) -> None:
     """Rerun the estimator, the encoder and the closed-loop model on a recording."""
     from biped_adapt.pipeline import load_models
-    from biped_adapt.recording.replay import ReplaySettings, write_replay
+    from biped_adapt.recording.replay import STEPS, ReplaySettings, write_replay
     from biped_adapt.recording.replay import replay as rerun
     from biped_adapt.recording.steps import recorded_steps, recorded_task
     from biped_adapt.robot.profile import load_profile
@@ -48,7 +48,7 @@ def replay(
         return ReplaySettings(**groups)
 
     chosen, bag = settings({}), open_bag(path, namespace, remap)
-    profile, out = load_profile(robot_of(bag, robot)), output_file(bag, out, ".csv")
+    profile, out = load_profile(robot_of(bag, robot)), output_file(bag, out, ".csv", STEPS)
     if params_file:  # which parameters there are depends on the profile
         chosen = settings(read_parameter_file(params_file, profile))
     trained, task = load_models(profile, models), recorded_task(bag)

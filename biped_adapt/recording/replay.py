@@ -18,6 +18,7 @@ from biped_adapt.control.external_odometry import ExternalOdometryParameters
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.recording.steps import RecordedStep
 from biped_adapt.robot.models import Models
+from biped_adapt.robot.outputs import table
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.robot.signals import AXES
@@ -29,6 +30,7 @@ REPLAY_VERSION = 1
 _WALK_GAP_S = 0.5  # without a step of the policy, after which the next one starts a new walk
 _AVERAGED = ("estimate_change", "deviation", "recorded_deviation", "prediction_error")
 COLUMNS = ("format_version", "stamp_s", *AXES, *(f"wanted_{axis}" for axis in AXES), *_AVERAGED)
+STEPS = table("table of steps from replay", "format_version", "stamp_s", *AXES)
 Row = dict[str, float]
 
 
@@ -78,10 +80,10 @@ def write_replay(rows: Iterable[Row], path: Path) -> tuple[Counter[str], Row]:
     """Returns how many values each column has, and the means of those that are worth one."""
     counts, sums = Counter[str](), dict.fromkeys(_AVERAGED, 0.0)
     with replacing(path) as scratch, scratch.open("w", newline="") as stream:
-        table = csv.DictWriter(stream, COLUMNS)
-        table.writeheader()
+        writer = csv.DictWriter(stream, COLUMNS)
+        writer.writeheader()
         for row in rows:
-            table.writerow({"format_version": REPLAY_VERSION} | {name: f"{value:.6f}" for name, value in row.items()})
+            writer.writerow({"format_version": REPLAY_VERSION} | {name: f"{value:.6f}" for name, value in row.items()})
             counts.update(row.keys())
             for name in sums.keys() & row.keys():
                 sums[name] += row[name]

@@ -14,10 +14,12 @@ from matplotlib.figure import Figure
 from biped_adapt.adaptation.risk import ALARM
 from biped_adapt.recording.timeline import Timeline
 from biped_adapt.recording.tracking import Tracking, tracking
+from biped_adapt.robot.outputs import Output
 from biped_adapt.robot.resources import share_dir
 from biped_adapt.robot.signals import ADAPTERS, Array
 
 REPORT_VERSION = 1
+REPORT = Output("report", rb"<!doctype html>.*?: biped_adapt report</title>")
 _NO_EVENT = ("adapting", "resuming", "observing", "waiting", "starting")
 _DELAYS = {
     "joint_states": "from one joint_states to the next, by their stamps",

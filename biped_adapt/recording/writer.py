@@ -14,6 +14,7 @@ from mcap.writer import Writer
 
 from biped_adapt.recording.format import ABOUT, RECORDING_VERSION, Channel, Message, typestore
 from biped_adapt.robot.errors import FileError
+from biped_adapt.robot.outputs import require_writable
 from biped_adapt.robot.storage import replacing
 
 # The end of a file without an index: a DataEnd record, a Footer record, and the magic.
@@ -32,9 +33,7 @@ def require_unused(folder: Path) -> None:
     """Raise unless a recording can be started there without overwriting anything."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FileError(folder, "exists already; a recording needs a new or empty folder")
-    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise FileError(folder, f"cannot be created: {nearest} is not a writable folder")
+    require_writable(folder)
 
 
 def _definition(kind: str) -> bytes:

@@ -1,12 +1,17 @@
 """Writes a twin as a scenario file."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from biped_adapt.robot.outputs import Output
 from biped_adapt.robot.storage import replacing
 from biped_adapt.sim.scenario import Scenario
+
+_HEADING = "# A digital twin from `biped-adapt identify`."
+TWIN = Output("twin", re.escape(_HEADING.encode()))
 
 
 def _rounded(value: Any) -> Any:
@@ -21,4 +26,4 @@ def write_twin(twin: Scenario, path: Path) -> None:
     keys = {"version": twin.version} | _rounded(twin.model_dump(exclude_unset=True))
     text = yaml.safe_dump(keys, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
     with replacing(path) as scratch:
-        scratch.write_text(f"# A digital twin from `biped-adapt identify`. Keys: docs/files.md\n{text}", "utf-8")
+        scratch.write_text(f"{_HEADING} Keys: docs/files.md\n{text}", "utf-8")

@@ -12,6 +12,7 @@ from biped_adapt.evaluation.report import COLORS
 from biped_adapt.evaluation.rollout import Episode, rollout
 from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.pipeline import Pipeline
+from biped_adapt.robot.outputs import PLOT_DPI, plot
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
 from biped_adapt.sim.scenario import Scenario
@@ -86,10 +87,18 @@ def sweep(plan: Plan, profile: Profile, seed: int, workers: Workers) -> Sweep:
     return Sweep(errors[0], along, errors[1 : 1 + _MIXTURES], errors[-1] if real else None)
 
 
+def _width_in(columns: int) -> float:
+    return 2.8 * columns + 0.5
+
+
+_WIDTHS_PX = {whole(_width_in(columns) * PLOT_DPI) for columns in range(1, 5) for whole in (int, round)}
+PICTURE = plot("picture from readiness", *_WIDTHS_PX)
+
+
 def draw_sweep(result: Sweep, plan: Plan, path: Path) -> None:
     columns = min(4, count := len(result.along) + 1)
     rows = -(-count // columns)
-    figure = Figure(figsize=(2.8 * columns + 0.5, 2.2 * rows + 0.6), layout="constrained")
+    figure = Figure(figsize=(_width_in(columns), 2.2 * rows + 0.6), layout="constrained")
     panels = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
     lines = {**result.along, "all ranges at once: draw": (np.arange(1, len(result.mixtures) + 1), result.mixtures)}
     for axes, (axis, (values, errors)) in zip(panels, lines.items(), strict=False):
@@ -109,4 +118,4 @@ def draw_sweep(result: Sweep, plan: Plan, path: Path) -> None:
     figure.supylabel("velocity error, m/s", fontsize=10)
     figure.suptitle(f"{result.success:.0%} stay up. Red numbers: falls. Dashed: the real robot.", fontsize=10)
     path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=110, format="png")
+    figure.savefig(path, dpi=PLOT_DPI, format="png")
