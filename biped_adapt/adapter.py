@@ -116,12 +116,13 @@ class Adapter:
         resume: str | Path | None = None,
         heed_verdict: bool = True,
     ) -> None:
-        """With `heed_verdict`, an adapter whose trial in `prepare` spoke against it only observes, with a warning."""
+        """With `heed_verdict`, an adapter that has not passed a trial in `prepare` only observes, with a warning."""
         if adapt not in _CHOICES:
             raise BipedAdaptError(unknown("adapt", adapt, _CHOICES))
         self._profile = profile = load_profile(robot)
         self.joint_names, self.period = list(profile.joint_names), profile.period
         self._models = load_models(profile, models) if adapt != "off" or models or has_models(profile) else None
+        self._state_files: dict[Path, StateFile] = {}
         self._resumed = self._state_file(resume).load() if resume else {}
         self._stages: dict[str, Adapting[Any]] = {}
         if self._models is not None:
@@ -222,4 +223,9 @@ class Adapter:
         return problem, fault
 
     def _state_file(self, path: str | Path) -> StateFile:
-        return VELOCITY.state_file(Path(path).expanduser(), self._profile, self._models or load_models(self._profile))
+        """One object for each file, since it knows whether the state there is this adapter's to replace."""
+        file = Path(path).expanduser()
+        if (key := file.resolve()) not in self._state_files:
+            models = self._models or load_models(self._profile)
+            self._state_files[key] = VELOCITY.state_file(file, self._profile, models)
+        return self._state_files[key]

@@ -7,7 +7,8 @@ from typing import Protocol
 from biped_adapt.control.estimation import Estimation
 from biped_adapt.control.joint_pd import JointPD
 from biped_adapt.control.policy import Policy
-from biped_adapt.robot.models import MANIFEST, Models, find_models, open_models
+from biped_adapt.robot.model_folders import locate_models
+from biped_adapt.robot.models import MANIFEST, Models, open_models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import (
     NO_VETO,
@@ -22,6 +23,11 @@ from biped_adapt.tasks import VELOCITY
 from biped_adapt.tasks.interface import Actor, Task
 
 
+def find_models(profile: Profile, part: str = "") -> Path:
+    """Where the profile's models usually are, or their subfolder `part`."""
+    return locate_models(profile, Policy(profile).networks.fingerprint(), part)
+
+
 def has_models(profile: Profile) -> bool:
     """Whether any have been trained. Without them the stack still walks the policy, unadapted."""
     return (find_models(profile) / MANIFEST).exists()
@@ -30,7 +36,8 @@ def has_models(profile: Profile) -> bool:
 def load_models(profile: Profile, folder: Path | str | None = None) -> Models:
     """The adaptation models for the profile's policy, from `folder` or else from where they usually are."""
     fingerprint = Policy(profile).networks.fingerprint()
-    return open_models(Path(folder).expanduser() if folder else find_models(profile), profile, fingerprint)
+    place = Path(folder).expanduser() if folder else locate_models(profile, fingerprint)
+    return open_models(place, profile, fingerprint)
 
 
 class GainAdapter(Protocol):

@@ -1,7 +1,7 @@
 """Each table of the docs, with the commands that measure it."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,19 @@ def _ratio(runs: Runs, others: Runs, metric: str = ERROR) -> str:
 
 def _falls(runs: Runs) -> int:
     return sum(not each.errors for each in runs)
+
+
+@cache
+def _disabled(robot: str) -> str:
+    return ", ".join(load_models(load_profile(robot)).distrusted) or "none"
+
+
+def _naming_disabled(columns: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """With a row that says where `both` ran without an adapter, as it does on that robot."""
+    disabled = {robot: _disabled(robot) for robot in columns if robot in ROBOTS}
+    if set(disabled.values()) <= {"none"}:
+        return columns
+    return {robot: own | {"disabled in `both`": disabled.get(robot, "-")} for robot, own in columns.items()}
 
 
 def _by_robot(columns: dict[str, dict[str, Any]], corner: str = "") -> str:
@@ -71,9 +84,8 @@ def suite(name: str) -> str:
             ratios.setdefault(label, []).append(estimate.value if estimate else np.nan)
         columns[robot] = column
     means = "; ".join(f"{np.nanmean(values):.2f} of {label}" for label, values in ratios.items())
-    return (
-        f"{_by_robot(columns, f'Error; falls of {len(both)}')}\n\nIn the mean over the robots, `both` leaves {means}."
-    )
+    errors = _by_robot(_naming_disabled(columns), f"Error; falls of {len(both)}")
+    return f"{errors}\n\nIn the mean over the robots, `both` leaves {means}."
 
 
 def losses() -> str:
@@ -122,7 +134,7 @@ def contact() -> str:
         columns[robot]["falls of 12: `off`; `both`; harmed"] = (
             f"{_falls(off)}; {_falls(both)}; {len(harmed(both, off))}"
         )
-    return _by_robot(columns)
+    return _by_robot(_naming_disabled(columns))
 
 
 def harm() -> str:
@@ -135,7 +147,7 @@ def harm() -> str:
         | {"share that `both` saves": f"{own['both, saved'] / max(own['off, falls'], 1):.0%}"}
         for robot, own in counts.items()
     }
-    return _by_robot(columns, "Harmed / saved").replace("`all`", "all")
+    return _by_robot(_naming_disabled(columns), "Harmed / saved").replace("`all`", "all")
 
 
 def fragile() -> str:
@@ -169,12 +181,8 @@ def risk() -> str:
 def verdicts() -> str:
     columns = {}
     for robot in ROBOTS:
-        verdict = load_models(load_profile(robot)).manifest.verdict
-        assert verdict is not None
-        columns[robot] = {
-            "mismatch covered": f"{verdict.severity:.0%}",
-            "disabled on hardware": ", ".join(verdict.distrusted) or "none",
-        }
+        models = load_models(load_profile(robot))
+        columns[robot] = {"mismatch covered": f"{models.severity:.0%}", "disabled": _disabled(robot)}
     return _by_robot(columns)
 
 

@@ -49,7 +49,7 @@ def test_an_adapted_state_still_opens_with_the_shipped_models(strider, models):
 def test_trained_models_still_adapt_and_resume_their_state_whole(strider):
     memory = VELOCITY.state_file(STORED / "adapted.npz", strider, load_models(strider, STORED / "models")).load()
     assert memory["evidence"].any()
-    scenarios, settings = [load_scenario("weak_motors", strider)], MethodSettings(STORED / "models")
+    scenarios, settings = [load_scenario("weak_motors", strider)], MethodSettings(STORED / "models", heed_verdict=False)
     off, both = (
         velocity_errors(walk(build_pipeline(m, strider, settings), scenarios, 7), strider, 4, 6.5)
         for m in ("off", "both")

@@ -84,7 +84,9 @@ class ReferenceAdapter:
         drain = _RELEASE + braking * (1 - idle[:, None]) * params.enabled * (_DRAIN - _RELEASE)
         drain = np.maximum((1 - authority) * drain, _LET_GO * self.authority.vetoed[:, None])
         self._steady = slew(self._steady, 0.0, drain * period)
-        return self.task.unit * clamp(self._correction + reading.detour, -params.max_correction, params.max_correction)
+        # The detour is outside the bound: slowing down before a fall may have to take away the whole command.
+        correction = clamp(self._correction, -params.max_correction, params.max_correction)
+        return self.task.unit * (correction + reading.detour)
 
     def _reach(self) -> Array:
         """A robot that limps has little balance to spare for sharp commands, even if it is predictable."""

@@ -63,6 +63,9 @@ def bench(
         int, typer.Option(min=2, help="MPPI samples of the osram baseline. Published: 5000.")
     ] = 500,
     models: ModelsFolder = None,
+    heed_verdict: Annotated[
+        bool, typer.Option(help="Disable an adapter that has not passed its trial, as a robot does.")
+    ] = True,
     workers: Workers = None,
     cluster: ClusterAddress = None,
 ) -> None:
@@ -72,10 +75,10 @@ def bench(
     from biped_adapt.adaptation.behavior import BehaviorParameters
     from biped_adapt.adaptation.task_loop import ReferenceParameters
     from biped_adapt.evaluation.benchmark import Run, run_suite
-    from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
+    from biped_adapt.evaluation.methods import MethodSettings, build_pipeline, disabled_adapters
     from biped_adapt.evaluation.osram import OsramSettings
-    from biped_adapt.evaluation.report import draw_errors, summary_table
-    from biped_adapt.evaluation.results import write_runs
+    from biped_adapt.evaluation.report import ERRORS_FILE, draw_errors, summary_table
+    from biped_adapt.evaluation.results import RUNS_FILE, write_runs
     from biped_adapt.evaluation.suite import load_suite
     from biped_adapt.evaluation.trials import trials_of
     from biped_adapt.robot.parameters import retirements
@@ -91,6 +94,7 @@ def bench(
         parse(BehaviorParameters, given["behavior"]),
         parse(ReferenceParameters, given["reference"]),
         OsramSettings(samples=osram_samples),
+        heed_verdict=heed_verdict,
     )
     for warning in retirements(settings.reference):
         console.print(f"warning: {warning}")
@@ -104,7 +108,11 @@ def bench(
         plans.append((profile, replace(part, sensors=sensor_set(sensors))))
         for method in chosen:  # fail now, and not after the methods before it have run
             build_pipeline(method, profile, settings, task=TASKS[part.task])
-    out.mkdir(parents=True, exist_ok=True)
+    names = [profile.name for profile, _ in plans]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise BipedAdaptError(f"two robots are called {repeated[0]}, and their runs would be mixed; rename one")
+    RUNS_FILE.require_replaceable(out / "runs.csv")
+    ERRORS_FILE.require_replaceable(out / "errors.png")
 
     runs: list[Run] = []
     for profile, part in plans:
@@ -118,5 +126,7 @@ def bench(
         Console(highlight=False, width=max(console.width, 20 + 13 * len(chosen))).print(
             summary_table(runs[first:], f"{profile.name} on {part.name}")
         )
+        for adapter, why in disabled_adapters(profile, located, TASKS[part.task], chosen).items():
+            console.print(f"The {adapter} adapter was disabled, as it is on a robot: {why}.")
     draw_errors(runs, out / "errors.png")
     console.print(f"wrote {out / 'runs.csv'} and {out / 'errors.png'}")

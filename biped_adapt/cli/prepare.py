@@ -1,6 +1,7 @@
 """`biped-adapt prepare`"""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from enum import Enum
 from pathlib import Path
@@ -42,15 +43,18 @@ def prepare(
         list[Ablation] | None, typer.Option(help="Leave a technique out, to measure what it adds.")
     ] = None,
     scale: Annotated[float, typer.Option(min=0.001, max=20, help="Factor on the data and the training steps.")] = 1.0,
+    force: Annotated[
+        bool, typer.Option("--replace", help="Use the new models even if their trial is worse than the old ones'.")
+    ] = False,
     seed: Seed = 0,
     workers: Workers = None,
     cluster: ClusterAddress = None,
 ) -> None:
     """Train a robot's adaptation models and baselines in randomized simulation, and say whether to trust them."""
     from biped_adapt.evaluation.methods import BASELINES
-    from biped_adapt.pipeline import Pipeline
-    from biped_adapt.robot.models import prepared_dir
+    from biped_adapt.pipeline import Pipeline, load_models
     from biped_adapt.robot.profile import load_profile
+    from biped_adapt.robot.verdict import Verdict
     from biped_adapt.tasks import VELOCITY, find_task
 
     profile, ablations, started = load_profile(robot), without or [], time.monotonic()
@@ -61,6 +65,7 @@ def prepare(
     require_training_tools()
     from biped_adapt.training.prepare import prepare_adapters, prepare_baselines, prepare_task, prepare_verdict
     from biped_adapt.training.recipe import Recipe
+    from biped_adapt.training.revision import Revision
 
     def announce(stage: str) -> None:
         minutes, seconds = divmod(round(time.monotonic() - started), 60)
@@ -76,17 +81,36 @@ def prepare(
         augmentation=Ablation.AUGMENTATION not in ablations,
         announce=announce,
     )
-    folder = out or prepared_dir(profile)
+    revision, task_folder = Revision(profile, out, force), chosen.loop(profile).folder
+
+    def revise(change: Callable[[Path], object], judged: str | None = None, builds_on: bool = False) -> None:
+        nonlocal revision
+        revised = revision.apply(change, judged, builds_on)
+        announce(f"wrote {revised.folder}")
+        if revised.kept:
+            console.print(f"A copy of the models that were there is in {revised.kept}")
+        if revised.worse:
+            console.print(f"The old models stay in use, because the new ones are worse: {revised.worse}.")
+            console.print(f"To use the new ones all the same, give --models {revised.folder}, or train with --replace.")
+            revision = Revision(profile, revised.folder, force)  # a task's models belong with their adapters
+
+    def show_verdict(verdict: Verdict) -> None:
+        for line in verdict.lines():
+            console.print(line)
+
+    def try_again(draft: Path) -> None:
+        for tried in {VELOCITY.name: VELOCITY, chosen.name: chosen}.values():
+            show_verdict(prepare_verdict(recipe, draft, tried))
+
     with workforce(workers, cluster) as pool:
-        recipe, verdict = replace(recipe, workers=pool), None
+        recipe = replace(recipe, workers=pool)
         if only in (None, Part.ADAPTERS):
-            verdict = prepare_adapters(recipe, folder, with_baselines=only is None)
+            revise(lambda draft: show_verdict(prepare_adapters(recipe, draft, with_baselines=only is None)), judged="")
         if only is Part.BASELINES:
-            prepare_baselines(recipe, folder / BASELINES)
+            revise(lambda draft: prepare_baselines(recipe, draft / BASELINES))
         if only is Part.VERDICT:
-            verdict = prepare_verdict(recipe, folder)
+            load_models(profile, out).of_task(task_folder)  # fail now, and not after the first trial
+            revise(try_again, builds_on=True)
         if chosen is not VELOCITY and only in (None, Part.TASK):
-            prepare_task(replace(recipe, command=f"{recipe.command} --task {task}"), folder, chosen)
-    announce(f"wrote {folder}")
-    for line in verdict.lines() if verdict else ():
-        console.print(line)
+            recipe = replace(recipe, command=f"{recipe.command} --task {task}")
+            revise(lambda draft: show_verdict(prepare_task(recipe, draft, chosen)), task_folder, builds_on=True)

@@ -32,6 +32,9 @@ class Study(str, Enum):
     ALIGNMENT = "alignment"
 
 
+_WITH_ADAPTERS = Study.HARM, Study.RECOVERY, Study.ENDURANCE, Study.RESUME, Study.SPEED
+
+
 def study(
     name: Annotated[Study, typer.Argument(help="What to measure. Run `speed` on an idle machine.")],
     robot: Robot,
@@ -47,16 +50,24 @@ def study(
     sensors: Annotated[
         SensorChoice, typer.Option(help="twin, actuators: the recorded robot's sensors.")
     ] = SensorChoice.CLEAN,
+    heed_verdict: Annotated[
+        bool, typer.Option(help="Disable an adapter that has not passed its trial, as a robot does.")
+    ] = True,
     workers: Workers = None,
 ) -> None:
     """Measure what the suites' scores do not show."""
     from biped_adapt.evaluation import foresight, harm, hold, speed, studies
-    from biped_adapt.evaluation.methods import MethodSettings
+    from biped_adapt.evaluation.methods import MethodSettings, disabled_adapters
     from biped_adapt.evaluation.workers import cores
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.ros.bringup.supervisor import require_ros
 
-    profile, settings = load_profile(robot), MethodSettings(models)
+    profile, settings = load_profile(robot), MethodSettings(models, heed_verdict=heed_verdict)
+    if name in _WITH_ADAPTERS:
+        compared = names_in(methods) if name is Study.HARM else ["both"]
+        for adapter, why in disabled_adapters(profile, settings, methods=compared).items():
+            # Apart from the figures, which programs read.
+            typer.echo(f"The {adapter} adapter is disabled, as it is on a robot: {why}.", err=True)
     in_process = {
         Study.DEVIATION: studies.deviation,
         Study.RECOVERY: studies.recovery,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from biped_adapt.evaluation.harm import a_step_late
-from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
+from biped_adapt.evaluation.methods import MethodSettings, build_pipeline, disabled_adapters
 from biped_adapt.evaluation.metrics import score, score_release
 from biped_adapt.evaluation.rollout import Episode, Trace, rollout
 from biped_adapt.evaluation.suite import Suite
@@ -35,6 +35,8 @@ class Run:
     method: str
     errors: dict[str, float] | None
     """By metric, or None after a fall."""
+    disabled: tuple[str, ...] = ()
+    """The method's adapters that only observed, as they would on a robot."""
 
 
 @dataclass(frozen=True)
@@ -65,12 +67,14 @@ def _run(job: _Job) -> list[Run]:
     scores = score(trace, job.nominal, profile, suite.score_from_s)
     if any(scenario.release_s for scenario in suite.scenarios.values()):
         scores |= score_release(trace, profile, suite.score_from_s)
+    disabled = tuple(disabled_adapters(profile, job.settings, TASKS[suite.task], [job.method]))
     return [
         Run(
             profile.name,
             case,
             job.method,
             {name: float(values[row]) for name, values in scores.items()} if up else None,
+            disabled,
         )
         for row, (case, up) in enumerate(zip(job.cases, trace["up"][:, -1], strict=True))
     ]

@@ -12,6 +12,9 @@ from rich.table import Table
 from biped_adapt.evaluation.benchmark import Run
 from biped_adapt.evaluation.metrics import GAIT_METRICS, METRICS, RELEASE_METRICS
 from biped_adapt.evaluation.results import Estimate, error_ratio, harmed, mean_error, worst_excess
+from biped_adapt.robot.outputs import PLOT_DPI, plot
+from biped_adapt.robot.plots import name_fonts, printable
+from biped_adapt.robot.storage import replacing
 
 COLORS = {
     "off": "#8a8f98",
@@ -24,6 +27,7 @@ COLORS = {
     "reference": "#56b4e9",
     "both": "#0057a8",
 }
+ERRORS_FILE = plot("plot of a benchmark")
 _UNITS = METRICS | RELEASE_METRICS
 
 
@@ -52,6 +56,8 @@ def summary_table(runs: Sequence[Run], title: str) -> Table:
     table = Table(
         "", *methods, title=escape(title), caption=caption, box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0)
     )
+    if any(run.disabled for run in runs):
+        table.add_row("disabled", *("\n".join(own[0].disabled) or "-" for own in methods.values()))
     table.add_row("falls", *(f"{sum(not run.errors for run in own)}/{len(own)}" for own in methods.values()))
     if "off" in methods:
         table.add_row("harmed", *(str(len(harmed(own, methods["off"]))) for own in methods.values()))
@@ -95,10 +101,14 @@ def draw_errors(runs: Sequence[Run], path: Path) -> None:
                     axes.text(
                         place, top, str(falls), color="#c1121f", ha="center", va="bottom", fontsize=8, weight="bold"
                     )
-        axes.set_title(robot, loc="left", fontsize=10, parse_math=False)
+        disabled = sorted({name for run in runs if run.robot == robot for name in run.disabled})
+        note = f" (disabled: {', '.join(disabled)})" if disabled else ""
+        axes.set_title(printable(robot) + note, loc="left", fontsize=10, fontfamily=name_fonts())
         axes.set_ylabel(f"{metric.replace('_', ' ')}, {_UNITS[metric]}")
         axes.spines[["top", "right"]].set_visible(False)
-        axes.set_xticks(range(len(scenarios)), scenarios, rotation=25, ha="right", parse_math=False)
+        labels = list(map(printable, scenarios))
+        axes.set_xticks(range(len(labels)), labels, rotation=25, ha="right", fontfamily=name_fonts())
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=8, frameon=False)
     figure.supxlabel("Whiskers: 95% intervals. Red numbers: falls.", fontsize=9)
-    figure.savefig(path, dpi=110)
+    with replacing(path) as scratch:
+        figure.savefig(scratch, dpi=PLOT_DPI)

@@ -9,9 +9,13 @@ import numpy as np
 
 from biped_adapt.evaluation.benchmark import Case, Run
 from biped_adapt.evaluation.metrics import METRICS, RELEASE_METRICS
+from biped_adapt.robot.outputs import table
+from biped_adapt.robot.spreadsheet import cell_text, text_cell
 from biped_adapt.robot.storage import replacing
 
-RUNS_VERSION = 1
+RUNS_VERSION = 2
+_NAMES = "robot", "scenario", "script", "method"
+RUNS_FILE = table("table of runs", *_NAMES, "fell")
 _RESAMPLES = 2000
 
 
@@ -69,20 +73,22 @@ def harmed(runs: Sequence[Run], off: Sequence[Run]) -> list[Run]:
 def write_runs(path: Path, runs: Sequence[Run]) -> None:
     with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
         writer = csv.writer(stream)
-        writer.writerow(
-            ["robot", "scenario", "script", "method", "fell", *METRICS, "seed", "format_version", *RELEASE_METRICS]
-        )
+        writer.writerow([*_NAMES, "fell", *METRICS, "seed", "format_version", *RELEASE_METRICS, "disabled"])
         for run in runs:
             case, errors = run.case, {metric: f"{value:.5f}" for metric, value in (run.errors or {}).items()}
             usual, released = ([errors.get(metric, "") for metric in group] for group in (METRICS, RELEASE_METRICS))
-            names = run.robot, case.scenario, case.script, run.method
-            writer.writerow([*names, int(not run.errors), *usual, case.seed, RUNS_VERSION, *released])
+            names = map(text_cell, (run.robot, case.scenario, case.script, run.method))
+            disabled = " ".join(run.disabled)
+            writer.writerow([*names, int(not run.errors), *usual, case.seed, RUNS_VERSION, *released, disabled])
 
 
 def read_runs(path: Path) -> list[Run]:
     def run(row: dict[str, str]) -> Run:
         errors = {metric: float(row[metric]) for metric in METRICS | RELEASE_METRICS if row.get(metric)}
-        return Run(row["robot"], Case(row["scenario"], row["script"], int(row["seed"])), row["method"], errors or None)
+        is_escaped = row.get("format_version", "1") != "1"
+        robot, scenario, script, method = (cell_text(row[key]) if is_escaped else row[key] for key in _NAMES)
+        disabled = tuple(row.get("disabled", "").split())
+        return Run(robot, Case(scenario, script, int(row["seed"])), method, errors or None, disabled)
 
     with path.open(newline="", encoding="utf-8") as stream:
         return [run(row) for row in csv.DictReader(stream)]

@@ -131,10 +131,17 @@ def endurance(profile: Profile, settings: MethodSettings, minutes: int = 30) -> 
 
 
 def resumption(
-    profile: Profile, models: Models, scenario: Scenario, scripts: Sequence[Array], learn_s: float = 20.0
+    profile: Profile,
+    models: Models,
+    scenario: Scenario,
+    scripts: Sequence[Array],
+    learn_s: float = 20.0,
+    settings: MethodSettings | None = None,
 ) -> tuple[float, float]:
     """The mean velocity error over the first 10 s: cold, and resumed from a walk with other commands."""
-    behavior, reference = BehaviorAdapter(profile, models), VELOCITY.reference(profile, models)
+    settings = (settings or MethodSettings()).heeding(models)
+    behavior = BehaviorAdapter(profile, models, settings.behavior)
+    reference = VELOCITY.reference(profile, models, settings.reference)
     pipeline = Pipeline(profile, behavior, reference)
     rollout(pipeline, [Episode(scenario, draw_script(np.random.default_rng(0), profile, learn_s), 0)], learn_s)
     errors, episodes = [], [Episode(scenario, script, 0) for script in scripts]  # one seed, so one robot
@@ -149,7 +156,7 @@ def resume(profile: Profile, settings: MethodSettings) -> dict[str, float]:
     """What a saved state is worth on `worn`. The nominal robot shows how much of the error any start has."""
     suite, models = load_suite("core", profile), load_models(profile, settings.models)
     worn, nominal = (
-        resumption(profile, models, scenario, list(suite.scripts.values()))
+        resumption(profile, models, scenario, list(suite.scripts.values()), settings=settings)
         for scenario in (suite.scenarios["worn"], NOMINAL)
     )
     return {"cold": worn[0], "resumed": worn[1], "resumed / cold": worn[1] / worn[0], "nominal, resumed": nominal[1]}

@@ -10,43 +10,53 @@ from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import score
 from biped_adapt.evaluation.results import bootstrap
 from biped_adapt.evaluation.rollout import Episode, Trace, rollout
+from biped_adapt.evaluation.trials import trials_of
 from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.pipeline import load_models
-from biped_adapt.robot.errors import FileError
+from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
-from biped_adapt.robot.verdict import CHANCE, Finding, Interval, Verdict
+from biped_adapt.robot.verdict import CHANCE, FEWEST_WALKS, Finding, Interval, Verdict
 from biped_adapt.sim.scenario import NOMINAL
+from biped_adapt.tasks import TASKS, VELOCITY
+from biped_adapt.tasks.interface import Task
 
 _WALK_S, _SETTLED_S = 14.0, 4.0
 _HARSHER = 1.2  # than the training, or a sturdy policy would never fall
 _BASELINES, _ADAPTERS = ("pi", "pi_lead"), ("behavior", "reference")
 _LUCK = 0.1  # the chance below which a difference in falls is believed
+_FEWEST_PAIRS = FEWEST_WALKS // 2  # of walks that both survive: a bootstrap of fewer is too sure of itself
 _STREAM = 11  # of random walks, which neither the training nor `study harm` draws from
 
 
-def _walk(job: tuple[Profile, MethodSettings, str, list[Episode]]) -> Trace:
-    profile, settings, method, episodes = job
-    return rollout(build_pipeline(method, profile, settings), episodes, _WALK_S)
+def _walk(job: tuple[Profile, MethodSettings, str, str, list[Episode]]) -> Trace:
+    profile, settings, task, method, episodes = job
+    return rollout(build_pipeline(method, profile, settings, task=TASKS[task]), episodes, _WALK_S)
 
 
-def _available(method: str, profile: Profile, settings: MethodSettings) -> bool:
+def _draw(profile: Profile, task: Task, walks: int, seed: int, severity: float) -> list[Episode]:
+    if task is VELOCITY:
+        return draw_walks(profile, walks, seed, severity, _WALK_S, _STREAM)
+    return trials_of(task).draw_episodes(np.random.default_rng([seed, _STREAM]), profile, walks, _WALK_S, severity)
+
+
+def _available(method: str, profile: Profile, settings: MethodSettings, task: Task) -> bool:
     try:
-        build_pipeline(method, profile, settings)
-    except FileError:
+        build_pipeline(method, profile, settings, task=task)
+    except BipedAdaptError:
         return False
     return True
 
 
 def _ratio(errors: Array, others: Array) -> Interval | None:
     both = ~np.isnan(errors) & (others > 0)
-    estimate = bootstrap(errors[both].tolist(), others[both].tolist()) if both.sum() > 1 else None
+    estimate = bootstrap(errors[both].tolist(), others[both].tolist()) if both.sum() >= _FEWEST_PAIRS else None
     return (round(estimate.value, 3), round(estimate.low, 3), round(estimate.high, 3)) if estimate else None
 
 
 def typical_ratio(errors: Array, others: Array) -> Interval | None:
     both = (errors > 0) & (others > 0)
-    estimate = bootstrap(np.log(errors[both] / others[both]).tolist()) if both.sum() > 1 else None
+    estimate = bootstrap(np.log(errors[both] / others[both]).tolist()) if both.sum() >= _FEWEST_PAIRS else None
     return tuple(np.exp(astuple(estimate)).round(3).tolist()) if estimate else None
 
 
@@ -67,7 +77,7 @@ def doubt(finding: Finding, chance: Finding) -> str:
     if _more(harmed, min(chance.harmed[0], saved)):
         return f"in its trial it toppled {harmed:.0f} robots (chance: {chance.harmed[0]:.0f}) and saved {saved:.0f}"
     if finding.error and finding.error[1] > 1:
-        return f"in its trial it raised the velocity error by {finding.error[0] - 1:.0%}"
+        return f"in its trial it raised the tracking error by {finding.error[0] - 1:.0%}"
     typical = finding.typical if finding.error and finding.error[0] < 1 else None
     lowered = any(ratio and ratio[2] < 1 for ratio in (finding.error, typical, finding.gait))
     rescued = _more(saved, max(chance.saved[0], harmed))
@@ -82,20 +92,24 @@ def distrusted(findings: dict[str, Finding]) -> dict[str, str]:
     return doubts
 
 
-def hold_trial(profile: Profile, settings: MethodSettings, walks: int, seed: int, workers: Workers) -> Verdict:
-    severity = load_models(profile, settings.models).severity
-    episodes = draw_walks(profile, walks, seed, _HARSHER * severity, _WALK_S, _STREAM)
-    baselines = [method for method in _BASELINES if _available(method, profile, settings)]
+def hold_trial(
+    profile: Profile, settings: MethodSettings, walks: int, seed: int, workers: Workers, task: Task = VELOCITY
+) -> Verdict:
+    """Every adapter acts in it, whatever an earlier verdict says."""
+    settings = replace(settings, heed_verdict=False)
+    severity, metric = load_models(profile, settings.models).severity, task.error[0]
+    episodes = _draw(profile, task, walks, seed, _HARSHER * severity)
+    baselines = [method for method in _BASELINES if _available(method, profile, settings, task)]
     trials = {method: (method, episodes) for method in ("both", *_ADAPTERS, *baselines, "off")}
     trials[CHANCE] = "off", a_step_late(episodes, profile)
     trials["twin"] = "off", [replace(each, scenario=NOMINAL) for each in episodes]
-    jobs = [(profile, settings, *trial) for trial in trials.values()]
+    jobs = [(profile, settings, task.name, *trial) for trial in trials.values()]
     traces = dict(zip(trials, run_jobs(_walk, jobs, workers), strict=True))
 
     twin, up, errors, gaits = traces.pop("twin"), {}, {}, {}
     for name, trace in traces.items():
         up[name], scores = trace["up"][:, -1], score(trace, twin, profile, _SETTLED_S)
-        errors[name] = np.where(up[name], scores["velocity_error"], np.nan)
+        errors[name] = np.where(up[name], scores[metric], np.nan)
         gaits[name] = np.where(up[name] & twin["up"][:, -1], scores["gait_deviation"], np.nan)
     findings = {
         name: Finding(
@@ -117,4 +131,5 @@ def hold_trial(profile: Profile, settings: MethodSettings, walks: int, seed: int
         baseline=best,
         against_baseline=_ratio(errors["both"], errors[best]) if best else None,
         distrusted=distrusted(findings),
+        error_name=metric.replace("_", " "),
     )

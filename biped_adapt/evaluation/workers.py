@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
@@ -18,17 +19,24 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _leave_interrupts_to_the_parent() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # the parent reports an interrupt
+    threading.Thread(target=_end_with_the_parent, daemon=True).start()
+
+
+def _end_with_the_parent() -> None:
+    """A parent that is killed cannot shut its pool down, and the workers would wait for their next job for ever."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
 
 
 class Pool:
     """Processes that outlast one set of jobs. Several threads may use them at once."""
 
     def __init__(self, size: int) -> None:
-        self._processes = ProcessPoolExecutor(
-            size, multiprocessing.get_context("spawn"), _leave_interrupts_to_the_parent
-        )
+        self._processes = ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), _start_worker)
 
     def run(self, function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
         return self._processes.map(function, jobs)

@@ -10,21 +10,18 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from biped_adapt.robot.description import own_kd
 from biped_adapt.robot.errors import FileError
-from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.onnx_model import open_session
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.resources import resolve, user_dir
-from biped_adapt.robot.signals import GRAVITY, Array
+from biped_adapt.robot.signals import ADAPTERS, Array
 from biped_adapt.robot.storage import replacing
+from biped_adapt.robot.traits import arm_traits, changed_setting, changed_trait, physical_traits, settings
 from biped_adapt.robot.userfile import Section, describe
 from biped_adapt.robot.verdict import Verdict
 
-MODELS_VERSION = 2
+MODELS_VERSION = 3
 MANIFEST, SEVERITY = "manifest.json", "severity"
 _FINGERPRINT_TOLERANCE = 2e-3
-_ROBOT_TOLERANCE = 0.01  # of the largest value of a kind
 
 
 class Manifest(Section):
@@ -37,9 +34,11 @@ class Manifest(Section):
     policy_fingerprint: list[list[float]]
     sha256: dict[str, str]
     calibration: dict[str, float]
-    robot: dict[str, list[float]] = {}  # see `_traits`; version 1 has none
+    robot: dict[str, list[float]] = {}  # see `traits.py`; version 1 has none, and version 2 only a few
+    settings: dict[str, Any] | None = None  # likewise, since version 3
     replaces: list[str] = []  # checksums of earlier closed-loop models for this robot, whose saved states resume
     verdict: Verdict | None = None
+    tried_with: dict[str, str] = {}  # of a task's models: the main models' checksums at the time of that verdict
 
 
 class Network:
@@ -58,6 +57,8 @@ class Network:
 class Models:
     folder: Path
     manifest: Manifest
+    profile: Profile
+    main: "Models | None" = None  # of a task's models: those that they run with
 
     @property
     def severity(self) -> float:
@@ -65,9 +66,23 @@ class Models:
         return self.manifest.calibration.get(SEVERITY, 1.0)
 
     @property
+    def verdict(self) -> Verdict | None:
+        """None unless these very files had a trial."""
+        is_stale = self.main is not None and self.manifest.tried_with != self.main.manifest.sha256
+        return None if is_stale else self.manifest.verdict
+
+    @property
     def distrusted(self) -> dict[str, str]:
-        """By adapter, why its trial speaks against it. Models that had no trial distrust none."""
-        return self.manifest.verdict.distrusted if self.manifest.verdict else {}
+        """By adapter, why it starts disabled: its trial speaks against it, or it had none.
+
+        A task has its own reference adapter, but shares the behavior adapter, which must pass both trials.
+        """
+        shared = {name: why for name, why in self.main.distrusted.items() if name == "behavior"} if self.main else {}
+        if self.verdict is not None:
+            return self.verdict.doubts | shared
+        task = f" --task {self.folder.name}" if self.main else ""
+        untried = f"these models have had no trial; run `biped-adapt prepare{task} --only verdict`"
+        return dict.fromkeys(ADAPTERS.values(), untried) | shared
 
     def file(self, name: str) -> Path:
         if name not in self.manifest.sha256:
@@ -84,28 +99,18 @@ class Models:
         path = self.folder / task / MANIFEST
         if not path.exists():
             raise FileError(self.folder, f"has no models of that task; run `biped-adapt prepare --task {task}`")
-        manifest, fingerprint = _read_manifest(path), np.array(self.manifest.policy_fingerprint)
-        if manifest.joints != self.manifest.joints or not same_policy(_flat_fingerprint(manifest), fingerprint):
-            raise FileError(path, f"trained for another robot or policy; run `biped-adapt prepare --task {task}`")
-        return _intact(Models(path.parent, manifest))
+        manifest = read_manifest(path)
+        cause = misfit(manifest, self.profile, _flat_fingerprint(self.manifest))
+        if not cause and (changed := changed_trait(manifest.robot, arm_traits(self.profile))):
+            cause = f"trained before a change to the {changed}"
+        if cause:
+            raise FileError(path, f"{cause}; run `biped-adapt prepare --task {task} --only task`")
+        return _intact(Models(path.parent, manifest, self.profile, self))
 
     def calibration(self, name: str) -> float:
         if name not in self.manifest.calibration:
             raise FileError(self.folder / MANIFEST, f"has no calibration '{name}'")
         return self.manifest.calibration[name]
-
-
-def prepared_dir(profile: Profile) -> Path:
-    """Where `prepare` writes by default."""
-    return user_dir() / "models" / profile.name
-
-
-def find_models(profile: Profile, part: str = "") -> Path:
-    """The user's own models for this robot if there are any, or else the profile's. `part` is a subfolder."""
-    own = prepared_dir(profile) / part
-    if (own / MANIFEST).exists() or profile.file.models is None:
-        return own
-    return resolve(profile.file.models, profile.path) / part
 
 
 def _digest(path: Path) -> str:
@@ -115,24 +120,17 @@ def _digest(path: Path) -> str:
         raise FileError(path, error.strerror) from None
 
 
-def _traits(profile: Profile) -> dict[str, Array]:
-    """What the models depend on besides the policy. Of the description, only its physics counts, and not its text."""
-    kinematics, pose = Kinematics(profile), profile.default_pose[None]
-    legs = kinematics.legs(pose, 0 * pose, np.full((1, 3), GRAVITY))
-    return {
-        "profile's kp": profile.kp,
-        "profile's kd": own_kd(profile),
-        "profile's default pose": profile.default_pose,
-        "description's mass": np.array([kinematics.weight / GRAVITY]),
-        "description's limbs": legs.unloaded_effort[0],
-        "description's legs": legs.position_b.ravel(),
-    }
+def _ties(profile: Profile) -> dict[str, Any]:
+    """The manifest's entries that tie it to the profile's closed loop."""
+    traits = physical_traits(profile) | arm_traits(profile)
+    robot = {name: (values.round(4) + 0.0).tolist() for name, values in traits.items()}
+    return {"robot": robot, "settings": settings(profile)}
 
 
 def lineage(folder: Path) -> list[str]:
     """The checksum of the closed-loop model in a folder, if there is one, and of those that it replaced."""
     try:
-        manifest = _read_manifest(folder / MANIFEST)
+        manifest = read_manifest(folder / MANIFEST)
     except FileError:
         return []
     return [*filter(None, [manifest.sha256.get("closed_loop.onnx")]), *manifest.replaces]
@@ -160,16 +158,21 @@ def write_manifest(
             path.name: _digest(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST and path.is_file()
         },
         calibration=calibration,
-        robot={name: values.round(4).tolist() for name, values in _traits(profile).items()},
         replaces=list(replaces),
+        **_ties(profile),
     )
     _write(folder, manifest)
-    return Models(folder, manifest)
+    return Models(folder, manifest, profile)
 
 
-def store_verdict(folder: Path, verdict: Verdict) -> None:
+def store_verdict(models: Models, verdict: Verdict) -> None:
+    """Models of an earlier release are from now on tied to all of the closed loop that they were tried in."""
     changes = {"verdict": verdict, "format_version": MODELS_VERSION}
-    _write(folder, _read_manifest(folder / MANIFEST).model_copy(update=changes))
+    if models.manifest.settings is None:
+        changes |= _ties(models.profile)
+    if models.main is not None:
+        changes["tried_with"] = models.main.manifest.sha256
+    _write(models.folder, models.manifest.model_copy(update=changes))
 
 
 def _write(folder: Path, manifest: Manifest) -> None:
@@ -179,7 +182,7 @@ def _write(folder: Path, manifest: Manifest) -> None:
         scratch.write_text(f"{{\n{lines}\n}}\n")
 
 
-def _read_manifest(path: Path) -> Manifest:
+def read_manifest(path: Path) -> Manifest:
     try:
         data: Any = json.loads(path.read_bytes())
         if isinstance(data, dict) and (found := data.get("format_version")) not in range(1, MODELS_VERSION + 1):
@@ -211,19 +214,25 @@ def _intact(models: Models) -> Models:
     return models
 
 
-def open_models(folder: Path, profile: Profile, fingerprint: Array) -> Models:
-    """Open a folder, unless it is damaged or was trained for another robot or policy."""
-    path = folder / MANIFEST
-    manifest = _read_manifest(path)
-    remedy = "; run `biped-adapt prepare` for this profile"
+def misfit(manifest: Manifest, profile: Profile, fingerprint: Array) -> str:
+    """Why those models are not for this closed loop, or empty."""
     if manifest.joints != profile.joint_names:
-        raise FileError(path, "trained for other joints" + remedy)
+        return "trained for other joints"
     if not np.allclose([manifest.period_s, manifest.stride_s], [profile.period, profile.stride], rtol=1e-3):
-        raise FileError(path, "trained for another policy period or stride" + remedy)
+        return "trained for another policy period or stride"
     if not same_policy(_flat_fingerprint(manifest), fingerprint):
-        raise FileError(path, f"trained for another policy than {profile.policy_path}" + remedy)
-    for name, now in _traits(profile).items():
-        then = np.array(manifest.robot.get(name, now))
-        if then.shape != now.shape or np.abs(now - then).max() > _ROBOT_TOLERANCE * np.abs(then).max() + 1e-4:
-            raise FileError(path, f"trained before a change to the {name}" + remedy)
-    return _intact(Models(folder, manifest))
+        return f"trained for another policy than {profile.policy_path}"
+    if manifest.settings is not None and (key := changed_setting(manifest.settings, settings(profile))):
+        return f"trained before a change to the profile's {key}"
+    if changed := changed_trait(manifest.robot, physical_traits(profile)):
+        return f"trained before a change to the {changed}"
+    return ""
+
+
+def open_models(folder: Path, profile: Profile, fingerprint: Array) -> Models:
+    """Open a folder, unless it is damaged or was trained for another closed loop."""
+    path = folder / MANIFEST
+    manifest = read_manifest(path)
+    if cause := misfit(manifest, profile, fingerprint):
+        raise FileError(path, f"{cause}; run `biped-adapt prepare` for this profile")
+    return _intact(Models(folder, manifest, profile))

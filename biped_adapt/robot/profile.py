@@ -14,9 +14,9 @@ from biped_adapt.robot.policy_section import PolicySection
 from biped_adapt.robot.resources import find_config, resolve
 from biped_adapt.robot.signals import Array
 from biped_adapt.robot.terms import FILTERED_TERMS
-from biped_adapt.robot.userfile import Section, Version, read_yaml
+from biped_adapt.robot.userfile import Section, read_yaml
 
-PROFILE_VERSION = 1
+PROFILE_VERSION = 2  # which only adds keys to version 1
 
 Vector = tuple[float, float, float]
 
@@ -82,7 +82,7 @@ class Arm(Section):
 class ProfileFile(Section):
     """The keys of a profile. `docs/files.md` explains them."""
 
-    version: Version = PROFILE_VERSION
+    version: int = PROFILE_VERSION
     description: str
     base_link: str
     imu_link: str
@@ -96,6 +96,13 @@ class ProfileFile(Section):
     policy: PolicySection
     command: CommandRange
     models: str | None = None
+
+    @field_validator("version")
+    @classmethod
+    def _known_version(cls, version: int) -> int:
+        if not 1 <= version <= PROFILE_VERSION:
+            raise ValueError(f"this release reads versions 1 to {PROFILE_VERSION}, not {version}")
+        return version
 
     @model_validator(mode="after")
     def _consistent(self) -> "ProfileFile":
@@ -114,8 +121,8 @@ class ProfileFile(Section):
                 if len(given) not in (1, width := policy.width(term, len(names))):
                     raise ValueError(f"term {term.term} has {width} values but {len(given)} {kind}")
         actions = len(policy.action_joints or names)
-        for key in ("action_scale", "action_offset_rad", "target_clip_rad"):
-            if (values := getattr(policy, key)) is not None and len(values) not in (1, actions):
+        for key in ("action_scale", "action_offset_rad", "action_clip", "target_clip_rad"):
+            if isinstance(values := getattr(policy, key), list) and len(values) not in (1, actions):
                 raise ValueError(f"there are {actions} actions but {len(values)} values of {key}")
         return self
 
@@ -129,7 +136,7 @@ class Profile:
 
     @property
     def name(self) -> str:
-        """A label for reports and folders. No algorithm depends on it."""
+        """A label for reports. No algorithm depends on it, and stored files go by `profile_key`."""
         return self.path.stem
 
     @property

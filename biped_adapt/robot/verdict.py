@@ -1,11 +1,13 @@
 """What a trial showed of a robot's adapters, as it is stored with their models."""
 
+from biped_adapt.robot.signals import ADAPTERS
 from biped_adapt.robot.userfile import Section
 
 Interval = tuple[float, float, float]
 """A value, and the ends of its 95% interval."""
 
 CHANCE = "chance"
+FEWEST_WALKS = 32  # with no fall in so many, an adapter that topples one robot in ten is ruled out at 95%
 
 
 class Finding(Section):
@@ -25,10 +27,19 @@ class Verdict(Section):
     findings: dict[str, Finding]  # by method, and of `CHANCE`
     baseline: str = ""  # the best one
     against_baseline: Interval | None = None  # the error of `both`
-    distrusted: dict[str, str] = {}  # why, by adapter
+    distrusted: dict[str, str] = {}  # by adapter, what the findings hold against it; act on `doubts`
+    error_name: str = "velocity error"  # what the findings' ratios are of
+
+    @property
+    def doubts(self) -> dict[str, str]:
+        """By adapter, why it is not to be trusted."""
+        if self.walks < FEWEST_WALKS:
+            why = f"its trial had only {self.walks} walks, and it takes {FEWEST_WALKS} to show anything"
+            return dict.fromkeys(ADAPTERS.values(), f"{why}; run `biped-adapt prepare --only verdict`")
+        return self.distrusted
 
     def lines(self) -> list[str]:
-        rows = [["against off", "velocity error", "in a typical walk", "gait deviation", "saved", "harmed"]]
+        rows = [["against off", self.error_name, "in a typical walk", "gait deviation", "saved", "harmed"]]
         rows += [
             [name, *map(_shown, (each.error, each.typical, each.gait)), _shown(each.saved, 0), _shown(each.harmed, 0)]
             for name, each in self.findings.items()
@@ -38,10 +49,18 @@ class Verdict(Section):
             f"The models cover {self.severity:.0%} of the training distribution's mismatch.",
             f"In {self.walks} fresh simulated walks, the policy alone fell {self.falls} times. Intervals are 95%.",
             *("{:<13}{:<19}{:<19}{:<19}{:<13}{}".format(*row) for row in rows),
-            f"The error of both is {best}." if self.against_baseline else "There was no baseline to compare with.",
-            *(f"The {name} adapter starts disabled on hardware: {why}." for name, why in self.distrusted.items()),
-            *([] if self.distrusted else ["Both adapters helped, and did no more harm than chance."]),
+            f"The error of both is {best}." if self.against_baseline else "No baseline could be compared with.",
+            *map(self._conclusion, ADAPTERS.values()),
         ]
+
+    def _conclusion(self, adapter: str) -> str:
+        if adapter in self.doubts:
+            return f"The {adapter} adapter starts disabled: {self.doubts[adapter]}."
+        own, chance = self.findings[adapter], self.findings[CHANCE]
+        harmed, by_chance = own.harmed[0], chance.harmed[0]
+        falls = f"It saved {own.saved[0]:.0f} and harmed {harmed:.0f}, where chance harmed {by_chance:.0f}"
+        caveat = ": more, but too few to tell from luck" if harmed > by_chance else ""
+        return f"The {adapter} adapter helped. {falls}{caveat}."
 
 
 def _shown(interval: Interval | None, digits: int = 2) -> str:

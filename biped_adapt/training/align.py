@@ -18,7 +18,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 
 from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.models import MANIFEST, Models, store_verdict, write_manifest
+from biped_adapt.robot.models import MANIFEST, Models, write_manifest
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
 from biped_adapt.sim.distribution import draw_scenario
@@ -114,7 +114,7 @@ def align(
     seed: int,
     steps: int = 600,
 ) -> Outcome:
-    """Writes a copy of `models` with the aligned encoder into the new `folder`."""
+    """Writes a copy of `models` with the aligned encoder into the new `folder`. It has no verdict yet."""
     seed_torch(seed)
     latent, before = (np.concatenate([vars(walk)[name] for walk, _ in walks]) for name in ("latent", "deviation"))
     if (median := np.median(before)) > LARGEST_DEVIATION:
@@ -148,9 +148,8 @@ def align(
         (copy / MANIFEST).unlink()
         manifest = models.manifest
         fingerprint = np.array(manifest.policy_fingerprint)
-        write_manifest(copy, profile, fingerprint, f"{manifest.command}; {command}", seed, manifest.calibration)
-        if manifest.verdict:
-            store_verdict(copy, manifest.verdict)
+        history = f"{manifest.command}; {command}"
+        write_manifest(copy, profile, fingerprint, history, seed, manifest.calibration, manifest.replaces)
         copy.replace(folder)
     after = head.align(recorded).norm(dim=1)
     return Outcome(

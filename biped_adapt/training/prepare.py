@@ -10,8 +10,8 @@ from biped_adapt.evaluation.exploration import Exploration
 from biped_adapt.evaluation.methods import BASELINES, MethodSettings
 from biped_adapt.evaluation.trials import trials_of
 from biped_adapt.evaluation.verdict import hold_trial
-from biped_adapt.pipeline import load_models
-from biped_adapt.robot.models import MANIFEST, SEVERITY, find_models, lineage, store_verdict
+from biped_adapt.pipeline import find_models, load_models
+from biped_adapt.robot.models import MANIFEST, SEVERITY, lineage, store_verdict
 from biped_adapt.robot.verdict import Verdict
 from biped_adapt.tasks import VELOCITY
 from biped_adapt.tasks.interface import Task
@@ -78,11 +78,12 @@ def _train_adapters(recipe: Recipe, folder: Path, with_baselines: bool, replaces
     return baselines if with_baselines else None
 
 
-def _judge(recipe: Recipe, folder: Path, baselines: Path) -> Verdict:
-    recipe.announce("trying the adapters on fresh walks")
-    settings = MethodSettings(folder, baselines=baselines)
-    verdict = hold_trial(recipe.profile, settings, recipe.amount(_TRIAL_WALKS), recipe.seed, recipe.workers)
-    store_verdict(folder, verdict)
+def _judge(recipe: Recipe, folder: Path, baselines: Path, task: Task = VELOCITY) -> Verdict:
+    recipe.announce(f"trying the adapters on fresh walks ({task.name})")
+    profile, settings = recipe.profile, MethodSettings(folder, baselines=baselines)
+    models = load_models(profile, folder).of_task(task.loop(profile).folder)
+    verdict = hold_trial(profile, settings, recipe.amount(_TRIAL_WALKS), recipe.seed, recipe.workers, task)
+    store_verdict(models, verdict)
     return verdict
 
 
@@ -97,9 +98,9 @@ def prepare_adapters(recipe: Recipe, folder: Path, with_baselines: bool = False)
             return _judge(recipe, scratch, own)
 
 
-def prepare_verdict(recipe: Recipe, folder: Path) -> Verdict:
-    """Of the models that are in the folder."""
-    return _judge(recipe, folder, folder / BASELINES)
+def prepare_verdict(recipe: Recipe, folder: Path, task: Task = VELOCITY) -> Verdict:
+    """Of the models that are in the folder. It is never a short trial, which would only take their trust away."""
+    return _judge(replace(recipe, scale=max(recipe.scale, 1.0)), folder, folder / BASELINES, task)
 
 
 def prepare_baselines(recipe: Recipe, folder: Path) -> None:
@@ -116,7 +117,7 @@ def prepare_baselines(recipe: Recipe, folder: Path) -> None:
         baselines.save(scratch)
 
 
-def prepare_task(recipe: Recipe, folder: Path, task: Task) -> None:
+def prepare_task(recipe: Recipe, folder: Path, task: Task) -> Verdict:
     """Needs the adapters in `folder`, and writes into a subfolder of it."""
     profile, task_loop, models = recipe.profile, task.loop(recipe.profile), load_models(recipe.profile, folder)
     recipe = replace(recipe, severity=models.severity)
@@ -134,3 +135,4 @@ def prepare_task(recipe: Recipe, folder: Path, task: Task) -> None:
             )
         loop.save(scratch)
         recipe.seal(scratch, calibration | gains, lineage(folder / task_loop.folder))
+    return _judge(recipe, folder, folder / BASELINES, task)

@@ -9,6 +9,7 @@ import pytest
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.risk import ALARM, WARY, Forecast
 from biped_adapt.adaptation.task_loop import ReferenceParameters
+from biped_adapt.control.policy import PolicyParameters, Steering
 from biped_adapt.evaluation.foresight import judge, warning_s
 from biped_adapt.pipeline import Pipeline, load_models
 from biped_adapt.robot.parameters import retirements
@@ -89,6 +90,16 @@ def test_a_slowed_robot_is_told_why_and_let_go_when_a_sensor_fails(strider, mode
 
     assert correction_after(30, resting_state(strider))[0, 0] < -0.3 and adapter.authority.minds("risky")
     assert not correction_after(35, replace(resting_state(strider), suspect=np.array(["imu"]))).any()
+
+
+def test_no_bound_on_the_correction_clips_the_slowing_down(strider, models):
+    adapter = VELOCITY.reference(strider, models, ReferenceParameters(max_correction=0.1))
+    foretell(adapter, forecast(1.0, safest=-2.0))
+    steering, state, correction = Steering(strider), resting_state(strider), None
+    for _ in range(70):
+        told = steering.step(state, WANTED, correction, PolicyParameters(max_correction=0.1))
+        correction = adapter.step(state, told, GainAdjustment.none(1, 12))
+    assert told.wanted[0, 0] == 0.6 and abs(told.command[0, 0]) <= 0.1
 
 
 def test_the_plan_leans_toward_the_safest_command(strider, models):

@@ -8,9 +8,8 @@ import onnx
 import pytest
 
 from biped_adapt.evaluation.suite import load_suite
-from biped_adapt.pipeline import Pipeline, load_models
+from biped_adapt.pipeline import Pipeline, find_models, load_models
 from biped_adapt.robot.errors import BipedAdaptError, FileError
-from biped_adapt.robot.models import find_models
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.resources import share_dir
 from biped_adapt.robot.storage import read_arrays, replacing, write_arrays

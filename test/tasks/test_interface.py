@@ -37,9 +37,10 @@ def test_a_third_task_is_trained_scored_and_run_by_the_nodes(tmp_path, models):
         return result
 
     run("prepare", "--only", "task", "--scale", 0.1, "--out", trained)
-    run("bench", "--suite", "suite.yaml", "--scripts", "a", "--methods", "off,pi,reference", "--models", trained)
+    untried = "--models", trained, "--no-heed-verdict"  # so short a trial earns no trust
+    run("bench", "--suite", "suite.yaml", "--scripts", "a", "--methods", "off,pi,reference", *untried)
     off, pi, ours = (float(row["height_error"]) for row in csv.DictReader((tmp_path / "out/bench/runs.csv").open()))
     assert max(pi, ours) < 0.9 * off
     with isolated_domain():
-        log = run("up", "--models", trained, "--lockstep", "--duration", 45).stderr
+        log = run("up", *untried, "--lockstep", "--duration", 45).stderr
     assert "mode: walk" in log and "Traceback" not in log and "going on without" not in log

@@ -92,8 +92,9 @@ def test_prepare_writes_models_that_every_method_can_use_and_a_verdict(tmp_path,
     models = load_models(strider, tmp_path)
     assert len(LatentMap.load(models).nominal) > 100
     assert models.manifest.verdict.baseline and "\n".join(models.manifest.verdict.lines()) in capsys.readouterr().out
+    assert "only 4 walks" in models.distrusted["behavior"] and "only 4 walks" in models.distrusted["reference"]
     for method in ("both", "pi", "pi_lead", "behavior_pi", "osram"):
-        trace = walk(build_pipeline(method, strider, MethodSettings(models=tmp_path)), [NOMINAL], 1.6)
+        trace = walk(build_pipeline(method, strider, MethodSettings(tmp_path, heed_verdict=False)), [NOMINAL], 1.6)
         assert trace["up"].all() and np.abs(trace["command"] - trace["wanted"]).max() > 1e-3
 
 

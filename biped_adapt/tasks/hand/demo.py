@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from biped_adapt.evaluation.report import COLORS
 from biped_adapt.evaluation.trials import Demo
+from biped_adapt.robot.plots import name_fonts, printable
 from biped_adapt.robot.profile import Profile
 from biped_adapt.tasks.hand.path import along
 from biped_adapt.tasks.hand.shapes import START_S, PathShape
@@ -58,7 +59,8 @@ class Comparison(Demo):
         beside.set(xlabel="x, m")
         error.plot(times, 1e3 * np.linalg.norm(hands - self._goals, axis=1), color=COLORS["both"], lw=1)
         error.axvspan(times[self.half], times[-1], color=COLORS["both"], alpha=0.07, lw=0)
-        error.set(ylabel="error, mm", xlabel=f"simulated time, s ({title})", xlim=(0, times[-1]), ylim=(0, None))
+        error.set(ylabel="error, mm", xlim=(0, times[-1]), ylim=(0, None))
+        error.set_xlabel(f"simulated time, s ({printable(title)})", fontfamily=name_fonts())
         for axes in figure.axes:
             axes.spines[["top", "right"]].set_visible(False)
         figure.legend(*above.get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)

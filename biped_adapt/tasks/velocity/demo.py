@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from biped_adapt.evaluation.metrics import stride_average
 from biped_adapt.evaluation.report import COLORS
 from biped_adapt.evaluation.trials import Demo
+from biped_adapt.robot.plots import name_fonts, printable
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
 from biped_adapt.sim.scripts import scripted_commands
@@ -91,7 +92,8 @@ class Comparison(Demo):
             text = f"{label}: {self.figures(bool(adapted)).velocity_error:.3f} m/s error"
             speed.text(0.25 + 0.5 * adapted, 1.03, text, transform=speed.transAxes, ha="center", weight="bold")
         error.set_ylim(bottom=0)
-        gait.set(xlabel=f"simulated time, s ({title})", ylim=(0, None))
+        gait.set(ylim=(0, None))
+        gait.set_xlabel(f"simulated time, s ({printable(title)})", fontfamily=name_fonts())
         speed.legend(frameon=False, loc="lower left")
         gait.legend(frameon=False, loc="upper right")
         figure.savefig(path, dpi=110)
