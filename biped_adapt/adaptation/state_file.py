@@ -1,7 +1,9 @@
-"""What the adapters have learned, in a file."""
+"""What the adapters have learned, in a file. A run overwrites only the state that it resumed or saved itself."""
 
+import shutil
 from itertools import count
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,20 +13,50 @@ from biped_adapt.adaptation.task_loop import TaskLoop
 from biped_adapt.robot.description import own_kd
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.models import Models, same_policy
+from biped_adapt.robot.outputs import Output
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Memory
-from biped_adapt.robot.storage import read_arrays, write_arrays
+from biped_adapt.robot.storage import Arrays, read_arrays, write_arrays
 
-STATE_VERSION = 1
+STATE_VERSION = 2  # version 1 has no origin
+STATE = Output("adapted state", rb"PK\x03\x04.{,400}joints\.npy")  # a zip file with the joints' names near its start
+Origin = Literal["real", "simulated", "unknown"]
+"""The kind of robot that a state was learned on."""
+
+
+class Saved(NamedTuple):
+    path: Path
+    """Where the new state is."""
+    earlier: Path | None = None
+    """Where the state that was in the file now is, if it had to be kept."""
+
+
+def read_state(path: Path) -> Arrays:
+    return read_arrays(path, STATE_VERSION, oldest=1)
+
+
+def origin_of(path: Path) -> str:
+    """What the file says, or else the default folder that it is in."""
+    try:
+        return str(read_state(path)["origin"])
+    except FileError:
+        folder = path.resolve().parent
+        return folder.name if folder.parent.name == "adapted" else "unknown"
 
 
 class StateFile:
-    """Both adapters' memory of one robot, with one policy, one task and one set of models."""
+    """Both adapters' memory of one robot, with one policy, one task and one set of models.
+
+    Keep one object for a whole run: it knows which contents the run has loaded or written.
+    """
 
     def __init__(self, path: Path, profile: Profile, models: Models, task: TaskLoop) -> None:
         self.path, manifest = path, models.of_task(task.folder).manifest
+        self.origin: Origin = "unknown"
+        """Of what this run saves."""
+        self._own_contents: bytes | None = None
         self._identity = {
-            "joints": np.array(profile.joint_names),
+            "joints": np.array(profile.joint_names),  # first, for `STATE`
             "controller": np.array([profile.kp, own_kd(profile), profile.default_pose]),
             "policy": np.array(manifest.policy_fingerprint),
             "model": np.array(manifest.sha256.get("closed_loop.onnx", "")),
@@ -41,54 +73,90 @@ class StateFile:
         self._limits |= {name: (np.zeros_like(value), np.inf) for name, value in task.memory().items()}
 
     def load(self) -> Memory:
-        """Raises, with the reason, unless the file is whole and is this robot's."""
-        if not self.path.exists():
-            raise FileError(self.path, "no adapted state has been saved there; start without resume once")
-        arrays, own = read_arrays(self.path, STATE_VERSION), self._identity
+        """Resume the file. Raises, with the reason, unless it is whole and is this robot's."""
+        memory = self._read(self.path)
+        self._own_contents = self.path.read_bytes()
+        return memory
+
+    def peek(self, path: Path) -> Memory | None:
+        """What a file holds, or None if `load` would refuse it."""
+        try:
+            return self._read(path)
+        except FileError:
+            return None
+
+    def save(self, memory: Memory, asked: bool = True) -> Saved:
+        """Write `memory`, and lose nothing that another run has learned.
+
+        A save that an operator has `asked` for goes into the file, and another run's state is kept beside it. One
+        that nobody asked for goes beside that state, so that the next resume still finds it. So does a simulation's,
+        asked for or not, beside a real robot's. An adapter that is not in `memory` keeps what the file has of it.
+        """
+        STATE.require_replaceable(self.path, "file")
+        if self._is_real_robots() or (not asked and self._is_another_runs()):
+            beside = self._unused_name()
+            self._write(beside, memory)
+            return Saved(beside, self.path)
+        return Saved(self.path, self._replace((self.peek(self.path) or {}) | memory))
+
+    def clear(self) -> Path | None:
+        """Make this robot's file, if there is one, resume as a cold start. Returns where its state was kept, if so."""
+        if self.peek(self.path) is None or self._is_real_robots():
+            return None
+        return self._replace({})
+
+    def _is_real_robots(self) -> bool:
+        """Whether a simulation has been given a real robot's file."""
+        return self.origin == "simulated" and origin_of(self.path) == "real"
+
+    def _holds_something(self) -> bool:
+        return self.path.exists() and self.path.stat().st_size > 0 and self.peek(self.path) != {}
+
+    def _is_another_runs(self) -> bool:
+        return self._holds_something() and self.path.read_bytes() != self._own_contents
+
+    def _unused_name(self) -> Path:
+        names = (self.path.with_name(f"{self.path.name}.{number}") for number in count(1))
+        return next(name for name in names if not name.exists())
+
+    def _replace(self, memory: Memory) -> Path | None:
+        """Returns the copy of what was there, if that was another run's or was learned on another kind of robot."""
+        copy = None
+        if self._is_another_runs() or (self._holds_something() and origin_of(self.path) != self.origin):
+            copy = self._unused_name()
+            try:
+                shutil.copy2(self.path, copy)
+            except OSError as error:
+                raise FileError(self.path, f"not saved, since it could not be copied first: {error.strerror}") from None
+        self._write(self.path, memory)
+        self._own_contents = self.path.read_bytes()
+        return copy
+
+    def _write(self, path: Path, memory: Memory) -> None:
+        try:
+            write_arrays(path, STATE_VERSION, self._identity | {"origin": np.array(self.origin)} | memory)
+        except OSError as error:
+            raise FileError(path, f"not saved: {error.strerror}") from None
+
+    def _read(self, path: Path) -> Memory:
+        if not path.exists():
+            raise FileError(path, "no adapted state has been saved there; start without resume once")
+        arrays, own = read_state(path), self._identity
         if arrays["joints"].tolist() != own["joints"].tolist():
-            raise FileError(self.path, "saved on another robot: the joints differ")
+            raise FileError(path, "saved on another robot: the joints differ")
         if not same_policy(arrays["policy"], own["policy"]):
-            raise FileError(self.path, "saved with another policy")
+            raise FileError(path, "saved with another policy")
         if not np.allclose(arrays.shaped("controller", own["controller"].shape), own["controller"]):
-            raise FileError(self.path, "saved on another robot: the profile's gains or default pose differ")
+            raise FileError(path, "saved on another robot: the profile's gains or default pose differ")
         if (model := arrays["model"].tolist()) not in [own["model"].tolist(), *self._replaced]:
-            raise FileError(self.path, "saved with other adaptation models, or for another task")
+            raise FileError(path, "saved with other adaptation models, or for another task")
         wanted = [name for name in self._limits if ("adjustment" if name == "adjustment" else "correction") in arrays]
         memory = {name: arrays.shaped(name, self._limits[name][0].shape) for name in wanted}
         for name, value in memory.items():
             if (value < self._limits[name][0]).any() or (value > self._limits[name][1]).any():
-                raise FileError(self.path, f"damaged: '{name}' is beyond what an adapter can learn")
+                raise FileError(path, f"damaged: '{name}' is beyond what an adapter can learn")
         if "information" in memory and np.linalg.eigvalsh(memory["information"]).min() < -1e-3:
-            raise FileError(self.path, "damaged: 'information' is not positive semidefinite")
+            raise FileError(path, "damaged: 'information' is not positive semidefinite")
         if model != own["model"].tolist():  # the evidence was about the earlier network's features
             memory |= {name: 0 * memory[name] for name in ("information", "evidence") if name in memory}
         return memory
-
-    def save(self, memory: Memory) -> Path | None:
-        """An adapter that is not in `memory` keeps what the file has of it.
-
-        A file that `load` refuses is someone else's, so it is moved aside. Returns where to.
-        """
-        before, aside = {}, None
-        try:
-            before = self.load()
-        except FileError:
-            if self.path.is_file():
-                names = (self.path.with_name(f"{self.path.name}.{number}") for number in count(1))
-                aside = self.path.rename(next(name for name in names if not name.exists()))
-        self._write(before | memory)
-        return aside
-
-    def clear(self) -> None:
-        """Make this robot's file, if there is one, resume as a cold start."""
-        try:
-            self.load()
-        except FileError:
-            return
-        self._write({})
-
-    def _write(self, memory: Memory) -> None:
-        try:
-            write_arrays(self.path, STATE_VERSION, self._identity | memory)
-        except OSError as error:
-            raise FileError(self.path, f"not saved: {error.strerror}") from None

@@ -8,7 +8,9 @@ from rich.live import Live
 from rich.table import Table
 
 from biped_adapt.cli.common import AnyRobot, Record, Sensors, Task, View, console, sensor_set
+from biped_adapt.cli.walk_folder import log_file
 from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.robot.outputs import plot
 
 if TYPE_CHECKING:
     from biped_adapt.evaluation.trials import Demo
@@ -26,24 +28,35 @@ def demo(
     viewer: Annotated[bool, typer.Option("--viewer", help="Open MuJoCo's viewer.")] = False,
     view: View = False,
     record: Record = None,
+    heed_verdict: Annotated[bool, typer.Option(help="Switch on only the adapters whose trial spoke for them.")] = True,
 ) -> None:
     """Walk a mismatched simulated robot without adaptation and then with it, on the real ROS graph."""
     from biped_adapt.evaluation.trials import comparison_of
     from biped_adapt.pipeline import load_models
     from biped_adapt.robot.profile import load_profile
+    from biped_adapt.robot.signals import ADAPTERS
     from biped_adapt.robot.userfile import parse
     from biped_adapt.ros.bringup.graph import SimOptions, check
     from biped_adapt.ros.bringup.isolation import isolated_domain
-    from biped_adapt.ros.bringup.supervisor import Supervisor, require_ros
+    from biped_adapt.ros.bringup.running import distrust_notices
+    from biped_adapt.ros.bringup.supervisor import KEEPS_NO_STATE, Supervisor, require_ros
     from biped_adapt.tasks import find_task
 
-    shown = {"viewer": viewer, "view": view, "record": str(record or ""), "state_file": str(out / "adapted.npz")}
+    shown = {"viewer": viewer, "view": view, "record": str(record or ""), "heed_verdict": heed_verdict}
     chosen = find_task(task)
     robot = robot or chosen.robot
     walk = {"robot": robot, "task": task, "scenario": scenario, "motion_capture": bool(chosen.follower)}
     options = parse(SimOptions, {**walk, "sensors": sensor_set(sensors) or "scenario", **_SETTING, **shown})
     check(options)
     load_models(load_profile(robot))
+    log_path = log_file(out)
+    plot("plot from demo").require_replaceable(out / "demo.png")
+    distrusted = options.distrusted()
+    trusted = [node for node, adapter in ADAPTERS.items() if adapter not in distrusted]
+    for notice in distrust_notices(options):
+        console.print(notice)
+    if not trusted:
+        raise BipedAdaptError("neither adapter would run on this robot; --no-heed-verdict shows them anyway")
     require_ros()
     from biped_adapt.ros.tools.demo import conduct, linger, page_address
     from biped_adapt.ros.tools.operator import Operator
@@ -51,7 +64,8 @@ def demo(
     comparison = comparison_of(chosen, load_profile(robot))
     printed_at = -_PLAIN_LINE_EVERY_S
     out.mkdir(parents=True, exist_ok=True)
-    log_path, title = (out / "nodes.log").absolute(), f"{comparison.profile.name}, scenario {Path(scenario).stem}"
+    extra = {"recorder": {"fault_folder": str(out)}, **KEEPS_NO_STATE}
+    title = f"{comparison.profile.name}, scenario {Path(scenario).stem}"
 
     def show() -> None:
         nonlocal printed_at
@@ -71,13 +85,13 @@ def demo(
         with (
             log_path.open("w") as log,
             isolated_domain(),
-            Supervisor(options, {"recorder": {"fault_folder": str(out)}}, log, () if view else ["monitor"]) as graph,
+            Supervisor(options, extra, log, () if view else ["monitor"]) as graph,
             Operator(options.namespace, graph.require_all) as operator,
         ):
             if view:
                 console.print(f"Open {page_address(operator)}")
             with Live(console=console, transient=True, auto_refresh=False) as live:
-                conduct(operator, chosen, comparison, show)
+                conduct(operator, chosen, comparison, trusted, show)
             _conclude(comparison, out / "demo.png", title)
             if view:
                 linger(operator, lambda: console.print("The robot is yours until you close the page."))
@@ -85,12 +99,12 @@ def demo(
         raise BipedAdaptError(f"{error}; see {log_path}") from None
 
 
-def _conclude(comparison: "Demo", plot: Path, title: str) -> None:
+def _conclude(comparison: "Demo", picture: Path, title: str) -> None:
     before, after = comparison.table(adapted=False), comparison.table(adapted=True)
     table = Table("", "before", "after", box=None)
     for label in before:
         table.add_row(label, before[label], after[label])
     console.print()
     console.print(table)
-    comparison.draw(plot, title)
-    console.print(f"\nPlot: {plot.absolute()}")
+    comparison.draw(picture, title)
+    console.print(f"\nPlot: {picture.absolute()}")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from biped_adapt.cli.common import AnyRobot, Control, ModelsFolder, ParamsFile, Task, console
+from biped_adapt.cli.walk_folder import log_file
 from biped_adapt.robot.errors import BipedAdaptError
 
 
@@ -25,16 +26,16 @@ def realtime(
     from biped_adapt.ros.bringup.supervisor import require_ros
     from biped_adapt.tasks import find_task
 
-    files = {"params_file": str(params_file or ""), "models": str(models or ""), "state_file": str(out / "adapted.npz")}
+    files = {"params_file": str(params_file or ""), "models": str(models or "")}
     chosen = find_task(task)
     walk = {"robot": robot or chosen.robot, "task": task, "motion_capture": bool(chosen.follower)}
     options = parse(SimOptions, {**walk, "control": control, **files})
     check(options)
+    log_path = log_file(out)
     require_ros()
     from biped_adapt.ros.tools.realtime import measure
 
     out.mkdir(parents=True, exist_ok=True)
-    log_path = (out / "nodes.log").absolute()
     try:
         with log_path.open("w") as log, isolated_domain():
             for label, value in measure(options, duration, log):

@@ -1,5 +1,6 @@
 """`biped-adapt train-policy`"""
 
+import shutil
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from biped_adapt.cli.common import Robot, Seed, Workers, console, progress_bar, require_training_tools
 from biped_adapt.robot.errors import FileError
+from biped_adapt.robot.outputs import require_writable
 
 
 def train_policy(
@@ -21,15 +23,23 @@ def train_policy(
     """Train a walking policy with PPO under domain randomization, and export it as ONNX."""
     from biped_adapt.evaluation.workers import cores
     from biped_adapt.robot.profile import load_profile
+    from biped_adapt.robot.profile_keys import former_keys, profile_key, register
     from biped_adapt.robot.resources import user_dir
 
     profile = load_profile(robot)
     require_training_tools("rsl_rl")
     from biped_adapt.training.policy import CHECKPOINT, POLICY, PolicyTrainer
 
-    folder = out or user_dir() / "policies" / profile.name
+    if (folder := out) is None:
+        register(profile)
+        own, *former = (user_dir() / "policies" / key for key in (profile_key(profile), *former_keys(profile)))
+        folder = own
+        begun = [path for path in former if (path / CHECKPOINT).exists()]
+        if resume and begun and not own.exists():
+            shutil.copytree(begun[0], own)  # a copy, since another profile of this name may have trained there
     if not resume and (existing := [name for name in (CHECKPOINT, POLICY) if (folder / name).exists()]):
         raise FileError(folder / existing[0], "already exists: go on with --resume, or choose another --out")
+    require_writable(folder)
     folder.mkdir(parents=True, exist_ok=True)
     trainer = PolicyTrainer(profile, folder, seed, robots, workers or cores())
     if resume:

@@ -1,9 +1,5 @@
 """`biped-adapt up`"""
 
-import contextlib
-import math
-import signal
-import time
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
@@ -19,7 +15,6 @@ from biped_adapt.cli.common import (
     Sensors,
     Task,
     View,
-    console,
     sensor_set,
 )
 from biped_adapt.robot.errors import BipedAdaptError
@@ -71,7 +66,7 @@ def up(
     ] = None,
     heed_verdict: Annotated[
         bool | None,
-        typer.Option(help="Hardware: start an adapter disabled if its trial spoke against it. [default: heed]"),
+        typer.Option(help="Start an adapter disabled unless its trial spoke for it. [default: heed]"),
     ] = None,
     view: View = False,
     rviz: Annotated[bool, typer.Option("--rviz", help="Start rviz2 with the monitor's configuration.")] = False,
@@ -89,7 +84,7 @@ def up(
     """Start the stack's nodes, as the launch files do, until Ctrl-C."""
     from biped_adapt.robot.userfile import parse
     from biped_adapt.ros.bringup.graph import RobotOptions, SimOptions, check
-    from biped_adapt.ros.bringup.supervisor import Supervisor
+    from biped_adapt.ros.bringup.running import run_stack
     from biped_adapt.tasks import find_task
 
     given = {
@@ -110,19 +105,4 @@ def up(
         raise BipedAdaptError(f"--{misplaced[0].replace('_', '-')} is only for --driver {other.value}")
     options = parse(schema, values)
     check(options)
-    console.print(
-        f"starting in /{options.namespace.lstrip('/')}: adapt {options.adapt}, control {options.control}; Ctrl-C stops"
-    )
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, signal.default_int_handler)  # a dropped ssh connection must not drop the robot
-    with contextlib.suppress(KeyboardInterrupt), (graph := Supervisor(options)):
-        with contextlib.suppress(KeyboardInterrupt):
-            end = time.monotonic() + (math.inf if duration is None else duration)
-            while time.monotonic() < end:
-                time.sleep(0.1)
-                for news in graph.poll():
-                    console.print(news)
-        graph.wind_down()  # which a second Ctrl-C cuts short
-    console.print("stopped")
-    if graph.missing:
-        raise BipedAdaptError(f"{' and '.join(graph.missing)} ended before the rest")
+    run_stack(options, duration)

@@ -13,7 +13,7 @@ from mcap.stream_reader import StreamReader
 from rosbags.rosbag2 import Reader
 from rosbags.serde import SerdeError
 
-from biped_adapt.recording.format import ABOUT, RECORDING_VERSION, Message, typestore
+from biped_adapt.recording.format import ABOUT, RECORDING_VERSION, Message, is_unfinished, typestore
 from biped_adapt.recording.order import by_stamp
 from biped_adapt.robot.errors import FileError
 
@@ -22,6 +22,7 @@ _STAMPED = ("/JointState", "/Imu", "/Odometry", "/PoseStamped")
 _LATE = "external_"  # a tracker's measurements count from when they came
 _SURVEYED = 5000  # messages after the first landmark, in which another robot would show
 _LARGEST_RECORD = 1 << 28
+_CUT_SHORT = "the recording was cut short: its disk was full, or its recorder was killed or still runs"
 
 
 def _in_order(paths: Iterator[Path]) -> list[Path]:
@@ -136,6 +137,8 @@ class Bag:
                         raise FileError(
                             path, f"has format version {version}; this release reads up to {RECORDING_VERSION}"
                         )
+                    if is_unfinished(path):
+                        self.notes[_CUT_SHORT] = None
                 elif isinstance(record, records.DataEnd):
                     return
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-import struct
+import shutil
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from io import BytesIO
@@ -12,13 +12,11 @@ from typing import Any
 import yaml
 from mcap.writer import Writer
 
-from biped_adapt.recording.format import ABOUT, RECORDING_VERSION, Channel, Message, typestore
+from biped_adapt.recording.format import ABOUT, RECORDING_VERSION, UNFINISHED, Channel, Message, typestore
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.outputs import require_writable
 from biped_adapt.robot.storage import replacing
 
-# The end of a file without an index: a DataEnd record, a Footer record, and the magic.
-_ENDING = struct.pack("<BQI", 0x0F, 4, 0) + struct.pack("<BQQQI", 0x02, 20, 0, 0, 0) + b"\x89MCAP0\r\n"
 _FOREVER = {"sec": 9223372036, "nsec": 854775807}
 _LATCHED_QOS = yaml.safe_dump(  # in the numbers of rosbag2's version 8: keep last, reliable, transient local
     [
@@ -34,6 +32,13 @@ def require_unused(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FileError(folder, "exists already; a recording needs a new or empty folder")
     require_writable(folder)
+
+
+def require_room(folder: Path, least_mb: float) -> None:
+    """Raise if the folder's disk is too full to record on. The folder need not exist."""
+    free_mb = shutil.disk_usage(require_writable(folder)).free / 1e6
+    if free_mb < least_mb:
+        raise FileError(folder, f"its disk has {free_mb:.0f} MB free, and min_free_space asks for {least_mb:g} MB")
 
 
 def _definition(kind: str) -> bytes:
@@ -91,7 +96,7 @@ class BagWriter:
             self._mcap.add_message(self._ids[topic], self._last, data, sent)
             self._counts[topic] += 1
         self._mcap.flush()
-        self._commit(_ENDING)
+        self._commit(UNFINISHED)
 
     def close(self) -> None:
         """Add the index."""
@@ -99,6 +104,10 @@ class BagWriter:
             self._mcap.finish()
             self._commit(b"")
             self._file.close()
+
+    def abandon(self) -> None:
+        """Close the bag without the index, by which readers know that it was cut short."""
+        self._file.close()
 
     def _commit(self, ending: bytes) -> None:
         pending, data = self._pending, self._pending.getvalue()
@@ -112,7 +121,7 @@ class BagWriter:
         except OSError as error:
             with contextlib.suppress(OSError), self._file:
                 if pending.getvalue():
-                    self._put(_ENDING)  # where the last one stood, so it needs no new space
+                    self._put(UNFINISHED)  # where the last one stood, so it needs no new space
                     self._file.truncate()
             raise FileError(self._path, error.strerror) from None
 

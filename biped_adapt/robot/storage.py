@@ -53,7 +53,8 @@ def write_arrays(path: Path, version: int, arrays: Mapping[str, Array]) -> None:
         np.savez_compressed(stream, **{**arrays, _VERSION_KEY: np.array(version)})  # type: ignore[arg-type]
 
 
-def read_arrays(path: Path, version: int) -> Arrays:
+def read_arrays(path: Path, version: int, oldest: int | None = None) -> Arrays:
+    """With `oldest`, the versions from that one on are read too."""
     try:
         with path.open("rb") as stream:
             if not zipfile.is_zipfile(stream):
@@ -64,8 +65,9 @@ def read_arrays(path: Path, version: int) -> Arrays:
         raise FileError(path, error.strerror or error) from None
     except (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise FileError(path, f"damaged: {error}") from None
-    if (found := arrays[_VERSION_KEY].tolist()) != version:
-        raise FileError(path, f"has format version {found}; this release reads version {version}")
+    if (found := arrays[_VERSION_KEY].tolist()) not in range(oldest or version, version + 1):
+        known = f"versions {oldest} to {version}" if oldest else f"version {version}"
+        raise FileError(path, f"has format version {found}; this release reads {known}")
     for key, array in arrays.items():
         if array.dtype.kind == "f" and not np.isfinite(array).all():
             raise FileError(path, f"'{key}' holds non-finite values")

@@ -13,6 +13,7 @@ from biped_adapt.evaluation.rollout import Episode, rollout
 from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.outputs import PLOT_DPI, plot
+from biped_adapt.robot.plots import name_fonts, printable
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
 from biped_adapt.sim.scenario import Scenario
@@ -110,7 +111,7 @@ def draw_sweep(result: Sweep, plan: Plan, path: Path) -> None:
                 axes.text(value, 0.9, str(falls), color="#c1121f", ha="center", transform=axes.get_xaxis_transform())
         if plan.real and axis in plan.real:
             axes.axvline(plan.real[axis], color=COLORS["pi"], ls="--")
-        axes.set(xlabel=plan.labels.get(axis, axis))
+        axes.set_xlabel(printable(plan.labels.get(axis, axis)), fontfamily=name_fonts(), parse_math=False)
         axes.spines[["top", "right"]].set_visible(False)
     for axes in panels[len(lines) :]:
         axes.remove()

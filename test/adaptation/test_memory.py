@@ -1,5 +1,6 @@
 """The adapted state: kept, resumed, and refused when it is another robot's."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -14,12 +15,14 @@ from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.signals import GainAdjustment, PolicyCommand
 from biped_adapt.robot.storage import write_arrays
-from biped_adapt.ros.bringup.graph import RobotOptions, SimOptions
+from biped_adapt.ros.bringup.graph import RobotOptions, SimOptions, check, node_specs
 from biped_adapt.sim.catalog import load_scenario
 from biped_adapt.tasks import VELOCITY
 from test.helpers import edited_strider, profile_or_skip, resting_state
+from test.test_stored import STORED
 
 GAINS = {"adjustment": np.full(36, 0.1)}
+LESS = {"adjustment": np.full(36, 0.01)}
 LOOP = {
     "correction": np.array([0.2, 0, 0]),
     "envelope": np.full((2, 3), 0.5),
@@ -55,7 +58,73 @@ def test_another_robots_state_is_refused_and_never_overwritten(tmp_path, state, 
         with pytest.raises(FileError, match=reason):
             VELOCITY.state_file(state.path, profile, other).load()
     original = state.path.read_bytes()
-    assert VELOCITY.state_file(state.path, strider, other).save(GAINS).read_bytes() == original
+    assert VELOCITY.state_file(state.path, strider, other).save(GAINS).earlier.read_bytes() == original
+
+
+@pytest.fixture
+def new_run(state, strider, models):
+    def start(origin="unknown", resume=False):
+        run = VELOCITY.state_file(state.path, strider, models)
+        run.origin = origin
+        if resume:
+            run.load()
+        return run
+
+    return start
+
+
+def test_a_cold_run_ends_beside_the_saved_state_and_a_resumed_one_continues_it(state, new_run):
+    yesterdays = state.path.read_bytes()
+    first, second = (new_run().save(LESS, asked=False).path for _ in range(2))
+    assert state.path.read_bytes() == yesterdays and len({first, second, state.path}) == 3
+    np.testing.assert_equal(state.peek(first), LESS)
+    assert new_run(resume=True).save(LESS, asked=False) == (state.path, None)
+    np.testing.assert_equal(state.load(), LOOP | LESS)
+
+
+def test_a_cold_run_that_is_told_to_save_or_reset_keeps_one_copy(state, new_run):
+    yesterdays, run = state.path.read_bytes(), new_run()
+    assert run.save(LESS).earlier.read_bytes() == yesterdays
+    assert run.save(GAINS, asked=False) == (state.path, None)
+    todays = state.path.read_bytes()
+    assert new_run().clear().read_bytes() == todays
+    assert new_run().save(LESS, asked=False) == (state.path, None)  # an empty state is nothing to lose
+
+
+def test_a_simulation_may_resume_a_real_robots_state_and_never_replaces_it(state, new_run):
+    new_run("real").save(GAINS)
+    real, run = state.path.read_bytes(), new_run("simulated", resume=True)
+    assert run.save(LESS).path != state.path != run.save(LESS, asked=False).path
+    run.clear()
+    assert state.path.read_bytes() == real
+    for options, simulated in ((SimOptions(), True), (RobotOptions(), False)):
+        assert {spec.name: spec.parameters for spec in node_specs(options)}["reference_optimizer"][
+            "simulated"
+        ] == simulated
+
+
+def test_a_file_that_is_no_state_is_not_saved_over(state):
+    state.path.write_text("version: 1")
+    with pytest.raises(FileError, match="is no adapted state"):
+        state.save(GAINS)
+    assert [path.read_text() for path in state.path.parent.iterdir()] == ["version: 1"]
+
+
+def test_profiles_of_one_name_have_a_state_each_and_find_the_first_releases(tmp_path, monkeypatch, strider, models):
+    monkeypatch.setenv("BIPED_ADAPT_HOME", str(tmp_path))
+    (tmp_path / "adapted" / "real").mkdir(parents=True)
+    released = shutil.copy(STORED / "adapted.npz", tmp_path / "adapted" / "real" / "edited.npz")
+    paths = set()
+    for lab, resume in (("a", True), ("b", False)):
+        (tmp_path / lab).mkdir()
+        options = RobotOptions(robot=str(edited_strider(tmp_path / lab)), resume=resume)
+        check(options)
+        assert options.state_path().read_bytes() == released.read_bytes()
+        paths.add(options.state_path())
+    assert len(paths - {released}) == 2
+    simulation = VELOCITY.state_file(released, strider, models)
+    simulation.origin = "simulated"
+    assert simulation.load() and simulation.save(LESS).path != released  # only its folder says that it is real
 
 
 def test_any_damage_is_refused_or_harmless(state):
@@ -73,7 +142,7 @@ def test_any_damage_is_refused_or_harmless(state):
 @pytest.mark.parametrize(
     ("version", "arrays", "reason"),
     [
-        (2, {}, "format version 2"),
+        (3, {}, "format version 3"),
         (1, {"adjustment": np.ones(36)}, "beyond what an adapter can learn"),
         (1, {"correction": np.full(3, np.nan)}, "non-finite"),
         (1, {"information": -np.eye(12)}, "positive semidefinite"),

@@ -22,6 +22,10 @@ def broken(tmp_path_factory, strider, models):
     folder = tmp_path_factory.mktemp("broken")
     (folder / "scenario.yaml").write_text("delay_s: soon")
     (folder / "robot.urdf").write_text(strider.description_path.read_text().replace('<child link="left_shank"/>', ""))
+    (folder / "roomy.yaml").write_text("/**/recorder: {ros__parameters: {min_free_space: 1000000}}")
+    for name in ("notes/nodes.log", "photos/demo.png"):
+        (folder / name).parent.mkdir()
+        (folder / name).write_text("mine")
     edited_strider(folder, str(strider.description_path), "robot.urdf")
     (shutil.copytree(models.folder, folder / "models") / "closed_loop.onnx").write_bytes(b"")
     return folder
@@ -44,6 +48,11 @@ def broken(tmp_path_factory, strider, models):
         ("up --record scenario.yaml/bag", "scenario.yaml is not a writable folder"),
         ("up --resume --state-file gone.npz", "gone.npz: no adapted state"),
         ("up --resume --state-file scenario.yaml", "scenario.yaml: damaged"),
+        ("up --state-file scenario.yaml", "scenario.yaml: exists and is no adapted state"),
+        ("up --state-file models", "models: is a folder"),
+        ("up --record bag --params-file roomy.yaml", "bag: its disk has .* MB free"),
+        ("demo --out photos", "demo.png: exists and is no plot"),
+        ("realtime --out notes", "nodes.log: exists and is no log"),
         ("report models", "models: not a bag"),
         ("replay models --set estimator.contact_load=9", "contact_load: .*1.5"),
         ("demo --scenario warn", "did you mean 'worn'"),
@@ -51,7 +60,7 @@ def broken(tmp_path_factory, strider, models):
         ("bench --robot strider --methods off,magic", "unknown method 'magic'"),
         ("bench --robot strider --models nowhere", "nowhere/manifest.json: no such file"),
         ("bench --robot strider --set reference.learnng=false", "did you mean 'learning'"),
-        ("bench --robot strider --out scenario.yaml/x", "scenario.yaml/x: Not a directory"),
+        ("bench --robot strider --out scenario.yaml/x", "scenario.yaml is not a writable folder"),
     ],
 )
 def test_a_mistake_is_one_line_and_a_failure(broken, arguments, expected, monkeypatch, capfd):

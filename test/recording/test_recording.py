@@ -118,7 +118,17 @@ def test_a_full_disk_leaves_the_earlier_batches(tmp_path, walk):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     bag.close()
-    assert standard_read(bag.folder) == plain(walk[:1])
+    assert standard_read(bag.folder) == plain(walk[:1]) and "cut short" in next(iter(Bag(bag.folder).notes))
+
+
+@pytest.mark.parametrize("finished", [True, False])
+def test_the_report_says_whether_the_recording_ended_before_its_run(tmp_path, walk, finished, capsys):
+    bag = BagWriter(tmp_path / "bag", CHANNELS, {})
+    bag.write(walk[0][:2])
+    bag.write(walk[0][2:3])
+    (bag.close if finished else bag.abandon)()
+    assert call_cli("report", bag.folder, "--out", tmp_path / "page.html") == 0
+    assert ("cut short" in capsys.readouterr().out) == ("cut short" in (tmp_path / "page.html").read_text()) != finished
 
 
 def test_a_bag_that_was_cut_off_gives_what_it_has_and_says_so(tmp_path, walk):

@@ -6,9 +6,12 @@ from xml.etree import ElementTree
 
 import pytest
 
+from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.resources import share_dir
+from biped_adapt.ros.bringup.claims import sole_stack
 from biped_adapt.ros.bringup.graph import RobotOptions, SimOptions, node_specs, rviz_command
 from biped_adapt.ros.bringup.isolation import isolated_domain
+from biped_adapt.ros.bringup.ros_domain import domain_notice, ros_domain
 from test.helpers import call_cli
 
 
@@ -37,6 +40,35 @@ def test_a_unitree_has_impedance_control_and_its_remote_and_a_simulated_one_stay
     assert (nodes["joint_controller"]["control"], nodes["policy"]["gamepad"]) == ("impedance", "unitree")
     assert (RobotOptions().control, RobotOptions().gamepad) == ("effort", "off")
     assert RobotOptions(driver="unitree", interface="lo").state_path().parent.name == "simulated"
+
+
+def test_ros_keeps_out_of_a_unitrees_domain(monkeypatch):
+    unitree = RobotOptions(driver="unitree", interface="lo")
+    monkeypatch.delenv("ROS_DOMAIN_ID", raising=False)
+    assert ros_domain(unitree) == 7 and "export ROS_DOMAIN_ID=7" in domain_notice(7)
+    for others in (RobotOptions(), SimOptions(driver="unitree-sim"), unitree.model_copy(update={"domain": 7})):
+        assert ros_domain(others) == 0
+    monkeypatch.setenv("ROS_DOMAIN_ID", "12")
+    assert ros_domain(unitree) == 12 and not domain_notice(12)
+    monkeypatch.setenv("ROS_DOMAIN_ID", "0")
+    with pytest.raises(BipedAdaptError, match="the robot's own DDS domain"):
+        ros_domain(unitree)
+
+
+def test_two_stacks_share_neither_a_namespace_nor_a_unitree():
+    with isolated_domain() as domain:
+        first = SimOptions(driver="unitree-sim", domain=domain + 100)
+        with sole_stack(first, domain, "kill 1234"):
+            for second, shared in [
+                (RobotOptions(namespace="/sim"), "namespace /sim"),
+                (first.model_copy(update={"namespace": "other"}), "the Unitree on lo"),
+            ]:
+                with pytest.raises(BipedAdaptError, match=f"{shared}.*`kill 1234`"), sole_stack(second, domain, ""):
+                    pass
+            with sole_stack(SimOptions(namespace="other"), domain, ""):  # which the refused one has let go of
+                pass
+        with sole_stack(first, domain, ""):
+            pass
 
 
 def test_isolation_keeps_cyclone_and_confines_it(monkeypatch):

@@ -10,26 +10,29 @@ from typing import Any, Literal
 from pydantic import model_validator
 
 from biped_adapt.adaptation.latent_map import LatentMap
+from biped_adapt.adaptation.state_file import STATE, StateFile
 from biped_adapt.control.gamepad import load_mapping
 from biped_adapt.drivers.unitree import LOOPBACK, SEALED, check_link
 from biped_adapt.drivers.unitree.table import load_table
 from biped_adapt.pipeline import Pipeline, has_models, load_models
 from biped_adapt.robot.errors import BipedAdaptError, FileError
 from biped_adapt.robot.parameters import Parameters, parameter
-from biped_adapt.robot.profile import load_profile
-from biped_adapt.robot.resources import share_dir, user_dir
+from biped_adapt.robot.profile import Profile, load_profile
+from biped_adapt.robot.resources import share_dir
 from biped_adapt.robot.signals import ADAPTERS
 from biped_adapt.ros.bringup.parameter_file import read_parameter_file
+from biped_adapt.ros.bringup.state_folder import DefaultState
 from biped_adapt.ros.runtime.settings import (
     SCHEMAS,
     BridgeSensors,
     BridgeStartup,
+    RecorderParameters,
     Startup,
     TaskStartup,
     UnitreeSimStartup,
     UnitreeStartup,
 )
-from biped_adapt.tasks import TASKS, VELOCITY, TaskName
+from biped_adapt.tasks import TASKS, TaskName
 
 Adapt = Literal["off", "behavior", "reference", "both"]
 LISTENERS = ("monitor", "recorder", "web_view")
@@ -62,6 +65,7 @@ class Options(Parameters):
     base_frame: str = _as_in(Startup, "base_frame")
     namespace: str = parameter("", "The namespace of every node and topic")
     models: str = parameter("", "Folder of adaptation models; empty for the user's own, or else the profile's")
+    heed_verdict: bool = parameter(True, "Start an adapter disabled unless its trial in prepare spoke for it")
     params_file: str = parameter("", "A ROS parameter file for the nodes")
     record: str = parameter("", "A new folder to record a bag to")
     resume: bool = parameter(False, "Start from the saved adapted state")
@@ -86,17 +90,23 @@ class Options(Parameters):
     def simulated(self) -> bool:
         return True
 
+    @property
+    def outlives_terminal(self) -> bool:
+        """A robot keeps balancing when the terminal closes, and so does its rehearsal. A plain simulation ends."""
+        return self.driver != "sim"
+
     def distrusted(self) -> dict[str, str]:
-        """The adapters that start disabled whatever `adapt` says, and why."""
-        return {}
+        """The adapters that start disabled whatever `adapt` says, and why. A simulation runs what its robot would."""
+        if not (self.heed_verdict and self.needs_models()):
+            return {}
+        profile = load_profile(self.robot)
+        return load_models(profile, self.models).of_task(TASKS[self.task].loop(profile).folder).distrusted
+
+    def default_state(self) -> DefaultState:
+        return DefaultState(load_profile(self.robot), self.namespace, self.task, self.simulated)
 
     def state_path(self) -> Path:
-        """By default one for each robot, namespace and task. What a simulation learns never reaches a real robot."""
-        if self.state_file:
-            return Path(self.state_file).expanduser().absolute()
-        parts = [load_profile(self.robot).name, *filter(None, self.namespace.split("/"))]
-        parts += ["npz"] if TASKS[self.task] is VELOCITY else [self.task, "npz"]
-        return user_dir() / "adapted" / ("simulated" if self.simulated else "real") / ".".join(parts)
+        return Path(self.state_file).expanduser().absolute() if self.state_file else self.default_state().path
 
     def needs_models(self) -> bool:
         """With nothing to adapt and no models to observe with, the adapters are not started."""
@@ -114,15 +124,10 @@ class RobotOptions(Options):
     domain: int = _as_in(UnitreeStartup, "domain")
     remap: str = parameter("", "Topic remappings as from:=to, with commas between")
     driver_launch: str = parameter("", "The driver's own launch file, to include in the namespace")
-    heed_verdict: bool = parameter(True, "Start an adapter disabled if its trial in prepare spoke against it")
 
     @property
     def simulated(self) -> bool:
         return self.interface in (LOOPBACK, SEALED)  # as the vendor's simulator is
-
-    def distrusted(self) -> dict[str, str]:
-        heeded = self.heed_verdict and not self.simulated and self.needs_models()
-        return load_models(load_profile(self.robot), self.models).distrusted if heeded else {}
 
     def remappings(self) -> list[tuple[str, str]]:
         return parse_remappings(self.remap)
@@ -168,6 +173,19 @@ def parse_remappings(text: str) -> list[tuple[str, str]]:
     return pairs
 
 
+def _filed_parameters(options: Options, profile: Profile) -> dict[str, dict[str, Any]]:
+    return read_parameter_file(Path(options.params_file).expanduser(), profile) if options.params_file else {}
+
+
+def _check_state(options: Options, state: StateFile) -> None:
+    if not options.state_file:
+        options.default_state().take_over(state)
+    if options.resume:
+        state.load()
+    else:
+        STATE.require_replaceable(state.path, "state file")
+
+
 def check(options: Options) -> None:
     """Open every file that the nodes will, so that a mistake is one error and nothing starts."""
     check_namespace(options.namespace)
@@ -182,22 +200,20 @@ def check(options: Options) -> None:
     if UNITREE in DRIVERS[options.driver]:
         check_link(options.interface if isinstance(options, RobotOptions) else SEALED)
         load_table(profile, options.motor_table)
-    if options.state_path().is_dir():
-        raise FileError(options.state_path(), "is a folder; the adapted state is one file")
     if options.needs_models():
         models = load_models(profile, options.models)
         models.of_task(task.loop(profile).folder)
         LatentMap.load(models)
-    if options.resume:
-        task.state_file(options.state_path(), profile, models).load()
+        _check_state(options, task.state_file(options.state_path(), profile, models))
+    given = _filed_parameters(options, profile)
     if options.record:
-        from biped_adapt.recording.writer import require_unused
+        from biped_adapt.recording.writer import require_room, require_unused
 
-        require_unused(Path(options.record).expanduser())
+        folder = Path(options.record).expanduser()
+        require_unused(folder)
+        require_room(folder, given.get("recorder", {}).get("min_free_space", RecorderParameters().min_free_space))
     if options.rviz and not shutil.which("rviz2"):
         raise BipedAdaptError("rviz2 is not installed, or ROS is not sourced; view shows the same scene in a browser")
-    if options.params_file:
-        read_parameter_file(Path(options.params_file).expanduser(), profile)
     if isinstance(options, SimOptions):
         from biped_adapt.sim.catalog import load_scenario
         from biped_adapt.sim.driver import check_control
@@ -216,11 +232,11 @@ def check(options: Options) -> None:
 
 def node_specs(options: Options) -> list[NodeSpec]:
     """Each node gets the options that are among its parameters. They outrank the parameter file."""
-    values, specs = {"interface": SEALED} | options.model_dump() | {"state_file": str(options.state_path())}, []
+    derived = {"state_file": str(options.state_path()), "simulated": options.simulated}
+    values, specs = {"interface": SEALED} | options.model_dump() | derived, []
     others = {name for names in DRIVERS.values() for name in names} - set(DRIVERS[options.driver])
-    file = Path(options.params_file).expanduser()
-    given = read_parameter_file(file, load_profile(options.robot)) if options.params_file else {}
-    distrusted = options.distrusted()
+    given = _filed_parameters(options, load_profile(options.robot))
+    distrusted = options.distrusted() if options.adapt != "off" else {}
     for name, schemas in SCHEMAS.items():
         if name in others or (name == "web_view" and not options.view):
             continue

@@ -21,6 +21,8 @@ from biped_adapt.ros.bringup.graph import SIMULATORS, UNITREE, NodeSpec, Options
 _GRACE_S = 5.0
 _PR_SET_PDEATHSIG = 1
 Process = subprocess.Popen[bytes]
+KEEPS_NO_STATE = {"reference_optimizer": {"state_file": ""}}
+"""The `extra` of a walk that nobody resumes, which must leave the user's saved states alone."""
 
 
 def require_ros() -> None:
@@ -71,7 +73,8 @@ class Supervisor:
         self._options, self._log = options, log
         specs = [spec for spec in node_specs(options) if spec.name not in without]
         self._specs = {s.name: NodeSpec(s.name, {**s.parameters, **(extra or {}).get(s.name, {})}) for s in specs}
-        self._ended: set[str] = set()
+        self.ended: set[str] = set()
+        """The nodes that `poll` has seen end."""
         self._rviz: list[Process] = []
         self.processes: dict[str, Process] = {}
 
@@ -92,11 +95,15 @@ class Supervisor:
 
     def start(self, name: str) -> None:
         """Start a node that is not running."""
-        self._ended.discard(name)
+        self.ended.discard(name)
         module = [sys.executable, "-m", f"biped_adapt.ros.nodes.{name}"]
         orphaned = signal.SIGTERM if name == UNITREE else signal.SIGKILL  # a driver must get to damp the robot
         command = [*module, *ros_arguments(self._specs[name], self._options)]
         self.processes[name] = start_child(command, self._log, orphaned)
+
+    def hang_up(self) -> None:
+        """Tell joint_controller that the terminal has closed, so that it halts a walk. Every node runs on."""
+        self.processes["joint_controller"].send_signal(signal.SIGHUP)
 
     def wind_down(self) -> None:
         """Let joint_controller bring the robot down gently, while the rest runs on."""
@@ -114,9 +121,9 @@ class Supervisor:
         """
         news = []
         for name, process in self.processes.items():
-            if (status := process.poll()) is not None and name not in self._ended:
-                self._ended.add(name)
-                if name in SIMULATORS or len(self._ended) == len(self.processes):
+            if (status := process.poll()) is not None and name not in self.ended:
+                self.ended.add(name)
+                if name in SIMULATORS or len(self.ended) == len(self.processes):
                     raise BipedAdaptError(f"{name} ended with status {status}")
                 outcome = "cannot walk" if self._specs[name].essential else "goes on"
                 news.append(f"{name} ended with status {status}; the robot {outcome} without it")
@@ -130,7 +137,7 @@ class Supervisor:
     @property
     def missing(self) -> list[str]:
         """The nodes that have ended and that the robot needs."""
-        return [name for name in sorted(self._ended) if self._specs[name].essential]
+        return [name for name in sorted(self.ended) if self._specs[name].essential]
 
     def _stop(self) -> None:
         children = [*reversed(self.processes.values()), *self._rviz]  # listeners first, so that they know why it ends

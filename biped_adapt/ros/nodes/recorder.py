@@ -1,7 +1,6 @@
 """Records the graph to a bag when asked to, and the last seconds before a fault always. It only listens."""
 
 import math
-import shutil
 import time
 from itertools import count
 from pathlib import Path
@@ -11,7 +10,7 @@ from rclpy.serialization import deserialize_message
 from biped_adapt.recording.black_box import BlackBox
 from biped_adapt.recording.fault_watch import FaultWatch
 from biped_adapt.recording.format import Channel, Message
-from biped_adapt.recording.writer import BagWriter
+from biped_adapt.recording.writer import BagWriter, require_room
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.resources import looks_like_path, user_dir
 from biped_adapt.ros.messages import topics
@@ -101,12 +100,12 @@ class RecorderNode(StackNode[RecorderStartup]):
         batch, self._unwritten = self._unwritten, []
         try:
             bag.write(batch)
-            crowded = shutil.disk_usage(bag.folder).free < self.params.min_free_space * 1e6
-            if last or crowded:
+            if last:
                 bag.close()
-            if crowded:
-                raise FileError(bag.folder, f"less than {self.params.min_free_space:g} MB are free")
+            else:
+                require_room(bag.folder, self.params.min_free_space)
         except (FileError, OSError) as error:
+            bag.abandon()
             self._bag = None
             self._complain(f"recording has stopped: {error}")
 

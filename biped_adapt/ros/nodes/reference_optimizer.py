@@ -42,28 +42,39 @@ class ReferenceOptimizerNode(AdapterNode[ReferenceAdapter]):
         whole = len(message.data) == 3 * len(self.profile.joint_names)
         self._behavior_memory = {"adjustment": np.array(message.data, float)} if whole else {}
 
-    def _save(self) -> str:
+    def _save(self, asked: bool = True) -> str:
         if not (memory := self._behavior_memory | self.stage.snapshots.latest):
             raise BipedAdaptError("nothing to save: no adapter has acted calmly for a few seconds yet")
         state_file = self.state_file()
-        if aside := state_file.save(memory):
-            self.log.warning(f"{state_file.path} was no state of this robot, and is now {aside}")
-        self.log.info(outcome := f"saved the adapted state to {state_file.path}")
+        saved = state_file.save(memory, asked)
+        outcome = f"saved the adapted state to {saved.path}"
+        if saved.earlier == state_file.path:
+            outcome += f"; {saved.earlier} is another run's and stays, so name the new file as state_file to resume it"
+        elif saved.earlier:
+            outcome += f"; what was there is now {saved.earlier}"
+        self.log.info(outcome)
         return outcome
 
     def _reset(self) -> str:
         self._resets.publish(Empty())
         self._behavior_memory = {}
         self.forget()
+        outcome = "both adapters start afresh"
         if self.startup.state_file:
-            self.state_file().clear()
-        self.log.info(outcome := "both adapters start afresh, now and on resume")
+            state_file = self.state_file()
+            if earlier := state_file.clear():
+                outcome += f", now and on resume; the saved state is now {earlier}"
+            elif state_file.peek(state_file.path):
+                outcome += f"; {state_file.path} is a real robot's, and stays"
+            else:
+                outcome += ", now and on resume"
+        self.log.info(outcome)
         return outcome
 
     def close(self) -> None:
         if self.startup.state_file and (self._behavior_memory or self.stage.snapshots.latest):
             try:
-                self._save()
+                self._save(asked=False)
             except BipedAdaptError as error:
                 self.log.error(str(error))
 

@@ -35,6 +35,8 @@ class AdapterNode(StackNode[AdapterStartup], ABC, Generic[A]):
         lower_priority()
         self._adapter_name = ADAPTERS[name]
         self.task, self.models = TASKS[self.startup.task], load_models(self.profile, self.startup.models)
+        self._task_models = self.models.of_task(self.task.loop(self.profile).folder)
+        self._state_file: StateFile | None = None
         resumed = self.state_file().load() if self.startup.resume else {}
         if resumed:
             self.log.info(f"resuming from {self.startup.state_file}")
@@ -72,12 +74,16 @@ class AdapterNode(StackNode[AdapterStartup], ABC, Generic[A]):
         self.stage.adapter.params = params
 
     def _distrust(self) -> str:
-        return self.models.distrusted.get(self._adapter_name, "")
+        return self._task_models.distrusted.get(self._adapter_name, "")
 
     def state_file(self) -> StateFile:
         if not self.startup.state_file:
             raise BipedAdaptError(f"{self.get_name()} was started with no state_file")
-        return self.task.state_file(Path(self.startup.state_file).expanduser(), self.profile, self.models)
+        if self._state_file is None:
+            path = Path(self.startup.state_file).expanduser()
+            self._state_file = self.task.state_file(path, self.profile, self.models)
+            self._state_file.origin = "simulated" if self.startup.simulated else "real"
+        return self._state_file
 
     def share_memory(self) -> None:
         """Called whenever the latest snapshot may have changed."""
@@ -92,8 +98,11 @@ class AdapterNode(StackNode[AdapterStartup], ABC, Generic[A]):
         if changes.keys() != {"models"}:
             super().restructure({name: value for name, value in changes.items() if name != "models"})
         models, params = load_models(self.profile, changes["models"]), self.params
+        task_models = models.of_task(self.task.loop(self.profile).folder)
         self.stage.adapter = self.build(models)
         self.models, self.params = models, params
+        self._task_models = task_models
+        self._state_file = None  # what is learned from here on was not resumed
         self.forget()
 
     def on_mode(self, mode: str) -> None:

@@ -68,8 +68,18 @@ def _stays(node: "StackNode", signals: list[Signal]) -> bool:
     return time.monotonic() - first < (WIND_DOWN_S + node.afterwards_s if node.ending else _NOTICE_S)
 
 
+def _note_hangups() -> list[int]:
+    """A closed terminal must not end a node. Its parent blocks the signal until now, and `nohup` ignores it."""
+    hangups: list[int] = []
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda number, _: hangups.append(number))
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])
+    return hangups
+
+
 def run_node(build: Callable[[], "StackNode"]) -> None:
     node: StackNode | None = None
+    hangups = _note_hangups()
 
     def on_signal(at: int) -> None:
         if node is not None:
@@ -83,6 +93,9 @@ def run_node(build: Callable[[], "StackNode"]) -> None:
         try:
             while not signals:
                 node.run_once(executor)
+                if hangups:
+                    hangups.clear()
+                    node.hang_up()
             if signals[0].number == signal.SIGINT:
                 node.interrupt()
             while _stays(node, signals):

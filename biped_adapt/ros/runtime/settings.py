@@ -63,6 +63,7 @@ class AdapterStartup(TaskStartup):
     models: str = parameter("", "Folder of adaptation models; empty for the user's own, or else the profile's")
     state_file: str = parameter("", "Where the adapted state is saved and resumed from; empty for nowhere")
     resume: bool = parameter(False, "Start each walk from the adapted state")
+    simulated: bool = parameter(False, "The robot is simulated, so its state never replaces a real robot's")
 
 
 class RecorderStartup(CommandStartup):
@@ -92,7 +93,7 @@ class ControlStartup(Startup):
 
 
 class ControllerStartup(GamepadStartup, ControlStartup):
-    real_motors: bool = parameter(True, "Warn at stand of a joint that the policy leaves without damping")
+    real_motors: bool = parameter(True, "Refuse to walk a profile that leaves a joint without damping")
 
 
 class SimulationStartup(Startup):
@@ -130,6 +131,7 @@ class UnitreeStartup(LinkStartup):
 
 class UnitreeSimStartup(LinkStartup, SimulationStartup):
     domain: int = parameter(1, "The simulated robot's DDS domain, on loopback", "", 1, 232)
+    rate: float = parameter(1000.0, "Rate of the robot's states", "Hz", 200.0, 1000.0)
     body: str = parameter("", "The profile to simulate, if it has more joints than the robot's; empty for that")
     first_tick: int = parameter(2**32 - 30_000, "Where tick starts; by default it wraps after 30 s", "ms", 0, 2**32 - 1)
     mode_machine: int = parameter(5, "The variant that the robot says it is", "", 0, 255)

@@ -13,7 +13,7 @@ from biped_adapt.control.modes import Mode
 from biped_adapt.evaluation.trials import Demo
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import ADAPTERS, Array
+from biped_adapt.robot.signals import Array
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import OdometryCodec, PointCodec, write_twist
 from biped_adapt.ros.messages.paths import write_path
@@ -51,8 +51,8 @@ def _command_path(operator: Operator, comparison: Demo, deviation: list[float]) 
     operator.listen(topics.TRUE_EE, on_truth)
 
 
-def conduct(operator: Operator, task: Task, comparison: Demo, show: Callable[[], None]) -> None:
-    """Fill `comparison` from a simulated graph that starts with both adapters off."""
+def conduct(operator: Operator, task: Task, comparison: Demo, adapters: list[str], show: Callable[[], None]) -> None:
+    """Fill `comparison` from a simulated graph that starts with adaptation off. `adapters` are the nodes to enable."""
     deviation, faults = [0.0], list[str]()
 
     def on_deviation(message: Float32) -> None:
@@ -73,7 +73,7 @@ def conduct(operator: Operator, task: Task, comparison: Demo, show: Callable[[],
     operator.listen(topics.DEVIATION, on_deviation)
     operator.listen(topics.DIAGNOSTICS, on_diagnostics)
     walk_until(comparison.half)
-    for node in ADAPTERS:
+    for node in adapters:
         operator.set_parameters(node, enabled=True)
     walk_until(comparison.length)
 

@@ -23,7 +23,7 @@ from biped_adapt.evaluation.trials import trials_of
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.signals import Array
 from biped_adapt.ros.bringup.graph import BRIDGE, LISTENERS, SimOptions, node_specs
-from biped_adapt.ros.bringup.supervisor import Supervisor, ros_arguments, start_child
+from biped_adapt.ros.bringup.supervisor import KEEPS_NO_STATE, Supervisor, ros_arguments, start_child
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import write_twist
 from biped_adapt.ros.messages.paths import write_path
@@ -228,7 +228,7 @@ def measure(options: SimOptions, seconds: float, log: IO[str]) -> Iterator[Figur
         rig.bridge.start_watch(_ALONE_S)
         rig.wait(_ALONE_S + 0.2)
         yield "echo alone, ms", _pair(_quantiles(rig.bridge.delays(topics.ECHO)))
-        with Supervisor(options, log=log, without=[BRIDGE, *LISTENERS]) as graph:
+        with Supervisor(options, KEEPS_NO_STATE, log, without=[BRIDGE, *LISTENERS]) as graph:
             rig.watch = graph.require_all
             rig.run(lambda: all(map(rig.bridge.publishers_of, WHILE_WALKING)), "the nodes")
             yield from _walk(rig, graph, seconds)

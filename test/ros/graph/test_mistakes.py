@@ -8,7 +8,10 @@ import pytest
 from std_msgs.msg import Bool
 
 from biped_adapt.robot import payloads
+from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.rotations import multiply
+from biped_adapt.ros.bringup.claims import sole_stack
+from biped_adapt.ros.bringup.graph import RobotOptions
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import CommandCodec, PayloadCodec, write_twist
 from biped_adapt.ros.tools.operator import Operator
@@ -171,6 +174,15 @@ def test_an_estop_that_was_sent_once_outlasts_a_restart_of_the_controller(rig, q
         "stop",
     )
     rig.watcher.node.destroy_publisher(estop)
+
+
+def test_a_stack_does_not_start_beside_a_controller_that_it_can_only_hear(rig):
+    options = RobotOptions(namespace="other", remap="joint_command:=/impedance/joint_command")
+    with (
+        pytest.raises(BipedAdaptError, match="/impedance/joint_command already has a publisher"),
+        sole_stack(options, int(os.environ["ROS_DOMAIN_ID"]), ""),
+    ):
+        pass
 
 
 def test_a_second_controller_keeps_the_stack_passive(rig):

@@ -1,0 +1,40 @@
+"""Looks for a controller that has no claim on this computer: one on another computer, or one started by hand."""
+
+import time
+
+import rclpy
+from rclpy.signals import SignalHandlerOptions
+
+from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.ros.bringup.graph import Options
+from biped_adapt.ros.messages import topics
+
+_DISCOVERY_S = 2.0  # a running node answers a new one's announcement at once, and DDS never says that it has heard all
+_LOOK_EVERY_S = 0.05
+
+
+def require_no_controller(options: Options, ros_domain: int) -> None:
+    """Raise if the robot's motors already have a publisher of commands. It only listens."""
+    context = rclpy.Context()
+    rules = [word for old, new in options.remappings() for word in ("-r", f"{old}:={new}")]
+    rclpy.init(
+        args=["--ros-args", *rules],
+        context=context,
+        domain_id=ros_domain,
+        signal_handler_options=SignalHandlerOptions.NO,
+    )
+    try:
+        node = rclpy.create_node(
+            "lookout", namespace=options.namespace, context=context, enable_rosout=False, start_parameter_services=False
+        )
+        topic, deadline = node.resolve_topic_name(topics.JOINT_COMMAND.name), time.monotonic() + _DISCOVERY_S
+        while not (found := node.count_publishers(topic)) and time.monotonic() < deadline:
+            time.sleep(_LOOK_EVERY_S)
+        node.destroy_node()
+    finally:
+        context.try_shutdown()
+    if found:
+        raise BipedAdaptError(
+            f"{topic} already has a publisher in ROS domain {ros_domain}, maybe a stack on another computer, so "
+            "nothing was started. Hold its robot and end it there. For a second robot, give another namespace"
+        )

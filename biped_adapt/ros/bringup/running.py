@@ -1,0 +1,70 @@
+"""One run of `biped-adapt up`, from its claim on the robot to its end."""
+
+import contextlib
+import math
+import os
+import time
+from pathlib import Path
+
+from biped_adapt.recording.format import is_unfinished
+from biped_adapt.robot.errors import BipedAdaptError, FileError
+from biped_adapt.ros.bringup.claims import sole_stack
+from biped_adapt.ros.bringup.graph import Options
+from biped_adapt.ros.bringup.ros_domain import VARIABLE, domain_notice, ros_domain
+from biped_adapt.ros.bringup.supervisor import Supervisor, require_ros
+from biped_adapt.ros.bringup.terminal import Terminal
+
+POLL_S = 0.1
+
+
+def distrust_notices(options: Options) -> list[str]:
+    return [
+        f"the {name} adapter is distrusted, and stays disabled: {why}" for name, why in options.distrusted().items()
+    ]
+
+
+def notices(options: Options, domain: int) -> list[str]:
+    """How this stack differs from what its user may expect."""
+    return list(filter(None, [domain_notice(domain), *distrust_notices(options)]))
+
+
+def _watch(graph: Supervisor, options: Options, terminal: Terminal, duration_s: float) -> None:
+    """Returns when the run is to end."""
+    end, hung_up = time.monotonic() + duration_s, False
+    while time.monotonic() < end:
+        time.sleep(POLL_S)
+        if terminal.is_lost() and not hung_up:
+            if not options.outlives_terminal:
+                return
+            graph.hang_up()
+            hung_up = True
+        for news in graph.poll():
+            terminal.say(news)
+
+
+def _require_whole_bag(folder: Path, recorder_ended: bool) -> None:
+    if recorder_ended or any(map(is_unfinished, folder.glob("*.mcap"))):
+        raise FileError(folder, "the recording was cut short, and lacks the end of this run")
+
+
+def run_stack(options: Options, duration_s: float | None) -> None:
+    """Until Ctrl-C, SIGTERM or the duration. Raises afterwards if the run lacked something that was asked for."""
+    require_ros()
+    domain = ros_domain(options)
+    with sole_stack(options, domain, f"kill {os.getpid()}"):
+        terminal = Terminal()
+        for notice in notices(options, domain):
+            terminal.say(notice)
+        namespace = options.namespace.lstrip("/")
+        terminal.say(f"starting in /{namespace}: adapt {options.adapt}, control {options.control}; Ctrl-C stops")
+        os.environ[VARIABLE] = str(domain)
+        graph = Supervisor(options)
+        with contextlib.suppress(KeyboardInterrupt), graph:
+            with contextlib.suppress(KeyboardInterrupt):
+                _watch(graph, options, terminal, math.inf if duration_s is None else duration_s)
+            graph.wind_down()  # which a second Ctrl-C cuts short
+    terminal.say("stopped")
+    if graph.missing:
+        raise BipedAdaptError(f"{' and '.join(graph.missing)} ended before the rest")
+    if options.record:
+        _require_whole_bag(Path(options.record).expanduser(), "recorder" in graph.ended)

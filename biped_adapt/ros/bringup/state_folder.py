@@ -1,0 +1,51 @@
+"""The user's own folder of saved states, for a stack that is given no `state_file`."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from biped_adapt.adaptation.state_file import StateFile, read_state
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.profile_keys import former_keys, profile_key, register
+from biped_adapt.robot.resources import user_dir
+from biped_adapt.robot.storage import replacing
+from biped_adapt.tasks import TASKS, VELOCITY
+
+
+@dataclass(frozen=True)
+class DefaultState:
+    """One file for each profile, namespace and task. What a simulation learns never reaches a real robot."""
+
+    profile: Profile
+    namespace: str
+    task: str
+    simulated: bool
+
+    @property
+    def path(self) -> Path:
+        return self._under(profile_key(self.profile))
+
+    def take_over(self, state: StateFile) -> None:
+        """If there is no file yet, copy the one that this profile saved under a former name.
+
+        It is a copy because two profiles may have shared that name. It is made with or without `resume`, or a cold
+        start would save a state that hides the earlier one.
+        """
+        register(self.profile)
+        if self.path.exists():
+            return
+        for key in former_keys(self.profile):
+            former = self._under(key)
+            if not state.peek(former):
+                continue
+            if key == self.profile.name and "origin" in read_state(former):
+                continue  # since version 2, only a shipped profile saves under its bare name
+            with replacing(self.path) as scratch:
+                shutil.copy2(former, scratch)
+            return
+
+    def _under(self, key: str) -> Path:
+        parts = [key, *filter(None, self.namespace.split("/"))]
+        if TASKS[self.task] is not VELOCITY:
+            parts.append(self.task)
+        return user_dir() / "adapted" / ("simulated" if self.simulated else "real") / ".".join([*parts, "npz"])
