@@ -75,6 +75,8 @@ class Modes:
         self.params = params or ModeParameters()
         self._profile, self._damping = profile, damping(profile)
         self.mode, self.halted = Mode.PASSIVE, False
+        self.halt_reason = ""
+        """While `halted`: why, unless an operator asked."""
         self.latched: Fault | None = None
         self.now = self._joints_at = self._state_at = self._targets_due = -math.inf
         self._position = self._ramp_from = profile.default_pose
@@ -86,7 +88,7 @@ class Modes:
         self.ailment: Ailment | None = None
         """What is wrong with the sensors. It refuses a start, and ends a walk only if the policy cannot go on."""
         self.objection: Ailment | None = None
-        """The driver's. It refuses a start, and if it is fatal ends a stand or a walk."""
+        """The driver's. It refuses a start and halts a walk. If it is fatal, it ends a stand or a walk."""
         self.ending: WindDown | None = None
         self.stall = ""
         """The input that is being waited for, or empty."""
@@ -119,6 +121,8 @@ class Modes:
                 self.fault(*fault)
             elif self._unusable > self.params.input_timeout:
                 self.fault(Cause.SENSOR, problem)
+            elif self.objection and self.mode is Mode.WALK:
+                self.halted, self.halt_reason = True, self.objection.text
         self.sensor_problem = problem
         if position is not None:
             self._position, self._joints_at = position, self.now
@@ -183,16 +187,18 @@ class Modes:
         self._require("walk", Mode.STAND, Mode.WALK)
         if self._ramp < 1:
             raise Refused("cannot walk: the ramp to the default pose is not done")
+        if self.objection:
+            raise Refused(f"cannot walk: {self.objection.text}")
         if self.mode is Mode.STAND:
-            if ailment := self.objection or self.ailment:
-                raise Refused(f"cannot walk: {ailment.text}")
+            if self.ailment:
+                raise Refused(f"cannot walk: {self.ailment.text}")
             self.mode, self._walking, self._targets_due = Mode.WALK, None, self.now + _FIRST_TARGETS_S
             self._blend = 0.0
-        self.halted = False
+        self.halted, self.halt_reason = False, ""
 
-    def halt(self) -> None:
+    def halt(self, reason: str = "") -> None:
         self._require("halt", Mode.WALK)
-        self.halted = True
+        self.halted, self.halt_reason = True, reason or self.halt_reason
 
     def wind_down(self) -> None:
         """For good: nothing starts the robot again."""

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from biped_adapt.control.joint_pd import JointPD, damping
-from biped_adapt.control.modes import Cause, Mode, Modes
+from biped_adapt.control.modes import Cause, Mode, Modes, Refused
 from biped_adapt.control.recent import RecentOutputs
+from biped_adapt.control.safety import undamped
 from biped_adapt.control.torque_limiter import TorqueLimiter
 from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.parameters import Parameters, parameter
@@ -32,7 +33,11 @@ def credible(change: GainAdjustment) -> GainAdjustment:
 class MotorControl:
     """Its commands have the `effort` to send: without `impedance`, that is the whole torque."""
 
-    def __init__(self, profile: Profile, impedance: bool, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, profile: Profile, impedance: bool, warn: Callable[[str], None], real_motors: bool = True
+    ) -> None:
+        self.unfit = undamped(profile) if real_motors else ""
+        """Why this profile must never walk on these motors, or empty."""
         self.params, self._profile, self._warn = MotorParameters(), profile, warn
         self.modes, self.joint_pd, self._limiter = Modes(profile), JointPD(profile), TorqueLimiter(profile, impedance)
         self._requests = RecentOutputs[GainAdjustment]()
@@ -89,6 +94,8 @@ class MotorControl:
         return last_word
 
     def walk(self) -> None:
+        if self.unfit:
+            raise Refused(f"cannot walk: {self.unfit}")
         if self.modes.mode is Mode.STAND:
             self.joint_pd.reset(1)
             self._requests = RecentOutputs()

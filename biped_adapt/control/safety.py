@@ -23,11 +23,28 @@ def tilt(orientation: Array) -> Array:
 
 
 def undamped(profile: Profile) -> str:
-    """A warning, or nothing. A simulated joint may have damping of its own, and a real motor has next to none."""
+    """Why a profile would fall on hardware and what to write in it, or nothing.
+
+    A simulated joint may have damping of its own, and a real motor has next to none.
+    """
     if not (names := [joint.name for joint in profile.file.joints if not joint.kd]):
         return ""
-    joints = names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
-    return f"{joints} would walk with no damping: give a kd, and see damping_is_kd in docs/files.md"
+    joints = names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"
+    return f"{joints} would walk with no damping, and fall. In {profile.path.name}, {_damping_to_write(profile)}"
+
+
+def _damping_to_write(profile: Profile) -> str:
+    """With `damping_is_kd`, no joint keeps the description's damping, so each one's kd must take it over."""
+    model = load_model(profile)
+    joints_by_kd: dict[float, list[str]] = {}
+    for joint in profile.file.joints:
+        damping = model.damping[model.joints[model.getJointId(joint.name)].idx_v]
+        if not (joint.kd or damping):
+            return f"give {joint.name} and every other joint the kd that the policy was trained with"
+        if damping and not (joint.kd and profile.file.damping_is_kd):
+            joints_by_kd.setdefault(joint.kd + damping, []).append(joint.name)
+    gains = "; ".join(f"`kd: {kd:g}` for {', '.join(names)}" for kd, names in joints_by_kd.items())
+    return f"write `damping_is_kd: true`, and add the description's damping to kd: {gains}"
 
 
 class JointLimits:

@@ -115,3 +115,10 @@ def test_a_command_out_of_range_is_clamped_with_a_warning(walking):
     walking.cmd_vel = [0.0, 0.0, 30.0]
     walking.run(1.2)
     assert walking.told.wanted[0, 2] == 1.0 and "clamped" in walking.warnings[-1]
+
+
+def test_a_robot_that_falls_is_told_that_it_is_down_and_not_that_its_units_are_wrong(strider):
+    robot = Stages(strider, NOMINAL, impedance=True).walk(1.1)
+    robot.driver.plant.kick(0, np.array([2.0, 0.0]))
+    ailments = [robot.run(0.02) or robot.modes.ailment for _ in range(65)]
+    assert {ailment.sensor for ailment in ailments if ailment} == {"down"}

@@ -3,6 +3,7 @@
 import numpy as np
 import yaml
 
+from biped_adapt.control.gamepad import load_mapping
 from biped_adapt.drivers.unitree.driver import Driver
 from biped_adapt.drivers.unitree.firmware import Firmware
 from biped_adapt.drivers.unitree.messages import Record
@@ -23,9 +24,10 @@ def strider_table(folder, profile):
 
 
 class Bench(Stages):
-    def __init__(self, profile, table, body=None, machine=5, released=True):
+    def __init__(self, profile, table, body=None, machine=5, released=True, step_ns=STEP_NS):
         super().__init__(profile, NOMINAL, impedance=True)
-        self.driver = SimulatedDriver(body or profile, NOMINAL, 0, STEP_NS * 1e-9)
+        self.step_ns, self.driver = step_ns, SimulatedDriver(body or profile, NOMINAL, 0, step_ns * 1e-9)
+        self.stamps, self.buttons = [], []
         self.firmware, self.sent, self.now = Firmware(table, body or profile, 2**32 - 100, machine), [], 0.0
         self.unitree, self.table = Driver(States(table, profile), self._send), table
         self.firmware.factory_active, self.answering = not released, True
@@ -43,20 +45,26 @@ class Bench(Stages):
         self.firmware.params = self.firmware.params.model_copy(update=changes)
 
     def sample(self, tamper):
-        unitree, self.now = self.unitree, self.now + STEP_NS * 1e-9
+        unitree, self.now = self.unitree, self.now + self.step_ns * 1e-9
         if self.command is not None and self.answering:
             unitree.command(np.vstack([self.command, self.gains]), self.now)
         self.command = None
         self.driver.follow(self.mode)
         self.driver.command(self.firmware.command)
         state = self.firmware.state(self.driver.step())
-        sample = unitree.receive(state, self.now) if self.firmware.params.linked else None
+        sample, remote = unitree.receive(state, self.now) if self.firmware.params.linked else (None, None)
+        if remote is not None:
+            self.acting.commands.hear_sticks(_GAMEPAD.sticks(*remote))
+            self.buttons.append(remote[1])
+        if battery := self.firmware.battery_state():
+            unitree.receive_battery(battery, self.now)
         unitree.watch(self.now)
         for request in unitree.factory.requests(self.now):
             unitree.factory.hear(request, 0, self.firmware.answer(request))
         self.modes.objection = unitree.objection(self.now)
         if sample is None:
             return [], []
+        self.stamps.append(sample.stamp)
         return [self._joints.write(sample.stamp, *sample.joints)], [_IMU.write(sample.stamp, *sample.imu)]
 
     @property
@@ -64,4 +72,4 @@ class Bench(Stages):
         return not self.firmware.command.kp.any()
 
 
-_IMU = ImuCodec()
+_IMU, _GAMEPAD = ImuCodec(), load_mapping("unitree")

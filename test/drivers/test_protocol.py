@@ -80,8 +80,25 @@ def test_a_missing_crc_counts_only_once_one_was_right(tmp_path, strider):
     table = load_table(strider, strider_table(tmp_path, strider))
     states, good = States(table, strider), Record(table.family.state).write()
     none, wrong = good[:-4] + bytes(4), good[:-1] + b"\x01"
-    assert [bool(states.read(data, 1)) for data in (none, wrong, good, none)] == [True, False, True, False]
+    assert [bool(states.read(data, at * 10**7)) for at, data in enumerate((none, wrong, good, none))] == [1, 0, 1, 0]
     assert states.bad_crcs == 2 and States(table, strider, check_crc=False).read(wrong, 1)
+
+
+def test_a_sample_has_the_newest_gyro_and_the_mean_force_of_the_states_since_the_last(tmp_path, strider):
+    table = load_table(strider, strider_table(tmp_path, strider))
+    states, record = States(table, strider), Record(table.family.state)
+    for tick, value in ((2, 0.0), (3, 30.0), (4, 10.0)):
+        record.fields["tick"], imu = tick, record.fields["imu_state"]
+        imu["gyroscope"] = imu["accelerometer"] = value
+        sample = states.read(record.write(), tick)
+    assert sample.imu[1].tolist() == [10] * 3 and sample.imu[2].tolist() == [20] * 3
+
+
+def test_the_batterys_message_is_what_a_generic_serializer_reads():
+    record = Record(kind := FAMILIES["unitree_hg"].battery)
+    record.fields["soc"], record.fields["reserve"] = 41, [1, 2, 3]
+    generic = idl_type(kind).deserialize(data := record.serialize())
+    assert generic.soc == 41 and generic.serialize() == data
 
 
 def test_an_imu_on_a_turned_torso_is_given_in_the_axes_of_the_base():

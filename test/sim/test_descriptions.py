@@ -5,6 +5,8 @@ import re
 import numpy as np
 import pytest
 
+from biped_adapt.control.modes import Refused
+from biped_adapt.control.motor_control import MotorControl
 from biped_adapt.control.safety import undamped
 from biped_adapt.onboarding.trial import glance
 from biped_adapt.robot.description import own_kd
@@ -43,6 +45,18 @@ def test_damping_that_is_the_controllers_counts_once_and_reaches_a_robot_without
     joints = [joint.model_copy(update={"kd": 0.0}) for joint in profile.file.joints]
     trap = Profile(bare.path, bare.file.model_copy(update={"joints": joints, "damping_is_kd": False}))
     assert glance(trap) == np.inf and "and 28 more would walk with no damping" in undamped(trap)
+
+
+def test_a_profile_without_kd_does_not_walk_on_real_motors_and_is_told_what_to_write():
+    profile = profile_or_skip("playground_g1")
+    joints = [joint.model_copy(update={"kd": 0.0}) for joint in profile.file.joints]
+    trap = Profile(profile.path, profile.file.model_copy(update={"joints": joints, "damping_is_kd": False}))
+    with pytest.raises(Refused, match="write `damping_is_kd: true`") as refusal:
+        MotorControl(trap, True, print).walk()
+    advice = re.findall(r"`kd: ([\d.]+)` for ([^;]+)", str(refusal.value))
+    advised = {name: float(kd) for kd, names in advice for name in names.split(", ")}
+    assert advised == {joint.name: joint.kd for joint in profile.file.joints}
+    assert not MotorControl(trap, True, print, real_motors=False).unfit
 
 
 def test_the_gantry_holds_a_robot_whose_origin_is_far_from_its_bases_mass(tmp_path):

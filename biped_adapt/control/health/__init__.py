@@ -40,6 +40,7 @@ class Health:
         self._imu, self._joints = ImuSigns(self._profile), JointSigns(self._profile, self._in_leg)
         self._feet_z, self._batch = Mean(0.1), batch
         self._spin_b, self._toppled = Mean(_TIPPING_S), np.zeros(batch, bool)
+        self._falling = np.zeros(batch, bool)
         self._remaining: dict[Ailment, Array] = {}  # seconds until each robot is rid of it, oldest ailment first
 
     @property
@@ -49,7 +50,7 @@ class Health:
 
     def see_imu(self, sensors: Sensors, turn: Array, span: float) -> None:
         self._remaining = {ailment: left - span for ailment, left in self._remaining.items() if left.max() > span}
-        self._note(self._imu.step(sensors, turn, span))
+        self._note(self._imu.step(sensors, turn, span, self._falling))
 
     def see_legs(self, sensors: Sensors, imu: Mount, feet: Feet, up: Array, span: float) -> None:
         """`up` is the estimator's own (B, 3) vertical in the IMU's frame."""
@@ -62,6 +63,7 @@ class Health:
         self._toppled = lying & (tipped | self._toppled)
         feet_z = rotations.rotate(feet.position, imu.rotation_b[..., 2, :]) + imu.position_b[..., 2:]
         folded = self._feet_z.step(feet_z.min(axis=1), span) > self._folded_z
+        self._falling = tipped | folded
         self._note([(_TOPPLED, self._toppled), (_COLLAPSED, folded)])
 
     def _note(self, signs: Iterable[Sign]) -> None:

@@ -45,6 +45,7 @@ class ImuSigns:
         self._still, self._joints_still = Stillness(), Stillness()
         self._force, self._force_w, self._rates, self._powers = Mean(0.4), Mean(0.5), Mean(0.15), Mean(1.0)
         self._pace, self._turning = Mean(0.2), Mean(0.2)
+        self._weighed_upright: Array = np.zeros(1, bool)
 
     @property
     def force(self) -> Array:
@@ -55,8 +56,11 @@ class ImuSigns:
     def settled(self) -> bool:
         return self._force.settled
 
-    def step(self, sensors: Sensors, turn: Array, span: float) -> Iterator[Sign]:
-        """`turn` is the (B, 3) rotation that the reported orientation has made since the last step."""
+    def step(self, sensors: Sensors, turn: Array, span: float, falling: Array) -> Iterator[Sign]:
+        """`turn` is the (B, 3) rotation that the reported orientation has made since the last step.
+
+        A robot that is `falling` (B,) does weigh less, so an accelerometer that was right until then is not blamed.
+        """
         oriented, gyro = sensors.oriented, sensors.dt @ sensors.gyro / span
         rates = self._rates.step(np.stack([gyro, turn / span]), span)
         signals = np.concatenate([sensors.orientation, sensors.gyro, sensors.specific_force], axis=-1)
@@ -65,8 +69,9 @@ class ImuSigns:
         moving = self._pace.step(np.abs(sensors.velocity[:, -1, self._legs]).max(axis=1), span) > _MOVING_RAD_S
         turning = self._turning.step(_size(rates[0]), span) > _TURNING_RAD_S
         force = sensors.specific_force.mean(axis=1)
-        weightless = np.abs(_size(self._force.step(force, span)) / GRAVITY - 1) > _WRONG_WEIGHT
-        weightless &= self._force.settled
+        weighs = np.abs(_size(self._force.step(force, span)) / GRAVITY - 1) <= _WRONG_WEIGHT
+        self._weighed_upright = np.where(falling, self._weighed_upright, weighs)
+        weightless = self._force.settled & ~weighs & ~self._weighed_upright
 
         yield self._frozen, still.all(axis=1) & alive
         yield self._frozen_tilt, still[:, 0] & oriented & turning & moving
@@ -75,6 +80,6 @@ class ImuSigns:
         yield WEIGHTLESS, weightless
         yield self._frozen_force, still[:, 2] & moving & force.any(axis=1)
         force_w = self._force_w.step(rotations.rotate(rotations.matrix(sensors.orientation[:, -1]), force), span)
-        yield MISALIGNED, oriented & self._force.settled & ~weightless & (angle_from_up(force_w) > _WRONG_GRAVITY_RAD)
+        yield MISALIGNED, oriented & self._force.settled & weighs & (angle_from_up(force_w) > _WRONG_GRAVITY_RAD)
         rate, error = np.sqrt(self._powers.step(np.square([rates[1], rates[0] - rates[1]]).sum(axis=-1), span))
         yield SPINNING, oriented & self._powers.settled & (error > 0.6 * rate + 0.12)

@@ -1,15 +1,20 @@
 """Decides what goes to the robot, and when nothing may. Times are the host's, in seconds."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from biped_adapt.control.health import Ailment
 from biped_adapt.control.safety import WATCHDOG_S
+from biped_adapt.drivers.unitree.battery import Battery
 from biped_adapt.drivers.unitree.commands import Commands
 from biped_adapt.drivers.unitree.factory import FactoryController
+from biped_adapt.drivers.unitree.messages import Record
+from biped_adapt.drivers.unitree.motor_errors import MotorErrors
+from biped_adapt.drivers.unitree.remote import Reading, Remote
 from biped_adapt.drivers.unitree.states import Sample, States
+from biped_adapt.drivers.unitree.table import leg_joints
 from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.signals import Array
@@ -26,6 +31,7 @@ class DriverParameters(Parameters):
         0.02,
         60.0,
     )
+    min_battery: int = parameter(20, "Charge below which the robot halts, and will not start", "%", 0, 100)
 
 
 class Driver:
@@ -39,13 +45,34 @@ class Driver:
         self.engaged = self.stiff = self.timed_out = self._refused = False
         self.heard_at = self._commanded_at = self._damped_at = self._rival_at = -math.inf
         self._stamp = self._commanded_stamp = 0
+        self.errors = MotorErrors(table.family.error_bits, len(table.motors))
+        self.battery, self._remote = Battery(), Remote()
+        self._battery_message = None if table.family.battery is None else Record(table.family.battery)
+        self._in_leg = np.isin(table.names, leg_joints(profile))
+        self._first_heard_at = math.inf
+        self.has_news = False
+        """Whether the motors' errors have changed since `objection` was last asked."""
 
-    def receive(self, data: bytes, now: float) -> Sample | None:
-        if (sample := self.states.read(data, round(now * 1e9))) is not None:
+    def receive(self, data: bytes, now: float) -> tuple[Sample | None, Reading | None]:
+        """What to publish for one state, of the sensors and of the remote. Errors and buttons count in every state."""
+        states, bad_crcs = self.states, self.states.bad_crcs
+        sample = states.read(data, round(now * 1e9))
+        if states.bad_crcs > bad_crcs:
+            return None, None
+        self.has_news |= self.errors.see(states.error_words, states.clock.latest * 1e-9, self.engaged)
+        self.battery.hear(states.battery_percent, now)
+        if sample is not None:
             self._stamp, self.heard_at = sample.stamp, now
+            self._first_heard_at = min(self._first_heard_at, now)
             if not self.stiff:
                 self._commands.rest(sample.joints[0])
-        return sample
+        return sample, self._remote.hear(states.remote, now)
+
+    def receive_battery(self, data: bytes, now: float) -> None:
+        """For a family whose battery has a topic of its own."""
+        if self._battery_message is not None:
+            self._battery_message.read(data)
+            self.battery.hear(int(self._battery_message.fields["soc"]), now)
 
     def see_rival(self, now: float) -> None:
         self._rival_at = now
@@ -89,19 +116,37 @@ class Driver:
         return "another program sends commands on rt/lowcmd" if now - self._rival_at < _RIVAL_S else ""
 
     def objection(self, now: float) -> Ailment | None:
-        """Why the robot must not start. A fatal one ends what it is doing."""
+        """Why the robot must not start, and must halt if it walks. A fatal one damps it.
+
+        Only a leg without its motor is fatal. The robot can balance with a limp arm, and may with a limp waist.
+        """
+        self.has_news = False
+        if (lame := self.errors.disabled & self._in_leg).any():
+            return Ailment("motor", self._error_of(int(lame.argmax())), True)
+        if reason := next(self._reasons(now), ""):
+            return Ailment("driver", reason, self._refused)
+        return None
+
+    def _reasons(self, now: float) -> Iterator[str]:
         states, names = self.states, self._table.names
-        if states.error_words.any():
-            motor = int(states.error_words.nonzero()[0][0])
-            return Ailment("motor", f"the motor of {names[motor]} reports error {states.error_words[motor]:#x}", True)
-        reasons = [
-            *(f"this robot, of mode_machine {states.machine}, has no {names[m]}" for m in self._absent()),
-            self._contested(now),
-            "still asking whether the factory's controller is active" * self.factory.asking,
-            *(f"{names[motor]} is too hot; let it cool" for motor in (states.heat()[1] >= 1).nonzero()[0]),
-        ]
-        reason = next(filter(None, reasons), "the driver refused the first command" * self._refused)
-        return Ailment("driver", reason, self._refused) if reason else None
+        for motor in self.errors.recent.nonzero()[0]:
+            yield self._error_of(motor)
+        for motor in self._absent():
+            yield f"this robot, of mode_machine {states.machine}, has no {names[motor]}"
+        if contested := self._contested(now):
+            yield contested
+        if self.factory.asking:
+            yield "still asking whether the factory's controller is active"
+        for motor in (states.heat()[1] >= 1).nonzero()[0]:
+            yield f"{names[motor]} is too hot; let it cool"
+        if self.battery.percent is not None and self.battery.percent < self.params.min_battery:
+            yield f"the battery is down to {self.battery.percent}%; change it"
+        if self._refused:
+            yield "the driver refused the first command"
+
+    def _error_of(self, motor: int) -> str:
+        error = self._table.family.error_bits.describe(int(self.errors.recent[motor]))
+        return f"the motor of {self._table.names[motor]} reports error {error}"
 
     def _absent(self) -> Array:
         return (self._needed & ~self.states.present).nonzero()[0]
@@ -111,6 +156,10 @@ class Driver:
         (degrees, heat), notes = self.states.heat(), []
         if heat.max() > 0:
             notes.append(f"{self._table.names[heat.argmax()]} is hot: {degrees[heat.argmax()]} C")
+        if self._remote.lost:
+            notes.append("the remote is off or out of range, so it cannot damp the robot")
+        if self.battery.is_silent(self.heard_at, self._first_heard_at):
+            notes.append("the robot does not report its battery: watch the charge yourself")
         if self.timed_out:
             notes.append("no joint_command: damping")
         if self._stamp and not self.states.clock.ticking:

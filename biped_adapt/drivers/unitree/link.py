@@ -16,7 +16,7 @@ from biped_adapt.drivers.unitree.messages import LITTLE_CDR, Struct
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.resources import share_dir
 
-STATES, COMMANDS = "rt/lowstate", "rt/lowcmd"
+STATES, COMMANDS, BATTERY = "rt/lowstate", "rt/lowcmd", "rt/lf/bmsstate"
 _DEPTH = 32
 _ON_INTERFACE = (
     "<CycloneDDS><Domain><General><Interfaces><NetworkInterface name={}/></Interfaces></General></Domain></CycloneDDS>"
@@ -97,7 +97,7 @@ def take(reader: DataReader[Any]) -> list[Any]:
 
 
 class Stream:
-    """The states or the commands, as bytes."""
+    """One topic's messages, as bytes."""
 
     def __init__(self, link: Link, name: str, kind: Struct) -> None:
         self._link, self._name, self._kind = link, name, serialized_type(kind)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from biped_adapt.drivers.unitree.motor_errors import GO_BITS, HG_BITS, ErrorBits
 from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.signals import Array
 
@@ -66,6 +67,10 @@ class Record:
 
     def write(self, crc_error: int = 0) -> bytes:
         self.fields["crc"] = checksum(self._struct) ^ crc_error
+        return self.serialize()
+
+    def serialize(self) -> bytes:
+        """As it is, for a message that has no CRC."""
         self._wire[self._on_wire] = self._struct[self._in_struct]
         return self._wire.tobytes()
 
@@ -76,6 +81,9 @@ class Family:
     command: Struct
     header: dict[str, Any]
     """What every command starts with."""
+    error_bits: ErrorBits
+    battery: Struct | None = None
+    """The battery's own message, or None if the battery is part of the state."""
 
     def temperatures(self, state: Record) -> Array:
         """A view, with a row for each slot."""
@@ -106,7 +114,13 @@ def _hg(family: str = "unitree_hg") -> Family:
         motor_state=(_struct(family, "MotorState", **_MOTOR_STATE, **rest), 35), wireless_remote="40u1", **ending,
     )  # fmt: skip
     motor = _struct(family, "MotorCmd", **_MOTOR_COMMAND, reserve="u4")
-    return Family(state, _struct(family, "LowCmd", **modes, motor_cmd=(motor, 35), **ending), {"mode_pr": 0})
+    command = _struct(family, "LowCmd", **modes, motor_cmd=(motor, 35), **ending)
+    battery = _struct(
+        family, "BmsState", version_high="u1", version_low="u1", fn="u1", cell_vol="40u2", bmsvoltage="3u4",
+        current="i4", soc="u1", soh="u1", temperature="12i2", cycle="u2", manufacturer_date="u2", bmsstate="5u4",
+        reserve="3u4",
+    )  # fmt: skip
+    return Family(state, command, {"mode_pr": 0}, HG_BITS, battery)
 
 
 def _go(family: str = "unitree_go") -> Family:
@@ -128,7 +142,7 @@ def _go(family: str = "unitree_go") -> Family:
         bms_cmd=_struct(family, "BmsCmd", off="u1", reserve="3u1"),
         wireless_remote="40u1", led="12u1", fan="2u1", gpio="u1", reserve="u4", crc="u4",
     )  # fmt: skip
-    return Family(state, command, {"head": (0xFE, 0xEF), "level_flag": 0xFF})
+    return Family(state, command, {"head": (0xFE, 0xEF), "level_flag": 0xFF}, GO_BITS)
 
 
 FAMILIES = {"unitree_hg": _hg(), "unitree_go": _go()}

@@ -1,22 +1,50 @@
 """The remote's bytes in a state, as the axes and buttons of a gamepad. Left and up are positive, as in ROS."""
 
+import math
 import struct
 from collections.abc import Collection, Sequence
 
 from biped_adapt.robot.errors import BipedAdaptError, unknown
 
 BUTTONS = ("R1", "L1", "start", "select", "R2", "L2", "F1", "F2", "A", "B", "X", "Y", "Up", "Right", "Down", "Left")
-_LAYOUT = struct.Struct("<2xH3f4xf16x")
+_LAYOUT = struct.Struct("<2sH3f4xf16x")
+_HEAD = b"\x55\x51"
+LOST = bytes(_LAYOUT.size)
+"""What a state holds while the remote is off or out of range, by the vendor's SDK."""
+_KEYS = slice(2, 4)
+_REPEAT_S = 0.04
+
+Reading = tuple[list[float], list[int]]
 
 
-def read_remote(data: bytes) -> tuple[list[float], list[int]]:
+def read_remote(data: bytes) -> Reading:
     """The axes are the left stick's sideways and forward, and then the right's."""
-    keys, lx, rx, ry, ly = _LAYOUT.unpack(data)
+    _, keys, lx, rx, ry, ly = _LAYOUT.unpack(data)
     return [0.0 - lx, ly, 0.0 - rx, ry], [keys >> bit & 1 for bit in range(len(BUTTONS))]
 
 
 def write_remote(axes: Sequence[float], pressed: Collection[str]) -> bytes:
-    return _LAYOUT.pack(sum(1 << BUTTONS.index(name) for name in pressed), -axes[0], -axes[2], axes[3], axes[1])
+    return _LAYOUT.pack(_HEAD, sum(1 << BUTTONS.index(name) for name in pressed), -axes[0], -axes[2], axes[3], axes[1])
+
+
+class Remote:
+    """Thins the remote's bytes out to a gamepad's rate. Times are the host's, in seconds."""
+
+    def __init__(self) -> None:
+        self.lost = False
+        self._keys, self._passed_at = b"", -math.inf
+
+    def hear(self, data: bytes, now: float) -> Reading | None:
+        """What to publish for one state: a change of the buttons at once, and otherwise a reading now and then.
+
+        A lost remote gives nothing, like a lost gamepad. Its zeros would read as centered sticks, and so hand the robot
+        back to the cmd_vel that the operator was overriding.
+        """
+        self.lost = data == LOST
+        if self.lost or (data[_KEYS] == self._keys and now - self._passed_at < _REPEAT_S):
+            return None
+        self._keys, self._passed_at = data[_KEYS], now
+        return read_remote(data)
 
 
 def parse_chord(text: str) -> set[str]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from biped_adapt.drivers.unitree.messages import Record
+from biped_adapt.drivers.unitree.remote import LOST
 from biped_adapt.drivers.unitree.table import MotorTable, imu_on_base
 from biped_adapt.drivers.unitree.tick import TickClock
 from biped_adapt.robot.profile import Profile
@@ -35,12 +36,19 @@ class States:
         self._imu = tuple(record.fields["imu_state"][name] for name in ("quaternion", "gyroscope", "accelerometer"))
         self._waist = table.names.index(table.imu.behind) if table.imu.behind and imu_on_base(profile) else None
         self._errors, self._temperatures = table.family.error_words(record), table.family.temperatures(record)
-        self.clock, self.bad_crcs, self.machine, self.remote = TickClock(epoch), 0, 0, b""
+        self.clock, self.bad_crcs, self.machine, self.remote = TickClock(epoch), 0, 0, LOST
         self.present = np.ones(len(table.motors), bool)
         self.error_words, self.temperatures = np.zeros(len(self._slots), int), self._temperatures[self._slots]
+        self.battery_percent = 0
+        """Zero in a family whose states lack it."""
+        self._slot: int | None = None
+        self._forces: list[Array] = []
 
     def read(self, data: bytes, now: int) -> Sample | None:
-        """None for a state that is damaged, repeated or late. `now` is the host's time in nanoseconds."""
+        """The first state of each 2 ms is a sample, at once. `now` is the host's time in nanoseconds.
+
+        Every state that is intact, sample or not, updates the remote, the error words and the rest.
+        """
         fields = self._record.fields
         self._record.read(data)
         if self._check_crc and (self._checksummed or fields["crc"]):  # the vendor's simulator leaves it at zero
@@ -48,15 +56,31 @@ class States:
                 self.bad_crcs += 1
                 return None
             self._checksummed = True
-        self.remote = fields["wireless_remote"].tobytes()
+        self._read_condition()
         if (stamp := self.clock.stamp(int(fields["tick"]), now)) is None:
             return None
-        if self.table.family.names_machine and (machine := int(fields["mode_machine"])) != self.machine:
+        self._forces.append(self._imu[2].copy())
+        if self.clock.slot == self._slot:
+            return None
+        self._slot = self.clock.slot
+        return self._sample(stamp)
+
+    def _read_condition(self) -> None:
+        fields, family = self._record.fields, self.table.family
+        self.remote = fields["wireless_remote"].tobytes()
+        if family.names_machine and (machine := int(fields["mode_machine"])) != self.machine:
             self.machine = machine
             self.present = np.array([machine not in motor.absent_in for motor in self.table.motors])
         self.error_words, self.temperatures = self._errors[self._slots] * self.present, self._temperatures[self._slots]
+        if family.battery is None:
+            self.battery_percent = int(fields["bms_state"]["soc"])
+
+    def _sample(self, stamp: int) -> Sample:
+        """The specific force is the mean since the last sample: the estimator must miss no impact."""
         position, velocity, effort = (self._motors[name][self._slots] for name in ("q", "dq", "tau_est"))
-        imu = self._imu[0].copy(), self._imu[1].copy(), self._imu[2].copy()
+        force = np.add.reduce(self._forces) / len(self._forces)
+        self._forces.clear()
+        imu = self._imu[0].copy(), self._imu[1].copy(), force
         if self._waist is not None and math.isfinite(angle := float(position[self._waist])):
             imu = unturned(imu, angle, float(velocity[self._waist]))
         return Sample(stamp, (position, velocity, effort), imu)

@@ -86,6 +86,14 @@ def imu_on_base(profile: Profile) -> bool:
     return joint_of(model.frames[link_frame(model, profile, profile.file.imu_link)]) == 1
 
 
+def leg_joints(profile: Profile) -> list[str]:
+    """The joints between the base and a foot."""
+    model = load_model(profile)
+    ankles = [joint_of(model.frames[link_frame(model, profile, foot.link)]) for foot in profile.feet]
+    carrying = {model.names[joint] for ankle in ankles for joint in model.supports[ankle]}
+    return [name for name in profile.joint_names if name in carrying]
+
+
 def load_table(profile: Profile, name: str | Path = "") -> MotorTable:
     """A table by name or path, or with neither the one that fits."""
     model = load_model(profile)

@@ -2,6 +2,11 @@
 
 _WRAP = 1 << 32
 _LATE_MS = 100  # a tick that is further back is a restart of the robot, and no late message
+SAMPLE_MS = 2  # the stack gets at most one sample in each slot of this length, however fast the states come
+
+
+def slot_of(milliseconds: int) -> int:
+    return milliseconds // SAMPLE_MS
 
 
 class TickClock:
@@ -12,6 +17,16 @@ class TickClock:
         self.ticking = False
         """False while `tick` has only been zero. The host's clock stands in for it."""
         self._tick, self._stamp, self._heard_at = 0, epoch, 0
+
+    @property
+    def latest(self) -> int:
+        """The last stamp that was given."""
+        return self._stamp
+
+    @property
+    def slot(self) -> int:
+        """Of that stamp."""
+        return slot_of(self._tick if self.ticking else self._stamp // 1_000_000)
 
     def stamp(self, tick: int, now: int) -> int | None:
         """None for a state that is repeated or late. `now` is the host's time, and never goes back."""

@@ -3,6 +3,7 @@
 import gc
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from sensor_msgs.msg import Joy
@@ -11,7 +12,7 @@ from std_msgs.msg import Bool, String
 from biped_adapt.control.gamepad import DAMP, RELEASE, Chords, load_mapping
 from biped_adapt.control.modes import Mode, Refused
 from biped_adapt.control.motor_control import MotorControl
-from biped_adapt.control.safety import tilt, undamped
+from biped_adapt.control.safety import tilt
 from biped_adapt.robot import payloads
 from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.signals import MotorCommand
@@ -31,7 +32,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
     def __init__(self) -> None:
         super().__init__("joint_controller", ControllerStartup)
         names, impedance = self.profile.joint_names, self.startup.control == "impedance"
-        self._control = MotorControl(self.profile, impedance, self.warn)
+        self._control = MotorControl(self.profile, impedance, self.warn, self.startup.real_motors)
         self._modes = self._control.modes
         self.tune(self._control, self._modes, self._control.joint_pd)
         self._state_codec = JointCodec(topics.JOINT_STATES.name, names, ["position", "velocity"])
@@ -48,6 +49,8 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self._announced: tuple[Mode, bool] | None = None
         self._stamp, self._heard_at, self._worst_target_age = 0, time.monotonic(), 0.0
         self._refusal = "", 0.0
+        if self._control.unfit:
+            self.log.error(f"walk will be refused: {self._control.unfit}")
         self._endings = self.advertise(topics.ENDING)
         self._endings.publish(Bool(data=False))
         self._announce()
@@ -58,7 +61,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self.listen(topics.OBJECTION, lambda message: setattr(self._modes, "objection", read_health(message)))
         self.listen(topics.JOINT_TARGETS, self._on_targets)
         self.listen(topics.GAIN_ADJUSTMENT, self._on_adjustment)
-        self.listen_for_estop(self._on_estop)
+        self._poll_estop = self.listen_for_estop(self._on_estop)
         self.listen(topics.ESTOP_HELD, partial(self._on_estop, relayed=True))
         self._requests = {"stand": self._stand, "walk": self._walk, "halt": self._modes.halt, "stop": self._modes.stop}
         for name, action in self._requests.items():
@@ -73,6 +76,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
         except BadMessage as error:
             sample, problem = self._state_codec.salvage(message), str(error)
         self._stamp = stamp_of(message)
+        self._poll_estop()
         self._send(self._control.answer(self._stamp, sample, problem))
         self._heard_at = time.monotonic()
         self.count_step(self._stamp)
@@ -119,12 +123,14 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self._endings.publish(Bool(data=True))
         self._announce()
 
+    def hang_up(self) -> None:
+        """Damping would be a fall, so the policy keeps balancing until an operator takes over."""
+        with suppress(Refused):  # it is not walking
+            self._obey(partial(self._modes.halt, "the terminal has closed; balancing until told otherwise"))
+
     def _stand(self) -> None:
         self._require_one_robot("stand")
         self._modes.stand()
-        if self.startup.real_motors and (warning := undamped(self.profile)):
-            self.log.warning(warning)
-            self._refusal = warning, time.monotonic()
 
     def _walk(self) -> None:
         if self._modes.mode is Mode.STAND:
@@ -139,6 +145,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
                 raise Refused(f"cannot {request}: {topic.name} has more than one publisher")
 
     def _obey(self, action: Callable[[], None]) -> str:
+        self._poll_estop()
         action()
         self._announce()
         return "halted" if self._modes.halted else self._modes.mode.value
@@ -148,6 +155,8 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self._announced = modes.mode, modes.halted
         if before != self._announced:
             self._halted.publish(Bool(data=modes.halted))
+            if modes.halted and modes.halt_reason:
+                self.log.warning(f"halted: {modes.halt_reason}")
         if before is None or before[0] is not modes.mode:
             self._mode.publish(String(data=modes.mode.value))
             (gc.enable if modes.damping else gc.disable)()
@@ -170,9 +179,10 @@ class JointControllerNode(StackNode[ControllerStartup]):
         if modes.latched:
             return ERROR, f"fault: {modes.latched.text}", values | {"cause": modes.latched.cause.value}
         refusal = self._refusal[0] * (time.monotonic() - self._refusal[1] < _REFUSAL_S)
-        return (
-            (WARN, problem, values) if (problem := modes.sensor_problem or refusal) else (OK, modes.mode.value, values)
-        )
+        halt = f"halted: {modes.halt_reason}" if modes.halted and modes.halt_reason else ""
+        if problem := modes.sensor_problem or refusal or halt or self._control.unfit:
+            return WARN, problem, values
+        return OK, modes.mode.value, values
 
     def close(self) -> None:
         self._send(self._control.shut_down())

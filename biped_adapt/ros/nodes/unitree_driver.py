@@ -14,7 +14,7 @@ from sensor_msgs.msg import Joy
 from biped_adapt.control.health import Ailment
 from biped_adapt.drivers.unitree import check_link
 from biped_adapt.drivers.unitree.driver import Driver
-from biped_adapt.drivers.unitree.remote import read_remote
+from biped_adapt.drivers.unitree.remote import Reading
 from biped_adapt.drivers.unitree.states import Sample, States
 from biped_adapt.drivers.unitree.table import load_table
 from biped_adapt.robot import payloads
@@ -27,7 +27,7 @@ from biped_adapt.ros.runtime.node import ERROR, OK, WARN, Delays, StackNode, Sta
 from biped_adapt.ros.runtime.process import run_node
 from biped_adapt.ros.runtime.settings import UnitreeStartup
 
-_WAKE_S, _CHORES_S, _JOY_S, _HEAT_S = 0.005, 0.05, 0.04, 0.5
+_WAKE_S, _CHORES_S, _HEAT_S = 0.005, 0.05, 0.5
 _SILENT_S, _RELEASE_S = 0.5, 10.0
 _LAST_WORDS = 10  # damping commands at the exit, in case some are lost
 
@@ -37,13 +37,15 @@ class UnitreeDriverNode(StackNode[UnitreeStartup]):
         super().__init__("unitree_driver", UnitreeStartup)
         startup, names = self.startup, self.profile.joint_names
         check_link(startup.interface)
-        from biped_adapt.drivers.unitree.link import COMMANDS, STATES, Link, Stream
+        from biped_adapt.drivers.unitree.link import BATTERY, COMMANDS, STATES, Link, Stream
         from biped_adapt.drivers.unitree.switcher import SwitcherClient
 
         self._table = table = load_table(self.profile, startup.motor_table)
         self._link = link = Link(startup.interface, startup.domain)
         self._states, self._switcher = Stream(link, STATES, table.family.state).listen(wakes=True), SwitcherClient(link)
         self._commands = Stream(link, COMMANDS, table.family.command).listen(depth=1).offer()
+        battery = table.family.battery
+        self._battery = None if battery is None else Stream(link, BATTERY, battery).listen(depth=1)
         states = States(table, self.profile, startup.check_crc, time.time_ns() - time.monotonic_ns())
         self._driver, self._lock = Driver(states, self._commands.send), threading.Lock()
         self.tune(self._driver)
@@ -57,8 +59,8 @@ class UnitreeDriverNode(StackNode[UnitreeStartup]):
         self._halves: dict[Topic, bytes] = {}
         self._objection: Ailment | None = None
         self._objections.publish(write_health(None))
-        self._keys, self._stamp, self._delays, self._cpu = b"", 0, Delays(), (time.process_time(), time.monotonic())
-        self._chores_at = self._joy_at = self._heat_at = self._sent_at = -math.inf
+        self._stamp, self._delays, self._cpu = 0, Delays(), (time.process_time(), time.monotonic())
+        self._chores_at = self._heat_at = self._sent_at = -math.inf
         for topic in (topics.JOINT_COMMAND, topics.JOINT_GAINS):
             self.listen(topic, partial(self._on_half, topic))
         self.serve("release_factory_controller", self._release)
@@ -72,33 +74,42 @@ class UnitreeDriverNode(StackNode[UnitreeStartup]):
             with self._lock:
                 for _, data in self._states.take():
                     try:
-                        if (sample := driver.receive(data, now := time.monotonic())) is not None:
-                            self._publish(sample, now)
+                        self._on_state(data, time.monotonic())
                     except BadMessage as error:
                         self.warn(str(error))
                 driver.watch(now := time.monotonic())
                 if now - self._chores_at >= _CHORES_S:
                     self._do_chores(now)
 
+    def _on_state(self, data: bytes, now: float) -> None:
+        sample, remote = self._driver.receive(data, now)
+        if sample is not None:
+            self._publish(sample, now)
+        if remote is not None:
+            self._publish_remote(remote)
+        if self._driver.has_news:
+            self._publish_objection(now)
+
     def _publish(self, sample: Sample, now: float) -> None:
         if not self._stamp:  # so that no sample is ever without its verdict
             self._do_chores(now)
-        self._stamp, states = sample.stamp, self._driver.states
+        self._stamp = sample.stamp
         self._imu.publish(self._imu_codec.write(sample.stamp, *sample.imu))
         joints, self._sent_at = self._state_codec.write(sample.stamp, *sample.joints), time.monotonic()
         self._joint_states.publish(joints)
-        if (keys := states.remote[2:4]) != self._keys or now - self._joy_at >= _JOY_S:
-            self._keys, self._joy_at, joy = keys, now, Joy()
-            joy.header.stamp.sec, joy.header.stamp.nanosec = divmod(sample.stamp, 10**9)
-            axes, joy.buttons = read_remote(states.remote)
-            joy.axes = axes
-            self._joy.publish(joy)
         self.count_step()
+
+    def _publish_remote(self, remote: Reading) -> None:
+        joy = Joy()
+        joy.header.stamp.sec, joy.header.stamp.nanosec = divmod(self._stamp, 10**9)
+        joy.axes, joy.buttons = remote
+        self._joy.publish(joy)
 
     def _do_chores(self, now: float) -> None:
         driver, self._chores_at = self._driver, now
         if self._commands.take():
             driver.see_rival(now)
+        self._read_battery(now)
         for answer in self._switcher.answers():
             driver.factory.hear(*answer)
         if now - driver.heard_at < _SILENT_S:
@@ -107,7 +118,17 @@ class UnitreeDriverNode(StackNode[UnitreeStartup]):
             if now - self._heat_at >= _HEAT_S:
                 self._heat_at, heat = now, (part[None, self._own] for part in driver.states.heat())
                 self._send_heat(self._stamp, payloads.Temperatures(*heat))
-        if (objection := driver.objection(now)) != self._objection:
+        self._publish_objection(now)
+
+    def _read_battery(self, now: float) -> None:
+        for _, data in self._battery.take() if self._battery else ():
+            try:
+                self._driver.receive_battery(data, now)
+            except BadMessage as error:
+                self.warn(f"the battery's state: {error}")
+
+    def _publish_objection(self, now: float) -> None:
+        if (objection := self._driver.objection(now)) != self._objection:
             self._objection = objection
             self._objections.publish(write_health(objection))
 
@@ -163,7 +184,8 @@ class UnitreeDriverNode(StackNode[UnitreeStartup]):
             notes.insert(0, f"no usable {self._table.messages} state {where}: see bad_crcs, the cable and the address")
         else:
             values |= {"mode_machine": driver.states.machine, "hottest": self._table.names[heat.argmax()]}
-            for name, each, word in zip(self._table.names, degrees, driver.states.error_words, strict=True):
+            values["battery_percent"] = driver.battery.percent
+            for name, each, word in zip(self._table.names, degrees, driver.errors.recent, strict=True):
                 values[name] = f"{each} C" + f", error {word:#x}" * bool(word)
         if self._objection and self._objection.fatal:
             return ERROR, "; ".join(notes), values

@@ -24,7 +24,7 @@ class UnitreeSimNode(SimulationNode[UnitreeSimStartup]):
         super().__init__("unitree_sim", UnitreeSimStartup)
         startup = self.startup
         check_link(SEALED)
-        from biped_adapt.drivers.unitree.link import COMMANDS, STATES, Link, Stream
+        from biped_adapt.drivers.unitree.link import BATTERY, COMMANDS, STATES, Link, Stream
         from biped_adapt.drivers.unitree.switcher import SwitcherServer
 
         body = load_profile(startup.body) if startup.body else self.profile
@@ -35,6 +35,7 @@ class UnitreeSimNode(SimulationNode[UnitreeSimStartup]):
         self._link = link = Link(SEALED, startup.domain)
         self._states = Stream(link, STATES, table.family.state).offer()
         self._commands = Stream(link, COMMANDS, table.family.command).listen(wakes=True)
+        self._battery = None if table.family.battery is None else Stream(link, BATTERY, table.family.battery).offer()
         self._switcher, self._delays = SwitcherServer(link), Delays()
         self._commanded_at, self._written_at, self._relayed, self._awaited = -math.inf, 0, False, False
         self.listen(topics.JOINT_STATES, self._on_relayed)
@@ -46,6 +47,8 @@ class UnitreeSimNode(SimulationNode[UnitreeSimStartup]):
     def _serve(self) -> None:
         if self._firmware.params.linked:
             self._switcher.serve(self._firmware.answer)
+            if self._battery is not None and (state := self._firmware.battery_state()):
+                self._battery.send(state)
 
     def _on_relayed(self, message: bytes) -> None:
         """Only the driver knows a sample's stamp."""
@@ -58,7 +61,7 @@ class UnitreeSimNode(SimulationNode[UnitreeSimStartup]):
 
     def _step(self) -> None:
         firmware = self._firmware
-        if self._commanded_at >= self._sent_at - _ANSWER_S and firmware.params.linked:
+        if firmware.opens_slot and self._commanded_at >= self._sent_at - _ANSWER_S:  # no other state gets an answer
             self._link.wait(_ANSWER_S if self.startup.lockstep else 0.5e-9 * self._period_ns)
         for sent, data in self._commands.take():
             if firmware.params.linked:
@@ -67,9 +70,10 @@ class UnitreeSimNode(SimulationNode[UnitreeSimStartup]):
                 self._delays.add((sent - self._written_at) * 1e-9)
         self._driver.command(firmware.command)
         state = firmware.state(self._driver.step())
-        self._awaited = self._relayed and firmware.params.linked and not firmware.damaged
-        if firmware.params.linked:
+        self._awaited = self._relayed and firmware.opens_slot
+        if firmware.opens_slot:
             self._written_at = time.time_ns()
+        if firmware.params.linked:
             self._states.send(state)
 
     def status(self) -> Status:

@@ -30,7 +30,11 @@ class Inbox:
         qos = QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
         if topic.latched:
             qos.reliability, qos.durability = ReliabilityPolicy.RELIABLE, topic.subscriber_qos.durability
-        self._subscriptions[topic] = self._node.create_subscription(topic.type, topic.name, print, qos, raw=True)
+        self.add_as(topic, topic.name, qos)
+
+    def add_as(self, topic: Topic, name: str, qos: QoSProfile) -> None:
+        """With a name and a quality of service of the caller's choice."""
+        self._subscriptions[topic] = self._node.create_subscription(topic.type, name, print, qos, raw=True)
 
     def take(self, topic: Topic) -> Iterator[tuple[int, int, bytes]]:
         """When each waiting message arrived and was sent, in wall-clock nanoseconds, and its bytes."""

@@ -24,6 +24,7 @@ from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import PayloadCodec
 from biped_adapt.ros.messages.topics import Topic
 from biped_adapt.ros.messages.wire import native
+from biped_adapt.ros.runtime.estop import EstopInput
 from biped_adapt.ros.runtime.log import BackgroundLog
 from biped_adapt.ros.runtime.scheduling import schedule
 from biped_adapt.ros.runtime.settings import Startup
@@ -34,6 +35,7 @@ S = TypeVar("S", bound=Startup)
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 Status = tuple[bytes, str, dict[str, object]]
 _WARN_EVERY_S = 5.0
+_ESTOP_POLL_S = 0.05
 
 
 class Delays:
@@ -60,7 +62,7 @@ class StackNode(Node, Generic[S]):
         """Whether joint_controller is bringing the robot down gently."""
         self._warning, self._warned_at = "", -_WARN_EVERY_S
         self._steps, self._counted_from = 0, time.monotonic()
-        self._never = Future()
+        self._estop: EstopInput | None = None
         self.startup = declare(self, startup, "structural: never changes while walking")
         self.profile = load_profile(self.startup.robot)
         self.base_frame = self.startup.base_frame or self.profile.file.base_link
@@ -85,6 +87,9 @@ class StackNode(Node, Generic[S]):
 
     def interrupt(self) -> None:
         """Called at the first Ctrl-C, after which the node runs on while the robot is brought down."""
+
+    def hang_up(self) -> None:
+        """Called when the terminal has closed, after which the node runs on."""
 
     def restructure(self, changes: dict[str, Any]) -> None:
         """Take new values of structural parameters while the robot is not walking, or raise."""
@@ -118,10 +123,11 @@ class StackNode(Node, Generic[S]):
 
         return self.create_subscription(topic.type, topic.name, guarded, topic.subscriber_qos, raw=raw)
 
-    def listen_for_estop(self, callback: Callable[[Any], None]) -> None:
-        """With every kind of subscription: this one message must not be lost, nor missed by a node that starts late."""
-        for qos in (topics.LATCHED, topics.RELIABLE, topics.BEST_EFFORT):
-            self.create_subscription(topics.ESTOP.type, topics.ESTOP.name, callback, qos)
+    def listen_for_estop(self, callback: Callable[[Bool], None]) -> Callable[[], None]:
+        """Returns the function that looks for its messages. A node that cannot wait for the timer calls that too."""
+        self._estop = EstopInput(self, callback)
+        self.every(_ESTOP_POLL_S, self._estop.poll)
+        return self._estop.poll
 
     def serve(self, name: str, action: Callable[[], str]) -> None:
         """A Trigger service that answers with what `action` returns, or refuses with what it raises."""
@@ -173,8 +179,16 @@ class StackNode(Node, Generic[S]):
         self._diagnostics.publish(array)
 
     def run_once(self, executor: Executor) -> None:
-        """Work for a moment. A `spin()` without a timeout would never see a signal."""
-        executor.spin_until_future_complete(self._never, timeout_sec=0.1)
+        """Work for a moment. A `spin()` without a timeout would never see a signal.
+
+        The future is new each time, because the single-threaded executor adds a callback to it for every message.
+        """
+        executor.spin_until_future_complete(Future(), timeout_sec=0.1)
+
+    def destroy_node(self) -> None:
+        if self._estop is not None:
+            self._estop.close()
+        super().destroy_node()
 
     def close(self) -> None:
         """Release what the node holds besides ROS entities."""

@@ -11,14 +11,14 @@ from biped_adapt.ros.runtime.process import make_executor, until_signalled
 
 def main() -> None:
     with until_signalled() as signals:
-        node, executor, never = rclpy.create_node("echo"), make_executor(), Future()
+        node, executor = rclpy.create_node("echo"), make_executor()
         answers = node.create_publisher(topics.ECHO.type, topics.ECHO.name, topics.ECHO.publisher_qos)
         asked = topics.JOINT_STATES
         node.create_subscription(asked.type, asked.name, answers.publish, asked.subscriber_qos)
         executor.add_node(node)
         gc.disable()
         while not signals:
-            executor.spin_until_future_complete(never, timeout_sec=0.1)
+            executor.spin_until_future_complete(Future(), timeout_sec=0.1)
         executor.shutdown()
         node.destroy_node()  # or its peers would go on sending to it
 

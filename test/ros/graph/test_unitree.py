@@ -126,6 +126,18 @@ def test_a_hot_motor_is_reported_and_loses_its_raised_gains(watcher):
     assert left <= 1 < 1.1 < right and watcher.mode == "walk"
 
 
+def test_a_lost_remote_and_a_low_battery_each_stop_the_robot_on_its_feet(watcher):
+    rehearse(watcher, remote_on=False)
+    watcher.wait(lambda: watcher.told().wanted[0, 0] <= 0.01, "the stick to expire")
+    watcher.let_pass(0.3)
+    assert not watcher.told().wanted.any()
+    rehearse(watcher, remote_on=True, battery=12)
+    watcher.wait_for_report("joint_controller", "halted: the battery is down to 12%")
+    assert watcher.mode == "walk" and "battery" in watcher.trigger("walk").message
+    rehearse(watcher, battery=80)
+    watcher.insist("walk")
+
+
 def test_the_remote_damps_and_starts_it_again(watcher, wire):
     press(watcher, "L2+B", "fault")
     watcher.wait(lambda: watcher.mode == "passive" and not wire.stiff(), "damping")
