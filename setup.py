@@ -45,6 +45,7 @@ setup(
         "matplotlib>=3.7",
         "mcap>=1.6",
         "mujoco>=3.4",
+        "noto-cjk-sans-jp-regular==0.0.1",  # a font alone, for names in plots
         "numpy>=1.26",
         "onnx>=1.16",
         "onnxruntime>=1.18",

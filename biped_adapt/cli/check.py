@@ -67,9 +67,11 @@ def check(
     workers: Workers = None,
 ) -> None:
     """Validate a profile, walk its policy in nominal simulation, and say if it works, tracks poorly or is broken."""
+    from biped_adapt.control.policy import Policy
     from biped_adapt.evaluation.workers import cores
     from biped_adapt.onboarding import diagnosis
     from biped_adapt.onboarding.evidence import read_pairs
+    from biped_adapt.onboarding.shortfalls import shortfalls
     from biped_adapt.pipeline import Pipeline
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.sim.scenario import NOMINAL
@@ -77,6 +79,8 @@ def check(
     profile = load_profile(robot)
     _show_profile(profile)
     Pipeline(profile)
+    for name, source in Policy(profile).network.ports.state.items():
+        console.print(f"recurrent state: the input {name} is fed from the output {source}")
     if cause := diagnosis.placeholder_gains(profile):
         raise BipedAdaptError(f"{profile.name} is broken, and cannot work. Likely cause: {cause}")
     usual = None
@@ -93,6 +97,8 @@ def check(
     for wanted, achieved in zip(trial.wanted, trial.achieved, strict=False):
         console.print("told {:+.2f} {:+.2f} {:+.2f}, walked {:+.2f} {:+.2f} {:+.2f}".format(*wanted, *achieved))
     console.print(f"The robot {_outcome(trial)}.")
+    for shortfall in () if trial.fell else shortfalls(trial):
+        console.print(f"  {shortfall}")
     for sign in diagnosis.signs_of_disorder(profile) if verdict.broken else ():
         console.print(f"warning: {sign}")
     for suspect, better in causes[:3]:
@@ -110,5 +116,10 @@ def check(
         console.print(
             f"warning: the gait's stride is not {profile.stride:g} s; set policy.stride_s: {trial.stride_s:.2f}"
         )
-    poorly = f"walks, but tracks poorly: it misses its commands by {trial.error:.0%}, which is for the adapters to mend"
-    console.print(f"{profile.name} {'works' if trial.tracks else poorly}. Next: biped-adapt prepare --robot {robot}")
+    prepare = f"biped-adapt prepare --robot {robot}"
+    if trial.tracks:
+        console.print(f"{profile.name} works. Next: {prepare}")
+        return
+    console.print(f"{profile.name} walks, but tracks poorly: it misses its commands by {trial.error:.0%}.")
+    console.print("No mistake was found in the profile. Compare with the same commands in the trainer's simulator.")
+    console.print(f"This does not show whether the adapters help. The verdict of `{prepare}` measures that.")

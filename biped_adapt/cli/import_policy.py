@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from biped_adapt.cli.common import console, require_training_tools
-from biped_adapt.robot.errors import BipedAdaptError, FileError
+from biped_adapt.robot.errors import BipedAdaptError
 
 
 def import_policy(
@@ -23,13 +23,14 @@ def import_policy(
         list[str] | None, typer.Option("--set", help="Answers a question, as imu_link=pelvis. Repeat it.")
     ] = None,
     trainer: Annotated[str | None, typer.Option(help="Whose export it is, or bare. [default: recognized]")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace the profile, and its converted policy.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace an earlier import, and keep a copy of it.")] = False,
 ) -> None:
     """Write a profile from a trainer's export, or from a bare network.
 
     TorchScript (.pt) and xacro are code: load them only from a source that you trust.
     """
     from biped_adapt.control.policy import Policy
+    from biped_adapt.onboarding.destination import keep_copy, require_replaceable
     from biped_adapt.onboarding.importer import draft_profile
     from biped_adapt.onboarding.source import Export
     from biped_adapt.onboarding.trial import try_walking
@@ -37,13 +38,9 @@ def import_policy(
     from biped_adapt.robot.storage import replacing
 
     export = Export.of(files)
-    if out.suffix.lower() not in (".yaml", ".yml") or out.resolve() in [path.resolve() for path in files]:
-        raise FileError(out, "--out must be a .yaml file, and none of the inputs")
     scripts, several = [path for path in export.networks if path.suffix.lower() != ".onnx"], len(export.networks) > 1
     converted = {path: out.with_suffix(f".{path.stem}" * several + ".onnx") for path in scripts}
-    for path in (out, *converted.values()):
-        if path.exists() and not force:
-            raise FileError(path, "exists already; edit it, or replace it with --force")
+    require_replaceable(out, converted.values(), files, force)
     with ExitStack() as unfinished:  # which a refusal discards
         scratch = {path: unfinished.enter_context(replacing(onnx)) for path, onnx in converted.items()}
         for path in scripts:
@@ -55,12 +52,11 @@ def import_policy(
         export = replace(export, networks=[scratch.get(path, path) for path in export.networks])
         moved = {scratch[path]: converted[path] for path in scripts}
         draft = draft_profile(export, description, out, joints, answers or [], trainer, moved)
-
-    def write() -> None:
-        with replacing(out) as scratch:
-            scratch.write_text(draft.text(), encoding="utf-8")
-
-    write()
+        written = unfinished.enter_context(replacing(out))
+        written.write_text(draft.text(), encoding="utf-8")
+        for new, path in (*moved.items(), (written, out)):
+            if copy := keep_copy(path, new):
+                console.print(f"kept the earlier {path.name} as {copy}")
     console.print(f"wrote {out}, from {draft.origin}")
     if questions := draft.questions():
         for key in questions:
@@ -71,5 +67,6 @@ def import_policy(
     Policy(profile)
     if "stride_s" not in draft.policy and (trial := try_walking(profile)).walks:
         draft.policy["stride_s"], draft.hints["policy.stride_s"] = round(trial.stride_s, 2), "measured in simulation"
-        write()
+        with replacing(out) as written:
+            written.write_text(draft.text(), encoding="utf-8")
     console.print(f"next: biped-adapt check --robot {out}")

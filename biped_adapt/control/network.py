@@ -1,46 +1,44 @@
 """Runs a policy's ONNX file, feed-forward or recurrent, on one CPU thread."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
+from biped_adapt.control.ports import COLUMN, find_ports
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.onnx_model import open_session
 from biped_adapt.robot.signals import Array
 
-COLUMN = "new_column"  # an optional input of a fine-tuned policy
-
 
 class PolicyNetwork:
-    """The first input is the observation. An input `x_in` is state, fed from the output `x_out`."""
+    """One input is the observation. The others are state, fed from outputs; `state` names pairs that are in doubt."""
 
-    def __init__(self, path: Path, inputs: int, outputs: int, column: float | None = None) -> None:
+    def __init__(
+        self, path: Path, inputs: int, outputs: int, column: float | None = None, state: Mapping[str, str] | None = None
+    ) -> None:
         self._session = open_session(path)
         self._switch = {} if column is None else {COLUMN: np.array([column], np.float32)}
         if self._switch and COLUMN not in [port.name for port in self._session.get_overridable_initializers()]:
             raise FileError(path, f"has no {COLUMN}: it was not written by finetune")
-        optional = [port for port in self._session.get_overridable_initializers() if port.name == f"{COLUMN}_in"]
-        ports = {port.name: port.shape for port in (*self._session.get_inputs(), *optional)}
-        results = [port.name for port in self._session.get_outputs()]
-        feedback = {
-            name: name[:-3] + "_out" for name in ports if name.endswith("_in") and name[:-3] + "_out" in results
+        self.ports = ports = find_ports(path, self._session, state or {})
+        if ports.undecided:
+            raise FileError(path, f"the profile needs a key state beside this file: {ports.question}")
+        self._input, self._outputs, self.inputs = ports.observation, [ports.action, *ports.state.values()], inputs
+        self._state_shapes = {
+            name: [n if isinstance(n, int) else 1 for n in ports.shapes[name]] for name in ports.state
         }
-        plain = [name for name in ports if name not in feedback]
-        actions = [name for name in results if name not in feedback.values()]
-        if len(plain) != 1 or not actions:
-            raise FileError(
-                path, f"expected one observation input and x_in/x_out state, found {list(ports)} to {results}"
-            )
-        self._input, self._outputs, self.inputs = plain[0], [actions[0], *feedback.values()], inputs
-        self._state_shapes = {name: [n if isinstance(n, int) else 1 for n in ports[name]] for name in feedback}
-        self._batched = len(ports[self._input]) != 1  # some exports have no batch axis at all
-        if isinstance(width := ports[self._input][-1], int) and width != inputs:
+        self._batched = len(ports.shapes[self._input]) != 1  # some exports have no batch axis at all
+        if isinstance(width := ports.shapes[self._input][-1], int) and width != inputs:
             raise FileError(path, f"takes {width} observations, but the profile's terms give {inputs}")
         self.reset(1)
         try:
             found = self.step(np.zeros((1, inputs), np.float32)).shape[1]
         except Exception as error:
             raise FileError(path, f"does not run on a (1, {inputs}) float32 observation: {error}") from None
+        for name, source in ports.state.items():
+            if (given := list(self._feeds[0][name].shape)) != (taken := self._state_shapes[name]):
+                raise FileError(path, f"the output {source} {given} cannot feed the input {name} {taken}")
         if found != outputs:
             raise FileError(path, f"gives {found} values, but the profile takes {outputs} from it")
         self.reset(1)

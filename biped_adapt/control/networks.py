@@ -23,10 +23,13 @@ class Networks:
             if len(sizes := {term.size for term in policy.terms if term.term == "network" and term.name == name}) != 1:
                 raise FileError(profile.path, f"the network {name} must be read by a term, with one size")
             path = profile.existing("network", inputs.file)
-            self.earlier[name] = PolicyNetwork(path, self._inputs[name][1].width, sizes.pop())
+            self.earlier[name] = PolicyNetwork(path, self._inputs[name][1].width, sizes.pop(), state=inputs.state)
         sizes_of_own = self._inputs[""][1].width, len(profile.action_joints)
-        self.own = PolicyNetwork(profile.policy_path, *sizes_of_own, policy.new_column)
-        self._others = [PolicyNetwork(profile.existing("network", each.file), *sizes_of_own) for each in policy.switch]
+        self.own = PolicyNetwork(profile.policy_path, *sizes_of_own, policy.new_column, policy.state)
+        self._others = [
+            PolicyNetwork(profile.existing("network", each.file), *sizes_of_own, state=each.state)
+            for each in policy.switch
+        ]
 
     def reset(self, batch: int) -> None:
         for network in (*self.earlier.values(), self.own, *self._others):

@@ -25,7 +25,9 @@ class PolicyParameters(Parameters):
     ramped = True
 
     command_slew: float = parameter(1.0, "Fastest change of the wanted velocity", "m/s^2, rad/s^2", 0.05, 50.0)
-    max_correction: float = parameter(1.0, "Largest accepted correction on each axis", "m/s, rad/s", 0.0, 2.0)
+    max_correction: float = parameter(
+        1.0, "Largest accepted correction on each axis, besides slowing down", "m/s, rad/s", 0.0, 2.0
+    )
     correction_slew: float = parameter(10.0, "Fastest accepted change of the correction", "m/s^2, rad/s^2", 0.1, 100.0)
     fade_time: float = parameter(2.0, "Time for the largest correction to fade once it is stale", "s", 0.1, 10.0)
 
@@ -78,10 +80,10 @@ class Steering:
         goal = clamp(cmd_vel, low, high) * (veto != HALTED)[:, None]
         self._wanted = slew(self._wanted, goal, params.command_slew * period)
         step, fade = params.correction_slew * period, period / params.fade_time
-        before, self._correction = (
-            self._correction,
-            follow(self._correction, correction, params.max_correction, step, fade),
-        )
+        # The bound is around every command between the wanted one and standing: slowing down is never clipped.
+        slowing = 0.0 if correction is None else clamp(-np.sign(self._wanted) * correction, 0.0, np.abs(self._wanted))
+        bound, before = params.max_correction + np.nan_to_num(slowing), self._correction
+        self._correction = follow(before, correction, bound, step, fade)
         if (vetoed := (veto != "")[:, None]).any():
             # No faster than the ramp while that lasts, or dropping a braking correction would speed the robot up.
             rate = np.where(self._wanted.any(axis=1, keepdims=True), params.command_slew, _DROP)
@@ -98,6 +100,7 @@ class Policy:
         self._commanded = np.array([profile.joint_names.index(name) for name in profile.action_joints])
         self._offset = np.array(policy.action_offset_rad or profile.default_pose[self._commanded])
         self._scale = np.array(policy.action_scale)
+        self._action_range = None if policy.action_bounds is None else np.array(policy.action_bounds).T
         self._range = None if policy.target_clip_rad is None else np.array(policy.target_clip_rad).T
         self.network, self._remembered = self.networks.own, max(term.steps_ago for term in policy.terms)
         self.reset(1)
@@ -134,8 +137,8 @@ class Policy:
     def act(self, action: Array) -> Array:
         """The half after it."""
         policy, last = self._profile.file.policy, self._targets
-        if policy.action_clip is not None:
-            action = _clipped(action, -policy.action_clip, policy.action_clip)
+        if self._action_range is not None:
+            action = _clipped(action, *self._action_range)
         self._actions = np.concatenate([action[:, None], self._actions[:, :-1]], axis=1)
         moved, targets = self._offset + self._scale * action, self._held.copy()
         moved = moved if self._range is None else _clipped(moved, *self._range)

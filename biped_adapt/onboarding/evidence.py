@@ -58,9 +58,9 @@ def normalizer(profile: Profile) -> Usual | None:
     if first in ("", *(port.name for port in model.graph.input)):
         return None
     model.graph.output.append(onnx.ValueInfoProto(name=first))
-    session, width = onnxruntime.InferenceSession(model.SerializeToString()), Policy(profile).network.inputs
+    session, network = onnxruntime.InferenceSession(model.SerializeToString()), Policy(profile).network
     shapes = {port.name: [n if isinstance(n, int) else 1 for n in port.shape] for port in session.get_inputs()}
-    name = next(iter(shapes))
+    name, width = network.ports.observation, network.inputs
     shapes[name][-1] = width
     feeds = (
         {key: np.full(shape, step * (key == name), np.float32) for key, shape in shapes.items()} for step in (0, 0.01)

@@ -41,12 +41,33 @@ def _written(path: Path, profile: Path) -> str:
     return relative if relative.count("../") < 3 else str(path.resolve())
 
 
+def _require_described(named: list[str], robot: Survey) -> None:
+    missing = [name for name in named if name not in (*robot.joints, TODO)]
+    if missing and len(named) > len(robot.joints):
+        raise BipedAdaptError(
+            f"the policy is for {len(named)} joints, but the description has only {len(robot.joints)}: "
+            f"it lacks {', '.join(missing)}. Give the description of the robot that the policy was trained for"
+        )
+    if missing:
+        raise BipedAdaptError(f"the description does not fit the export: {unknown('joint', missing[0], robot.joints)}")
+
+
+def _given_state(answers: Sequence[str]) -> dict[str, str]:
+    """The answer to `policy.state`, which is needed before the network can be read."""
+    scratch = Draft("", [], {"state": {}})
+    for answer in answers:
+        if answer.startswith("policy.state="):
+            scratch.answer(answer)
+    state = scratch.policy["state"]
+    if not isinstance(state, dict) or not all(isinstance(output, str) for output in state.values()):
+        raise BipedAdaptError("--set policy.state: expected {INPUT: OUTPUT, ...}, with a space after each colon")
+    return state
+
+
 def _add_robot(draft: Draft, robot: Survey) -> None:
     """Joints that the policy does not know are held, with gains that only the user can give."""
     named, fixed = [row["name"] for row in draft.joints], draft.robot.get("fixed_joints", [])
-    for name in named:
-        if name not in (*robot.joints, TODO):
-            raise BipedAdaptError(f"the description does not fit the export: {unknown('joint', name, robot.joints)}")
+    _require_described(named, robot)
     if TODO not in named and (rest := [name for name in robot.joints if name not in (*named, *fixed)]):
         draft.policy.setdefault("action_joints", named)
         for term in draft.policy["observation"] if isinstance(draft.policy["observation"], list) else []:
@@ -61,7 +82,8 @@ def _add_robot(draft: Draft, robot: Survey) -> None:
     if "joints.torque_limit_nm" in draft.questions():
         draft.hints["joints.torque_limit_nm"] = "the description has none; see the trainer's actuator settings"
     if any(row["kp"] == TODO for row in draft.joints[: len(named)]):
-        draft.hints["joints.kp"] = "the export has none, or only placeholders; see the trainer's actuator settings"
+        hint = "the export has none, or only placeholders; see the trainer's actuator settings"
+        draft.hints.setdefault("joints.kp", hint)
 
 
 def _number(value: Any) -> float | None:
@@ -77,10 +99,15 @@ def draft_profile(
 ) -> Draft:  # fmt: skip
     """The export's networks are ONNX. `moved` says where those will be that are still being written."""
     robot = survey(description)
-    draft = read_export(Source(export, robot, joints), trainer)
+    source = Source(export, robot, joints, _given_state(answers))
+    draft = read_export(source, trainer)
     imu = {} if "imu_link" in draft.robot else robot.imu or {"imu_link": TODO}
     draft.robot = {"description": _written(description, out), "base_link": robot.base_link} | imu | draft.robot
     for network in (draft.policy, *draft.policy.get("networks", {}).values(), *draft.policy.get("switch", ())):
+        if (ports := source.ports(network["file"])).undecided:
+            network["state"], draft.hints["policy.state"] = TODO, ports.question
+        elif not ports.state.keys().isdisjoint(_given_state(answers)):
+            network["state"] = ports.state
         network["file"] = _written(moved.get(network["file"], network["file"]), out)
     for answer in answers:
         if answer.startswith(("fixed_joints=", "imu_link=")):

@@ -80,9 +80,20 @@ def set_actions(draft: Draft, names: Sequence[str], scale: Any, offset: Any = No
         draft.policy["target_clip_rad"] = [[max(float(low), -1e3), min(float(high), 1e3)] for low, high in clip]
 
 
+def clip_actions(draft: Draft, lowest: Any, highest: Any) -> None:
+    """One number where that says it all, and else each action's own bounds."""
+    lows, highs = numbers(lowest), numbers(highest)
+    if len(lows) != len(highs):
+        raise BipedAdaptError(f"the actions have {len(lows)} lower limits, but {len(highs)} upper ones")
+    bounds = [[max(low, -1e9), min(high, 1e9)] for low, high in zip(lows, highs, strict=True)]
+    widest = bounds[0][1]
+    draft.policy["action_clip"] = widest if all(pair == [-widest, widest] for pair in bounds) else bounds
+
+
 def term(name: str, scale: Any = 1, /, **keys: Any) -> dict[str, Any]:
     """By the profile's own name for it."""
-    return {"term": name, **keys} | ({} if one_or_many(scale) == 1 else {"scale": one_or_many(scale)})
+    factor = scale if scale == TODO else one_or_many(scale)
+    return {"term": name, **keys} | ({} if factor == 1 else {"scale": factor})
 
 
 def stack(length: int, fill: str, layout: str = "by_time", order: str = "oldest_first") -> dict[str, Any]:

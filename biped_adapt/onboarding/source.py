@@ -1,10 +1,11 @@
 """The files of an export, and all that a trainer's module may read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from biped_adapt.control.ports import Ports, find_ports
 from biped_adapt.drivers.unitree.table import fitting_table
 from biped_adapt.onboarding.survey import Survey
 from biped_adapt.robot.errors import BipedAdaptError, FileError
@@ -13,13 +14,14 @@ from biped_adapt.robot.userfile import read_mapping
 
 AS_DESCRIBED = "description"
 _NETWORKS, _SETTINGS = (".onnx", ".pt", ".jit"), (".yaml", ".yml")
+_COMPANION_KEYS = {"FSM", "MOTOR_KP"}
 
 
 @dataclass(frozen=True)
 class Export:
     networks: list[Path]
     settings: Path | None
-    states: Path | None  # unitree_rl_lab's config.yaml
+    companion: Path | None  # about the robot, not the policy: unitree_rl_lab's config.yaml, or GR00T's for hardware
 
     @classmethod
     def of(cls, files: Sequence[Path]) -> "Export":
@@ -29,11 +31,12 @@ class Export:
             if not path.is_file():
                 raise FileError(path, "no such file")
             if path not in networks:
-                states = path.suffix.lower() in _SETTINGS and "FSM" in read_mapping(path, python_tags=True)[0]
-                if path.suffix.lower() not in _SETTINGS or found.setdefault(states, path) != path:
+                keys = read_mapping(path, python_tags=True)[0] if path.suffix.lower() in _SETTINGS else {}
+                companion = not _COMPANION_KEYS.isdisjoint(keys)
+                if path.suffix.lower() not in _SETTINGS or found.setdefault(companion, path) != path:
                     raise FileError(path, "expected .onnx or .pt networks, and at most one .yaml file about them")
         if True in found and False not in found:
-            raise FileError(found[True], "says nothing of the policy; name its deploy.yaml too")
+            raise FileError(found[True], "says nothing of the policy; name the policy's own .yaml file too")
         if not networks:
             folder = found[False].absolute().parent
             networks = [
@@ -47,17 +50,24 @@ class Export:
 class Source:
     """Scalars in `keys` are text. The sizes and the metadata are the first network's."""
 
-    def __init__(self, export: Export, robot: Survey, joints: str | None) -> None:
-        self.export, self.robot, self.joints, session = export, robot, joints, open_session(export.networks[0])
+    def __init__(self, export: Export, robot: Survey, joints: str | None, state: Mapping[str, str]) -> None:
+        """`state` is the user's pairing of the recurrent ports, which may be all that tells the observation."""
+        self.export, self.robot, self.joints, self._state = export, robot, joints, state
         self.keys: dict[str, Any] = read_mapping(export.settings, python_tags=True)[0] if export.settings else {}
-        self.metadata, self.output = session.get_modelmeta().custom_metadata_map, session.get_outputs()[0].name
+        self.metadata = open_session(export.networks[0]).get_modelmeta().custom_metadata_map
+        self.output = self.ports(export.networks[0]).action
         self.inputs, self.actions = self.sizes(export.networks[0])
 
-    @staticmethod
-    def sizes(network: Path) -> tuple[int, int]:
-        """Of its input and its output; 0 where the file leaves one open."""
+    def ports(self, network: Path) -> Ports:
         session = open_session(network)
-        inputs, outputs = (ports[0].shape[-1] for ports in (session.get_inputs(), session.get_outputs()))
+        inputs = {port.name for port in session.get_inputs()}
+        applies = len(self.export.networks) == 1 or inputs >= self._state.keys()
+        return find_ports(network, session, self._state if applies else {})
+
+    def sizes(self, network: Path) -> tuple[int, int]:
+        """Of its observation and its action; 0 where the file leaves one open."""
+        ports = self.ports(network)
+        inputs, outputs = ports.shapes[ports.observation][-1], ports.shapes[ports.action][-1]
         return inputs if isinstance(inputs, int) else 0, outputs if isinstance(outputs, int) else 0
 
     def pair(self, word: str) -> tuple[Path, Path]:
@@ -69,8 +79,28 @@ class Source:
             )
         return named[0], next(path for path in self.export.networks if path != named[0])
 
+    def require_joints(self, needed: int) -> None:
+        """Comes before any question about names, since no answer can make up for joints that are not there."""
+        if len(self.robot.joints) < needed:
+            raise BipedAdaptError(
+                f"the policy is for {needed} joints, but the description has only {len(self.robot.joints)}. "
+                "Give the description of the robot that it was trained for"
+            )
+
+    def exact_names(self, count: int) -> list[str]:
+        """For an export without names, from a trainer that goes through the description's joints in their order."""
+        names = self.given_names(count, or_described=True)
+        if count and len(names) > count:
+            whose = "the description has" if self.joints in (None, AS_DESCRIBED) else "--joints gives"
+            raise BipedAdaptError(
+                f"the policy is for {count} joints, but {whose} {len(names)}. "
+                f"Name its {count} with --joints, in its order"
+            )
+        return names
+
     def given_names(self, needed: int, or_described: bool = False) -> list[str]:
         """A trainer that simulates this very description has its order."""
+        self.require_joints(needed)
         if self.joints is None and not or_described:
             raise BipedAdaptError(
                 "the export has no joint names. Give them with --joints, with commas between, in the order of the "
@@ -79,8 +109,7 @@ class Source:
         given = self.joints not in (None, AS_DESCRIBED)
         names = [name.strip() for name in str(self.joints).split(",")] if given else self.robot.joints
         if len(names) < needed:
-            whose = "--joints gives" if given else "the description has"
-            raise BipedAdaptError(f"{whose} {len(names)} names, but the export is about {needed} motors")
+            raise BipedAdaptError(f"--joints gives {len(names)} names, but the export is about {needed} motors")
         return names
 
     def motor_names(self, slots: list[int], of_sdk: bool) -> dict[int, str]:

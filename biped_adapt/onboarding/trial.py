@@ -9,12 +9,14 @@ from biped_adapt.control.joint_pd import JointPD
 from biped_adapt.control.policy import Policy
 from biped_adapt.control.safety import tilt
 from biped_adapt.evaluation.metrics import stride_average
-from biped_adapt.evaluation.rollout import FALLEN_HEIGHT, Episode, rollout
-from biped_adapt.pipeline import Pipeline
+from biped_adapt.evaluation.rollout import FALLEN_HEIGHT, Episode, Trace, rollout
+from biped_adapt.pipeline import Pipeline, Step
+from biped_adapt.robot import rotations
+from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
 from biped_adapt.robot.terms import FILTERED_TERMS
-from biped_adapt.sim.plant import SAMPLE_PERIOD_S, Plant
+from biped_adapt.sim.plant import SAMPLE_PERIOD_S, Plant, Truth
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.tasks.interface import Actor
 
@@ -38,6 +40,8 @@ class Trial:
     stride_s: float
     inputs: Array
     """(T, N) of the policy's network."""
+    foot_lift_m: list[list[float]]
+    """How high the left and the right foot rise in each walk."""
 
     @property
     def fell(self) -> bool:
@@ -58,6 +62,23 @@ def _stride(lift: np.ndarray, period: float) -> float:
     power = np.abs(np.fft.rfft((lift - lift.mean()) * np.hanning(len(lift)), size))
     frequencies = np.fft.rfftfreq(size, period)
     return float(1 / frequencies[np.where((frequencies > 0.4) & (frequencies < 5), power, 0).argmax() or 1])
+
+
+def _foot_lift(profile: Profile, trace: Trace, start: int) -> Array:
+    """(B, 2) the greatest height of each sole's lowest point above the flat ground, from step `start` on."""
+    kinematics, lifts = Kinematics(profile), []
+    for joints, orientation, height in zip(
+        *(trace[key][:, start:] for key in ("joints", "orientation", "height")), strict=True
+    ):
+        legs = kinematics.legs(joints, np.zeros_like(joints), np.zeros((len(joints), 3)))
+        up_b = rotations.matrix(orientation)[:, 2]
+        lowest = []
+        for side, foot in enumerate(profile.feet):
+            sole_b = legs.position_b[:, side, None] + np.array(foot.sole_m) @ legs.rotation_b[:, side].swapaxes(1, 2)
+            lowest.append(height + np.einsum("tpi,ti->tp", sole_b, up_b).min(axis=1))
+        ground = np.median(np.min(lowest, axis=0))  # where the lower foot usually is
+        lifts.append(np.max(lowest, axis=1) - ground)
+    return np.array(lifts)
 
 
 def _episodes(profile: Profile, scenario: Scenario) -> list[Episode]:
@@ -97,15 +118,19 @@ def try_walking(profile: Profile, scenario: Scenario = NOMINAL) -> Trial:
         np.array([each.script[0, 1:] for each in episodes]),
         Pipeline(profile, actor=Actor(profile, policy)),
     )
-    trace = rollout(
-        pipeline, episodes, WALK_S, lambda step, *_: {"targets": step.targets, "inputs": policy.observation}, True
-    )
+
+    def probe(step: Step, truth: Truth, _: Plant) -> dict[str, Array]:
+        base = {"orientation": truth.orientation[:, -1], "height": truth.base_position_w[:, -1, 2]}
+        return {"targets": step.targets, "inputs": policy.observation} | base
+
+    trace = rollout(pipeline, episodes, WALK_S, probe, until_a_fall=True)
     inputs = trace["inputs"].reshape(-1, policy.network.inputs)
     upright_s, start = float(trace["up"].shape[1] * profile.period), round(_FROM_S / profile.period)
     if not trace["up"].all():
-        return Trial(min(upright_s, WALK_S - 0.2), commands.tolist(), [], np.nan, np.nan, np.nan, inputs)
+        return Trial(min(upright_s, WALK_S - 0.2), commands.tolist(), [], np.nan, np.nan, np.nan, inputs, [])
     achieved = stride_average(trace["velocity"], profile)[:, start : -profile.stride_steps // 2].mean(axis=1)
     error = np.linalg.norm(achieved - commands) / np.maximum(np.linalg.norm(commands), 0.1)
     jitter = np.sqrt(np.square(np.diff(trace["targets"][:, start:], 2, axis=1)).mean())
     stride = _stride(trace["joints"][0, start:] @ lift_weights(profile), profile.period)
-    return Trial(upright_s, commands.tolist(), achieved.tolist(), float(error), float(jitter), stride, inputs)
+    lift_m = _foot_lift(profile, trace, start).tolist()
+    return Trial(upright_s, commands.tolist(), achieved.tolist(), float(error), float(jitter), stride, inputs, lift_m)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field, PositiveFloat, StringConstraints, model_validator
+from pydantic import Discriminator, Field, PositiveFloat, StringConstraints, Tag, model_validator
 
 from biped_adapt.robot.errors import unknown
 from biped_adapt.robot.signals import AXES
@@ -12,6 +12,12 @@ from biped_adapt.robot.userfile import Section
 USUAL_STRIDE_S = 0.8
 CADENCE = "cadence"  # the extra command that drives the gait clock, in strides a second
 SPEED = "command"  # in a switch: the norm of the velocity command
+
+ActionClip = Annotated[
+    Annotated[PositiveFloat, Tag("number")] | Annotated[list[tuple[float, float]], Field(min_length=1), Tag("pairs")],
+    Discriminator(lambda value: "pairs" if isinstance(value, list) else "number"),
+]
+"""One bound for both directions, or `[lowest, highest]` for each action."""
 
 
 class ExtraCommand(Section):
@@ -28,6 +34,7 @@ class ExtraCommand(Section):
 
 class Switch(Section):
     file: str
+    state: dict[str, str] = {}
     when: str = SPEED
     below: float
 
@@ -39,7 +46,7 @@ class PolicySection(Inputs):
     action_joints: Names | None = None
     action_scale: Numbers
     action_offset_rad: Numbers | None = None
-    action_clip: PositiveFloat | None = None
+    action_clip: ActionClip | None = None
     target_clip_rad: list[tuple[float, float]] | None = None
     target_smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.0
     target_rate_rad_s: PositiveFloat | None = None
@@ -55,6 +62,13 @@ class PolicySection(Inputs):
         return [term for inputs in (*self.networks.values(), self) for term in inputs.observation]
 
     @property
+    def action_bounds(self) -> list[tuple[float, float]] | None:
+        """`action_clip` as (lowest, highest): one pair for all actions, or one for each."""
+        if isinstance(self.action_clip, list) or self.action_clip is None:
+            return self.action_clip
+        return [(-self.action_clip, self.action_clip)]
+
+    @property
     def clocked(self) -> bool:
         return any(term.term in CLOCK_TERMS for term in self.terms)
 
@@ -64,8 +78,9 @@ class PolicySection(Inputs):
             raise ValueError("a policy with a gait clock needs stride_s, the clock's period")
         if self.stride_s < 4 * self.period_s:
             raise ValueError("stride_s must be at least four times period_s")
-        if any(low >= high for low, high in self.target_clip_rad or []):
-            raise ValueError("each entry of target_clip_rad is [lowest, highest]")
+        for key in ("action_clip", "target_clip_rad"):
+            if isinstance(bounds := getattr(self, key), list) and any(low >= high for low, high in bounds):
+                raise ValueError(f"each entry of {key} is [lowest, highest]")
         if (cadence := self.extra_commands.get(CADENCE)) and abs(cadence.default * self.stride_s - 1) > 0.01:
             raise ValueError(f"{CADENCE} drives the gait clock, so its default must be 1 / stride_s")
         return self

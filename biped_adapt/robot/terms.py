@@ -90,6 +90,7 @@ class Inputs(Section):
     """A network, and what it is given."""
 
     file: str
+    state: dict[str, str] = {}
     observation: Annotated[list[Term], Field(min_length=1)]
     observation_clip: Annotated[float, Field(gt=0)] | None = None
     history: History | None = None

@@ -7,7 +7,9 @@ import onnx
 import pytest
 
 from biped_adapt.onboarding.diagnosis import candidates, judge
+from biped_adapt.onboarding.shortfalls import shortfalls
 from biped_adapt.onboarding.suspects import twin
+from biped_adapt.onboarding.trial import Trial, try_walking
 from test.helpers import call_cli, profile_or_skip, variant
 
 
@@ -57,6 +59,23 @@ def test_a_poor_policy_passes_with_its_figure_and_no_advice(capsys):
     assert checked(profile_or_skip("playground_g1")) == 0
     said = capsys.readouterr().out
     assert re.search(r"walks, but tracks poorly: it misses its commands by [4-6]\d%", said) and "With " not in said
+    assert re.search(r"Told vx .* is \d+% of the command", said) and "mend" not in said
+
+
+def test_a_command_at_which_the_robot_does_not_step_is_named(tmp_path, strider):
+    assert np.min(try_walking(strider).foot_lift_m) > 0.02
+    joints = [joint.model_dump() | {"kp": 600, "kd": 8} for joint in strider.file.joints]
+    standing = try_walking(variant(tmp_path, {"action_scale": 1e-6}, joints=joints))
+    assert not standing.fell and ["does not step" in said for said in shortfalls(standing)] == [True] * 3
+
+
+def test_each_kind_of_miss_is_named():
+    wanted, achieved = [[0.5, 0, 0], [0.4, 0.2, 0.4], [0.3, 0, 0]], [[0.2, 0, 0.3], [0.4, 0.2, -0.2], [0.28, 0.05, 0]]
+    trial = Trial(6, wanted, achieved, 0.6, 0, 0.8, np.zeros(0), [[0.05, 0.05], [0.001, 0.05], [0.05, 0.05]])
+    assert [said.partition("rad/s, ")[2] for said in shortfalls(trial)] == [
+        "its forward speed is 40% of the command; it drifts, with a turn rate of +0.30 rad/s.",
+        "its left foot stays on the ground; its turn rate has the wrong sign.",
+    ]
 
 
 def test_a_term_that_is_merely_quiet_is_blamed_once_its_scale_mends_the_walk():

@@ -78,6 +78,26 @@ def test_what_an_export_leaves_open_is_asked_for(run, tmp_path, strider):
     assert "joints.name, joints.default_rad" in run(strider.policy_path, "--force")
 
 
+def test_an_import_loses_nothing_that_a_user_made(run, tmp_path, strider):
+    out, script = tmp_path / "é robot.yaml", tmp_path / "policy.pt"
+    out.write_text("# Written by hand\n")
+    assert "is no imported profile" in run(strider.policy_path, "--force") and out.read_text() == "# Written by hand\n"
+    out.unlink()
+    script.touch()
+    out.with_suffix(".onnx").write_text("another policy")
+    assert "where the converted policy would go" in run(script, "--force")
+    assert "is one of the inputs" in run(script, out.with_suffix(".onnx").rename(tmp_path / "é robot.policy.onnx"))
+
+    run(strider.policy_path)
+    run(strider.policy_path, "--force")
+    assert not list(tmp_path.glob("*.bak"))
+    for number in (1, 2):
+        out.write_bytes(edited := out.read_bytes() + b"# Edit %d\n" % number)
+        assert "unknown key" in run(strider.policy_path, "--force", "--set", "a=1") and out.read_bytes() == edited
+        run(strider.policy_path, "--force")
+        assert out.read_bytes() != edited == (tmp_path / f"é robot.yaml.{number}.bak").read_bytes()
+
+
 def test_isaac_lab(run, tmp_path, strider):
     names, default = np.take(strider.joint_names, ISAAC_ORDER).tolist(), strider.default_pose[ISAAC_ORDER].tolist()
     robot = {"joint_names": names, "default_joint_pos": default, "default_joint_armature": [0.01] * 12}

@@ -12,6 +12,7 @@ def recognizes(source: Source) -> bool:
 
 def read(source: Source) -> Draft:
     robot = source.robot
+    source.require_joints(source.actions)
     named = source.joints is not None or (bool(robot.kp) and source.actions == len(robot.joints))
     names = source.given_names(1, or_described=True) if named else [TODO] * len(robot.joints)
     policy = {"period_s": TODO, "action_scale": TODO, "observation": TODO}

@@ -1,7 +1,7 @@
 """Berkeley Humanoid Lite, from the YAML file that it writes beside a policy."""
 
 from biped_adapt.onboarding.draft import Draft
-from biped_adapt.onboarding.parts import joint_rows, numbers, set_actions, stack, term
+from biped_adapt.onboarding.parts import clip_actions, joint_rows, numbers, set_actions, stack, term
 from biped_adapt.onboarding.source import Source
 
 
@@ -22,8 +22,7 @@ def read(source: Source) -> Draft:
         *map(term, ("command", "angular_velocity", "gravity")),
         *(term("joint_position", **keys), term("joint_velocity", **keys), term("last_action")),
     ]
-    draft.policy |= {"action_clip": float(config["action_limit_upper"])} | stack(
-        int(config["history_length"]) + 1, "zeros"
-    )
+    draft.policy |= stack(int(config["history_length"]) + 1, "zeros")
+    clip_actions(draft, config["action_limit_lower"], config["action_limit_upper"])
     draft.hints["command"] = "the ranges of the task's base_velocity command"
     return draft

@@ -1,22 +1,57 @@
-"""GR00T-WholeBodyControl's sim2mujoco: one network to stand and one to walk, with commands for the posture."""
+"""GR00T-WholeBodyControl: one network to stand and one to walk, with commands for the posture.
 
-from biped_adapt.drivers.unitree.table import fitting_table
+Its sim2mujoco file has the legs and the waist. The arms, which the policy only observes, are in its file for hardware.
+"""
+
+from pathlib import Path
+from typing import Any
+
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import joint_rows, numbers, set_actions, stack, term
 from biped_adapt.onboarding.source import Source
-from biped_adapt.onboarding.trainers.unitree_tables import place_imu
+from biped_adapt.onboarding.trainers.unitree_tables import own_table, place_imu
+from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.signals import AXES
+from biped_adapt.robot.userfile import TODO, read_mapping
+
+_HARDWARE_FILES = "control/main/teleop/configs/*.yaml"
+_LEVELS = 5  # from the folder above those down to the policy's file
+_BASE_VALUES = 13  # in a frame: 7 commands, the angular velocity and gravity
 
 
 def recognizes(source: Source) -> bool:
     return "walk_policy_path" in source.keys
 
 
+def _hardware_file(settings: Path) -> Path | None:
+    """In a checkout, the one that names these settings as its own."""
+    for folder in settings.absolute().parents[:_LEVELS]:
+        for path in sorted(folder.glob(_HARDWARE_FILES)):
+            named = read_mapping(path)[0].get("GEAR_WBC_CONFIG")
+            if named and settings.absolute().match(named):
+                return path
+    return None
+
+
+def _held_rows(names: list[str], commanded: int, hardware: Path | None) -> list[dict[str, Any]]:
+    if hardware is None:
+        return [{"name": name, "default_rad": TODO, "kp": TODO, "kd": TODO} for name in names[commanded:]]
+    config = read_mapping(hardware)[0]
+    try:
+        return joint_rows(names, config["DEFAULT_MOTOR_ANGLES"], config["MOTOR_KP"], config["MOTOR_KD"])[commanded:]
+    except KeyError as error:
+        raise BipedAdaptError(f"{hardware} lacks the key {error}") from None
+
+
 def read(source: Source) -> Draft:
-    config, names = source.keys, source.given_names(source.actions, or_described=True)
+    config, settings = source.keys, source.export.settings
     walking, standing = source.pair("walk")
+    frame = source.inputs // int(config["obs_history_len"])
+    observed = (frame - _BASE_VALUES - source.actions) // 2 if frame else len(source.robot.joints)
+    names = source.exact_names(observed)
+    hardware = source.export.companion or (_hardware_file(settings) if settings else None)
     rows = joint_rows(names[: source.actions], config["default_angles"], config["kps"], config["kds"])
-    rows += [{"name": name, "default_rad": 0.0, "kp": 100.0, "kd": 0.5} for name in names[source.actions :]]
+    rows += _held_rows(names, source.actions, hardware)
     extras = dict(
         zip(
             ("height", "torso_roll", "torso_pitch", "torso_yaw"),
@@ -39,5 +74,9 @@ def read(source: Source) -> Draft:
     draft = Draft("GR00T-WholeBodyControl", rows, policy | stack(int(config["obs_history_len"]), "zeros"))
     set_actions(draft, names[: source.actions], config["action_scale"])
     draft.hints["command"] = "the ranges that the policy was trained for"
-    place_imu(draft, source.robot, fitting_table(source.robot.parents), None)
+    held = f"are from {hardware.name}" if hardware else f"are in its file for hardware, under {_HARDWARE_FILES}"
+    for key, column in (("default_rad", "DEFAULT_MOTOR_ANGLES"), ("kp", "MOTOR_KP"), ("kd", "MOTOR_KD")):
+        draft.hints[f"joints.{key}"] = f"the arms' {held}, as {column}" + ("" if hardware else ". Give that file too")
+    draft.slots = {name: slot for slot, name in enumerate(names)}
+    place_imu(draft, source.robot, own_table(draft, source.robot), None)
     return draft

@@ -1,16 +1,20 @@
-"""Humanoid-Gym, which exports only the network. The rest is as in its XBot-L task and its sim2sim script."""
+"""Humanoid-Gym, which exports only the network. The terms' order is in its code, and every number in the task."""
 
 from typing import Any
 
 from biped_adapt.onboarding.draft import Draft
-from biped_adapt.onboarding.parts import (
-    stack,
-    term,
-)
+from biped_adapt.onboarding.parts import stack, term
 from biped_adapt.onboarding.source import Source
 from biped_adapt.robot.userfile import TODO
 
 _FRAMES = 15
+_SETTINGS = {
+    "period_s": "sim.dt times control.decimation",
+    "stride_s": "rewards.cycle_time",
+    "action_scale": "control.action_scale",
+    "action_clip": "normalization.clip_actions",
+    "observation_clip": "normalization.clip_observations",
+}
 
 
 def recognizes(source: Source) -> bool:
@@ -18,18 +22,27 @@ def recognizes(source: Source) -> bool:
 
 
 def read(source: Source) -> Draft:
-    names = source.given_names(source.actions, or_described=True)
-    rows = [{"name": name, "default_rad": 0.0, "kp": TODO, "kd": TODO} for name in names]
-    policy: dict[str, Any] = {"period_s": 0.01, "stride_s": 0.64, "action_scale": 0.25, "action_clip": 18}
+    rows = [{"name": name, "default_rad": TODO, "kp": TODO, "kd": TODO} for name in source.exact_names(source.actions)]
+    policy: dict[str, Any] = dict.fromkeys(_SETTINGS, TODO)
     policy["observation"] = [
-        *(term("phase_sin"), term("phase_cos"), term("command", [2, 2, 1])),
-        *(term("joint_position"), term("joint_velocity", 0.05)),
-        *map(term, ("last_action", "angular_velocity", "euler")),
+        term("phase_sin"),
+        term("phase_cos"),
+        term("command", TODO),
+        term("joint_position", TODO),
+        term("joint_velocity", TODO),
+        term("last_action"),
+        term("angular_velocity", TODO),
+        term("euler", TODO),
     ]
-    draft = Draft("Humanoid-Gym", rows, policy | {"observation_clip": 18} | stack(_FRAMES, "zeros"))
-    draft.hints["joints.kp"] = draft.hints["joints.kd"] = "the task's control.stiffness and control.damping"
-    draft.hints["policy"] = (
-        "told from the network's size alone: compare the defaults, period and scales with the task's"
-    )
-    draft.hints["command"] = "commands.ranges in the task's configuration"
+    draft = Draft("Humanoid-Gym", rows, policy | stack(_FRAMES, "zeros"))
+    draft.hints |= {f"policy.{key}": f"the task's {setting}" for key, setting in _SETTINGS.items()}
+    draft.hints |= {
+        "joints.default_rad": "the task's init_state.default_joint_angles",
+        "joints.kp": "the task's control.stiffness",
+        "joints.kd": "the task's control.damping",
+        "policy.observation": "told from the network's size alone: compare the terms with the task's",
+        "policy.observation.scale": "from the task's normalization.obs_scales, "
+        "as [1, 1, [lin_vel, lin_vel, ang_vel], dof_pos, dof_vel, 1, ang_vel, quat]",
+        "command": "commands.ranges in the task's configuration",
+    }
     return draft

@@ -1,12 +1,28 @@
 """LimX's TRON 1: params.yaml, an encoder of the last observations, and a policy that reads its output."""
 
+from pathlib import Path
+
 from biped_adapt.onboarding.draft import Draft
-from biped_adapt.onboarding.parts import joint_rows, numbers, stack, term
+from biped_adapt.onboarding.parts import joint_rows, stack, term
 from biped_adapt.onboarding.source import Source
+from biped_adapt.robot.errors import BipedAdaptError
+
+_POINT_FOOT_GAIT = {"frequencies": 2.0, "swing_height": 0.1}  # Hz and m, fixed in LimX's controller for point feet
 
 
 def recognizes(source: Source) -> bool:
     return "PointfootCfg" in source.keys
+
+
+def _is_from_isaac_lab(network: Path) -> bool:
+    """Nothing but its folder tells, and the joints' order and the command's scale depend on it."""
+    folder = network.absolute().parent.name.lower()
+    if ("isaaclab" in folder) == ("isaacgym" in folder):
+        raise BipedAdaptError(
+            f"does not say what trained {network.name}, which decides the joints' order. "
+            "Keep both networks in a folder called isaacgym or isaaclab, as LimX does"
+        )
+    return "isaaclab" in folder
 
 
 def read(source: Source) -> Draft:
@@ -18,7 +34,7 @@ def read(source: Source) -> Draft:
         scales["lin_vel"],
         scales["ang_vel"],
     ]  # as in training; user_cmd_scales is a joystick's
-    if "isaaclab" in own.absolute().parent.name:  # which goes through both legs, joint by joint
+    if _is_from_isaac_lab(own):  # which goes through both legs, joint by joint
         scaled = [1]
         names = [name for pair in zip(names[: len(names) // 2], names[len(names) // 2 :], strict=True) for name in pair]
     ankles = ["ankle" in name for name in names]
@@ -27,9 +43,8 @@ def read(source: Source) -> Draft:
     rows = joint_rows(names, pose, [control["stiffness"]] * len(names), kd)
     for row, ankle in zip(rows, ankles, strict=True):
         row["torque_limit_nm"] = float(control["ankle_joint_torque_limit" if ankle else "user_torque_limit"])
-    cadence, swing = numbers(
-        [config["gait"][key] for key in ("frequencies", "swing_height")] if "gait" in config else [2, 0.1]
-    )
+    gait = config["gait"] if any(ankles) else config.get("gait", _POINT_FOOT_GAIT)
+    cadence, swing = float(gait["frequencies"]), float(gait["swing_height"])
     sensed = [
         *(term("angular_velocity", scales["ang_vel"]), term("gravity"), term("joint_position", scales["dof_pos"])),
         *(term("joint_velocity", scales["dof_vel"]), *map(term, ("last_action", "phase_sin", "phase_cos"))),

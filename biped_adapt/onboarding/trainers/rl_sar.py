@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from biped_adapt.drivers.unitree.table import fitting_table
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import (
     add_term,
+    clip_actions,
     joint_rows,
     numbers,
     set_actions,
@@ -14,6 +14,7 @@ from biped_adapt.onboarding.parts import (
 )
 from biped_adapt.onboarding.source import Source
 from biped_adapt.onboarding.trainers.unitree_tables import (
+    own_table,
     place_imu,
 )
 from biped_adapt.robot.errors import BipedAdaptError
@@ -33,14 +34,17 @@ def recognizes(source: Source) -> bool:
     return any(isinstance(section, dict) and "rl_kp" in section for section in source.keys.values())
 
 
+def _base_settings(source: Source, robot: str) -> dict[str, Any]:
+    """The section for this robot of the nearest base.yaml that has one."""
+    folders = source.export.settings.absolute().parents[:3] if source.export.settings else ()
+    files = (read_mapping(folder / "base.yaml")[0] for folder in folders if (folder / "base.yaml").is_file())
+    return next((sections[robot] for sections in files if robot in sections), {})
+
+
 def read(source: Source) -> Draft:
-    (config,), settings = source.keys.values(), source.export.settings
-    bases = [
-        path
-        for folder in (settings.absolute().parents[:3] if settings else ())
-        if (path := folder / "base.yaml").is_file()
-    ]
-    base: dict[str, Any] = next(iter(read_mapping(bases[0])[0].values())) if bases else {}
+    ((section, own),) = source.keys.items()
+    base = _base_settings(source, section.partition("/")[0])
+    config = base | own  # as rl_sar reads them
     motors = [int(index) for index in config["joint_mapping"]]
     sdk = dict(enumerate(base["joint_names"])) if base and not source.joints else source.motor_names(motors, True)
     names = [sdk[motor] for motor in motors]
@@ -48,19 +52,23 @@ def read(source: Source) -> Draft:
     for row, motor, limit in zip(rows, motors, numbers(config["torque_limits"]), strict=True):
         row["torque_limit_nm"] = limit
         row |= {f"stand_{gain}": float(base[f"fixed_{gain}"][motor]) for gain in ("kp", "kd") if base}
-    draft = Draft("rl_sar", rows, {"period_s": float(base["dt"]) * float(base["decimation"]) if base else TODO})
+    period = float(config["dt"]) * float(config["decimation"]) if "dt" in config else TODO
+    draft = Draft("rl_sar", rows, {"period_s": period}, slots=dict(zip(names, motors, strict=True)))
+    if period == TODO:
+        draft.hints["policy.period_s"] = "dt times decimation in the robot's base.yaml, which was not found"
     set_actions(draft, names, config["action_scale"])
     for name in config["observations"]:
         known, scale = _TERMS.get(name, (name, ""))
-        add_term(draft, known, config.get(scale))
+        add_term(draft, known, config.get(scale, TODO) if scale else None)
     settle_history(draft)
     draft.policy["observation_clip"] = float(config["clip_obs"])
-    draft.policy |= {"action_clip": max(bounds)} if (bounds := numbers(config.get("clip_actions_upper") or [])) else {}
+    if config.get("clip_actions_lower") and config.get("clip_actions_upper"):  # rl_sar clips only with both
+        clip_actions(draft, config["clip_actions_lower"], config["clip_actions_upper"])
     if len(ages := [int(age) for age in config.get("observations_history") or ()]) > 1:
         if sorted(ages) != list(range(len(ages))) or ages not in (sorted(ages), sorted(ages)[::-1]):
             raise BipedAdaptError("observations_history skips or shuffles steps, which is not supported")
         layout = "by_term" if config.get("observations_history_priority") == "term" else "by_time"
         draft.policy |= stack(len(ages), "zeros", layout, "oldest_first" if ages[0] else "newest_first")
     draft.hints["command"] = "the ranges that the policy was trained for"
-    place_imu(draft, source.robot, fitting_table(source.robot.parents), None)
+    place_imu(draft, source.robot, own_table(draft, source.robot), None)
     return draft

@@ -1,10 +1,9 @@
 """unitree_rl_gym, from a file of deploy_mujoco or deploy_real. The terms' order and the clock are in its scripts."""
 
-from biped_adapt.drivers.unitree.table import fitting_table
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import add_term, joint_rows, set_actions, settle_history, symmetric_range
 from biped_adapt.onboarding.source import Source
-from biped_adapt.onboarding.trainers.unitree_tables import place_imu, stiffen_held_joints
+from biped_adapt.onboarding.trainers.unitree_tables import own_table, place_imu, stiffen_held_joints
 
 
 def recognizes(source: Source) -> bool:
@@ -40,7 +39,7 @@ def read(source: Source) -> Draft:
     for name in ("last_action", "phase_sin", "phase_cos"):
         add_term(draft, name)
     settle_history(draft)
-    table = fitting_table(source.robot.parents) if draft.slots else None
+    table = own_table(draft, source.robot)
     place_imu(draft, source.robot, table, config.get("imu_type"))
     stiffen_held_joints(draft, table)
     return draft

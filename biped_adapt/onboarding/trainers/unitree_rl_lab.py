@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from biped_adapt.drivers.unitree.table import fitting_table
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import (
     add_term,
@@ -17,6 +16,7 @@ from biped_adapt.onboarding.source import Source
 from biped_adapt.onboarding.trainers.unitree_tables import (
     add_standing_gains,
     find_states,
+    own_table,
     place_imu,
 )
 from biped_adapt.robot.errors import BipedAdaptError
@@ -75,7 +75,7 @@ def read(source: Source) -> Draft:
             **{"absolute": True} if name == "joint_pos" else {},
         )
     settle_history(draft, "by_time" if by_time else "by_term")
-    if states := source.export.states or (source.export.settings and find_states(source.export.settings)):
+    if states := source.export.companion or (source.export.settings and find_states(source.export.settings)):
         add_standing_gains(draft, read_mapping(states)[0]["FSM"])
-    place_imu(draft, source.robot, fitting_table(source.robot.parents), None)
+    place_imu(draft, source.robot, own_table(draft, source.robot), None)
     return draft

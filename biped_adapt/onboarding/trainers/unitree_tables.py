@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from biped_adapt.drivers.unitree.table import MotorTable
+from biped_adapt.drivers.unitree.table import MotorTable, fitting_table
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import numbers
 from biped_adapt.onboarding.survey import Survey
@@ -27,6 +27,15 @@ def add_standing_gains(draft: Draft, states: Mapping[str, Any]) -> None:
         row["passive_kd"] = passive[slot] or TODO
         for key, value, otherwise in (("stand_kp", kp[slot], "kp"), ("stand_kd", kd[slot], "passive_kd")):
             row |= {key: value} if value not in (0, row[otherwise]) else {}
+
+
+def own_table(draft: Draft, robot: Survey) -> MotorTable | None:
+    """The table that has each of the export's motors in the same slot. Other robots use some of the same names."""
+    table = fitting_table(robot.parents)
+    if table is None or not draft.slots:
+        return None
+    slots = {motor.name: motor.slot for motor in table.motors}
+    return table if draft.slots.items() <= slots.items() else None
 
 
 def place_imu(draft: Draft, robot: Survey, table: MotorTable | None, imu_type: str | None) -> None:
