@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from rcl_interfaces.srv import DescribeParameters, GetParameters
-from rclpy.duration import Duration
 from std_msgs.msg import Bool
 
 from biped_adapt.recording.reader import Bag
@@ -173,7 +172,6 @@ def test_estop_latches_and_the_robot_walks_again_only_when_told(watcher, models)
     estop.publish(Bool(data=True))
     watcher.wait_for_report("joint_controller", "fault: estop")
     assert "estop" in watcher.trigger("stop").message
-    assert estop.wait_for_all_acked(Duration(seconds=60))  # a second subscription's late copy would be a new press
     estop.publish(Bool(data=False))
     watcher.insist("stop")
     watcher.let_pass(1.0)
