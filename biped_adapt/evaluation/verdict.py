@@ -131,5 +131,6 @@ def hold_trial(
         baseline=best,
         against_baseline=_ratio(errors["both"], errors[best]) if best else None,
         distrusted=distrusted(findings),
+        task=task.loop(profile).folder,
         error_name=metric.replace("_", " "),
     )

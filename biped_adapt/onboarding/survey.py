@@ -23,7 +23,6 @@ class Survey:
     kp: dict[str, float]  # of those with a position actuator
     kd: dict[str, float]  # of those, with the joint's own damping
     damping: dict[str, float]  # of each joint itself
-    ranges: dict[str, tuple[float, float]]  # rad; both are zero for a joint without limits
     poses: dict[str, dict[str, float]]  # by keyframe
     imu: dict[str, Any]  # the profile's keys, if the description shows where it is
 
@@ -82,5 +81,4 @@ def survey(description: Path) -> Survey:
     poses = {key.name: {name: float(key.qpos[model.joint(name).qposadr[0]]) for name in names} for key in keys}
     dampings = {name: float(model.joint(name).damping[0]) for name in names}
     torques = {name: float(limit) for name, limit in limits.items()}
-    ranges = {name: (float(model.joint(name).range[0]), float(model.joint(name).range[1])) for name in names}
-    return Survey(base, names, parents, links, torques, kp, kd, dampings, ranges, poses, _imu(model, whole, base))
+    return Survey(base, names, parents, links, torques, kp, kd, dampings, poses, _imu(model, whole, base))

@@ -17,7 +17,7 @@ from biped_adapt.robot.signals import ADAPTERS, Array
 from biped_adapt.robot.storage import replacing
 from biped_adapt.robot.traits import arm_traits, changed_setting, changed_trait, physical_traits, settings
 from biped_adapt.robot.userfile import Section, describe
-from biped_adapt.robot.verdict import Verdict
+from biped_adapt.robot.verdict import Verdict, trial_advice
 
 MODELS_VERSION = 3
 MANIFEST, SEVERITY = "manifest.json", "severity"
@@ -80,8 +80,8 @@ class Models:
         shared = {name: why for name, why in self.main.distrusted.items() if name == "behavior"} if self.main else {}
         if self.verdict is not None:
             return self.verdict.doubts | shared
-        task = f" --task {self.folder.name}" if self.main else ""
-        untried = f"these models have had no trial; run `biped-adapt prepare{task} --only verdict`"
+        task = self.folder.name if self.main else ""
+        untried = f"these models have had no trial; {trial_advice(task)}"
         return dict.fromkeys(ADAPTERS.values(), untried) | shared
 
     def file(self, name: str) -> Path:

@@ -10,6 +10,12 @@ CHANCE = "chance"
 FEWEST_WALKS = 32  # with no fall in so many, an adapter that topples one robot in ten is ruled out at 95%
 
 
+def trial_advice(task: str) -> str:
+    """How to hold a full trial of a task's models, or with no name of the main ones."""
+    option = f" --task {task}" if task else ""
+    return f"run `biped-adapt prepare{option} --only verdict`, with any `--models` folder as `--out`"
+
+
 class Finding(Section):
     """One method against the policy alone. A ratio is over the walks that both survive, if there are any."""
 
@@ -28,6 +34,7 @@ class Verdict(Section):
     baseline: str = ""  # the best one
     against_baseline: Interval | None = None  # the error of `both`
     distrusted: dict[str, str] = {}  # by adapter, what the findings hold against it; act on `doubts`
+    task: str = ""  # that it tried, unless that is the main models' own
     error_name: str = "velocity error"  # what the findings' ratios are of
 
     @property
@@ -35,7 +42,7 @@ class Verdict(Section):
         """By adapter, why it is not to be trusted."""
         if self.walks < FEWEST_WALKS:
             why = f"its trial had only {self.walks} walks, and it takes {FEWEST_WALKS} to show anything"
-            return dict.fromkeys(ADAPTERS.values(), f"{why}; run `biped-adapt prepare --only verdict`")
+            return dict.fromkeys(ADAPTERS.values(), f"{why}; {trial_advice(self.task)}")
         return self.distrusted
 
     def lines(self) -> list[str]:

@@ -223,14 +223,11 @@ def test_playground_has_all_but_four_answers_in_its_description(imported):
 def test_open_duck(imported):
     description = profile_or_skip("berkeley_humanoid").description_path
     network = "p.onnx", (89, 12), {"output": "continuous_actions"}
-    keys = [
-        f"policy.{key}" for key in ("observation.scale", "period_s", "stride_s", "action_scale", "target_rate_rad_s")
-    ]
-    assert imported(network, answers=["imu_link=torso"], description=description) == [
-        *keys,
-        "command.min",
-        "command.max",
-    ]
-    answers = [f"{key}={value}" for key, value in zip(keys, (0.05, 0.02, 0.54, 0.25, 5), strict=True)]
+    head = ("neck_pitch", "head_pitch", "head_yaw", "head_roll")
+    numbers = {"observation.scale": 0.05, "period_s": 0.02, "stride_s": 0.54, "action_scale": 0.25}
+    numbers |= {"target_rate_rad_s": 5, "extra_commands": {name: {"default": 0, "min": -1, "max": 1} for name in head}}
+    questions = imported(network, answers=["imu_link=torso"], description=description)
+    assert questions == [*(f"policy.{key}" for key in numbers), "command.min", "command.max"]
+    answers = [f"policy.{key}={value}" for key, value in numbers.items()]
     profile = imported(network, answers=[*answers, *ANSWERS[1:], "imu_link=torso"], description=description)
     assert profile.waits_for_filter and len(profile.file.policy.extra_commands) == 4

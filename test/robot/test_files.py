@@ -31,7 +31,7 @@ from test.helpers import edited_strider
         ("  stride_s: 0.6\n", "", "needs stride_s"),
         ("kp: 50", "kp: .nan", r"joints\.0\.kp"),
         ("kp: 50", "kp: true", r"joints\.0\.kp"),
-        ("version: 1", "version: 2", "reads version 1, not 2"),
+        ("version: 1", "version: 3", "reads versions 1 to 2, not 3"),
         ("name: left_knee", "name: left_hip_yaw", "listed twice"),
         ("name: left_knee", "name: left_nee", "did you mean 'left_knee'"),
         ("link: left_foot", "link: paw", "unknown link 'paw'"),

@@ -88,13 +88,17 @@ def test_prepare_writes_models_that_every_method_can_use_and_a_verdict(tmp_path,
     ):
         monkeypatch.setattr(module, name, seconds)
     monkeypatch.setattr(trials, "TRIALS", replace(trials.TRIALS, pi_walk_s=(2.0, 0.5)))
-    assert call_cli("prepare", "--robot", "strider", "--scale", 0.005, "--workers", 1, "--out", tmp_path) == 0
-    models = load_models(strider, tmp_path)
+    monkeypatch.setenv("BIPED_ADAPT_HOME", str(tmp_path))
+    shipped = load_models(strider).folder
+    assert call_cli("prepare", "--robot", "strider", "--scale", 0.005, "--workers", 1) == 0
+    (unused,) = tmp_path.glob("kept_models/strider/*-unused")  # so short a training must not hide good models
+    assert load_models(strider).folder == shipped
+    models = load_models(strider, unused)
     assert len(LatentMap.load(models).nominal) > 100
     assert models.manifest.verdict.baseline and "\n".join(models.manifest.verdict.lines()) in capsys.readouterr().out
     assert "only 4 walks" in models.distrusted["behavior"] and "only 4 walks" in models.distrusted["reference"]
     for method in ("both", "pi", "pi_lead", "behavior_pi", "osram"):
-        trace = walk(build_pipeline(method, strider, MethodSettings(tmp_path, heed_verdict=False)), [NOMINAL], 1.6)
+        trace = walk(build_pipeline(method, strider, MethodSettings(unused, heed_verdict=False)), [NOMINAL], 1.6)
         assert trace["up"].all() and np.abs(trace["command"] - trace["wanted"]).max() > 1e-3
 
 

@@ -17,15 +17,8 @@ def recognizes(source: Source) -> bool:
     return source.output == "continuous_actions" and source.inputs == 17 + 6 * source.actions
 
 
-def _head_command(source: Source, name: str) -> dict[str, float]:
-    """It is the angle of the joint with its name, so it may go as far as that joint does."""
-    low, high = source.robot.ranges.get(name, (0.0, 0.0))
-    return {"default": 0, "min": min(low, 0.0), "max": max(high, 0.0)} if low < high else {"default": 0}
-
-
 def read(source: Source) -> Draft:
-    policy: dict[str, Any] = dict.fromkeys((*_SETTINGS, "stride_s"), TODO)
-    policy["extra_commands"] = {name: _head_command(source, name) for name in _HEAD}
+    policy: dict[str, Any] = dict.fromkeys((*_SETTINGS, "stride_s", "extra_commands"), TODO)
     draft = Draft("Open Duck Playground", [], policy)
     described_joints(draft, source.robot, source.exact_names(source.actions))
     draft.policy["observation"] = [
@@ -40,7 +33,8 @@ def read(source: Source) -> Draft:
     draft.hints |= {f"policy.{key}": f"{setting} in the task's default_config" for key, setting in _SETTINGS.items()}
     draft.hints |= {
         "policy.stride_s": "the period of the reference motion",
-        "policy.extra_commands": "the ranges are the joints' own; narrow them where training's were narrower",
+        "policy.extra_commands": f"for each of {', '.join(_HEAD)}, its range in the task's default_config, "
+        "as {neck_pitch: {default: 0, min: LOWEST, max: HIGHEST}, ...}",
         "policy.observation.scale": "dof_vel_scale in the task's default_config",
         "command": "lin_vel_x, lin_vel_y and ang_vel_yaw in the task's default_config",
     }

@@ -7,9 +7,10 @@ import subprocess
 import numpy as np
 import pytest
 
-from biped_adapt.drivers.unitree.link import COMMANDS, Link, Stream
+from biped_adapt.drivers.unitree.link import COMMANDS, STATES, Link, Stream
 from biped_adapt.drivers.unitree.messages import FAMILIES, Record
 from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.wire import stamp_of
 from test.drivers.bench import strider_table
 from test.helpers import CLI
 from test.ros.graph.watcher import Watcher, kp_factors
@@ -167,3 +168,30 @@ def test_ctrl_c_in_a_walk_halts_and_logs_no_fault(stack, watcher, wire):
     assert stack.wait(60) == 0 and not wire.stiff()
     ending = stack.log.read_text().removeprefix(before)
     assert "mode: passive" in ending and "fault:" not in ending and "Traceback" not in before + ending
+
+
+@pytest.mark.slow
+def test_the_rehearsal_sends_1000_states_a_second_and_the_stack_gets_500(tmp_path, strider, domain):
+    options = ["--domain", domain + 1, "--motor-table", strider_table(tmp_path, strider), "--namespace", "fast"]
+    command = [*CLI, "up", "--driver", "unitree-sim", "--lockstep", "--adapt", "off", *map(str, options)]
+    link, stamps, ticks = Link("127.0.0.1", domain + 1), [], []
+    record = Record(kind := FAMILIES["unitree_hg"].state)
+    states = Stream(link, STATES, kind).listen()
+    with subprocess.Popen(command) as stack:
+        try:
+            with Watcher("fast", lambda: None) as watcher:
+                watcher.wait_for_report("policy", "waiting for walk")
+                watcher.wait_for_report("unitree_driver", "battery_percent=80")
+                watcher.insist("release_factory_controller")
+                watcher.insist("stand")
+                watcher.insist("walk")
+                watcher.listen(topics.JOINT_STATES, lambda message: stamps.append(stamp_of(message)))
+                watcher.command = [0.4, 0.0, 0.0]
+                np.testing.assert_allclose(watcher.let_pass(4), watcher.command, atol=0.15)
+                assert watcher.mode == "walk"
+                for _, data in states.take():
+                    record.read(data)
+                    ticks.append(int(record.fields["tick"]))
+        finally:
+            stack.terminate()
+    assert set(np.diff(ticks)) == {1} and set(np.diff(stamps)) == {2_000_000}
