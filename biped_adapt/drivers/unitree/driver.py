@@ -130,7 +130,7 @@ class Driver:
     def _reasons(self, now: float) -> Iterator[str]:
         states, names = self.states, self._table.names
         for motor in self.errors.recent.nonzero()[0]:
-            yield self._error_of(motor)
+            yield self._error_of(int(motor))
         for motor in self._absent():
             yield f"this robot, of mode_machine {states.machine}, has no {names[motor]}"
         if contested := self._contested(now):
