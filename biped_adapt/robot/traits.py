@@ -114,7 +114,7 @@ def arm_traits(profile: Profile) -> dict[str, Array]:
     pose = profile.default_pose[None]
     return {
         "arm's joints": profile.in_arm * 1.0,
-        "arm's hand": Kinematics(profile).mount(arm.hand_link)(pose, 0 * pose).position_b.ravel(),
+        "arm's end effector": Kinematics(profile).mount(arm.hand_link)(pose, 0 * pose).position_b.ravel(),
         "arm's workspace": np.ravel([arm.workspace_m.min, arm.workspace_m.max]),
     }
 

@@ -37,7 +37,7 @@ class Remote:
     def hear(self, data: bytes, now: float) -> Reading | None:
         """What to publish for one state: a change of the buttons at once, and otherwise a reading now and then.
 
-        A lost remote gives nothing, like a lost gamepad. Its zeros would read as centered sticks, and so hand the robot
+        A lost remote gives nothing, like a lost gamepad. Its zeros would read as centered sticks, and so give the robot
         back to the cmd_vel that the operator was overriding.
         """
         self.lost = data == LOST
