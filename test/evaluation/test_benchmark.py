@@ -110,10 +110,10 @@ def test_every_other_shipped_robot_walks_with_its_models(name):
 
 def test_bench_writes_a_row_per_run_whatever_the_number_of_workers(tmp_path):
     (tmp_path / "suite.yaml").write_text(SUITE)
-    for workers in (1, 2):
-        arguments = ["--suite", "suite.yaml", "--methods", "off,both", "--out", workers, "--workers", workers]
-        result = run_cli("bench", "--robot", "strider", *arguments, cwd=tmp_path)
-        assert result.returncode == 0, result.stderr
+    bench = ["bench", "--robot", "strider", "--suite", tmp_path / "suite.yaml", "--methods", "off,both"]
+    assert call_cli(*bench, "--out", tmp_path / "1", "--workers", 1) == 0
+    result = run_cli(*bench, "--out", "2", "--workers", 2, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
     text = (tmp_path / "1" / "runs.csv").read_text()
     assert text == (tmp_path / "2" / "runs.csv").read_text()
     rows = {(row["scenario"], row["method"]): row for row in csv.DictReader(text.splitlines())}

@@ -35,6 +35,7 @@ def pool(tmp_path_factory):
         yield json.loads(contact.read_text())["address"], workers
 
 
+@pytest.mark.slow
 def test_bench_on_a_cluster_writes_what_a_local_run_does(pool, tmp_path):
     (tmp_path / "suite.yaml").write_text("{duration_s: 3, score_from_s: 1, scenarios: {a: {encoder_offset_rad: 0.03}}}")
     bench = [

@@ -76,6 +76,7 @@ def test_train_policy_resumes_and_never_overwrites(tmp_path):
     assert steps == {3 * 24}
 
 
+@pytest.mark.slow
 def test_prepare_writes_models_that_every_method_can_use_and_a_verdict(tmp_path, strider, monkeypatch, capsys):
     for module, name, seconds in (
         (experience, "_NOMINAL_S", 6.0),

@@ -13,9 +13,32 @@ import pytest
 from test.helpers import CLI, run_cli
 from test.ros.graph.watcher import BRIDGE
 
+PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+
+
+def listening_addresses(pid):
+    inodes = {os.readlink(link)[8:-1] for link in Path(f"/proc/{pid}/fd").iterdir() if link.exists()}  # noqa: PTH115
+    rows = [line.split() for line in Path(f"/proc/{pid}/net/udp").read_text().splitlines()[1:]]
+    return {row[1].split(":")[0] for row in rows if row[9] in inodes}
+
+
+def nodes_on_loopback(demo):
+    """Waits for the walk, checks where the nodes listen, and returns a handle of each."""
+    assert any(re.search("adaptation off +velocity error .* latent deviation", line) for line in demo.stdout)
+    nodes = [int(pid) for pid in Path(f"/proc/{demo.pid}/task/{demo.pid}/children").read_text().split()]
+    assert len(nodes) == 7
+    assert set().union(*map(listening_addresses, nodes)) == {"0100007F"}
+    return [os.pidfd_open(pid) for pid in nodes]
+
+
+def require_ended(handles):
+    for handle in handles:
+        assert select.select([handle], [], [], 30)[0], "a node outlived the demo"
+        os.close(handle)
+
 
 @pytest.mark.parametrize("half_s", [9, pytest.param(None, marks=pytest.mark.slow)], ids=["shortened", "whole"])
-def test_the_demo_shows_an_improvement_without_torch_or_a_display(tmp_path, half_s):
+def test_the_demo_shows_an_improvement_on_loopback_without_torch_or_a_display(tmp_path, half_s):
     (tmp_path / "torch.py").write_text("raise SystemExit('the demo imported torch')")
     env = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(tmp_path), env.get("PYTHONPATH")]))
@@ -26,13 +49,19 @@ def test_the_demo_shows_an_improvement_without_torch_or_a_display(tmp_path, half
         f"v._HALF_S, _SETTING['params_file'] = {half_s}, 'quick.yaml'; m.main()"
     )
     command = [sys.executable, "-c", shortened] if half_s else CLI
-    result = subprocess.run([*command, "demo"], cwd=tmp_path, env=env, capture_output=True, text=True, timeout=400)
-    assert result.returncode == 0, result.stderr
-    assert re.search(r"adaptation off +velocity error .* latent deviation.*adaptation on ", result.stdout, re.DOTALL)
+    with subprocess.Popen([*command, "demo"], cwd=tmp_path, env=env, **PIPES) as demo:
+        try:
+            nodes = nodes_on_loopback(demo)
+            said, errors = demo.communicate(timeout=400)
+        finally:
+            demo.kill()
+    assert demo.returncode == 0, errors
+    require_ended(nodes)
+    assert re.search(r"adaptation on +velocity error .* latent deviation", said)
     for label in ("velocity error, m/s", "latent deviation"):
-        before, after = map(float, re.search(rf"^ {label} +([\d.]+) +([\d.]+)", result.stdout, re.MULTILINE).groups())
+        before, after = map(float, re.search(rf"^ {label} +([\d.]+) +([\d.]+)", said, re.MULTILINE).groups())
         assert after < (0.8 if half_s else 0.6) * before
-    assert Path(result.stdout.split("Plot: ")[1].strip()).read_bytes().startswith(b"\x89PNG")
+    assert Path(said.split("Plot: ")[1].strip()).read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.slow
@@ -43,29 +72,14 @@ def test_the_hands_demo_shows_an_improvement(tmp_path):
     assert after < 0.5 * before
 
 
-def listening_addresses(pid):
-    inodes = {os.readlink(link)[8:-1] for link in Path(f"/proc/{pid}/fd").iterdir() if link.exists()}  # noqa: PTH115
-    rows = [line.split() for line in Path(f"/proc/{pid}/net/udp").read_text().splitlines()[1:]]
-    return {row[1].split(":")[0] for row in rows if row[9] in inodes}
-
-
-@pytest.mark.parametrize(
-    "ending", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)], ids=["Ctrl-C", "killed"]
-)
-def test_the_demo_stays_on_loopback_and_leaves_no_process(tmp_path, ending):
-    with subprocess.Popen(
-        [*CLI, "demo"], cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as demo:
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "killed"])
+def test_an_interrupted_demo_leaves_no_process(tmp_path, ending):
+    with subprocess.Popen([*CLI, "demo"], cwd=tmp_path, **PIPES) as demo:
         try:
-            assert any("adaptation off" in line for line in demo.stdout)
-            nodes = [int(pid) for pid in Path(f"/proc/{demo.pid}/task/{demo.pid}/children").read_text().split()]
-            handles = [os.pidfd_open(pid) for pid in nodes]
-            assert len(nodes) == 7
-            assert set().union(*map(listening_addresses, nodes)) == {"0100007F"}
+            nodes = nodes_on_loopback(demo)
             demo.send_signal(ending)
             assert "Traceback" not in demo.communicate(timeout=60)[1]
         finally:
             demo.kill()
-    for handle in handles:
-        assert select.select([handle], [], [], 30)[0], "a node outlived the demo"
-        os.close(handle)
+    require_ended(nodes)

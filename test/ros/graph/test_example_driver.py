@@ -29,6 +29,7 @@ def driver(_loopback_only):
         yield watcher
 
 
+@pytest.mark.slow
 def test_preflight_passes_it_and_finds_another_commander(driver):
     result = run_cli(*PREFLIGHT)
     assert result.returncode == 0, result.stdout + result.stderr

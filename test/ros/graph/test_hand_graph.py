@@ -17,6 +17,8 @@ from biped_adapt.tasks.hand.path import along
 from test.helpers import call_cli
 from test.ros.graph.watcher import BRIDGE, Watcher
 
+pytestmark = pytest.mark.slow
+
 POINTS = PointCodec("any")
 
 

@@ -45,6 +45,13 @@ def watcher(graph):
         yield watcher
 
 
+@pytest.fixture(scope="module")
+def _ended(graph):
+    """A simulation in lockstep runs as fast as it can, and would slow down the tests that only read its bags."""
+    for process in graph.processes.values():
+        process.kill()
+
+
 def factors(watcher):
     return kp_factors(watcher.latest[topics.GAIN_ADJUSTMENT])
 
@@ -190,7 +197,9 @@ def test_the_fault_was_saved_with_ten_seconds_before_it(watcher, folder):
     (saved,) = (folder / "faults").iterdir()
     timeline = Timeline(Bag(saved))
     ((at, cause),) = timeline.faults
-    assert cause == "estop" and at >= 10 and timeline.states["mode"][0][1] == "walk"
+    assert cause == "estop" and at >= 10
+    modes = [mode for _, mode in timeline.states["mode"]]  # on a fast computer, from before the walk
+    assert modes[modes.index("fault") - 1] == "walk"
 
 
 def test_the_robot_walks_on_without_its_adapters_and_listeners(graph, watcher, folder, strider, models):
@@ -216,6 +225,7 @@ def test_a_dead_policy_is_damped_within_250_ms(graph, watcher):
     assert 0 < damped - stamp_of(watcher.latest[topics.JOINT_TARGETS]) <= 250_000_000
 
 
+@pytest.mark.usefixtures("_ended")
 def test_the_killed_recorders_bag_replays_what_the_nodes_computed(folder, strider, models):
     steps = []
     for step in recorded_steps(Bag(folder / "bag"), strider):  # the walk starts later on a slower machine
@@ -230,6 +240,7 @@ def test_the_killed_recorders_bag_replays_what_the_nodes_computed(folder, stride
     assert list(replay(steps, strider, models, other))[-1]["vx"] != rows[-1]["vx"]
 
 
+@pytest.mark.usefixtures("_ended")
 def test_the_faults_bag_goes_through_report_and_replay(folder, capsys):
     saved = next((folder / "faults").iterdir())
     assert call_cli("report", saved, "--out", folder / "page.html") == 0
