@@ -42,6 +42,24 @@ class BaseFilter:
         """(B,) on each horizontal axis."""
         return self._variances()[:, _VELOCITY][:, :2].mean(axis=1)
 
+    @property
+    def force_bias(self) -> Array:
+        return self._mean[:, _FORCE_BIAS]
+
+    @property
+    def gyro_bias(self) -> Array:
+        return self._mean[:, _GYRO_BIAS]
+
+    @property
+    def imu_delay(self) -> Array:
+        """(B,) seconds by which the IMU lags the joints."""
+        return self._mean[:, _DELAY]
+
+    @property
+    def flex(self) -> Array:
+        """(B,) radians by which a joint gives at its torque limit."""
+        return self._mean[:, _FLEX]
+
     def _variances(self) -> Array:
         return self._covariance.reshape(len(self._mean), -1)[:, :: _SIZE + 1]
 

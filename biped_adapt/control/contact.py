@@ -26,17 +26,21 @@ class Feet:
     sensed: Array  # (B,) whether there are torques to tell that force
 
 
-def ground_force(legs: Legs, effort: Array, weight: float) -> Array:
-    """On each foot, in the base frame, as a share of the robot's nominal weight, (B, 2, 3).
+def ground_wrench(jacobian: Array, from_ground: Array) -> Array:
+    """On each foot, (..., 2, 6), from the feet's (..., 2, 6, J) Jacobians and the (..., J) torque that it causes.
 
-    The prior keeps this defined for a straight knee, and for a leg of five joints.
+    Both are in body weights. The prior keeps this defined for a straight knee, and for a leg of five joints.
     """
-    batch, joints = effort.shape
-    jacobian = legs.jacobian_b.reshape(batch, 12, joints) * _WRENCH_SPREAD[:, None]
-    normal = jacobian @ jacobian.swapaxes(1, 2) + _NOISE
-    from_ground = (legs.unloaded_effort - effort)[..., None] / weight
-    wrench = np.linalg.solve(normal, jacobian @ from_ground)[..., 0] * _WRENCH_SPREAD
-    return wrench.reshape(batch, 2, 6)[..., :3]
+    shape = from_ground.shape[:-1]
+    jacobian = jacobian.reshape(*shape, 12, -1) * _WRENCH_SPREAD[:, None]
+    normal = jacobian @ jacobian.swapaxes(-1, -2) + _NOISE
+    wrench = np.linalg.solve(normal, jacobian @ from_ground[..., None])[..., 0] * _WRENCH_SPREAD
+    return wrench.reshape(*shape, 2, 6)
+
+
+def ground_force(legs: Legs, effort: Array, weight: float) -> Array:
+    """On each foot, in the base frame, as a share of the robot's nominal weight, (B, 2, 3)."""
+    return ground_wrench(legs.jacobian_b, (legs.unloaded_effort - effort) / weight)[..., :3]
 
 
 class Footing:

@@ -4,8 +4,9 @@ import numpy as np
 
 from biped_adapt.control.estimator import StateEstimator
 from biped_adapt.control.external_odometry import ExternalOdometry, ExternalOdometryParameters
+from biped_adapt.control.period_means import SensorMeans
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, RobotState, Sensors
+from biped_adapt.robot.signals import Array, Motion, RobotState, Sensors
 
 
 class Estimation:
@@ -13,10 +14,16 @@ class Estimation:
         """A tracker's first poses are late too. Only a stage that is `listening` has kept the past for them."""
         self.estimator, self.params = StateEstimator(profile), ExternalOdometryParameters()
         self.estimator.level_ground, self.listening = level_ground, listening
+        self.follower, self._means = self.estimator.correction.follower, SensorMeans(profile.period)
         self.reset(1)
 
     def reset(self, batch: int) -> None:
+        self.follower.reset(batch)
+        self._restart(batch)
+
+    def _restart(self, batch: int) -> None:
         self.estimator.reset(batch)
+        self._means.reset()
         self._fusions = [ExternalOdometry() for _ in range(batch * self.listening)]
 
     @property
@@ -31,16 +38,16 @@ class Estimation:
 
     def posture(self, sensors: Sensors) -> RobotState | None:
         """What is known before the filter has run, unless the IMU has no orientation."""
-        if not sensors.oriented.all():
-            return None
-        return RobotState.of_posture(
-            sensors.position[:, -1], sensors.velocity[:, -1], *self.estimator.attitude(sensors)
-        )
+        return self.estimator.posture(sensors) if sensors.oriented.all() else None
+
+    def motion(self, sensors: Sensors, state: RobotState) -> Motion:
+        """For the calibration. Call it once after each `step`, with what that took and gave."""
+        return self._means.step(sensors, self.estimator.filter, state.foot_load, self.estimator.believed)
 
     def step(self, time: float, sensors: Sensors, after_gap: bool = False) -> RobotState:
         """Nothing is known of the motion during a gap, so the estimate starts afresh after one."""
         if after_gap:
-            self.reset(len(sensors.position))
+            self._restart(len(sensors.position))
         state = self.estimator.step(sensors)
         for fusion in self._fusions:
             fusion.params = self.params

@@ -12,6 +12,7 @@ from biped_adapt.control.contact import Feet, Footing
 from biped_adapt.control.health import Health
 from biped_adapt.control.health.imu import angle_from_up
 from biped_adapt.control.health.signs import Mean
+from biped_adapt.control.sensor_correction import SensorCorrection
 from biped_adapt.robot import rotations
 from biped_adapt.robot.kinematics import Kinematics, Mount
 from biped_adapt.robot.parameters import Parameters, parameter
@@ -29,6 +30,7 @@ _SLIDING_M_S, _RECOVERY_S = 0.12, 0.1  # standing feet that keep moving faster t
 _GYRO_PERIOD_S = 0.011  # sparser samples miss too much of the motion
 _GAP_S, _MISSED = 0.03, 5.0  # across a longer gap in the samples, the acceleration may be off by this many m/s^2
 _JUMP_RAD, _LOST_RAD = 0.3, 0.45
+_LOST_M_S = 0.45  # a filter that is this unsure of the velocity is not believed about the tilt either
 
 
 class EstimatorParameters(Parameters):
@@ -48,34 +50,43 @@ class EstimatorParameters(Parameters):
 class StateEstimator:
     """Takes all samples since its last step, and returns the state at the last of them.
 
-    The state's orientation is the one that the IMU reports, since that is what the policy would be
-    given without this stack. The velocity never rests on it.
+    Without a compensation, the state's posture is what the sensors report, since that is what the policy
+    would be given without this stack. The velocity never rests on the reported orientation.
     """
 
     filter: BaseFilter
+    believed: Array
+    """(B,) whether the sensors and the filter were sound in the last step."""
 
     def __init__(self, profile: Profile, params: EstimatorParameters | None = None) -> None:
         self.params = params or EstimatorParameters()
         self._kinematics = Kinematics(profile)
         self._footing, self.health = Footing(profile, self._kinematics), Health(profile, self._kinematics)
+        self.correction = SensorCorrection(profile)
         self.level_ground = False
         """Whether to keep the ground at zero. Otherwise the height drifts, by a few millimeters with each step."""
         self.reset(1)
 
     def reset(self, batch: int) -> None:
         self.health.reset(batch)
+        self.correction.reset(batch)
         self._before: tuple[Array, Array, Array] | None = None  # the soles, and the feet's load and stance
         self._roughness, self._carried, self._force_w = Mean(0.5), Mean(0.3), Mean(0.5)
         self._fresh = Mean(0.5)
         self._sliding_w, self._place_w, self._own_place_w = np.zeros((3, batch, 3))
 
-    def attitude(self, sensors: Sensors) -> tuple[Array, Array]:
-        """The base's orientation and angular velocity, which need no filter if the IMU is `oriented`."""
-        imu = self._kinematics.imu(sensors.position[:, -1], sensors.velocity[:, -1])
-        return _attitude(sensors.orientation[:, -1], sensors, imu)
+    def posture(self, raw: Sensors) -> RobotState:
+        """It need not wait for the filter if the IMU is `oriented`."""
+        sensors, imu = self._calibrated(raw)
+        return self.correction.posture(sensors, imu, sensors.orientation[:, -1])
 
-    def step(self, sensors: Sensors) -> RobotState:
-        imu, span = self._kinematics.imu(sensors.position[:, -1], sensors.velocity[:, -1]), float(sensors.dt.sum())
+    def _calibrated(self, raw: Sensors) -> tuple[Sensors, Mount]:
+        sensors = self.correction.zeroed(raw)
+        return sensors, self.correction.mounted(self._kinematics.imu(sensors.position[:, -1], sensors.velocity[:, -1]))
+
+    def step(self, raw: Sensors) -> RobotState:
+        sensors, imu = self._calibrated(raw)
+        span = float(sensors.dt.sum())
         if self._before is None:
             self.filter, self._reported = BaseFilter(_at_rest(sensors)), sensors.orientation[:, -1]
             self._forces = sensors.specific_force[:, :1].repeat(4, axis=1)
@@ -84,24 +95,29 @@ class StateEstimator:
         rotation = rotations.matrix(self.filter.orientation)
         force = sensors.specific_force[:, len(sensors.dt) // 2 :].mean(axis=1)
         feet = self._footing.feet(sensors, imu, np.where(felt[:, None], force, GRAVITY * rotation[:, 2]))
-        load = self._correct(sensors, imu, feet, rotation, span) if moves else self._stand(feet, rotation)
+        load = self._correct(raw, imu, feet, rotation, span) if moves else self._stand(feet, rotation)
 
         own = self.filter.orientation
         reported = np.where(sensors.oriented[:, None], sensors.orientation[:, -1], own)
-        orientation, spin_b = _attitude(reported, sensors, imu)
+        posture = self.correction.posture(sensors, imu, reported)
+        orientation, spin_b = posture.orientation, posture.angular_velocity_b
+        uncertainty = np.sqrt(self.filter.velocity_variance + np.square(self._sliding_w).sum(axis=1))
+        suspects = self.health.suspects()
+        self.believed = (suspects == "") & (uncertainty < _LOST_M_S)
+        self.correction.learn(self.filter, reported, self.believed)
         velocity = rotations.unrotate(rotations.matrix(own), self.filter.velocity_w)
         carried_b = rotations.cross(spin_b, imu.position_b) + imu.linear_velocity_b
         return RobotState(
-            position=sensors.position[:, -1],
-            velocity=sensors.velocity[:, -1],
+            position=posture.position,
+            velocity=posture.velocity,
             effort=sensors.effort.mean(axis=1),
             orientation=orientation,
             angular_velocity_b=spin_b,
             linear_velocity_b=rotations.rotate(imu.rotation_b, velocity) - carried_b,
             base_position_w=self._place(reported) - rotations.rotate(rotations.matrix(orientation), imu.position_b),
             foot_load=load,
-            uncertainty=np.sqrt(self.filter.velocity_variance + np.square(self._sliding_w).sum(axis=1)),
-            suspect=self.health.suspects(),
+            uncertainty=uncertainty,
+            suspect=suspects,
             specific_force=force,
             heat=np.zeros((len(force), 1)),
         )
@@ -212,11 +228,6 @@ def _at_rest(sensors: Sensors) -> Array:
     x, y, z = sensors.specific_force.mean(axis=1).T
     level = np.stack([np.sqrt(x * x + y * y + z * z) + z + 1e-9, y, -x, 0 * z], axis=1)
     return np.where(sensors.oriented[:, None], sensors.orientation[:, -1], level / _size(level)[:, None])
-
-
-def _attitude(orientation: Array, sensors: Sensors, imu: Mount) -> tuple[Array, Array]:
-    base = rotations.multiply(orientation, imu.quaternion * rotations.CONJUGATE)
-    return base, rotations.rotate(imu.rotation_b, sensors.gyro[:, -1]) - imu.angular_velocity_b
 
 
 def _rolled(before_w: Array, after_w: Array) -> Array:

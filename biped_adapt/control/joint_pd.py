@@ -1,11 +1,14 @@
-"""The joint PD law, with the behavior adapter's changes applied within bounds."""
+"""The joint PD law, with the calibration's and the behavior adapter's changes applied within bounds."""
 
 import numpy as np
 
 from biped_adapt.control.bounded import follow
+from biped_adapt.control.compensation import CompensationFollower
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, GainAdjustment, MotorCommand
+from biped_adapt.robot.signals import Array, Compensation, GainAdjustment, MotorCommand
+
+_LARGEST_LOG_FACTOR = np.log(2.2)
 
 
 class JointPDParameters(Parameters):
@@ -23,14 +26,15 @@ class JointPD:
 
     def __init__(self, profile: Profile, params: JointPDParameters | None = None) -> None:
         self.params = params or JointPDParameters()
-        self._profile = profile
+        self._profile, self.follower = profile, CompensationFollower(profile)
         self.reset(1)
 
-    def reset(self, batch: int) -> None:
+    def reset(self, batch: int, start: Compensation | None = None) -> None:
+        self.follower.reset(batch, start)
         self.adjustment = GainAdjustment.none(batch, len(self._profile.joint_names))
 
-    def step(self, targets: Array, request: GainAdjustment | None) -> MotorCommand:
-        """`request` is the adapter's latest, or None if that is stale."""
+    def step(self, targets: Array, request: GainAdjustment | None, compensation: Compensation | None = None) -> MotorCommand:
+        """`request` is the adapter's latest and `compensation` the calibrator's, each None if it is stale."""
         profile, params, joints = self._profile, self.params, targets.shape[1]
         log_bound = np.log(params.max_gain_factor)
         bound = np.repeat([log_bound, log_bound, params.max_offset], joints)
@@ -38,9 +42,19 @@ class JointPD:
         wish = None if request is None else request.vector()
         vector = follow(self.adjustment.vector(), wish, bound, step, profile.period / params.fade_time)
         self.adjustment = change = GainAdjustment.from_vector(vector)
-        zeros = np.zeros_like(targets)
-        kp, kd = profile.kp * np.exp(change.log_kp), profile.kd * np.exp(change.log_kd)
-        return MotorCommand(targets + change.offset, zeros, zeros, kp, kd)
+        calibrated = self.follower.step(compensation)
+        return MotorCommand(
+            position=targets + change.offset + calibrated.zero + calibrated.stance,
+            velocity=np.zeros_like(targets),
+            effort=calibrated.effort * profile.torque_limit,
+            kp=profile.kp * _together(calibrated.log_gain, change.log_kp),
+            kd=profile.kd * _together(calibrated.log_gain, change.log_kd) * (1 - calibrated.damping),
+        )
+
+
+def _together(calibrated: Array, adapted: Array) -> Array:
+    """The factor on a gain, from both layers' logarithms. A real motor loop with much more than that may ring."""
+    return np.exp(np.minimum(calibrated + adapted, np.maximum(adapted, _LARGEST_LOG_FACTOR)))
 
 
 def hold(profile: Profile, pose: Array, stiffness: float = 1.0) -> MotorCommand:

@@ -87,6 +87,8 @@ def _read_mjcf(path: Path, fixed_joints: list[str]) -> pin.Model:
                     joint_id, pin.JointModelRevoluteUnaligned(*joint.axis), pose * anchor, joint.name
                 )
                 model.damping = np.append(model.damping[:-1], joint.damping[0])
+                model.friction = np.append(model.friction[:-1], joint.frictionloss[0])
+                model.rotorInertia = np.append(model.rotorInertia[:-1], joint.armature[0])
                 low, high = joint.range if joint.limited[0] else (-np.inf, np.inf)
                 model.lowerPositionLimit = np.append(model.lowerPositionLimit[:-1], low)
                 model.upperPositionLimit = np.append(model.upperPositionLimit[:-1], high)

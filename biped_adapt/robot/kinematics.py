@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import pinocchio as pin
@@ -21,11 +21,12 @@ class Mount:
     rotation_b: Array  # (..., 3, 3)
     linear_velocity_b: Array  # (..., 3)
     angular_velocity_b: Array  # (..., 3)
+    quaternion: Array  # (..., 4) the same rotation
 
-    @cached_property
-    def quaternion(self) -> Array:
-        xyzw = np.array([pin.Quaternion(turn).coeffs() for turn in self.rotation_b.reshape(-1, 3, 3)])
-        return np.roll(xyzw, 1, axis=1).reshape(*self.position_b.shape[:-1], 4)
+
+def _quaternions(rotation: Array) -> Array:
+    xyzw = np.array([pin.Quaternion(turn).coeffs() for turn in rotation.reshape(-1, 3, 3)])
+    return np.roll(xyzw, 1, axis=1).reshape(*rotation.shape[:-2], 4)
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ class Kinematics:
         if joint_of(frame := self._model.frames[index]) != 1:
             return partial(self._moving, index)
         pose = frame.placement
-        fixed = Mount(np.array(pose.translation), np.array(pose.rotation), np.zeros(3), np.zeros(3))
+        turn = np.array(pose.rotation)
+        fixed = Mount(np.array(pose.translation), turn, np.zeros(3), np.zeros(3), _quaternions(turn))
         return lambda *_: fixed
 
     def _coordinates(self, position: Array, velocity: Array) -> tuple[Array, Array]:
@@ -84,7 +86,8 @@ class Kinematics:
             poses.append(pin.updateFramePlacement(model, data, frame).homogeneous)
             motions.append(np.array(pin.getFrameVelocity(model, data, frame, pin.LOCAL_WORLD_ALIGNED).vector))
         pose, motion = np.reshape(poses, (*shape, 4, 4)), np.reshape(motions, (*shape, 6))
-        return Mount(pose[..., :3, 3], pose[..., :3, :3], motion[..., :3], motion[..., 3:])
+        turn = pose[..., :3, :3]
+        return Mount(pose[..., :3, 3], turn, motion[..., :3], motion[..., 3:], _quaternions(turn))
 
     def foot_rotations(self, position: Array) -> Array:
         """(B, 2, 3, 3), without the cost of `legs`."""

@@ -84,6 +84,50 @@ class RobotState:
 
 
 @dataclass(frozen=True)
+class Motion:
+    """One policy period as the calibration sees it: each sensor's mean, uncorrected, and what the filter knows."""
+
+    position: Array  # (B, J)
+    velocity: Array  # (B, J)
+    effort: Array  # (B, J) as reported, or all zero
+    gyro: Array  # (B, 3) in the IMU's frame
+    specific_force: Array  # (B, 3) likewise, less the bias that the filter has found
+    orientation: Array  # (B, 4) of the IMU by the filter, in the middle of the period
+    gyro_bias: Array  # (B, 3) by the filter, rad/s
+    imu_delay: Array  # (B,) behind the joints, s
+    foot_load: Array  # (B, 2) as in `RobotState`
+    samples: Array  # (B,) how many the means are of. Zero if a sensor is suspect or the period is not whole
+
+
+@dataclass(frozen=True)
+class Compensation:
+    """What the calibration does to the sensors and to the motors' command. All zeros do nothing."""
+
+    filtered: Array  # (B,) from 0 to 1: how far the filter's tilt, IMU delay and joint flex replace the raw sensors
+    imu_tilt: Array  # (B, 2) about the base's x and y, by which the IMU is mounted askew, rad
+    gyro_bias: Array  # (B, 3) in the IMU's frame, rad/s
+    lead: Array  # (B,) by which the posture is carried ahead, s
+    zero: Array  # (B, J) what each encoder reads too much, rad
+    stance: Array  # (B, J) the change of pose that puts the feet under the real center of mass, rad
+    log_gain: Array  # (B, J) natural logarithm of the factor on kp and kd
+    damping: Array  # (B, J) that the joint has of its own, as a share of kd
+    effort: Array  # (B, J) feed-forward, as a share of the torque limit
+
+    @classmethod
+    def from_vector(cls, vector: Array) -> "Compensation":
+        by_joint = vector[:, 7:].reshape(len(vector), 5, -1).swapaxes(0, 1)
+        return cls(vector[:, 0], vector[:, 1:3], vector[:, 3:6], vector[:, 6], *by_joint)
+
+    @classmethod
+    def none(cls, batch: int, joints: int) -> "Compensation":
+        return cls.from_vector(np.zeros((batch, 7 + 5 * joints)))
+
+    def vector(self) -> Array:
+        """The parts side by side, (B, 7 + 5 J)."""
+        return np.column_stack(list(vars(self).values()))
+
+
+@dataclass(frozen=True)
 class PolicyCommand:
     """What the policy was told in one step."""
 

@@ -113,6 +113,7 @@ class Plant:
         self.state = np.tile(self._standing, (batch, 1))
 
         self._targets = _DelayLine(batch, joints, math.ceil(MAX_DELAY_S / self.timestep))
+        self._efforts = _DelayLine(batch, joints, math.ceil(MAX_DELAY_S / self.timestep))
         self._torques = _DelayLine(batch, joints, math.ceil(MAX_DELAY_S / self.timestep))
         self._strength, self._zero_error, self._applied = np.zeros((3, batch, joints))
         self._motors = NetworkedMotors(profile.kp, batch, self.timestep)
@@ -143,7 +144,7 @@ class Plant:
         """Stand one robot up again, in a new scenario if one is given."""
         self.state[row] = self._standing
         self._targets.history[row] = self.profile.default_pose
-        self._torques.history[row] = self._applied[row] = 0.0
+        self._efforts.history[row] = self._torques.history[row] = self._applied[row] = 0.0
         if scenario is not None:
             self.scenarios[row] = scenario
             self._activate(row, NOMINAL if scenario.onset_s else scenario)
@@ -183,7 +184,7 @@ class Plant:
 
         # The part of the PD law that does not depend on the state, for each physics step.
         drive = command.kp[:, None] * (self._targets.hold(command.position, count) - self._zero_error[:, None])
-        drive += (command.kd * command.velocity + command.effort)[:, None]
+        drive += (command.kd * command.velocity)[:, None] + self._efforts.hold(command.effort, count)
         run = self._run_shaped if self._shapes_torque else self._run_direct
         states, effort = run(command, drive, control)
         sampled = slice(self._substeps - 1, None, self._substeps)
@@ -254,7 +255,7 @@ class Plant:
         self._zero_error[row] = scenario.encoder_offset_rad * self._rngs[row].uniform(-1, 1, len(self._q))
         self._zero_error[row] += per_joint(profile, scenario.joint_encoder_offset_rad, 0.0)
         self.mismatch_vectors[row] = [*np.log(self._strength[row]), *self._zero_error[row], *summarize(scenario)]
-        self._targets.steps[row] = round(scenario.delay_s / self.timestep)
+        self._targets.steps[row] = self._efforts.steps[row] = round(scenario.delay_s / self.timestep)
         self._torques.steps[row] = round(scenario.loop_delay_s / self.timestep)
         self._lag[row] = -math.expm1(-self.timestep / scenario.torque_lag_s) if scenario.torque_lag_s else 1.0
         self._inverse_speed[row] = 1 / (scenario.no_load_speed_rad_s or math.inf)

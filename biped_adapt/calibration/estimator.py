@@ -1,0 +1,118 @@
+"""Estimates a robot's mismatch from its motion and its motors' commands, live or over a recording."""
+
+import numpy as np
+
+from biped_adapt.calibration.balance import Balance, Balanced
+from biped_adapt.calibration.belief import Belief
+from biped_adapt.calibration.body import Body
+from biped_adapt.calibration.causes import Causes
+from biped_adapt.calibration.evidence import Evidence, Ledger
+from biped_adapt.calibration.footholds import Equations, Footholds
+from biped_adapt.calibration.moments import Moments, Smoother
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array, Motion, MotorCommand
+
+_MOMENTS = 3  # in each update
+_AGEING_UPDATES = 4
+_WORTH = 0.4  # of a moment, in independent ones: they overlap, and the model's errors come back with each stride
+_WORTH_ON_TWO_FEET = 0.3  # further factor: most equations then rest on the shakiest parts of the model
+_OUTLIER = 3.0  # a moment that fits this many times worse than usual counts half
+_USUAL_S = 0.3
+_UPRIGHT = np.cos(0.5)
+_STEPPING_S = 0.5  # since a foot last swung
+_STANDING_WORTH_S = 1.0  # one pose shows the same error for ever, so standing counts for no longer than this
+_STILL_RAD_S = 0.08
+_STILL_GYRO_ERROR, _FILTER_GYRO_ERROR = 0.01, 0.02  # rad/s, for one update
+
+
+class MismatchEstimator:
+    """An extended information filter. Step it once per policy period; the `belief` changes every tenth of a second."""
+
+    def __init__(self, profile: Profile) -> None:
+        self.body = Body(profile)
+        self.causes = Causes(self.body)
+        self._smoother = Smoother(self.body, self.causes, _MOMENTS)
+        self._balance = Balance(self.body, self.causes, self._smoother)
+        self.footholds = Footholds(self.body, self.causes)
+        self.update_s = self._smoother.steps * profile.period
+        self.reset(1)
+
+    def reset(self, batch: int) -> None:
+        self.ledger, self.belief = Ledger(self.causes, batch), Belief(self.causes, batch)
+        self.misfit = np.ones(batch)
+        """(B,) how badly the belief has explained the forces of late. About 1 is as well as the noise allows."""
+        self.walked_s, self._unaged_s, self._stood_s = np.zeros((3, batch))
+        self._updates = 0
+        self.interrupt()
+
+    def interrupt(self) -> None:
+        """The next period does not follow the last. The evidence stays."""
+        self._smoother.clear()
+        self._since_swing_s = np.full(len(self.misfit), np.inf)
+        self._due = 0
+
+    def step(self, motion: Motion, command: MotorCommand | None, walking: Array) -> tuple[Moments, Balanced] | None:
+        """`walking` (B,) is false for a robot that may be held. In a step that updates, returns what was checked."""
+        self._smoother.add(motion, command)
+        self._due -= 1
+        if self._due > 0 or not self._smoother.ready:
+            return None
+        self._due = self._smoother.steps
+        mismatch = self._smoother.feasible(self.belief.mean)
+        moments = self._smoother.moments(mismatch)
+        usable = (moments.samples > 0) & (moments.world[..., 2, 2] > _UPRIGHT)
+        balanced = self._balance.check(moments, mismatch, usable)
+
+        swung = (usable & balanced.stance.swinging.any(axis=-1)).any(axis=1) & walking
+        self._since_swing_s = np.where(swung, 0.0, self._since_swing_s + self.update_s)
+        stepping = self._since_swing_s < _STEPPING_S
+        parts = (
+            self._weighed_forces(balanced, usable & stepping[:, None]),
+            self._weighed_footholds(self.footholds.check(moments, balanced, mismatch), usable, stepping),
+            self._gyro(moments, motion, mismatch, usable.all(axis=1)),
+        )
+        residual = np.concatenate([part.residual.reshape(len(usable), -1) for part in parts], axis=1)
+        slope = np.concatenate([part.slope.reshape(len(usable), -1, self.causes.size) for part in parts], axis=1)
+        self.ledger.add(Evidence.of(residual, slope, mismatch), self.update_s)
+        self.belief.update(self.ledger.total, usable.any(axis=1))
+        self._age(stepping & usable.any(axis=1))
+        return moments, balanced
+
+    def _weighed_forces(self, balanced: Balanced, counts: Array) -> Equations:
+        """The worse the belief explains the forces, the less they count: a stumble or a gantry is no part of the model."""
+        one_foot = counts & balanced.stance.swinging.any(axis=-1)
+        # A geometric mean, which a few bad moments do not sway.
+        surprise = np.where(one_foot, np.log(np.maximum(balanced.misfit, 1e-3) / self.misfit[:, None]), 0.0)
+        self.misfit = self.misfit * np.exp(surprise.mean(axis=1) * min(self.update_s / _USUAL_S, 1.0))
+        usual = np.maximum(self.misfit, 1.0)[:, None]
+        worth = np.where(one_foot, _WORTH, np.where(counts, _WORTH * _WORTH_ON_TWO_FEET, 0.0))
+        weight = np.sqrt(worth / (usual + balanced.misfit / _OUTLIER))[..., None]
+        return Equations(weight * balanced.residual, weight[..., None] * balanced.slope)
+
+    def _weighed_footholds(self, equations: Equations, usable: Array, stepping: Array) -> Equations:
+        """An equation counts less if it is off by more than the belief's own uncertainty allows, as on a stone."""
+        touching = equations.residual.any(axis=(1, 2))
+        self._stood_s = np.where(stepping, 0.0, self._stood_s + np.where(touching, self.update_s, 0.0))
+        slope = equations.slope.reshape(len(usable), -1, self.causes.size)
+        expected = 1 + self.belief.spread(slope).reshape(equations.residual.shape) ** 2
+        worth = np.where(usable & (self._stood_s < _STANDING_WORTH_S)[:, None], _WORTH, 0.0)[..., None]
+        weight = np.sqrt(worth / (1 + equations.residual**2 / expected / _OUTLIER))
+        return Equations(weight * equations.residual, weight[..., None] * equations.slope)
+
+    def _gyro(self, moments: Moments, motion: Motion, mismatch: Array, usable: Array) -> Equations:
+        """Gravity shows the filter the bias about the two level axes."""
+        level_axes = moments.world[:, -1, :2] @ moments.imu_rotation_b[:, -1]
+        place, weight = self.causes["gyro_bias"], np.where(usable, 1 / _FILTER_GYRO_ERROR, 0.0)[:, None, None]
+        slope = np.zeros((len(usable), 2, self.causes.size))
+        slope[..., place] = weight * level_axes
+        residual = slope[..., place] @ (mismatch[:, place] - motion.gyro_bias)[..., None]
+        return Equations(residual[..., 0], slope)
+
+    def _age(self, walking: Array) -> None:
+        walked_s = np.where(walking, self.update_s, 0.0)
+        self.walked_s = self.walked_s + walked_s
+        self._unaged_s = self._unaged_s + walked_s
+        self._updates += 1
+        if self._updates % _AGEING_UPDATES == 0:
+            self.ledger.age(self.belief.mean, self._unaged_s)
+            self._unaged_s = np.zeros_like(walked_s)

@@ -1,0 +1,72 @@
+"""What the measurements say of the mismatch, with no prior in it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from biped_adapt.calibration.causes import Causes
+from biped_adapt.robot.rotations import rotate
+from biped_adapt.robot.signals import Array
+
+_RECENT_S = 0.7
+_CHANGE = 6.0, 14.0  # the log odds for a change at which old evidence starts to give way, and gives way fully
+
+
+@dataclass
+class Evidence:
+    """The log likelihood of a mismatch x is `x . score - x . information x / 2`. Evidence adds up."""
+
+    information: Array  # (B, N, N)
+    score: Array  # (B, N)
+
+    @classmethod
+    def none(cls, batch: int, size: int) -> "Evidence":
+        return cls(np.zeros((batch, size, size)), np.zeros((batch, size)))
+
+    @classmethod
+    def of(cls, residual: Array, slope: Array, mismatch: Array) -> "Evidence":
+        """Of (B, R) residuals of unit variance at a (B, N) mismatch, and their (B, R, N) slope in it."""
+        across = slope.swapaxes(1, 2)
+        return cls(across @ slope, rotate(across, rotate(slope, mismatch) - residual))
+
+    def add(self, other: "Evidence") -> None:
+        self.information += other.information
+        self.score += other.score
+
+    def scale(self, factor: Array | float) -> None:
+        factor = np.reshape(factor, (-1, 1))
+        self.information *= factor[..., None]
+        self.score *= factor
+
+    def blurred(self, variance: Array) -> "Evidence":
+        """After each cause has taken a random step of that (B, N) variance Q: both parts times (I + information Q)^-1."""
+        spreading = np.eye(self.score.shape[1]) + self.information * variance[:, None]
+        both = np.linalg.solve(spreading, np.concatenate([self.information, self.score[..., None]], axis=-1))
+        return Evidence((both[..., :-1] + both[..., :-1].swapaxes(1, 2)) / 2, both[..., -1].copy())
+
+
+class Ledger:
+    """All evidence so far. It fades slowly as the robot wears, and at once where the last second contradicts it."""
+
+    def __init__(self, causes: Causes, batch: int) -> None:
+        self._causes = causes
+        self.total, self._recent = Evidence.none(batch, causes.size), Evidence.none(batch, causes.size)
+
+    def add(self, evidence: Evidence, elapsed_s: float) -> None:
+        self._recent.scale(np.exp(-elapsed_s / _RECENT_S))
+        self._recent.add(evidence)
+        self.total.add(evidence)
+
+    def age(self, mismatch: Array, walked_s: Array) -> None:
+        """Call it now and then with the present estimate, and the (B,) time walked since the last call."""
+        variance = self._causes.drift_variance * walked_s[:, None] + self._change(mismatch) ** 2
+        self.total = self.total.blurred(variance)
+
+    def _change(self, mismatch: Array) -> Array:
+        """The (B, N) jump that best explains the recent evidence, or zero as long as no jump is needed."""
+        recent = self._recent
+        misfit = recent.score - rotate(recent.information, mismatch)
+        precision = recent.information + np.diag(1 / self._causes.jump_variance)
+        jump = np.linalg.solve(precision, misfit[..., None])[..., 0]
+        self.log_odds = (jump * misfit).sum(axis=1) / 2
+        return jump * np.clip((self.log_odds[:, None] - _CHANGE[0]) / (_CHANGE[1] - _CHANGE[0]), 0, 1)

@@ -1,0 +1,81 @@
+"""The second source of evidence: a foot that carries the robot lies on the ground, and does not turn."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from biped_adapt.calibration.balance import Balanced
+from biped_adapt.calibration.body import Body
+from biped_adapt.calibration.causes import Causes
+from biped_adapt.calibration.moments import Moments
+from biped_adapt.robot.rotations import cross, rotate, unrotate
+from biped_adapt.robot.signals import Array
+
+_RESTING_RAD_S = 0.25
+_CARRYING, _SHARING = 0.3, 0.2  # body weights on a foot that lies flat, and on each of two that touch
+_INSIDE_SOLE = 0.85  # a center of pressure that is nearer the edge may be that of a foot on its heel or toe
+_LEVEL_ERROR_RAD, _HEIGHT_ERROR_M, _TWIST_ERROR_RAD_S = 0.012, 0.008, 0.1
+
+
+@dataclass(frozen=True)
+class Equations:
+    """R equations for each of (B, N) moments, each divided by its error. One that does not hold now is all zero."""
+
+    residual: Array  # (B, N, R)
+    slope: Array  # (B, N, R, causes)
+
+
+class Footholds:
+    def __init__(self, body: Body, causes: Causes) -> None:
+        self._body, self._causes = body, causes
+
+    def check(self, moments: Moments, balanced: Balanced, mismatch: Array) -> Equations:
+        parts = [check(moments, balanced, mismatch) for check in (self._level, self._heights, self._twist)]
+        return Equations(*(np.concatenate(rows, axis=2) for rows in zip(*parts, strict=True)))
+
+    def flat(self, balanced: Balanced) -> Array:
+        """(B, N, 2, 2) whether each foot lies flat, along and across its sole."""
+        stance = balanced.stance
+        resting = (stance.load > _CARRYING) & (np.linalg.norm(stance.spin, axis=-1) < _RESTING_RAD_S)
+        return resting[..., None] & (np.abs(stance.pressure) < _INSIDE_SOLE) & self._body.lies_level
+
+    def _level(self, moments: Moments, balanced: Balanced, mismatch: Array) -> tuple[Array, Array]:
+        """Each axis of a flat sole lies in the ground."""
+        rigid, shape = balanced.rigid, (*moments.samples.shape, 4)
+        axes = self._body.sole_axes @ rigid.foot_rotation.swapaxes(-1, -2)
+        rise_by_angle = cross(axes, moments.world[:, :, None, None, 2]) @ rigid.foot_jacobian[..., 3:, 6:]
+        residual, slope = self._in_ground(moments, axes.reshape(*shape, 3), rise_by_angle.reshape(*shape, -1), mismatch)
+        residual -= mismatch[:, None, self._causes["sole_tilt"]]
+        slope[..., self._causes["sole_tilt"]] = -np.eye(4)
+        weight = self.flat(balanced).reshape(shape) / _LEVEL_ERROR_RAD
+        return weight * residual, weight[..., None] * slope
+
+    def _heights(self, moments: Moments, balanced: Balanced, mismatch: Array) -> tuple[Array, Array]:
+        """So does the line between two feet that share the load."""
+        stance = balanced.stance
+        line = stance.lowest[:, :, :1] - stance.lowest[:, :, 1:]
+        line_by_angle = stance.lowest_jacobian[:, :, 0] - stance.lowest_jacobian[:, :, 1]
+        residual, slope = self._in_ground(moments, line, moments.world[:, :, 2:] @ line_by_angle, mismatch)
+        weight = (stance.load > _SHARING).all(axis=-1, keepdims=True) / _HEIGHT_ERROR_M
+        return weight * residual, weight[..., None] * slope
+
+    def _in_ground(self, moments: Moments, vectors: Array, rise_by_angle: Array, mismatch: Array) -> tuple[Array, Array]:
+        """How far (B, N, R, 3) vectors rise above the sloped ground, and the slope of that in the mismatch."""
+        causes = self._causes
+        vectors_w = vectors @ moments.world.swapaxes(-1, -2)
+        residual = vectors_w[..., 2] - rotate(vectors_w[..., :2], mismatch[:, None, causes["slope"]])
+        slope = np.zeros((*residual.shape, causes.size))
+        slope[..., causes["zero"]] = -rise_by_angle
+        slope[..., causes["flex"]] = -rise_by_angle @ (moments.torque / self._body.profile.torque_limit)[..., None]
+        slope[..., causes["tilt"]] = cross(moments.world[:, :, 2:], vectors)[..., :2]
+        slope[..., causes["slope"]] = -vectors_w[..., :2]
+        return residual, slope
+
+    def _twist(self, moments: Moments, balanced: Balanced, mismatch: Array) -> tuple[Array, Array]:
+        """A flat foot does not turn about the vertical, so what the gyro and the leg say of that is the gyro's bias."""
+        up = moments.world[:, :, 2]
+        residual = rotate(balanced.stance.spin, up)
+        slope = np.zeros((*residual.shape, self._causes.size))
+        slope[..., self._causes["gyro_bias"]] = -unrotate(moments.imu_rotation_b, up)[:, :, None]
+        weight = self.flat(balanced)[..., 0] / _TWIST_ERROR_RAD_S
+        return weight * residual, weight[..., None] * slope

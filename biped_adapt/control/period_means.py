@@ -1,0 +1,59 @@
+"""The means over one policy period, of the sensors and of the motors' command, from which the calibration works."""
+
+import numpy as np
+
+from biped_adapt.control.base_filter import BaseFilter
+from biped_adapt.control.sampling import period_index
+from biped_adapt.robot import rotations
+from biped_adapt.robot.signals import Array, Motion, MotorCommand, Sensors
+
+_SPAN_TOLERANCE = 0.3  # of the period
+
+
+class SensorMeans:
+    def __init__(self, period_s: float) -> None:
+        self._period = period_s
+        self.reset()
+
+    def reset(self) -> None:
+        self._last: Array | None = None
+
+    def step(self, sensors: Sensors, base: BaseFilter, foot_load: Array, believed: Array) -> Motion:
+        """Angles and rates are of an instant, so their mean is by the trapezoid rule, from the last period's end."""
+        samples = np.concatenate([sensors.position, sensors.velocity, sensors.effort, sensors.gyro], axis=-1)
+        count, joints = sensors.position.shape[1:]
+        start = samples[:, 0] if self._last is None else self._last
+        self._last = samples[:, -1]
+        means = (samples.sum(axis=1) + (start - self._last) / 2) / count
+        gyro = means[:, 3 * joints :]
+        whole = abs(sensors.dt.sum() / self._period - 1) < _SPAN_TOLERANCE
+        return Motion(
+            position=means[:, :joints],
+            velocity=means[:, joints : 2 * joints],
+            effort=means[:, 2 * joints : 3 * joints],
+            gyro=gyro,
+            specific_force=sensors.specific_force.mean(axis=1) - base.force_bias,
+            orientation=rotations.multiply(base.orientation, rotations.small_turn(-gyro * self._period / 2)),
+            gyro_bias=base.gyro_bias.copy(),
+            imu_delay=base.imu_delay.copy(),
+            foot_load=foot_load,
+            samples=np.where(believed & whole, float(count), 0.0),
+        )
+
+
+class CommandMeans:
+    """For one robot, whose motors get a command with each joint sample. Stamps are in nanoseconds."""
+
+    def __init__(self, period_s: float) -> None:
+        self._period, self._index = period_s, -1
+        self._commands: list[tuple[Array, ...]] = []
+
+    def add(self, stamp: int, command: MotorCommand) -> MotorCommand | None:
+        """At the first sample of a period, returns the mean of the commands that led up to it."""
+        mean = None
+        if (index := period_index(stamp, self._period)) != self._index and self._commands:
+            mean = MotorCommand(*np.mean(self._commands, axis=0)[:, None])
+            self._commands = []
+        self._index = index
+        self._commands.append(tuple(part.ravel() for part in vars(command).values()))
+        return mean
