@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
+
+from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.control.estimation import Estimation
 from biped_adapt.control.joint_pd import JointPD
 from biped_adapt.control.policy import Policy
@@ -13,6 +16,7 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import (
     NO_VETO,
     Array,
+    Compensation,
     GainAdjustment,
     MotorCommand,
     PolicyCommand,
@@ -73,7 +77,9 @@ class Pipeline:
         reference: CommandAdapter | None = None,
         task: Task = VELOCITY,
         actor: Actor | None = None,
+        calibrator: Calibrator | None = None,
     ) -> None:
+        self.calibrator = calibrator
         self.profile, self.task, self.behavior, self.reference = profile, task, behavior, reference
         self.estimation, self.actor = Estimation(profile, task.level_ground), actor or task.actor(profile)
         self.joint_pd = JointPD(profile)
@@ -82,6 +88,14 @@ class Pipeline:
     def reset(self, batch: int) -> None:
         for stage in (self.estimation, self.actor, self.joint_pd):
             stage.reset(batch)
+        self.compensation: Compensation | None = None
+        self.sent: MotorCommand | None = None
+        """What the motors were told since the last step. A caller that tells them something else puts that here."""
+        if self.calibrator is not None:
+            self.calibrator.reset(batch)
+            self.compensation = self.calibrator.compensation
+            self.estimation.follower.reset(batch, self.compensation)
+            self.joint_pd.reset(batch, self.compensation)
         self.reset_adapters(batch)
         self._steps = 0
 
@@ -95,10 +109,15 @@ class Pipeline:
     def step(self, sensors: Sensors, cmd_vel: Array, veto: Array = NO_VETO) -> Step:
         """One policy period, from the samples since the last. Time counts from the reset."""
         time, self._steps = self._steps * self.profile.period, self._steps + 1
+        self.estimation.follower.step(self.compensation)
         state = self.estimation.step(time, sensors)
         self.actor.see(time, state)
         targets, told = self.actor.step(state, cmd_vel, self.correction, veto)
-        applied, motors = self.joint_pd.adjustment, self.joint_pd.step(targets, self.request)
+        applied, motors = self.joint_pd.adjustment, self.joint_pd.step(targets, self.request, self.compensation)
+        if self.calibrator is not None and self._steps > 1:  # the first step ends no period
+            motion = self.estimation.motion(sensors, state)
+            self.compensation = self.calibrator.step(motion, self.sent, np.ones(len(targets), bool), state.heat)
+        self.sent = motors
         self.adapt(state, told, applied)
         return Step(state, told, targets, motors, self.joint_pd.adjustment)
 

@@ -66,8 +66,17 @@ class Body:
         self.load_joints = sorted({BASE_JOINT, heaviest})
         self.load_centers = np.array([model.inertias[joint].lever for joint in self.load_joints])
         self.center_b = np.array(pin.centerOfMass(model, data, self.coordinates(self.profile.default_pose)))
+        sites = list(zip(self.load_joints, self.load_centers, strict=True))
         poses = [data.oMi[joint] for joint in self.load_joints]
         self.load_rotations_b = np.array([pose.rotation for pose in poses])
         self.load_centers_b = np.array([pose.act(center) for pose, center in zip(poses, self.load_centers, strict=True)])
+        self.load_jacobians_b = np.array([self._jacobian_b(joint, center) for joint, center in sites])
+        """(sites, 6, J) of each site: linear rows, then angular."""
         self.height = float(self.center_b[2] - self.standing.position_b[0, :, 2].min())
         """Of the center of mass above the ankles."""
+
+    def _jacobian_b(self, joint: int, point: Array) -> Array:
+        data = self.model.createData()
+        pin.computeJointJacobians(self.model, data, self.coordinates(self.profile.default_pose))
+        placement = pin.SE3(np.eye(3), point)
+        return np.array(pin.getFrameJacobian(self.model, data, joint, placement, pin.LOCAL_WORLD_ALIGNED))[:, self.dofs]

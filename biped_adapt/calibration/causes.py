@@ -84,6 +84,10 @@ class Causes:
         self.strength[:, self["leg_strength"]] = body.legs.T
         self.friction = self._by_joint("friction", "joint_friction")
         self.damping = self._by_joint("damping", "joint_damping")
+        self.center_moment = np.zeros((3, self.size))
+        """Likewise the loads' first moment about the standing robot's center of mass, divided by its mass, in m."""
+        self.center_moment[:, self["load"]] = (body.load_centers_b - body.center_b).T
+        self.center_moment[:, self["load_moment"]] = np.hstack(list(body.load_rotations_b))
 
     def __getitem__(self, name: str) -> slice:
         return self._places[name]

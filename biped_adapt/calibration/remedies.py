@@ -1,0 +1,91 @@
+"""What undoes a mismatch, so that the policy meets the robot that it was trained on.
+
+| Cause                    | In what is sensed        | In what is sent                                     |
+|--------------------------|--------------------------|-----------------------------------------------------|
+| IMU tilt, gyro bias      | taken out                |                                                     |
+| joint zeros              | taken from the angles    | added to the targets                                |
+| strength s, added mass p |                          | kp and kd times (1 + p) / s                         |
+| a moved center of mass   | the stance is taken out  | the feet move under it, and their load is fed ahead |
+| joint damping, friction  |                          | taken from kd; fed forward                          |
+| delay                    | the posture is led ahead |                                                     |
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from biped_adapt.calibration.body import Body
+from biped_adapt.calibration.causes import Causes
+from biped_adapt.robot.rotations import cross, rotate
+from biped_adapt.robot.signals import Array, Compensation, Motion
+
+# Too much of either makes a joint ring, and too little only leaves some of the mismatch.
+_DELAY_SHARE, _FRICTION_SHARE = 0.7, 0.7
+_SLIDING_RAD_S = 0.3  # the speed at which most of the friction is fed forward
+_WEAKEST = 0.2  # strength. It only keeps a logarithm finite: the compensation's limits are far tighter
+_FOOT_WEIGHTS = np.array([1.0, 1.0, 0.3, 0.3, 0.3, 0.3])  # a foot's place counts more than its height and turn
+_STANCE_DAMPING_M = 0.02  # keeps the pseudo-inverse of a straight leg bounded
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """For one mismatch. Torques are shares of each joint's limit."""
+
+    steady: Compensation  # all that does not depend on the moment of the stride
+    support: Array  # (B, 2, J) the torque that a moved foot takes while it carries the robot
+    friction: Array  # (B, J)
+
+    def at(self, motion: Motion) -> Compensation:
+        load = motion.foot_load.clip(0, None)
+        share = load / np.maximum(load.sum(axis=1, keepdims=True), 0.5)
+        effort = (share[..., None] * self.support).sum(axis=1)
+        effort += self.friction * np.tanh(motion.velocity / _SLIDING_RAD_S)
+        return replace(self.steady, effort=self.steady.effort + effort)
+
+
+class Remedies:
+    def __init__(self, body: Body, causes: Causes) -> None:
+        self._body, self._causes = body, causes
+        self._stance_by_shift = np.zeros((len(body.dofs), 2))
+        for jacobian, leg in zip(body.standing.jacobian_b[0], body.legs, strict=True):
+            weighted = _FOOT_WEIGHTS[:, None] * jacobian[:, leg]
+            normal = weighted.T @ weighted + _STANCE_DAMPING_M**2 * np.eye(leg.sum())
+            self._stance_by_shift[leg] = np.linalg.solve(normal, weighted[:2].T)
+
+    def of(self, mismatch: Array) -> Remedy:
+        body, causes, profile = self._body, self._causes, self._body.profile
+        strength = np.maximum(1 + mismatch @ causes.strength.T, _WEAKEST)
+        heavier = np.maximum(1 + mismatch[:, causes["load"]].sum(axis=1, keepdims=True), _WEAKEST)
+        burden = np.where(body.carrying.any(axis=0), heavier, 1.0)
+        stance = (mismatch @ causes.center_moment[:2].T / heavier) @ self._stance_by_shift.T
+        own_damping = mismatch @ causes.damping.T * profile.kp
+        per_torque = 1 / (strength * profile.torque_limit)
+        steady = Compensation(
+            filtered=np.ones(len(mismatch)),
+            imu_tilt=mismatch[:, causes["tilt"]],
+            gyro_bias=mismatch[:, causes["gyro_bias"]],
+            lead=_DELAY_SHARE * mismatch[:, causes["delay"].start],
+            zero=mismatch[:, causes["zero"]],
+            stance=stance,
+            log_gain=np.log(burden / strength),
+            damping=own_damping / np.maximum(burden * profile.kd, 1e-6),
+            effort=self._trunk_torque(mismatch) * per_torque,
+        )
+        support = self._support_torque(stance) * (heavier * per_torque)[:, None]
+        friction = _FRICTION_SHARE * (mismatch @ causes.friction.T).clip(0, None) / strength
+        return Remedy(steady, support, friction)
+
+    def _support_torque(self, stance: Array) -> Array:
+        """A leg that carries the weight W takes the torque -W J_z(q). This is (B, 2, J) what the stance adds to it."""
+        body = self._body
+        pose = body.profile.default_pose + stance
+        moved = body.kinematics.legs(pose, np.zeros_like(pose), np.zeros((len(pose), 3))).jacobian_b
+        return -body.weight * (moved - body.standing.jacobian_b)[:, :, 2]
+
+    def _trunk_torque(self, mismatch: Array) -> Array:
+        """(B, J) what a waist takes to hold up a load beyond it."""
+        body, causes = self._body, self._causes
+        moments_b = rotate(body.load_rotations_b, mismatch[:, causes["load_moment"]].reshape(len(mismatch), -1, 3))
+        up = np.array([0.0, 0.0, 1.0])
+        wrenches = np.concatenate([mismatch[:, causes["load"], None] * up, cross(moments_b, up)], axis=-1)
+        return body.weight * np.einsum("bsw,swj->bj", wrenches, body.load_jacobians_b)
