@@ -11,7 +11,7 @@ measured accelerations a:
 Whitening by that leaves just the equations that no contact force can satisfy. So there is no model of the ground.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import lapack
@@ -30,7 +30,9 @@ _FORCE_NOISE, _GYRO_NOISE, _SPEED_NOISE = 2.0, 0.08, 0.11
 _JOINT_ERROR, _TORQUE_ERROR, _BASE_ERROR = 0.003, 0.03, 0.01
 _SATURATED_ERROR = 0.1  # of the limit: a mean over a period hides for how long the torque was clipped
 _NEAR_STOP_RAD = 0.06  # a joint that may lean on its hard stop tells nothing
-_CONTACT_SPREAD = np.array([1.0, 1.0, 2.0, 0.2, 0.2, 0.2])  # body weights, and those times meters
+# In body weights, and those times meters. It is vast, since any limit on the ground's force would favor a lighter robot.
+_CONTACT_SPREAD = np.array([10.0, 10.0, 30.0, 2.0, 2.0, 2.0])
+_WEAKEST = 0.3  # strength by which a torque's error is divided
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Balance:
     def __init__(self, body: Body, causes: Causes, smoother: Smoother) -> None:
         self._body, self._causes, self._dynamics = body, causes, Dynamics(body, causes)
         noise = np.repeat([_FORCE_NOISE, _GYRO_NOISE, _SPEED_NOISE], [3, 3, len(body.dofs)])
+        self._speed_noise = _SPEED_NOISE * smoother.mean_gain
         self._acceleration_noise = noise * np.repeat([smoother.mean_gain, smoother.rate_gain], [3, len(noise) - 3])
 
     def check(self, moments: Moments, mismatch: Array, wanted: Array) -> Balanced:
@@ -65,7 +68,11 @@ class Balance:
         by_acceleration[..., 6:, 6:] += np.diag(body.armature)
         by_acceleration *= acceleration_noise[..., None, :]
         by_contact = (rigid.foot_jacobian * contact_noise[..., None]).reshape(*wanted.shape, 12, -1).swapaxes(-1, -2)
-        whitener = _whitener(np.concatenate([by_acceleration, by_contact], axis=-1), self._error(moments, mismatch), wanted)
+        speed_variance = self._speed_noise**2 / np.maximum(moments.samples, 1)[..., None]
+        by_speed, model_error = self._by_speed(moments, mismatch), self._error(moments, mismatch)
+        variance = model_error.copy()
+        variance[..., 6:] += by_speed**2 * speed_variance
+        whitener = _whitener(np.concatenate([by_acceleration, by_contact], axis=-1), variance, wanted)
         residual = rotate(whitener, residual)
 
         # The slopes are taken at the most likely accelerations. At the measured ones, their noise would be in both
@@ -76,7 +83,18 @@ class Balance:
         local = unrotate(rigid.foot_rotation[..., None, :, :], wrenches.reshape(*wanted.shape, 2, 2, 3))
         by_angle, by_load = self._dynamics.slopes(moments, acceleration, local.reshape(wrenches.shape), mismatch, wanted)
 
-        slope = self._motor_slopes(moments, acceleration[..., 6:], mismatch)
+        speed_error = speed_variance * by_speed * blame[..., 6:]
+        torque_error = (model_error * blame)[..., 6:] / np.maximum(self._strength(mismatch), _WEAKEST)
+        torque_error += body.profile.kd * speed_error
+        likely = replace(
+            moments,
+            velocity=moments.velocity - speed_error,
+            acceleration=acceleration[..., 6:],
+            direction=moments.direction - moments.direction_by_speed * speed_error,
+            torque=moments.torque + torque_error,
+            torque_rate=moments.torque_rate + body.profile.kd * (moments.acceleration - acceleration[..., 6:]),
+        )
+        slope = self._motor_slopes(likely, mismatch)
         causes = self._causes
         slope[..., causes["zero"]] = -by_angle
         slope[..., causes["flex"]] -= by_angle @ (moments.torque / body.profile.torque_limit)[..., None]
@@ -108,16 +126,25 @@ class Balance:
         damping = body.damping + each @ causes.damping.T * body.profile.kp
         return armature * moments.acceleration + damping * moments.velocity + self._friction(mismatch) * moments.direction
 
+    def _strength(self, mismatch: Array) -> Array:
+        return (1 + mismatch @ self._causes.strength.T)[:, None]
+
+    def _by_speed(self, moments: Moments, mismatch: Array) -> Array:
+        """(B, N, J) the residual's slope in each joint's measured speed."""
+        profile = self._body.profile
+        damping = self._body.damping + (mismatch @ self._causes.damping.T)[:, None] * profile.kp
+        return self._strength(mismatch) * profile.kd + damping + self._friction(mismatch) * moments.direction_by_speed
+
     def _lagged(self, moments: Moments, mismatch: Array) -> Array:
         return moments.torque - mismatch[:, None, self._causes["lag"]] * moments.torque_rate
 
     def _motor_torque(self, moments: Moments, mismatch: Array) -> Array:
-        return (1 + mismatch[:, None] @ self._causes.strength.T) * self._lagged(moments, mismatch)
+        return self._strength(mismatch) * self._lagged(moments, mismatch)
 
-    def _motor_slopes(self, moments: Moments, acceleration: Array, mismatch: Array) -> Array:
+    def _motor_slopes(self, moments: Moments, mismatch: Array) -> Array:
         """(B, N, V, causes), filled for the causes that lie in the joints."""
         body, causes, profile = self._body, self._causes, self._body.profile
-        strength = (1 + mismatch @ causes.strength.T)[:, None]
+        strength, acceleration = self._strength(mismatch), moments.acceleration
         slope = np.zeros((*moments.samples.shape, 6 + len(body.dofs), causes.size))
         joints, each = slope[..., 6:, :], np.arange(len(body.dofs))
         for shared, own, value in (
@@ -130,7 +157,7 @@ class Balance:
         for name, value in {
             "delay": -strength * moments.torque_by_delay,
             "lag": strength * moments.torque_rate,
-            "flex": -strength * moments.torque_by_flex,
+            "flex": -strength * moments.torque * moments.torque_growth,
             "armature": body.armature * acceleration,
             "late_damping": profile.kd * acceleration,
         }.items():

@@ -21,8 +21,8 @@ _USUAL_S = 0.3
 _UPRIGHT = np.cos(0.5)
 _STEPPING_S = 0.5  # since a foot last swung
 _STANDING_WORTH_S = 1.0  # one pose shows the same error for ever, so standing counts for no longer than this
-_STILL_RAD_S = 0.08
-_STILL_GYRO_ERROR, _FILTER_GYRO_ERROR = 0.01, 0.02  # rad/s, for one update
+_STILL_RAD_S, _STILL_LOAD = 0.12, 0.6  # the fastest joint of a robot that stands still, and body weights on its feet
+_STILL_GYRO_ERROR, _FILTER_GYRO_ERROR = 0.006, 0.02  # rad/s, for one update
 
 
 class MismatchEstimator:
@@ -69,7 +69,8 @@ class MismatchEstimator:
         parts = (
             self._weighed_forces(balanced, usable & stepping[:, None]),
             self._weighed_footholds(self.footholds.check(moments, balanced, mismatch), usable, stepping),
-            self._gyro(moments, motion, mismatch, usable.all(axis=1)),
+            self._gyro_by_gravity(moments, motion, mismatch, usable.all(axis=1)),
+            self._gyro_at_rest(moments, balanced, usable.all(axis=1) & ~stepping),
         )
         residual = np.concatenate([part.residual.reshape(len(usable), -1) for part in parts], axis=1)
         slope = np.concatenate([part.slope.reshape(len(usable), -1, self.causes.size) for part in parts], axis=1)
@@ -99,7 +100,7 @@ class MismatchEstimator:
         weight = np.sqrt(worth / (1 + equations.residual**2 / expected / _OUTLIER))
         return Equations(weight * equations.residual, weight[..., None] * equations.slope)
 
-    def _gyro(self, moments: Moments, motion: Motion, mismatch: Array, usable: Array) -> Equations:
+    def _gyro_by_gravity(self, moments: Moments, motion: Motion, mismatch: Array, usable: Array) -> Equations:
         """Gravity shows the filter the bias about the two level axes."""
         level_axes = moments.world[:, -1, :2] @ moments.imu_rotation_b[:, -1]
         place, weight = self.causes["gyro_bias"], np.where(usable, 1 / _FILTER_GYRO_ERROR, 0.0)[:, None, None]
@@ -107,6 +108,17 @@ class MismatchEstimator:
         slope[..., place] = weight * level_axes
         residual = slope[..., place] @ (mismatch[:, place] - motion.gyro_bias)[..., None]
         return Equations(residual[..., 0], slope)
+
+    def _gyro_at_rest(self, moments: Moments, balanced: Balanced, standing: Array) -> Equations:
+        """A robot that stands still on its feet does not turn. One that hangs may."""
+        fastest = np.abs(moments.velocity.mean(axis=1) * self.body.carrying.any(axis=0)).max(axis=1)
+        on_its_feet = balanced.stance.load.sum(axis=-1).min(axis=1) > _STILL_LOAD
+        still = standing & on_its_feet & (fastest < _STILL_RAD_S)
+        # Joints that do move a little turn the base by about as much.
+        weight = np.where(still, 1 / np.hypot(_STILL_GYRO_ERROR, fastest / 4), 0.0)[:, None]
+        slope = np.zeros((len(still), 3, self.causes.size))
+        slope[..., self.causes["gyro_bias"]] = -weight[..., None] * moments.imu_rotation_b[:, -1]
+        return Equations(weight * moments.spin.mean(axis=1), slope)
 
     def _age(self, walking: Array) -> None:
         walked_s = np.where(walking, self.update_s, 0.0)

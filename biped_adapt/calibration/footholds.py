@@ -14,7 +14,7 @@ from biped_adapt.robot.signals import Array
 _RESTING_RAD_S = 0.25
 _CARRYING, _SHARING = 0.3, 0.2  # body weights on a foot that lies flat, and on each of two that touch
 _INSIDE_SOLE = 0.85  # a center of pressure that is nearer the edge may be that of a foot on its heel or toe
-_LEVEL_ERROR_RAD, _HEIGHT_ERROR_M, _TWIST_ERROR_RAD_S = 0.012, 0.008, 0.1
+_LEVEL_ERROR_RAD, _HEIGHT_ERROR_M, _TWIST_ERROR_RAD_S = 0.012, 0.008, 0.05
 
 
 @dataclass(frozen=True)

@@ -29,10 +29,11 @@ class Moments:
     velocity: Array
     acceleration: Array
     direction: Array  # of dry friction, from -1 to 1
+    direction_by_speed: Array  # its slope in the speed
     torque: Array  # that the PD law asks of each motor
     torque_rate: Array
     torque_by_delay: Array  # its slope in the delay
-    torque_by_flex: Array
+    torque_growth: Array  # the share by which it grows for each radian of flex
     saturated: Array  # the share of the window in which a motor is near its limit
     spin: Array
     spin_rate: Array
@@ -96,7 +97,7 @@ class Smoother:
     def moments(self, mismatch: Array) -> Moments:
         causes, mean, rate = self._causes, self.mean, self._rate
         periods = Motion(*(np.stack(part, axis=1) for part in zip(*(vars(m).values() for m in self._motions), strict=True)))
-        torque, by_delay, by_flex = self._torque(periods, mismatch)
+        torque, by_delay, growth = self._torque(periods, mismatch)
         load_share = torque / self._body.profile.torque_limit
         position = periods.position - mismatch[:, None, causes["zero"]] - mismatch[:, None, causes["flex"]] * load_share
 
@@ -119,15 +120,17 @@ class Smoother:
         def smoothed(weights: Array, matrices: Array) -> Array:
             return (weights @ matrices.reshape(*matrices.shape[:2], 9)).reshape(len(matrices), -1, 3, 3)
 
+        direction = np.tanh(periods.velocity / _CREEP_RAD_S)
         return Moments(
             position=mean @ position,
             velocity=mean @ periods.velocity,
             acceleration=rate @ periods.velocity,
-            direction=mean @ np.tanh(periods.velocity / _CREEP_RAD_S),
+            direction=mean @ direction,
+            direction_by_speed=mean @ (1 - direction**2) / _CREEP_RAD_S,
             torque=mean @ torque,
             torque_rate=rate @ torque,
             torque_by_delay=mean @ by_delay,
-            torque_by_flex=mean @ by_flex,
+            torque_growth=mean @ growth,
             saturated=mean @ np.clip(np.abs(load_share) / 0.3 - 0.7 / 0.3, 0, 1),
             spin=spin,
             spin_rate=spin_rate,
@@ -158,4 +161,4 @@ class Smoother:
         hidden = np.clip(kp * mismatch[:, None, self._causes["flex"]] / limit, -1, _LARGEST_FLEX_SHARE)
         torque = asked / (1 - hidden)
         free = np.where(np.abs(torque) < limit, 1 / (1 - hidden), 0.0)
-        return np.clip(torque, -limit, limit), free * (older - newer) / period, free * torque * kp / limit
+        return np.clip(torque, -limit, limit), free * (older - newer) / period, free * kp / limit
