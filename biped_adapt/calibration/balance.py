@@ -30,7 +30,7 @@ _FORCE_NOISE, _GYRO_NOISE, _SPEED_NOISE = 2.0, 0.08, 0.11
 _JOINT_ERROR, _TORQUE_ERROR, _BASE_ERROR = 0.003, 0.03, 0.01
 _SATURATED_ERROR = 0.1  # of the limit: a mean over a period hides for how long the torque was clipped
 _NEAR_STOP_RAD = 0.06  # a joint that may lean on its hard stop tells nothing
-# In body weights, and those times meters. It is vast, since any limit on the ground's force would favor a lighter robot.
+# In body weights, and those times meters. It is vast, since a limit on the ground's force favors a lighter robot.
 _CONTACT_SPREAD = np.array([10.0, 10.0, 30.0, 2.0, 2.0, 2.0])
 _WEAKEST = 0.3  # strength by which a torque's error is divided
 
@@ -81,7 +81,9 @@ class Balance:
         acceleration = acceleration - acceleration_noise * unrotate(by_acceleration, blame)
         wrenches = contact_noise * unrotate(by_contact, blame).reshape(contact_noise.shape)
         local = unrotate(rigid.foot_rotation[..., None, :, :], wrenches.reshape(*wanted.shape, 2, 2, 3))
-        by_angle, by_load = self._dynamics.slopes(moments, acceleration, local.reshape(wrenches.shape), mismatch, wanted)
+        by_angle, by_load = self._dynamics.slopes(
+            moments, acceleration, local.reshape(wrenches.shape), mismatch, wanted
+        )
 
         speed_error = speed_variance * by_speed * blame[..., 6:]
         torque_error = (model_error * blame)[..., 6:] / np.maximum(self._strength(mismatch), _WEAKEST)
@@ -122,9 +124,13 @@ class Balance:
     def _losses(self, moments: Moments, mismatch: Array) -> Array:
         """(B, N, J) the torque that goes into each joint's rotor, damping and friction."""
         body, causes, each = self._body, self._causes, mismatch[:, None]
-        armature = body.armature * (1 + each[..., causes["armature"]]) + body.profile.kd * each[..., causes["late_damping"]]
+        armature = (
+            body.armature * (1 + each[..., causes["armature"]]) + body.profile.kd * each[..., causes["late_damping"]]
+        )
         damping = body.damping + each @ causes.damping.T * body.profile.kp
-        return armature * moments.acceleration + damping * moments.velocity + self._friction(mismatch) * moments.direction
+        return (
+            armature * moments.acceleration + damping * moments.velocity + self._friction(mismatch) * moments.direction
+        )
 
     def _strength(self, mismatch: Array) -> Array:
         return (1 + mismatch @ self._causes.strength.T)[:, None]
@@ -167,12 +173,16 @@ class Balance:
     def _error(self, moments: Moments, mismatch: Array) -> Array:
         """(B, N, V) the variance of what the model leaves out."""
         body, limit = self._body, self._body.profile.torque_limit
-        at_stop = (moments.position < body.stops[0] + _NEAR_STOP_RAD) | (moments.position > body.stops[1] - _NEAR_STOP_RAD)
+        at_stop = (moments.position < body.stops[0] + _NEAR_STOP_RAD) | (
+            moments.position > body.stops[1] - _NEAR_STOP_RAD
+        )
         joints = (_JOINT_ERROR * limit) ** 2 + (_TORQUE_ERROR * moments.torque) ** 2
         joints += (_SATURATED_ERROR * limit * moments.saturated) ** 2
         joints += self._friction(mismatch) ** 2 * (1 - moments.direction**2) / 2  # a joint that rests may stick
         base = np.repeat([1.0, body.height / 2], 3) * _BASE_ERROR * body.weight
-        return np.concatenate([np.broadcast_to(base**2, (*joints.shape[:2], 6)), np.where(at_stop, limit**2, joints)], -1)
+        return np.concatenate(
+            [np.broadcast_to(base**2, (*joints.shape[:2], 6)), np.where(at_stop, limit**2, joints)], -1
+        )
 
 
 def _whitener(noise: Array, variance: Array, wanted: Array) -> Array:

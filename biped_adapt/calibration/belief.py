@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.special import ndtr
 
 from biped_adapt.calibration.causes import Causes
 from biped_adapt.calibration.evidence import Evidence
@@ -49,12 +50,18 @@ class Belief:
         variance = ((slopes @ self.covariance) * slopes).sum(axis=-1) + rotate(slopes**2, self.doubt)
         return np.sqrt(variance)
 
+    def _log_sign_factor(self, significance: Array) -> Array:
+        """What a one-sided prior does to a size's likelihood: a harness can only lift, and few loads are negative."""
+        positive, seen_positive = self._causes.positive[:, None], ndtr(significance)
+        return np.log(2 * (positive * seen_positive + (1 - positive) * (1 - seen_positive)) + 1e-300)
+
     def _weigh_sizes(self, rows: Array) -> None:
         sizes, variance = self._causes.variances, self.covariance.diagonal(axis1=1, axis2=2)[rows]
         precision = np.maximum(1 / variance - 1 / self.prior_variance[rows], 1e-9)[..., None]
         score = (self.mean[rows] / variance)[..., None]
         left = sizes / (1 + sizes * precision)  # the posterior variance under each size
         log_weights = np.log(self._chances[rows]) + score**2 * left / 2 + np.log(left / sizes) / 2
+        log_weights[..., 1:] += self._log_sign_factor(score * np.sqrt(left[..., 1:]))
         weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
         weights /= weights.sum(axis=-1, keepdims=True)
 

@@ -30,7 +30,9 @@ class Body:
         self.friction = np.array(model.friction)[self.dofs]
         given = [joint.armature_kg_m2 for joint in profile.file.joints]
         described = np.array(model.rotorInertia)[self.dofs]
-        self.armature = np.array([own if own is not None else other for own, other in zip(given, described, strict=True)])
+        self.armature = np.array(
+            [own if own is not None else other for own, other in zip(given, described, strict=True)]
+        )
         low, high = (np.array(limit)[self.dofs + 1] for limit in (model.lowerPositionLimit, model.upperPositionLimit))
         self.stops = np.where(low < high, [low, high], [[-np.inf], [np.inf]])
 
@@ -69,7 +71,9 @@ class Body:
         sites = list(zip(self.load_joints, self.load_centers, strict=True))
         poses = [data.oMi[joint] for joint in self.load_joints]
         self.load_rotations_b = np.array([pose.rotation for pose in poses])
-        self.load_centers_b = np.array([pose.act(center) for pose, center in zip(poses, self.load_centers, strict=True)])
+        self.load_centers_b = np.array(
+            [pose.act(center) for pose, center in zip(poses, self.load_centers, strict=True)]
+        )
         self.load_jacobians_b = np.array([self._jacobian_b(joint, center) for joint, center in sites])
         """(sites, 6, J) of each site: linear rows, then angular."""
         self.height = float(self.center_b[2] - self.standing.position_b[0, :, 2].min())

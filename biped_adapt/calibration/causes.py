@@ -23,6 +23,7 @@ class Cause:
     drift: float = 0.0  # how far it wanders in a second, as a share of the middle spread
     sudden: bool = False  # whether it may change at a stroke, as a load does
     alike: bool = False  # whether its members tend to be of one size, as the zeros of a badly zeroed robot
+    positive: float = 0.5  # the chance that it is positive, if it is of any size to speak of
 
 
 CAUSES = {
@@ -41,7 +42,7 @@ CAUSES = {
     "gyro_bias": Cause((0.003, 0.005, 0.03), _RARE, drift=0.04),
     "flex": Cause((0.02, 0.02, 0.03), drift=0.02),  # rad at the torque limit
     # At each load site, divided by the robot's mass: the added mass, and its first and second moments in m and m^2.
-    "load": Cause((0.005, 0.06, 0.2), drift=0.03, sudden=True),
+    "load": Cause((0.01, 0.06, 0.2), (0.4, 0.4, 0.2), drift=0.03, sudden=True, positive=0.9),
     "load_moment": Cause((0.002, 0.012, 0.03), drift=0.03, sudden=True),
     "load_inertia": Cause((0.002, 0.004, 0.01), drift=0.03, sudden=True),
     # Seconds from a command to the motors, and from there to their torque.
@@ -49,13 +50,13 @@ CAUSES = {
     "lag": Cause((0.002, 0.004, 0.015), _RARE, drift=0.03),
     # The rest is estimated only so that it is not taken for one of the above. None of it is ever undone.
     "pull": Cause((0.002, 0.02, 0.06), (0.7, 0.2, 0.1), drift=0.1, sudden=True),  # forward and left, in weights
-    "lift": Cause((0.001, 0.02, 0.3), (0.96, 0.02, 0.02), drift=0.1, sudden=True),  # by a harness, in weights
+    "lift": Cause((0.001, 0.02, 0.3), (0.96, 0.02, 0.02), drift=0.1, sudden=True, positive=1.0),  # by a harness
     "slope": Cause((0.001, 0.02, 0.1), (0.9, 0.05, 0.05), drift=0.05, sudden=True),  # along the world's x and y, rad
     "sole_tilt": Cause((0.002, 0.004, 0.01), _RARE, drift=0.1),  # rad, as a sole or the ground gives way
     "armature": Cause((0.05, 0.2, 1.0), _RARE, drift=0.02),  # the share by which rotors are heavier
     "late_damping": Cause((0.002, 0.002, 0.004), _RARE, drift=0.02),  # s by which the motors' speeds are old
 }
-_REPORTED_TORQUE_ERROR = 0.14  # standard deviation of a joint's factor, where only its reported torque is known
+_OF_THE_WALK = "pull", "lift", "slope", "sole_tilt"
 
 
 class Causes:
@@ -65,16 +66,22 @@ class Causes:
         joints, sites = len(body.dofs), len(body.load_joints)
         sizes = dict.fromkeys(("joint_strength", "joint_friction", "joint_damping", "zero"), joints)
         sizes |= {"leg_strength": 2, "tilt": 2, "gyro_bias": 3, "pull": 2, "slope": 2, "sole_tilt": 4}
-        sizes |= {"load": sites, "load_moment": 3 * sites, "load_inertia": 3 * sites}
+        sizes |= {"load": sites, "load_moment": 3 * sites, "load_inertia": 6 * sites}
         counts = [sizes.get(name, 1) for name in CAUSES]
         ends = np.cumsum(counts).tolist()
         self._places = {name: slice(end - count, end) for name, count, end in zip(CAUSES, counts, ends, strict=True)}
         self.size = ends[-1]
+        self.labels = np.array(
+            [f"{name}.{n}" for name, count in zip(CAUSES, counts, strict=True) for n in range(count)]
+        )
+        self.lasting = np.repeat([name not in _OF_THE_WALK for name in CAUSES], counts)
+        """(size,) whether a cause belongs to the robot, and not to one walk."""
 
         def table(field: str) -> Array:
             return np.repeat([getattr(cause, field) for cause in CAUSES.values()], counts, axis=0)
 
         self.variances, self.chances = table("spreads") ** 2, table("chances")
+        self.positive = table("positive")
         self.drift_variance = table("drift") ** 2 * self.variances[:, 1]
         self.jump_variance = self.variances[:, 1] * np.where(table("sudden"), 1.0, 0.1)
         self.alike = [self[name] for name, cause in CAUSES.items() if cause.alike]

@@ -29,12 +29,12 @@ class Rigid:
 
 
 def _load_parameters(center: Array) -> Array:
-    """(10, 7): Pinocchio's parameters of a body, from a mass and its first and second moments about `center`."""
+    """(10, 10): Pinocchio's parameters of a body, from a mass and its first and second moments about `center`."""
     columns = [pin.Inertia(1.0, center, np.zeros((3, 3))).toDynamicParameters()]
     for axis in np.eye(3):
         ahead, behind = (pin.Inertia(0.5, center + side * axis, np.zeros((3, 3))) for side in (1, -1))
         columns.append(ahead.toDynamicParameters() - behind.toDynamicParameters())
-    return np.column_stack([*columns, *np.eye(10)[[4, 6, 9]]])
+    return np.column_stack([*columns, *np.eye(10)[4:]])
 
 
 class Dynamics:
@@ -46,7 +46,7 @@ class Dynamics:
         self._per_load = [body.mass * _load_parameters(center) for center in body.load_centers]
         places = [np.arange(causes.size)[causes[name]].reshape(len(body.load_joints), -1) for name in LOAD_CAUSES]
         self.load_places = np.hstack(places)
-        """(sites, 7) where each site's load stands in the mismatch."""
+        """(sites, 10) where each site's load stands in the mismatch."""
         self._forces = pin.StdVec_Force()
         self._forces.extend([pin.Force.Zero() for _ in range(self._model.njoints)])
 
@@ -70,14 +70,17 @@ class Dynamics:
     def slopes(
         self, moments: Moments, acceleration: Array, wrenches: Array, mismatch: Array, wanted: Array
     ) -> tuple[Array, Array]:
-        """Of the needed force less the ground's: in the joint angles (B, N, V, J), and in the loads (B, N, V, sites, 7).
+        """Of the needed force less the ground's: in the angles (B, N, V, J), and in the loads (B, N, V, sites, 10).
 
         `wrenches` (B, N, 2, 6) are the ground's, each in its foot's frame.
         """
         model, data, body, size = self._model, self._data, self._body, self._model.nv
         by_angle = np.zeros((*wanted.shape, size, size))
         by_load = np.zeros((*wanted.shape, size, *self.load_places.shape))
-        feet = [(joint, model.frames[frame].placement) for joint, frame in zip(body.foot_joints, body.foot_frames, strict=True)]
+        feet = [
+            (joint, model.frames[frame].placement)
+            for joint, frame in zip(body.foot_joints, body.foot_frames, strict=True)
+        ]
         for at, q, v, a in self._each(moments, acceleration, mismatch, wanted):
             for (joint, placement), wrench in zip(feet, wrenches[at], strict=True):
                 self._forces[joint] = placement.act(pin.Force(wrench))

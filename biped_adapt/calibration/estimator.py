@@ -14,6 +14,7 @@ from biped_adapt.robot.signals import Array, Motion, MotorCommand
 
 _MOMENTS = 3  # in each update
 _AGEING_UPDATES = 4
+_SETTLING_UPDATES = 12  # in which the belief's priors settle on evidence that comes all at once
 _WORTH = 0.4  # of a moment, in independent ones: they overlap, and the model's errors come back with each stride
 _WORTH_ON_TWO_FEET = 0.3  # further factor: most equations then rest on the shakiest parts of the model
 _OUTLIER = 3.0  # a moment that fits this many times worse than usual counts half
@@ -37,8 +38,12 @@ class MismatchEstimator:
         self.update_s = self._smoother.steps * profile.period
         self.reset(1)
 
-    def reset(self, batch: int) -> None:
+    def reset(self, batch: int, known: Evidence | None = None) -> None:
         self.ledger, self.belief = Ledger(self.causes, batch), Belief(self.causes, batch)
+        if known is not None:
+            self.ledger.total.add(known)
+            for _ in range(_SETTLING_UPDATES):
+                self.belief.update(known, np.ones(batch, bool))
         self.misfit = np.ones(batch)
         """(B,) how badly the belief has explained the forces of late. About 1 is as well as the noise allows."""
         self.walked_s, self._unaged_s, self._stood_s = np.zeros((3, batch))
@@ -80,7 +85,7 @@ class MismatchEstimator:
         return moments, balanced
 
     def _weighed_forces(self, balanced: Balanced, counts: Array) -> Equations:
-        """The worse the belief explains the forces, the less they count: a stumble or a gantry is no part of the model."""
+        """The worse the belief explains the forces, the less they count: the model has no stumble or gantry."""
         one_foot = counts & balanced.stance.swinging.any(axis=-1)
         # A geometric mean, which a few bad moments do not sway.
         surprise = np.where(one_foot, np.log(np.maximum(balanced.misfit, 1e-3) / self.misfit[:, None]), 0.0)

@@ -39,7 +39,7 @@ class Evidence:
         self.score *= factor
 
     def blurred(self, variance: Array) -> "Evidence":
-        """After each cause has taken a random step of that (B, N) variance Q: both parts times (I + information Q)^-1."""
+        """After a random step of each cause, of (B, N) variance Q: both parts times (I + information Q)^-1."""
         spreading = np.eye(self.score.shape[1]) + self.information * variance[:, None]
         both = np.linalg.solve(spreading, np.concatenate([self.information, self.score[..., None]], axis=-1))
         return Evidence((both[..., :-1] + both[..., :-1].swapaxes(1, 2)) / 2, both[..., -1].copy())

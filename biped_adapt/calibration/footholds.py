@@ -14,7 +14,7 @@ from biped_adapt.robot.signals import Array
 _RESTING_RAD_S = 0.25
 _CARRYING, _SHARING = 0.3, 0.2  # body weights on a foot that lies flat, and on each of two that touch
 _INSIDE_SOLE = 0.85  # a center of pressure that is nearer the edge may be that of a foot on its heel or toe
-_LEVEL_ERROR_RAD, _HEIGHT_ERROR_M, _TWIST_ERROR_RAD_S = 0.012, 0.008, 0.05
+_LEVEL_ERROR_RAD, _HEIGHT_ERROR_M, _TWIST_ERROR_RAD_S = 0.012, 0.008, 0.08
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,9 @@ class Footholds:
         weight = (stance.load > _SHARING).all(axis=-1, keepdims=True) / _HEIGHT_ERROR_M
         return weight * residual, weight[..., None] * slope
 
-    def _in_ground(self, moments: Moments, vectors: Array, rise_by_angle: Array, mismatch: Array) -> tuple[Array, Array]:
+    def _in_ground(
+        self, moments: Moments, vectors: Array, rise_by_angle: Array, mismatch: Array
+    ) -> tuple[Array, Array]:
         """How far (B, N, R, 3) vectors rise above the sloped ground, and the slope of that in the mismatch."""
         causes = self._causes
         vectors_w = vectors @ moments.world.swapaxes(-1, -2)

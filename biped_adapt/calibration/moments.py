@@ -96,7 +96,9 @@ class Smoother:
 
     def moments(self, mismatch: Array) -> Moments:
         causes, mean, rate = self._causes, self.mean, self._rate
-        periods = Motion(*(np.stack(part, axis=1) for part in zip(*(vars(m).values() for m in self._motions), strict=True)))
+        periods = Motion(
+            *(np.stack(part, axis=1) for part in zip(*(vars(m).values() for m in self._motions), strict=True))
+        )
         torque, by_delay, growth = self._torque(periods, mismatch)
         load_share = torque / self._body.profile.torque_limit
         position = periods.position - mismatch[:, None, causes["zero"]] - mismatch[:, None, causes["flex"]] * load_share
@@ -108,7 +110,8 @@ class Smoother:
         gyro = rotations.rotate(imu_rotation_b, periods.gyro - mismatch[:, None, causes["gyro_bias"]])
         force = rotations.rotate(imu_rotation_b, periods.specific_force)
         lever, slide, twist = (
-            np.broadcast_to(part, gyro.shape) for part in (imu.position_b, imu.linear_velocity_b, imu.angular_velocity_b)
+            np.broadcast_to(part, gyro.shape)
+            for part in (imu.position_b, imu.linear_velocity_b, imu.angular_velocity_b)
         )
         # A late IMU is read that much later, to the first order.
         late = periods.imu_delay[:, -1, None, None].clip(0, 0.02)

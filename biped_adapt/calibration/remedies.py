@@ -22,7 +22,8 @@ from biped_adapt.robot.signals import Array, Compensation, Motion
 # Too much of either makes a joint ring, and too little only leaves some of the mismatch.
 _DELAY_SHARE, _FRICTION_SHARE = 0.7, 0.7
 _SLIDING_RAD_S = 0.3  # the speed at which most of the friction is fed forward
-_WEAKEST = 0.2  # strength. It only keeps a logarithm finite: the compensation's limits are far tighter
+_WEAKEST = 0.1  # strength. It only keeps a logarithm finite: the compensation's limits are far tighter
+_DEAD_TO_WEAK = 0.2, 0.35  # strengths. More gain would only heat a motor that is dead or blocked
 _FOOT_WEIGHTS = np.array([1.0, 1.0, 0.3, 0.3, 0.3, 0.3])  # a foot's place counts more than its height and turn
 _STANCE_DAMPING_M = 0.02  # keeps the pseudo-inverse of a straight leg bounded
 
@@ -59,7 +60,8 @@ class Remedies:
         burden = np.where(body.carrying.any(axis=0), heavier, 1.0)
         stance = (mismatch @ causes.center_moment[:2].T / heavier) @ self._stance_by_shift.T
         own_damping = mismatch @ causes.damping.T * profile.kp
-        per_torque = 1 / (strength * profile.torque_limit)
+        working = np.interp(strength, _DEAD_TO_WEAK, (0.0, 1.0))
+        per_torque = working / (strength * profile.torque_limit)
         steady = Compensation(
             filtered=np.ones(len(mismatch)),
             imu_tilt=mismatch[:, causes["tilt"]],
@@ -67,12 +69,12 @@ class Remedies:
             lead=_DELAY_SHARE * mismatch[:, causes["delay"].start],
             zero=mismatch[:, causes["zero"]],
             stance=stance,
-            log_gain=np.log(burden / strength),
+            log_gain=np.log(burden / strength) * working,
             damping=own_damping / np.maximum(burden * profile.kd, 1e-6),
             effort=self._trunk_torque(mismatch) * per_torque,
         )
         support = self._support_torque(stance) * (heavier * per_torque)[:, None]
-        friction = _FRICTION_SHARE * (mismatch @ causes.friction.T).clip(0, None) / strength
+        friction = _FRICTION_SHARE * (mismatch @ causes.friction.T).clip(0, None) * working / strength
         return Remedy(steady, support, friction)
 
     def _support_torque(self, stance: Array) -> Array:

@@ -30,8 +30,11 @@ class CompensationLimits:
         self.low, self.high, rate = table.T
         self.step = rate * profile.period
 
+    def within(self, vector: Array) -> Array:
+        return clamp(vector, self.low, self.high)
+
     def toward(self, vector: Array, goal: Array) -> Array:
-        return slew(vector, clamp(goal, self.low, self.high), self.step)
+        return slew(vector, self.within(goal), self.step)
 
 
 class CompensationFollower:
@@ -48,7 +51,7 @@ class CompensationFollower:
     def reset(self, batch: int, start: Compensation | None = None) -> None:
         """A walk may `start` with a compensation that is known already."""
         start = start or Compensation.none(batch, len(self._profile.joint_names))
-        self._take(clamp(start.vector(), self._limits.low, self._limits.high))
+        self._take(self._limits.within(start.vector()))
 
     def step(self, request: Compensation | None) -> Compensation:
         """`request` is the calibrator's latest, or None if that is stale."""

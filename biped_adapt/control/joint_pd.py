@@ -33,7 +33,9 @@ class JointPD:
         self.follower.reset(batch, start)
         self.adjustment = GainAdjustment.none(batch, len(self._profile.joint_names))
 
-    def step(self, targets: Array, request: GainAdjustment | None, compensation: Compensation | None = None) -> MotorCommand:
+    def step(
+        self, targets: Array, request: GainAdjustment | None, compensation: Compensation | None = None
+    ) -> MotorCommand:
         """`request` is the adapter's latest and `compensation` the calibrator's, each None if it is stale."""
         profile, params, joints = self._profile, self.params, targets.shape[1]
         log_bound = np.log(params.max_gain_factor)

@@ -12,6 +12,7 @@ from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.gait import gait_signals
 from biped_adapt.adaptation.history import block_steps
 from biped_adapt.adaptation.risk import Signs
+from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.control.bounded import slew
 from biped_adapt.evaluation.rollout import Episode, Trace, rollout
 from biped_adapt.pipeline import Pipeline, Step
@@ -150,6 +151,7 @@ def explore(job: Exploration) -> Trace:
         GainNoise(profile, rng, job.gain_noise, job.models),
         CommandNoise(profile, rng, job.command_jitter),
     )
-    trace = rollout(Pipeline(profile, gains, commands), episodes, job.duration_s, _Probe(profile, len(episodes), gains))
+    pipeline = Pipeline(profile, gains, commands, calibrator=Calibrator(profile))
+    trace = rollout(pipeline, episodes, job.duration_s, _Probe(profile, len(episodes), gains))
     del trace["joints"]
     return trace | {"body": np.array([seed for seed, _ in bodies])}

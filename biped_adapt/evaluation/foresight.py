@@ -6,6 +6,7 @@ import numpy as np
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.risk import ALARM, HORIZON_S, WARY
+from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.evaluation.harm import SEVERITY, WALK_S, draw_walks
 from biped_adapt.evaluation.methods import MethodSettings
 from biped_adapt.evaluation.rollout import BATCH, Episode, rollout
@@ -27,7 +28,8 @@ def _watch(job: tuple[Profile, MethodSettings, list[Episode]]) -> Array:
     observer = BehaviorAdapter(profile, models, BehaviorParameters(enabled=False))
     if (risk := observer.risk) is None:
         raise FileError(models.folder, "has no risk network; run `biped-adapt prepare` again")
-    trace = rollout(Pipeline(profile, observer), episodes, WALK_S, lambda *_: {"chance": risk.forecast.chance})
+    pipeline = Pipeline(profile, observer, calibrator=Calibrator(profile))
+    trace = rollout(pipeline, episodes, WALK_S, lambda *_: {"chance": risk.forecast.chance})
     return np.where(trace["up"], trace["chance"], np.nan)
 
 

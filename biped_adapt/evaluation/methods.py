@@ -8,6 +8,7 @@ import numpy as np
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.task_loop import ReferenceParameters
+from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.evaluation.osram import HIDDEN, Layers, Osram, OsramSettings
 from biped_adapt.evaluation.pi import GAINS, gain_names, pi_pipeline
 from biped_adapt.pipeline import Pipeline, find_models, load_models
@@ -15,11 +16,11 @@ from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.storage import read_arrays, write_arrays
-from biped_adapt.robot.verdict import CHANCE
+from biped_adapt.robot.verdict import CALIBRATION, CHANCE
 from biped_adapt.tasks import VELOCITY
 from biped_adapt.tasks.interface import Task
 
-METHODS = ("off", CHANCE, "pi", "pi_lead", "behavior_pi", "osram", "behavior", "reference", "both")
+METHODS = ("off", CHANCE, "pi", "pi_lead", "behavior_pi", "osram", CALIBRATION, "behavior", "reference", "both")
 _VELOCITY_ONLY = ("pi_lead", "behavior_pi", "osram")
 _ADAPTERS_OF = {
     "behavior_pi": ("behavior",),
@@ -83,6 +84,8 @@ def build_pipeline(
         raise BipedAdaptError(f"the {method} baseline tracks velocity, and has no {task.name}")
     if method in ("off", CHANCE):
         return Pipeline(profile, task=task)
+    if method == CALIBRATION:
+        return Pipeline(profile, task=task, calibrator=Calibrator(profile))
     settings = settings if settings.baselines else settings.located(profile)
     apart = method in ("pi", *_VELOCITY_ONLY) and task is VELOCITY
     models = load_models(profile, settings.baselines if apart else settings.models)
@@ -101,4 +104,4 @@ def build_pipeline(
         settings = settings.heeding(_judged(models, task))
     behavior = BehaviorAdapter(profile, models, settings.behavior) if method != "reference" else None
     reference = task.reference(profile, models, settings.reference) if method != "behavior" else None
-    return Pipeline(profile, behavior, reference, task)
+    return Pipeline(profile, behavior, reference, task, calibrator=Calibrator(profile))

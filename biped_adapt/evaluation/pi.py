@@ -6,6 +6,7 @@ from itertools import zip_longest
 import numpy as np
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter
+from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.evaluation.metrics import stride_average
 from biped_adapt.evaluation.rollout import BATCH, Episode, rollout
 from biped_adapt.evaluation.trials import trials_of
@@ -31,7 +32,8 @@ def gain_names(task: Task, method: str = "pi") -> list[str]:
 
 
 def pi_pipeline(profile: Profile, task: Task, gains: Array, behavior: GainAdapter | None = None) -> Pipeline:
-    return Pipeline(profile, behavior, trials_of(task).pi(profile, gains), task)
+    calibrator = Calibrator(profile) if behavior else None  # the behavior adapter is trained on top of it
+    return Pipeline(profile, behavior, trials_of(task).pi(profile, gains), task, calibrator=calibrator)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The trial that ends `prepare`: did each adapter help on fresh walks, and did it do harm?"""
+"""The trial that ends `prepare`: did each adapter add to the calibration on fresh walks, and did it do harm?"""
 
 from dataclasses import astuple, replace
 
@@ -16,7 +16,7 @@ from biped_adapt.pipeline import load_models
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
-from biped_adapt.robot.verdict import CHANCE, FEWEST_WALKS, Finding, Interval, Verdict
+from biped_adapt.robot.verdict import CALIBRATION, CHANCE, FEWEST_WALKS, Finding, Interval, Verdict
 from biped_adapt.sim.scenario import NOMINAL
 from biped_adapt.tasks import TASKS, VELOCITY
 from biped_adapt.tasks.interface import Task
@@ -26,6 +26,7 @@ _HARSHER = 1.2  # than the training, or a sturdy policy would never fall
 _BASELINES, _ADAPTERS = ("pi", "pi_lead"), ("behavior", "reference")
 _LUCK = 0.1  # the chance below which a difference in falls is believed
 _FEWEST_PAIRS = FEWEST_WALKS // 2  # of walks that both survive: a bootstrap of fewer is too sure of itself
+_CALIBRATED_CHANCE = "calibrated chance"
 _STREAM = 11  # of random walks, which neither the training nor `study harm` draws from
 
 
@@ -81,7 +82,7 @@ def doubt(finding: Finding, chance: Finding) -> str:
     typical = finding.typical if finding.error and finding.error[0] < 1 else None
     lowered = any(ratio and ratio[2] < 1 for ratio in (finding.error, typical, finding.gait))
     rescued = _more(saved, max(chance.saved[0], harmed))
-    return "" if lowered or rescued else "its trial showed no gain over the policy alone"
+    return "" if lowered or rescued else "its trial showed no gain over the calibration alone"
 
 
 def distrusted(findings: dict[str, Finding]) -> dict[str, str]:
@@ -100,8 +101,9 @@ def hold_trial(
     severity, metric = load_models(profile, settings.models).severity, task.error[0]
     episodes = _draw(profile, task, walks, seed, _HARSHER * severity)
     baselines = [method for method in _BASELINES if _available(method, profile, settings, task)]
-    trials = {method: (method, episodes) for method in ("both", *_ADAPTERS, *baselines, "off")}
+    trials = {method: (method, episodes) for method in ("both", *_ADAPTERS, CALIBRATION, *baselines, "off")}
     trials[CHANCE] = "off", a_step_late(episodes, profile)
+    trials[_CALIBRATED_CHANCE] = CALIBRATION, a_step_late(episodes, profile)
     trials["twin"] = "off", [replace(each, scenario=NOMINAL) for each in episodes]
     jobs = [(profile, settings, task.name, *trial) for trial in trials.values()]
     traces = dict(zip(trials, run_jobs(_walk, jobs, workers), strict=True))
@@ -111,26 +113,30 @@ def hold_trial(
         up[name], scores = trace["up"][:, -1], score(trace, twin, profile, _SETTLED_S)
         errors[name] = np.where(up[name], scores[metric], np.nan)
         gaits[name] = np.where(up[name] & twin["up"][:, -1], scores["gait_deviation"], np.nan)
-    findings = {
-        name: Finding(
-            error=_ratio(errors[name], errors["off"]),
-            typical=typical_ratio(errors[name], errors["off"]),
-            gait=_ratio(gaits[name], gaits["off"]) if name == "behavior" else None,  # the others change it on purpose
-            saved=_count(up[name][~up["off"]]),
-            harmed=_count(~up[name][up["off"]]),
+
+    def compared(name: str, other: str) -> Finding:
+        return Finding(
+            error=_ratio(errors[name], errors[other]),
+            typical=typical_ratio(errors[name], errors[other]),
+            # The reference adapter changes the gait on purpose.
+            gait=_ratio(gaits[name], gaits[other]) if name in ("behavior", CALIBRATION) else None,
+            saved=_count(up[name][~up[other]]),
+            harmed=_count(~up[name][up[other]]),
         )
-        for name in traces
-        if name != "off"
-    }
+
+    findings = {name: compared(name, "off") for name in traces if name not in ("off", _CALIBRATED_CHANCE)}
+    added = {name: compared(name, CALIBRATION) for name in ("both", *_ADAPTERS)}
+    added[CHANCE] = compared(_CALIBRATED_CHANCE, CALIBRATION)
     best = min(baselines, key=lambda name: (findings[name].error or (np.inf,))[0], default="")
     return Verdict(
         walks=walks,
         falls=int((~up["off"]).sum()),
         severity=severity,
         findings=findings,
+        added=added,
         baseline=best,
         against_baseline=_ratio(errors["both"], errors[best]) if best else None,
-        distrusted=distrusted(findings),
+        distrusted=distrusted(added),
         task=task.loop(profile).folder,
         error_name=metric.replace("_", " "),
     )

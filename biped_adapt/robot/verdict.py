@@ -6,7 +6,7 @@ from biped_adapt.robot.userfile import Section
 Interval = tuple[float, float, float]
 """A value, and the ends of its 95% interval."""
 
-CHANCE = "chance"
+CHANCE, CALIBRATION = "chance", "calibration"
 FEWEST_WALKS = 32  # with no fall in so many, an adapter that topples one robot in ten is ruled out at 95%
 
 
@@ -17,7 +17,7 @@ def trial_advice(task: str) -> str:
 
 
 class Finding(Section):
-    """One method against the policy alone. A ratio is over the walks that both survive, if there are any."""
+    """One method against another. A ratio is over the walks that both survive, if there are any."""
 
     error: Interval | None = None  # the ratio of the means
     typical: Interval | None = None  # the geometric mean of each walk's ratio, which one stumble does not sway
@@ -30,7 +30,8 @@ class Verdict(Section):
     walks: int
     falls: int  # of the policy alone
     severity: float  # the share of the training distribution's mismatch that the models cover
-    findings: dict[str, Finding]  # by method, and of `CHANCE`
+    findings: dict[str, Finding]  # against the policy alone: by method, and of `CHANCE`
+    added: dict[str, Finding] = {}  # likewise against the calibration alone, if the trial had that
     baseline: str = ""  # the best one
     against_baseline: Interval | None = None  # the error of `both`
     distrusted: dict[str, str] = {}  # by adapter, what the findings hold against it; act on `doubts`
@@ -46,24 +47,28 @@ class Verdict(Section):
         return self.distrusted
 
     def lines(self) -> list[str]:
-        rows = [["against off", self.error_name, "in a typical walk", "gait deviation", "saved", "harmed"]]
-        rows += [
-            [name, *map(_shown, (each.error, each.typical, each.gait)), _shown(each.saved, 0), _shown(each.harmed, 0)]
-            for name, each in self.findings.items()
-        ]
+        rows = self._table("off", self.findings) + (self._table(CALIBRATION, self.added) if self.added else [])
         best = f"{_shown(self.against_baseline)} of {self.baseline}'s, the best baseline"
         return [
             f"The models cover {self.severity:.0%} of the training distribution's mismatch.",
             f"In {self.walks} fresh simulated walks, the policy alone fell {self.falls} times. Intervals are 95%.",
-            *("{:<13}{:<19}{:<19}{:<19}{:<13}{}".format(*row) for row in rows),
+            *("{:<21}{:<19}{:<19}{:<19}{:<13}{}".format(*row) for row in rows),
             f"The error of both is {best}." if self.against_baseline else "No baseline could be compared with.",
             *map(self._conclusion, ADAPTERS.values()),
         ]
 
+    def _table(self, other: str, findings: dict[str, Finding]) -> list[list[str]]:
+        rows = [[f"against {other}", self.error_name, "in a typical walk", "gait deviation", "saved", "harmed"]]
+        for name, each in findings.items():
+            ratios = map(_shown, (each.error, each.typical, each.gait))
+            rows.append([name, *ratios, _shown(each.saved, 0), _shown(each.harmed, 0)])
+        return rows
+
     def _conclusion(self, adapter: str) -> str:
         if adapter in self.doubts:
             return f"The {adapter} adapter starts disabled: {self.doubts[adapter]}."
-        own, chance = self.findings[adapter], self.findings[CHANCE]
+        findings = self.added or self.findings
+        own, chance = findings[adapter], findings[CHANCE]
         harmed, by_chance = own.harmed[0], chance.harmed[0]
         falls = f"It saved {own.saved[0]:.0f} and harmed {harmed:.0f}, where chance harmed {by_chance:.0f}"
         caveat = ": more, but too few to tell from luck" if harmed > by_chance else ""

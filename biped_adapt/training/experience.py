@@ -19,7 +19,7 @@ from biped_adapt.training.strides import cut_strides
 
 _NOMINAL_S, _PROBE_S, _WALK_S = 24.0, 10.0, 15.0
 _BEARABLE, _MILDER, _MILDEST = 0.6, 0.7, 0.1  # of the nominal robot's survival; of the severity
-_EDGE, _HARSHEST = 1.6, 2.4  # factors on the severity
+_EDGE, _HARSHEST = 2.0, 3.0  # factors on the severity
 _AT_ONCE_S = 3.0  # a fall within that time teaches little
 
 

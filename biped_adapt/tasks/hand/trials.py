@@ -7,6 +7,7 @@ from typing import cast
 import numpy as np
 
 from biped_adapt.adaptation.task_loop import ReferenceParameters
+from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.evaluation.exploration import Exploration, GainNoise
 from biped_adapt.evaluation.rollout import Episode, Trace, rollout
 from biped_adapt.evaluation.trials import Guide, Trials
@@ -113,7 +114,7 @@ def _explore(job: Exploration) -> Trace:
     gains = GainNoise(profile, rng, job.gain_noise, job.models)
     shifts = GoalNoise(profile, rng, job.command_jitter)
     return rollout(
-        Pipeline(profile, gains, shifts, TASK),
+        Pipeline(profile, gains, shifts, TASK, calibrator=Calibrator(profile)),
         episodes,
         job.duration_s,
         lambda step, *_: {

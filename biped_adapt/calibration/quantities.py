@@ -1,0 +1,77 @@
+"""The mismatch as the quantities that an owner knows, each with an honest uncertainty.
+
+The belief's own spread shrinks for as long as the robot walks. But some errors come back with every stride, such as an
+accelerometer's offset, which looks exactly like a tilt. Each quantity has a `floor` for those, set so that its
+intervals hold the truth on the training distribution.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from biped_adapt.calibration.belief import Belief
+from biped_adapt.calibration.body import Body
+from biped_adapt.calibration.causes import Causes
+from biped_adapt.robot.signals import Array
+
+NINETY_PERCENT = 1.645  # standard deviations to either side
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """K values, each `nominal + slopes . mismatch`."""
+
+    slopes: Array  # (K, causes)
+    floor: Array | float  # the standard deviation that no evidence lowers
+    nominal: float = 0.0
+    floor_by_zeros: float = 0.0  # times the RMS of the joints' zeros: on a badly zeroed robot, they hide in each other
+
+
+@dataclass(frozen=True)
+class Reading:
+    value: Array  # (B, K)
+    spread: Array  # (B, K) its standard deviation
+
+    @property
+    def interval(self) -> tuple[Array, Array]:
+        """It holds the truth nine times in ten."""
+        return self.value - NINETY_PERCENT * self.spread, self.value + NINETY_PERCENT * self.spread
+
+
+Readings = dict[str, Reading]
+
+
+class Quantities:
+    """`table` has them by name. Friction, damping and the load are what the robot has more than its description."""
+
+    def __init__(self, body: Body, causes: Causes) -> None:
+        self._zeros = causes["zero"]
+        profile, each = body.profile, np.eye(causes.size)
+        self.table = {
+            # By joint.
+            "strength": Quantity(causes.strength, 0.025, nominal=1.0),
+            "friction_nm": Quantity(causes.friction * profile.torque_limit[:, None], 0.0007 * profile.torque_limit),
+            "damping_s": Quantity(causes.damping, 0.0015 + 0.03 * profile.kd / np.maximum(profile.kp, 1.0)),
+            "zero_rad": Quantity(each[causes["zero"]], 0.003, floor_by_zeros=0.45),
+            # About or along x, y and z.
+            "tilt_rad": Quantity(each[causes["tilt"]], 0.009, floor_by_zeros=0.7),
+            "gyro_bias_rad_s": Quantity(each[causes["gyro_bias"]], 0.0015),
+            "load_moment_kg_m": Quantity(body.mass * causes.center_moment, body.mass * 0.0015 * np.array([1, 1, 3])),
+            # One each.
+            "load_kg": Quantity(body.mass * each[causes["load"]].sum(axis=0, keepdims=True), 0.025 * body.mass),
+            "delay_s": Quantity(each[causes["delay"]] + each[causes["lag"]], 0.0008),
+            "flex_rad": Quantity(each[causes["flex"]], 0.005),
+            # Of the surroundings, which are never undone.
+            "pull_n": Quantity(body.weight * each[causes["pull"]], 0.003 * body.weight),
+            "lift_n": Quantity(body.weight * each[causes["lift"]], 0.01 * body.weight),
+            "slope_rad": Quantity(each[causes["slope"]], 0.005),
+        }
+
+    def read(self, belief: Belief) -> Readings:
+        return {name: self.read_one(quantity, belief) for name, quantity in self.table.items()}
+
+    def read_one(self, quantity: Quantity, belief: Belief) -> Reading:
+        zeros = np.sqrt(np.square(belief.mean[:, self._zeros]).mean(axis=1, keepdims=True))
+        floor = np.hypot(quantity.floor, quantity.floor_by_zeros * zeros)
+        value = quantity.nominal + belief.mean @ quantity.slopes.T
+        return Reading(value, np.hypot(belief.spread(quantity.slopes), floor))
