@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from biped_adapt.calibration.estimator import MismatchEstimator
+from biped_adapt.calibration.finding import Finding
 from biped_adapt.calibration.memory import recalled, remembered
 from biped_adapt.calibration.quantities import Quantities, Readings
 from biped_adapt.calibration.remedies import Remedies
@@ -69,6 +70,14 @@ class Calibrator:
 
     def readings(self) -> Readings:
         return self.quantities.read(self.estimator.belief)
+
+    def findings(self, row: int = 0) -> list[Finding]:
+        """What is wrong with that robot, worst first."""
+        return []
+
+    def objection(self, row: int = 0) -> str:
+        """Why that robot must not start to walk, or nothing."""
+        return ""
 
     def memory(self, row: int = 0) -> Memory:
         """What has been learned of that robot, for a later `start`."""

@@ -1,0 +1,14 @@
+"""One thing that is wrong with a robot, in its owner's words."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`kind` and `subject` stay the same while the numbers in the words settle, so together they are its key."""
+
+    kind: str  # such as strength, tilt, load, delay or limp
+    subject: str  # a joint's name, a group such as "left leg", or "robot"
+    headline: str  # a few words, for a small display
+    text: str  # what is wrong and how surely, what the stack does about it, and what the owner could do
+    harm: float  # the torque error that it causes in this robot's walk, as a share of the walk's own torque
