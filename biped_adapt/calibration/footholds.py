@@ -56,7 +56,7 @@ class Footholds:
         line = stance.lowest[:, :, :1] - stance.lowest[:, :, 1:]
         line_by_angle = stance.lowest_jacobian[:, :, 0] - stance.lowest_jacobian[:, :, 1]
         residual, slope = self._in_ground(moments, line, moments.world[:, :, 2:] @ line_by_angle, mismatch)
-        weight = (stance.load > _SHARING).all(axis=-1, keepdims=True) / _HEIGHT_ERROR_M
+        weight = np.where((stance.load > _SHARING).all(axis=-1, keepdims=True), 1 / _HEIGHT_ERROR_M, 0.0)
         return weight * residual, weight[..., None] * slope
 
     def _in_ground(

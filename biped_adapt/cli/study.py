@@ -46,7 +46,10 @@ def study(
     seed: Annotated[int, typer.Option(min=0, help="harm, risk: which random robots.")] = 0,
     methods: Annotated[
         str, typer.Option(help="harm: comma-separated, to count beside off and chance.")
-    ] = "pi,behavior,reference,both",
+    ] = "pi,calibration,behavior,reference,both",
+    resumed: Annotated[
+        bool, typer.Option(help="harm: also count a second walk, with the calibration of a first.")
+    ] = False,
     sensors: Annotated[
         SensorChoice, typer.Option(help="twin, actuators: the recorded robot's sensors.")
     ] = SensorChoice.CLEAN,
@@ -87,7 +90,7 @@ def study(
         figures = hold.survive_holds(profile)
     elif name is Study.HARM:
         walks = harm.draw_walks(profile, draws or 192, seed)
-        figures = harm.count_harm(profile, settings, walks, workers or cores(), names_in(methods))
+        figures = harm.count_harm(profile, settings, walks, workers or cores(), names_in(methods), resumed)
     else:
         require_ros()
         from biped_adapt.cli import twin_study

@@ -2,21 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import count, product
 
 import numpy as np
 
+from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.rollout import BATCH, Episode, rollout
 from biped_adapt.evaluation.workers import Workers, run_jobs
+from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
+from biped_adapt.robot.signals import Array, Memory
 from biped_adapt.robot.verdict import CHANCE
 from biped_adapt.sim.distribution import draw_scenario
 from biped_adapt.sim.scripts import draw_script
 
 WALK_S, SEVERITY = 20.0, 1.4
-COMPARED = "pi", "behavior", "reference", "both"
+FIRST_WALK_S, _FIRST_STREAM = 10.0, 13
+COMPARED = "pi", "calibration", "behavior", "reference", "both"
 
 
 def draw_walks(
@@ -33,9 +36,31 @@ def a_step_late(episodes: Sequence[Episode], profile: Profile) -> list[Episode]:
     return [replace(each, script=each.script + np.array([profile.period, 0, 0, 0])) for each in episodes]
 
 
-def _falls(job: tuple[Profile, MethodSettings, str, list[Episode]]) -> Array:
-    profile, settings, method, episodes = job
-    return ~rollout(build_pipeline(method, profile, settings), episodes, WALK_S)["up"][:, -1]
+def first_walks(profile: Profile, episodes: Sequence[Episode]) -> list[Memory]:
+    """The calibration that each robot has after a walk with other commands, or when it fell in that."""
+    calibrator = Calibrator(profile)
+    scripts = (
+        draw_script(np.random.default_rng([_FIRST_STREAM, each.seed]), profile, FIRST_WALK_S) for each in episodes
+    )
+    walks = [replace(each, script=script) for each, script in zip(episodes, scripts, strict=True)]
+    second, steps = round(1 / profile.period), count(1)
+    kept: list[list[Memory]] = [[{} for _ in walks]]  # by second, and by robot
+
+    def remember(*_: object) -> dict[str, Array]:
+        if next(steps) % second == 0:
+            kept.append([calibrator.memory(row) for row in range(len(walks))])
+        return {}
+
+    up = rollout(Pipeline(profile, calibrator=calibrator), walks, FIRST_WALK_S, remember)["up"]
+    return [kept[seconds][row] for row, seconds in enumerate(up.sum(axis=1) // second)]
+
+
+def _falls(job: tuple[Profile, MethodSettings, str, bool, list[Episode]]) -> Array:
+    profile, settings, method, resumed, episodes = job
+    pipeline = build_pipeline(method, profile, settings)
+    if resumed and pipeline.calibrator is not None:
+        pipeline.calibrator.start = first_walks(profile, episodes)
+    return ~rollout(pipeline, episodes, WALK_S)["up"][:, -1]
 
 
 def count_harm(
@@ -44,15 +69,20 @@ def count_harm(
     episodes: Sequence[Episode],
     workers: Workers,
     methods: Sequence[str] = COMPARED,
+    resumed: bool = False,
 ) -> dict[str, float]:
-    """Near a fall any change can decide a walk. `off` with each command a step late shows how often chance does."""
-    trials = {method: (method, episodes) for method in ("off", *methods) if method != CHANCE}
-    for method in trials:  # fail now, and not after the methods before it have run
-        build_pipeline(method, profile, settings)
-    trials["off, a step late"] = ("off", a_step_late(episodes, profile))
+    """Near a fall any change can decide a walk. `off` with each command a step late shows how often chance does.
+
+    With `resumed`, each method that calibrates also walks from the calibration of the `first_walks`.
+    """
+    trials = {method: (method, False, episodes) for method in ("off", *methods) if method != CHANCE}
+    for method in list(trials):  # fail now, and not after the methods before it have run
+        if build_pipeline(method, profile, settings).calibrator is not None and resumed:
+            trials[f"{method}, resumed"] = method, True, episodes
+    trials["off, a step late"] = "off", False, a_step_late(episodes, profile)
     jobs = [
-        (profile, settings, method, list(walks[start : start + BATCH]))
-        for (method, walks), start in product(trials.values(), range(0, len(episodes), BATCH))
+        (profile, settings, method, again, list(walks[start : start + BATCH]))
+        for (method, again, walks), start in product(trials.values(), range(0, len(episodes), BATCH))
     ]
     alone, *others = np.concatenate(list(run_jobs(_falls, jobs, workers))).reshape(len(trials), -1)
     figures: dict[str, float] = {"walks": len(episodes), "off, falls": alone.sum()}

@@ -7,6 +7,7 @@ from scipy.stats import rankdata
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.stage import Adapting
+from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import score, velocity_errors
 from biped_adapt.evaluation.results import bootstrap
@@ -53,7 +54,7 @@ def deviation(profile: Profile, settings: MethodSettings) -> dict[str, float]:
     scenarios = [*sensors.values(), *(scenario for scenario in suite.scenarios.values() if scenario != NOMINAL)]
     observer = BehaviorAdapter(profile, load_models(profile, settings.models), BehaviorParameters(enabled=False))
     trace = rollout(
-        Pipeline(profile, observer),
+        Pipeline(profile, observer, calibrator=Calibrator(profile)),
         _episodes(suite, scenarios),
         suite.duration_s,
         lambda *_: {"deviation": observer.encoding.deviation},
@@ -142,12 +143,14 @@ def resumption(
     settings = (settings or MethodSettings()).heeding(models)
     behavior = BehaviorAdapter(profile, models, settings.behavior)
     reference = VELOCITY.reference(profile, models, settings.reference)
-    pipeline = Pipeline(profile, behavior, reference)
+    calibrator = Calibrator(profile)
+    pipeline = Pipeline(profile, behavior, reference, calibrator=calibrator)
     rollout(pipeline, [Episode(scenario, draw_script(np.random.default_rng(0), profile, learn_s), 0)], learn_s)
     errors, episodes = [], [Episode(scenario, script, 0) for script in scripts]  # one seed, so one robot
-    for memory in ({}, behavior.memory() | reference.memory()):
+    for memory in ({}, behavior.memory() | reference.memory() | calibrator.memory()):
+        calibrator.start = [memory]
         resumed = Adapting(behavior, profile.period, memory), Adapting(reference, profile.period, memory)
-        trace = rollout(Pipeline(profile, *resumed), episodes, 10.0 + profile.stride)
+        trace = rollout(Pipeline(profile, *resumed, calibrator=calibrator), episodes, 10.0 + profile.stride)
         errors.append(float(velocity_errors(trace, profile, 0.0, 10.0).mean()))
     return errors[0], errors[1]
 
