@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 from biped_adapt.adaptation.behavior import BehaviorAdapter
 from biped_adapt.adaptation.guard import RESISTED
 from biped_adapt.adaptation.reference import ReferenceAdapter
+from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.robot.signals import Memory
 
 A = TypeVar("A", BehaviorAdapter, ReferenceAdapter)
@@ -13,16 +14,52 @@ _SETTLED_S = 2
 _SUSPECT = 3  # snapshots before a fault, which may hold its cause
 
 
-class Snapshots:
-    """An adapter's memory from its last calm moment. What it holds at the end of a walk has often drained away."""
+class _LastSeconds:
+    """A memory of each of the last seconds."""
 
-    def __init__(self, period: float) -> None:
-        self._second, self._calm = round(1 / period), 0
+    def __init__(self) -> None:
         self._kept: deque[Memory] = deque([{}], maxlen=_SUSPECT + 1)
 
     @property
     def latest(self) -> Memory:
         return self._kept[-1]
+
+    def distrust_recent(self) -> None:
+        """Call it at a fault."""
+        while len(self._kept) > 1:
+            self._kept.pop()
+
+
+class CalibrationSnapshots(_LastSeconds):
+    """One robot's calibration, as it is fit to be saved. It is empty until the robot has walked for two seconds."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._walked_s, self._due_s = 0.0, float(_SETTLED_S)
+
+    def see(self, calibrator: Calibrator) -> None:
+        """Call it after each step. `latest` changes with each second of walking that the model explains."""
+        walked_s = float(calibrator.estimator.walked_s[0])
+        if walked_s < self._walked_s:  # the calibrator has been reset
+            self._due_s = _SETTLED_S
+        self._walked_s = walked_s
+        if calibrator.holding[0]:
+            self._due_s = max(self._due_s, walked_s + 1)
+        elif walked_s >= self._due_s:
+            self._kept.append(calibrator.memory())
+            self._due_s = walked_s + 1
+
+    def distrust_recent(self) -> None:
+        super().distrust_recent()
+        self._due_s = self._walked_s + _SUSPECT
+
+
+class Snapshots(_LastSeconds):
+    """An adapter's memory from its last calm moment. What it holds at the end of a walk has often drained away."""
+
+    def __init__(self, period: float) -> None:
+        super().__init__()
+        self._second, self._calm = round(1 / period), 0
 
     def see(self, adapter: BehaviorAdapter | ReferenceAdapter) -> None:
         """Call it after each step. `latest` changes each second once the adapter has settled."""
@@ -36,10 +73,6 @@ class Snapshots:
             return
         if self._calm >= _SETTLED_S * self._second and self._calm % self._second == 0:
             self._kept.append(adapter.memory())
-
-    def distrust_recent(self) -> None:
-        while len(self._kept) > 1:
-            self._kept.pop()
 
 
 class Adapting(Generic[A]):

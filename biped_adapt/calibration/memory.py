@@ -10,31 +10,83 @@ import numpy as np
 from biped_adapt.calibration.belief import Belief
 from biped_adapt.calibration.causes import Causes
 from biped_adapt.calibration.evidence import Evidence
+from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.signals import Array, Memory
+from biped_adapt.robot.storage import Arrays
 
 LABELS, INFORMATION, SCORE = KEYS = "calibration_causes", "calibration_information", "calibration_score"
+WRITTEN = "calibration_written"
+"""Only in a memory of values that were written by hand: whether each cause is one of them."""
 _BETWEEN_WALKS_S = 30.0  # a pause makes the evidence as old as this much walking does
+_ROUNDING = 1e-6  # of the largest information
+_ABSURD = 10.0  # in a cause's own unit: ten radians, or ten times the robot's mass
 
 
 def remembered(evidence: Evidence, belief: Belief, causes: Causes, row: int) -> Memory:
-    """Of the robot itself. What belongs to the walk, such as a slope or a pull, is summed out under its prior."""
+    """Of the robot itself, as it will hold after a pause.
+
+    What belongs to the walk, such as a slope or a pull, is summed out under its prior.
+    """
     kept = causes.lasting
     information, score = _summed_out(evidence.information[row], evidence.score[row], kept, belief.prior_variance[row])
-    return {LABELS: causes.labels[kept], INFORMATION: information, SCORE: score}
+    aged = Evidence(information[None], score[None]).blurred(causes.drift_variance[None, kept] * _BETWEEN_WALKS_S)
+    return {LABELS: causes.labels[kept], INFORMATION: aged.information[0], SCORE: aged.score[0]}
 
 
 def recalled(memories: Sequence[Memory], causes: Causes, batch: int) -> Evidence:
     """From one memory for all robots, or one for each. Any of them may be without a calibration."""
     evidence = Evidence.none(batch, causes.size)
-    place_of = {label: place for place, label in enumerate(causes.labels.tolist())}
     for row in range(batch):
         if LABELS in (memory := memories[row % len(memories)]):
-            places = np.array([place_of.get(label, -1) for label in memory[LABELS].tolist()])
-            shared = places >= 0
-            information, score = _summed_out(memory[INFORMATION], memory[SCORE], shared, np.ones(len(places)))
-            evidence.information[row][np.ix_(places[shared], places[shared])] = information
-            evidence.score[row, places[shared]] = score
-    return evidence.blurred(np.tile(causes.drift_variance * _BETWEEN_WALKS_S, (batch, 1)))
+            wanted = np.isin(memory[LABELS], causes.labels)
+            evidence.information[row], evidence.score[row] = _laid_out(memory, wanted, causes.labels.tolist())
+    return evidence
+
+
+def combined(*memories: Memory) -> Memory:
+    """The calibrations in all of them as one, or an empty memory if they hold none. The order does not matter.
+
+    Evidence adds up. But a value that is written by hand takes the place of what was measured of it: the owner may
+    know of a change, and a saved state may hold that same value already.
+    """
+    parts = [memory for memory in memories if LABELS in memory]
+    if not parts:
+        return {}
+    labels = list(dict.fromkeys(label for part in parts for label in part[LABELS].tolist()))
+    written = [label for part in parts if WRITTEN in part for label in part[LABELS][part[WRITTEN]].tolist()]
+    terms = [_laid_out(part, ~np.isin(part[LABELS], [] if WRITTEN in part else written), labels) for part in parts]
+    information, score = (np.sum(each, axis=0) for each in zip(*terms, strict=True))
+    return {LABELS: np.array(labels), INFORMATION: information, SCORE: score}
+
+
+def stored(arrays: Arrays) -> Memory:
+    """The calibration in a file, or an empty memory. Raises unless a calibrator could have written it."""
+    if not any(key in arrays for key in KEYS):
+        return {}
+    labels = arrays[LABELS]
+    if labels.dtype.kind != "U" or labels.ndim != 1 or not 0 < len(set(labels.tolist())) == len(labels):
+        raise FileError(arrays.path, f"damaged: '{LABELS}' does not name each cause once")
+    size = len(labels)
+    information, score = arrays.shaped(INFORMATION, (size, size)).astype(float), arrays.shaped(SCORE, (size,))
+    rounding = _ROUNDING * max(np.abs(information).max(), 1.0)
+    if np.abs(information - information.T).max() > rounding:
+        raise FileError(arrays.path, f"damaged: '{INFORMATION}' is not symmetric")
+    if np.linalg.eigvalsh(information).min() < -rounding:
+        raise FileError(arrays.path, f"damaged: '{INFORMATION}' is not positive semidefinite")
+    mismatch = np.linalg.solve(information + max(2 * rounding, 1.0) * np.eye(size), score)
+    if not np.abs(mismatch).max() < _ABSURD:
+        raise FileError(arrays.path, f"damaged: '{SCORE}' is beyond any robot's mismatch")
+    return {LABELS: labels, INFORMATION: information, SCORE: score.astype(float)}
+
+
+def _laid_out(memory: Memory, wanted: Array, labels: list[str]) -> tuple[Array, Array]:
+    """The information and the score of a memory's `wanted` causes, in the order of `labels`."""
+    places = np.array([labels.index(label) for label in memory[LABELS][wanted].tolist()], int)
+    information, score = np.zeros((len(labels), len(labels))), np.zeros(len(labels))
+    information[np.ix_(places, places)], score[places] = _summed_out(
+        memory[INFORMATION], memory[SCORE], wanted, np.ones(len(wanted))
+    )
+    return information, score
 
 
 def _summed_out(information: Array, score: Array, kept: Array, prior_variance: Array) -> tuple[Array, Array]:

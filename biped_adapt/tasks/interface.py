@@ -100,5 +100,5 @@ class Task:
     ) -> ReferenceAdapter:
         return ReferenceAdapter(profile, models, self.loop(profile), params)
 
-    def state_file(self, path: Path, profile: Profile, models: Models) -> StateFile:
+    def state_file(self, path: Path, profile: Profile, models: Models | None) -> StateFile:
         return StateFile(path, profile, models, self.loop(profile))
