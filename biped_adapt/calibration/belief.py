@@ -10,6 +10,7 @@ from biped_adapt.robot.rotations import rotate
 from biped_adapt.robot.signals import Array
 
 _PRIOR_MEMBERS = 2.0  # a group's prior chances count as much as this many of its members
+_CHANCES_OF_A_SEEN_LOAD = np.array([0.1, 0.5, 0.4])
 
 
 class Belief:
@@ -72,3 +73,10 @@ class Belief:
         for group in self._causes.alike:
             counts = weights[:, group].sum(axis=1) + _PRIOR_MEMBERS * self._causes.chances[group.start]
             self._chances[rows, group] = (counts / counts.sum(axis=-1, keepdims=True))[:, None]
+        self._expect_load(rows, weights)
+
+    def _expect_load(self, rows: Array, weights: Array) -> None:
+        """A center of mass that has moved is seen far sooner than a mass, and a load is its likeliest reason."""
+        loads, unmoved = self._causes["load"], weights[:, self._causes["load_moment"], 0]
+        unmoved = unmoved.reshape(len(weights), loads.stop - loads.start, 3).min(axis=-1, keepdims=True)
+        self._chances[rows, loads] = unmoved * self._causes.chances[loads] + (1 - unmoved) * _CHANCES_OF_A_SEEN_LOAD

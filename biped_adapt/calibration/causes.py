@@ -28,7 +28,7 @@ class Cause:
 
 CAUSES = {
     # The share by which motors are too strong. The three add up.
-    "strength": Cause((0.015, 0.1, 0.25), drift=0.02, sudden=True),
+    "strength": Cause((0.015, 0.1, 0.25), drift=0.02),
     "leg_strength": Cause((0.01, 0.1, 0.25), (0.75, 0.15, 0.1), drift=0.02, sudden=True),
     "joint_strength": Cause((0.015, 0.15, 0.5), (0.75, 0.23, 0.02), drift=0.02, sudden=True, alike=True),
     # Dry friction, as a share of the torque limit, and viscous damping, in seconds times kp.
@@ -39,7 +39,7 @@ CAUSES = {
     # Sensors, in rad and rad/s. The tilt includes what a biased accelerometer adds to it.
     "zero": Cause((0.003, 0.025, 0.07), (0.65, 0.32, 0.03), drift=0.02, alike=True),
     "tilt": Cause((0.008, 0.025, 0.05), drift=0.03),
-    "gyro_bias": Cause((0.003, 0.005, 0.03), _RARE, drift=0.04),
+    "gyro_bias": Cause((0.003, 0.005, 0.03), (0.8, 0.1, 0.1), drift=0.04, alike=True),
     "flex": Cause((0.02, 0.02, 0.03), drift=0.02),  # rad at the torque limit
     # At each load site, divided by the robot's mass: the added mass, and its first and second moments in m and m^2.
     "load": Cause((0.01, 0.06, 0.2), (0.4, 0.4, 0.2), drift=0.03, sudden=True, positive=0.9),
@@ -52,11 +52,13 @@ CAUSES = {
     "pull": Cause((0.002, 0.02, 0.06), (0.7, 0.2, 0.1), drift=0.1, sudden=True),  # forward and left, in weights
     "lift": Cause((0.001, 0.02, 0.3), (0.96, 0.02, 0.02), drift=0.1, sudden=True, positive=1.0),  # by a harness
     "slope": Cause((0.001, 0.02, 0.1), (0.9, 0.05, 0.05), drift=0.05, sudden=True),  # along the world's x and y, rad
-    "sole_tilt": Cause((0.002, 0.004, 0.01), _RARE, drift=0.1),  # rad, as a sole or the ground gives way
+    "sole_tilt": Cause((0.002, 0.004, 0.01), _RARE, drift=0.1),  # rad, of a worn sole
+    "sole_give": Cause((0.01, 0.04, 0.1), drift=0.05, sudden=True, positive=1.0),  # rad, with all weight on an edge
+    "foot_twist": Cause((0.004, 0.004, 0.008), _RARE, drift=0.1),  # rad/s at which standing feet creep round
     "armature": Cause((0.05, 0.2, 1.0), _RARE, drift=0.02),  # the share by which rotors are heavier
     "late_damping": Cause((0.002, 0.002, 0.004), _RARE, drift=0.02),  # s by which the motors' speeds are old
 }
-_OF_THE_WALK = "pull", "lift", "slope", "sole_tilt"
+_OF_THE_WALK = "pull", "lift", "slope", "sole_tilt", "sole_give", "foot_twist"
 
 
 class Causes:
@@ -65,7 +67,7 @@ class Causes:
     def __init__(self, body: Body) -> None:
         joints, sites = len(body.dofs), len(body.load_joints)
         sizes = dict.fromkeys(("joint_strength", "joint_friction", "joint_damping", "zero"), joints)
-        sizes |= {"leg_strength": 2, "tilt": 2, "gyro_bias": 3, "pull": 2, "slope": 2, "sole_tilt": 4}
+        sizes |= {"leg_strength": 2, "tilt": 2, "gyro_bias": 3, "pull": 2, "slope": 2, "sole_tilt": 4, "sole_give": 2}
         sizes |= {"load": sites, "load_moment": 3 * sites, "load_inertia": 6 * sites}
         counts = [sizes.get(name, 1) for name in CAUSES]
         ends = np.cumsum(counts).tolist()

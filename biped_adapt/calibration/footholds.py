@@ -8,13 +8,14 @@ from biped_adapt.calibration.balance import Balanced
 from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.causes import Causes
 from biped_adapt.calibration.moments import Moments
+from biped_adapt.calibration.stance import Stance
 from biped_adapt.robot.rotations import cross, rotate, unrotate
 from biped_adapt.robot.signals import Array
 
 _RESTING_RAD_S = 0.25
 _CARRYING, _SHARING = 0.3, 0.2  # body weights on a foot that lies flat, and on each of two that touch
 _INSIDE_SOLE = 0.85  # a center of pressure that is nearer the edge may be that of a foot on its heel or toe
-_LEVEL_ERROR_RAD, _HEIGHT_ERROR_M, _TWIST_ERROR_RAD_S = 0.012, 0.008, 0.08
+_LEVEL_ERROR_RAD, _HEIGHT_ERROR_M, _TWIST_ERROR_RAD_S = 0.012, 0.008, 0.05
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class Equations:
 
     residual: Array  # (B, N, R)
     slope: Array  # (B, N, R, causes)
+
+
+def _resting(stance: Stance) -> Array:
+    return (stance.load > _CARRYING) & (np.linalg.norm(stance.spin, axis=-1) < _RESTING_RAD_S)
 
 
 class Footholds:
@@ -36,17 +41,20 @@ class Footholds:
     def flat(self, balanced: Balanced) -> Array:
         """(B, N, 2, 2) whether each foot lies flat, along and across its sole."""
         stance = balanced.stance
-        resting = (stance.load > _CARRYING) & (np.linalg.norm(stance.spin, axis=-1) < _RESTING_RAD_S)
-        return resting[..., None] & (np.abs(stance.pressure) < _INSIDE_SOLE) & self._body.lies_level
+        return _resting(stance)[..., None] & (np.abs(stance.pressure) < _INSIDE_SOLE) & self._body.lies_level
 
     def _level(self, moments: Moments, balanced: Balanced, mismatch: Array) -> tuple[Array, Array]:
-        """Each axis of a flat sole lies in the ground."""
+        """Each axis of a flat sole lies in the ground, but for how far it gives toward the center of pressure."""
         rigid, shape = balanced.rigid, (*moments.samples.shape, 4)
         axes = self._body.sole_axes @ rigid.foot_rotation.swapaxes(-1, -2)
         rise_by_angle = cross(axes, moments.world[:, :, None, None, 2]) @ rigid.foot_jacobian[..., 3:, 6:]
         residual, slope = self._in_ground(moments, axes.reshape(*shape, 3), rise_by_angle.reshape(*shape, -1), mismatch)
         residual -= mismatch[:, None, self._causes["sole_tilt"]]
         slope[..., self._causes["sole_tilt"]] = -np.eye(4)
+        pressing = balanced.stance.pressure.clip(-1, 1) * balanced.stance.load[..., None]
+        by_give = (pressing[..., None] * np.eye(2)).reshape(*shape, 2)
+        residual += rotate(by_give, mismatch[:, None, self._causes["sole_give"]])
+        slope[..., self._causes["sole_give"]] = by_give
         weight = self.flat(balanced).reshape(shape) / _LEVEL_ERROR_RAD
         return weight * residual, weight[..., None] * slope
 
@@ -74,10 +82,11 @@ class Footholds:
         return residual, slope
 
     def _twist(self, moments: Moments, balanced: Balanced, mismatch: Array) -> tuple[Array, Array]:
-        """A flat foot does not turn about the vertical, so what the gyro and the leg say of that is the gyro's bias."""
+        """A resting foot does not turn about the vertical, so what the gyro and the leg say of that is the gyro's bias."""
         up = moments.world[:, :, 2]
-        residual = rotate(balanced.stance.spin, up)
+        residual = rotate(balanced.stance.spin, up) - mismatch[:, None, self._causes["foot_twist"]]
         slope = np.zeros((*residual.shape, self._causes.size))
         slope[..., self._causes["gyro_bias"]] = -unrotate(moments.imu_rotation_b, up)[:, :, None]
-        weight = self.flat(balanced)[..., 0] / _TWIST_ERROR_RAD_S
+        slope[..., self._causes["foot_twist"]] = -1.0
+        weight = (_resting(balanced.stance) & self._body.lies_level[:, 0]) / _TWIST_ERROR_RAD_S
         return weight * residual, weight[..., None] * slope
