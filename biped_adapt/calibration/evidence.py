@@ -8,8 +8,9 @@ from biped_adapt.calibration.causes import Causes
 from biped_adapt.robot.rotations import rotate
 from biped_adapt.robot.signals import Array
 
-_RECENT_S = 0.7
-_CHANGE = 6.0, 14.0  # the log odds for a change at which old evidence starts to give way, and gives way fully
+_RECENT_S = 1.0
+_CHANGE = 5.0, 12.0  # the log odds for a change at which old evidence starts to give way, and gives way fully
+_JUMP_FACTOR = 5.0  # on the jump that is seen
 
 
 @dataclass
@@ -59,14 +60,19 @@ class Ledger:
 
     def age(self, mismatch: Array, walked_s: Array) -> None:
         """Call it now and then with the present estimate, and the (B,) time walked since the last call."""
-        variance = self._causes.drift_variance * walked_s[:, None] + self._change(mismatch) ** 2
+        variance = self._causes.drift_variance * walked_s[:, None] + self._change_variance(mismatch)
         self.total = self.total.blurred(variance)
 
-    def _change(self, mismatch: Array) -> Array:
-        """The (B, N) jump that best explains the recent evidence, or zero as long as no jump is needed."""
-        recent = self._recent
+    def _change_variance(self, mismatch: Array) -> Array:
+        """(B, N) how far each cause may just have jumped: not at all, unless the recent evidence calls for a jump.
+
+        So little evidence shows only a part of a jump, and hardly any of a mass. So a load is always suspected.
+        """
+        recent, causes = self._recent, self._causes
         misfit = recent.score - rotate(recent.information, mismatch)
-        precision = recent.information + np.diag(1 / self._causes.jump_variance)
+        precision = recent.information + np.diag(1 / causes.jump_variance)
         jump = np.linalg.solve(precision, misfit[..., None])[..., 0]
-        self.log_odds = (jump * misfit).sum(axis=1) / 2
-        return jump * np.clip((self.log_odds[:, None] - _CHANGE[0]) / (_CHANGE[1] - _CHANGE[0]), 0, 1)
+        log_odds = (jump * misfit).sum(axis=1, keepdims=True) / 2
+        variance = (_JUMP_FACTOR * jump) ** 2
+        variance[:, causes["load"]] += causes.jump_variance[causes["load"]]
+        return variance * np.interp(log_odds, _CHANGE, (0.0, 1.0)) ** 2
