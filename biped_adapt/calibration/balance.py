@@ -28,6 +28,7 @@ from biped_adapt.robot.signals import GRAVITY, Array
 _FORCE_NOISE, _GYRO_NOISE, _SPEED_NOISE = 2.0, 0.08, 0.11
 # What the model leaves out. For a joint, as shares of its limit and of its torque; for the base, in body weights.
 _JOINT_ERROR, _TORQUE_ERROR, _BASE_ERROR = 0.003, 0.03, 0.01
+_HARNESS_ERROR = 0.5  # of its lift
 _SATURATED_ERROR = 0.1  # of the limit: a mean over a period hides for how long the torque was clipped
 _NEAR_STOP_RAD = 0.06  # a joint that may lean on its hard stop tells nothing
 # In body weights, and those times meters. It is vast, since a limit on the ground's force favors a lighter robot.
@@ -51,8 +52,11 @@ class Balance:
         self._speed_noise = _SPEED_NOISE * smoother.mean_gain
         self._acceleration_noise = noise * np.repeat([smoother.mean_gain, smoother.rate_gain], [3, len(noise) - 3])
 
-    def check(self, moments: Moments, mismatch: Array, wanted: Array) -> Balanced:
-        """Of the (B, N) `wanted` moments. The others' values mean nothing."""
+    def check(self, moments: Moments, mismatch: Array, wanted: Array, held: Array) -> Balanced:
+        """Of the (B, N) `wanted` moments. The others' values mean nothing.
+
+        On the base of a robot that is `held`, (B,), any wrench may act. That leaves the equations of the free limbs.
+        """
         body = self._body
         acceleration = np.concatenate([moments.specific_force, moments.spin_rate, moments.acceleration], axis=-1)
         rigid = self._dynamics.rigid(moments, acceleration, mismatch, wanted)
@@ -71,6 +75,10 @@ class Balance:
         speed_variance = self._speed_noise**2 / np.maximum(moments.samples, 1)[..., None]
         by_speed, model_error = self._by_speed(moments, mismatch), self._error(moments, mismatch)
         variance = model_error.copy()
+        # A harness that lifts may as well pull sideways, or twist.
+        lift = mismatch[:, self._causes["lift"]].clip(0, None)
+        variance[..., :6] *= (1 + _HARNESS_ERROR * lift[..., None] / _BASE_ERROR) ** 2
+        variance[held, :, :6] = (body.weight * _CONTACT_SPREAD) ** 2
         variance[..., 6:] += by_speed**2 * speed_variance
         whitener = _whitener(np.concatenate([by_acceleration, by_contact], axis=-1), variance, wanted)
         residual = rotate(whitener, residual)
@@ -103,7 +111,7 @@ class Balance:
         slope[..., causes["tilt"]] = rigid.inertia[..., :3] @ -skew(GRAVITY * moments.world[:, :, 2])[..., :2]
         slope[..., self._dynamics.load_places] = by_load
         slope[..., :6, causes["pull"]], slope[..., :6, causes["lift"]] = by_pull[..., :2], by_pull[..., 2:]
-        equations = residual.shape[-1] - 6 * (~stance.swinging).sum(axis=-1)
+        equations = residual.shape[-1] - 6 * ((~stance.swinging).sum(axis=-1) + held[:, None])
         misfit = np.square(residual).sum(axis=-1) / np.maximum(equations, 1)
         return Balanced(residual, whitener @ slope, misfit, rigid, stance)
 

@@ -52,7 +52,7 @@ class Belief:
         return np.sqrt(variance)
 
     def _log_sign_factor(self, significance: Array) -> Array:
-        """What a one-sided prior does to a size's likelihood: a harness can only lift, and few loads are negative."""
+        """What a one-sided prior does to a size's likelihood: a harness can only lift, and a load only weighs."""
         positive, seen_positive = self._causes.positive[:, None], ndtr(significance)
         return np.log(2 * (positive * seen_positive + (1 - positive) * (1 - seen_positive)) + 1e-300)
 

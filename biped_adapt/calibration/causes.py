@@ -42,7 +42,7 @@ CAUSES = {
     "gyro_bias": Cause((0.003, 0.005, 0.03), (0.8, 0.1, 0.1), drift=0.04, alike=True),
     "flex": Cause((0.02, 0.02, 0.03), drift=0.02),  # rad at the torque limit
     # At each load site, divided by the robot's mass: the added mass, and its first and second moments in m and m^2.
-    "load": Cause((0.01, 0.06, 0.2), (0.4, 0.4, 0.2), drift=0.03, sudden=True, positive=0.9),
+    "load": Cause((0.01, 0.06, 0.2), (0.4, 0.4, 0.2), drift=0.03, sudden=True, positive=1.0),
     "load_moment": Cause((0.002, 0.012, 0.03), drift=0.03, sudden=True),
     "load_inertia": Cause((0.002, 0.004, 0.01), drift=0.03, sudden=True),
     # Seconds from a command to the motors, and from there to their torque.
@@ -50,7 +50,7 @@ CAUSES = {
     "lag": Cause((0.002, 0.004, 0.015), _RARE, drift=0.03),
     # The rest is estimated only so that it is not taken for one of the above. None of it is ever undone.
     "pull": Cause((0.002, 0.02, 0.06), (0.7, 0.2, 0.1), drift=0.1, sudden=True),  # forward and left, in weights
-    "lift": Cause((0.001, 0.02, 0.3), (0.96, 0.02, 0.02), drift=0.1, sudden=True, positive=1.0),  # by a harness
+    "lift": Cause((0.001, 0.05, 0.2), (0.9, 0.05, 0.05), drift=0.1, sudden=True, positive=1.0),  # by a harness
     "slope": Cause((0.001, 0.02, 0.1), (0.9, 0.05, 0.05), drift=0.05, sudden=True),  # along the world's x and y, rad
     "sole_tilt": Cause((0.002, 0.004, 0.01), _RARE, drift=0.1),  # rad, of a worn sole
     "sole_give": Cause((0.01, 0.04, 0.1), drift=0.05, sudden=True, positive=1.0),  # rad, with all weight on an edge

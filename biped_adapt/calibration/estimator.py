@@ -9,6 +9,7 @@ from biped_adapt.calibration.causes import Causes
 from biped_adapt.calibration.evidence import Evidence, Ledger
 from biped_adapt.calibration.footholds import Equations, Footholds
 from biped_adapt.calibration.moments import Moments, Smoother
+from biped_adapt.calibration.support import Support
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, Motion, MotorCommand
 
@@ -20,6 +21,7 @@ _WORTH_ON_TWO_FEET = 0.3  # further factor: most equations then rest on the shak
 _OUTLIER = 3.0  # a moment that fits this many times worse than usual counts half
 _USUAL_S = 0.3
 _UPRIGHT = np.cos(0.5)
+_SUSPECT_S = 0.4  # without believable samples. A mere gap in them is shorter
 _STEPPING_S = 0.5  # since a foot last swung
 _STANDING_WORTH_S = 1.0  # one pose shows the same error for ever, so standing counts for no longer than this
 _STILL_RAD_S, _STILL_LOAD = 0.12, 0.6  # the fastest joint of a robot that stands still, and body weights on its feet
@@ -39,14 +41,15 @@ class MismatchEstimator:
         self.reset(1)
 
     def reset(self, batch: int, known: Evidence | None = None) -> None:
-        self.ledger, self.belief = Ledger(self.causes, batch), Belief(self.causes, batch)
+        self.ledger, self.belief = Ledger(self.causes, batch, known), Belief(self.causes, batch)
         if known is not None:
-            self.ledger.total.add(known)
             for _ in range(_SETTLING_UPDATES):
                 self.belief.update(known, np.ones(batch, bool))
+        self.support = Support(batch, self.update_s)
         self.misfit = np.ones(batch)
         """(B,) how badly the belief has explained the forces of late. About 1 is as well as the noise allows."""
         self.walked_s, self._unaged_s, self._stood_s = np.zeros((3, batch))
+        self._unbelieved_s, self._misled = np.zeros(batch), np.zeros(batch, bool)
         self._updates = 0
         self.interrupt()
 
@@ -66,7 +69,8 @@ class MismatchEstimator:
         mismatch = self._smoother.feasible(self.belief.mean)
         moments = self._smoother.moments(mismatch)
         usable = (moments.samples > 0) & (moments.world[..., 2, 2] > _UPRIGHT)
-        balanced = self._balance.check(moments, mismatch, usable)
+        balanced = self._balance.check(moments, mismatch, usable, self.support.held)
+        self.support.step(balanced.stance.load, usable)
 
         swung = (usable & balanced.stance.swinging.any(axis=-1)).any(axis=1) & walking
         self._since_swing_s = np.where(swung, 0.0, self._since_swing_s + self.update_s)
@@ -80,9 +84,19 @@ class MismatchEstimator:
         residual = np.concatenate([part.residual.reshape(len(usable), -1) for part in parts], axis=1)
         slope = np.concatenate([part.slope.reshape(len(usable), -1, self.causes.size) for part in parts], axis=1)
         self.ledger.add(Evidence.of(residual, slope, mismatch), self.update_s)
-        self.belief.update(self.ledger.total, usable.any(axis=1))
+        retracted = self._retract_if_misled(moments)
+        self.belief.update(self.ledger.total, usable.any(axis=1) | retracted)
         self._age(stepping & usable.any(axis=1))
         return moments, balanced
+
+    def _retract_if_misled(self, moments: Moments) -> Array:
+        """A gantry or a lying sensor is noticed late, so what came just before goes too. Returns (B,) where it did."""
+        self._unbelieved_s = np.where(moments.samples.any(axis=1), 0.0, self._unbelieved_s + self.update_s)
+        misled = self.support.held | (self._unbelieved_s > _SUSPECT_S)
+        noticed, self._misled = misled & ~self._misled, misled
+        if noticed.any():
+            self.ledger.retract(noticed)
+        return noticed
 
     def _weighed_forces(self, balanced: Balanced, counts: Array) -> Equations:
         """The worse the belief explains the forces, the less they count: the model has no stumble or gantry."""

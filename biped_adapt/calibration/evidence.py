@@ -1,5 +1,6 @@
 """What the measurements say of the mismatch, with no prior in it."""
 
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from biped_adapt.robot.signals import Array
 _RECENT_S = 1.0
 _CHANGE = 5.0, 12.0  # the log odds for a change at which old evidence starts to give way, and gives way fully
 _JUMP_FACTOR = 5.0  # on the jump that is seen
+_RETRACTED_AGEINGS = 3
 
 
 @dataclass
@@ -49,9 +51,11 @@ class Evidence:
 class Ledger:
     """All evidence so far. It fades slowly as the robot wears, and at once where the last second contradicts it."""
 
-    def __init__(self, causes: Causes, batch: int) -> None:
+    def __init__(self, causes: Causes, batch: int, known: Evidence | None = None) -> None:
         self._causes = causes
         self.total, self._recent = Evidence.none(batch, causes.size), Evidence.none(batch, causes.size)
+        self._earlier: deque[Evidence] = deque([known or Evidence.none(batch, causes.size)], _RETRACTED_AGEINGS)
+        self.total.add(self._earlier[0])
 
     def add(self, evidence: Evidence, elapsed_s: float) -> None:
         self._recent.scale(np.exp(-elapsed_s / _RECENT_S))
@@ -61,7 +65,15 @@ class Ledger:
     def age(self, mismatch: Array, walked_s: Array) -> None:
         """Call it now and then with the present estimate, and the (B,) time walked since the last call."""
         variance = self._causes.drift_variance * walked_s[:, None] + self._change_variance(mismatch)
+        self._earlier.append(self.total)
         self.total = self.total.blurred(variance)
+
+    def retract(self, rows: Array) -> None:
+        """Take back about the last second's evidence on the robots in `rows`, a (B,) mask."""
+        oldest, *later = self._earlier
+        for evidence in (*later, self.total):
+            evidence.information[rows], evidence.score[rows] = oldest.information[rows], oldest.score[rows]
+        self._recent.scale(np.where(rows, 0.0, 1.0))
 
     def _change_variance(self, mismatch: Array) -> Array:
         """(B, N) how far each cause may just have jumped: not at all, unless the recent evidence calls for a jump.

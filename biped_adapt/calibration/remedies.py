@@ -23,6 +23,7 @@ from biped_adapt.robot.signals import Array, Compensation, Motion
 _DELAY_SHARE, _FRICTION_SHARE = 0.7, 0.7
 _SLIDING_RAD_S = 0.3  # the speed at which most of the friction is fed forward
 _WEAKEST = 0.1  # strength. It only keeps a logarithm finite: the compensation's limits are far tighter
+_LIGHTEST = -0.05  # load, as a share of the mass. So much is the usual error of one that is estimated
 _DEAD_TO_WEAK = 0.2, 0.35  # strengths. More gain would only heat a motor that is dead or blocked
 _FOOT_WEIGHTS = np.array([1.0, 1.0, 0.3, 0.3, 0.3, 0.3])  # a foot's place counts more than its height and turn
 _STANCE_DAMPING_M = 0.02  # keeps the pseudo-inverse of a straight leg bounded
@@ -56,7 +57,9 @@ class Remedies:
     def of(self, mismatch: Array) -> Remedy:
         body, causes, profile = self._body, self._causes, self._body.profile
         strength = np.maximum(1 + mismatch @ causes.strength.T, _WEAKEST)
-        heavier = np.maximum(1 + mismatch[:, causes["load"]].sum(axis=1, keepdims=True), _WEAKEST)
+        # The legs do not feel a load that a harness carries. And a harness never lowers the gains: it may let go.
+        load = mismatch[:, causes["load"]].sum(axis=1, keepdims=True)
+        heavier = 1 + np.maximum(load - mismatch[:, causes["lift"]].clip(0, None), np.clip(load, _LIGHTEST, 0))
         burden = np.where(body.carrying.any(axis=0), heavier, 1.0)
         stance = (mismatch @ causes.center_moment[:2].T / heavier) @ self._stance_by_shift.T
         own_damping = mismatch @ causes.damping.T * profile.kp
