@@ -12,6 +12,7 @@ NODES = (
     "unitree_sim",
     "state_estimator",
     "policy",
+    "calibrator",
     "behavior_encoder",
     "reference_optimizer",
     "joint_controller",

@@ -1,4 +1,4 @@
-"""The stack for a hardware driver. It starts passive, with both adapters only observing."""
+"""The stack for a hardware driver. It starts passive, with the calibrator and both adapters only observing."""
 
 from launch import LaunchDescription
 

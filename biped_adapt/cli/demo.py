@@ -1,5 +1,6 @@
 """`biped-adapt demo`"""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,7 +31,7 @@ def demo(
     record: Record = None,
     heed_verdict: Annotated[bool, typer.Option(help="Switch on only the adapters whose trial spoke for them.")] = True,
 ) -> None:
-    """Walk a mismatched simulated robot without adaptation and then with it, on the real ROS graph."""
+    """Walk a mismatched simulated robot alone, then calibrated, then also adapted, on the real ROS graph."""
     from biped_adapt.evaluation.trials import comparison_of
     from biped_adapt.pipeline import load_models
     from biped_adapt.robot.profile import load_profile
@@ -62,21 +63,22 @@ def demo(
     from biped_adapt.ros.tools.operator import Operator
 
     comparison = comparison_of(chosen, load_profile(robot))
-    printed_at = -_PLAIN_LINE_EVERY_S
+    printed_at, found = -_PLAIN_LINE_EVERY_S, ""
     out.mkdir(parents=True, exist_ok=True)
     extra = {"recorder": {"fault_folder": str(out)}, **KEEPS_NO_STATE}
     title = f"{comparison.profile.name}, scenario {Path(scenario).stem}"
 
-    def show() -> None:
-        nonlocal printed_at
+    def show(acting: str, findings: list[tuple[str, str]]) -> None:
+        nonlocal printed_at, found
         time = comparison.steps * comparison.profile.period
-        line = (
-            f"{time:5.1f} s  adaptation {'on ' if comparison.steps > comparison.half else 'off'}  "
-            f"{comparison.progress()}  latent deviation {comparison.deviations[-1]:5.2f}"
-        )
+        line = f"{time:5.1f} s  {acting:14}  {comparison.progress()}  latent deviation {comparison.deviations[-1]:5.2f}"
         if time - printed_at >= _PLAIN_LINE_EVERY_S - 1e-6:
             printed_at = time
             console.print(line)
+            headlines = "; ".join(headline for headline, _ in findings)
+            if headlines and _without_numbers(headlines) != _without_numbers(found):
+                console.print(f"         found: {headlines}")
+            found = headlines
         if console.is_terminal:
             live.update(line, refresh=True)
 
@@ -91,15 +93,23 @@ def demo(
             if view:
                 console.print(f"Open {page_address(operator)}")
             with Live(console=console, transient=True, auto_refresh=False) as live:
-                conduct(operator, chosen, comparison, trusted, show)
-            _conclude(comparison, out / "demo.png", title)
+                findings = conduct(operator, chosen, comparison, trusted, show)
+            _conclude(comparison, [text for _, text in findings], out / "demo.png", title)
             if view:
                 linger(operator, lambda: console.print("The robot is yours until you close the page."))
     except BipedAdaptError as error:
         raise BipedAdaptError(f"{error}; see {log_path}") from None
 
 
-def _conclude(comparison: "Demo", picture: Path, title: str) -> None:
+def _without_numbers(text: str) -> list[str]:
+    """A finding whose figure has only settled is no news."""
+    return sorted(re.sub(r"[\d.]+", "", text).split("; "))
+
+
+def _conclude(comparison: "Demo", findings: list[str], picture: Path, title: str) -> None:
+    console.print("\nFindings, worst first:" if findings else "\nThe calibration found nothing wrong.")
+    for rank, text in enumerate(findings, 1):
+        console.print(f"{rank}. {text}")
     before, after = comparison.table(adapted=False), comparison.table(adapted=True)
     table = Table("", "before", "after", box=None)
     for label in before:

@@ -44,7 +44,14 @@ def up(
     odom_frame: Annotated[str | None, typer.Option(help="The odometry's frame. [default: odom]")] = None,
     base_frame: Annotated[str | None, typer.Option(help="The base's frame. [default: the profile's base_link]")] = None,
     adapt: Annotated[
-        str | None, typer.Option(help="off, behavior, reference or both. [default: both for sim, else off]")
+        str | None,
+        typer.Option(
+            help="off, calibration, or on top of it behavior, reference or both. "
+            "[default: off on hardware; simulated, both, or calibration without models]"
+        ),
+    ] = None,
+    calibration: Annotated[
+        Path | None, typer.Option(help="Known values to start from. sim: without --scenario, the robot has them.")
     ] = None,
     control: Annotated[
         str | None,
@@ -96,6 +103,7 @@ def up(
         "sensors": sensor_set(sensors), "resume": resume, "state_file": state_file and str(state_file),
         "driver": driver.value, "interface": interface, "domain": domain, "motor_table": motor_table,
         "gamepad": gamepad, "odom_frame": odom_frame, "base_frame": base_frame, "heed_verdict": heed_verdict,
+        "calibration": calibration and str(calibration),
     }  # fmt: skip
     values = {name: value for name, value in given.items() if value is not None}
     schema = SimOptions if driver in (Driver.SIM, Driver.UNITREE_SIM) else RobotOptions

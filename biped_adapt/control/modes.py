@@ -99,6 +99,11 @@ class Modes:
         return self.mode is Mode.PASSIVE or self.mode is Mode.FAULT
 
     @property
+    def powered(self) -> bool:
+        """Whether the robot stands or walks, and is not being let down."""
+        return not (self.damping or (self.ending and self.ending.holding))
+
+    @property
     def torque_share(self) -> float:
         """Of the limit, that the motors may use now."""
         return _FIRST_TORQUE + (1 - _FIRST_TORQUE) * self._blend if self.mode is Mode.WALK else 1.0
@@ -153,7 +158,7 @@ class Modes:
 
     def see_targets(self, stamp: float, command: MotorCommand) -> None:
         """Non-finite targets are dropped, so that a run of them times out."""
-        if self.mode is Mode.WALK and np.isfinite([command.position, command.kp, command.kd]).all():
+        if self.mode is Mode.WALK and np.isfinite([command.position, command.effort, command.kp, command.kd]).all():
             self._walking, self._targets_due = command, min(stamp, self.now) + self._profile.period
 
     def see_estop(self, pressed: bool) -> None:

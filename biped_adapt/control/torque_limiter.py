@@ -17,6 +17,11 @@ class TorqueLimiter:
         self._limits, self._torque_limit, self._impedance = JointLimits(profile), profile.torque_limit, impedance
         self._good = self._sample = np.array([profile.default_pose, np.zeros_like(profile.default_pose)])
 
+    @property
+    def usable(self) -> Array:
+        """The (2, J) angles and speeds that the torque is computed from: the last that were within their limits."""
+        return self._good
+
     def see(self, sample: Array) -> str:
         """Take (2, J) angles and speeds, with NaN for what is missing. Returns what is wrong with them, or nothing."""
         self._sample, problem = sample, self._limits.problem(sample)
@@ -26,7 +31,7 @@ class TorqueLimiter:
     def effort(self, motors: MotorCommand, damping: bool, share: float = 1.0) -> Array:
         """The (J,) effort to send: finite, and such that the torque stays within a `share` of its limit.
 
-        Where the motors close the loop, it takes off what exceeds the limit, in case their own is higher.
+        Where the motors close the loop, it is the feed-forward less what exceeds the limit, in case theirs is higher.
         """
         position, speed = self._good[:1], self._good[1:]
         if damping and self._sample is not self._good:
@@ -35,4 +40,8 @@ class TorqueLimiter:
         wanted, limit = motors.torque(position, speed)[0], self._torque_limit
         allowed = limit if share == 1 else share * limit
         effort = clamp(wanted, -allowed, allowed)
-        return effort - wanted if self._impedance else effort
+        return effort - wanted + motors.effort[0] if self._impedance else effort
+
+    def cuts(self, motors: MotorCommand, share: float) -> bool:
+        """Whether a joint wants more than that share of its limit."""
+        return bool((np.abs(motors.torque(*self._good)) > share * self._torque_limit).any())

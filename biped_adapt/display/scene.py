@@ -31,6 +31,7 @@ _FULL_SCALE = 10.0  # the deviation at the end of the gauge
 _TRAIL, _PATH, _PATH_STEP_M = 50, 200, 0.1
 _FOLLOWER_TRAIL = 150
 _LETTER = 0.06
+_HEADLINES, _HEADLINE_LETTERS = 4, 44
 
 
 @dataclass
@@ -42,6 +43,8 @@ class Readings:
     warning: str = ""  # the driver's
     temperatures: Temperatures | None = None
     guards: dict[str, str] = field(default_factory=dict)
+    calibration: str = "not running"  # what the calibrator is doing
+    findings: list[tuple[str, str]] = field(default_factory=list)  # each one's headline and text, worst first
     base: tuple[Array, Array] | None = None  # position in odom, and orientation
     joints: Array | None = None
     velocities: dict[str, Array] = field(default_factory=dict)  # by the names in ARROWS
@@ -99,7 +102,7 @@ class Scene:
 
     def draw(self, readings: Readings) -> list[Shape]:
         parts = self._ground, self._robot, self._arrows, self._state, self._gauge, self._latent, self._gains
-        return [shape for part in (*parts, self._follower) for shape in part(readings)]
+        return [shape for part in (*parts, self._follower, self._findings) for shape in part(readings)]
 
     def _at(self, x: Array | float, z: Array | float) -> Array:
         """Points of the upright plane that the panels are in."""
@@ -179,6 +182,16 @@ class Scene:
         lines = [(line, color) for text, color in notes for line in textwrap.wrap(text, 32, max_lines=4)]
         for row, (line, color) in enumerate(lines):
             yield self._text("state", line, 0, 1.41 - 0.06 * row, color, 0.8)
+
+    def _findings(self, readings: Readings) -> Iterator[Shape]:
+        colors = {"correcting": GREEN, "holding": AMBER, "not running": RED}
+        state = f"calibration: {readings.calibration}"
+        yield self._text("findings", state, -0.92, 0.235, colors.get(readings.calibration, GRAY))
+        lines = [textwrap.shorten(headline, _HEADLINE_LETTERS, placeholder="...") for headline, _ in readings.findings]
+        if len(lines) > _HEADLINES:
+            lines[_HEADLINES - 1 :] = [f"and {len(lines) - _HEADLINES + 1} more"]
+        for row, line in enumerate(filter(None, lines)):
+            yield self._text("findings", line, -0.92, 0.165 - 0.06 * row, AMBER, 0.8)
 
     def _gauge(self, readings: Readings) -> Iterator[Shape]:
         left, width, z = -1.3, 0.76, 1.56

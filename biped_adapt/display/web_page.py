@@ -1,5 +1,6 @@
-"""The browser's page: the scene, plots, a velocity command and the adapters' switches."""
+"""The browser's page: the scene, plots, the findings, a velocity command and each layer's switch."""
 
+import html
 import queue
 import re
 from collections import deque
@@ -21,6 +22,8 @@ from biped_adapt.robot.substitute import substituted
 _HOST = "127.0.0.1"
 _AXES = ("vx, m/s", "vy, m/s", "yaw rate, rad/s")
 _PLOTTED = 200  # frames
+TITLES = {"calibration": "calibration", "behavior": "behavior adapter", "reference": "reference adapter"}
+"""Of each layer's switch."""
 
 
 def _serve(port: int) -> viser.ViserServer:
@@ -42,6 +45,13 @@ def _series(name: str, color: tuple[float, ...]) -> uplot.Series:
     return uplot.Series(label=name, stroke="#" + bytes(round(255 * part) for part in color[:3]).hex(), width=1.5)
 
 
+def findings_html(readings: Readings) -> str:
+    """A joint's name is its user's text, and stays text."""
+    items = "".join(f"<li>{html.escape(text)}</li>" for _, text in readings.findings)
+    body = f'<ol style="margin: 0; padding-left: 1.5em">{items}</ol>' if items else ": none"
+    return f'<div style="padding: 0.5em 0.9em; font-size: 0.8em"><b>Findings</b>{body}</div>'
+
+
 class WebPage:
     def __init__(self, profile: Profile, port: int) -> None:
         self._server = server = _serve(port)
@@ -50,10 +60,8 @@ class WebPage:
         camera, eye = server.initial_camera, np.array([3.9 * np.cos(AZIMUTH), 3.9 * np.sin(AZIMUTH), 1.4])
         camera.position, camera.look_at, camera.fov = tuple(UNIT_M * eye), (0, 0, 0.8 * UNIT_M), 0.68
         self.requests: queue.SimpleQueue[tuple[str, bool]] = queue.SimpleQueue()
-        """The adapters that a user has switched, and to what."""
-        self._switches: dict[str, Any] = {
-            name: gui.add_checkbox(f"{name} adapter", False) for name in ("behavior", "reference")
-        }
+        """The layers that a user has switched, and to what."""
+        self._switches: dict[str, Any] = {name: gui.add_checkbox(title, False) for name, title in TITLES.items()}
         for name, switch in self._switches.items():
             switch.on_update(partial(self._on_switch, name))
         self._sending: Any = gui.add_checkbox("send cmd_vel", False)
@@ -63,6 +71,7 @@ class WebPage:
         ]
         gui.add_button("zero the command").on_click(lambda _: self._zero())
         self._note: Any = gui.add_text("last message", "", disabled=True, multiline=True)
+        self._findings: Any = gui.add_html("")
         self._history: deque[list[float]] = deque(maxlen=_PLOTTED)
         velocities = [_series(name, color) for name, color in ARROWS.items()]
         plots = {"latent deviation": [_series("deviation", (1, 0.3, 0.2)), _series("threshold", (0.3, 0.8, 0.45))]}
@@ -95,9 +104,13 @@ class WebPage:
     def say(self, text: str) -> None:
         self._note.value = text
 
-    def show_switch(self, adapter: str, enabled: bool) -> None:
-        if self._switches[adapter].value != enabled:
-            self._switches[adapter].value = enabled
+    def show_findings(self, readings: Readings) -> None:
+        if (content := findings_html(readings)) != self._findings.content:
+            self._findings.content = content
+
+    def show_switch(self, layer: str, enabled: bool) -> None:
+        if self._switches[layer].value != enabled:
+            self._switches[layer].value = enabled
 
     def note(self, seconds: float, readings: Readings) -> None:
         """Add a frame to the plots' data."""
@@ -121,6 +134,6 @@ class WebPage:
         for slider in self._sliders:
             slider.value = 0.0
 
-    def _on_switch(self, adapter: str, event: viser.GuiEvent) -> None:
+    def _on_switch(self, layer: str, event: viser.GuiEvent) -> None:
         if event.client is not None:  # and not `show_switch`
-            self.requests.put((adapter, event.target.value))
+            self.requests.put((layer, event.target.value))

@@ -7,7 +7,16 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from biped_adapt.robot.signals import AXES, Array, GainAdjustment, PolicyCommand, RobotState
+from biped_adapt.robot.signals import (
+    AXES,
+    Array,
+    Compensation,
+    GainAdjustment,
+    Motion,
+    MotorCommand,
+    PolicyCommand,
+    RobotState,
+)
 
 T = TypeVar("T")
 XYZ, WXYZ = "xyz", "wxyz"
@@ -58,6 +67,24 @@ class Temperatures:
     heat: Array  # (B, J) as in `RobotState`
 
 
+@dataclass(frozen=True)
+class Drive:
+    """The mean of what the motors were told in one policy period: the (B, J) parts of a `MotorCommand`, and flags."""
+
+    position: Array
+    velocity: Array
+    effort: Array
+    kp: Array
+    kd: Array
+    powered: Array  # (B,) 1 if the robot stood or walked throughout
+    walking: Array  # (B,) 1 if it walked throughout
+    sound: Array  # (B,) 0 if the motors may have done something else, so that the period is no evidence
+
+    @property
+    def command(self) -> MotorCommand:
+        return MotorCommand(self.position, self.velocity, self.effort, self.kp, self.kd)
+
+
 COMMAND = Payload(
     PolicyCommand, Former("policy/drive", AXES, lambda rows: rows.ravel()[:7]), wanted=[AXES], command=[AXES], phase=[]
 )
@@ -79,6 +106,23 @@ def state(joints: Sequence[str]) -> Payload[RobotState]:
 def adjustment(joints: Sequence[str]) -> Payload[GainAdjustment]:
     former = Former("", joints, lambda rows: np.append(np.log(rows[:2]), rows[2]))
     return Payload(GainAdjustment, former, log_kp=[joints], log_kd=[joints], offset=[joints])
+
+
+def motion(joints: Sequence[str]) -> Payload[Motion]:
+    measured = dict.fromkeys(("position", "velocity", "effort"), (joints,))
+    imu = dict.fromkeys(("gyro", "specific_force", "gyro_bias"), (XYZ,))
+    feet = [("left", "right")]
+    return Payload(Motion, None, **measured, **imu, orientation=[WXYZ], imu_delay=[], foot_load=feet, samples=[])
+
+
+def drive(joints: Sequence[str]) -> Payload[Drive]:
+    command = dict.fromkeys(("position", "velocity", "effort", "kp", "kd"), (joints,))
+    return Payload(Drive, None, **command, powered=[], walking=[], sound=[])
+
+
+def compensation(joints: Sequence[str]) -> Payload[Compensation]:
+    by_joint = dict.fromkeys(("zero", "stance", "log_gain", "damping", "effort"), (joints,))
+    return Payload(Compensation, None, filtered=[], imu_tilt=["xy"], gyro_bias=[XYZ], lead=[], **by_joint)
 
 
 def gait(joints: Sequence[str]) -> Payload[Gait]:

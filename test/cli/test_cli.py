@@ -42,6 +42,8 @@ def broken(tmp_path_factory, strider, models):
         ("up --remap imu:=/robot/imu", "only for --driver external"),
         ("preflight --robot strider --remap imu=other", "two ROS names"),
         ("up --adapt everything", "adapt: .*'behavior'"),
+        ("up --calibration gone.yaml", "gone.yaml: no such"),
+        ("up --calibration scenario.yaml", "scenario.yaml: .*delay_s"),
         ("up --namespace my-robot", "not a ROS name"),
         ("up --models models", "closed_loop.onnx: damaged"),
         ("up --record models", "models: exists already"),
@@ -70,10 +72,10 @@ def test_a_mistake_is_one_line_and_a_failure(broken, arguments, expected, monkey
 
 
 def test_only_a_simulation_adapts_by_default_and_has_a_namespace():
-    for options, nodes, enabled, namespace in ((SimOptions(), 8, True, "sim"), (RobotOptions(), 7, False, "")):
+    for options, nodes, enabled, namespace in ((SimOptions(), 9, True, "sim"), (RobotOptions(), 8, False, "")):
         specs = node_specs(options)
         assert (len(specs), options.namespace) == (nodes, namespace)
-        assert [spec.parameters["enabled"] for spec in specs if spec.name in ADAPTERS] == [enabled] * 2
+        assert [spec.parameters["enabled"] for spec in specs if spec.name in ("calibrator", *ADAPTERS)] == [enabled] * 3
 
 
 def test_every_node_has_an_executable_and_the_versions_agree():

@@ -8,6 +8,7 @@ from rclpy.serialization import deserialize_message, serialize_message
 from visualization_msgs.msg import Marker, MarkerArray
 
 from biped_adapt.display.scene import ARROWS, GREEN, RED, Readings, Scene
+from biped_adapt.display.web_page import findings_html
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.payloads import Temperatures
 from biped_adapt.robot.profile import load_profile
@@ -65,6 +66,15 @@ def test_every_frame_is_valid_and_removes_what_is_gone(robot):
         shown -= {f"{marker.ns}/{marker.id}" for marker in array.markers if marker.action == Marker.DELETE}
         shown |= read_markers(array).keys()
         assert shown == read_markers(array).keys()
+
+
+def test_findings_are_headlines_in_the_scene_and_plain_text_on_the_page(strider):
+    findings = [(f"joint {n} is weak", f"<b>joint {n}</b> & more") for n in range(6)]
+    readings = Readings(calibration="correcting", findings=findings)
+    assert_rviz_accepts(array := drawn(Scene(strider), MarkerWriter(), readings))
+    texts = [marker.text for marker in array.markers if marker.ns == "findings"]
+    assert texts == ["calibration: correcting", *(headline for headline, _ in findings[:3]), "and 3 more"]
+    assert "<li>&lt;b&gt;joint 5&lt;/b&gt; &amp; more</li>" in findings_html(readings)
 
 
 def test_the_scene_says_what_the_readings_do(strider):

@@ -21,6 +21,7 @@ class TestWaiting(unittest.TestCase):
             for node in ("behavior_encoder", "reference_optimizer"):
                 watcher.wait_for_report(node, "waiting for walk")
                 self.assertIn(("enabled", "False"), [(v.key, v.value) for v in watcher.diagnostics[node].values])
+            watcher.wait_for_report("calibrator", "enabled=False")
             watcher.wait_for_report("state_estimator", "no imu")
             watcher.wait_for_report("joint_controller", "passive")
             watcher.wait(lambda: watcher.node.count_subscribers("/lab/body/imu"), "the remapped topic")
@@ -31,6 +32,6 @@ class TestWaiting(unittest.TestCase):
 
 @launch_testing.post_shutdown_test()
 class TestShutdown(unittest.TestCase):
-    def test_the_seven_nodes_and_the_driver_exit_cleanly(self, proc_info):
-        self.assertEqual(len(proc_info.process_names()), 8)
+    def test_the_eight_nodes_and_the_driver_exit_cleanly(self, proc_info):
+        self.assertEqual(len(proc_info.process_names()), 9)
         launch_testing.asserts.assertExitCodes(proc_info)

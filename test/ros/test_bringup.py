@@ -9,10 +9,11 @@ import pytest
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.resources import share_dir
 from biped_adapt.ros.bringup.claims import sole_stack
-from biped_adapt.ros.bringup.graph import RobotOptions, SimOptions, node_specs, rviz_command
+from biped_adapt.ros.bringup.graph import RobotOptions, SimOptions, check, node_specs, rviz_command
 from biped_adapt.ros.bringup.isolation import isolated_domain
 from biped_adapt.ros.bringup.ros_domain import domain_notice, ros_domain
-from test.helpers import call_cli
+from biped_adapt.ros.bringup.running import notices
+from test.helpers import call_cli, edited_strider
 
 
 @pytest.mark.parametrize(
@@ -40,6 +41,28 @@ def test_a_unitree_has_impedance_control_and_its_remote_and_a_simulated_one_stay
     assert (nodes["joint_controller"]["control"], nodes["policy"]["gamepad"]) == ("impedance", "unitree")
     assert (RobotOptions().control, RobotOptions().gamepad) == ("effort", "off")
     assert RobotOptions(driver="unitree", interface="lo").state_path().parent.name == "simulated"
+
+
+def test_a_robot_without_models_is_calibrated_alone_and_told_so(tmp_path):
+    robot = str(edited_strider(tmp_path, "\nmodels:", "\n# models:"))
+    options = SimOptions(robot=robot)
+    check(options)
+    nodes = {spec.name: spec.parameters for spec in node_specs(options)}
+    assert options.adapt == "calibration" and "reference_optimizer" not in nodes
+    assert nodes["calibrator"]["enabled"] and nodes["calibrator"]["keeps_state"]
+    assert "has no models, so the calibration runs alone" in notices(options, 0)[-1]
+    assert "or use adapt calibration" in call_cli("up", "--robot", robot, "--adapt", "both")
+    assert "no adapted state" in call_cli("up", "--robot", robot, "--resume", "--state-file", tmp_path / "none")
+
+
+@pytest.mark.parametrize(("driver", "simulator"), [("sim", "mujoco_bridge"), ("unitree-sim", "unitree_sim")])
+def test_a_calibration_file_is_the_simulated_robot_unless_a_scenario_is_given(driver, simulator):
+    for scenario, rehearsed in (("", "mine.yaml"), ("nominal", "")):
+        options = SimOptions(driver=driver, adapt="calibration", calibration="mine.yaml", scenario=scenario)
+        nodes = {spec.name: spec.parameters for spec in node_specs(options)}
+        assert (nodes[simulator]["rehearsed"], nodes["calibrator"]["calibration"]) == (rehearsed, "mine.yaml")
+        assert any("has the faults in mine.yaml" in notice for notice in notices(options, 0)) == bool(rehearsed)
+        assert not nodes["behavior_encoder"]["enabled"] and not nodes["calibrator"]["keeps_state"]
 
 
 def test_ros_keeps_out_of_a_unitrees_domain(monkeypatch):

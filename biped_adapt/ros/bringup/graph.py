@@ -11,6 +11,7 @@ from pydantic import model_validator
 
 from biped_adapt.adaptation.latent_map import LatentMap
 from biped_adapt.adaptation.state_file import STATE, StateFile
+from biped_adapt.calibration.known import load_known
 from biped_adapt.control.gamepad import load_mapping
 from biped_adapt.drivers.unitree import LOOPBACK, SEALED, check_link
 from biped_adapt.drivers.unitree.table import load_table
@@ -20,12 +21,15 @@ from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import Profile, load_profile
 from biped_adapt.robot.resources import share_dir
 from biped_adapt.robot.signals import ADAPTERS
+from biped_adapt.robot.verdict import CALIBRATION
 from biped_adapt.ros.bringup.parameter_file import read_parameter_file
 from biped_adapt.ros.bringup.state_folder import DefaultState
 from biped_adapt.ros.runtime.settings import (
+    CALIBRATOR,
     SCHEMAS,
     BridgeSensors,
     BridgeStartup,
+    CalibratorStartup,
     RecorderParameters,
     Startup,
     TaskStartup,
@@ -34,13 +38,13 @@ from biped_adapt.ros.runtime.settings import (
 )
 from biped_adapt.tasks import TASKS, TaskName
 
-Adapt = Literal["off", "behavior", "reference", "both"]
+Adapt = Literal["auto", "off", "calibration", "behavior", "reference", "both"]
 LISTENERS = ("monitor", "recorder", "web_view")
 BRIDGE, UNITREE = "mujoco_bridge", "unitree_driver"
 SIMULATORS = (BRIDGE, "unitree_sim")
 DRIVERS = {"external": (), "unitree": (UNITREE,), "sim": (BRIDGE,), "unitree-sim": (UNITREE, "unitree_sim")}
 """The nodes that each adds to the stack."""
-_AUTO = "auto"
+_AUTO, _NOMINAL = "auto", "nominal"
 _NAME = r"/?[A-Za-z_]\w*(?:/[A-Za-z_]\w*)*"
 
 
@@ -54,7 +58,12 @@ class Options(Parameters):
 
     robot: str = parameter("strider", "A shipped profile's name, or the path of a profile")
     task: TaskName = _as_in(TaskStartup, "task")
-    adapt: Adapt = parameter("off", "The adapters that act from the first step: off, behavior, reference or both")
+    adapt: Adapt = parameter(
+        "auto",
+        "What acts from the first step: off, calibration, or on top of it behavior, reference or both; "
+        "auto is off on hardware, and in simulation all that the robot has models for",
+    )
+    calibration: str = _as_in(CalibratorStartup, "calibration")
     driver: str = parameter("", "")
     control: Literal["auto", "effort", "impedance"] = parameter(
         "auto", "Who closes the PD loop: the host (effort) or the motors (impedance); auto is effort but for a Unitree"
@@ -78,6 +87,10 @@ class Options(Parameters):
     def _as_the_driver_needs(cls, given: dict[str, Any]) -> dict[str, Any]:
         unitree = UNITREE in DRIVERS.get(given.get("driver", ""), ())
         usual = {"control": "impedance", "gamepad": "unitree"} if unitree else {"control": "effort", "gamepad": "off"}
+        if given.get("adapt", _AUTO) == _AUTO:
+            usual["adapt"] = cls._usual_adapt(given)
+        if cls._rehearsed(given):  # only a simulated driver that gets targets can delay them
+            usual["control"] = "impedance"
         if unitree and given.get("control") == "effort":
             raise ValueError("a Unitree's motors close the PD loop: control must be impedance")
         unused = ("publish_clock", "motion_capture") if unitree else ("interface", "domain", "motor_table")
@@ -85,6 +98,19 @@ class Options(Parameters):
             if str(given.get(name, default := cls.model_fields[name].default)).lower() != str(default).lower():
                 raise ValueError(f"{name} is {'not' if unitree else 'only'} for the drivers unitree and unitree-sim")
         return given | {name: value for name, value in usual.items() if given.get(name, _AUTO) == _AUTO}
+
+    @classmethod
+    def _usual_adapt(cls, given: dict[str, Any]) -> str:
+        return "off"
+
+    @classmethod
+    def _rehearsed(cls, given: dict[str, Any]) -> str:
+        return ""
+
+    @property
+    def rehearsed(self) -> str:
+        """The calibration file whose faults the simulated robot has, or empty."""
+        return self._rehearsed(dict(self))
 
     @property
     def simulated(self) -> bool:
@@ -109,8 +135,8 @@ class Options(Parameters):
         return Path(self.state_file).expanduser().absolute() if self.state_file else self.default_state().path
 
     def needs_models(self) -> bool:
-        """With nothing to adapt and no models to observe with, the adapters are not started."""
-        return self.adapt != "off" or self.resume or bool(self.models) or has_models(load_profile(self.robot))
+        """With no adapter to act and no models to observe with, the adapters are not started."""
+        return self.adapt not in ("off", CALIBRATION) or bool(self.models) or has_models(load_profile(self.robot))
 
     def remappings(self) -> list[tuple[str, str]]:
         return []
@@ -138,14 +164,22 @@ class SimOptions(Options):
 
     driver: Literal["sim", "unitree-sim"] = parameter("sim", "The MuJoCo bridge (sim), or unitree-sim")
     domain: int = _as_in(UnitreeSimStartup, "domain")
-    adapt: Adapt = parameter("both", Options.model_fields["adapt"].description or "")
     namespace: str = parameter("sim", Options.model_fields["namespace"].description or "")
-    scenario: str = parameter("nominal", "A shipped scenario's name, or the path of a scenario file")
+    scenario: str = parameter("", "A shipped scenario's name, or a path; empty for the calibration's robot, or nominal")
     sensors: BridgeSensors = _as_in(BridgeStartup, "sensors")
     lockstep: bool = parameter(False, "Make the simulation wait for the stack instead of the wall clock")
     publish_clock: bool = parameter(False, "Publish simulated time on /clock")
     motion_capture: bool = _as_in(BridgeStartup, "motion_capture")
     viewer: bool = parameter(False, "Open MuJoCo's viewer")
+
+    @classmethod
+    def _usual_adapt(cls, given: dict[str, Any]) -> str:
+        robot = given.get("robot", cls.model_fields["robot"].default)
+        return "both" if given.get("models") or has_models(load_profile(robot)) else CALIBRATION
+
+    @classmethod
+    def _rehearsed(cls, given: dict[str, Any]) -> str:
+        return "" if given.get("scenario") else given.get("calibration", "")
 
 
 @dataclass(frozen=True)
@@ -156,7 +190,7 @@ class NodeSpec:
     @property
     def essential(self) -> bool:
         """Whether the robot cannot walk without this node."""
-        return self.name not in (*ADAPTERS, *LISTENERS)
+        return self.name not in (CALIBRATOR, *ADAPTERS, *LISTENERS)
 
 
 def check_namespace(namespace: str) -> None:
@@ -200,11 +234,19 @@ def check(options: Options) -> None:
     if UNITREE in DRIVERS[options.driver]:
         check_link(options.interface if isinstance(options, RobotOptions) else SEALED)
         load_table(profile, options.motor_table)
+    if options.calibration:
+        load_known(options.calibration, profile)
+    models = None
     if options.needs_models():
+        if not (options.models or has_models(profile)):
+            raise BipedAdaptError(
+                f"adapt {options.adapt} needs models, and {profile.name} has none: "
+                "train them with `biped-adapt prepare`, or use adapt calibration, which needs none"
+            )
         models = load_models(profile, options.models)
         models.of_task(task.loop(profile).folder)
         LatentMap.load(models)
-        _check_state(options, task.state_file(options.state_path(), profile, models))
+    _check_state(options, task.state_file(options.state_path(), profile, models))
     given = _filed_parameters(options, profile)
     if options.record:
         from biped_adapt.recording.writer import require_room, require_unused
@@ -218,13 +260,15 @@ def check(options: Options) -> None:
         from biped_adapt.sim.catalog import load_scenario
         from biped_adapt.sim.driver import check_control
         from biped_adapt.sim.plant import Plant
+        from biped_adapt.sim.rehearsal import rehearsal_scenario
         from biped_adapt.sim.viewer import require_display
 
-        scenario = load_scenario(options.scenario, profile)
+        name = options.rehearsed or options.scenario or _NOMINAL
+        scenario = (rehearsal_scenario if options.rehearsed else load_scenario)(name, profile)
         try:
             check_control(scenario, options.control)
         except BipedAdaptError as error:
-            raise FileError(f"scenario {options.scenario}", error) from None
+            raise FileError(f"scenario {name}", error) from None
         Plant(profile, [scenario], [0])
         if options.viewer:
             require_display()
@@ -233,6 +277,9 @@ def check(options: Options) -> None:
 def node_specs(options: Options) -> list[NodeSpec]:
     """Each node gets the options that are among its parameters. They outrank the parameter file."""
     derived = {"state_file": str(options.state_path()), "simulated": options.simulated}
+    adapters = options.needs_models()
+    derived |= {"keeps_state": not adapters}
+    derived |= {"scenario": getattr(options, "scenario", "") or _NOMINAL, "rehearsed": options.rehearsed}
     values, specs = {"interface": SEALED} | options.model_dump() | derived, []
     others = {name for names in DRIVERS.values() for name in names} - set(DRIVERS[options.driver])
     given = _filed_parameters(options, load_profile(options.robot))
@@ -240,12 +287,14 @@ def node_specs(options: Options) -> list[NodeSpec]:
     for name, schemas in SCHEMAS.items():
         if name in others or (name == "web_view" and not options.view):
             continue
-        if name in ADAPTERS and not options.needs_models():
+        if name in ADAPTERS and not adapters:
             continue
         parameters = {key: values[key] for key in schemas[0].model_fields if key in values}
+        if name == CALIBRATOR:
+            parameters["enabled"] = options.adapt != "off"
         if name in ADAPTERS:
             parameters["enabled"] = options.adapt in (ADAPTERS[name], "both") and ADAPTERS[name] not in distrusted
-        if name == BRIDGE and not options.needs_models():
+        if name == BRIDGE and not adapters:
             parameters["await_adapters"] = False
         if name == "joint_controller" and values.get("lockstep"):
             parameters["silence_timeout"] = 0.0  # simulated time may stand still

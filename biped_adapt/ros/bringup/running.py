@@ -4,10 +4,12 @@ import contextlib
 import math
 import os
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from biped_adapt.recording.format import is_unfinished
 from biped_adapt.robot.errors import BipedAdaptError, FileError
+from biped_adapt.robot.verdict import CALIBRATION
 from biped_adapt.ros.bringup.claims import sole_stack
 from biped_adapt.ros.bringup.graph import Options
 from biped_adapt.ros.bringup.ros_domain import VARIABLE, domain_notice, ros_domain
@@ -23,9 +25,18 @@ def distrust_notices(options: Options) -> list[str]:
     ]
 
 
+def calibration_notices(options: Options) -> Iterator[str]:
+    if options.adapt == CALIBRATION and not options.needs_models():
+        yield "this robot has no models, so the calibration runs alone; `biped-adapt prepare` trains the adapters"
+    if options.calibration and options.adapt == "off":
+        yield f"with adapt off, the values in {options.calibration} are not undone until the calibrator is enabled"
+    if options.rehearsed:
+        yield f"no scenario is given, so the simulated robot has the faults in {options.rehearsed}"
+
+
 def notices(options: Options, domain: int) -> list[str]:
     """How this stack differs from what its user may expect."""
-    return list(filter(None, [domain_notice(domain), *distrust_notices(options)]))
+    return list(filter(None, [domain_notice(domain), *calibration_notices(options), *distrust_notices(options)]))
 
 
 def _watch(graph: Supervisor, options: Options, terminal: Terminal, duration_s: float) -> None:

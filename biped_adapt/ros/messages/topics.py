@@ -10,7 +10,7 @@ from rclpy.duration import Duration
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, JointState, Joy
-from std_msgs.msg import Bool, Empty, Float32, Float32MultiArray, String
+from std_msgs.msg import Bool, Empty, Float32, Float32MultiArray, Float64MultiArray, String
 from visualization_msgs.msg import MarkerArray
 
 from biped_adapt.tasks import TASKS
@@ -67,6 +67,7 @@ ESTOP = Topic("estop", Bool)
 ODOM = Topic("odom", Odometry)
 DEVIATION = Topic("behavior/deviation", Float32)
 FALL_RISK = Topic("fall_risk", Float32)
+FINDINGS = Topic("calibration/findings", DiagnosticArray, latched=True)
 DIAGNOSTICS = Topic("/diagnostics", DiagnosticArray)
 ROSOUT = Topic("/rosout", Log)
 PARAMETER_EVENTS = Topic("/parameter_events", ParameterEvent)
@@ -82,6 +83,12 @@ TEMPERATURES = Topic("driver/temperatures", JointState)
 ENDING = Topic("ending", Bool, latched=True)
 ESTOP_HELD = Topic("estop/held", Bool, latched=True)
 VETO = Topic("policy/veto", String, latched=True)
+MOTION = Topic("calibration/motion", JointState)
+DRIVE = Topic("calibration/command", JointState)
+COMPENSATION = Topic("calibration/compensation", JointState)
+COMPENSATION_APPLIED = Topic("calibration/applied", JointState)
+CALIBRATION_OBJECTION = Topic("calibration/objection", DiagnosticStatus, latched=True)
+CALIBRATION_MEMORY = Topic("calibration/memory", Float64MultiArray, latched=True)
 JOINT_TARGETS = Topic("joint_targets", JointState)
 POLICY_COMMAND = Topic("policy/command", JointState)
 GAIN_ADJUSTMENT = Topic("gain_adjustment", JointState)
@@ -106,6 +113,7 @@ RECORDED = (
     *(MODE, HALTED, ESTOP, ODOM, CMD_VEL_ADAPTED, DEVIATION, DIAGNOSTICS, ROSOUT, PARAMETER_EVENTS),
     *(JOINT_TARGETS, POLICY_COMMAND, GAIN_ADJUSTMENT, GAIN_APPLIED, GAIT, HEALTH, *GUARDS.values()),
     *(JOY, OBJECTION, TEMPERATURES, FALL_RISK),
+    *(DRIVE, COMPENSATION, COMPENSATION_APPLIED, FINDINGS, CALIBRATION_OBJECTION),
     *(EE_PATH, EE_TARGET, EXTERNAL_EE, EE_POSE, *DETAILS.values()),
 )
 """With cmd_vel, whose type varies."""

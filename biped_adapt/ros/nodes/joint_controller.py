@@ -46,6 +46,10 @@ class JointControllerNode(StackNode[ControllerStartup]):
         )
         self._gains = self.advertise(topics.JOINT_GAINS) if impedance else None
         self._send_applied = self.sender(topics.GAIN_APPLIED, payloads.adjustment(names))
+        self._send_drive = self.sender(topics.DRIVE, payloads.drive(names))
+        self._compensation_codec = PayloadCodec(topics.COMPENSATION, payloads.compensation(names))
+        self._sensed_codec = PayloadCodec(topics.COMPENSATION_APPLIED, payloads.compensation(names))
+        self._heat_codec = PayloadCodec(topics.TEMPERATURES, payloads.temperatures(names))
         self._announced: tuple[Mode, bool] | None = None
         self._stamp, self._heard_at, self._worst_target_age = 0, time.monotonic(), 0.0
         self._refusal = "", 0.0
@@ -61,6 +65,10 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self.listen(topics.OBJECTION, lambda message: setattr(self._modes, "objection", read_health(message)))
         self.listen(topics.JOINT_TARGETS, self._on_targets)
         self.listen(topics.GAIN_ADJUSTMENT, self._on_adjustment)
+        self.listen(topics.COMPENSATION, self._on_compensation)
+        self.listen(topics.COMPENSATION_APPLIED, self._on_sensed)
+        self.listen(topics.CALIBRATION_OBJECTION, lambda message: self._control.see_objection(read_health(message)))
+        self.listen(topics.TEMPERATURES, self._on_temperatures)
         self._poll_estop = self.listen_for_estop(self._on_estop)
         self.listen(topics.ESTOP_HELD, partial(self._on_estop, relayed=True))
         self._requests = {"stand": self._stand, "walk": self._walk, "halt": self._modes.halt, "stop": self._modes.stop}
@@ -78,6 +86,8 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self._stamp = stamp_of(message)
         self._poll_estop()
         self._send(self._control.answer(self._stamp, sample, problem))
+        if (drive := self._control.account(self._stamp)) is not None:
+            self._send_drive(self._stamp, drive)
         self._heard_at = time.monotonic()
         self.count_step(self._stamp)
 
@@ -101,6 +111,15 @@ class JointControllerNode(StackNode[ControllerStartup]):
 
     def _on_adjustment(self, message: bytes) -> None:
         self._control.see_request(stamp_of(message), lambda: self._adjustment_codec.unpack(message))
+
+    def _on_compensation(self, message: bytes) -> None:
+        self._control.see_compensation(stamp_of(message), lambda: self._compensation_codec.unpack(message))
+
+    def _on_sensed(self, message: bytes) -> None:
+        self._control.sensed = self._sensed_codec.unpack(message)
+
+    def _on_temperatures(self, message: bytes) -> None:
+        self._control.heat = self._heat_codec.unpack(message).heat
 
     def _on_estop(self, message: Bool, relayed: bool = False) -> None:
         self._control.see_estop(message.data, relayed)
@@ -171,6 +190,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
         values: dict[str, object] = {
             "mode": modes.mode.value,
             "adjustment_fresh": self._control.adjusted,
+            "compensation_fresh": self._control.compensated,
             "worst_target_age_ms": round(1e3 * self._worst_target_age, 1),
         }
         self._worst_target_age = 0.0

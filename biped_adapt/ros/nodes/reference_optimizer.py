@@ -1,19 +1,20 @@
 """Publishes the correction that makes the robot track what its task wants, and keeps the adapted state."""
 
 import numpy as np
-from std_msgs.msg import Empty, Float32MultiArray
+from std_msgs.msg import Empty, Float32MultiArray, Float64MultiArray
 
 from biped_adapt.adaptation.reference import ReferenceAdapter
 from biped_adapt.control.recent import RecentOutputs
 from biped_adapt.robot import payloads
-from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.signals import AXES, GainAdjustment, Memory, PolicyCommand, RobotState
 from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.calibration import read_memory
 from biped_adapt.ros.messages.conversions import CommandCodec, PayloadCodec
 from biped_adapt.ros.messages.wire import stamp_of
 from biped_adapt.ros.runtime.adapter_node import AdapterNode
 from biped_adapt.ros.runtime.process import run_node
+from biped_adapt.ros.runtime.state_keeper import StateKeeper
 
 _ADJUSTMENT_LASTS_S = 1.0
 
@@ -30,10 +31,11 @@ class ReferenceOptimizerNode(AdapterNode[ReferenceAdapter]):
         self._command_codec = CommandCodec(self.base_frame)
         self._send_correction = self.sender(topics.CORRECTION, payloads.correction(self.task.axes))
         self._behavior_memory: Memory = {}
+        self._calibration_memory: Memory = {}
         self._resets = self.advertise(topics.BEHAVIOR_RESET)
         self.listen(topics.BEHAVIOR_MEMORY, self._on_behavior_memory)
-        self.serve("save_adaptation", self._save)
-        self.serve("reset_adaptation", self._reset)
+        self.listen(topics.CALIBRATION_MEMORY, self._on_calibration_memory)
+        self._keeper = StateKeeper(self, self.state_file, self._memory, self._forget_all)
 
     def build(self, models: Models) -> ReferenceAdapter:
         return self.task.reference(self.profile, models)
@@ -42,41 +44,19 @@ class ReferenceOptimizerNode(AdapterNode[ReferenceAdapter]):
         whole = len(message.data) == 3 * len(self.profile.joint_names)
         self._behavior_memory = {"adjustment": np.array(message.data, float)} if whole else {}
 
-    def _save(self, asked: bool = True) -> str:
-        if not (memory := self._behavior_memory | self.stage.snapshots.latest):
-            raise BipedAdaptError("nothing to save: no adapter has acted calmly for a few seconds yet")
-        state_file = self.state_file()
-        saved = state_file.save(memory, asked)
-        outcome = f"saved the adapted state to {saved.path}"
-        if saved.earlier == state_file.path:
-            outcome += f"; {saved.earlier} is another run's and stays, so name the new file as state_file to resume it"
-        elif saved.earlier:
-            outcome += f"; what was there is now {saved.earlier}"
-        self.log.info(outcome)
-        return outcome
+    def _on_calibration_memory(self, message: Float64MultiArray) -> None:
+        self._calibration_memory = read_memory(message)
 
-    def _reset(self) -> str:
+    def _memory(self) -> Memory:
+        return self._calibration_memory | self._behavior_memory | self.stage.snapshots.latest
+
+    def _forget_all(self) -> None:
         self._resets.publish(Empty())
-        self._behavior_memory = {}
+        self._calibration_memory, self._behavior_memory = {}, {}
         self.forget()
-        outcome = "both adapters start afresh"
-        if self.startup.state_file:
-            state_file = self.state_file()
-            if earlier := state_file.clear():
-                outcome += f", now and on resume; the saved state is now {earlier}"
-            elif state_file.peek(state_file.path):
-                outcome += f"; {state_file.path} is a real robot's, and stays"
-            else:
-                outcome += ", now and on resume"
-        self.log.info(outcome)
-        return outcome
 
     def close(self) -> None:
-        if self.startup.state_file and (self._behavior_memory or self.stage.snapshots.latest):
-            try:
-                self._save(asked=False)
-            except BipedAdaptError as error:
-                self.log.error(str(error))
+        self._keeper.close()
 
     def _on_adjustment(self, message: bytes) -> None:
         self._adjustments.put(stamp_of(message), lambda: self._codec.unpack(message))

@@ -3,18 +3,23 @@
 import os
 import time
 
+from biped_adapt.control.actual_posture import actual
 from biped_adapt.control.estimation import Estimation
 from biped_adapt.control.health import LOST_IMU, Ailment
 from biped_adapt.control.modes import Mode
+from biped_adapt.control.motor_control import COMPENSATION_LASTS_S
+from biped_adapt.control.recent import RecentOutputs
 from biped_adapt.control.safety import JointLimits
 from biped_adapt.control.sampling import SensorBlocks
 from biped_adapt.robot import payloads
 from biped_adapt.robot.errors import BadMessage
+from biped_adapt.robot.signals import Compensation
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import (
     EstimateCodec,
     ImuCodec,
     OdometryCodec,
+    PayloadCodec,
     SensorCodec,
     write_health,
 )
@@ -38,6 +43,11 @@ class StateEstimatorNode(StackNode[TaskStartup]):
         self._odom_codec = EstimateCodec(self.base_frame, self.startup.odom_frame)
         self._send_state = self.sender(topics.STATE, payloads.state(names))
         self._send_posture = self.sender(topics.POSTURE, payloads.posture(names))
+        self._send_motion = self.sender(topics.MOTION, payloads.motion(names))
+        self._send_applied = self.sender(topics.COMPENSATION_APPLIED, payloads.compensation(names))
+        self._compensation_codec = PayloadCodec(topics.COMPENSATION, payloads.compensation(names))
+        self._compensations, self._follower = RecentOutputs[Compensation](), self._estimation.follower
+        self._stamp, self._followed = 0, False
         self._health = self.advertise(topics.HEALTH)
         self._ailment: Ailment | None = None
         self._health.publish(write_health(None))
@@ -46,6 +56,7 @@ class StateEstimatorNode(StackNode[TaskStartup]):
         self.listen(topics.JOINT_STATES, self._on_joints)
         self.listen(topics.IMU, self._on_imu)
         self.listen(topics.EXTERNAL_ODOM, self._on_external)
+        self.listen(topics.COMPENSATION, self._on_compensation)
         self.listen_for_estop(self.advertise(topics.ESTOP_HELD).publish)  # for a joint_controller that restarts
 
     def on_mode(self, mode: str) -> None:
@@ -72,12 +83,26 @@ class StateEstimatorNode(StackNode[TaskStartup]):
     def _on_external(self, message: bytes) -> None:
         self._estimation.measure(stamp_of(message) * 1e-9, *self._external_codec.read(message)[:3])
 
+    def _on_compensation(self, message: bytes) -> None:
+        """The answer to the last step is followed at once, so that the policy need not wait for that in the next."""
+        self._compensations.put(stamp := stamp_of(message), lambda: self._compensation_codec.unpack(message))
+        if stamp == self._stamp:
+            self._follow(stamp + 1)
+
+    def _follow(self, stamp: int) -> None:
+        """Once before each step."""
+        if not self._followed:
+            self._follower.step(self._compensations.before(stamp, COMPENSATION_LASTS_S))
+            self._followed = True
+
     def _step(self) -> None:
         if (block := self._blocks.take()) is None:
             if self._blocks.imu_lost:
                 self._announce(LOST_IMU)
             return
         stamp, sensors, after_gap = block
+        self._follow(stamp)
+        self._stamp, self._followed = stamp, False
         early = None if self.profile.waits_for_filter else self._estimation.posture(sensors)
         if early is not None:
             self._send_posture(stamp, early)
@@ -87,8 +112,13 @@ class StateEstimatorNode(StackNode[TaskStartup]):
             self._send_posture(stamp, state)
         self._announce(self._estimation.estimator.health.ailment())
         self._send_state(stamp, state)
-        self._odom.publish(self._odom_codec.write_state(stamp, state))
         os.sched_yield()
+        compensation = self._follower.value
+        odom = actual(state, compensation) if compensation.lead[0] else state
+        self._odom.publish(self._odom_codec.write_state(stamp, odom))
+        self._send_motion(stamp, self._estimation.motion(sensors, state))
+        if self.mode != Mode.WALK:
+            self._send_applied(stamp, compensation)
         self._stepped_at = time.monotonic()
         self.count_step(stamp)
 

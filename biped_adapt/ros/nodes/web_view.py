@@ -12,14 +12,13 @@ from rclpy.serialization import deserialize_message
 from rclpy.task import Future
 from visualization_msgs.msg import MarkerArray
 
-from biped_adapt.display.web_page import WebPage
-from biped_adapt.robot.signals import ADAPTERS
+from biped_adapt.display.web_page import TITLES, WebPage
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import read_twist, write_twist
 from biped_adapt.ros.messages.markers import read_markers
 from biped_adapt.ros.runtime.inbox import Inbox
 from biped_adapt.ros.runtime.node import OK, StackNode, Status
-from biped_adapt.ros.runtime.observer import Observer
+from biped_adapt.ros.runtime.observer import LAYERS, Observer
 from biped_adapt.ros.runtime.process import run_node
 from biped_adapt.ros.runtime.scheduling import run_in_background
 from biped_adapt.ros.runtime.settings import ViewStartup
@@ -36,8 +35,8 @@ class WebViewNode(StackNode[ViewStartup]):
         self._observer, self._inbox = Observer(self), Inbox(self, "markers")
         self._inbox.add(topics.MARKERS, 1)
         self._switches = {
-            adapter: self.create_client(SetParametersAtomically, f"{node}/set_parameters_atomically")
-            for node, adapter in ADAPTERS.items()
+            layer: self.create_client(SetParametersAtomically, f"{node}/set_parameters_atomically")
+            for node, layer in LAYERS.items()
         }
         self._commands: Any = None
         self._sent: deque[list[float]] = deque(maxlen=10)
@@ -51,6 +50,7 @@ class WebViewNode(StackNode[ViewStartup]):
         page, now = self._page, time.monotonic()
         self._observer.update()
         page.note(self._observer.stamp * 1e-9, self._observer.readings)
+        page.show_findings(self._observer.readings)
         for _, _, data in self._inbox.take(topics.MARKERS):
             self._shown_at = now
             if page.browsers:
@@ -61,20 +61,20 @@ class WebViewNode(StackNode[ViewStartup]):
         while not page.requests.empty():
             self._switch(*page.requests.get())
         if now - self._switched_at > _SWITCH_SETTLES_S:
-            for adapter, enabled in self._observer.enabled.items():
-                page.show_switch(adapter, enabled)
+            for layer, enabled in self._observer.enabled.items():
+                page.show_switch(layer, enabled)
         self._command()
 
-    def _switch(self, adapter: str, enabled: bool) -> None:
+    def _switch(self, layer: str, enabled: bool) -> None:
         self._switched_at = time.monotonic()
-        if not self._switches[adapter].service_is_ready():
-            self._page.say(f"the {adapter} adapter is not running")
+        if not self._switches[layer].service_is_ready():
+            self._page.say(f"the {TITLES[layer]} is not running")
             return
         request = SetParametersAtomically.Request(parameters=[Parameter("enabled", value=enabled).to_parameter_msg()])
-        self._switches[adapter].call_async(request).add_done_callback(partial(self._switched, adapter, enabled))
+        self._switches[layer].call_async(request).add_done_callback(partial(self._switched, layer, enabled))
 
-    def _switched(self, adapter: str, enabled: bool, answer: Future) -> None:
-        self._page.say(answer.result().result.reason or f"{adapter} adapter {'on' if enabled else 'off'}")
+    def _switched(self, layer: str, enabled: bool, answer: Future) -> None:
+        self._page.say(answer.result().result.reason or f"{TITLES[layer]} {'on' if enabled else 'off'}")
 
     def _command(self) -> None:
         """A command never outlives the page or the walk, or waits for the next one."""

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Generic
 
 import numpy as np
@@ -11,10 +10,10 @@ from std_msgs.msg import String
 from biped_adapt.adaptation.history import block_steps
 from biped_adapt.adaptation.stage import A, Adapting
 from biped_adapt.adaptation.state_file import StateFile
+from biped_adapt.calibration.memory import KEYS as CALIBRATION_KEYS
 from biped_adapt.control.modes import Mode
 from biped_adapt.pipeline import load_models
 from biped_adapt.robot import payloads
-from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.payloads import Payload
 from biped_adapt.robot.signals import ADAPTERS, HALTED, NO_VETO, PolicyCommand, RobotState
@@ -24,6 +23,7 @@ from biped_adapt.ros.runtime.inputs import Together
 from biped_adapt.ros.runtime.node import OK, WARN, StackNode, Status
 from biped_adapt.ros.runtime.scheduling import lower_priority
 from biped_adapt.ros.runtime.settings import AdapterStartup
+from biped_adapt.ros.runtime.state_keeper import open_state
 from biped_adapt.tasks import TASKS
 
 _CALM = ("adapting", "resuming", "starting", "standing", "observing", "waiting", "idle", HALTED)
@@ -38,6 +38,9 @@ class AdapterNode(StackNode[AdapterStartup], ABC, Generic[A]):
         self._task_models = self.models.of_task(self.task.loop(self.profile).folder)
         self._state_file: StateFile | None = None
         resumed = self.state_file().load() if self.startup.resume else {}
+        resumed = {name: value for name, value in resumed.items() if name not in CALIBRATION_KEYS}
+        if self.startup.resume and self.state_file().left_out:
+            self.log.warning(self.state_file().left_out)
         if resumed:
             self.log.info(f"resuming from {self.startup.state_file}")
         self.stage: Adapting[A] = Adapting(self.build(self.models), self.profile.period, resumed, self.startup.resume)
@@ -77,12 +80,8 @@ class AdapterNode(StackNode[AdapterStartup], ABC, Generic[A]):
         return self._task_models.distrusted.get(self._adapter_name, "")
 
     def state_file(self) -> StateFile:
-        if not self.startup.state_file:
-            raise BipedAdaptError(f"{self.get_name()} was started with no state_file")
         if self._state_file is None:
-            path = Path(self.startup.state_file).expanduser()
-            self._state_file = self.task.state_file(path, self.profile, self.models)
-            self._state_file.origin = "simulated" if self.startup.simulated else "real"
+            self._state_file = open_state(self, self.models)
         return self._state_file
 
     def share_memory(self) -> None:

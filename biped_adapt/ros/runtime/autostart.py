@@ -19,7 +19,7 @@ class Autostart:
     def __init__(self, node: StackNode[Any], adapters: bool) -> None:
         self._node, self._since = node, time.monotonic()
         self._clients = {"passive": node.create_client(Trigger, "stand"), "stand": node.create_client(Trigger, "walk")}
-        self._awaited = WHILE_WALKING if adapters else (topics.JOINT_TARGETS,)
+        self._awaited = topics.COMPENSATION, *(WHILE_WALKING if adapters else [topics.JOINT_TARGETS])
         self._call: Future | None = None
         self._called_at, self._done = 0.0, False
         self.waiting_for = "the stack"

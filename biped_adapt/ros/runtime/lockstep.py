@@ -9,6 +9,7 @@ from biped_adapt.ros.messages.topics import Topic
 from biped_adapt.ros.messages.wire import stamp_of
 from biped_adapt.ros.runtime.node import StackNode
 
+IN_EVERY_MODE = (topics.ODOM, topics.COMPENSATION)
 WHILE_WALKING = (topics.JOINT_TARGETS, topics.GAIN_ADJUSTMENT, topics.GAIN_APPLIED, topics.CMD_VEL_ADAPTED)
 
 
@@ -20,7 +21,7 @@ class Lockstep:
         self._answered: dict[Topic, int] = {}
         self._stamp = self._steps_walked = 0
         self._owed: list[Topic] = []
-        for topic in (topics.ODOM, *WHILE_WALKING) if watch else ():
+        for topic in (*IN_EVERY_MODE, *WHILE_WALKING) if watch else ():
             node.listen(topic, partial(self.hear, topic))
 
     def hear(self, topic: Topic, message: Any) -> None:
@@ -33,7 +34,7 @@ class Lockstep:
         self._stamp, self._owed = stamp, [topics.JOINT_COMMAND, topics.JOINT_GAINS]
         self._steps_walked = self._steps_walked + steps if walking else 0
         if steps and self._watch:
-            self._owed.append(topics.ODOM)
+            self._owed += IN_EVERY_MODE
             if self._steps_walked == 2:  # by now the policy has heard of the mode too
                 for topic in WHILE_WALKING:
                     if self._node.publishers_of(topic):

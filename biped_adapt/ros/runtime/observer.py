@@ -10,23 +10,29 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.serialization import deserialize_message
 
+from biped_adapt.control.actual_posture import actual
 from biped_adapt.control.modes import Mode
 from biped_adapt.control.motor_control import credible
 from biped_adapt.display.scene import Readings
 from biped_adapt.robot import payloads
 from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import ADAPTERS, Array, GainAdjustment, PolicyCommand, RobotState
+from biped_adapt.robot.signals import ADAPTERS, Array, Compensation, GainAdjustment, PolicyCommand, RobotState
+from biped_adapt.robot.verdict import CALIBRATION
 from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.calibration import read_findings
 from biped_adapt.ros.messages.conversions import PayloadCodec
 from biped_adapt.ros.messages.topics import Topic
 from biped_adapt.ros.messages.wire import native, stamp_of
 from biped_adapt.ros.runtime.inbox import Inbox
 from biped_adapt.ros.runtime.node import StackNode
+from biped_adapt.ros.runtime.settings import CALIBRATOR
 from biped_adapt.tasks import TASKS
 
 _STALE_NS = 1_000_000_000
 _SILENT_S = 5.0  # every node reports once a second
+LAYERS = {CALIBRATOR: CALIBRATION, **ADAPTERS}
+"""The nodes that can be switched, and their short names."""
 
 
 class Observer:
@@ -34,6 +40,10 @@ class Observer:
         self._node, names = node, node.profile.joint_names
         self.readings, self.stamp = Readings(), 0
         self._readers: dict[Topic, tuple[PayloadCodec[Any], Callable[[Any], None]]] = {}
+        self._state: RobotState | None = None
+        self._compensation = Compensation.none(1, len(names))
+        for topic in (topics.COMPENSATION, topics.COMPENSATION_APPLIED):
+            self._read(topic, payloads.compensation(names), partial(setattr, self, "_compensation"))
         self._read(topics.STATE, payloads.state(names), self._on_state)
         self._read(topics.POLICY_COMMAND, payloads.COMMAND, self._on_command)
         self._read(topics.GAIT, payloads.gait(names), self._on_gait)
@@ -45,7 +55,7 @@ class Observer:
         self._stamps: dict[Topic, int] = {}
         self._guards = dict.fromkeys(ADAPTERS.values(), "waiting")
         self.enabled: dict[str, bool] = {}
-        """By adapter, as its node last reported."""
+        """By layer, as its node last reported."""
         self._reports: dict[str, tuple[float, DiagnosticStatus]] = {}
         self._inbox = Inbox(node)
         for topic in self._readers:
@@ -54,6 +64,7 @@ class Observer:
             node.listen(topic, lambda message, name=name: self._guards.update({name: message.data}))  # type: ignore[misc]
         node.listen(topics.NOMINAL_CLOUD, lambda m: setattr(self.readings, "nominal", np.reshape(m.data, (-1, 3))))
         node.listen(topics.FOLLOWED_PATH, lambda m: setattr(self.readings, "path", np.reshape(m.data, (-1, 3))))
+        node.listen(topics.FINDINGS, lambda m: setattr(self.readings, "findings", read_findings(m)))
         self._inbox.add(topics.DIAGNOSTICS, 50)
         self._inbox.add(topics.FALL_RISK, 1)
 
@@ -66,6 +77,10 @@ class Observer:
                 except BadMessage as error:
                     self._node.warn(str(error))
         readings, self.stamp = self.readings, self._stamps.get(topics.STATE, 0)
+        if self._state is not None:
+            state, self._state = actual(self._state, self._compensation), None
+            readings.base = state.base_position_w[0], state.orientation[0] / np.linalg.norm(state.orientation)
+            readings.joints = state.position[0]
         if self._motion:
             readings.velocities["estimated"] = planar_velocity(*map(np.vstack, zip(*self._motion, strict=True))).mean(0)
         if not self._fresh(topics.POLICY_COMMAND):
@@ -94,8 +109,10 @@ class Observer:
         alive = {name: status for name, (at, status) in self._reports.items() if now - at < _SILENT_S}
         readings, controller = self.readings, alive.get("joint_controller")
         readings.guards = {name: self._guards[name] if n in alive else "not running" for n, name in ADAPTERS.items()}
-        for node in ADAPTERS.keys() & alive.keys():
-            self.enabled[ADAPTERS[node]] = any((v.key, v.value) == ("enabled", "True") for v in alive[node].values)
+        said = {entry.key: entry.value for entry in alive[CALIBRATOR].values} if CALIBRATOR in alive else {}
+        readings.calibration = said.get("state", "not running")
+        for node in LAYERS.keys() & alive.keys():
+            self.enabled[LAYERS[node]] = any((v.key, v.value) == ("enabled", "True") for v in alive[node].values)
         readings.mode = self._node.mode if controller else "unknown"
         drivers = [status for name, status in alive.items() if name.endswith("_driver") and "/" not in name]
         readings.warning = "; ".join(status.message for status in drivers if status.level != DiagnosticStatus.OK)
@@ -108,8 +125,7 @@ class Observer:
         self._readers[topic] = PayloadCodec(topic, payload), take
 
     def _on_state(self, state: RobotState) -> None:
-        self.readings.base = state.base_position_w[0], state.orientation[0] / np.linalg.norm(state.orientation)
-        self.readings.joints = state.position[0]
+        self._state = state
         self._motion.append((state.orientation, state.linear_velocity_b, state.angular_velocity_b))
 
     def _on_command(self, told: PolicyCommand) -> None:

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, StringConstraints
 
 from biped_adapt.adaptation.behavior import BehaviorParameters
 from biped_adapt.adaptation.task_loop import ReferenceParameters
+from biped_adapt.calibration.calibrator import CalibratorParameters
 from biped_adapt.control.command_input import CommandParameters
 from biped_adapt.control.estimator import EstimatorParameters
 from biped_adapt.control.external_odometry import ExternalOdometryParameters
@@ -18,6 +19,7 @@ from biped_adapt.drivers.unitree.firmware import Rehearsal
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.tasks import TASKS, TaskName
 
+CALIBRATOR = "calibrator"
 Control = Literal["effort", "impedance"]
 BridgeSensors = Literal["scenario", "realistic", "clean"]
 
@@ -66,6 +68,13 @@ class AdapterStartup(TaskStartup):
     simulated: bool = parameter(False, "The robot is simulated, so its state never replaces a real robot's")
 
 
+class CalibratorStartup(AdapterStartup):
+    models: str = parameter("", "The adapters' models, only to tell whether a state to resume is theirs")
+    resume: bool = parameter(False, "Start from the calibration in the adapted state")
+    calibration: str = parameter("", "A file of values that are known of the robot, to start from; empty for none")
+    keeps_state: bool = parameter(False, "Save and reset the adapted state, where no reference_optimizer does so")
+
+
 class RecorderStartup(CommandStartup):
     record: str = parameter("", "A new folder to record a bag to; empty for none")
     fault_folder: str = parameter("", "Where each fault's bag goes; empty for faults/ in the user's own folder")
@@ -98,6 +107,7 @@ class ControllerStartup(GamepadStartup, ControlStartup):
 
 class SimulationStartup(Startup):
     scenario: str = parameter("nominal", "A shipped scenario's name, or the path of a scenario file")
+    rehearsed: str = parameter("", "A calibration file whose robot is simulated, in place of the scenario")
     sensors: BridgeSensors = parameter(
         "scenario", "The simulated sensors: realistic, clean, or the scenario's, which by default are realistic"
     )
@@ -111,7 +121,7 @@ class BridgeStartup(SimulationStartup, ControlStartup):
     publish_clock: bool = parameter(False, "Publish simulated time on /clock")
     motion_capture: bool = parameter(False, "Publish external_odom and external_ee, as a tracker would")
     autostart: bool = parameter(True, "Call stand and walk once the stack is up")
-    await_adapters: bool = parameter(True, "Give the adapters up to 20 s to start before that")
+    await_adapters: bool = parameter(True, "Give the adapters, like the calibrator, up to 20 s to start before that")
 
 
 class BridgeParameters(Parameters):
@@ -143,6 +153,7 @@ TASK_PARAMETERS = [schema for task in TASKS.values() for schema in task.paramete
 SCHEMAS: dict[str, tuple[type[Parameters], ...]] = {
     "state_estimator": (TaskStartup, EstimatorParameters, ExternalOdometryParameters),
     "policy": (PolicyStartup, CommandParameters, PolicyParameters, *TASK_PARAMETERS),
+    CALIBRATOR: (CalibratorStartup, CalibratorParameters),
     "behavior_encoder": (AdapterStartup, BehaviorParameters),
     "reference_optimizer": (AdapterStartup, ReferenceParameters),
     "joint_controller": (ControllerStartup, MotorParameters, ModeParameters, JointPDParameters),

@@ -17,6 +17,7 @@ from biped_adapt.ros.runtime.node import StackNode
 from biped_adapt.ros.runtime.settings import BridgeParameters, SimulationStartup
 from biped_adapt.sim.catalog import load_scenario
 from biped_adapt.sim.driver import SimulatedDriver, check_control
+from biped_adapt.sim.rehearsal import rehearsal_scenario
 from biped_adapt.sim.viewer import Viewer
 
 S = TypeVar("S", bound=SimulationStartup)
@@ -27,7 +28,8 @@ _MAX_DEBT_S = 0.1  # of wall time that is made up for after a stall
 class SimulationNode(StackNode[S], ABC):
     def simulate(self, body: Profile, control: str) -> None:
         startup, self.params = self.startup, BridgeParameters()
-        scenario = load_scenario(startup.scenario, body)
+        self._scenario_name = startup.rehearsed or startup.scenario
+        scenario = (rehearsal_scenario if startup.rehearsed else load_scenario)(self._scenario_name, body)
         scenario = scenario.with_sensors(None if startup.sensors == "scenario" else startup.sensors)
         check_control(scenario, control)
         self._period_ns = round(1e9 / startup.rate)
@@ -94,7 +96,7 @@ class SimulationNode(StackNode[S], ABC):
         now = time.monotonic()
         factor = self._samples * self._period_ns * 1e-9 / max(now - self._reported_at, 1e-3)
         self._samples, self._reported_at = 0, now
-        return {"real_time_factor": round(factor, 3), "scenario": self.startup.scenario}
+        return {"real_time_factor": round(factor, 3), "scenario": self._scenario_name}
 
     def close(self) -> None:
         if self._viewer is not None:

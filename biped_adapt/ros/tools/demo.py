@@ -1,4 +1,4 @@
-"""Plays the operator in the demo: sends the commands, and switches adaptation on halfway."""
+"""Plays the operator in the demo: sends the commands, and switches on the calibration and then the adapters."""
 
 import math
 from collections.abc import Callable
@@ -15,13 +15,17 @@ from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.robot.signals import Array
 from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.calibration import read_findings
 from biped_adapt.ros.messages.conversions import OdometryCodec, PointCodec, write_twist
 from biped_adapt.ros.messages.paths import write_path
 from biped_adapt.ros.messages.wire import stamp_of
+from biped_adapt.ros.runtime.settings import CALIBRATOR
 from biped_adapt.ros.tools.operator import Operator
 from biped_adapt.tasks.interface import Task
 
 _SHOW_EVERY_S = 0.2
+Show = Callable[[str, list[tuple[str, str]]], None]
+"""Takes what acts, and each finding's headline and text."""
 
 
 def _command_velocity(operator: Operator, comparison: Demo, deviation: list[float]) -> None:
@@ -51,9 +55,16 @@ def _command_path(operator: Operator, comparison: Demo, deviation: list[float]) 
     operator.listen(topics.TRUE_EE, on_truth)
 
 
-def conduct(operator: Operator, task: Task, comparison: Demo, adapters: list[str], show: Callable[[], None]) -> None:
-    """Fill `comparison` from a simulated graph that starts with adaptation off. `adapters` are the nodes to enable."""
+def conduct(operator: Operator, task: Task, comparison: Demo, adapters: list[str], show: Show) -> list[tuple[str, str]]:
+    """Fill `comparison` from a simulated graph that starts with adaptation off, and return the last findings.
+
+    The calibration acts from `half` on. The nodes in `adapters` join it for the second half of the rest.
+    """
     deviation, faults = [0.0], list[str]()
+    findings: list[tuple[str, str]] = []
+
+    def on_findings(message: DiagnosticArray) -> None:
+        findings[:] = read_findings(message)
 
     def on_deviation(message: Float32) -> None:
         deviation[0] = message.data
@@ -61,21 +72,25 @@ def conduct(operator: Operator, task: Task, comparison: Demo, adapters: list[str
     def on_diagnostics(message: DiagnosticArray) -> None:
         faults.extend(status.message for status in message.status if status.level == status.ERROR)
 
-    def walk_until(step: int) -> None:
+    def walk_until(step: int, acting: str) -> None:
         while comparison.steps < step:
             goal = min(step, comparison.steps + round(_SHOW_EVERY_S / comparison.profile.period))
             operator.wait(lambda goal=goal: faults or comparison.steps >= goal, "the robot to walk")  # type: ignore[misc]
             if faults:
                 raise BipedAdaptError(f"the walk ended in a {faults[0]}")
-            show()
+            show(acting, findings)
 
     (_command_path if task.follower else _command_velocity)(operator, comparison, deviation)
     operator.listen(topics.DEVIATION, on_deviation)
     operator.listen(topics.DIAGNOSTICS, on_diagnostics)
-    walk_until(comparison.half)
+    operator.listen(topics.FINDINGS, on_findings)
+    walk_until(comparison.half, "adaptation off")
+    operator.set_parameters(CALIBRATOR, enabled=True)
+    walk_until((comparison.half + comparison.length) // 2, "calibration on")
     for node in adapters:
         operator.set_parameters(node, enabled=True)
-    walk_until(comparison.length)
+    walk_until(comparison.length, "adaptation on")
+    return findings
 
 
 def _view_reports(operator: Operator, key: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""The demo of loco-manipulation: one lap of a path without adaptation and one with it, its figures and its plot."""
+"""The demo of loco-manipulation: a lap of a path alone, one calibrated and one also adapted, and their plot."""
 
 from pathlib import Path
 
@@ -13,17 +13,18 @@ from biped_adapt.tasks.hand.path import along
 from biped_adapt.tasks.hand.shapes import START_S, PathShape
 
 _LAP_S, _SETTLE_S = 16.0, 3.0
-_LABELS = {False: ("task controller alone", COLORS["pi"]), True: ("with adaptation", COLORS["both"])}
+_ALONE, _CALIBRATED, _ADAPTED = "task controller alone", "calibrated", "also adapted"
+_LAPS = {_ALONE: COLORS["pi"], _CALIBRATED: COLORS["behavior"], _ADAPTED: COLORS["both"]}
 
 
 class Comparison(Demo):
-    """Both laps are scored after the same time to settle."""
+    """All laps are scored after the same time to settle."""
 
     def __init__(self, profile: Profile) -> None:
         super().__init__(profile)
         self._lap = round(_LAP_S / profile.period)
         self.half = round(START_S / profile.period) + self._lap
-        self.length = self.half + self._lap
+        self.length = self.half + 2 * self._lap
         shape = PathShape(
             shape="sine", period_s=_LAP_S, length_m=0.85 * _LAP_S / 8, amplitude_m=0.15, wavelength_m=0.85
         )
@@ -34,17 +35,21 @@ class Comparison(Demo):
     def progress(self) -> str:
         return f"hand error {1e3 * np.linalg.norm(self.truths[-1] - self._goals[self.steps - 1]):4.1f} mm"
 
-    def _window(self, adapted: bool) -> slice:
-        end = self.half + self._lap * adapted
+    def _window(self, lap: str) -> slice:
+        end = self.half + self._lap * list(_LAPS).index(lap)
         return slice(end - self._lap + round(_SETTLE_S / self.profile.period), end)
 
-    def error_mm(self, adapted: bool) -> float:
-        errors = (np.array(self.truths) - self._goals)[self._window(adapted)]
+    def error_mm(self, lap: str) -> float:
+        errors = (np.array(self.truths) - self._goals)[self._window(lap)]
         return 1e3 * float(np.sqrt(np.square(errors).sum(axis=1).mean()))
 
     def table(self, adapted: bool) -> dict[str, str]:
-        deviation = np.mean(self.deviations[self._window(adapted)])
-        return {"hand error, mm": f"{self.error_mm(adapted):.1f}", "latent deviation": f"{deviation:.2f}"}
+        lap = _ADAPTED if adapted else _ALONE
+        return {
+            "hand error, mm": f"{self.error_mm(lap):.1f}",
+            "  by calibration alone": f"{self.error_mm(_CALIBRATED if adapted else _ALONE):.1f}",
+            "latent deviation": f"{np.mean(self.deviations[self._window(lap)]):.2f}",
+        }
 
     def draw(self, path: Path, title: str) -> None:
         hands, times = np.array(self.truths), np.arange(self.steps) * self.profile.period
@@ -52,16 +57,17 @@ class Comparison(Demo):
         above, beside, error = figure.subplots(3, height_ratios=[2, 1, 1.2])
         for axes, axis, label in ((above, 1, "from above: y, m"), (beside, 2, "from the side: z, m")):
             axes.plot(self._goals[:, 0], self._goals[:, axis], "--", color="black", lw=1, label="wanted", zorder=3)
-            for adapted, (name, color) in _LABELS.items():
-                lap, text = hands[self._window(adapted)], f"{name}: {self.error_mm(adapted):.1f} mm"
+            for name, color in _LAPS.items():
+                lap, text = hands[self._window(name)], f"{name}: {self.error_mm(name):.1f} mm"
                 axes.plot(lap[:, 0], lap[:, axis], color=color, lw=1.3, label=text)
             axes.set(ylabel=label)
         beside.set(xlabel="x, m")
         error.plot(times, 1e3 * np.linalg.norm(hands - self._goals, axis=1), color=COLORS["both"], lw=1)
-        error.axvspan(times[self.half], times[-1], color=COLORS["both"], alpha=0.07, lw=0)
+        for start in (self.half, self.half + self._lap):
+            error.axvspan(times[start], times[-1], color=COLORS["both"], alpha=0.05, lw=0)
         error.set(ylabel="error, mm", xlim=(0, times[-1]), ylim=(0, None))
         error.set_xlabel(f"simulated time, s ({printable(title)})", fontfamily=name_fonts())
         for axes in figure.axes:
             axes.spines[["top", "right"]].set_visible(False)
-        figure.legend(*above.get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
+        figure.legend(*above.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
         figure.savefig(path, dpi=110)

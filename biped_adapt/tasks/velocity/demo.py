@@ -1,4 +1,4 @@
-"""The demo's walk: one command script without adaptation and then with it, its figures and its plot."""
+"""The demo's walk: one command script for the policy alone, then calibrated, then also adapted, and its plot."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,13 +17,14 @@ from biped_adapt.sim.scripts import scripted_commands
 _SCRIPT = np.array(
     [
         [0.0, 0.3, 0.0, 0.0],
-        [6.0, 0.6, 0.0, 0.0],
-        [11.0, 0.25, 0.15, 0.3],
-        [16.0, -0.2, 0.0, 0.0],
-        [21.0, 0.45, -0.1, -0.3],
+        [5.0, 0.6, 0.0, 0.0],
+        [9.0, 0.25, 0.15, 0.3],
+        [13.0, -0.2, 0.0, 0.0],
+        [16.5, 0.45, -0.1, -0.3],
     ]
 )
-_HALF_S, _SETTLE_S = 26.0, 5.0
+_PART_S, _SETTLE_S = 20.0, 4.0
+_PARTS = _ALONE, _CALIBRATED, _ADAPTED = "policy alone", "calibrated", "calibrated and adapted"
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,14 @@ class Figures:
 
 
 class Comparison(Demo):
-    """Both halves are scored over the same commands, after the same time to settle."""
+    """All three parts are scored over the same commands, after the same time to settle."""
 
     def __init__(self, profile: Profile) -> None:
         super().__init__(profile)
-        self.half = round(_HALF_S / self.profile.period)
-        half = _SCRIPT[_SCRIPT[:, 0] < _HALF_S]
-        script = np.vstack([half, half + np.array([_HALF_S, 0, 0, 0])])
-        commands = scripted_commands([script], self.profile.period, 2 * self.half)[0]
+        self.half = round(_PART_S / self.profile.period)
+        rows = _SCRIPT[_SCRIPT[:, 0] < _PART_S]
+        script = np.vstack([rows + np.array([index * _PART_S, 0, 0, 0]) for index in range(len(_PARTS))])
+        commands = scripted_commands([script], self.profile.period, len(_PARTS) * self.half)[0]
         self.script = np.clip(commands, self.profile.command_min, self.profile.command_max)
         self.length = len(self.script)
 
@@ -51,16 +52,18 @@ class Comparison(Demo):
         error = (self.truths[recent] - self.script[recent]).mean(axis=0)
         return f"velocity error {np.linalg.norm(error[:2]):.3f} m/s"
 
-    def figures(self, adapted: bool) -> Figures:
-        start = self.half * adapted
+    def figures(self, part: str) -> Figures:
+        start = self.half * _PARTS.index(part)
         window = slice(start + round(_SETTLE_S / self.profile.period), start + self.half - self.profile.stride_steps)
         squares = np.square(self._errors()[window]).mean(axis=0)
         return Figures(squares[:2].sum() ** 0.5, squares[2] ** 0.5, float(np.mean(self.deviations[window])))
 
     def table(self, adapted: bool) -> dict[str, str]:
-        figures = self.figures(adapted)
+        figures = self.figures(_ADAPTED if adapted else _ALONE)
+        calibrated = self.figures(_CALIBRATED if adapted else _ALONE)
         return {
             "velocity error, m/s": f"{figures.velocity_error:.3f}",
+            "  by calibration alone": f"{calibrated.velocity_error:.3f}",
             "yaw rate error, rad/s": f"{figures.yaw_rate_error:.3f}",
             "latent deviation": f"{figures.deviation:.2f}",
         }
@@ -85,12 +88,13 @@ class Comparison(Demo):
         gait.axhline(1.0, color=COLORS["off"], ls=":", label="99% of nominal walking is below this")
         labels = ("forward speed\nm/s", "velocity error\nm/s", "latent\ndeviation")
         for axes, label in zip((speed, error, gait), labels, strict=True):
-            axes.axvspan(_HALF_S, times[-1], color=COLORS["both"], alpha=0.07, lw=0)
+            for start in (_PART_S, 2 * _PART_S):
+                axes.axvspan(start, times[-1], color=COLORS["both"], alpha=0.05, lw=0)
             axes.set(ylabel=label, xlim=(0, times[-1]))
             axes.spines[["top", "right"]].set_visible(False)
-        for adapted, label in enumerate(("policy alone", "with adaptation")):
-            text = f"{label}: {self.figures(bool(adapted)).velocity_error:.3f} m/s error"
-            speed.text(0.25 + 0.5 * adapted, 1.03, text, transform=speed.transAxes, ha="center", weight="bold")
+        for index, part in enumerate(_PARTS):
+            text = f"{part}\n{self.figures(part).velocity_error:.3f} m/s error"
+            speed.text((index + 0.5) / len(_PARTS), 1.03, text, transform=speed.transAxes, ha="center", weight="bold")
         error.set_ylim(bottom=0)
         gait.set(ylim=(0, None))
         gait.set_xlabel(f"simulated time, s ({printable(title)})", fontfamily=name_fonts())

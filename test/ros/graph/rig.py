@@ -18,6 +18,7 @@ OUTPUTS = {
     "joint_controller": topics.JOINT_COMMAND,
     "state_estimator": topics.ODOM,
     "policy": topics.JOINT_TARGETS,
+    "calibrator": topics.COMPENSATION,
     "behavior_encoder": topics.GAIN_ADJUSTMENT,
     "reference_optimizer": topics.CMD_VEL_ADAPTED,
 }

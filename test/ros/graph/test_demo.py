@@ -26,7 +26,7 @@ def nodes_on_loopback(demo):
     """Waits for the walk, checks where the nodes listen, and returns a handle of each."""
     assert any(re.search("adaptation off +velocity error .* latent deviation", line) for line in demo.stdout)
     nodes = [int(pid) for pid in Path(f"/proc/{demo.pid}/task/{demo.pid}/children").read_text().split()]
-    assert len(nodes) == 7
+    assert len(nodes) == 8
     assert set().union(*map(listening_addresses, nodes)) == {"0100007F"}
     return [os.pidfd_open(pid) for pid in nodes]
 
@@ -37,8 +37,8 @@ def require_ended(handles):
         os.close(handle)
 
 
-@pytest.mark.parametrize("half_s", [9, pytest.param(None, marks=pytest.mark.slow)], ids=["shortened", "whole"])
-def test_the_demo_shows_an_improvement_on_loopback_without_torch_or_a_display(tmp_path, half_s):
+@pytest.mark.parametrize("part_s", [7, pytest.param(None, marks=pytest.mark.slow)], ids=["shortened", "whole"])
+def test_the_demo_shows_an_improvement_on_loopback_without_torch_or_a_display(tmp_path, part_s):
     (tmp_path / "torch.py").write_text("raise SystemExit('the demo imported torch')")
     env = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(tmp_path), env.get("PYTHONPATH")]))
@@ -46,9 +46,9 @@ def test_the_demo_shows_an_improvement_on_loopback_without_torch_or_a_display(tm
     shortened = (
         "import biped_adapt.cli.main as m, biped_adapt.tasks.velocity.demo as v\n"
         "from biped_adapt.cli.demo import _SETTING\n"
-        f"v._HALF_S, _SETTING['params_file'] = {half_s}, 'quick.yaml'; m.main()"
+        f"v._PART_S, _SETTING['params_file'] = {part_s}, 'quick.yaml'; m.main()"
     )
-    command = [sys.executable, "-c", shortened] if half_s else CLI
+    command = [sys.executable, "-c", shortened] if part_s else CLI
     with subprocess.Popen([*command, "demo"], cwd=tmp_path, env=env, **PIPES) as demo:
         try:
             nodes = nodes_on_loopback(demo)
@@ -58,9 +58,10 @@ def test_the_demo_shows_an_improvement_on_loopback_without_torch_or_a_display(tm
     assert demo.returncode == 0, errors
     require_ended(nodes)
     assert re.search(r"adaptation on +velocity error .* latent deviation", said)
+    assert re.search(r"found: .*calibration on .*Findings, worst first:\n1\. ", said, re.DOTALL)
     for label in ("velocity error, m/s", "latent deviation"):
         before, after = map(float, re.search(rf"^ {label} +([\d.]+) +([\d.]+)", said, re.MULTILINE).groups())
-        assert after < (0.8 if half_s else 0.6) * before
+        assert after < (0.8 if part_s else 0.6) * before
     assert Path(said.split("Plot: ")[1].strip()).read_bytes().startswith(b"\x89PNG")
 
 

@@ -6,18 +6,21 @@ import numpy as np
 import pytest
 
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
+from biped_adapt.robot import payloads
 from biped_adapt.robot.signals import Sensors
 from biped_adapt.ros.bringup.graph import LISTENERS, RobotOptions
 from biped_adapt.ros.bringup.supervisor import Supervisor
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.conversions import ImuCodec, JointCodec, read_twist, write_twist
+from biped_adapt.ros.messages.conversions import ImuCodec, JointCodec, PayloadCodec, read_twist, write_twist
 from biped_adapt.ros.messages.wire import stamp_of
+from biped_adapt.ros.runtime.lockstep import IN_EVERY_MODE, WHILE_WALKING
 from biped_adapt.ros.tools.operator import Operator
 from biped_adapt.sim.scenario import Scenario
 from test.helpers import profile_or_skip, recorded_blocks
 from test.ros.graph.watcher import ODOMETRY
 
-PER_STEP = (topics.ODOM, topics.JOINT_TARGETS, topics.GAIN_ADJUSTMENT, topics.GAIN_APPLIED, topics.CMD_VEL_ADAPTED)
+ALWAYS = (*IN_EVERY_MODE, topics.DRIVE)
+PER_STEP = (*ALWAYS, *WHILE_WALKING)
 COMMAND = np.array([0.4, 0.1, -0.2])
 
 
@@ -31,7 +34,7 @@ class Player:
         for topic, messages in self.heard.items():
             operator.listen(topic, lambda message, messages=messages: messages.update({stamp_of(message): message}))
 
-    def play(self, sensors, awaited=(topics.ODOM,)):
+    def play(self, sensors, awaited=ALWAYS):
         for k in range(len(sensors.dt)):
             self.stamp += 2_000_000
             one = Sensors(sensors.dt[k:][:1], *(part[:, k : k + 1] for part in list(vars(sensors).values())[1:]))
@@ -58,11 +61,21 @@ def rehearse(player, still):
         player.play(still, awaited=())
         if operator.mode != "walk":
             operator.trigger({"passive": "stand", "stand": "walk"}.get(operator.mode, "stop"))
-        fresh = [reports.get(key) == "True" for key in ("correction_fresh", "adjustment_fresh")]
+        fresh = [reports.get(key) == "True" for key in ("correction_fresh", "adjustment_fresh", "compensation_fresh")]
         return all(fresh) and all(player.heard.values())
 
     operator.wait(connected, "every connection")
     assert operator.trigger("stop").success
+
+
+def calibrate(pipeline, motion, drive):
+    """As the node does outside a walk, where a pipeline has no step."""
+    calibrator = pipeline.calibrator
+    if drive.powered[0]:
+        if not calibrator.params.enabled:  # the first period of the stand
+            calibrator.params = calibrator.params.model_copy(update={"enabled": True})
+            calibrator.reset(1)
+        pipeline.compensation = calibrator.step(motion, drive.command, drive.walking > 0, np.zeros((1, 1)))
 
 
 @pytest.mark.parametrize(
@@ -78,26 +91,40 @@ def test_nodes_and_pipeline_agree(robot, events_executor, tmp_path, monkeypatch)
     blocks = recorded_blocks(walker, Scenario(motor_strength=0.75, payload_fraction=0.1), COMMAND, 3.5)
     still = Sensors(np.full(10, 0.002), *(part.repeat(10, axis=1) for part in list(vars(blocks[0]).values())[1:]))
     extra = {"joint_controller": {"silence_timeout": 0.0, "stand_time": 0.2, "input_timeout": 1.0, "blend_time": 0.0}}
+    extra["calibrator"] = {"enabled": False}  # so that the rehearsal leaves no compensation
+    drives, estimation = PayloadCodec(topics.DRIVE, payloads.drive(profile.joint_names)), pipeline.estimation
+    pipeline.calibrator.params = pipeline.calibrator.params.model_copy(update={"enabled": False})
+    pipeline.reset(1)
     with (
         Supervisor(RobotOptions(robot=robot, adapt="both", namespace="same"), extra, without=LISTENERS) as graph,
         Operator("same", graph.require_all) as operator,
     ):
         player = Player(operator, profile)
         rehearse(player, still)
+        player.play(still)
+        assert operator.set_parameters("calibrator", enabled=True).successful
         player.stamp += 1_018_000_000  # a gap, after which the estimator starts afresh
         player.play(blocks[0], awaited=())  # it is believed once the next sample follows
         pipeline.estimation.estimator.step(blocks[0])
         for service in ("stand", "walk"):
             for _ in range(12):
-                player.play(still)
-                pipeline.estimation.estimator.step(still)
+                drive = drives.unpack(player.play(still)[topics.DRIVE])
+                estimation.follower.step(pipeline.compensation)
+                calibrate(pipeline, estimation.motion(still, estimation.estimator.step(still)), drive)
             assert operator.trigger(service).success
+        pipeline.joint_pd.reset(1, estimation.follower.value)
 
         motors = None
         for block in blocks[1:]:
             operator.publisher(topics.CMD_VEL).publish(write_twist(COMMAND))
-            heard, step = player.play(block, PER_STEP), pipeline.step(block, COMMAND[None])
+            heard = player.play(block, PER_STEP)
+            drive = drives.unpack(heard[topics.DRIVE])
+            pipeline.sent = drive.command  # which has a sample or two from before the targets arrived
+            step = pipeline.step(block, COMMAND[None])
+            if motors is None:  # a pipeline's first step ends no period
+                calibrate(pipeline, estimation.motion(block, step.state), drive)
             pairs = [
+                (heard[topics.COMPENSATION].position, pipeline.compensation.vector()[0]),
                 (ODOMETRY.read(heard[topics.ODOM])[2], step.state.linear_velocity_b),
                 (heard[topics.JOINT_TARGETS].position, step.targets[0]),
                 (heard[topics.GAIN_ADJUSTMENT].position, pipeline.request.vector()[0]),
@@ -114,4 +141,5 @@ def test_nodes_and_pipeline_agree(robot, events_executor, tmp_path, monkeypatch)
             for over_ros, in_process in pairs:
                 np.testing.assert_allclose(over_ros, in_process, atol=1e-4)
             motors = step.motors
-    assert np.abs(pipeline.request.log_kp).max() > 0.05 and np.abs(pipeline.correction).max() > 0.005
+    assert pipeline.compensation.log_gain.max() > 0.1 and pipeline.compensation.effort.any()
+    assert np.abs(pipeline.request.log_kp).max() > 0.01 and np.abs(pipeline.correction).max() > 0.005

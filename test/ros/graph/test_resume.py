@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 
+from biped_adapt.calibration.memory import KEYS
 from biped_adapt.ros.bringup.graph import LISTENERS, SimOptions
 from biped_adapt.ros.bringup.supervisor import Supervisor
 from biped_adapt.ros.messages import topics
@@ -31,4 +32,5 @@ def test_the_saved_gains_act_before_a_cold_start_could_and_a_shutdown_saves_agai
     assert np.log(factors[10]) > 0.8 * saved[KNEE]
     again = state.load()["adjustment"]
     assert again[KNEE] > 0.1 and (again != saved).any()
+    assert state.load().keys() >= set(KEYS)  # the calibrator's memory has joined the adapters'
     assert (tmp_path / "state.1").read_bytes() == (STORED / "adapted.npz").read_bytes()  # it may be a real robot's

@@ -168,6 +168,7 @@ def test_the_adapted_state_is_saved_and_reset_by_service(watcher, folder, stride
     state = VELOCITY.state_file(folder / "state", strider, models)
     assert watcher.trigger("save_adaptation").success
     assert np.exp(state.load()["adjustment"][[3, 9]]).min() > 1.1 and "correction" in state.load()
+    assert "calibration_score" not in state.load()  # since the calibrator has only observed
     assert watcher.trigger("reset_adaptation").success
     watcher.wait(lambda: factors(watcher).max() < 1.01, "a cold start")
     assert state.load() == {} and "nothing to save" in watcher.trigger("save_adaptation").message
