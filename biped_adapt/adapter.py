@@ -1,7 +1,7 @@
-"""Both adapters for a plain Python control loop. This is the package's public Python interface."""
+"""The calibration and both adapters for a plain Python control loop. This is the package's public Python interface."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +9,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
-from biped_adapt.adaptation.stage import Adapting
+from biped_adapt.adaptation.stage import Adapting, CalibrationSnapshots
 from biped_adapt.adaptation.state_file import StateFile
 from biped_adapt.adaptation.task_loop import ReferenceParameters
+from biped_adapt.calibration.calibrator import Calibrator, CalibratorParameters
+from biped_adapt.calibration.inferring import InferringCalibrator
+from biped_adapt.calibration.known import load_known
+from biped_adapt.calibration.memory import combined
 from biped_adapt.control.policy import Acted, PolicyParameters, Steering
 from biped_adapt.control.safety import MAX_TILT_RAD, tilt
 from biped_adapt.control.sampling import GAP_S
-from biped_adapt.pipeline import Pipeline, has_models, load_models
+from biped_adapt.control.sensor_correction import SensorCorrection
+from biped_adapt.pipeline import Pipeline, Step, has_models, load_models
+from biped_adapt.robot import rotations
 from biped_adapt.robot.errors import BipedAdaptError, unknown
+from biped_adapt.robot.kinematics import Kinematics
+from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile, load_profile
 from biped_adapt.robot.signals import (
     ADAPTERS,
@@ -31,7 +39,11 @@ from biped_adapt.robot.signals import (
 from biped_adapt.tasks import VELOCITY
 from biped_adapt.tasks.interface import Actor
 
-_CHOICES = ("off", "behavior", "reference", "both")
+_CHOICES = ("off", "calibration", "behavior", "reference", "both")
+
+
+def _nothing() -> Array:
+    return np.zeros(0)
 
 
 @dataclass(frozen=True)
@@ -56,6 +68,14 @@ class Adapted:
     """Whether the policy cannot walk with that problem, so that the loop should damp the joints."""
     fall_risk: float = np.nan
     """The chance of a fall within 3 s. NaN without a risk network."""
+    position: Array = field(default_factory=_nothing)
+    """With the next three: the last sample of the argument of that name, corrected, to give the policy."""
+    velocity: Array = field(default_factory=_nothing)
+    orientation: Array = field(default_factory=_nothing)
+    """(w, x, y, z) of the IMU, as the profile mounts it."""
+    gyro: Array = field(default_factory=_nothing)
+    effort: Array = field(default_factory=_nothing)
+    """The feed-forward torque to send with the targets, N m."""
 
 
 def _samples(name: str, values: ArrayLike, width: int, limit: float = 1e5) -> Array:
@@ -87,6 +107,22 @@ def _unit(orientation: Array) -> Array:
     return orientation / norms
 
 
+def _models_for(adapt: str, profile: Profile, folder: str | Path | None) -> Models | None:
+    """Without an adapter to run, models only give the deviation and the risk of a fall."""
+    if folder:
+        return load_models(profile, folder)
+    if adapt in ("off", "calibration") and not has_models(profile):
+        return None
+    try:
+        return load_models(profile)
+    except BipedAdaptError as error:
+        if adapt != "calibration":
+            error.args = (*error.args[:-1], f'{error.args[-1]}; adapt="calibration" needs no models')
+            raise
+        warnings.warn(f"calibrating without the models: {error}", stacklevel=3)
+        return None
+
+
 class _CallersPolicy:
     """A policy as far as its command. The caller runs the policy, so the targets here are only offsets."""
 
@@ -115,15 +151,30 @@ class Adapter:
         models: str | Path | None = None,
         resume: str | Path | None = None,
         heed_verdict: bool = True,
+        calibration: str | Path | None = None,
+        feed_forward: bool = True,
     ) -> None:
-        """With `heed_verdict`, an adapter that has not passed a trial in `prepare` only observes, with a warning."""
+        """With `heed_verdict`, an adapter that has not passed a trial in `prepare` only observes, with a warning.
+
+        `calibration` is a file of known values. Without `feed_forward`, for motors that take none, `effort` is zero.
+        """
         if adapt not in _CHOICES:
             raise BipedAdaptError(unknown("adapt", adapt, _CHOICES))
         self._profile = profile = load_profile(robot)
         self.joint_names, self.period = list(profile.joint_names), profile.period
-        self._models = load_models(profile, models) if adapt != "off" or models or has_models(profile) else None
+        self._models = _models_for(adapt, profile, models)
         self._state_files: dict[Path, StateFile] = {}
         self._resumed = self._state_file(resume).load() if resume else {}
+        if resume and (left_out := self._state_file(resume).left_out):
+            warnings.warn(left_out, stacklevel=2)
+        start = [combined(self._resumed, load_known(calibration, profile) if calibration else {})]
+        params = CalibratorParameters(enabled=adapt != "off")
+        self._informed, self._inferring = (
+            Calibrator(profile, params, start),
+            InferringCalibrator(profile, params, start),
+        )
+        self._calibrations, self._feed_forward = CalibrationSnapshots(), feed_forward
+        self._imu, self._uncorrected = Kinematics(profile).imu, SensorCorrection(profile)
         self._stages: dict[str, Adapting[Any]] = {}
         if self._models is not None:
             acting = {name for name in ADAPTERS.values() if adapt in (name, "both")}
@@ -137,13 +188,20 @@ class Adapter:
             self._stages["behavior"] = Adapting(behavior, self.period, self._resumed)
             self._stages["reference"] = Adapting(reference, self.period, self._resumed)
         self._policy = _CallersPolicy(profile)
-        self._pipeline = Pipeline(
-            profile, self._stages.get("behavior"), self._stages.get("reference"), actor=Actor(profile, self._policy)
-        )
+        adapters, actor = (self._stages.get("behavior"), self._stages.get("reference")), Actor(profile, self._policy)
+        self._pipeline = Pipeline(profile, *adapters, actor=actor)
         self.reset()
+
+    @property
+    def findings(self) -> list[str]:
+        """What is wrong with the robot, in sentences, worst first. A healthy robot has none."""
+        calibrator = self._inferring if self._infers else self._informed
+        return [finding.text for finding in calibrator.findings()]
 
     def reset(self) -> None:
         """Call it whenever the policy starts anew."""
+        self._informed.reset(1)
+        self._pipeline.calibrator = self._inferring
         self._pipeline.reset(1)
         self._time: float | None = None
         self._faulted = False
@@ -161,11 +219,13 @@ class Adapter:
         phase: float | None = None,
         time: float | None = None,
         halt: bool = False,
+        targets: ArrayLike | None = None,
     ) -> Adapted:
         """Each sensor is one sample, or a row for each sample since the last step. `orientation` is (w, x, y, z).
 
         `phase` is the policy's gait clock in radians, if it did not start from zero at `reset`.
         `time` is that of the last sample in seconds, on any clock. `halt` brings the command to exactly zero.
+        `targets` are the joint targets that were sent since the last step, with their offset, or None at the first.
         Bad input raises `BipedAdaptError` and changes nothing.
         """
         joints = len(self.joint_names)
@@ -174,32 +234,94 @@ class Adapter:
         signals += [_samples("gyro", gyro, 3), _samples("acceleration", acceleration, 3)]
         wanted, count = _samples("command", command, len(AXES))[-1:], max(map(len, signals))
         clock = None if phase is None else _samples("phase", phase, 1)[-1]
+        sent = None if targets is None else _samples("targets", targets, joints).mean(axis=0, keepdims=True)
         if any(len(rows) not in (1, count) for rows in signals):
             raise BipedAdaptError(f"the sensors have different numbers of samples: {[len(rows) for rows in signals]}")
         dt = np.full(count, self._elapse(time) / count)
 
         sensors = Sensors(dt, *(np.broadcast_to(rows, (1, count, rows.shape[1])) for rows in signals))
         self._policy.phase = clock % (2 * np.pi) if clock is not None and self._profile.file.policy.clocked else None
-        step = self._pipeline.step(sensors, wanted, np.array([HALTED if halt else ""]))
+        step = self._step(sensors, wanted, np.array([HALTED if halt else ""]), sent)
+        problem, fault = self._judge(step.state)
+        if not fault:
+            self._keep_calibration()
+        return self._adapted(step, problem, fault)
+
+    def save(self, path: str | Path) -> None:
+        """Write what was learned, for `resume` or for `biped-adapt up --resume --state-file`."""
+        memory: Memory = self._resumed | self._calibrations.latest
+        for stage in self._stages.values():
+            memory |= stage.snapshots.latest
+        self._state_file(path).save(memory)
+
+    @property
+    def _infers(self) -> bool:
+        """Whether the loop has given no targets in this walk."""
+        return self._pipeline.calibrator is self._inferring
+
+    def _step(self, sensors: Sensors, wanted: Array, veto: Array, targets: Array | None) -> Step:
+        """The pipeline's step, with the calibration told what the motors were sent, as far as that is known."""
+        pipeline = self._pipeline
+        if targets is not None and self._infers:
+            self._informed.compensation, pipeline.calibrator = self._inferring.compensation, self._informed
+        if targets is not None and pipeline.sent is not None:
+            pipeline.sent = replace(pipeline.sent, position=targets)
+        if skipped := targets is None and not self._infers:  # cut this period off from those before and after it
+            self._informed.estimator.interrupt()
+        step = pipeline.step(sensors, wanted, veto)
+        if skipped:
+            self._informed.estimator.interrupt()
+        if not self._feed_forward:
+            pipeline.sent = replace(step.motors, effort=np.zeros_like(step.motors.effort))
+            step = replace(step, motors=pipeline.sent)
+        if self._infers:
+            self._inferring.expect(step.state, self._raw_state(sensors, step.state), step.told)
+        return step
+
+    def _raw_state(self, sensors: Sensors, state: RobotState) -> RobotState:
+        """As a policy sees it that is given the sensors themselves."""
+        filtered = self._pipeline.estimation.estimator.filter.orientation
+        orientation = sensors.orientation[:, -1] if sensors.oriented[0] else filtered
+        raw = self._uncorrected.posture(sensors, self._imu(sensors.position[:, -1], state.velocity), orientation)
+        return replace(
+            state, position=raw.position, orientation=raw.orientation, angular_velocity_b=raw.angular_velocity_b
+        )
+
+    def _keep_calibration(self) -> None:
+        """One that rests on the reported torque is not kept: it takes that torque's error for the motors' strength."""
+        if not self._infers:
+            self._calibrations.see(self._informed)
+        elif self._inferring.proven[0]:
+            self._calibrations.see(self._inferring, int(self._inferring.rows[0]))
+
+    def _adapted(self, step: Step, problem: str, fault: bool) -> Adapted:
         state, motors, deviation, guard = step.state, step.motors, np.nan, dict.fromkeys(ADAPTERS.values(), "no models")
         if self._stages:
             deviation = float(self._stages["behavior"].adapter.encoding.deviation[0])
             guard = {name: stage.guard for name, stage in self._stages.items()}
-        outputs = (step.told.command, motors.kp, motors.kd, motors.position, state.linear_velocity_b)
-        command, kp, kd, offset, linear_velocity = (rows[0].copy() for rows in outputs)
-        uncertainty = float(state.uncertainty[0])
         risk = self._stages["behavior"].adapter.risk if self._stages else None
-        chance = float(risk.forecast.chance[0]) if risk else np.nan
+        imu = self._imu(state.position, state.velocity)
+        arrays = {
+            "command": step.told.command,
+            "kp": motors.kp,
+            "kd": motors.kd,
+            "offset": motors.position,
+            "effort": motors.effort,
+            "linear_velocity": state.linear_velocity_b,
+            "position": state.position,
+            "velocity": state.velocity,
+            "orientation": rotations.multiply(state.orientation, imu.quaternion),
+            "gyro": rotations.unrotate(imu.rotation_b, state.angular_velocity_b + imu.angular_velocity_b),
+        }
         return Adapted(
-            command, kp, kd, offset, linear_velocity, deviation, guard, uncertainty, *self._judge(state), chance
+            **{name: rows[0].copy() for name, rows in arrays.items()},
+            deviation=deviation,
+            guard=guard,
+            uncertainty=float(state.uncertainty[0]),
+            problem=problem,
+            fault=fault,
+            fall_risk=float(risk.forecast.chance[0]) if risk else np.nan,
         )
-
-    def save(self, path: str | Path) -> None:
-        """Write what was learned, for `resume` or for `biped-adapt up --resume --state-file`."""
-        memory: Memory = dict(self._resumed)
-        for stage in self._stages.values():
-            memory |= stage.snapshots.latest
-        self._state_file(path).save(memory)
 
     def _elapse(self, time: float | None) -> float:
         """The seconds since the last step."""
@@ -217,6 +339,7 @@ class Adapter:
         if not fault and tilt(state.orientation[0]) > MAX_TILT_RAD:
             problem, fault = "the robot is down: its base is tilted too far", True
         if fault and not self._faulted:
+            self._calibrations.distrust_recent()
             for stage in self._stages.values():
                 stage.snapshots.distrust_recent()
         self._faulted = fault
@@ -226,6 +349,5 @@ class Adapter:
         """One object for each file, since it knows whether the state there is this adapter's to replace."""
         file = Path(path).expanduser()
         if (key := file.resolve()) not in self._state_files:
-            models = self._models or load_models(self._profile)
-            self._state_files[key] = VELOCITY.state_file(file, self._profile, models)
+            self._state_files[key] = VELOCITY.state_file(file, self._profile, self._models)
         return self._state_files[key]

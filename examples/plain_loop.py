@@ -9,7 +9,7 @@ import numpy as np
 import onnxruntime
 from scipy.spatial.transform import Rotation
 
-from biped_adapt import Adapter
+from biped_adapt import Adapted, Adapter
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.signals import MotorCommand
 from biped_adapt.sim.catalog import load_scenario
@@ -32,10 +32,10 @@ class Robot:
         joints = {"position": now.position[0], "velocity": now.velocity[0], "effort": now.effort[0]}
         return joints | {"orientation": now.orientation[0], "gyro": now.gyro[0], "acceleration": now.specific_force[0]}
 
-    def write(self, target: np.ndarray, kp: np.ndarray, kd: np.ndarray) -> None:
+    def write(self, target: np.ndarray, kp: np.ndarray, kd: np.ndarray, effort: np.ndarray) -> None:
         """Holds the command for one period."""
         zeros = np.zeros((1, len(target)))
-        self.truth = self._plant.step(MotorCommand(target[None], zeros, zeros, kp[None], kd[None]), 10)
+        self.truth = self._plant.step(MotorCommand(target[None], zeros, effort[None], kp[None], kd[None]), 10)
 
 
 class Policy:
@@ -45,10 +45,10 @@ class Policy:
         self._session, self._action, self._phase = onnxruntime.InferenceSession(PROFILE.policy_path), np.zeros(12), 0.0
         self._scales = [np.array(term.scale) for term in PROFILE.file.policy.observation]
 
-    def __call__(self, sensors: dict[str, np.ndarray], command: np.ndarray) -> np.ndarray:
-        gravity = Rotation.from_quat(np.roll(sensors["orientation"][-1], -1)).inv().apply([0, 0, -1])
-        joints = sensors["position"][-1] - PROFILE.default_pose, sensors["velocity"][-1]
-        terms = sensors["gyro"][-1], gravity, command, *joints, self._action, np.sin(self._phase), np.cos(self._phase)
+    def __call__(self, seen: Adapted) -> np.ndarray:
+        gravity = Rotation.from_quat(np.roll(seen.orientation, -1)).inv().apply([0, 0, -1])
+        joints = seen.position - PROFILE.default_pose, seen.velocity
+        terms = seen.gyro, gravity, seen.command, *joints, self._action, np.sin(self._phase), np.cos(self._phase)
         observation = np.concatenate([scale * term for scale, term in zip(self._scales, terms, strict=True)])
         self._action = self._session.run(None, {"obs": observation[None].astype(np.float32)})[0][0]
         self._phase += 2 * np.pi * PROFILE.period / PROFILE.stride
@@ -58,15 +58,16 @@ class Policy:
 def walk(adapt: str) -> None:
     robot, policy, speeds = Robot(), Policy(), []
 
-    adapter = Adapter("strider", adapt)
+    adapter, targets = Adapter("strider", adapt), None
     for _ in range(round(8 / adapter.period)):
-        sensors = robot.read()
-        adapted = adapter.step(**sensors, command=[0.5, 0.0, 0.0])
-        target = policy(sensors, adapted.command)
-        robot.write(target + adapted.offset, adapted.kp, adapted.kd)
+        adapted = adapter.step(**robot.read(), command=[0.5, 0.0, 0.0], targets=targets)
+        targets = policy(adapted) + adapted.offset
+        robot.write(targets, adapted.kp, adapted.kd, adapted.effort)
         speeds.append(robot.truth.planar_velocity()[0, 0])
 
     print(f"adapt {adapt}: {np.mean(speeds[-120:]):.3f} m/s for 0.5 wanted, deviation {adapted.deviation:.2f}")
+    for finding in adapter.findings:
+        print(f"  {finding}")
 
 
 if __name__ == "__main__":

@@ -37,16 +37,16 @@ class CalibrationSnapshots(_LastSeconds):
         super().__init__()
         self._walked_s, self._due_s = 0.0, float(_SETTLED_S)
 
-    def see(self, calibrator: Calibrator) -> None:
+    def see(self, calibrator: Calibrator, row: int = 0) -> None:
         """Call it after each step. `latest` changes with each second of walking that the model explains."""
-        walked_s = float(calibrator.estimator.walked_s[0])
+        walked_s = float(calibrator.estimator.walked_s[row])
         if walked_s < self._walked_s:  # the calibrator has been reset
             self._due_s = _SETTLED_S
         self._walked_s = walked_s
-        if calibrator.holding[0]:
+        if calibrator.holding[row]:
             self._due_s = max(self._due_s, walked_s + 1)
         elif walked_s >= self._due_s:
-            self._kept.append(calibrator.memory())
+            self._kept.append(calibrator.memory(row))
             self._due_s = walked_s + 1
 
     def distrust_recent(self) -> None:

@@ -46,13 +46,20 @@ def bench(
     ] = None,
     onboard: Annotated[bool, typer.Option("--onboard", help="loco_manipulation: without motion capture.")] = False,
     methods: Annotated[
-        str, typer.Option(help="Of off, chance, pi, pi_lead, behavior_pi, osram, behavior, reference and both.")
+        str,
+        typer.Option(
+            help="Of off, chance, pi, pi_lead, behavior_pi, osram, calibration, behavior, reference and both."
+        ),
     ] = "off,behavior,reference,both",
     out: Annotated[Path, typer.Option(help="Folder for runs.csv and errors.png.")] = Path("out/bench"),
     scenarios: Annotated[
         str | None, typer.Option(help="Only these scenarios of the suite, or files, with commas between.")
     ] = None,
     scripts: Annotated[str | None, typer.Option(help="Only these scripts or paths of the suite.")] = None,
+    calibration: Annotated[
+        Path | None,
+        typer.Option(help="A file of known values to start from. Without --suite or --scenarios, it is rehearsed."),
+    ] = None,
     sensors: Sensors = None,
     seeds: Annotated[int, typer.Option(min=1, help="How many seeds, counting up from --seed.")] = 1,
     seed: Seed = 0,
@@ -74,6 +81,7 @@ def bench(
 
     from biped_adapt.adaptation.behavior import BehaviorParameters
     from biped_adapt.adaptation.task_loop import ReferenceParameters
+    from biped_adapt.calibration.known import load_known
     from biped_adapt.evaluation.benchmark import Run, run_suite
     from biped_adapt.evaluation.methods import MethodSettings, build_pipeline, disabled_adapters
     from biped_adapt.evaluation.osram import OsramSettings
@@ -85,6 +93,7 @@ def bench(
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.robot.userfile import parse
     from biped_adapt.sim.catalog import load_scenario
+    from biped_adapt.sim.rehearsal import rehearsal_scenario
     from biped_adapt.sim.scenario import Scenario
     from biped_adapt.tasks import TASKS, VELOCITY, find_task
 
@@ -102,21 +111,27 @@ def bench(
     for profile in map(load_profile, robot):
         full = load_suite(suite or usual, profile, task)
         files = {name: load_scenario(name, profile) for name in names_in(scenarios or "") if looks_like_path(name)}
-        selected = _select("scenario", full.scenarios | files, scenarios).items()
-        changed = {name: parse(Scenario, scenario.model_dump() | given["scenario"]) for name, scenario in selected}
+        selected = _select("scenario", full.scenarios | files, scenarios)
+        if calibration and not (suite or scenarios):
+            selected = {calibration.stem: rehearsal_scenario(calibration, profile)}
+            full = replace(full, name=calibration.name)
+        changed = {
+            name: parse(Scenario, scenario.model_dump() | given["scenario"]) for name, scenario in selected.items()
+        }
         part = replace(full, scenarios=changed, scripts=_select("script", full.scripts, scripts), tracked=not onboard)
-        plans.append((profile, replace(part, sensors=sensor_set(sensors))))
+        own = replace(settings, known=load_known(calibration, profile)) if calibration else settings
+        plans.append((profile, replace(part, sensors=sensor_set(sensors)), own))
         for method in chosen:  # fail now, and not after the methods before it have run
-            build_pipeline(method, profile, settings, task=TASKS[part.task])
-    names = [profile.name for profile, _ in plans]
+            build_pipeline(method, profile, own, task=TASKS[part.task])
+    names = [profile.name for profile, *_ in plans]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise BipedAdaptError(f"two robots are called {repeated[0]}, and their runs would be mixed; rename one")
     RUNS_FILE.require_replaceable(out / "runs.csv")
     ERRORS_FILE.require_replaceable(out / "errors.png")
 
     runs: list[Run] = []
-    for profile, part in plans:
-        first, located = len(runs), settings.located(profile)
+    for profile, part, own in plans:
+        first, located = len(runs), own.located(profile)
         with workforce(workers, cluster) as pool, progress_bar() as bar:
             count = bar.add_task(profile.name, total=len(chosen) * seeds * len(part.scenarios) * len(part.scripts))
             for batch in run_suite(profile, part, chosen, range(seed, seed + seeds), located, pool):

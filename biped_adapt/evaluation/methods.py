@@ -15,6 +15,7 @@ from biped_adapt.pipeline import Pipeline, find_models, load_models
 from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Memory
 from biped_adapt.robot.storage import read_arrays, write_arrays
 from biped_adapt.robot.verdict import CALIBRATION, CHANCE
 from biped_adapt.tasks import VELOCITY
@@ -40,6 +41,7 @@ class MethodSettings:
     osram: OsramSettings = field(default_factory=OsramSettings)
     baselines: Path | None = None
     heed_verdict: bool = True  # as on a robot, an adapter that is not trusted only observes
+    known: Memory = field(default_factory=dict)  # what the calibration starts from. Arrays, so a worker needs no file
 
     def located(self, profile: Profile) -> "MethodSettings":
         """With the folders that this computer would use, for another one to be sent."""
@@ -85,7 +87,7 @@ def build_pipeline(
     if method in ("off", CHANCE):
         return Pipeline(profile, task=task)
     if method == CALIBRATION:
-        return Pipeline(profile, task=task, calibrator=Calibrator(profile))
+        return Pipeline(profile, task=task, calibrator=Calibrator(profile, start=[settings.known]))
     settings = settings if settings.baselines else settings.located(profile)
     apart = method in ("pi", *_VELOCITY_ONLY) and task is VELOCITY
     models = load_models(profile, settings.baselines if apart else settings.models)
@@ -104,4 +106,4 @@ def build_pipeline(
         settings = settings.heeding(_judged(models, task))
     behavior = BehaviorAdapter(profile, models, settings.behavior) if method != "reference" else None
     reference = task.reference(profile, models, settings.reference) if method != "behavior" else None
-    return Pipeline(profile, behavior, reference, task, calibrator=Calibrator(profile))
+    return Pipeline(profile, behavior, reference, task, calibrator=Calibrator(profile, start=[settings.known]))
