@@ -1,5 +1,7 @@
 """Applies a scenario to a compiled model."""
 
+from collections.abc import Iterable
+
 import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -15,6 +17,9 @@ _RESTORED = (
     "body_mass", "body_inertia", "body_ipos", "body_iquat", "dof_armature",
     "dof_frictionloss", "dof_damping", "geom_friction", "pair_friction", "geom_solref", "pair_solref",
 )  # fmt: skip
+_LIMP_STRENGTH = 1e-6  # next to none, and it has a logarithm
+# In kg m^2 and N m s/rad. MuJoCo's dry friction is soft, so a joint would creep under any amount of it.
+_LOCK_ARMATURE, _LOCK_DAMPING = 1e3, 1e5
 
 
 def per_joint(profile: Profile, values: dict[str, float], default: float) -> Array:
@@ -23,6 +28,11 @@ def per_joint(profile: Profile, values: dict[str, float], default: float) -> Arr
         if name not in profile.joint_names:
             raise BipedAdaptError(unknown("joint", name, profile.joint_names))
     return np.array([values.get(name, default) for name in profile.joint_names])
+
+
+def listed(profile: Profile, names: Iterable[str]) -> Array:
+    """(J,) whether each joint is among those names."""
+    return per_joint(profile, dict.fromkeys(names, 1.0), 0.0) > 0
 
 
 OUTSIDE_AXES = 4  # how many of the last values of `summarize` change which way is down: the pull, the IMU's tilt
@@ -63,7 +73,8 @@ class Mismatch:
         sides = np.array([[scenario.left_leg_strength], [scenario.right_leg_strength]])
         by_leg = np.where(self.legs, sides, 1.0).prod(axis=0)
         by_limb = by_leg * np.where(self._profile.in_arm, scenario.arm_strength, 1.0)
-        return scenario.motor_strength * by_limb * per_joint(self._profile, scenario.joint_strength, 1.0)
+        strength = scenario.motor_strength * by_limb * per_joint(self._profile, scenario.joint_strength, 1.0)
+        return np.where(listed(self._profile, scenario.limp_joints), _LIMP_STRENGTH, strength)
 
     def apply(self, model: mujoco.MjModel, scenario: Scenario) -> None:
         """Give `model` the scenario's masses, joints, ground and gravity."""
@@ -85,6 +96,8 @@ class Mismatch:
         model.dof_damping[self._dofs] += scenario.joint_damping_s * profile.kp
         model.dof_frictionloss[self._dofs] += scenario.joint_friction_fraction * profile.torque_limit
         model.dof_frictionloss[self._dofs] += per_joint(profile, scenario.joint_friction_nm, 0.0)
+        locked = np.array(self._dofs)[listed(profile, scenario.locked_joints)]
+        model.dof_armature[locked], model.dof_damping[locked] = _LOCK_ARMATURE, _LOCK_DAMPING
         if scenario.ground_friction is not None:
             model.geom_friction[:, 0] = model.pair_friction[:, :2] = scenario.ground_friction
         if scenario.ground_softness_s is not None:

@@ -16,10 +16,11 @@ from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, MotorCommand, RobotState
 from biped_adapt.sim.actuator_network import NetworkedMotors
-from biped_adapt.sim.mismatch import Mismatch, per_joint, summarize
+from biped_adapt.sim.mismatch import Mismatch, listed, per_joint, summarize
 from biped_adapt.sim.outside import Outside
 from biped_adapt.sim.scenario import MAX_DELAY_S, NOMINAL, Scenario
 from biped_adapt.sim.terrain import height_at
+from biped_adapt.sim.wiring import Wiring
 from biped_adapt.sim.world import PLAY_SUFFIX, build_model
 
 SAMPLE_PERIOD_S = 0.002
@@ -116,6 +117,7 @@ class Plant:
         self._efforts = _DelayLine(batch, joints, math.ceil(MAX_DELAY_S / self.timestep))
         self._torques = _DelayLine(batch, joints, math.ceil(MAX_DELAY_S / self.timestep))
         self._strength, self._zero_error, self._applied = np.zeros((3, batch, joints))
+        self._powered, self.wiring = np.ones((batch, 1, joints)), Wiring(profile, batch)
         self._motors = NetworkedMotors(profile.kp, batch, self.timestep)
         self._gains_key: list[bytes] = []
         self._bias_views = [m.actuator_biasprm[:, 1:3] for m in self.models]
@@ -173,6 +175,7 @@ class Plant:
         """Hold a motor command, and an outside (B, 6) wrench on the base, for some sample periods."""
         for row in (self.time >= self._next_event - 1e-9).nonzero()[0].tolist():
             self._fire_event(row)
+        command = self.wiring.to_motors(command)
         count, joints = samples * self._substeps, len(self._q)
         control = np.zeros((len(self.models), count, joints + 6 * self.nominal.nbody))
         if (
@@ -188,7 +191,7 @@ class Plant:
         run = self._run_shaped if self._shapes_torque else self._run_direct
         states, effort = run(command, drive, control)
         sampled = slice(self._substeps - 1, None, self._substeps)
-        return self._truth(states[:, sampled], effort[:, sampled])
+        return self._truth(states[:, sampled], effort[:, sampled] * self._powered)
 
     def _run_direct(self, command: MotorCommand, drive: Array, control: Array) -> tuple[Array, Array]:
         """MuJoCo's actuators close the PD loop, so that one call covers every step."""
@@ -251,6 +254,9 @@ class Plant:
         self._mismatch.apply(model, scenario)
         self._motors.use(row, scenario.actuator_network)
         self._strength[row] = self._mismatch.strength(scenario)
+        self._powered[row] = ~listed(profile, scenario.limp_joints)
+        self.state[row, self._dq[listed(profile, scenario.locked_joints)]] = 0.0
+        self.wiring.use(row, scenario)
         model.actuator_forcerange[:] = np.outer(self._strength[row] * profile.torque_limit, [-1, 1])
         self._zero_error[row] = scenario.encoder_offset_rad * self._rngs[row].uniform(-1, 1, len(self._q))
         self._zero_error[row] += per_joint(profile, scenario.joint_encoder_offset_rad, 0.0)

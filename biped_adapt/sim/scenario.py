@@ -10,7 +10,7 @@ from biped_adapt.robot.userfile import Section
 from biped_adapt.sim.actuator_network import ActuatorNetwork
 
 MAX_DELAY_S, MAX_JITTER_S, MAX_STRETCH_M = 0.1, 0.01, 20.0
-SCENARIO_VERSION = 1
+SCENARIO_VERSION = 2  # which only adds keys to version 1
 
 Delay = Annotated[float, Field(ge=0, le=MAX_DELAY_S)]
 Scale = Annotated[float, Field(gt=0, le=10)]
@@ -93,6 +93,11 @@ class Scenario(SensorEffects):
     torque_lag_s: NonNegativeFloat = 0.0
     actuator_network: ActuatorNetwork | None = None
 
+    limp_joints: tuple[str, ...] = ()
+    locked_joints: tuple[str, ...] = ()
+    reversed_joints: tuple[str, ...] = ()
+    swapped_joints: tuple[tuple[str, str], ...] = ()
+
     encoder_offset_rad: NonNegativeFloat = 0.0
     joint_encoder_offset_rad: dict[str, float] = {}
     imu_tilt_deg: tuple[Degrees, Degrees] = (0.0, 0.0)
@@ -126,6 +131,13 @@ class Scenario(SensorEffects):
             raise ValueError("each stretch of the terrain needs a larger from_m than the one before")
         if self.release_s is not None and self.release_s <= self.onset_s:
             raise ValueError("release_s must be after onset_s")
+        return self
+
+    @model_validator(mode="after")
+    def _swaps_each_joint_once(self) -> "Scenario":
+        swapped = [name for pair in self.swapped_joints for name in pair]
+        if repeated := [name for name in swapped if swapped.count(name) > 1]:
+            raise ValueError(f"joint '{repeated[0]}' is listed twice in swapped_joints")
         return self
 
     def with_sensors(self, sensors: SensorSet | None) -> "Scenario":

@@ -94,7 +94,7 @@ class SensorModel:
         self._filtered = signals[:, -1]
         imu = self._delayed(self._oriented(orientation, signals[..., -6:]), late[..., 0])
         steps = np.round(signals[..., :joints] / np.where(self._step, self._step, 1.0))
-        return Sensors(
+        at_motors = Sensors(
             dt=np.array([self._plant.sample_period] * count),
             position=np.where(self._step, steps * self._step, signals[..., :joints]),
             velocity=signals[..., joints:-6],
@@ -103,6 +103,7 @@ class SensorModel:
             gyro=imu[..., 4:7],
             specific_force=imu[..., 7:],
         )
+        return self._plant.wiring.from_motors(at_motors)
 
     def _felt(self, truth: Truth) -> tuple[Array, Array, Array]:
         """The IMU's true orientation, angular velocity and specific force."""

@@ -1,0 +1,46 @@
+"""A driver's table of motors, which may be wrong."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Array, MotorCommand, Sensors
+from biped_adapt.sim.mismatch import listed
+from biped_adapt.sim.scenario import Scenario
+
+
+class Wiring:
+    """The slot of joint j leads to the motor `partner[j]`, with `sign[j]`. That holds for commands and readings alike,
+    so each motor's own PD loop stays stable, and follows its target."""
+
+    def __init__(self, profile: Profile, batch: int) -> None:
+        self._profile, self._straight = profile, np.arange(len(profile.joint_names))
+        self._partner, self._sign = np.tile(self._straight, (batch, 1)), np.ones((batch, len(self._straight)))
+        self._is_right = True
+
+    def use(self, row: int, scenario: Scenario) -> None:
+        self._sign[row] = np.where(listed(self._profile, scenario.reversed_joints), -1.0, 1.0)
+        self._partner[row] = self._straight
+        for pair in scenario.swapped_joints:
+            joints = np.flatnonzero(listed(self._profile, pair))
+            self._partner[row, joints] = joints[::-1]
+        self._is_right = bool((self._partner == self._straight).all() and (self._sign > 0).all())
+
+    def to_motors(self, command: MotorCommand) -> MotorCommand:
+        if self._is_right:
+            return command
+        signed = (self._sign * part for part in (command.position, command.velocity, command.effort))
+        gains = (np.broadcast_to(gain, self._sign.shape) for gain in (command.kp, command.kd))
+        return MotorCommand(*(np.take_along_axis(part, self._partner, axis=1) for part in (*signed, *gains)))
+
+    def from_motors(self, sensors: Sensors) -> Sensors:
+        if self._is_right:
+            return sensors
+
+        def read(samples: Array) -> Array:
+            return self._sign[:, None] * np.take_along_axis(samples, self._partner[:, None], axis=2)
+
+        return replace(
+            sensors, position=read(sensors.position), velocity=read(sensors.velocity), effort=read(sensors.effort)
+        )
