@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from biped_adapt.adaptation.calibrating import Calibrating
 from biped_adapt.calibration.finding import Finding
 from biped_adapt.control.actual_posture import actual
 from biped_adapt.control.drive_means import DriveMeans
@@ -15,7 +16,6 @@ from biped_adapt.robot import payloads
 from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.signals import Compensation, MotorCommand, Sensors
 from biped_adapt.ros.messages.calibration import read_findings, read_memory, write_findings, write_memory
-from biped_adapt.ros.runtime.calibrating import Calibrating
 from biped_adapt.sim.scenario import Scenario
 from test.rig import STEP_NS, Stages
 

@@ -3,6 +3,7 @@
 import numpy as np
 from std_msgs.msg import Empty
 
+from biped_adapt.adaptation.calibrating import Calibrating
 from biped_adapt.adaptation.state_file import StateFile
 from biped_adapt.calibration.finding import Finding
 from biped_adapt.calibration.known import load_known
@@ -14,7 +15,6 @@ from biped_adapt.robot.signals import Memory, Motion
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.calibration import write_findings, write_memory
 from biped_adapt.ros.messages.conversions import PayloadCodec, write_health
-from biped_adapt.ros.runtime.calibrating import Calibrating
 from biped_adapt.ros.runtime.inputs import Together
 from biped_adapt.ros.runtime.node import OK, WARN, StackNode, Status
 from biped_adapt.ros.runtime.process import run_node

@@ -1,4 +1,4 @@
-"""Records a walk of the simulated graph, with adaptation off, as fast as the computer allows."""
+"""Records a walk of the simulated graph, by default with adaptation off, as fast as the computer allows."""
 
 from pathlib import Path
 
@@ -7,9 +7,9 @@ from nav_msgs.msg import Odometry
 from biped_adapt.control.modes import Mode
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import ADAPTERS, Array
-from biped_adapt.ros.bringup.graph import BRIDGE, SimOptions
+from biped_adapt.ros.bringup.graph import BRIDGE, Adapt, SimOptions
 from biped_adapt.ros.bringup.isolation import isolated_domain
-from biped_adapt.ros.bringup.supervisor import Supervisor
+from biped_adapt.ros.bringup.supervisor import KEEPS_NO_STATE, Supervisor
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import write_twist
 from biped_adapt.ros.tools.operator import Operator
@@ -18,19 +18,22 @@ from biped_adapt.sim.scripts import scripted_commands
 _PATIENCE_S = 1800.0
 
 
-def record_walk(profile: Profile, scenario: Path, script: Array, seconds: float, seed: int, bag: Path) -> bool:
+def record_walk(
+    profile: Profile, scenario: Path, script: Array, seconds: float, seed: int, bag: Path, adapt: Adapt = "off"
+) -> bool:
     """Returns whether the robot stayed up. The nodes' log goes beside the bag."""
     options = SimOptions(
         robot=str(profile.path),
         scenario=str(scenario),
-        adapt="off",
+        adapt=adapt,
         control="impedance",
         lockstep=True,
         record=str(bag),
     )
     commands, sent = scripted_commands([script], profile.period, round(seconds / profile.period))[0], 0
     extra: dict[str, dict[str, object]] = {
-        BRIDGE: {"seed": seed},
+        BRIDGE: {"seed": seed, "await_adapters": False},
+        **KEEPS_NO_STATE,
         "recorder": {"fault_folder": str(bag.parent)},
     }
     with (

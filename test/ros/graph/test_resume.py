@@ -31,6 +31,6 @@ def test_the_saved_gains_act_before_a_cold_start_could_and_a_shutdown_saves_agai
         watcher.wait_for_report("reference_optimizer", "resumed=True")
     assert np.log(factors[10]) > 0.8 * saved[KNEE]
     again = state.load()["adjustment"]
-    assert again[KNEE] > 0.1 and (again != saved).any()
+    assert again[KNEE] < saved[KNEE]  # the calibration has taken over
     assert state.load().keys() >= set(KEYS)  # the calibrator's memory has joined the adapters'
     assert (tmp_path / "state.1").read_bytes() == (STORED / "adapted.npz").read_bytes()  # it may be a real robot's

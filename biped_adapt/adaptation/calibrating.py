@@ -1,4 +1,4 @@
-"""The calibrator through a whole run: each stand and walk, and what it keeps from one for the next. It needs no ROS."""
+"""The calibrator through a whole run: each stand and walk, and what it keeps from one for the next."""
 
 from dataclasses import replace
 
