@@ -11,7 +11,9 @@ from biped_adapt.robot.errors import FileError
 
 
 def align(
-    paths: Annotated[list[Path], typer.Argument(metavar="BAG...", help="Walks of the healthy robot, adaptation off.")],
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="BAG...", help="Walks of the healthy robot, with --adapt calibration.")
+    ],
     robot: BagRobot = None,
     out: Annotated[Path | None, typer.Option(help="A new folder for the models. [default: out/NAME_aligned]")] = None,
     models: ModelsFolder = None,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from biped_adapt.cli.common import console
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.outputs import Output
 
@@ -40,3 +41,11 @@ def output_file(bag: "Bag", out: Path | None, suffix: str, kind: Output) -> Path
         raise FileError(out, f"is the name of a bag's file; choose one that ends in {suffix}")
     kind.require_replaceable(out)
     return out
+
+
+def print_findings(findings: list[str], conclusive: bool) -> None:
+    """Having none is worth a word only if the walk was long enough to be `conclusive`."""
+    for rank, finding in enumerate(findings, 1):
+        console.print(f"{rank}. {finding}")
+    if conclusive and not findings:
+        console.print("No finding: the robot is as its description says.")

@@ -8,12 +8,19 @@ import typer
 from biped_adapt.cli.bags import BagNamespace, BagPath, BagRobot, open_bag, output_file, robot_of
 from biped_adapt.cli.common import ModelsFolder, ParamsFile, Remap, console, overrides
 
-_NODES = {"estimator": "state_estimator", "external": "state_estimator", "reference": "reference_optimizer"}
+_NODES = {
+    "estimator": "state_estimator",
+    "external": "state_estimator",
+    "calibrator": "calibrator",
+    "reference": "reference_optimizer",
+}
 _LABELS = {
     "estimate_change": "velocity estimate against the recorded one, m/s",
     "deviation": "latent deviation",
     "recorded_deviation": "  as recorded",
     "prediction_error": "closed-loop model's prediction error, m/s or m",
+    "misfit": "calibration's misfit, about 1 if it is good",
+    "calibration_change": "its corrections against the recorded ones",
 }
 
 
@@ -29,8 +36,8 @@ def replay(
     namespace: BagNamespace = None,
     remap: Remap = None,
 ) -> None:
-    """Rerun the estimator, the encoder and the closed-loop model on a recording."""
-    from biped_adapt.pipeline import load_models
+    """Rerun the estimator, the calibration, the encoder and the closed-loop model on a recording."""
+    from biped_adapt.pipeline import has_models, load_models
     from biped_adapt.recording.replay import STEPS, ReplaySettings, write_replay
     from biped_adapt.recording.replay import replay as rerun
     from biped_adapt.recording.steps import recorded_steps, recorded_task
@@ -51,7 +58,8 @@ def replay(
     profile, out = load_profile(robot_of(bag, robot)), output_file(bag, out, ".csv", STEPS)
     if params_file:  # which parameters there are depends on the profile
         chosen = settings(read_parameter_file(params_file, profile))
-    trained, task = load_models(profile, models), recorded_task(bag)
+    trained = load_models(profile, models) if models or has_models(profile) else None
+    task = recorded_task(bag)
     rows = rerun(recorded_steps(bag, profile), profile, trained, chosen, task)
     counts, means = write_replay(rows, out)
     for note in bag.notes:
@@ -60,6 +68,8 @@ def replay(
     console.print(f"{profile.name}, {task.name}: {seconds:.1f} s, of which {walked:.1f} s walking. Means:")
     for name, mean in means.items():
         console.print(f"  {_LABELS[name]:50}{mean:.4f}")
-    if not walked:
-        console.print("Only the estimator ran: the rest needs policy/command, which the policy publishes in a walk.")
+    if trained is None:
+        console.print("The adapters did not run: this robot has no models, which `biped-adapt prepare` trains.")
+    elif not walked:
+        console.print("The adapters did not run: they need policy/command, which the policy publishes in a walk.")
     console.print(f"wrote {out}")

@@ -5,24 +5,32 @@ from typing import Annotated
 
 import typer
 
-from biped_adapt.cli.bags import BagNamespace, BagPath, open_bag, output_file
+from biped_adapt.cli.bags import BagNamespace, BagPath, BagRobot, open_bag, output_file, print_findings, robot_of
 from biped_adapt.cli.common import Remap, console
 
 
 def report(
     path: BagPath,
     out: Annotated[Path | None, typer.Option(help="The page to write. [default: out/BAG.html]")] = None,
+    robot: BagRobot = None,
     namespace: BagNamespace = None,
     remap: Remap = None,
 ) -> None:
-    """Write one HTML page about a recording: tracking, deviation, gains, guard events, timing and faults."""
+    """Write one HTML page about a recording: findings, faults, tracking, deviation, gains, guard events, timing."""
+    from biped_adapt.recording.findings import diagnose
     from biped_adapt.recording.report import REPORT, render_report
     from biped_adapt.recording.timeline import Timeline
+    from biped_adapt.robot.profile import load_profile
     from biped_adapt.robot.storage import replacing
 
     bag = open_bag(path, namespace, remap)
-    with replacing(out := output_file(bag, out, ".html", REPORT)) as scratch:
-        scratch.write_text(render_report(Timeline(bag)), encoding="utf-8", errors="replace")
+    out, given = output_file(bag, out, ".html", REPORT), load_profile(robot) if robot else None
+    timeline = Timeline(bag)
+    diagnosis = diagnose(timeline, lambda: given or load_profile(robot_of(bag, None)))
+    with replacing(out) as scratch:
+        scratch.write_text(render_report(timeline, diagnosis), encoding="utf-8", errors="replace")
+    print_findings(diagnosis.findings, diagnosis.conclusive)
+    console.print(diagnosis.basis)
     for note in bag.notes:
         console.print(f"warning: {note}")
     console.print(f"wrote {out}")

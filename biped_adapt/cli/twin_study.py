@@ -27,22 +27,22 @@ _WALK_S = 60.0
 OTHER_SENSORS = {"sensors": "clean", "sensor_noise_scale": 4.0, "sensor_filter_s": 0.008}
 
 
-def _record(profile: Profile, scenario: Scenario, seed: int, folder: Path, sensors: SensorSet = "clean") -> Bag | None:
-    scenario = scenario.model_copy(update={"sensors": sensors, "reports_torque": True})  # which `identify` needs
+def _record(profile: Profile, scenario: Scenario, seed: int, folder: Path, adapt: str = "off") -> Bag | None:
     write_twin(scenario, hidden := folder / f"{seed}.yaml")
     script = draw_script(np.random.default_rng([seed, 8]), profile, _WALK_S)
-    return Bag(folder / str(seed)) if record_walk(profile, hidden, script, _WALK_S, seed, folder / str(seed)) else None
+    bag = folder / str(seed)
+    return Bag(bag) if record_walk(profile, hidden, script, _WALK_S, seed, bag, adapt=adapt) else None
 
 
 def twin(profile: Profile, draws: int, sensors: SensorSet) -> dict[str, float]:
     twins, truths, distances, slowest = [], [], [], 0.0
     for seed in range(3 * draws):
-        real = draw_scenario(np.random.default_rng([seed, 9]), profile)
+        real = draw_scenario(np.random.default_rng([seed, 9]), profile).with_sensors(sensors)
         with tempfile.TemporaryDirectory() as folder:
-            if (bag := _record(profile, real, seed, Path(folder), sensors)) is None:
+            if (bag := _record(profile, real, seed, Path(folder))) is None:
                 continue
             started = time.monotonic()
-            twins.append(identify(read_walk(bag, profile), profile))
+            twins.append(identify(read_walk([bag], profile)))
             slowest = max(slowest, time.monotonic() - started)
         truths.append(grading.true_axes(profile, real, seed))
         distances.append(grading.gait_distances(profile, real, [NOMINAL, twins[-1]], seed))
@@ -60,15 +60,15 @@ def twin(profile: Profile, draws: int, sensors: SensorSet) -> dict[str, float]:
 def actuators(profile: Profile, sensors: SensorSet) -> dict[str, float]:
     figures: dict[str, float] = {}
     for seed, name in enumerate(("backlash", "torque_lag")):
-        real = load_scenario(name, profile)
+        real = load_scenario(name, profile).with_sensors(sensors)
         with tempfile.TemporaryDirectory() as folder:
-            if (bag := _record(profile, real, seed, Path(folder), sensors)) is None:
+            if (bag := _record(profile, real, seed, Path(folder))) is None:
                 continue
-            walk = read_walk(bag, profile)
+            walk = read_walk([bag], profile)
         models = {
             "nominal": NOMINAL,
-            "twin": identify(walk, profile),
-            "with the network": identify(walk, profile, True),
+            "twin": identify(walk),
+            "with the network": identify(walk, network=True),
         }
         distances = np.mean([grading.gait_distances(profile, real, list(models.values()), run) for run in range(3)], 0)
         figures |= {f"{name}, {label}": distance for label, distance in zip(models, distances, strict=True)}
@@ -81,7 +81,7 @@ def alignment(profile: Profile, settings: MethodSettings) -> dict[str, float]:
     scripts, figures = list(load_suite("core", profile).scripts.values()), {}
     with tempfile.TemporaryDirectory() as scratch:
         folder, original = Path(scratch), load_models(profile, settings.models)
-        if (bag := _record(profile, NOMINAL.model_copy(update=OTHER_SENSORS), 0, folder)) is None:
+        if (bag := _record(profile, NOMINAL.model_copy(update=OTHER_SENSORS), 0, folder, "calibration")) is None:
             raise BipedAdaptError("the robot fell with the other sensors")
         align(profile, original, [encode_recording(bag, profile, original)], folder / "aligned", "study", 0)
         for label, models in (("before", original), ("after", load_models(profile, folder / "aligned"))):

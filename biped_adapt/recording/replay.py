@@ -1,4 +1,4 @@
-"""Reruns the estimator, the encoder and the closed-loop model on a recording. The robot did what it did."""
+"""Reruns the estimator, the calibration, the encoder and the closed-loop model on a recording."""
 
 import csv
 import math
@@ -12,23 +12,26 @@ import numpy as np
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.history import block_steps
 from biped_adapt.adaptation.task_loop import ReferenceParameters
+from biped_adapt.calibration.calibrator import CalibratorParameters
+from biped_adapt.control.compensation import CompensationLimits
 from biped_adapt.control.estimation import Estimation
 from biped_adapt.control.estimator import EstimatorParameters
 from biped_adapt.control.external_odometry import ExternalOdometryParameters
 from biped_adapt.pipeline import Pipeline
+from biped_adapt.recording.calibration import RecordedCalibration
 from biped_adapt.recording.steps import RecordedStep
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.outputs import table
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import AXES
+from biped_adapt.robot.signals import AXES, RobotState
 from biped_adapt.robot.storage import replacing
 from biped_adapt.tasks import VELOCITY
 from biped_adapt.tasks.interface import Task
 
 REPLAY_VERSION = 1
 _WALK_GAP_S = 0.5  # without a step of the policy, after which the next one starts a new walk
-_AVERAGED = ("estimate_change", "deviation", "recorded_deviation", "prediction_error")
+_AVERAGED = ("estimate_change", "deviation", "recorded_deviation", "prediction_error", "misfit", "calibration_change")
 COLUMNS = ("format_version", "stamp_s", *AXES, *(f"wanted_{axis}" for axis in AXES), *_AVERAGED)
 STEPS = table("table of steps from replay", "format_version", "stamp_s", *AXES)
 Row = dict[str, float]
@@ -38,41 +41,69 @@ Row = dict[str, float]
 class ReplaySettings:
     estimator: EstimatorParameters = field(default_factory=EstimatorParameters)
     external: ExternalOdometryParameters = field(default_factory=ExternalOdometryParameters)
+    calibrator: CalibratorParameters = field(default_factory=CalibratorParameters)
     reference: ReferenceParameters = field(default_factory=ReferenceParameters)
 
 
+class _Observers:
+    """Both adapters, disabled. The recording stands in for the policy and the motors."""
+
+    def __init__(self, profile: Profile, models: Models, settings: ReplaySettings, task: Task) -> None:
+        self._behavior = BehaviorAdapter(profile, models, BehaviorParameters(enabled=False))
+        self._reference = task.reference(profile, models, settings.reference.model_copy(update={"enabled": False}))
+        self._pipeline, self._block = Pipeline(profile, self._behavior, self._reference, task), block_steps(profile)
+        loop = self._reference.task
+        self._usual_error = models.of_task(loop.folder).calibration("prediction_error") * loop.unit
+        self._walked, self._walked_at, self._adjustment = 0, -math.inf, self._pipeline.request
+
+    def step(self, step: RecordedStep, state: RobotState) -> Row:
+        assert step.told is not None
+        now, row = step.stamp * 1e-9, {}
+        if abs(now - self._walked_at) > _WALK_GAP_S:
+            self._pipeline.reset_adapters(1)
+            self._walked, self._adjustment = 0, self._pipeline.request
+        self._pipeline.adapt(state, replace(step.told, detail=step.detail), self._adjustment)
+        if self._walked % self._block == 0:
+            row["deviation"] = float(self._behavior.encoding.deviation[0])
+            if surprise := float(self._reference.model.surprise[0]):
+                row["prediction_error"] = surprise * self._usual_error
+        self._walked, self._walked_at = self._walked + 1, now
+        self._adjustment = step.applied or step.adjustment or self._adjustment
+        return row
+
+
 def replay(
-    steps: Iterable[RecordedStep], profile: Profile, models: Models, settings: ReplaySettings, task: Task = VELOCITY
+    steps: Iterable[RecordedStep],
+    profile: Profile,
+    models: Models | None,
+    settings: ReplaySettings,
+    task: Task = VELOCITY,
 ) -> Iterator[Row]:
-    """A row for each step, with the columns that have a value then. The recording stands in for policy and motors."""
-    behavior = BehaviorAdapter(profile, models, BehaviorParameters(enabled=False))
-    reference = task.reference(profile, models, settings.reference.model_copy(update={"enabled": False}))
-    pipeline, block = Pipeline(profile, behavior, reference, task), block_steps(profile)
-    estimation = pipeline.estimation = Estimation(profile, task.level_ground, listening=True)
+    """A row for each step, with the columns that have a value then. Without models, the adapters are left out."""
+    observers = models and _Observers(profile, models, settings, task)
+    estimation = Estimation(profile, task.level_ground, listening=True)
     estimation.estimator.params, estimation.params = settings.estimator, settings.external
-    usual_error = models.of_task(reference.task.folder).calibration("prediction_error") * reference.task.unit
-    walked, walked_at = 0, -math.inf
+    calibration, bounds = RecordedCalibration(profile, estimation, correct_sensors=False), CompensationLimits(profile)
+    calibrator = calibration.calibrator
+    calibrator.params = settings.calibrator
     for step in steps:
         for time, *measured in step.external:
             estimation.measure(time, *(part[None] for part in measured))
-        state = estimation.step(now := step.stamp * 1e-9, step.sensors, step.after_gap)
+        state = calibration.step(step)
         velocity = planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)[0]
-        row = {"stamp_s": now, **dict(zip(AXES, velocity.tolist(), strict=True))}
+        row = {"stamp_s": step.stamp * 1e-9, **dict(zip(AXES, velocity.tolist(), strict=True))}
         if step.linear_velocity_b is not None:
             row["estimate_change"] = float(np.linalg.norm(state.linear_velocity_b[0] - step.linear_velocity_b))
         if step.deviation is not None:
             row["recorded_deviation"] = step.deviation
+        if calibration.given is not None and calibrator.estimator.walked_s[0]:
+            row["misfit"] = float(calibrator.estimator.misfit[0])
+        if calibration.given is not None and calibration.was_calibrated and step.compensation is not None:
+            change = calibrator.compensation.vector() - step.compensation.vector()
+            row["calibration_change"] = float(np.abs(change / bounds.high).max())
         if step.told is not None and (task.detail is None or step.detail is not None):
-            if abs(now - walked_at) > _WALK_GAP_S:
-                pipeline.reset_adapters(1)
-                walked, adjustment = 0, pipeline.request
-            pipeline.adapt(state, replace(step.told, detail=step.detail), adjustment)
             row |= {f"wanted_{axis}": float(value) for axis, value in zip(AXES, step.told.wanted[0], strict=True)}
-            if walked % block == 0:
-                row["deviation"] = float(behavior.encoding.deviation[0])
-                if surprise := float(reference.model.surprise[0]):
-                    row["prediction_error"] = surprise * usual_error
-            walked, walked_at, adjustment = walked + 1, now, step.applied or step.adjustment or adjustment
+            row |= observers.step(step, state) if observers else {}
         yield row
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from biped_adapt.adaptation.risk import ALARM
+from biped_adapt.recording.findings import SHORTEST_WALK_S, Diagnosis
 from biped_adapt.recording.timeline import Timeline
 from biped_adapt.recording.tracking import Tracking, tracking
 from biped_adapt.robot.outputs import Output
@@ -47,7 +48,7 @@ def _embedded(figure: Figure) -> str:
 
 
 def _shade(axis: Any, track: Tracking) -> None:
-    on = np.isin(track.acting, ["behavior", "reference", "both"])
+    on = np.isin(track.acting, ["calibration", "behavior", "reference", "both"])
     shade = {"color": "tab:green", "alpha": 0.1, "linewidth": 0, "label": "adaptation on"}
     axis.fill_between(track.times, 0, 1, on, transform=axis.get_xaxis_transform(), **shade)
 
@@ -85,7 +86,7 @@ def _gains(timeline: Timeline, times: Array, values: Array) -> dict[str, Any]:
     return {"figure": _embedded(figure), "joints": list(zip(timeline.joint_names, *columns, strict=True))}
 
 
-def render_report(timeline: Timeline) -> str:
+def render_report(timeline: Timeline, diagnosis: Diagnosis) -> str:
     track, gains = tracking(timeline), timeline.series("gains")
     events = sorted(
         (start, end - start, adapter, reason)
@@ -108,6 +109,8 @@ def render_report(timeline: Timeline) -> str:
         robot=Path(bag.about.get("robot", "")).stem,
         began=datetime.fromtimestamp(timeline.began // 10**9, timezone.utc),
         timeline=timeline,
+        diagnosis=diagnosis,
+        shortest_walk_s=SHORTEST_WALK_S,
         phases=track.phases() if track else [],
         tracking_figure=track and _tracking_figure(timeline, track),
         deviation_figure=_gauge_figure(timeline, track, "deviation", "latent deviation", 1.0),

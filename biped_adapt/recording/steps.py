@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from biped_adapt.control.modes import Mode
 from biped_adapt.control.safety import JointLimits
 from biped_adapt.control.sampling import SensorBlocks
+from biped_adapt.recording import motor_commands
 from biped_adapt.recording.fields import imu_row, joint_rows, topics_of, unpacked, wxyz, xyz
 from biped_adapt.recording.format import header_stamp
 from biped_adapt.recording.reader import Bag
@@ -17,7 +19,7 @@ from biped_adapt.robot import payloads
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.payloads import Payload
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, GainAdjustment, PolicyCommand, Sensors
+from biped_adapt.robot.signals import Array, Compensation, GainAdjustment, MotorCommand, PolicyCommand, Sensors
 from biped_adapt.tasks import TASKS, VELOCITY
 from biped_adapt.tasks.interface import Task
 
@@ -28,6 +30,7 @@ _KINDS = {
     "external_odom": "Odometry",
     "odom": "Odometry",
     "behavior/deviation": "Float32",
+    "mode": "String",
 }
 _DETAILS = {
     topic: (task, task.detail)
@@ -50,6 +53,10 @@ class RecordedStep:
     adjustment: GainAdjustment | None = None  # as requested, for the next step
     applied: GainAdjustment | None = None  # in this step; not every recording has it
     deviation: float | None = None
+    mode: str = Mode.WALK.value  # a bag that does not say is taken for a walk
+    drive: payloads.Drive | None = None  # the motors' mean command since the last step, as the calibrator got it
+    sent: MotorCommand | None = None  # the same from joint_command, which a bag has without a calibrator too
+    compensation: Compensation | None = None  # as requested, for the next step
 
 
 def _odometry(odom: Any) -> tuple[Array, Array, Array]:
@@ -65,6 +72,8 @@ def _payloads(profile: Profile) -> dict[str, tuple[str, Payload[Any]]]:
         **{topic: ("detail", payload) for topic, (_, payload) in _DETAILS.items()},
         "gain_adjustment": ("adjustment", gains),
         "gain_applied": ("applied", gains),
+        "calibration/command": ("drive", payloads.drive(profile.joint_names)),
+        "calibration/compensation": ("compensation", payloads.compensation(profile.joint_names)),
     }
 
 
@@ -85,7 +94,12 @@ def recorded_steps(bag: Bag, profile: Profile) -> Iterator[RecordedStep]:
     external: deque[tuple[float, Array, Array, Array]] = deque(maxlen=64)
     early: dict[tuple[int, str], Any] = {}  # answers that reached the recorder before their sample
     problems = {"joint_states": "has no joint_states", "imu": "has no imu"}
-    carried = _payloads(profile)
+    carried, commands, mode = _payloads(profile), motor_commands.MotorCommands(bag, profile), Mode.WALK.value
+
+    def oldest() -> RecordedStep:
+        step = waiting.popleft()
+        step.sent = commands.take(step.stamp)
+        return step
 
     def attach(step: RecordedStep, topic: str, message: Any) -> None:
         if topic in carried:
@@ -93,8 +107,11 @@ def recorded_steps(bag: Bag, profile: Profile) -> Iterator[RecordedStep]:
         elif np.isfinite(velocity := _odometry(message)[2]).all():
             step.linear_velocity_b = velocity
 
-    for message in bag.messages([*_KINDS, *carried]):
+    for message in bag.messages([*_KINDS, *carried, *motor_commands.TOPICS]):
         topic, stamp = message.topic, header_stamp(message.data)
+        if topic in motor_commands.TOPICS:
+            commands.add(message)
+            continue
         if (decoded := bag.decode(message, _KINDS.get(topic, "JointState"))) is None:
             continue
         if topic == "joint_states":
@@ -111,6 +128,8 @@ def recorded_steps(bag: Bag, profile: Profile) -> Iterator[RecordedStep]:
         elif topic == "external_odom":
             if np.isfinite(np.concatenate(parts := _odometry(decoded))).all() and abs(math.hypot(*parts[1]) - 1) < 0.05:
                 external.append((stamp * 1e-9, *parts))
+        elif topic == "mode":
+            mode = decoded.data
         elif topic == "behavior/deviation":
             if waiting and math.isfinite(decoded.data):
                 waiting[-1].deviation = decoded.data
@@ -119,12 +138,13 @@ def recorded_steps(bag: Bag, profile: Profile) -> Iterator[RecordedStep]:
         else:
             early = dict(list(early.items())[-_WAITING:]) | {(stamp, topic): decoded}
         if (block := blocks.take()) is not None:
-            waiting.append(step := RecordedStep(*block, list(external)))
+            waiting.append(step := RecordedStep(*block, list(external), mode=mode))
             external.clear()
             for key in [key for key in early if key[0] == step.stamp]:
                 attach(step, key[1], early.pop(key))
             if len(waiting) > _WAITING:
-                yield waiting.popleft()
+                yield oldest()
     if problems or not waiting:
         raise FileError(bag.path, next(iter(problems.values()), "its imu and joint_states are on different clocks"))
-    yield from waiting
+    while waiting:
+        yield oldest()

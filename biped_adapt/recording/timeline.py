@@ -43,8 +43,10 @@ class Timeline:
         self.bag, self.now, self.began = bag, 0.0, 0
         self.joint_names: list[str] = []
         self.states: dict[str, list[tuple[float, str]]] = defaultdict(list)
-        """When `mode` and each adapter's guard changed, and to what."""
+        """When `mode`, the calibration's state and each adapter's guard changed, and to what."""
         self.faults: list[tuple[float, str]] = []
+        self.findings: list[str] | None = None
+        """The calibrator's last, worst first. None if the bag has no word from it."""
         self.changes: list[tuple[float, str, str, object]] = []
         """Time, node, parameter and value."""
         self.delays: dict[str, array[float]] = defaultdict(lambda: array("f"))
@@ -64,6 +66,7 @@ class Timeline:
             "mode": (("String",), self._on_mode),
             "behavior/guard": (("String",), lambda m: self._tell("behavior", m.data)),
             "reference/guard": (("String",), lambda m: self._tell("reference", m.data)),
+            "calibration/findings": (("DiagnosticArray",), self._on_findings),
             "/diagnostics": (("DiagnosticArray",), self._on_diagnostics),
             "/parameter_events": (("ParameterEvent",), self._on_parameters),
         }
@@ -142,6 +145,9 @@ class Timeline:
             self.faults[-1] = self.faults[-1][0], cause
         self._faulted = faulted
 
+    def _on_findings(self, message: Any) -> None:
+        self.findings = [status.message for status in message.status]
+
     def _on_diagnostics(self, message: Any) -> None:
         for status in message.status:
             node, values = status.name.removeprefix(f"{self.bag.namespace}/"), {v.key: v.value for v in status.values}
@@ -150,6 +156,8 @@ class Timeline:
                     self._change("mode", values["mode"])
                 if "mode" not in self._told or status.level == _ERROR:
                     self._see_fault(status.level == _ERROR, status.message.removeprefix("fault: "))
+            elif node == "calibrator" and "state" in values:
+                self._change("calibration", values["state"])
             elif node in ADAPTERS and ADAPTERS[node] not in self._told:
                 acting = values.get("enabled") == "True" or "guard" not in values
                 self._change(ADAPTERS[node], values.get("guard", "waiting") if acting else "observing")

@@ -33,7 +33,7 @@ class Tracking:
     estimated: Array  # averaged over a stride
     error: Array  # likewise
     deviation: Array
-    acting: Array  # the adapters that were on: off, behavior, reference, both or unknown
+    acting: Array  # what was on, as `adapt` names it: off, calibration, behavior, reference or both; or unknown
 
     def phases(self) -> list[Phase]:
         """The seconds after a start or a switch are counted apart from the rest."""
@@ -68,8 +68,10 @@ def _acting(timeline: Timeline, times: Array) -> Array:
     for adapter in ADAPTERS.values():
         guard = _state(timeline, adapter, times + 0.15)  # an adapter says so a moment after it starts
         on.append((guard != "") & (guard != "observing") & (guard != "waiting"))
-    known = any(timeline.states.get(adapter) for adapter in ADAPTERS.values())
-    return np.array(["off" if known else "unknown", "behavior", "reference", "both"])[on[0] + 2 * on[1]]
+    known = any(timeline.states.get(layer) for layer in ("calibration", *ADAPTERS.values()))
+    adapters = np.array(["off" if known else "unknown", "behavior", "reference", "both"])[on[0] + 2 * on[1]]
+    calibrated = np.isin(_state(timeline, "calibration", times + 0.15), ["correcting", "holding"])
+    return np.where(calibrated & (adapters == "off"), "calibration", adapters)
 
 
 def tracking(timeline: Timeline) -> Tracking | None:

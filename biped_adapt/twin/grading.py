@@ -40,11 +40,14 @@ def true_axes(profile: Profile, scenario: Scenario, seed: int) -> dict[str, floa
 
 
 def gait_distances(profile: Profile, real: Scenario, models: Sequence[Scenario], seed: int) -> list[float]:
-    """The benchmark's gait deviation of each model from the real robot, on new commands. NaN for a fall."""
+    """The benchmark's gait deviation of each model from the real robot, on new commands. NaN for a fall.
+
+    The real robot keeps its sensors, since a twin takes up what they do to its walk.
+    """
     script = draw_script(np.random.default_rng([seed, 7]), profile, _WALK_S)
     truth, *walks = (
-        rollout(Pipeline(profile), [Episode(each.with_sensors("clean"), script, seed)], _WALK_S)
-        for each in (real, *models)
+        rollout(Pipeline(profile), [Episode(each, script, seed)], _WALK_S)
+        for each in (real, *(model.with_sensors("clean") for model in models))
     )
     return [
         float(score(walk, truth, profile, 3.0)["gait_deviation"][0])

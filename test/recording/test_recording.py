@@ -12,6 +12,7 @@ from std_msgs.msg import String
 
 from biped_adapt.recording import writer
 from biped_adapt.recording.black_box import BlackBox
+from biped_adapt.recording.findings import Diagnosis, diagnose
 from biped_adapt.recording.format import Channel, Message, typestore
 from biped_adapt.recording.reader import Bag
 from biped_adapt.recording.report import render_report
@@ -23,8 +24,9 @@ from biped_adapt.robot import payloads
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.signals import GainAdjustment
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.conversions import JointCodec, OdometryCodec, PayloadCodec, write_twist
+from biped_adapt.ros.messages.conversions import ImuCodec, JointCodec, OdometryCodec, PayloadCodec, write_twist
 from test.helpers import call_cli, variant
+from test.twin.bags import write_bag
 
 HOSTILE = '<script>alert("$x")</script>'
 TYPES = {
@@ -167,10 +169,45 @@ def test_the_figures_of_a_foreign_bag_are_those_that_it_was_made_with(tmp_path, 
 def test_the_page_stands_alone_and_text_stays_text(tmp_path, walk):
     bag = BagWriter(tmp_path / "<b>", CHANNELS, {"robot": "<i>"})
     bag.write([message for batch in walk for message in batch])
-    page = render_report(Timeline(Bag(bag.folder)))
-    assert not re.search("<script|<b>|<i>", page) and page.count("&lt;script&gt;") == 2
+    page = render_report(Timeline(Bag(bag.folder)), Diagnosis([HOSTILE], "<i>", True))
+    assert not re.search("<script|<b>|<i>", page) and page.count("&lt;script&gt;") == 3
     assert {source[:15] for source in re.findall('(?:src|href)="([^"]*)', page)} == {"data:image/png;"}
     assert "1.25 (1.25 to 1.25)" in page and "has no behavior/deviation" in page and "has no fall_risk" in page
+
+
+def test_the_calibrators_last_findings_lead_the_report(tmp_path, walk, capsys):
+    def said(at, *texts):
+        findings = DiagnosticArray(status=[DiagnosticStatus(name="load/robot", message=text) for text in texts])
+        return Message(at, at, "/lab/calibration/findings", serialize_message(findings))
+
+    channel = Channel("/lab/calibration/findings", TYPES["/diagnostics"], latched=True)
+    bag, end = BagWriter(tmp_path / "bag", [*CHANNELS, channel], {}), walk[0][-1].arrived
+    bag.write([*walk[0], said(end + 1, "It is late."), said(end + 2, "It is [bold]loaded.", "It is askew.")])
+    bag.close()
+    assert call_cli("report", bag.folder, "--out", tmp_path / "page.html") == 0
+    first = (tmp_path / "page.html").read_text().split("<h2>")[1]
+    assert re.findall("<li>(.*)", first) == ["It is [bold]loaded.", "It is askew."]
+    assert capsys.readouterr().out.startswith("1. It is [bold]loaded.")
+
+
+def test_a_robot_that_cannot_be_measured_is_not_called_healthy(tmp_path, walk, strider):
+    timeline = Timeline(Bag(foreign_bag(tmp_path / "bag", walk[:1], StoragePlugin.MCAP)))
+    diagnosis = diagnose(timeline, lambda: strider)
+    assert not diagnosis.conclusive and "is it a bag of strider" in diagnosis.basis
+
+
+def test_a_step_has_the_mean_of_the_commands_before_it_and_none_after_a_lost_period(tmp_path, strider):
+    names, period, messages = strider.joint_names, 20_000_000, []
+    joints, gains = JointCodec("", names), JointCodec("", names, ["position", "velocity"])
+    for sample, stamp in enumerate(range(50 * period, 55 * period, period // 2)):
+        messages.append(("/joint_states", joints.write(stamp, strider.default_pose, 0, 0)))
+        messages.append(("/imu", ImuCodec().write(stamp, [1, 0, 0, 0], [0, 0, 0], [0, 0, 9.8])))
+        if sample not in (4, 5):  # the gains come second, and belong to that command all the same
+            messages.append(("/joint_command", joints.write(stamp, sample, 0, 1)))
+            messages.append(("/joint_gains", gains.write(stamp, 10 * sample, 2)))
+    steps = recorded_steps(Bag(write_bag(tmp_path / "bag", strider, messages)), strider)
+    means = [step.sent and (step.sent.position[0, 0], step.sent.kp[0, 0]) for step in steps]
+    assert means == [None, (0.5, 5), (2.5, 25), None, (6.5, 65)]
 
 
 def test_bags_that_cannot_be_used_are_refused_with_the_reason(tmp_path, walk, strider, monkeypatch):

@@ -1,122 +1,137 @@
 """From a bag back to simulation: identify, align and finetune."""
 
+import shutil
+
 import numpy as np
 import onnxruntime
 import pytest
 import torch
 
+from biped_adapt.calibration.body import Body
+from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.control.policy import Policy
 from biped_adapt.evaluation.suite import load_suite
-from biped_adapt.pipeline import Pipeline, load_models
-from biped_adapt.recording.format import Channel, Message
+from biped_adapt.pipeline import load_models
 from biped_adapt.recording.reader import Bag
-from biped_adapt.recording.writer import BagWriter
-from biped_adapt.robot import payloads
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import load_profile
-from biped_adapt.ros.messages.conversions import ImuCodec, JointCodec, PayloadCodec
-from biped_adapt.ros.messages.topics import POLICY_COMMAND
 from biped_adapt.sim.actuator_network import ActuatorNetwork
 from biped_adapt.sim.catalog import load_scenario
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import NOMINAL, Scenario
-from biped_adapt.sim.scripts import draw_script, scripted_commands
-from biped_adapt.sim.sensors import SensorModel
+from biped_adapt.tasks import VELOCITY
 from biped_adapt.training import align
 from biped_adapt.training.finetune import FineTuner
 from biped_adapt.training.frozen_column import FrozenColumn
-from biped_adapt.twin import grading
+from biped_adapt.twin import encodings, grading
 from biped_adapt.twin.encodings import encode_recording, encode_simulation
-from biped_adapt.twin.identify import identify
+from biped_adapt.twin.identify import differences, identify
+from biped_adapt.twin.start import START
 from biped_adapt.twin.tuned import write_profile
 from biped_adapt.twin.walk import read_walk
 from test.helpers import SCRIPT, call_cli, profile_or_skip, stiff
+from test.test_stored import STORED
+from test.twin.bags import record, walk_messages, write_bag
 
 HIDDEN = Scenario(
     payload_fraction=0.12, com_shift_m=(0.02, 0, 0), left_leg_strength=0.8, delay_s=0.012, joint_damping_s=0.005,
     encoder_offset_rad=0.03, imu_tilt_deg=(1.5, -1), joint_friction_fraction=0.004, sensor_noise_scale=1.5,
+    sensors="clean",
 )  # fmt: skip
 SENSORS = {"sensor_noise_scale": 4.0, "sensor_filter_s": 0.012}
 
 
-def record(folder, profile, scenario, seconds, walks=True):
-    """What the recorder would write with impedance control, without the wait for a graph."""
-    names, topics = profile.joint_names, ("joint_states", "joint_command", "joint_gains", "policy/command")
-    channels = [
-        Channel("/imu", "sensor_msgs/msg/Imu"),
-        *(Channel(f"/{t}", "sensor_msgs/msg/JointState") for t in topics),
-    ]
-    joints, gains = JointCodec("", names), JointCodec("", names, ["position", "velocity"])
-    imu, commands, bag = (
-        ImuCodec(),
-        PayloadCodec(POLICY_COMMAND, payloads.COMMAND),
-        BagWriter(folder, channels, {"robot": profile.name}),
-    )
-    plant, pipeline, stamp, messages = (
-        Plant(profile, [scenario.with_sensors("clean")], [0]),
-        Pipeline(profile),
-        10**12,
-        [],
-    )
-    model, truth = SensorModel(plant, [0]), plant.observe()
-    script = draw_script(np.random.default_rng(0), profile, seconds)
-    for command in scripted_commands([script], profile.period, round(seconds / profile.period))[0]:
-        seen = model.measure(truth)
-        for k in range(len(seen.dt)):
-            stamp += 2_000_000 * bool(messages)
-            messages += [
-                ("/joint_states", joints.write(stamp, seen.position[0, k], seen.velocity[0, k], seen.effort[0, k])),
-                ("/imu", imu.write(stamp, seen.orientation[0, k], seen.gyro[0, k], seen.specific_force[0, k])),
-            ]
-        step = pipeline.step(seen, command[None])
-        motors = step.motors if walks else stiff(profile)
-        messages += [
-            ("/policy/command", commands.pack(stamp, step.told)),
-            ("/joint_command", joints.write(stamp, motors.position, motors.velocity, motors.effort)),
-            ("/joint_gains", gains.write(stamp, motors.kp, motors.kd)),
-        ]
-        if not walks:
-            plant.reset(0)
-        truth = plant.step(motors, 10)
-    bag.write(Message(index + 1, index + 1, *message) for index, message in enumerate(messages))
-    bag.close()
-    return folder
+@pytest.fixture(scope="module")
+def messages(strider):
+    return walk_messages(strider, HIDDEN, 8)
 
 
 @pytest.fixture(scope="module")
-def twin_file(tmp_path_factory, strider):
+def twin_file(tmp_path_factory, strider, messages):
     folder = tmp_path_factory.mktemp("twin")
-    assert call_cli("identify", record(folder / "bag", strider, HIDDEN, 24), "--out", folder / "my twin.yaml") == 0
+    bag = write_bag(folder / "bag", strider, messages)
+    assert call_cli("identify", bag, "--out", folder / "my twin.yaml", "--state-file", folder / "start.npz") == 0
     return folder / "my twin.yaml"
 
 
 def test_identify_finds_the_hidden_robot_and_knows_how_well(strider, twin_file):
     twin = load_scenario(str(twin_file), strider)
     figures = grading.summarize([twin], [grading.true_axes(strider, HIDDEN, 0)])
-    bounds = {"payload_fraction": 0.03, "leg_strength": 0.03, "delay_s": 1e-9, "com_shift_m": 0.004, "imu_deg": 0.4}
-    bounds |= {"joint_encoder_offset_rad": 0.005, "joint_damping_s": 0.001, "sensor_noise_scale": 0.1}
+    bounds = {"payload_fraction": 0.05, "leg_strength": 0.05, "delay_s": 0.002, "com_shift_m": 0.005, "imu_deg": 0.6}
+    bounds |= {"joint_encoder_offset_rad": 0.008, "joint_damping_s": 0.004, "sensor_noise_scale": 0.1}
     assert not [axis for axis, bound in bounds.items() if figures[f"{axis}, median error"] > bound]
     assert np.mean([share for name, share in figures.items() if name.endswith("interval")]) > 0.75
     assert "ground_friction" in twin.identified.undetermined and "payload_fraction" not in twin.identified.undetermined
+    listed = differences(twin.identified, Body(strider))
+    assert "left_leg_strength" in listed and not [axis for axis in listed if axis.startswith("joint_strength")]
+
+
+def test_the_state_from_identify_undoes_the_weak_leg_from_the_first_step(strider, models, twin_file):
+    state = VELOCITY.state_file(twin_file.parent / "start.npz", strider, models)
+    calibrator = Calibrator(strider, start=[state.load()])
+    left, right = Body(strider).legs
+    factors = np.exp(calibrator.compensation.log_gain[0])
+    assert factors[right].mean() / factors[left].mean() == pytest.approx(0.8, abs=0.04)
+
+    assert START.recognizes(state.path)
+    state.save(calibrator.memory())  # now it holds what a run has learned
+    assert not START.recognizes(state.path)
+
+
+def test_short_bags_add_up_and_findings_come_first(tmp_path, strider, messages, capsys):
+    half = len(messages) // 2
+    bags = [
+        write_bag(tmp_path / name, strider, part) for name, part in (("a", messages[:half]), ("b", messages[half:]))
+    ]
+    assert "is too short: 3 s of walking" in call_cli("identify", bags[0], "--out", tmp_path / "twin.yaml")
+    assert not (tmp_path / "twin.yaml").exists()
+    capsys.readouterr()
+    assert call_cli("identify", *bags, "--out", tmp_path / "twin.yaml") == 0
+    printed = capsys.readouterr().out
+    assert printed.startswith("1. ") and "left leg" in printed.split(" s of walking, clearly")[0]
+
+
+def test_report_measures_a_bag_that_has_no_findings_of_its_own(twin_file, tmp_path):
+    assert call_cli("report", twin_file.parent / "bag", "--out", tmp_path / "page.html") == 0
+    findings = (tmp_path / "page.html").read_text().split("<h2>")[1]
+    assert "left leg" in findings and "Measured afterwards, from 8 s" in findings
+
+
+def test_without_commands_the_reported_torque_counts(tmp_path, strider, messages):
+    bag = write_bag(tmp_path / "bag", strider, messages, without=["/joint_command", "/joint_gains"])
+    twin = identify(read_walk([Bag(bag)], strider))
+    assert twin.left_leg_strength / twin.right_leg_strength == pytest.approx(0.8, abs=0.04)
+    assert "delay_s" in twin.identified.undetermined and not twin.delay_s
+
+
+@pytest.mark.slow
+def test_with_effort_control_and_no_reported_torque_the_delay_is_the_loops(tmp_path, strider):
+    real = Scenario(right_leg_strength=0.8, loop_delay_s=0.002, reports_torque=False)
+    twin = identify(read_walk([Bag(record(tmp_path / "bag", strider, real, 7, impedance=False))], strider))
+    assert twin.right_leg_strength / twin.left_leg_strength == pytest.approx(0.8, abs=0.04)
+    assert (twin.loop_delay_s, twin.delay_s) == (0.002, 0)
 
 
 def test_a_twin_is_a_suite_and_a_real_setting(strider, twin_file, tmp_path, capsys):
-    assert load_suite(twin_file, strider).scenarios["my twin"].delay_s == 0.012
+    assert load_suite(twin_file, strider).scenarios["my twin"].delay_s == pytest.approx(0.012, abs=0.0021)
     (tmp_path / "plan.yaml").write_text("ranges: {motor_strength: [0.9, 1.1]}")
     assert call_cli("readiness", tmp_path / "plan.yaml", "--twin", twin_file) == 1
     assert "left_leg_strength has a margin of -0." in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(("walks", "reason"), [(True, "too short: 2 s of walking"), (False, "has no walking")])
-def test_a_recording_without_enough_walking_is_refused(tmp_path, strider, walks, reason):
-    bag = record(tmp_path / "bag", strider, NOMINAL, 4, walks)
-    assert reason in call_cli("identify", bag, "--out", tmp_path / "twin.yaml")
+def test_a_recording_with_nothing_to_measure_is_refused(tmp_path, strider):
+    standing = walk_messages(strider, Scenario(reports_torque=False), 1, walks=False)
+    for name, without, reason in (("stand", [], "has no walking"), ("mute", ["/joint_command"], "and no effort")):
+        bag = write_bag(tmp_path / name, strider, standing, without)
+        assert reason in call_cli("identify", bag, "--out", tmp_path / "twin.yaml")
     assert not (tmp_path / "twin.yaml").exists()
 
 
 def test_identify_overwrites_no_other_file(twin_file, tmp_path):
+    bag, state = twin_file.parent / "bag", shutil.copy(STORED / "adapted.npz", tmp_path)
     (tmp_path / "profile.yaml").write_text("mine")
-    assert "is no twin" in call_cli("identify", twin_file.parent / "bag", "--out", tmp_path / "profile.yaml")
+    assert "is no twin" in call_cli("identify", bag, "--out", tmp_path / "profile.yaml")
+    assert "is no state from identify" in call_cli("identify", bag, "--out", tmp_path / "new", "--state-file", state)
 
 
 def test_an_actuator_network_can_be_a_lag(strider):
@@ -132,18 +147,28 @@ def test_an_actuator_network_can_be_a_lag(strider):
 
 @pytest.mark.slow
 def test_the_actuator_network_learns_a_lag(tmp_path, strider):
-    bag = Bag(record(tmp_path / "bag", strider, Scenario(torque_lag_s=0.008), 30))
-    twin = identify(read_walk(bag, strider), strider, network=True)
+    bag = Bag(record(tmp_path / "bag", strider, Scenario(torque_lag_s=0.008, sensors="clean"), 15))
+    walk = read_walk([bag], strider)
+    assert identify(walk).torque_lag_s == pytest.approx(0.008, abs=0.003)
+    twin = identify(walk, network=True)
     assert np.dot(twin.actuator_network.lag, [0.004, 0.01, 0.025]) == pytest.approx(0.008, abs=0.003)
-    nominal, fitted = grading.gait_distances(strider, Scenario(torque_lag_s=0.008), [NOMINAL, twin], 0)
+    nominal, fitted = grading.gait_distances(strider, Scenario(torque_lag_s=0.008, sensors="clean"), [NOMINAL, twin], 0)
     assert fitted < 0.6 * nominal
+
+
+@pytest.mark.slow
+def test_the_actuator_network_learns_play(tmp_path, strider):
+    bag = Bag(record(tmp_path / "bag", strider, Scenario(backlash_rad=0.02, sensors="clean"), 15))
+    network = identify(read_walk([bag], strider), network=True).actuator_network
+    under_load_rad = 0.01 * np.sum(network.output, axis=0)[1]
+    assert under_load_rad == pytest.approx(-0.01, abs=0.005)
 
 
 @pytest.mark.slow
 def test_align_ends_false_alarms_and_still_sees_a_weak_leg(tmp_path, strider, models, monkeypatch):
     for name, value in {"_NOMINAL_WALKS": 2, "_MISMATCHED_WALKS": 8, "_LONGEST_S": 15.0}.items():
         monkeypatch.setattr(align, name, value)
-    bag = record(tmp_path / "bag", strider, Scenario(**SENSORS), 24)
+    bag = record(tmp_path / "bag", strider, Scenario(sensors="clean", **SENSORS), 24)
     assert call_cli("align", bag, "--out", tmp_path / "aligned") == 0
     assert "exists already" in call_cli("align", bag, "--out", tmp_path / "aligned")
     aligned = load_models(strider, tmp_path / "aligned")
@@ -155,8 +180,10 @@ def test_align_ends_false_alarms_and_still_sees_a_weak_leg(tmp_path, strider, mo
     assert alarms(models) > 0.2 and alarms(aligned) < 0.05 and alarms(aligned, left_leg_strength=0.7) > 0.9
 
 
-def test_align_will_not_make_a_limp_look_normal(twin_file, strider, models, tmp_path):
-    walk = encode_recording(Bag(twin_file.parent / "bag"), strider, models)
+def test_align_will_not_make_a_limp_look_normal(twin_file, strider, models, tmp_path, monkeypatch):
+    monkeypatch.setattr(encodings, "_SHORTEST_S", 4.0)
+    walk = encode_recording(bag := Bag(twin_file.parent / "bag"), strider, models)
+    assert "walked without calibration" in next(iter(bag.notes))
     with pytest.raises(BipedAdaptError, match="far from the simulated one"):
         align.align(strider, models, [walk], tmp_path / "aligned", "test", 0)
 

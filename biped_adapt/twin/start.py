@@ -1,0 +1,21 @@
+"""Writes what a recording has shown of a robot as a saved state, from which `up --resume` starts."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from biped_adapt.adaptation.state_file import STATE
+from biped_adapt.calibration.calibrator import Calibrator
+from biped_adapt.robot.outputs import Output
+from biped_adapt.robot.storage import replacing
+from biped_adapt.tasks import VELOCITY
+
+_MARK = "identified"  # an array that no other state has, and that a run drops when it saves what it has learned since
+START = Output("state from identify", STATE.signature + rb".{,8000}" + re.escape(f"{_MARK}.npy".encode()))
+
+
+def write_start(calibrator: Calibrator, path: Path) -> None:
+    profile = calibrator.estimator.body.profile
+    with replacing(path) as scratch:
+        VELOCITY.state_file(scratch, profile, None).save({_MARK: np.array(True)} | calibrator.memory())
