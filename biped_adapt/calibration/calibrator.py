@@ -5,11 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from biped_adapt.calibration.balance import Balanced
 from biped_adapt.calibration.estimator import MismatchEstimator
+from biped_adapt.calibration.faults import JointFaults, Kind
 from biped_adapt.calibration.finding import Finding
-from biped_adapt.calibration.memory import recalled, remembered
+from biped_adapt.calibration.findings import Findings, Treatment
+from biped_adapt.calibration.findings.joints import fault_finding, objection
+from biped_adapt.calibration.moments import Moments
+from biped_adapt.calibration.memory import combined, recalled, remembered
 from biped_adapt.calibration.quantities import Quantities, Readings
-from biped_adapt.calibration.remedies import Remedies
+from biped_adapt.calibration.remedies import Remedies, Remedy
 from biped_adapt.control.bounded import clamp
 from biped_adapt.control.compensation import CompensationLimits
 from biped_adapt.robot.parameters import Parameters, parameter
@@ -40,13 +45,18 @@ class Calibrator:
         self.quantities = Quantities(self.estimator.body, self.estimator.causes)
         self._remedies = Remedies(self.estimator.body, self.estimator.causes)
         self._limits = CompensationLimits(profile)
+        self._faults = JointFaults(self.estimator.body, self.estimator.update_s)
+        self._findings = Findings(self.estimator, self.quantities)
         self.reset(1)
 
     def reset(self, batch: int) -> None:
         """What is known from the `start` is undone from the first step."""
         known = recalled(self.start, self.estimator.causes, batch) if any(self.start) else None
         self.estimator.reset(batch, known)
-        self._undone = self.estimator.belief.mean.copy()
+        self._faults.reset(batch)
+        self._findings.reset(batch, informed=known is not None)
+        self._known = self._undone = self.estimator.belief.mean.copy()
+        self._heat: Array | None = None
         self._remedy = self._remedies.of(self._undone)
         self.compensation = Compensation.from_vector(self._limits.within(self._goal(self._remedy.steady)))
 
@@ -57,11 +67,13 @@ class Calibrator:
 
     def step(self, motion: Motion, command: MotorCommand | None, walking: Array, heat: Array) -> Compensation:
         """`command` and `walking` are as for the estimator, and `heat` is as in `RobotState`."""
-        if self.estimator.step(motion, command, walking):
-            self._undone = np.where(self.holding[:, None], self._undone, self.estimator.belief.mean)
-            self._remedy = self._remedies.of(self._undone)
+        mismatch = self.estimator.belief.mean.copy()
+        self._faults.see(motion)
+        if checked := self.estimator.step(motion, command, walking):
+            self._update(*checked, mismatch, command, walking)
         wanted = self._remedy.at(motion)
-        if (heat > 0).any():  # a higher gain means more current
+        self._heat = heat if (heat > 0).any() else None
+        if self._heat is not None:  # a higher gain means more current
             share = clamp(1 - heat / _SPARED_HEAT, 0.0, 1.0)
             wanted = replace(wanted, log_gain=np.minimum(wanted.log_gain, share * wanted.log_gain))
         vector = self._limits.toward(self.compensation.vector(), self._goal(wanted))
@@ -72,18 +84,57 @@ class Calibrator:
         return self.quantities.read(self.estimator.belief)
 
     def findings(self, row: int = 0) -> list[Finding]:
-        """What is wrong with that robot, worst first."""
-        return []
+        """What is wrong with that robot, worst first. After a fall, they are still those of the walk."""
+        faults, refusing = self._faults.of(row), self._faults.in_stand(row)
+        named = [fault_finding(fault, self._profile.joint_names, fault in refusing) for fault in faults]
+        if any(
+            fault.kind is not Kind.LIMP for fault in faults
+        ):  # the model is not this robot's, so its fit says nothing
+            return named
+        return named + self._findings.of(row, self._treatment(row), ~self._faults.unresponsive[row])
 
     def objection(self, row: int = 0) -> str:
         """Why that robot must not start to walk, or nothing."""
-        return ""
+        return objection(self._faults.in_stand(row), self._profile.joint_names)
 
     def memory(self, row: int = 0) -> Memory:
-        """What has been learned of that robot, for a later `start`."""
+        """What has been learned of that robot, for a later `start`. Nothing is learned while a joint has a fault."""
+        if self._faults.of(row):
+            return combined(self.start[row % len(self.start)]) if self.start else {}
         estimator = self.estimator
         return remembered(estimator.ledger.total, estimator.belief, estimator.causes, row)
+
+    def _update(
+        self, moments: Moments, balanced: Balanced, mismatch: Array, command: MotorCommand | None, walking: Array
+    ) -> None:
+        """After the estimator has checked those moments against that `mismatch`."""
+        causes, faults = self.estimator.causes, self._faults
+        by_strength = balanced.slope[..., causes["joint_strength"]]
+        faults.update(moments, balanced, by_strength, 1 + mismatch @ causes.strength.T, command, walking)
+        self._findings.see(moments)
+        self._undone = np.where(self.holding[:, None], self._undone, self.estimator.belief.mean)
+        self._undone = np.where(faults.miswired[:, None], self._known, self._undone)
+        self._remedy = self._remedies.of(self._undone)
+        if (unresponsive := faults.unresponsive).any():
+            self._remedy = _sparing(self._remedy, unresponsive)
+
+    def _treatment(self, row: int) -> Treatment:
+        wanted = self._remedy.steady.vector()[[row]]
+        both = Compensation.from_vector(np.vstack([wanted, self._limits.within(wanted)]))
+        wanted_alone, allowed = (Compensation(*parts) for parts in zip(*vars(both).values(), strict=True))
+        heat = np.broadcast_to(0.0 if self._heat is None else self._heat, self._remedy.friction.shape)[row]
+        return Treatment(self.params.enabled, bool(self.holding[row]), wanted_alone, allowed, heat)
 
     def _goal(self, wanted: Compensation) -> Array:
         vector = wanted.vector()
         return vector if self.params.enabled else np.zeros_like(vector)
+
+
+def _sparing(remedy: Remedy, joints: Array) -> Remedy:
+    """Without any change to the gains or the torque of those (B, J) joints."""
+    steady = replace(
+        remedy.steady,
+        **{part: np.where(joints, 0.0, getattr(remedy.steady, part)) for part in ("log_gain", "damping", "effort")},
+    )
+    support, friction = np.where(joints[:, None], 0.0, remedy.support), np.where(joints, 0.0, remedy.friction)
+    return replace(remedy, steady=steady, support=support, friction=friction)
