@@ -46,7 +46,7 @@ class CalibrationSnapshots(_LastSeconds):
         if calibrator.holding[row]:
             self._due_s = max(self._due_s, walked_s + 1)
         elif walked_s >= self._due_s:
-            self._kept.append(calibrator.memory(row))
+            self._kept.append(calibrator.memory(row) or self.latest)
             self._due_s = walked_s + 1
 
     def distrust_recent(self) -> None:

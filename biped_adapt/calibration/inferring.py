@@ -48,6 +48,7 @@ class InferringCalibrator(Calibrator):
     def reset(self, batch: int) -> None:
         super().reset(len(_GUESSES) * batch)
         self._robots = np.arange(batch)
+        self._found_at_start = [Calibrator.findings(self, row) if any(self.start) else [] for row in range(batch)]
         self._at_start = self.compensation = Compensation.from_vector(self.compensation.vector()[:batch])
         for shadow in self._shadows:
             shadow.reset(batch)
@@ -85,8 +86,13 @@ class InferringCalibrator(Calibrator):
         return self.guess * len(self._robots) + self._robots
 
     def findings(self, row: int = 0) -> list[Finding]:
+        """What the reported torque cannot tell stays as it was known at the start."""
         found = super().findings(int(self.rows[row]))
-        return found if self.proven[row] else [finding for finding in found if finding.kind in _BY_REPORTED_TORQUE]
+        if self.guess[row] != REPORTED:
+            return found
+        found = [finding for finding in found if finding.kind in _BY_REPORTED_TORQUE]
+        found += [finding for finding in self._found_at_start[row] if finding.kind not in _BY_REPORTED_TORQUE]
+        return sorted(found, key=lambda finding: -finding.harm)
 
     @property
     def proven(self) -> Array:

@@ -3,6 +3,7 @@
 Each value counts as one good measurement. So it is undone from the first step, and a walk can still overrule it.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ from pydantic import NonNegativeFloat, field_validator, model_validator
 
 from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.causes import Causes
+from biped_adapt.calibration.estimator import MismatchEstimator
+from biped_adapt.calibration.evidence import Evidence
 from biped_adapt.calibration.memory import INFORMATION, LABELS, SCORE, WRITTEN
 from biped_adapt.calibration.remedies import Remedies
 from biped_adapt.control.compensation import CompensationLimits
@@ -21,6 +24,8 @@ from biped_adapt.robot.userfile import Section, Version, read_yaml
 # The standard deviation that a written value counts with, in the unit of its cause.
 _TILT_RAD, _ZERO_RAD, _GYRO_BIAS_RAD_S, _DELAY_S = 0.003, 0.002, 0.001, 0.001
 _STRENGTH, _FRICTION, _LOAD, _LOAD_MOMENT_M = 0.015, 0.0005, 0.005, 0.001
+_ANGLE_SHARE = 0.3  # of a tilt or a zero, besides. Other angles can stand in for it, and would hide a wrong sign
+_CENTERING_STEPS, _CENTERING_GAIN = 8, 0.7
 _OTHER_JOINTS = 4.0  # times that, for the guess that one joint's value is not shared by the others
 _SHORTEST_DELAY_MS = 0.1  # a shorter one was meant in seconds
 _REACH = 2.0  # of a payload from the base, in heights of the center of mass
@@ -65,7 +70,7 @@ def read_known(path: Path | str, profile: Profile) -> Known:
 
 def load_known(path: Path | str, profile: Profile) -> Memory:
     """A file's values as a `Calibrator`'s start. `memory.combined` joins them with a saved state."""
-    return _read(path, profile)[1].memory()
+    return _read(path, profile)[1].memory(MismatchEstimator(profile))
 
 
 def _read(path: Path | str, profile: Profile) -> tuple[Known, "_Measurements"]:
@@ -91,13 +96,13 @@ class _Measurements:
         place = profile.joint_names.index
 
         if known.imu_tilt_deg is not None:
-            self._add(self._each[causes["tilt"]], np.radians(known.imu_tilt_deg), _TILT_RAD)
+            self._add_angles(self._each[causes["tilt"]], known.imu_tilt_deg, _TILT_RAD)
         if known.gyro_bias_deg_s is not None:
             self._add(self._each[causes["gyro_bias"]], np.radians(known.gyro_bias_deg_s), _GYRO_BIAS_RAD_S)
         if known.delay_ms is not None:
             self._add(self._each[causes["delay"]], known.delay_ms / 1000, _DELAY_S)
         for name, degrees in known.joint_zero_deg.items():
-            self._add(self._each[causes["zero"]][[place(name)]], np.radians(degrees), _ZERO_RAD)
+            self._add_angles(self._each[causes["zero"]][[place(name)]], [degrees], _ZERO_RAD)
         strengths = {place(name): strength - 1 for name, strength in known.joint_strength.items()}
         self._add_by_joint(causes.strength, causes["joint_strength"], strengths, _STRENGTH)
         frictions = {
@@ -112,8 +117,14 @@ class _Measurements:
         usual = np.sqrt(self.causes.variances[:, 1])
         return usual * np.linalg.lstsq(self._slopes * usual, self._values, rcond=None)[0]
 
-    def memory(self) -> Memory:
-        information, score = self._slopes.T @ self._slopes, self._slopes.T @ self._values
+    def memory(self, estimator: MismatchEstimator) -> Memory:
+        """The priors draw each estimate toward zero. So the measurements are moved out until it is the written value."""
+        information, values = self._slopes.T @ self._slopes, self._values.copy()
+        for _ in range(_CENTERING_STEPS):
+            estimator.reset(1, Evidence(information[None], (values @ self._slopes)[None]))
+            missed = self._values - self._slopes @ estimator.belief.mean[0]
+            values += _CENTERING_GAIN * np.where(self._values != 0, missed, 0.0)
+        score = values @ self._slopes
         return {LABELS: self.causes.labels, INFORMATION: information, SCORE: score, WRITTEN: self._written}
 
     def _add(self, slopes: Array, values: Array | float, spread: float, written: Array | None = None) -> None:
@@ -121,6 +132,10 @@ class _Measurements:
         self._slopes = np.vstack([self._slopes, slopes / spread])
         self._values = np.append(self._values, np.broadcast_to(values, len(slopes)) / spread)
         self._written |= slopes.any(axis=0) if written is None else written
+
+    def _add_angles(self, slopes: Array, degrees: Sequence[float], spread_rad: float) -> None:
+        for slope, angle in zip(slopes, np.radians(degrees), strict=True):
+            self._add(slope[None], angle, np.hypot(spread_rad, _ANGLE_SHARE * angle))
 
     def _add_by_joint(self, by_joint: Array, own: slice, values: dict[int, float], spread: float) -> None:
         """A joint's value is a sum of its own cause and shared ones. Alone, it would be blamed on all of them."""

@@ -17,7 +17,10 @@ from biped_adapt.robot.storage import Arrays
 LABELS, INFORMATION, SCORE = KEYS = "calibration_causes", "calibration_information", "calibration_score"
 WRITTEN = "calibration_written"
 """Only in a memory of values that were written by hand: whether each cause is one of them."""
-_BETWEEN_WALKS_S = 30.0  # a pause makes the evidence as old as this much walking does
+# A pause makes the evidence as old as this much walking does. It is older where a pause often brings a change: a power
+# cycle may move the zeros, and a robot that leans against a load which has been taken off falls before it can notice.
+_BETWEEN_WALKS_S = 30.0
+_OLDER_S = {"zero": 300.0, "load": 1200.0, "load_moment": 1200.0, "load_inertia": 1200.0}
 _ROUNDING = 1e-6  # of the largest information
 _ABSURD = 10.0  # in a cause's own unit: ten radians, or ten times the robot's mass
 
@@ -29,7 +32,10 @@ def remembered(evidence: Evidence, belief: Belief, causes: Causes, row: int) -> 
     """
     kept = causes.lasting
     information, score = _summed_out(evidence.information[row], evidence.score[row], kept, belief.prior_variance[row])
-    aged = Evidence(information[None], score[None]).blurred(causes.drift_variance[None, kept] * _BETWEEN_WALKS_S)
+    age_s = np.full(causes.size, _BETWEEN_WALKS_S)
+    for name, seconds in _OLDER_S.items():
+        age_s[causes[name]] = seconds
+    aged = Evidence(information[None], score[None]).blurred((causes.drift_variance * age_s)[None, kept])
     return {LABELS: causes.labels[kept], INFORMATION: aged.information[0], SCORE: aged.score[0]}
 
 

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
-from biped_adapt.adaptation.stage import Snapshots
+from biped_adapt.adaptation.stage import CalibrationSnapshots, Snapshots
 from biped_adapt.adaptation.task_loop import ReferenceParameters
+from biped_adapt.calibration.calibrator import Calibrator
+from biped_adapt.calibration.memory import INFORMATION, LABELS, SCORE
 from biped_adapt.evaluation.studies import resumption
 from biped_adapt.pipeline import load_models
 from biped_adapt.robot.errors import FileError
@@ -29,6 +31,7 @@ LOOP = {
     "information": np.eye(12),
     "evidence": np.ones(12),
 }
+CALIBRATION = {LABELS: np.array(["tilt.0", "tilt.1"]), INFORMATION: 1e5 * np.eye(2), SCORE: np.array([0.0, 3e3])}
 
 
 @pytest.fixture
@@ -59,6 +62,25 @@ def test_another_robots_state_is_refused_and_never_overwritten(tmp_path, state, 
             VELOCITY.state_file(state.path, profile, other).load()
     original = state.path.read_bytes()
     assert VELOCITY.state_file(state.path, strider, other).save(GAINS).earlier.read_bytes() == original
+
+
+def test_the_calibration_outlasts_the_models_and_neither_part_erases_the_other(state, strider, models):
+    bare = VELOCITY.state_file(state.path, strider, None)
+    with pytest.raises(FileError, match="holds no calibration"):
+        bare.load()
+    bare.save(CALIBRATION)
+    np.testing.assert_equal(bare.load(), CALIBRATION)
+    np.testing.assert_equal(state.load(), GAINS | LOOP | CALIBRATION)
+    state.save(LESS)
+    np.testing.assert_equal(state.load(), LESS | LOOP | CALIBRATION)
+
+    manifest = models.manifest.model_copy(update={"sha256": {"closed_loop.onnx": "0"}})
+    retrained = VELOCITY.state_file(state.path, strider, replace(models, manifest=manifest))
+    np.testing.assert_equal(retrained.load(), CALIBRATION)
+    assert "other adaptation models" in retrained.left_out and not state.left_out
+    assert retrained.save(CALIBRATION).earlier is None
+    np.testing.assert_equal(state.peek(retrained.save(GAINS).earlier), LESS | LOOP | CALIBRATION)
+    np.testing.assert_equal(retrained.load(), GAINS | CALIBRATION)
 
 
 @pytest.fixture
@@ -147,6 +169,12 @@ def test_any_damage_is_refused_or_harmless(state):
         (1, {"correction": np.full(3, np.nan)}, "non-finite"),
         (1, {"information": -np.eye(12)}, "positive semidefinite"),
         (1, {"evidence": np.ones(3)}, "has shape"),
+        (2, {LABELS: CALIBRATION[LABELS]}, "no array 'calibration_information'"),
+        (2, CALIBRATION | {LABELS: np.array(["tilt.0", "tilt.0"])}, "name each cause once"),
+        (2, CALIBRATION | {SCORE: np.ones(3)}, "'calibration_score' has shape"),
+        (2, CALIBRATION | {SCORE: np.full(2, 1e9)}, "beyond any robot's mismatch"),
+        (2, CALIBRATION | {INFORMATION: np.tri(2)}, "not symmetric"),
+        (2, CALIBRATION | {INFORMATION: -np.eye(2)}, "positive semidefinite"),
     ],
 )
 def test_a_state_that_no_adapter_could_have_written_is_refused(state, version, arrays, reason):
@@ -163,6 +191,21 @@ def test_snapshots_are_of_calm_moments_and_a_fault_takes_the_last_with_it(stride
     assert snapshots.latest["adjustment"][0] == 10
     snapshots.distrust_recent()
     assert snapshots.latest["adjustment"][0] == 7
+
+
+def test_a_saved_calibration_is_of_walking_that_the_model_explains_and_not_of_the_seconds_before_a_fault(strider):
+    snapshots, calibrator = CalibrationSnapshots(), Calibrator(strider)
+    calibrator.memory = lambda row: {"walked_s": calibrator.estimator.walked_s[row]}
+
+    def walk_to(seconds, misfit=1.0):
+        for walked_s in np.arange(calibrator.estimator.walked_s[0], seconds + 0.1, 0.25):
+            calibrator.estimator.walked_s, calibrator.estimator.misfit = np.array([walked_s]), np.array([misfit])
+            snapshots.see(calibrator)
+        return snapshots.latest.get("walked_s")
+
+    assert [walk_to(1.5), walk_to(10), walk_to(13, misfit=100.0)] == [None, 10, 10]
+    snapshots.distrust_recent()
+    assert [walk_to(14), walk_to(16)] == [7, 16]
 
 
 def test_a_simulation_keeps_its_state_apart_from_a_robots():
