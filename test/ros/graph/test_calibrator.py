@@ -6,7 +6,7 @@ import pytest
 from biped_adapt.calibration.memory import KEYS
 from biped_adapt.robot import payloads
 from biped_adapt.robot.profile import load_profile
-from biped_adapt.ros.bringup.graph import SimOptions, check
+from biped_adapt.ros.bringup.graph import LISTENERS, SimOptions, check
 from biped_adapt.ros.bringup.supervisor import Supervisor
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import PayloadCodec
@@ -98,3 +98,23 @@ def test_a_restarted_calibrator_is_followed_at_a_bounded_rate(graph, watcher, st
     watcher.wait(lambda: gains and min(gains) < gains[0] - 0.1, "a cold start")
     assert np.abs(np.diff(np.log(gains))).max() < 0.021 and watcher.mode == "walk"
     assert "now and on resume" in watcher.trigger("reset_adaptation").message
+
+
+def test_a_limp_joint_refuses_the_walk_until_the_calibration_is_disabled(graph, options, tmp_path):
+    for process in graph.processes.values():
+        process.terminate()
+    (tmp_path / "limp.yaml").write_text("limp_joints: [left_knee]")
+    limp = options.model_copy(update={"scenario": str(tmp_path / "limp.yaml"), "namespace": "limp"})
+    with (
+        Supervisor(limp, {"mujoco_bridge": BRIDGE | {"autostart": False}}, without=LISTENERS) as other,
+        Watcher("limp", other.require_all) as watcher,
+    ):
+        watcher.wait_for_report("calibrator", "waiting")
+        watcher.insist("stand")
+        watcher.let_pass(2.1)
+        refusal = watcher.trigger("walk")
+        assert not refusal.success and "left knee" in refusal.message and "enabled to false" in refusal.message
+        watcher.wait_for_report("calibrator", "walk will be refused")
+        assert watcher.set_parameters("calibrator", enabled=False).successful
+        watcher.let_pass(0.3)
+        assert "left knee" not in watcher.trigger("walk").message
