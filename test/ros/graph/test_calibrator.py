@@ -100,6 +100,7 @@ def test_a_restarted_calibrator_is_followed_at_a_bounded_rate(graph, watcher, st
     assert "now and on resume" in watcher.trigger("reset_adaptation").message
 
 
+@pytest.mark.slow
 def test_a_limp_joint_refuses_the_walk_until_the_calibration_is_disabled(graph, options, tmp_path):
     for process in graph.processes.values():
         process.terminate()
