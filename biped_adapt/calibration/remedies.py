@@ -16,6 +16,7 @@ import numpy as np
 
 from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.causes import Causes
+from biped_adapt.control.compensation import LONGEST_LEAD_S
 from biped_adapt.robot.rotations import cross, rotate
 from biped_adapt.robot.signals import Array, Compensation, Motion
 
@@ -69,7 +70,7 @@ class Remedies:
             filtered=np.ones(len(mismatch)),
             imu_tilt=mismatch[:, causes["tilt"]],
             gyro_bias=mismatch[:, causes["gyro_bias"]],
-            lead=_DELAY_SHARE * mismatch[:, causes["delay"].start],
+            lead=np.minimum(_DELAY_SHARE * mismatch[:, causes["delay"].start], LONGEST_LEAD_S),
             zero=mismatch[:, causes["zero"]],
             stance=stance,
             log_gain=np.log(burden / strength) * working,

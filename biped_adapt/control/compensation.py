@@ -6,12 +6,14 @@ from biped_adapt.control.bounded import clamp, slew
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, Compensation
 
+# A lead adds to the policy's gain on the speeds, and a long delay has left little margin for that.
+LONGEST_LEAD_S = 0.005
 # For each part of a `Compensation`, in its unit: the lowest value, the highest, and the fastest change per second.
 _LIMITS = {
     "filtered": (0.0, 1.0, 3.0),
     "imu_tilt": (-0.12, 0.12, 0.1),
     "gyro_bias": (-0.1, 0.1, 0.05),
-    "lead": (0.0, 0.025, 0.02),
+    "lead": (0.0, LONGEST_LEAD_S, 0.02),
     "zero": (-0.12, 0.12, 0.12),
     "stance": (-0.25, 0.25, 0.25),
     "log_gain": (np.log(0.65), np.log(2.0), 1.0),

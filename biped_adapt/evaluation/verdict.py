@@ -80,7 +80,8 @@ def doubt(finding: Finding, chance: Finding) -> str:
     if finding.error and finding.error[1] > 1:
         return f"in its trial it raised the tracking error by {finding.error[0] - 1:.0%}"
     typical = finding.typical if finding.error and finding.error[0] < 1 else None
-    lowered = any(ratio and ratio[2] < 1 for ratio in (finding.error, typical, finding.gait))
+    gait = finding.gait if harmed <= max(chance.harmed[0], saved) else None  # a neater gait is not worth a fall
+    lowered = any(ratio and ratio[2] < 1 for ratio in (finding.error, typical, gait))
     rescued = _more(saved, max(chance.saved[0], harmed))
     return "" if lowered or rescued else "its trial showed no gain over the calibration alone"
 
