@@ -42,7 +42,7 @@ def broken(tmp_path_factory, strider, models):
         ("up --remap imu:=/robot/imu", "only for --driver external"),
         ("preflight --robot strider --remap imu=other", "two ROS names"),
         ("up --adapt everything", "adapt: .*'behavior'"),
-        ("up --calibration gone.yaml", "gone.yaml: no such"),
+        ("up --calibration gone.yaml", "gone.yaml: No such file"),
         ("up --calibration scenario.yaml", "scenario.yaml: .*delay_s"),
         ("up --namespace my-robot", "not a ROS name"),
         ("up --models models", "closed_loop.onnx: damaged"),
