@@ -13,7 +13,7 @@ from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.wire import stamp_of
 from test.drivers.bench import strider_table
 from test.helpers import CLI
-from test.ros.graph.watcher import Watcher, kp_factors
+from test.ros.graph.watcher import Watcher
 
 PARAMETERS = """
 /**/joint_controller: {ros__parameters: {stand_time: 0.3}}
@@ -73,10 +73,11 @@ def stack(tmp_path_factory, strider, domain):
 
 @pytest.fixture(scope="module")
 def watcher(stack, wire):
-    with Watcher("sim", lambda: None, also=(topics.GAIN_ADJUSTMENT, topics.ODOM, topics.POLICY_COMMAND)) as watcher:
+    with Watcher("sim", lambda: None, also=(topics.JOINT_GAINS, topics.ODOM, topics.POLICY_COMMAND)) as watcher:
         watcher.wait_for_report("unitree_driver", "controller is active (ai)")
         for node in ("policy", "behavior_encoder", "reference_optimizer"):
             watcher.wait_for_report(node, "waiting for walk")
+        watcher.wait_for_report("calibrator", "waiting")
         yield watcher
 
 
@@ -118,12 +119,15 @@ def test_the_remote_walks_it_through_a_wrap_of_tick_and_bad_crcs(watcher):
     assert (odom.header.frame_id, odom.child_frame_id) == ("r1/odom", "r1/base")
 
 
-def test_a_hot_motor_is_reported_and_loses_its_raised_gains(watcher):
-    assert kp_factors(watcher.latest[topics.GAIN_ADJUSTMENT])[3] > 1.1
+def test_a_hot_motor_is_reported_and_loses_its_raised_gains(watcher, strider):
+    def factors():
+        return watcher.latest[topics.JOINT_GAINS].position / strider.kp
+
+    assert factors()[3] > 1.1
     rehearse(watcher, ailing_joint="left_knee", temperature=78)
     watcher.wait_for_report("unitree_driver", "left_knee is hot: 78 C")
     watcher.let_pass(1.5)
-    left, right = kp_factors(watcher.latest[topics.GAIN_ADJUSTMENT])[[3, 9]]
+    left, right = factors()[[3, 9]]
     assert left <= 1 < 1.1 < right and watcher.mode == "walk"
 
 
