@@ -27,9 +27,10 @@ from biped_adapt.robot.signals import Array, Compensation, Memory, Motion, Motor
 CORRECTED, RAW, REPORTED = _GUESSES = range(3)
 _COMPARING_S = 1.5  # over which the guesses' misfits are averaged
 _FIRST_LOOK_S, _PROVEN_S = 0.3, 2.0  # of walking, until a guess at the policy may be followed, and until that is final
-_WORSE_THAN_REPORTED = 1.3  # the factor on the reported torque's misfit, up to which a guess at the policy fits
+_LEAST_WALKED_SHARE = 0.6  # of the walking that any guess has seen
+_WORSE_THAN_REPORTED = 2.0  # the factor on the reported torque's misfit, up to which a guess at the policy fits
 _LARGEST_MISFIT = 2.5  # likewise for a robot that reports no torque
-_BY_REPORTED_TORQUE = "tilt", "zero", "gyro_bias"  # the kinds of finding that its error cannot cause
+_BY_REPORTED_TORQUE = "tilt", "gyro_bias", "reversed", "swapped"  # findings that its error cannot cause
 Rows = TypeVar("Rows", Motion, Compensation)
 
 
@@ -54,8 +55,8 @@ class InferringCalibrator(Calibrator):
             shadow.reset(batch)
         self.guess = np.full(batch, REPORTED)
         """(B,) the one that is followed."""
-        self._log_misfit = np.zeros((len(_GUESSES), batch))
-        self._walked_s, self._fitted_s = np.zeros((2, batch))
+        self._log_misfit, self._walked_s = np.zeros((2, len(_GUESSES), batch))
+        self._fitted_s = np.zeros(batch)
 
     def expect(self, corrected: RobotState, raw: RobotState, told: PolicyCommand) -> None:
         """What the loop's policy may be given in this step."""
@@ -72,7 +73,7 @@ class InferringCalibrator(Calibrator):
             np.tile(walking, count),
             np.tile(heat, (count, 1)),
         )
-        self._choose(reports)
+        self._choose()
         chosen = Compensation.from_vector(every.vector()[self.rows])
         blind = self.guess == REPORTED
         for name in ("log_gain", "damping", "lead"):
@@ -108,19 +109,22 @@ class InferringCalibrator(Calibrator):
         )
         return MotorCommand(*map(np.concatenate, zip(*(vars(each).values() for each in guesses), strict=True)))
 
-    def _choose(self, reports: Array) -> None:
+    def _choose(self) -> None:
         """By the geometric mean of each guess's misfit, over the last seconds of walking."""
         shape = self._log_misfit.shape
-        walked_s = self.estimator.walked_s.reshape(shape).max(axis=0)
-        elapsed_s, self._walked_s = walked_s - self._walked_s, walked_s
+        walked_s = self.estimator.walked_s.reshape(shape)
+        elapsed_s, self._walked_s = walked_s - self._walked_s, walked_s.copy()
         if not elapsed_s.any():
             return
         self._log_misfit += (np.log(self.estimator.misfit).reshape(shape) - self._log_misfit) * elapsed_s / _COMPARING_S
         misfit = np.exp(self._log_misfit / -np.expm1(-np.maximum(walked_s, _FIRST_LOOK_S) / _COMPARING_S))
-        allowed = np.where(reports, _WORSE_THAN_REPORTED * misfit[REPORTED], _LARGEST_MISFIT)
-        fits = self.proven | ((walked_s >= _FIRST_LOOK_S) & (misfit[:REPORTED].min(axis=0) < allowed))
-        self._fitted_s = np.where(fits, self._fitted_s + elapsed_s, 0.0)
-        self.guess = np.where(fits, misfit[:REPORTED].argmin(axis=0), REPORTED)
+        # With a wrong torque no foot seems to swing, and then nothing is checked.
+        checked = walked_s >= np.maximum(_FIRST_LOOK_S, _LEAST_WALKED_SHARE * walked_s.max(axis=0))
+        by_policy = np.where(checked, misfit, np.inf)[:REPORTED]
+        allowed = np.where(checked[REPORTED], _WORSE_THAN_REPORTED * misfit[REPORTED], _LARGEST_MISFIT)
+        fits = self.proven | (by_policy.min(axis=0) < np.maximum(allowed, 1.0))  # 1 is the sensors' noise
+        self._fitted_s = np.where(fits, self._fitted_s + elapsed_s.max(axis=0), 0.0)
+        self.guess = np.where(fits, by_policy.argmin(axis=0), REPORTED)
 
 
 def _for_each_guess(rows: Rows) -> Rows:

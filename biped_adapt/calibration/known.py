@@ -118,7 +118,7 @@ class _Measurements:
         return usual * np.linalg.lstsq(self._slopes * usual, self._values, rcond=None)[0]
 
     def memory(self, estimator: MismatchEstimator) -> Memory:
-        """The priors draw each estimate toward zero. So the measurements are moved out until it is the written value."""
+        """The priors draw each estimate toward zero. So its measurement is moved until it is the written value."""
         information, values = self._slopes.T @ self._slopes, self._values.copy()
         for _ in range(_CENTERING_STEPS):
             estimator.reset(1, Evidence(information[None], (values @ self._slopes)[None]))

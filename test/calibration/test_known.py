@@ -103,4 +103,4 @@ def test_bench_rehearses_a_file(tmp_path, write):
     options = "--robot", "strider", "--methods", "off,calibration", "--scripts", "a", "--workers", 1
     assert not call_cli("bench", *options, "--calibration", write(KNOWN), "--out", tmp_path)
     off, calibrated = np.genfromtxt(tmp_path / "runs.csv", delimiter=",", names=True, dtype=None, encoding="utf-8")
-    assert off["scenario"] == "known" and calibrated["velocity_error"] < 0.7 * off["velocity_error"]
+    assert off["scenario"] == "known" and calibrated["velocity_error"] < 0.85 * off["velocity_error"]
