@@ -41,7 +41,7 @@ def identify(
     bags = [open_bag(path, namespace, remap) for path in paths]
     named = robot_of(bags[0], robot)
     for bag in bags:
-        if not robot and bag.about.get("robot", named) != named:
+        if not robot and Path(bag.about.get("robot", named)).stem != Path(named).stem:
             raise FileError(
                 bag.path, f"is of {bag.about['robot']}, and the first bag of {named}; give --robot if both are"
             )
@@ -52,24 +52,26 @@ def identify(
         START.require_replaceable(state_file, "--state-file")
 
     walk = read_walk(bags, profile)
-    findings, trusted = [finding.text for finding in walk.calibrator.findings()], not walk.calibrator.holding[0]
-    print_findings(findings, trusted and walk.walked_s >= SHORTEST_WALK_S)  # a fault may show with no walk at all
+    findings, doubt = [finding.text for finding in walk.calibrator.findings()], walk.doubt
+    print_findings(findings, not doubt and walk.walked_s >= SHORTEST_WALK_S)  # a fault may show with no walk at all
     for note in (note for bag in bags for note in bag.notes):
         console.print(f"warning: {note}")
     walk.require_enough(bags[-1])
-    if not trusted:
-        console.print("warning: the description explains the end of this walk badly, so the estimates may be far off")
+    if doubt:
+        console.print(f"warning: {doubt}, so the twin may be far off")
 
     twin = make_twin(walk, actuator_network)
     write_twin(twin, out)
     assert twin.identified is not None
     _print_estimates(walk.calibrator.estimator.body, twin.identified)
     console.print(f"wrote {out}" + "; `up` needs --control impedance for its delay" * bool(twin.delay_s))
+    if state_file and doubt:
+        raise FileError(state_file, f"not written, since {doubt}; a walk must not start from such estimates")
     if state_file:
         write_start(walk.calibrator, state_file)
         options = shlex.join(["--robot", named, "--state-file", str(state_file), "--resume"])
         console.print(f"wrote {state_file}; to start a walk calibrated, give `up` {options}")
-    elif findings:
+    elif findings and not doubt:
         console.print(f"{AFTERWARDS} With --state-file FILE, `up` can start from this one.")
 
 

@@ -12,6 +12,7 @@ from biped_adapt.pipeline import load_models
 from biped_adapt.recording.reader import Bag
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import Profile
+from biped_adapt.ros.bringup.graph import Adapt
 from biped_adapt.ros.tools.recorded_walk import record_walk
 from biped_adapt.sim.catalog import load_scenario
 from biped_adapt.sim.distribution import draw_scenario
@@ -27,7 +28,7 @@ _WALK_S = 60.0
 OTHER_SENSORS = {"sensors": "clean", "sensor_noise_scale": 4.0, "sensor_filter_s": 0.008}
 
 
-def _record(profile: Profile, scenario: Scenario, seed: int, folder: Path, adapt: str = "off") -> Bag | None:
+def _record(profile: Profile, scenario: Scenario, seed: int, folder: Path, adapt: Adapt = "off") -> Bag | None:
     write_twin(scenario, hidden := folder / f"{seed}.yaml")
     script = draw_script(np.random.default_rng([seed, 8]), profile, _WALK_S)
     bag = folder / str(seed)
@@ -87,6 +88,8 @@ def alignment(profile: Profile, settings: MethodSettings) -> dict[str, float]:
         for label, models in (("before", original), ("after", load_models(profile, folder / "aligned"))):
             for name in ("nominal", "weak_leg"):
                 scenarios = [load_scenario(name, profile).model_copy(update=OTHER_SENSORS)] * len(scripts)
-                deviation = encode_simulation(profile, models, scenarios, scripts, 40.0).deviation
+                deviation = encode_simulation(
+                    profile, models, scenarios, scripts, 40.0, calibrated=name == "nominal"
+                ).deviation
                 figures[f"{name}, windows over 1.0, {label}"] = float((deviation > 1).mean())
     return figures

@@ -43,7 +43,6 @@ class RecordedCalibration:
     def run(self, steps: Iterable[RecordedStep]) -> Iterator[tuple[RecordedStep, RobotState]]:
         """Through one more bag, until it ends or has had `LONGEST_WALK_S` of walking."""
         self._begin_bag()
-        self.calibrator.estimator.interrupt()
         enough_s = self.walked_s + LONGEST_WALK_S
         for step in steps:
             yield step, self.step(step)
@@ -71,16 +70,18 @@ class RecordedCalibration:
     def _drive(self, step: RecordedStep, motion: Motion) -> Drive | None:
         """From the best source that the bag has. A period that this source lacks is a gap."""
         self._has_drives |= step.drive is not None
-        self.commanded |= self._has_drives or step.sent is not None
+        if not self.commanded and (self._has_drives or step.sent is not None):
+            self.commanded = True
+            self.calibrator.estimator.interrupt()  # a reported torque is no earlier command
         if self._has_drives:
             return step.drive
         nothing = np.zeros_like(motion.effort)
         reported = MotorCommand(nothing, nothing, motion.effort, nothing, nothing)
         command = step.sent if self.commanded else reported if motion.effort.any() else None
         powered, walking = step.mode in (Mode.STAND, Mode.WALK), step.mode == Mode.WALK
-        if command is None and powered:
+        if powered and (command is None or step.after_gap):
             return None
-        flags = np.array([[powered], [walking], [not step.after_gap]], float)
+        flags = np.array([[powered], [walking], [True]], float)
         return Drive(*vars(command or reported).values(), *flags)
 
     def _compensation(self, stamp: int) -> Compensation | None:

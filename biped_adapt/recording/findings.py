@@ -40,5 +40,7 @@ def _measured(bag: Bag, profile: Profile) -> Diagnosis:
     calibration = RecordedCalibration(profile)
     deque(calibration.run(recorded_steps(bag, profile)), maxlen=0)
     calibrator, walked_s = calibration.calibrator, calibration.walked_s
-    basis = f"Measured afterwards, from {walked_s:.0f} s of usable walking. {AFTERWARDS}"
-    return Diagnosis([finding.text for finding in calibrator.findings()], basis, walked_s >= SHORTEST_WALK_S)
+    findings = [finding.text for finding in calibrator.findings()]
+    basis = f"Measured afterwards, from {walked_s:.0f} s of usable walking."
+    conclusive = walked_s >= SHORTEST_WALK_S and not calibrator.holding[0]
+    return Diagnosis(findings, f"{basis} {AFTERWARDS}" if findings else basis, conclusive)

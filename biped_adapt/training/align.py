@@ -3,6 +3,7 @@
 A small head is put on the encoder's latent. A classifier tries to tell the recordings from simulated nominal
 walks, and its reversed gradient trains the head, along with matching their means and covariances. Simulated
 mismatch is laid over the recordings and must come through unchanged, or the head would hide every fault.
+That mismatch is left uncalibrated, since too little would be left of it otherwise.
 """
 
 import shutil
@@ -127,9 +128,8 @@ def align(
         profile, models, [NOMINAL] * _NOMINAL_WALKS, scripts, min(scripts[0][-1, 0], _LONGEST_S)
     )
     scenarios = [draw_scenario(rng, profile) for _ in range(_MISMATCHED_WALKS)]
-    faulty = encode_simulation(
-        profile, models, scenarios, [draw_script(rng, profile, _MISMATCHED_S) for _ in scenarios], _MISMATCHED_S
-    )
+    drawn = [draw_script(rng, profile, _MISMATCHED_S) for _ in scenarios]
+    faulty = encode_simulation(profile, models, scenarios, drawn, _MISMATCHED_S, calibrated=False)
     whitening = _whitening(
         Encodings(*(np.concatenate(pair) for pair in zip(vars(nominal).values(), vars(faulty).values(), strict=True)))
     )

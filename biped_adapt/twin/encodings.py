@@ -69,11 +69,17 @@ def encode_recording(bag: Bag, profile: Profile, models: Models) -> tuple[Encodi
 
 
 def encode_simulation(
-    profile: Profile, models: Models, scenarios: Sequence[Scenario], scripts: Sequence[Array], duration_s: float
+    profile: Profile,
+    models: Models,
+    scenarios: Sequence[Scenario],
+    scripts: Sequence[Array],
+    duration_s: float,
+    calibrated: bool = True,
 ) -> Encodings:
+    """A mismatch that is not `calibrated` stands for one that the calibration cannot name, and so has to show."""
     observer = BehaviorAdapter(profile, models, BehaviorParameters(enabled=False))
     episodes = [Episode(scenario, scripts[row % len(scripts)], row) for row, scenario in enumerate(scenarios)]
-    pipeline = Pipeline(profile, observer, calibrator=Calibrator(profile))
+    pipeline = Pipeline(profile, observer, calibrator=Calibrator(profile) if calibrated else None)
     trace = rollout(pipeline, episodes, duration_s, lambda *_: vars(observer.encoding))
     ticks = slice(GaitFeatures(profile).command_steps, None, block_steps(profile))
     up = trace["up"][:, ticks]

@@ -60,14 +60,16 @@ class TwinAxes:
     def _add_motors(self) -> None:
         table, legs, causes = self._quantities.table, self._body.legs, self._causes
         strength, friction, limit = table["strength"], table["friction_nm"], self._body.profile.torque_limit
-        by_leg = Quantity(legs @ strength.slopes / legs.sum(axis=1, keepdims=True), np.mean(strength.floor), 1.0)
+        by_leg = Quantity(legs @ strength.slopes / legs.sum(axis=1, keepdims=True), float(np.mean(strength.floor)), 1.0)
         self._add(["left_leg_strength", "right_leg_strength"], by_leg)
         self._add(self._by_joint("joint_strength"), strength)
-        shared = Quantity(self._each[causes["friction"]], np.mean(friction.floor / limit))
+        shared = Quantity(self._each[causes["friction"]], float(np.mean(friction.floor / limit)))
         self._add(["joint_friction_fraction"], shared)
         own = Quantity(self._each[causes["joint_friction"]] * limit[:, None], friction.floor)
         self._add(self._by_joint("joint_friction_nm"), own)
-        self._add(["joint_damping_s"], Quantity(self._each[causes["damping"]], np.mean(table["damping_s"].floor)))
+        self._add(
+            ["joint_damping_s"], Quantity(self._each[causes["damping"]], float(np.mean(table["damping_s"].floor)))
+        )
 
     def _add_sensors(self) -> None:
         table, pose = self._quantities.table, self._body.profile.default_pose

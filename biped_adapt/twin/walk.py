@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from biped_adapt.calibration.calibrator import Calibrator
+from biped_adapt.calibration.faults import Kind
 from biped_adapt.recording.calibration import RecordedCalibration
 from biped_adapt.recording.findings import SHORTEST_WALK_S
 from biped_adapt.recording.reader import Bag
@@ -27,6 +28,13 @@ class Walk:
     has_torque: bool = False  # whether any bag tells the motors' commands, or their torque
     commanded: bool = False  # whether the last one tells the commands
     host_closes_loop: bool = False  # as with `effort` control
+
+    @property
+    def doubt(self) -> str:
+        """Why the estimates may be far off, whatever their intervals say. Empty if there is no such reason."""
+        if {finding.kind for finding in self.calibrator.findings()} & {kind.value for kind in Kind}:
+            return "a joint has a fault"
+        return "the description explains the end of the walk badly" if self.calibrator.holding[0] else ""
 
     def require_enough(self, bag: Bag) -> None:
         """Raise, in the name of that bag, unless a twin can be made."""

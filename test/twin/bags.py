@@ -8,14 +8,14 @@ from biped_adapt.recording.writer import BagWriter
 from biped_adapt.robot import payloads
 from biped_adapt.robot.signals import MotorCommand, Sensors
 from biped_adapt.ros.messages.conversions import ImuCodec, JointCodec, PayloadCodec
-from biped_adapt.ros.messages.topics import POLICY_COMMAND
+from biped_adapt.ros.messages.topics import COMPENSATION, POLICY_COMMAND
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scripts import draw_script, scripted_commands
 from biped_adapt.sim.sensors import SensorModel
 from test.helpers import stiff
 
 SAMPLE_NS = 2_000_000
-_JOINT_TOPICS = "joint_states", "joint_command", "joint_gains", "policy/command"
+_JOINT_TOPICS = "joint_states", "joint_command", "joint_gains", "policy/command", "calibration/compensation"
 CHANNELS = [
     Channel("/imu", "sensor_msgs/msg/Imu"),
     *(Channel(f"/{topic}", "sensor_msgs/msg/JointState") for topic in _JOINT_TOPICS),
@@ -27,6 +27,7 @@ def walk_messages(profile, scenario, seconds, walks=True, impedance=True, calibr
     names, samples = profile.joint_names, round(profile.period * 1e9 / SAMPLE_NS)
     joints, gains = JointCodec("", names), JointCodec("", names, ["position", "velocity"])
     imu, told = ImuCodec(), PayloadCodec(POLICY_COMMAND, payloads.COMMAND)
+    corrections = PayloadCodec(COMPENSATION, payloads.compensation(names))
     plant, pipeline = Plant(profile, [scenario], [seed]), Pipeline(profile, calibrator=calibrator)
     model, stamp, messages = SensorModel(plant, [seed]), 10**12 - SAMPLE_NS, []
 
@@ -55,6 +56,8 @@ def walk_messages(profile, scenario, seconds, walks=True, impedance=True, calibr
         step = pipeline.step(seen, command[None])
         motors = step.motors if walks else stiff(profile)
         messages.append(("/policy/command", told.pack(stamp, step.told)))
+        if calibrator is not None:
+            messages.append(("/calibration/compensation", corrections.pack(stamp, pipeline.compensation)))
         if not walks:
             plant.reset(0)
         if impedance:

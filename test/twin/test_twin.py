@@ -119,6 +119,13 @@ def test_a_twin_is_a_suite_and_a_real_setting(strider, twin_file, tmp_path, caps
     assert "left_leg_strength has a margin of -0." in capsys.readouterr().out
 
 
+@pytest.mark.slow
+def test_a_joints_fault_is_named_and_gives_no_state_to_start_from(tmp_path, strider, capsys):
+    bag = record(tmp_path / "bag", strider, Scenario(limp_joints=("left_ankle_roll",), onset_s=6), 9)
+    assert "a joint has a fault" in call_cli("identify", bag, "--out", tmp_path / "t", "--state-file", tmp_path / "s")
+    assert "left ankle roll" in capsys.readouterr().out.splitlines()[0] and not (tmp_path / "s").exists()
+
+
 def test_a_recording_with_nothing_to_measure_is_refused(tmp_path, strider):
     standing = walk_messages(strider, Scenario(reports_torque=False), 1, walks=False)
     for name, without, reason in (("stand", [], "has no walking"), ("mute", ["/joint_command"], "and no effort")):
@@ -168,14 +175,15 @@ def test_the_actuator_network_learns_play(tmp_path, strider):
 def test_align_ends_false_alarms_and_still_sees_a_weak_leg(tmp_path, strider, models, monkeypatch):
     for name, value in {"_NOMINAL_WALKS": 2, "_MISMATCHED_WALKS": 8, "_LONGEST_S": 15.0}.items():
         monkeypatch.setattr(align, name, value)
-    bag = record(tmp_path / "bag", strider, Scenario(sensors="clean", **SENSORS), 24)
+    bag = record(tmp_path / "bag", strider, Scenario(sensors="clean", **SENSORS), 24, calibrator=Calibrator(strider))
     assert call_cli("align", bag, "--out", tmp_path / "aligned") == 0
     assert "exists already" in call_cli("align", bag, "--out", tmp_path / "aligned")
     aligned = load_models(strider, tmp_path / "aligned")
     assert load_models(strider, aligned.folder / "baselines") and aligned.manifest.sha256 != models.manifest.sha256
 
     def alarms(used, **mismatch):
-        return (encode_simulation(strider, used, [Scenario(**SENSORS, **mismatch)], [SCRIPT], 9).deviation > 1).mean()
+        scenario = Scenario(**SENSORS, **mismatch)
+        return (encode_simulation(strider, used, [scenario], [SCRIPT], 9, calibrated=not mismatch).deviation > 1).mean()
 
     assert alarms(models) > 0.2 and alarms(aligned) < 0.05 and alarms(aligned, left_leg_strength=0.7) > 0.9
 
