@@ -28,7 +28,7 @@ class MotorCommands:
     def add(self, message: Message) -> None:
         """In the order of their stamps."""
         if (stamp := header_stamp(message.data)) != self._stamp:
-            self._close_answer()
+            self.close_answer()
         values = message.data[_STAMP_END:]
         if message.topic not in self._latest or self._latest[message.topic][0] != values:
             decoded = self._bag.decode(message, "JointState")
@@ -42,7 +42,8 @@ class MotorCommands:
         mean = self._ended.pop(period_index(stamp, self._profile.period), None)
         return mean if mean is not None and (mean.kp.any() or mean.kd.any() or mean.effort.any()) else None
 
-    def _close_answer(self) -> None:
+    def close_answer(self) -> None:
+        """The next stamp does this, so call it only at the end of the bag."""
         stamp, self._stamp = self._stamp, None
         if stamp is None or COMMAND not in self._latest:
             return

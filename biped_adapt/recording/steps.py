@@ -146,5 +146,6 @@ def recorded_steps(bag: Bag, profile: Profile) -> Iterator[RecordedStep]:
                 yield oldest()
     if problems or not waiting:
         raise FileError(bag.path, next(iter(problems.values()), "its imu and joint_states are on different clocks"))
+    commands.close_answer()
     while waiting:
         yield oldest()
