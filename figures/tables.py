@@ -253,17 +253,6 @@ def studied(name: str, robots: Sequence[str], more: str = "", keep: str = "") ->
     return _by_robot({robot: {k: v for k, v in own.items() if keep in k} for robot, own in figures.items()})
 
 
-def twin() -> str:
-    columns = {}
-    for robot, sensors in (("strider", "clean"), ("unitree_g1", "clean"), ("strider", "realistic")):
-        figures = study("twin", robot, f"--sensors {sensors}", f"-{sensors}")
-        del figures["slowest fit, s"]
-        columns[f"{robot}, {sensors}"] = _paired(
-            figures, ", median error", ", in the interval", "`{}`", "{:.2g}; {:.0%}"
-        )
-    return _by_robot(columns, "Median error; share of 90% intervals that hold the truth")
-
-
 def realtime() -> str:
     walks = {"strider": "", "unitree_g1": "--control impedance"}
     columns = {}
@@ -285,8 +274,5 @@ TABLES: dict[str, Callable[[], str]] = {
     "endurance": partial(studied, "endurance", ROBOTS[1:2]),
     "speed": partial(studied, "speed", ROBOTS[1:2]),
     "hold": partial(studied, "hold", ROBOTS),
-    "twin": twin,
-    "actuators": partial(studied, "actuators", TWO),
-    "alignment": partial(studied, "alignment", ROBOTS[:1]),
     "realtime": realtime,
 }
