@@ -25,7 +25,7 @@ _SUSPECT_S = 0.4  # without believable samples. A mere gap in them is shorter
 _STEPPING_S = 0.5  # since a foot last swung
 _STANDING_WORTH_S = 1.0  # one pose shows the same error for ever, so standing counts for no longer than this
 _STILL_RAD_S, _STILL_LOAD = 0.12, 0.6  # the fastest joint of a robot that stands still, and body weights on its feet
-_STILL_GYRO_ERROR, _FILTER_GYRO_ERROR = 0.006, 0.02  # rad/s, for one update
+_STILL_GYRO_ERROR, _FILTER_GYRO_ERROR = 0.006, 0.035  # rad/s, for one update
 
 
 class MismatchEstimator:
@@ -78,7 +78,7 @@ class MismatchEstimator:
         parts = (
             self._weighed_forces(balanced, usable & stepping[:, None]),
             self._weighed_footholds(self.footholds.check(moments, balanced, mismatch), usable, stepping),
-            self._gyro_by_gravity(moments, motion, mismatch, usable.all(axis=1)),
+            self._gyro_by_gravity(moments, mismatch, usable.all(axis=1)),
             self._gyro_at_rest(moments, balanced, usable.all(axis=1) & ~stepping),
         )
         residual = np.concatenate([part.residual.reshape(len(usable), -1) for part in parts], axis=1)
@@ -119,13 +119,13 @@ class MismatchEstimator:
         weight = np.sqrt(worth / (1 + equations.residual**2 / expected / _OUTLIER))
         return Equations(weight * equations.residual, weight[..., None] * equations.slope)
 
-    def _gyro_by_gravity(self, moments: Moments, motion: Motion, mismatch: Array, usable: Array) -> Equations:
+    def _gyro_by_gravity(self, moments: Moments, mismatch: Array, usable: Array) -> Equations:
         """Gravity shows the filter the bias about the two level axes."""
         level_axes = moments.world[:, -1, :2] @ moments.imu_rotation_b[:, -1]
         place, weight = self.causes["gyro_bias"], np.where(usable, 1 / _FILTER_GYRO_ERROR, 0.0)[:, None, None]
         slope = np.zeros((len(usable), 2, self.causes.size))
         slope[..., place] = weight * level_axes
-        residual = slope[..., place] @ (mismatch[:, place] - motion.gyro_bias)[..., None]
+        residual = slope[..., place] @ (mismatch[:, place] - moments.gyro_bias.mean(axis=1))[..., None]
         return Equations(residual[..., 0], slope)
 
     def _gyro_at_rest(self, moments: Moments, balanced: Balanced, standing: Array) -> Equations:

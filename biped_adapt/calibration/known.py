@@ -14,6 +14,7 @@ from biped_adapt.calibration.causes import Causes
 from biped_adapt.calibration.estimator import MismatchEstimator
 from biped_adapt.calibration.evidence import Evidence
 from biped_adapt.calibration.memory import INFORMATION, LABELS, SCORE, WRITTEN
+from biped_adapt.calibration.moments import LONGEST_DELAY_S
 from biped_adapt.calibration.remedies import Remedies
 from biped_adapt.control.compensation import CompensationLimits
 from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
@@ -54,6 +55,8 @@ class Known(Section):
     def _in_milliseconds(cls, delay: float | None) -> float | None:
         if delay and delay < _SHORTEST_DELAY_MS:
             raise ValueError(f"{delay:g} looks like seconds; write {1000 * delay:g}")
+        if delay and delay > 1000 * LONGEST_DELAY_S:
+            raise ValueError(f"{delay:g} is beyond what can be undone or measured: {1000 * LONGEST_DELAY_S:g} at most")
         return delay
 
     @model_validator(mode="after")
@@ -188,8 +191,6 @@ def _check_together(measurements: _Measurements, body: Body) -> None:
     """What the values ask of the remedies that several of them share."""
     remedy = Remedies(body, measurements.causes).of(measurements.mismatch()[None]).steady
     allowed = Compensation.from_vector(CompensationLimits(body.profile).within(remedy.vector()))
-    if remedy.lead[0] > allowed.lead[0]:
-        raise BipedAdaptError("delay_ms is beyond what can be undone: the posture cannot be predicted that far ahead")
     if not np.allclose(remedy.stance, allowed.stance):
         raise BipedAdaptError(
             "payload_kg at payload_position_m moves the center of mass further than the feet can follow"

@@ -37,6 +37,7 @@ class Moments:
     saturated: Array  # the share of the window in which a motor is near its limit
     spin: Array
     spin_rate: Array
+    gyro_bias: Array  # as in `Motion`, in the IMU's frame
     specific_force: Array  # at the base's origin
     world: Array  # (B, N, 3, 3) its axes x, y and up as rows
     imu_rotation_b: Array
@@ -137,6 +138,7 @@ class Smoother:
             saturated=mean @ np.clip(np.abs(load_share) / 0.3 - 0.7 / 0.3, 0, 1),
             spin=spin,
             spin_rate=spin_rate,
+            gyro_bias=mean @ periods.gyro_bias,
             specific_force=imu_mean @ force - carried,
             world=smoothed(imu_mean, rotations.matrix(periods.orientation) @ imu_rotation_b.swapaxes(-1, -2)),
             imu_rotation_b=smoothed(mean, imu_rotation_b),

@@ -133,7 +133,7 @@ def check_joint_units(joints: Stream, profile: Profile) -> Iterator[Finding]:
         detail = f"{(~moving).sum()} joints did not move, so their velocities are unchecked"
         yield Finding("units", "note", detail, "move each joint by hand while preflight listens")
 
-    remedy = "send each motor's torque in N m; the estimator is more accurate with it, and `identify` needs it"
+    remedy = "send each motor's torque in N m; the estimator is more accurate with it"
     if (np.abs(effort) > 2 * profile.torque_limit).any():
         yield Finding(
             "units", "FAIL", f"an effort of {np.abs(effort).max():.3g} is far beyond the torque limit", remedy

@@ -3,11 +3,13 @@
 import numpy as np
 
 from biped_adapt.control.base_filter import BaseFilter
+from biped_adapt.control.bounded import clamp
 from biped_adapt.control.sampling import period_index
 from biped_adapt.robot import rotations
 from biped_adapt.robot.signals import Array, Motion, MotorCommand, Sensors
 
 _SPAN_TOLERANCE = 0.3  # of the period
+_LARGEST_BIAS_RAD_S = 0.3  # more is a jump of the filter
 
 
 class SensorMeans:
@@ -17,6 +19,7 @@ class SensorMeans:
 
     def reset(self) -> None:
         self._last: Array | None = None
+        self._orientation: Array | None = None
 
     def step(self, sensors: Sensors, base: BaseFilter, foot_load: Array, believed: Array) -> Motion:
         """Angles and rates are of an instant, so their mean is by the trapezoid rule, from the last period's end."""
@@ -34,11 +37,19 @@ class SensorMeans:
             gyro=gyro,
             specific_force=sensors.specific_force.mean(axis=1) - base.force_bias,
             orientation=rotations.multiply(base.orientation, rotations.small_turn(-gyro * self._period / 2)),
-            gyro_bias=base.gyro_bias.copy(),
+            gyro_bias=self._unexplained_spin(sensors, base),
             imu_delay=base.imu_delay.copy(),
             foot_load=foot_load,
             samples=np.where(believed & whole, float(count), 0.0),
         )
+
+    def _unexplained_spin(self, sensors: Sensors, base: BaseFilter) -> Array:
+        """What the gyro reads beyond the filter's turn. It shows a large bias before the filter has learned that."""
+        before, self._orientation = self._orientation, base.orientation.copy()
+        if before is None:
+            return base.gyro_bias.copy()
+        unexplained = sensors.dt @ sensors.gyro - rotations.turn_between(before, base.orientation)
+        return clamp(unexplained / self._period, -_LARGEST_BIAS_RAD_S, _LARGEST_BIAS_RAD_S)
 
 
 class CommandMeans:

@@ -23,6 +23,7 @@ COLORS = {
     "pi_lead": "#d55e00",
     "behavior_pi": "#8c6d31",
     "osram": "#cc79a7",
+    "calibration": "#6a4c93",
     "behavior": "#009e73",
     "reference": "#56b4e9",
     "both": "#0057a8",

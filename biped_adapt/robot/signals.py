@@ -93,7 +93,7 @@ class Motion:
     gyro: Array  # (B, 3) in the IMU's frame
     specific_force: Array  # (B, 3) likewise, less the bias that the filter has found
     orientation: Array  # (B, 4) of the IMU by the filter, in the middle of the period
-    gyro_bias: Array  # (B, 3) by the filter, rad/s
+    gyro_bias: Array  # (B, 3) what the gyro read beyond the filter's turn, rad/s
     imu_delay: Array  # (B,) behind the joints, s
     foot_load: Array  # (B, 2) as in `RobotState`
     samples: Array  # (B,) how many the means are of. Zero if a sensor is suspect or the period is not whole
