@@ -11,8 +11,8 @@ from biped_adapt.calibration.faults import JointFaults, Kind
 from biped_adapt.calibration.finding import Finding
 from biped_adapt.calibration.findings import Findings, Treatment
 from biped_adapt.calibration.findings.joints import fault_finding, objection
-from biped_adapt.calibration.moments import Moments
 from biped_adapt.calibration.memory import combined, recalled, remembered
+from biped_adapt.calibration.moments import Moments
 from biped_adapt.calibration.quantities import Quantities, Readings
 from biped_adapt.calibration.remedies import Remedies, Remedy
 from biped_adapt.control.bounded import clamp

@@ -47,15 +47,16 @@ class Quantities:
     def __init__(self, body: Body, causes: Causes) -> None:
         self._zeros = causes["zero"]
         profile, each = body.profile, np.eye(causes.size)
+        friction_floor = 0.0007 * profile.torque_limit + 0.05 * body.friction
         self.table = {
             # By joint.
             "strength": Quantity(causes.strength, 0.025, nominal=1.0),
-            "friction_nm": Quantity(causes.friction * profile.torque_limit[:, None], 0.0007 * profile.torque_limit),
+            "friction_nm": Quantity(causes.friction * profile.torque_limit[:, None], friction_floor),
             "damping_s": Quantity(causes.damping, 0.0015 + 0.03 * profile.kd / np.maximum(profile.kp, 1.0)),
             "zero_rad": Quantity(each[causes["zero"]], 0.003, floor_by_zeros=0.45),
             # About or along x, y and z.
             "tilt_rad": Quantity(each[causes["tilt"]], 0.009, floor_by_zeros=0.7),
-            "gyro_bias_rad_s": Quantity(each[causes["gyro_bias"]], 0.0015),
+            "gyro_bias_rad_s": Quantity(each[causes["gyro_bias"]], np.array([0.005, 0.005, 0.007])),
             "load_moment_kg_m": Quantity(body.mass * causes.center_moment, body.mass * 0.0015 * np.array([1, 1, 3])),
             # One each.
             "load_kg": Quantity(body.mass * each[causes["load"]].sum(axis=0, keepdims=True), 0.025 * body.mass),

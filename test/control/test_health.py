@@ -1,9 +1,12 @@
 """Sensors that go bad, as a caller of `Adapter` meets them. One recorded walk is replayed with each mistake."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
 from biped_adapt import Adapter
+from biped_adapt.calibration.calibrator import CalibratorParameters
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.robot.rotations import matrix, multiply
 from biped_adapt.sim.scenario import Scenario
@@ -21,7 +24,9 @@ def calls(strider, _own_home):
 
 def replayed(calls, tamper, onset=ONSET):
     """What the adapter gave from the onset on. `tamper` gets a call, the one at the onset, and the seconds since."""
-    adapter = Adapter("strider")
+    # The calibration holds its gains through a bad sensor, which would hide that the adapters let go of theirs.
+    with mock.patch("biped_adapt.adapter.CalibratorParameters", return_value=CalibratorParameters(enabled=False)):
+        adapter = Adapter("strider")
     for call in calls[:onset]:
         adapter.step(**call)
     return [adapter.step(**call | tamper(call, calls[onset], 0.02 * step)) for step, call in enumerate(calls[onset:])]

@@ -60,7 +60,7 @@ class LimpByBalance:
         support = np.where(counts[..., None] & asked & (np.minimum(working, limp) < _LARGEST_MISFIT), support, 0.0)
         drift = np.where(self.limp, 0.0, _DRIFT)
         self._evidence = np.clip(self._evidence + support.sum(axis=1) - drift, 0.0, _MOST)
-        self._follow_yielding(moments, counts.any(axis=1))
+        self._follow_yielding(moments, counts)
 
         # One limp motor upsets the whole balance, so only the one that explains it best is blamed.
         unnamed = np.where(self.limp, 0.0, self._evidence)
@@ -76,7 +76,7 @@ class LimpByBalance:
         )
         against = np.where(far, -np.sign(moments.torque) * moments.velocity, 0.0).mean(axis=1) * self._update_s
         kept = self._yielded * np.exp(-self._update_s / _YIELD_MEMORY_S)
-        self._yielded = np.maximum(kept + np.where(counts[:, None], against, 0.0), 0.0)
+        self._yielded = np.maximum(kept + np.where(counts.any(axis=1, keepdims=True), against, 0.0), 0.0)
 
 
 class LimpByReport:

@@ -51,7 +51,7 @@ class Locked:
         tested = walks[:, None] & (tried > self._tried_nm)
         mobility = moved * self._kp / np.maximum(tried, 1e-9)
         held_back = (mobility < _SLUGGISH[1]) & (lost > np.interp(mobility, _SLUGGISH, _UNEXPLAINED) * tried)
-        stays = np.where(self._in_leg, mobility < _RIGID, held_back & checked.all(axis=(0, 2))[:, None])
+        stays = np.where(self._in_leg, mobility < _RIGID, held_back & np.asarray(checked.all(axis=(0, 2)))[:, None])
         changed = np.where(self.locked, walks[:, None] & (mobility > _FREE), tested & stays)
         self._votes = np.where(changed, self._votes + 1, 0)
         self.locked = self.locked ^ (self._votes >= _CHECKS)

@@ -17,8 +17,8 @@ _MEMORY_S = 6.0
 _LEAST_LOSS = 20.0  # keeps a few moments from making a large share
 _LOPSIDED = 3.0  # a gain counts for at most this many times its weaker part
 # The gain, and the share of the loss, that name a fault. Healthy feet twist and roll in ways that pass for a hip's.
-_ANKLE, _HIP_OR_KNEE = (30.0, 0.27), (60.0, 0.45)
-_DEAD = 0.35  # strength
+_ANKLE, _HIP_OR_KNEE = (12.0, 0.16), (60.0, 0.45)
+_DEAD = 0.4  # strength
 _REFUTED, _STICKINESS = -0.25, 0.15  # shares of the loss
 
 

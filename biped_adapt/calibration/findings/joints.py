@@ -7,7 +7,7 @@ from biped_adapt.calibration.faults import JointFault, Kind
 from biped_adapt.calibration.finding import Finding
 from biped_adapt.calibration.findings.words import headline, joint_words, listing, sentence
 
-_HARM = 1.0  # the whole of the walk's torque
+_HARM = 1.0  # as if the whole of the walk's torque were wrong
 _SPARED = "It gets no raised gain and no feed-forward."
 _UNCORRECTED = "No calibration can undo that, so nothing that this walk has measured is applied or kept."
 

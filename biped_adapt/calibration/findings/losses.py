@@ -78,8 +78,8 @@ def _findings(case: Case, loss: _Loss) -> Iterator[Draft]:
     for joint in np.argsort((median - each) * loss.in_torque * case.sound)[:_MOST_JOINTS].tolist():
         key, own = (loss.kind, case.name(joint)), case.read_sum(loss.slopes[joint], 2 * loss.floor)
         if case.sound[joint] and case.stands_out(key, own.value - median, own.spread, loss.least[1]):
-            words, size = case.words(joint), own.times(float(loss.in_unit[joint]))
-            what = f"{words} has {amount(size.value, size.spread, loss.unit, 1)} more {loss.kind} than described"
+            words, excess = case.words(joint), own.times(float(loss.in_unit[joint]))
+            what = f"{words} has {amount(excess.value, excess.spread, loss.unit, 1)} more {loss.kind} than described"
             action = case.treatment.action(loss.done, loss.part, np.array([joint]))
             title, error = f"{loss.kind} in {headline(words)}", own.value * float(loss.in_torque[joint])
             yield Draft(key, title, sentence(what), action, loss.advice[1], error, own)

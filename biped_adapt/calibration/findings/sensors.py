@@ -10,29 +10,39 @@ from biped_adapt.calibration.findings.words import amount, headline, listing, se
 from biped_adapt.robot.signals import Array
 
 _DEGREES = 180 / np.pi
-_LEAST_TILT_RAD = 0.021  # a healthy accelerometer's offset passes for up to 0.015
-_TILT_FLOOR_RAD = 0.006
-_OWN_SHARE = 0.5  # of the tilt against the legs that must be the IMU's, or else one hip's zero is the likelier cause
+# A healthy accelerometer's offset passes for a tilt of up to the first. With the estimate's error, it nears the second.
+_BEYOND_AN_OFFSET_RAD, _LEAST_TILT_RAD = 0.016, 0.027
+_TILT_FLOOR_RAD = 0.009
+_BADLY_ZEROED_RAD = 0.003  # RMS of the other joints' estimated zeros
+_BOTH_LEGS = 0.25  # of a tilt that each leg must show, or else one hip's zero is the likelier cause
 _ALONG = 0.7  # the cosine between a hip's axis and the one of a tilt that it can pass for
-_LEAST_BIAS_RAD_S = 0.014
+_LEAST_BIAS_RAD_S = {"x": 0.012, "y": 0.012, "z": 0.02}  # feet that twist pass for a bias about the vertical
 _LEAST_ZERO_RAD, _LEAST_RMS_ZERO_RAD = 0.025, 0.012
+_LEAST_ANKLE_ZERO_RAD = 0.035  # bumps in the ground pass for some
 _MANY = 3  # zeros that make one finding
 _TILTS = ("roll", "to the left", "to the right"), ("pitch", "backward", "forward")
 
 
 def tilt_findings(case: Case) -> Iterator[Draft]:
-    """The legs cannot tell an IMU that is turned from two hips that are. Their sum is well known, so that is tested."""
-    each, own = np.eye(case.causes.size), case.read("tilt_rad")
+    """The legs cannot tell an IMU that is turned from two hips that are. Their sum is well known, so that is reported.
+
+    Wrong zeros of the hips may cancel part of a tilt in pitch. So a badly zeroed robot is told of a smaller one.
+    """
+    each, mismatch = np.eye(case.causes.size), case.belief.mean[0]
+    zeros = mismatch[case.causes["zero"]]
     for axis, (name, *directions) in enumerate(_TILTS):
-        hips, signs = _hips_about(case, axis)
-        slopes = each[case.causes["tilt"]][axis] + signs @ each[case.causes["zero"]][hips] / 2
-        key, felt, tilt = ("tilt", name), case.read_sum(slopes, _TILT_FLOOR_RAD), own[axis]
-        size = max(abs(felt.value), abs(tilt.value)) if tilt.value * felt.value > _OWN_SHARE * felt.value**2 else 0.0
-        if case.stands_out(key, size, felt.spread, _LEAST_TILT_RAD, sure=2.5):
-            angle = amount(abs(tilt.value) * _DEGREES, tilt.spread * _DEGREES, " degrees", 1)
-            what = f"The IMU has a tilt of {angle} in {name}: it leans {directions[tilt.value > 0]}. "
+        key, (hips, signs), own = ("tilt", name), _hips_about(case, axis), each[case.causes["tilt"]][axis]
+        by_leg = own + signs[:, None] * each[case.causes["zero"]][hips] if hips else own[None]
+        tilt = case.read_sum(by_leg.mean(axis=0), _TILT_FLOOR_RAD)
+        badly_zeroed = np.sqrt(np.square(np.delete(zeros, hips)).mean()) > _BADLY_ZEROED_RAD
+        against_both = (by_leg @ mismatch * tilt.value).min() > _BOTH_LEGS * tilt.value**2
+        may_hide = badly_zeroed and name == "pitch"
+        least = _BEYOND_AN_OFFSET_RAD if may_hide else _LEAST_TILT_RAD
+        if (against_both or may_hide) and case.stands_out(key, abs(tilt.value), tilt.spread, least, sure=1.3):
+            angle = _angle(tilt.times(np.sign(tilt.value)))
+            what = f"The IMU has a tilt of {angle} in {name}: against the legs, it leans {directions[tilt.value > 0]}. "
             alike = [f"wrong zeros of {listing([case.words(hip) for hip in hips])}"] if hips else []
-            what += sentence(f"{' or '.join(['an offset of its accelerometer', *alike])} would look the same")
+            what += sentence(f"{', or '.join(['an offset of its accelerometer', *alike])} would look the same")
             yield Draft(
                 key,
                 f"IMU tilt of {abs(tilt.value) * _DEGREES:.1f} degrees in {name}",
@@ -59,7 +69,7 @@ def gyro_findings(case: Case) -> Iterator[Draft]:
     biased = {
         axis: bias
         for axis, bias in axes.items()
-        if case.stands_out(key, abs(bias.value), bias.spread, _LEAST_BIAS_RAD_S)
+        if case.stands_out(key, abs(bias.value), bias.spread, _LEAST_BIAS_RAD_S[axis], sure=2.5)
     }
     if biased:
         sizes = [f"{amount(bias.value, bias.spread, ' rad/s', 3)} about {axis}" for axis, bias in biased.items()]
@@ -80,10 +90,12 @@ def zero_findings(case: Case) -> Iterator[Draft]:
     values = np.where(case.sound, [zero.value for zero in zeros], 0.0)
     # A stiff joint fights a wrong zero with this torque. The legs share it, since the other joints give way.
     errors = np.abs(values) * case.body.profile.kp / 2
+    ankles = [joint for chain in leg_chains(case.body) for joint in chain[-2:]]
+    least = np.where(np.isin(np.arange(len(zeros)), ankles), _LEAST_ANKLE_ZERO_RAD, _LEAST_ZERO_RAD)
     off = [
         joint
         for joint in np.argsort(-errors).tolist()
-        if case.stands_out(("zero", case.name(joint)), abs(values[joint]), zeros[joint].spread, _LEAST_ZERO_RAD)
+        if case.stands_out(("zero", case.name(joint)), abs(values[joint]), zeros[joint].spread, least[joint])
     ]
     others = case.body.legs.any(axis=0) & ~np.isin(np.arange(len(zeros)), off)
     rms = float(np.sqrt(np.square(values[others]).sum() / max(others.sum(), 1)))
@@ -93,20 +105,25 @@ def zero_findings(case: Case) -> Iterator[Draft]:
         yield Draft(
             key,
             "many joint zeros off",
-            f"The zeros of many joints are off, above all {examples}. One joint's error can pass for its neighbor's.",
+            f"The zeros of many joints are off, above all {examples}. "
+            "One joint's error can pass for its neighbor's, and the hips' can hide a tilt of the IMU.",
             case.treatment.action("They are corrected in the angles and the targets", "zero"),
             "Zero the joints again.",
             float(np.linalg.norm(errors)),
             Value(float(np.linalg.norm(values)), zeros[worst[0]].spread),
         )
         return
+    pitch_hips = _hips_about(case, 1)[0]
     for joint in off:
         words = case.words(joint)
+        alike = "A bent link, or uneven or soft ground," if joint in ankles else "A bent link"
+        if joint in pitch_hips:
+            alike = "A tilt of the IMU with a wrong zero in the other hip"
         yield Draft(
             ("zero", case.name(joint)),
             f"zero of {headline(words)} off",
             f"The zero of {words} is off: it reads {_angle(zeros[joint].times(np.sign(values[joint])))} too "
-            f"{'much' if values[joint] > 0 else 'little'}. A bent link would look the same.",
+            f"{'much' if values[joint] > 0 else 'little'}. {alike} would look the same.",
             case.treatment.action("It is corrected in the angle and the target", "zero", np.array([joint])),
             "Zero that joint again.",
             float(errors[joint]),

@@ -8,7 +8,7 @@ from biped_adapt.calibration.findings.case import Case, Draft, Key, Value
 from biped_adapt.calibration.findings.words import amount, headline, listing, sentence
 from biped_adapt.robot.signals import Array
 
-ALL_MOTORS = "strength", "all motors"
+_ALL_MOTORS = "strength", "all motors"
 GROUP_FLOOR = 0.02
 _LEAST_GROUP, _LEAST_JOINT = 0.08, 0.13  # of the strength
 _DEAD = 0.35  # strength
@@ -25,7 +25,7 @@ def strength_findings(case: Case) -> Iterator[Draft]:
     shared = np.sign(by_leg[0]) * np.abs(by_leg).min() if by_leg.prod() > 0 else 0.0
     alike = np.abs(by_leg - shared) < _LEAST_GROUP
     overall = _mean(case, legs[alike].any(axis=0)) if shared else Value(1.0, 0.0)
-    if case.stands_out(ALL_MOTORS, min(abs(shared), abs(overall.value - 1)), overall.spread, _LEAST_GROUP):
+    if case.stands_out(_ALL_MOTORS, min(abs(shared), abs(overall.value - 1)), overall.spread, _LEAST_GROUP):
         expected[:] = overall.value
         yield _all_motors(case, overall)
     for side, leg, median in zip(_SIDES, legs, 1 + by_leg, strict=True):
@@ -66,7 +66,7 @@ def _all_motors(case: Case, overall: Value) -> Draft:
     what = f"all motors give about {_percent(overall)} of their torque. "
     what += f"A robot that is {'heavier' if weak else 'lighter'} than its description looks much the same"
     advice = "Check the battery and the profile's gains, and weigh the robot."
-    return _draft(case, ALL_MOTORS, f"all motors at {overall.value:.0%}", what, case.sound, overall, advice)
+    return _draft(case, _ALL_MOTORS, f"all motors at {overall.value:.0%}", what, case.sound, overall, advice)
 
 
 def _one_motor(case: Case, joint: int, strength: Value) -> Draft:

@@ -89,12 +89,15 @@ def _load_action(case: Case, heavy: bool, off_center: bool) -> str:
 def delay_findings(case: Case) -> Iterator[Draft]:
     key, (delay,) = ("delay", ROBOT), case.read("delay_s")
     if case.stands_out(key, delay.value, delay.spread, _LEAST_DELAY_S):
+        lead_ms = 1e3 * float(case.treatment.allowed.lead)
         yield Draft(
             key,
             f"delay of {1e3 * delay.value:.0f} ms",
             f"The motors act with a delay of {amount(1e3 * delay.value, 1e3 * delay.spread, ' ms')}. "
             "A slow link, a filter and a slow torque loop look much the same.",
-            case.treatment.action("The policy is given a predicted posture, to make up for part of it", "lead"),
+            case.treatment.action(
+                f"The policy is given the posture {lead_ms:.0f} ms ahead, and the rest remains", "lead"
+            ),
             "Look for queues and filters between the policy and the motors.",
             delay.value * float(np.linalg.norm(case.exertion.torque_rate)),
             delay,
@@ -109,8 +112,8 @@ def pull_findings(case: Case) -> Iterator[Draft]:
         yield Draft(
             key,
             f"steady pull of {pull.value:.0f} N",
-            f"Something pulls the robot with {amount(pull.value, pull.spread, ' N')}, mostly {_SHIFTS[axis][along > 0]}. "
-            "A load that sits to that side can look the same.",
+            f"Something pulls the robot with {amount(pull.value, pull.spread, ' N')}, "
+            f"mostly {_SHIFTS[axis][along > 0]}. A load that sits to that side can look the same.",
             "The calibration does not undo it, since it may end at any time.",
             "Give the tether and the cables slack.",
             pull.value * case.body.height,

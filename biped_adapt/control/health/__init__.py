@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from biped_adapt.control.contact import Feet
+from biped_adapt.control.contact import Feet, ground_wrench
 from biped_adapt.control.health.imu import ImuSigns, angle_from_up
-from biped_adapt.control.health.joints import JointSigns
+from biped_adapt.control.health.joints import PULLED, JointSigns
 from biped_adapt.control.health.signs import Ailment, Mean, Sign
 from biped_adapt.control.safety import MAX_TILT_RAD
 from biped_adapt.robot import rotations
@@ -22,6 +22,8 @@ _TOPPLED = Ailment(DOWN, "the robot is down: its gyro and its accelerometer say 
 _COLLAPSED = Ailment(DOWN, "the robot is down: its legs have folded", True)
 _TIPPING_S = 1.5  # for which the gyro's turn is remembered
 _FOLDED = 0.5  # share of a leg's length that both have lost
+_ANKLE = 0.15  # share of a leg's length: a joint with a shorter lever on its foot
+_PULLING_ABOVE_ANKLE = -0.2  # body weights
 _RECOVERY_S = 1.5  # for which a sensor must be well before it is believed again
 
 
@@ -32,7 +34,9 @@ class Health:
         self._profile, pose = profile, profile.default_pose[None]
         legs = kinematics.legs(pose, 0 * pose, np.zeros((1, 3)))
         self._in_leg = legs.jacobian_b[0].any(axis=1)
-        length = np.linalg.norm(legs.jacobian_b[0, :, :3], axis=1).max()
+        levers = np.linalg.norm(legs.jacobian_b[0, :, :3], axis=1)
+        length = levers.max()
+        self._kinematics, self._above_ankle = kinematics, (levers > _ANKLE * length).any(axis=0)
         self._folded_z = legs.position_b[0, :, 2].min() + _FOLDED * length
         self.reset(1)
 
@@ -54,7 +58,11 @@ class Health:
 
     def see_legs(self, sensors: Sensors, imu: Mount, feet: Feet, up: Array, span: float) -> None:
         """`up` is the estimator's own (B, 3) vertical in the IMU's frame."""
-        self._note(self._joints.step(sensors, rotations.rotate(feet.force, up) * feet.sensed[:, None], span))
+        load = rotations.rotate(feet.force, up) * feet.sensed[:, None]
+        for ailment, shown in self._joints.step(sensors, load, span):
+            if ailment is PULLED and shown.any():
+                shown = shown & self._pulled_above_ankle(sensors, imu, up)
+            self._note([(ailment, shown)])
         own, felt = angle_from_up(rotations.rotate(imu.rotation_b, np.stack([up, self._imu.force])))
         # One witness is not enough: damping a robot for a broken accelerometer would be the cause of its fall.
         turned = _TIPPING_S * self._spin_b.step(rotations.rotate(imu.rotation_b, sensors.gyro.mean(axis=1)), span)
@@ -65,6 +73,14 @@ class Health:
         folded = self._feet_z.step(feet_z.min(axis=1), span) > self._folded_z
         self._falling = tipped | folded
         self._note([(_TOPPLED, self._toppled), (_COLLAPSED, folded)])
+
+    def _pulled_above_ankle(self, sensors: Sensors, imu: Mount, up: Array) -> Array:
+        """(B,) whether the knees and hips say so too. A miswired ankle fights the ground, which can pass for a pull."""
+        force_b, up_b = (rotations.rotate(imu.rotation_b, vector) for vector in (self._imu.force, up))
+        legs = self._kinematics.legs(sensors.position[:, -1], sensors.velocity.mean(axis=1), force_b)
+        from_ground = (legs.unloaded_effort - sensors.effort.mean(axis=1)) / self._kinematics.weight
+        force = ground_wrench(legs.jacobian_b * self._above_ankle, from_ground)[..., :3]
+        return np.asarray(rotations.rotate(force, up_b).min(axis=1) < _PULLING_ABOVE_ANKLE)
 
     def _note(self, signs: Iterable[Sign]) -> None:
         for ailment, shown in signs:

@@ -13,7 +13,9 @@ _BEAT_ERROR, _SPARSE_ERROR = 0.08, 0.135  # by which steps may differ from the p
 _PULLING, _CRUSHING = -0.3, 3.0  # body weights on one foot, and on both
 _BRISK_RAD_S = 0.2
 
-PULLED = Ailment("torques", "the joint torques say that the ground pulls on a foot: check their signs")
+PULLED = Ailment(
+    "torques", "the joint torques say that the ground pulls on a foot: check their signs, and that each leg joint works"
+)
 CRUSHED = Ailment("torques", "the joint torques are far too large for the robot's weight: they must be in N m")
 
 
