@@ -129,15 +129,15 @@ class MismatchEstimator:
         return Equations(residual[..., 0], slope)
 
     def _gyro_at_rest(self, moments: Moments, balanced: Balanced, standing: Array) -> Equations:
-        """A robot that stands still on its feet does not turn. One that hangs may."""
+        """The feet of a robot that stands still do not turn, however it sways. Those of one that hangs may."""
         fastest = np.abs(moments.velocity.mean(axis=1) * self.body.carrying.any(axis=0)).max(axis=1)
         on_its_feet = balanced.stance.load.sum(axis=-1).min(axis=1) > _STILL_LOAD
         still = standing & on_its_feet & (fastest < _STILL_RAD_S)
-        # Joints that do move a little turn the base by about as much.
+        # The more the joints move, the more their speeds' errors count.
         weight = np.where(still, 1 / np.hypot(_STILL_GYRO_ERROR, fastest / 4), 0.0)[:, None]
         slope = np.zeros((len(still), 3, self.causes.size))
         slope[..., self.causes["gyro_bias"]] = -weight[..., None] * moments.imu_rotation_b[:, -1]
-        return Equations(weight * moments.spin.mean(axis=1), slope)
+        return Equations(weight * balanced.stance.spin.mean(axis=(1, 2)), slope)
 
     def _age(self, walking: Array) -> None:
         walked_s = np.where(walking, self.update_s, 0.0)

@@ -47,6 +47,24 @@ class BaseFilter:
         return self._mean[:, _FORCE_BIAS]
 
     @property
+    def level_force_bias(self) -> Array:
+        """The part of the accelerometer's bias that lies across gravity."""
+        up = rotations.matrix(self.orientation)[:, 2]
+        return self.force_bias - up * (self.force_bias * up).sum(axis=1, keepdims=True)
+
+    @property
+    def steady_orientation(self) -> Array:
+        """The orientation if the accelerometer had no bias across gravity.
+
+        Only a turn tells that bias from a tilt, so the two wander together. This does not: its error is a constant
+        that the calibration can measure, and that is the same in the next run.
+        """
+        up = rotations.matrix(self.orientation)[:, 2]
+        return rotations.multiply(
+            self.orientation, rotations.small_turn(rotations.cross(self.force_bias, up) / GRAVITY)
+        )
+
+    @property
     def gyro_bias(self) -> Array:
         return self._mean[:, _GYRO_BIAS]
 

@@ -29,26 +29,27 @@ class SensorMeans:
         self._last = samples[:, -1]
         means = (samples.sum(axis=1) + (start - self._last) / 2) / count
         gyro = means[:, 3 * joints :]
+        orientation = base.steady_orientation
         whole = abs(sensors.dt.sum() / self._period - 1) < _SPAN_TOLERANCE
         return Motion(
             position=means[:, :joints],
             velocity=means[:, joints : 2 * joints],
             effort=means[:, 2 * joints : 3 * joints],
             gyro=gyro,
-            specific_force=sensors.specific_force.mean(axis=1) - base.force_bias,
-            orientation=rotations.multiply(base.orientation, rotations.small_turn(-gyro * self._period / 2)),
-            gyro_bias=self._unexplained_spin(sensors, base),
+            specific_force=sensors.specific_force.mean(axis=1) - base.force_bias + base.level_force_bias,
+            orientation=rotations.multiply(orientation, rotations.small_turn(-gyro * self._period / 2)),
+            gyro_bias=self._unexplained_spin(sensors, orientation),
             imu_delay=base.imu_delay.copy(),
             foot_load=foot_load,
             samples=np.where(believed & whole, float(count), 0.0),
         )
 
-    def _unexplained_spin(self, sensors: Sensors, base: BaseFilter) -> Array:
+    def _unexplained_spin(self, sensors: Sensors, orientation: Array) -> Array:
         """What the gyro reads beyond the filter's turn. It shows a large bias before the filter has learned that."""
-        before, self._orientation = self._orientation, base.orientation.copy()
+        before, self._orientation = self._orientation, orientation
         if before is None:
-            return base.gyro_bias.copy()
-        unexplained = sensors.dt @ sensors.gyro - rotations.turn_between(before, base.orientation)
+            return np.zeros((len(orientation), 3))
+        unexplained = sensors.dt @ sensors.gyro - rotations.turn_between(before, orientation)
         return clamp(unexplained / self._period, -_LARGEST_BIAS_RAD_S, _LARGEST_BIAS_RAD_S)
 
 

@@ -91,7 +91,7 @@ class Motion:
     velocity: Array  # (B, J)
     effort: Array  # (B, J) as reported, or all zero
     gyro: Array  # (B, 3) in the IMU's frame
-    specific_force: Array  # (B, 3) likewise, less the bias that the filter has found
+    specific_force: Array  # (B, 3) likewise, less the bias along gravity that the filter has found
     orientation: Array  # (B, 4) of the IMU by the filter, in the middle of the period
     gyro_bias: Array  # (B, 3) what the gyro read beyond the filter's turn, rad/s
     imu_delay: Array  # (B,) behind the joints, s
