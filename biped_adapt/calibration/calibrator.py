@@ -73,9 +73,11 @@ class Calibrator:
             self._update(*checked, mismatch, command, walking)
         wanted = self._remedy.at(motion)
         self._heat = heat if (heat > 0).any() else None
-        if self._heat is not None:  # a higher gain means more current
+        if self._heat is not None:  # a higher gain or a feed-forward means more current
             share = clamp(1 - heat / _SPARED_HEAT, 0.0, 1.0)
-            wanted = replace(wanted, log_gain=np.minimum(wanted.log_gain, share * wanted.log_gain))
+            wanted = replace(
+                wanted, log_gain=np.minimum(wanted.log_gain, share * wanted.log_gain), effort=share * wanted.effort
+            )
         vector = self._limits.toward(self.compensation.vector(), self._goal(wanted))
         self.compensation = Compensation.from_vector(vector)
         return self.compensation
@@ -87,10 +89,8 @@ class Calibrator:
         """What is wrong with that robot, worst first. After a fall, they are still those of the walk."""
         faults, refusing = self._faults.of(row), self._faults.in_stand(row)
         named = [fault_finding(fault, self._profile.joint_names, fault in refusing) for fault in faults]
-        if any(
-            fault.kind is not Kind.LIMP for fault in faults
-        ):  # the model is not this robot's, so its fit says nothing
-            return named
+        if any(fault.kind is not Kind.LIMP for fault in faults):
+            return named  # the model is not this robot's, so its fit says nothing
         return named + self._findings.of(row, self._treatment(row), ~self._faults.unresponsive[row])
 
     def objection(self, row: int = 0) -> str:

@@ -18,6 +18,7 @@ from biped_adapt.cli.common import (
 
 
 class Study(str, Enum):
+    CALIBRATION = "calibration"
     CHECK = "check"
     DEVIATION = "deviation"
     HARM = "harm"
@@ -41,9 +42,9 @@ def study(
     models: ModelsFolder = None,
     draws: Annotated[
         int | None,
-        typer.Option(min=1, help="How many random robots. [default: 192 for harm, 128 for risk, 10 for twin]"),
+        typer.Option(min=1, help="How many random robots. [default: harm 192, risk 128, calibration 36, twin 10]"),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="harm, risk: which random robots.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="harm, risk, calibration: which random robots.")] = 0,
     methods: Annotated[
         str, typer.Option(help="harm: comma-separated, to count beside off and chance.")
     ] = "pi,calibration,behavior,reference,both",
@@ -59,7 +60,7 @@ def study(
     workers: Workers = None,
 ) -> None:
     """Measure what the suites' scores do not show."""
-    from biped_adapt.evaluation import foresight, harm, hold, speed, studies
+    from biped_adapt.evaluation import calibration_study, foresight, harm, hold, speed, studies
     from biped_adapt.evaluation.methods import MethodSettings, disabled_adapters
     from biped_adapt.evaluation.workers import cores
     from biped_adapt.robot.profile import load_profile
@@ -80,6 +81,9 @@ def study(
     }
     if name in in_process:
         figures = in_process[name](profile, settings)
+    elif name is Study.CALIBRATION:
+        walks = draws or calibration_study.WALKS
+        figures = calibration_study.study_calibration(profile, workers or cores(), walks, seed)
     elif name is Study.CHECK:
         from biped_adapt.onboarding.planted import study_check
 
@@ -89,8 +93,8 @@ def study(
     elif name is Study.HOLD:
         figures = hold.survive_holds(profile)
     elif name is Study.HARM:
-        walks = harm.draw_walks(profile, draws or 192, seed)
-        figures = harm.count_harm(profile, settings, walks, workers or cores(), names_in(methods), resumed)
+        episodes = harm.draw_walks(profile, draws or 192, seed)
+        figures = harm.count_harm(profile, settings, episodes, workers or cores(), names_in(methods), resumed)
     else:
         require_ros()
         from biped_adapt.cli import twin_study
