@@ -138,16 +138,43 @@ def contact() -> str:
 
 
 def harm() -> str:
-    counts = {robot: study("harm", robot, "--methods both") for robot in ROBOTS}
+    counts = {robot: study("harm", robot, "--methods both --resumed") for robot in ROBOTS}
     counts["all"] = {label: sum(each[label] for each in counts.values()) for label in counts[ROBOTS[-1]]}
-    names = {"both": "`both`", "off, a step late": "chance"}
-    columns = {
-        robot: {"falls with `off`": f"{own['off, falls']:.0f}"}
-        | {label: f"{own[f'{name}, harmed']:.0f} / {own[f'{name}, saved']:.0f}" for name, label in names.items()}
-        | {"share that `both` saves": f"{own['both, saved'] / max(own['off, falls'], 1):.0%}"}
-        for robot, own in counts.items()
-    }
-    return _by_robot(_naming_disabled(columns), "Harmed / saved").replace("`all`", "all")
+    names = {"both": "`both`", "both, resumed": "`both` on a second walk", "off, a step late": "chance"}
+    columns = {}
+    for robot, own in counts.items():
+        column = columns[robot] = {"falls with `off`": f"{own['off, falls']:.0f}"}
+        for name, label in names.items():
+            column[f"share saved by {label}"] = f"{own[f'{name}, saved'] / max(own['off, falls'], 1):.0%}"
+        for name, label in names.items():
+            column[f"harmed by {label}"] = f"{own[f'{name}, harmed']:.0f}"
+    return _by_robot(_naming_disabled(columns), "Of 192 walks a robot").replace("`all`", "all")
+
+
+def faulty() -> str:
+    columns = {}
+    for robot in ("unitree_g1", "unitree_g1_29"):
+        runs = bench("faulty", robot, "figures/suites/faulty.yaml", "off,calibration,both", "--seeds 2")
+        columns[robot] = {f"falls of {len(own)} with `{method}`": _falls(own) for method, own in runs.items()}
+    return _by_robot(_naming_disabled(columns))
+
+
+def healthy() -> str:
+    columns = {}
+    for robot in ROBOTS:
+        off, calibrated = bench("healthy", robot, "core", "off,calibration", "--scenarios nominal --seeds 2").values()
+        columns[robot] = {
+            "velocity error, `calibration` / `off`": _ratio(calibrated, off),
+            f"falls of {len(off)} with `off`": _falls(off),
+            "falls with `calibration`": _falls(calibrated),
+        }
+    return _by_robot(columns)
+
+
+def calibration() -> str:
+    figures = {robot: study("calibration", robot) for robot in ROBOTS}
+    shares = {robot: {k: f"{v:.0%}" for k, v in own.items() if "walks" not in k} for robot, own in figures.items()}
+    return _by_robot(shares)
 
 
 def fragile() -> str:
@@ -264,6 +291,7 @@ def realtime() -> str:
 
 TABLES: dict[str, Callable[[], str]] = {
     **{name: partial(suite, name) for name in ("core", "unmodeled", "terrain")},
+    **{each.__name__: each for each in (calibration, faulty, healthy)},
     **{
         each.__name__: each
         for each in (losses, harm, fragile, risk, verdicts, contact, sensors, hand, techniques, guard)
