@@ -42,7 +42,7 @@ class Trials:
 
 
 class Demo(ABC):
-    """One script for `half` steps without adaptation, and until `length` with it."""
+    """One script: `half` steps alone, then calibrated until `length`. The adapters join halfway through that."""
 
     half: int
     length: int

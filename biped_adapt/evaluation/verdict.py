@@ -80,10 +80,14 @@ def doubt(finding: Finding, chance: Finding) -> str:
     if finding.error and finding.error[1] > 1:
         return f"in its trial it raised the tracking error by {finding.error[0] - 1:.0%}"
     typical = finding.typical if finding.error and finding.error[0] < 1 else None
-    gait = finding.gait if harmed <= max(chance.harmed[0], saved) else None  # a neater gait is not worth a fall
-    lowered = any(ratio and ratio[2] < 1 for ratio in (finding.error, typical, gait))
-    rescued = _more(saved, max(chance.saved[0], harmed))
-    return "" if lowered or rescued else "its trial showed no gain over the calibration alone"
+    lowered = any(ratio and ratio[2] < 1 for ratio in (finding.error, typical))
+    if lowered or _more(saved, max(chance.saved[0], harmed)):
+        return ""
+    if not (finding.gait and finding.gait[2] < 1):
+        return "its trial showed no gain over the calibration alone"
+    if harmed > max(chance.harmed[0], saved):  # a neater gait is not worth a fall, even one that may be luck
+        return f"in its trial it only made the gait neater, and harmed {harmed:.0f} (chance: {chance.harmed[0]:.0f})"
+    return ""
 
 
 def distrusted(findings: dict[str, Finding]) -> dict[str, str]:
