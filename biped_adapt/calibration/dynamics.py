@@ -14,8 +14,6 @@ from biped_adapt.calibration.causes import Causes
 from biped_adapt.calibration.moments import Moments
 from biped_adapt.robot.signals import Array
 
-LOAD_CAUSES = "load", "load_moment", "load_inertia"
-
 
 @dataclass(frozen=True)
 class Rigid:
@@ -37,16 +35,37 @@ def _load_parameters(center: Array) -> Array:
     return np.column_stack([*columns, *np.eye(10)[4:]])
 
 
+@dataclass(frozen=True)
+class _Site:
+    """A link that may carry a load."""
+
+    joint: int
+    bare: Array  # (10,) its parameters as described
+    places: Array  # (K,) of its load in the mismatch
+    per_load: Array  # (10, K) what that adds to the parameters
+
+
+def _sites(body: Body, causes: Causes, joints: list[int], points: Array, names: tuple[str, ...]) -> Iterator[_Site]:
+    """`names` are the causes for the mass and for as many of its moments as count."""
+    for index, (joint, point) in enumerate(zip(joints, points, strict=True)):
+        places = np.concatenate(
+            [np.arange(causes.size)[causes[name]].reshape(len(joints), -1)[index] for name in names]
+        )
+        per_load = body.mass * _load_parameters(point)[:, : len(places)]
+        yield _Site(joint, body.model.inertias[joint].toDynamicParameters(), places, per_load)
+
+
 class Dynamics:
     def __init__(self, body: Body, causes: Causes) -> None:
         self._body, self._model = body, pin.Model(body.model)
         self._data = self._model.createData()
         self._order = np.concatenate([np.arange(6), body.dofs])
-        self._bare = [self._model.inertias[joint].toDynamicParameters() for joint in body.load_joints]
-        self._per_load = [body.mass * _load_parameters(center) for center in body.load_centers]
-        places = [np.arange(causes.size)[causes[name]].reshape(len(body.load_joints), -1) for name in LOAD_CAUSES]
-        self.load_places = np.hstack(places)
-        """(sites, 10) where each site's load stands in the mismatch."""
+        self._sites = [
+            *_sites(body, causes, body.load_joints, body.load_centers, ("load", "load_moment", "load_inertia")),
+            *_sites(body, causes, body.hand_joints, body.hand_points, ("hand_load", "hand_moment")),
+        ]
+        self.load_places = np.concatenate([site.places for site in self._sites])
+        """(L,) where the loads stand in the mismatch."""
         self._forces = pin.StdVec_Force()
         self._forces.extend([pin.Force.Zero() for _ in range(self._model.njoints)])
 
@@ -70,7 +89,7 @@ class Dynamics:
     def slopes(
         self, moments: Moments, acceleration: Array, wrenches: Array, mismatch: Array, wanted: Array
     ) -> tuple[Array, Array]:
-        """Of the needed force less the ground's: in the angles (B, N, V, J), and in the loads (B, N, V, sites, 10).
+        """Of the needed force less the ground's: in the angles (B, N, V, J), and in the loads (B, N, V, L).
 
         `wrenches` (B, N, 2, 6) are the ground's, each in its foot's frame.
         """
@@ -86,10 +105,13 @@ class Dynamics:
                 self._forces[joint] = placement.act(pin.Force(wrench))
             by_angle[at] = pin.computeRNEADerivatives(model, data, q, v, a, self._forces)[0]
             pin.rnea(model, data, q, v, a)
-            for site, joint in enumerate(body.load_joints):
-                wrench = pin.jointBodyRegressor(model, data, joint) @ self._per_load[site]
-                by_load[at][:, site] = pin.getJointJacobian(model, data, joint, pin.LOCAL).T @ wrench
+            by_load[at] = np.hstack([self._by_load(site) for site in self._sites])
         return by_angle[..., self._order, :][..., body.dofs], by_load[:, :, self._order]
+
+    def _by_load(self, site: _Site) -> Array:
+        """In the motion that Pinocchio has last been given."""
+        wrench = pin.jointBodyRegressor(self._model, self._data, site.joint) @ site.per_load
+        return pin.getJointJacobian(self._model, self._data, site.joint, pin.LOCAL).T @ wrench
 
     def _each(
         self, moments: Moments, acceleration: Array, mismatch: Array, wanted: Array
@@ -99,9 +121,9 @@ class Dynamics:
         v[..., 3:6], v[..., self._body.dofs] = moments.spin, moments.velocity
         a[..., self._order] = acceleration
         for row in np.flatnonzero(wanted.any(axis=1)).tolist():
-            for site, joint in enumerate(self._body.load_joints):
-                loaded = self._bare[site] + self._per_load[site] @ mismatch[row, self.load_places[site]]
-                self._model.inertias[joint] = pin.Inertia.FromDynamicParameters(loaded)
+            for site in self._sites:
+                loaded = site.bare + site.per_load @ mismatch[row, site.places]
+                self._model.inertias[site.joint] = pin.Inertia.FromDynamicParameters(loaded)
             for moment in np.flatnonzero(wanted[row]).tolist():
                 at = row, moment
                 yield at, q[at], v[at], a[at]

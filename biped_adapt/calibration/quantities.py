@@ -59,7 +59,7 @@ class Quantities:
             "gyro_bias_rad_s": Quantity(each[causes["gyro_bias"]], np.array([0.005, 0.005, 0.007])),
             "load_moment_kg_m": Quantity(body.mass * causes.center_moment, body.mass * 0.0015 * np.array([1, 1, 3])),
             # One each.
-            "load_kg": Quantity(body.mass * each[causes["load"]].sum(axis=0, keepdims=True), 0.025 * body.mass),
+            "load_kg": Quantity(body.mass * causes.added_mass[None], 0.025 * body.mass),
             "delay_s": Quantity(each[causes["delay"]] + each[causes["lag"]], 0.0008),
             "flex_rad": Quantity(each[causes["flex"]], 0.005),
             # Of the surroundings, which are never undone.

@@ -59,7 +59,7 @@ class Remedies:
         body, causes, profile = self._body, self._causes, self._body.profile
         strength = np.maximum(1 + mismatch @ causes.strength.T, _WEAKEST)
         # The legs do not feel a load that a harness carries. And a harness never lowers the gains: it may let go.
-        load = mismatch[:, causes["load"]].sum(axis=1, keepdims=True)
+        load = mismatch @ causes.added_mass[:, None]
         heavier = 1 + np.maximum(load - mismatch[:, causes["lift"]].clip(0, None), np.clip(load, _LIGHTEST, 0))
         burden = np.where(body.carrying.any(axis=0), heavier, 1.0)
         stance = (mismatch @ causes.center_moment[:2].T / heavier) @ self._stance_by_shift.T
