@@ -209,7 +209,12 @@ def verdicts() -> str:
     columns = {}
     for robot in ROBOTS:
         models = load_models(load_profile(robot))
-        columns[robot] = {"mismatch covered": f"{models.severity:.0%}", "disabled": _disabled(robot)}
+        assert models.verdict is not None
+        findings = models.verdict.findings
+        columns[robot] = column = {"mismatch covered": f"{models.severity:.0%}", "disabled": _disabled(robot)}
+        for method in ("pi", "pi_lead", "calibration", "behavior", "reference", "both"):
+            error = findings[method].error
+            column[f"error with `{method}` / `off`"] = _shown(Estimate(*error) if error else None)
     return _by_robot(columns)
 
 

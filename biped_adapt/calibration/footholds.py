@@ -82,7 +82,7 @@ class Footholds:
         return residual, slope
 
     def _twist(self, moments: Moments, balanced: Balanced, mismatch: Array) -> tuple[Array, Array]:
-        """A resting foot does not turn about the vertical, so what the gyro and the leg say of that is the gyro's bias."""
+        """A resting foot does not turn about the vertical, so any turn that the sensors see is the gyro's bias."""
         up = moments.world[:, :, 2]
         residual = rotate(balanced.stance.spin, up) - mismatch[:, None, self._causes["foot_twist"]]
         slope = np.zeros((*residual.shape, self._causes.size))
