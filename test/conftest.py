@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 from biped_adapt.robot.threads import hold_math_to_one_thread
@@ -9,6 +10,7 @@ import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 from biped_adapt.pipeline import load_models  # noqa: E402
+from biped_adapt.robot.models import store_verdict  # noqa: E402
 from biped_adapt.robot.profile import load_profile  # noqa: E402
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
@@ -33,3 +35,11 @@ def strider():
 @pytest.fixture(scope="session")
 def models(strider, _own_home):
     return load_models(strider)
+
+
+@pytest.fixture(scope="session")
+def trusted(strider, models, tmp_path_factory):
+    """A copy of the models whose verdict holds nothing against either adapter, whatever the shipped one says."""
+    folder = shutil.copytree(models.folder, tmp_path_factory.mktemp("trusted") / "models")
+    store_verdict(load_models(strider, folder), models.verdict.model_copy(update={"distrusted": {}}))
+    return load_models(strider, folder)

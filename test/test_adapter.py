@@ -33,7 +33,11 @@ def test_it_gives_what_the_pipeline_does_in_spite_of_bad_calls_and_resumes(strid
     plant = Plant(strider, [Scenario(motor_strength=0.75)], [0])
     adapters = BehaviorAdapter(strider, models), VELOCITY.reference(strider, models)
     pipeline, targets = Pipeline(strider, *adapters, calibrator=Calibrator(strider)), None
-    adapter, sensors, truth = Adapter("strider"), SensorModel(plant, [0]), plant.step(stiff(strider), 10)
+    adapter, sensors, truth = (
+        Adapter("strider", heed_verdict=False),
+        SensorModel(plant, [0]),
+        plant.step(stiff(strider), 10),
+    )
     for index in range(250):
         measured = sensors.measure(truth)
         for bad, reason in BAD if index == 100 else ():
@@ -48,8 +52,8 @@ def test_it_gives_what_the_pipeline_does_in_spite_of_bad_calls_and_resumes(strid
         truth, targets = plant.step(motors, 10), motors.position[0]
     assert (adapted.kp / strider.kp).max() > 1.15 and adapted.guard["behavior"] == "adapting"
     adapter.save(tmp_path / "state")
-    Adapter("strider", resume=tmp_path / "state").save(tmp_path / "passed on")
-    resumed = Adapter("strider", resume=tmp_path / "passed on")
+    Adapter("strider", resume=tmp_path / "state", heed_verdict=False).save(tmp_path / "passed on")
+    resumed = Adapter("strider", resume=tmp_path / "passed on", heed_verdict=False)
     assert ([resumed.step(**arguments(measured)) for _ in range(20)][-1].kp / strider.kp).max() > 1.1
 
 

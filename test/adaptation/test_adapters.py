@@ -20,7 +20,6 @@ from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import score
 from biped_adapt.pipeline import Pipeline, load_models
 from biped_adapt.sim.scenario import NOMINAL, Scenario
-from biped_adapt.tasks import VELOCITY
 from biped_adapt.tasks.velocity.loop import VelocityLoop
 from test.helpers import profile_or_skip, resting_state, walk
 
@@ -98,12 +97,13 @@ def test_the_guard_backs_off_smoothly_says_why_and_resumes(strider, reason, chan
 
 @pytest.fixture(scope="module")
 def walks(strider, models):
-    """Nominal, weak, pulled and noisy robots under each method."""
+    """Nominal, weak, pulled and noisy robots under each method. No calibration does the work of `behavior`."""
     scenarios, results = [NOMINAL, WEAK, PULLED, Scenario(sensor_noise_scale=2)], {}
     for method in ("off", "behavior", "reference", "frozen", "both"):
         observer = BehaviorAdapter(strider, models, BehaviorParameters(enabled=False))
-        settings = MethodSettings(reference=ReferenceParameters(learning=method != "frozen"))
+        settings = MethodSettings(reference=ReferenceParameters(learning=method != "frozen"), heed_verdict=False)
         pipeline = build_pipeline(method.replace("frozen", "reference"), strider, settings)
+        pipeline.calibrator = None if method == "behavior" else pipeline.calibrator
         pipeline.behavior = observer if method == "off" else pipeline.behavior
         trace = walk(pipeline, scenarios, 11, lambda *_, adapter=observer: {"deviation": adapter.encoding.deviation})
         assert trace["up"].all()
@@ -113,7 +113,9 @@ def walks(strider, models):
 
 def test_disabled_adapters_change_nothing(strider):
     disabled = MethodSettings(None, BehaviorParameters(enabled=False), ReferenceParameters(enabled=False))
-    alone, observed = (walk(build_pipeline(method, strider, disabled), [WEAK, PULLED], 3) for method in ("off", "both"))
+    alone, observed = (
+        walk(build_pipeline(method, strider, disabled), [WEAK, PULLED], 3) for method in ("calibration", "both")
+    )
     np.testing.assert_array_equal(observed["joints"], alone["joints"])
 
 
@@ -123,7 +125,8 @@ def test_the_deviation_sees_mismatch_and_not_sensor_noise(walks):
 
 
 def test_behavior_restores_the_gait_of_weak_motors(walks):
-    assert walks["behavior"]["gait_deviation"][1] < 0.5 * walks["off"]["gait_deviation"][1]
+    """Only in part, since it is trained on what a calibration leaves."""
+    assert walks["behavior"]["gait_deviation"][1] < 0.7 * walks["off"]["gait_deviation"][1]
     assert walks["behavior"]["gait_deviation"][0] < 0.01
 
 
@@ -137,8 +140,8 @@ def test_online_tuning_beats_the_prior_alone(walks):
     assert walks["reference"]["velocity_error"][1:3].sum() < walks["frozen"]["velocity_error"][1:3].sum()
 
 
-def test_a_robot_walks_alike_alone_and_in_a_batch(strider, models, walks):
-    pipeline = Pipeline(strider, BehaviorAdapter(strider, models), VELOCITY.reference(strider, models))
+def test_a_robot_walks_alike_alone_and_in_a_batch(strider, walks):
+    pipeline = build_pipeline("both", strider, MethodSettings(heed_verdict=False))
     np.testing.assert_allclose(walk(pipeline, [WEAK], 3)["joints"][0], walks["both"]["joints"][1, :150], atol=2e-3)
 
 
@@ -151,7 +154,7 @@ def test_a_dragged_robot_is_not_toppled_by_its_gains():
 
 
 def test_the_optimizer_is_told_the_gains_that_the_motors_got(strider):
-    pipeline, given = build_pipeline("both", strider, MethodSettings()), []
+    pipeline, given = build_pipeline("both", strider, MethodSettings(heed_verdict=False)), []
     pipeline.joint_pd.params, step = JointPDParameters(max_offset=0.0), pipeline.reference.step
     pipeline.reference.step = lambda state, told, adjustment: (
         given.append(adjustment),

@@ -17,12 +17,13 @@ from biped_adapt.sim.scenario import Scenario
 from test.helpers import resting_state
 
 WALL = Episode(Scenario(wall=True, onset_s=4, release_s=11), np.array([[0.5, 0.3, 0, 0]]), 0)
-PUSH = Episode(Scenario(pull_fraction=0.06, onset_s=5, release_s=11), np.zeros((1, 4)), 0)
+# Hard enough to move the robot clearly faster than the 0.11 m/s from which the leash takes it for a push.
+PUSH = Episode(Scenario(pull_fraction=0.08, onset_s=5, release_s=11), np.zeros((1, 4)), 0)
 
 
 def test_a_robot_that_is_let_go_does_not_lunge_and_has_saved_no_wind_up(strider):
     episodes = [PUSH, WALL, replace(WALL, scenario=Scenario(wall=True, release_s=11)), replace(WALL, halt_s=10)]
-    pipeline, snapshots = build_pipeline("both", strider, MethodSettings()), Snapshots(strider.period)
+    pipeline, snapshots = build_pipeline("both", strider, MethodSettings(heed_verdict=False)), Snapshots(strider.period)
 
     def probe(*_):
         snapshots.see(pipeline.reference)

@@ -13,7 +13,7 @@ from test.helpers import call_cli, variant, walk
 
 KNOWN = """
 imu_tilt_deg: [-3, 0]
-gyro_bias_deg_s: [0, 0, 2]
+gyro_bias_deg_s: [2, 0, 2]
 joint_zero_deg: {right_knee: 4}
 joint_strength: {left_knee: 0.7}
 joint_friction_nm: {right_hip_pitch: 2}
@@ -24,7 +24,7 @@ delay_ms: 12
 # For each quantity: where the file's value stands in it, that value, and how well a short walk measures it.
 EXPECTED = {
     "tilt_rad": (0, np.radians(-3), 0.02),
-    "gyro_bias_rad_s": (2, np.radians(2), 0.02),
+    "gyro_bias_rad_s": (0, np.radians(2), 0.02),  # about a level axis: a walk says little of the vertical one
     "zero_rad": (9, np.radians(4), 0.03),
     "strength": (3, 0.7, 0.1),
     "friction_nm": (8, 2.0, 0.8),
@@ -52,6 +52,7 @@ def assert_reads_the_file(calibrator, row=0, share=1.0):
 def test_written_values_are_undone_from_the_first_step_and_leave_the_rest_alone(strider, write):
     calibrator = Calibrator(strider, start=[load_known(write(KNOWN), strider)])
     assert_reads_the_file(calibrator, share=0.2)
+    np.testing.assert_allclose(calibrator.compensation.gyro_bias[0], np.radians([2, 0, 2]), atol=0.004)
     np.testing.assert_allclose(np.delete(calibrator.readings()["strength"].value, 3), 1.0, atol=0.02)
     assert calibrator.compensation.zero[0, 9] == pytest.approx(np.radians(4), rel=0.02)
 
@@ -63,6 +64,7 @@ def test_a_walk_measures_what_the_file_rehearses_and_overrules_a_wrong_file(tmp_
     calibrator = Calibrator(profile, start=[{}, wrong])
     assert walk(Pipeline(profile, calibrator=calibrator), [scenario] * 2, 7)["up"].all()
     assert_reads_the_file(calibrator, row=0)
+    assert calibrator.readings()["gyro_bias_rad_s"].value[0, 2] > 0.001  # the sign, at least
     overruled = {name: reading.value[1] for name, reading in calibrator.readings().items()}
     assert overruled["tilt_rad"][0] < -0.02 and overruled["strength"][3] < 0.8 and overruled["delay_s"] > 0.008
 

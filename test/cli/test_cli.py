@@ -72,8 +72,8 @@ def test_a_mistake_is_one_line_and_a_failure(broken, arguments, expected, monkey
 
 
 def test_only_a_simulation_adapts_by_default_and_has_a_namespace():
-    for options, nodes, enabled, namespace in ((SimOptions(), 9, True, "sim"), (RobotOptions(), 8, False, "")):
-        specs = node_specs(options)
+    for kind, nodes, enabled, namespace in ((SimOptions, 9, True, "sim"), (RobotOptions, 8, False, "")):
+        specs = node_specs(options := kind(heed_verdict=False))
         assert (len(specs), options.namespace) == (nodes, namespace)
         assert [spec.parameters["enabled"] for spec in specs if spec.name in ("calibrator", *ADAPTERS)] == [enabled] * 3
 

@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biped_adapt.control.compensation import CompensationFollower, CompensationLimits
+from biped_adapt.control.compensation import LONGEST_LEAD_S, CompensationFollower, CompensationLimits
 from biped_adapt.control.estimation import Estimation
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.rotations import gravity_b
@@ -29,7 +29,7 @@ def test_any_requests_are_followed_within_the_bounds_and_rates(strider, values):
 
 
 def test_without_a_calibrator_the_correction_holds_and_only_the_feed_forward_fades(strider):
-    follower, known = CompensationFollower(strider), filled(strider, 0.02)
+    follower, known = CompensationFollower(strider), replace(filled(strider, 0.02), lead=np.array([LONGEST_LEAD_S]))
     follower.reset(1, known)
     for _ in range(50):
         held = follower.step(None)

@@ -18,7 +18,7 @@ WEAK = Scenario(motor_strength=0.8, reports_torque=True, orientation_filter="com
 
 @pytest.fixture(scope="module")
 def calls(strider, _own_home):
-    blocks = recorded_blocks(build_pipeline("both", strider, MethodSettings()), WEAK, COMMAND, 4.0)
+    blocks = recorded_blocks(build_pipeline("both", strider, MethodSettings(heed_verdict=False)), WEAK, COMMAND, 4.0)
     return [adapter_arguments(block, COMMAND) for block in blocks]
 
 
@@ -26,7 +26,7 @@ def replayed(calls, tamper, onset=ONSET):
     """What the adapter gave from the onset on. `tamper` gets a call, the one at the onset, and the seconds since."""
     # The calibration holds its gains through a bad sensor, which would hide that the adapters let go of theirs.
     with mock.patch("biped_adapt.adapter.CalibratorParameters", return_value=CalibratorParameters(enabled=False)):
-        adapter = Adapter("strider")
+        adapter = Adapter("strider", heed_verdict=False)
     for call in calls[:onset]:
         adapter.step(**call)
     return [adapter.step(**call | tamper(call, calls[onset], 0.02 * step)) for step, call in enumerate(calls[onset:])]
@@ -138,6 +138,6 @@ def test_a_robot_that_is_down_is_a_fault_though_its_orientation_says_upright(cal
 
 
 def test_a_resting_robot_raises_no_alarm_even_if_nothing_ever_changes(strider):
-    adapter, still = Adapter("strider"), np.zeros(12)
+    adapter, still = Adapter("strider", heed_verdict=False), np.zeros(12)
     sample = {"position": strider.default_pose, "velocity": still, "orientation": [1, 0, 0, 0], "gyro": [0, 0, 0]}
     assert not any(adapter.step(**sample, acceleration=[0, 0, 9.81], command=[0, 0, 0]).problem for _ in range(100))

@@ -98,29 +98,31 @@ def test_models_without_a_trial_or_with_a_short_one_are_not_trusted(strider, mod
 
 def test_the_conclusion_gives_the_falls_as_they_were(models):
     findings = {"behavior": finding(saved=4, harmed=1), "reference": finding(saved=4), "chance": finding()}
-    *_, behavior, reference = models.verdict.model_copy(update={"findings": findings, "distrusted": {}}).lines()
+    *_, behavior, reference = models.verdict.model_copy(update={"added": findings, "distrusted": {}}).lines()
     assert behavior.endswith("saved 4 and harmed 1, where chance harmed 0: more, but too few to tell from luck.")
     assert reference.endswith("saved 4 and harmed 0, where chance harmed 0.")
 
 
-def test_a_tasks_verdict_holds_only_for_the_main_models_that_it_was_tried_with(tmp_path, models):
+def test_a_tasks_verdict_holds_only_for_the_main_models_that_it_was_tried_with(tmp_path, trusted):
     profile, task = load_profile("strider_arm"), TASKS["loco_manipulation"]
     main = load_models(profile, shutil.copytree(load_models(profile).folder, tmp_path / "models"))
-    store_verdict(main.of_task(task.name), models.verdict)
+    store_verdict(main, trusted.verdict)
+    main = load_models(profile, main.folder)
+    store_verdict(main.of_task(task.name), trusted.verdict)
     assert not main.of_task(task.name).distrusted
     main.manifest.sha256["encoder.onnx"] = "another"
     assert "--task loco_manipulation --only verdict" in main.of_task(task.name).distrusted["reference"]
-    store_verdict(main.of_task(task.name), models.verdict.model_copy(update={"distrusted": {"reference": "no"}}))
+    store_verdict(main.of_task(task.name), trusted.verdict.model_copy(update={"distrusted": {"reference": "no"}}))
     assert main.of_task(task.name).distrusted == {"reference": "no"} and not main.distrusted
 
 
 def test_bench_runs_what_a_robot_would_and_says_so(doubted, tmp_path, capsys):
     (suite := tmp_path / "suite.yaml").write_text("{duration_s: 2.5, score_from_s: 1, scenarios: {a: {delay_s: 0.01}}}")
-    walks = "--suite", suite, "--scripts", "a", "--methods", "off,reference", "--workers", 1
+    walks = "--suite", suite, "--scripts", "a", "--methods", "calibration,reference", "--workers", 1
     assert call_cli("bench", "--robot", "strider", *walks, "--models", doubted, "--out", tmp_path) == 0
-    off, reference = csv.DictReader((tmp_path / "runs.csv").read_text().splitlines())
-    assert (off["disabled"], reference["disabled"]) == ("", "reference")
-    assert off["velocity_error"] == reference["velocity_error"]
+    alone, reference = csv.DictReader((tmp_path / "runs.csv").read_text().splitlines())
+    assert (alone["disabled"], reference["disabled"]) == ("", "reference")
+    assert alone["velocity_error"] == reference["velocity_error"]
     assert "reference adapter was disabled" in capsys.readouterr().out
 
 

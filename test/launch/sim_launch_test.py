@@ -15,7 +15,7 @@ FOLDER = tempfile.TemporaryDirectory()
 
 def generate_test_description():
     (known := Path(FOLDER.name) / "known.yaml").write_text("joint_strength: {left_knee: 0.75}\ndelay_ms: 10")
-    return describe("sim.launch.py", calibration=str(known), lockstep="true")
+    return describe("sim.launch.py", calibration=str(known), lockstep="true", heed_verdict="false")
 
 
 class TestWalking(unittest.TestCase):

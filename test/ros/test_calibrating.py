@@ -8,6 +8,7 @@ import pytest
 from biped_adapt.adaptation.calibrating import Calibrating
 from biped_adapt.calibration.finding import Finding
 from biped_adapt.control.actual_posture import actual
+from biped_adapt.control.compensation import LONGEST_LEAD_S
 from biped_adapt.control.drive_means import DriveMeans
 from biped_adapt.control.health import Ailment
 from biped_adapt.control.modes import ModeParameters, Refused
@@ -136,11 +137,11 @@ def test_the_actual_posture_has_no_stance_and_no_lead(strider):
     joints = np.random.default_rng(0).random((3, 1, 1, 12))
     sensors = Sensors(np.ones(1), *joints, np.array([[[0.8, 0.6, 0, 0]]]), np.ones((1, 1, 3)), np.ones((1, 1, 3)))
     raw = estimator.posture(sensors)
-    follower.reset(1, replace(Compensation.none(1, 12), lead=np.array([0.02]), stance=np.full((1, 12), 0.1)))
+    follower.reset(1, replace(Compensation.none(1, 12), lead=np.array([LONGEST_LEAD_S]), stance=np.full((1, 12), 0.1)))
     seen = estimator.posture(sensors)
     for part in ("position", "orientation"):
-        assert np.abs(getattr(seen, part) - getattr(raw, part)).max() > 0.005
-        np.testing.assert_allclose(getattr(actual(seen, follower.value), part), getattr(raw, part), atol=1e-4)
+        assert np.abs(getattr(seen, part) - getattr(raw, part)).max() > LONGEST_LEAD_S / 4
+        np.testing.assert_allclose(getattr(actual(seen, follower.value), part), getattr(raw, part), atol=2e-5)
 
 
 class Calibrated(Stages):

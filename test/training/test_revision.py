@@ -11,7 +11,7 @@ from biped_adapt.robot.model_folders import copy_files, model_files
 from biped_adapt.robot.models import store_verdict, write_manifest
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.training.revision import Revision
-from test.helpers import edited_strider
+from test.helpers import edited_strider, variant
 
 
 @pytest.fixture(autouse=True)
@@ -38,10 +38,11 @@ def retraining(models, error=None, **verdict):
 @pytest.mark.parametrize(
     "verdict", [{"walks": 4}, {"distrusted": {"behavior": "it fell"}}, {"error": (0.9, 0.85, 0.95)}]
 )
-def test_worse_models_are_set_aside_and_do_not_even_hide_the_shipped_ones(strider, models, verdict):
-    revised = Revision(strider, None).apply(retraining(models, **verdict), judged="")
-    assert revised.worse and find_models(strider) == models.folder
-    assert load_models(strider, revised.folder).manifest.command == "new"
+def test_worse_models_are_set_aside_and_do_not_even_hide_the_shipped_ones(tmp_path, trusted, verdict):
+    profile = variant(tmp_path, models=str(trusted.folder))
+    revised = Revision(profile, None).apply(retraining(trusted, **verdict), judged="")
+    assert revised.worse and find_models(profile) == trusted.folder
+    assert load_models(profile, revised.folder).manifest.command == "new"
 
 
 @pytest.mark.parametrize(("verdict", "force"), [({}, False), ({"walks": 4}, True)])

@@ -57,8 +57,9 @@ def twin_file(tmp_path_factory, strider, messages):
 def test_identify_finds_the_hidden_robot_and_knows_how_well(strider, twin_file):
     twin = load_scenario(str(twin_file), strider)
     figures = grading.summarize([twin], [grading.true_axes(strider, HIDDEN, 0)])
-    bounds = {"payload_fraction": 0.05, "leg_strength": 0.05, "delay_s": 0.002, "com_shift_m": 0.005, "imu_deg": 0.6}
+    bounds = {"payload_fraction": 0.05, "leg_strength": 0.05, "delay_s": 0.002, "com_shift_m": 0.005}
     bounds |= {"joint_encoder_offset_rad": 0.008, "joint_damping_s": 0.004, "sensor_noise_scale": 0.1}
+    bounds["imu_deg"] = 0.8  # a small tilt looks like joint zeros and is known to 1.5 degrees. Finding none gives 1.25
     assert not [axis for axis, bound in bounds.items() if figures[f"{axis}, median error"] > bound]
     assert np.mean([share for name, share in figures.items() if name.endswith("interval")]) > 0.75
     assert "ground_friction" in twin.identified.undetermined and "payload_fraction" not in twin.identified.undetermined

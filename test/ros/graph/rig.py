@@ -136,7 +136,9 @@ def rigged(profile, scenario, control, extra=None, step_ns=STEP_NS):
     settings = {"joint_controller": {"silence_timeout": 0.0, "stand_time": 0.2}, **(extra or {})}
     with (
         Supervisor(
-            RobotOptions(adapt="both", control=control, namespace=control), settings, without=LISTENERS
+            RobotOptions(adapt="both", heed_verdict=False, control=control, namespace=control),
+            settings,
+            without=LISTENERS,
         ) as graph,
         Watcher(control, lambda: None) as watcher,
     ):

@@ -87,7 +87,7 @@ def test_nodes_and_pipeline_agree(robot, events_executor, tmp_path, monkeypatch)
         (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['rclpy.experimental'] = None")
         monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     profile = profile_or_skip(robot)
-    walker, pipeline = (build_pipeline("both", profile, MethodSettings()) for _ in range(2))
+    walker, pipeline = (build_pipeline("both", profile, MethodSettings(heed_verdict=False)) for _ in range(2))
     blocks = recorded_blocks(walker, Scenario(motor_strength=0.75, payload_fraction=0.1), COMMAND, 3.5)
     still = Sensors(np.full(10, 0.002), *(part.repeat(10, axis=1) for part in list(vars(blocks[0]).values())[1:]))
     extra = {"joint_controller": {"silence_timeout": 0.0, "stand_time": 0.2, "input_timeout": 1.0, "blend_time": 0.0}}
@@ -96,7 +96,9 @@ def test_nodes_and_pipeline_agree(robot, events_executor, tmp_path, monkeypatch)
     pipeline.calibrator.params = pipeline.calibrator.params.model_copy(update={"enabled": False})
     pipeline.reset(1)
     with (
-        Supervisor(RobotOptions(robot=robot, adapt="both", namespace="same"), extra, without=LISTENERS) as graph,
+        Supervisor(
+            RobotOptions(robot=robot, adapt="both", heed_verdict=False, namespace="same"), extra, without=LISTENERS
+        ) as graph,
         Operator("same", graph.require_all) as operator,
     ):
         player = Player(operator, profile)

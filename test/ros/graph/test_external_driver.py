@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from biped_adapt.robot import payloads
 from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.conversions import PayloadCodec
 from test.helpers import CLI, profile_or_skip, run_cli, running
 from test.ros.graph.watcher import Watcher, kp_factors
 
@@ -22,7 +24,11 @@ def foreign_driver(profile, control, pace):
 def test_a_foreign_robot_walks_when_told_to():
     profile, control = profile_or_skip("unitree_g1"), "effort"
     up = [*CLI, "up", "--robot", "unitree_g1", "--driver", "external", "--adapt", "both", "--control", control]
-    with running(up) as stack, Watcher("", lambda: None, also=[topics.GAIN_ADJUSTMENT]) as watcher:
+    compensations = PayloadCodec(topics.COMPENSATION, payloads.compensation(profile.joint_names))
+    with (
+        running([*up, "--no-heed-verdict"]) as stack,
+        Watcher("", lambda: None, also=[topics.GAIN_ADJUSTMENT, topics.COMPENSATION]) as watcher,
+    ):
         assert "no joint_states" in watcher.trigger("stand").message
         assert watcher.set_parameters("joint_controller", silence_timeout=0, stand_time=0.5).successful
         for node in ("policy", "behavior_encoder", "reference_optimizer"):
@@ -35,7 +41,9 @@ def test_a_foreign_robot_walks_when_told_to():
             watcher.let_pass(7)
             np.testing.assert_allclose(np.mean(watcher.velocities[-80:], axis=0), watcher.command, atol=0.04)
             assert watcher.mode == "walk" and watcher.height > 0.7
-            assert np.mean(kp_factors(watcher.latest[topics.GAIN_ADJUSTMENT])) > 1.03
+            adapted = kp_factors(watcher.latest[topics.GAIN_ADJUSTMENT])
+            calibrated = np.exp(compensations.unpack(watcher.latest[topics.COMPENSATION]).log_gain[0])
+            assert (adapted != 1).any() and np.mean(adapted * calibrated) > 1.03
             assert watcher.set_parameters("joint_controller", silence_timeout=5).successful
         watcher.wait_for_report("joint_controller", "fault: joint_states went silent")
         stack.send_signal(signal.SIGINT)

@@ -31,9 +31,25 @@ def rig(strider, _loopback_only):
         yield rig
 
 
+@pytest.fixture
+def _uncalibrated(rig):
+    """A calibration that is still learning moves the gains at every step."""
+    assert rig.watcher.set_parameters("calibrator", enabled=False).successful
+    yield
+    assert rig.watcher.set_parameters("calibrator", enabled=True).successful
+
+
+def calibrated_factors(rig):
+    codec = PayloadCodec(topics.COMPENSATION, payloads.compensation(rig.profile.joint_names))
+    return np.exp(codec.unpack(rig.latest[topics.COMPENSATION]).log_gain[0])
+
+
 def effects(rig):
+    """Of the two adapters: on the gains that the motors get, beyond the calibration's, and on the command."""
     told = rig.watcher.told()
-    return np.abs(rig.gains[0] / rig.profile.kp - 1).max(), np.abs(told.command - told.wanted).max()
+    return np.abs(rig.gains[0] / rig.profile.kp / calibrated_factors(rig) - 1).max(), np.abs(
+        told.command - told.wanted
+    ).max()
 
 
 def run_until_report(rig, node, text, tamper=untouched):
@@ -41,6 +57,7 @@ def run_until_report(rig, node, text, tamper=untouched):
     rig.watcher.wait(lambda: rig.run(0.1, tamper) or text in rig.watcher.report(node), f"{node} to report {text}")
 
 
+@pytest.mark.usefixtures("_uncalibrated")
 def test_an_adapter_that_sends_nonsense_or_freezes_fades_out(rig):
     def nonsense(joints, imu):
         value = [np.nan, 40.0, -3.0][rig.stamp // 20_000_000 % 3]
@@ -117,6 +134,7 @@ def test_a_dead_accelerometer_is_named_and_refuses_the_next_start(rig):
     rig.walk(1.5)
     rig.run(1.0, dead)
     assert rig.walking and effects(rig) == pytest.approx((0, 0), abs=1e-6)
+    assert calibrated_factors(rig).mean() > 1.1  # the motors are as weak as before
     run_until_report(rig, "reference_optimizer", "backing off: sensor: accelerometer", dead)
     assert rig.watcher.trigger("stop").success
     rig.run(0.6, dead)

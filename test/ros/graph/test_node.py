@@ -34,6 +34,7 @@ def test_humbles_executor_keeps_nothing_for_a_message(node):
         while len(heard) < messages:
             echo.publish(message)
             node.run_once(executor)
+        executor.spin_once(timeout_sec=0)  # or it holds the last future, with however many messages fitted in its time
         gc.collect()
         return len(gc.get_objects())
 

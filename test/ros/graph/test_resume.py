@@ -18,7 +18,9 @@ KNEE = 3
 def test_the_saved_gains_act_before_a_cold_start_could_and_a_shutdown_saves_again(tmp_path, strider, models):
     state = VELOCITY.state_file(shutil.copy(STORED / "adapted.npz", tmp_path / "state"), strider, models)
     saved, factors = state.load()["adjustment"], []
-    options = SimOptions(scenario="weak_leg", lockstep=True, resume=True, state_file=str(state.path))
+    options = SimOptions(
+        scenario="weak_leg", lockstep=True, heed_verdict=False, resume=True, state_file=str(state.path)
+    )
     with (
         Supervisor(
             options, {"mujoco_bridge": BRIDGE, "joint_controller": {"stand_time": 0.5}}, without=LISTENERS

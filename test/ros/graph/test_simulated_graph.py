@@ -82,7 +82,7 @@ def test_adapters_that_are_enabled_while_walking_close_the_gap(watcher):
         assert watcher.set_parameters(node, enabled=True).successful
     np.testing.assert_allclose(watcher.let_pass(7), watcher.command, atol=0.025)
     assert factors(watcher)[[3, 9]].min() > 1.15
-    assert watcher.latest[topics.DEVIATION].data < 0.6 * before
+    assert watcher.latest[topics.DEVIATION].data < 0.8 * before  # trained to leave most to the calibration, off here
 
 
 def test_the_monitor_draws_the_walk(watcher):
