@@ -151,3 +151,10 @@ def test_a_scenario_names_a_joint_that_it_cannot_use(strider):
         Scenario(swapped_joints=[("left_knee", "left_knee")])
     with pytest.raises(BipedAdaptError, match="left_kne"):
         Plant(strider, [Scenario(limp_joints=["left_kne"])], [0])
+
+
+def test_a_stand_shows_the_gyros_bias_about_every_axis(strider):
+    bias = (0.02, -0.02, 0.03)
+    stand = Stand(strider, [Scenario(gyro_bias_rad_s=bias, gyro_offset_rad_s=0.0)])
+    stand.run(2.5)
+    assert stand.calibrator.compensation.gyro_bias[0] == pytest.approx(bias, abs=0.008)
