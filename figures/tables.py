@@ -138,7 +138,7 @@ def contact() -> str:
 
 
 def harm() -> str:
-    counts = {robot: study("harm", robot, "--methods both --resumed") for robot in ROBOTS}
+    counts = {robot: study("harm", robot, "--methods both --resumed --draws 128") for robot in ROBOTS}
     counts["all"] = {label: sum(each[label] for each in counts.values()) for label in counts[ROBOTS[-1]]}
     names = {"both": "`both`", "both, resumed": "`both` on a second walk", "off, a step late": "chance"}
     columns = {}
@@ -148,7 +148,7 @@ def harm() -> str:
             column[f"share saved by {label}"] = f"{own[f'{name}, saved'] / max(own['off, falls'], 1):.0%}"
         for name, label in names.items():
             column[f"harmed by {label}"] = f"{own[f'{name}, harmed']:.0f}"
-    return _by_robot(_naming_disabled(columns), "Of 192 walks a robot").replace("`all`", "all")
+    return _by_robot(_naming_disabled(columns), "Of 128 walks a robot").replace("`all`", "all")
 
 
 def faulty() -> str:
@@ -172,7 +172,7 @@ def healthy() -> str:
 
 
 def calibration() -> str:
-    figures = {robot: study("calibration", robot) for robot in ROBOTS}
+    figures = {robot: study("calibration", robot, "--draws 24") for robot in ROBOTS}
     shares = {robot: {k: f"{v:.0%}" for k, v in own.items() if "walks" not in k} for robot, own in figures.items()}
     return _by_robot(shares)
 

@@ -57,7 +57,7 @@ CAUSES = {
     "slope": Cause((0.001, 0.02, 0.1), (0.9, 0.05, 0.05), drift=0.05, sudden=True),  # along the world's x and y, rad
     "sole_tilt": Cause((0.002, 0.004, 0.01), _RARE, drift=0.1),  # rad, of a worn sole
     "sole_give": Cause((0.01, 0.04, 0.1), drift=0.05, sudden=True, positive=1.0),  # rad, with all weight on an edge
-    "foot_twist": Cause((0.008, 0.02, 0.04), (0.3, 0.45, 0.25), drift=0.1),  # rad/s at which standing feet creep round
+    "foot_twist": Cause((0.005, 0.015, 0.04), drift=0.1),  # rad/s at which standing feet creep round
     "armature": Cause((0.05, 0.2, 1.0), _RARE, drift=0.02),  # the share by which rotors are heavier
     "late_damping": Cause((0.002, 0.002, 0.004), _RARE, drift=0.02),  # s by which the motors' speeds are old
 }

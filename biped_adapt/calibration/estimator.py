@@ -79,7 +79,7 @@ class MismatchEstimator:
             self._weighed_forces(balanced, usable & stepping[:, None]),
             self._weighed_footholds(self.footholds.check(moments, balanced, mismatch), usable, stepping),
             self._gyro_by_gravity(moments, mismatch, usable.all(axis=1)),
-            self._gyro_at_rest(moments, balanced, usable.all(axis=1) & ~stepping),
+            self._gyro_at_rest(moments, balanced, usable.all(axis=1) & ~walking),
         )
         residual = np.concatenate([part.residual.reshape(len(usable), -1) for part in parts], axis=1)
         slope = np.concatenate([part.slope.reshape(len(usable), -1, self.causes.size) for part in parts], axis=1)
@@ -129,7 +129,10 @@ class MismatchEstimator:
         return Equations(residual[..., 0], slope)
 
     def _gyro_at_rest(self, moments: Moments, balanced: Balanced, standing: Array) -> Equations:
-        """The feet of a robot that stands still do not turn, however it sways. Those of one that hangs may."""
+        """The feet of a robot that is held in a pose do not turn, however it sways.
+
+        Those of one that hangs may, and so may those of a policy that stands, since it twists them to turn.
+        """
         fastest = np.abs(moments.velocity.mean(axis=1) * self.body.carrying.any(axis=0)).max(axis=1)
         on_its_feet = balanced.stance.load.sum(axis=-1).min(axis=1) > _STILL_LOAD
         still = standing & on_its_feet & (fastest < _STILL_RAD_S)
