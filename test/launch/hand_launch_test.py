@@ -12,7 +12,7 @@ from test.ros.graph.watcher import Watcher
 
 
 def generate_test_description():
-    task = {"robot": "strider_arm", "task": "loco_manipulation", "motion_capture": "true", "heed_verdict": "false"}
+    task = {"robot": "strider_arm", "task": "loco_manipulation", "motion_capture": "true"}
     return describe("sim.launch.py", scenario="weak_arm", lockstep="true", **task)
 
 

@@ -138,15 +138,10 @@ def test_the_suite_has_the_stated_sine_and_the_core_scenarios(robot):
     assert np.ptp(suite.scripts["eight"][:, 3]) > 0.1
 
 
-@pytest.mark.xfail(strict=True, reason="the shipped models need `prepare --task loco_manipulation --only verdict`")
-def test_the_shipped_models_of_the_hand_are_trusted(robot):
-    assert "reference" not in load_models(robot).of_task(HAND.name).distrusted
-
-
 def test_bench_scores_the_hand_and_adaptation_beats_both_baselines(tmp_path):
     suite = tmp_path / "short.yaml"
     suite.write_text("duration_s: 8\nscore_from_s: 4\nscenarios: {loaded: {hand_payload_kg: 0.5, delay_s: 0.01}}\n")
-    walk = ["--robot", "strider_arm", "--task", HAND.name, "--suite", suite, "--scripts", "sine", "--no-heed-verdict"]
+    walk = ["--robot", "strider_arm", "--task", HAND.name, "--suite", suite, "--scripts", "sine"]
     assert call_cli("bench", *walk, "--methods", "off,pi,both", "--workers", 1, "--out", tmp_path) == 0
     with (tmp_path / "runs.csv").open() as stream:
         off, pi, both = (float(row["ee_error"]) for row in csv.DictReader(stream))

@@ -29,7 +29,7 @@ def bag(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def watcher(_loopback_only, bag):
-    task = {"robot": "strider_arm", "task": "loco_manipulation", "motion_capture": True, "heed_verdict": False}
+    task = {"robot": "strider_arm", "task": "loco_manipulation", "motion_capture": True}
     options = SimOptions(scenario="hand_payload", lockstep=True, record=str(bag), **task)
     with (
         Supervisor(options, {"joint_controller": {"stand_time": 0.5}, "mujoco_bridge": BRIDGE}) as graph,
