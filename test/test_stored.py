@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from biped_adapt.calibration.calibrator import Calibrator
+from biped_adapt.calibration.known import load_known
 from biped_adapt.control.gamepad import load_mapping
 from biped_adapt.drivers.unitree.table import MotorTable
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
@@ -24,6 +26,7 @@ from biped_adapt.twin.readiness import judge, load_plan
 from test.helpers import walk
 
 STORED = Path(__file__).parent / "stored" / "v1"
+THIRD = STORED.with_name("v3")
 
 
 def test_a_profile_and_a_suite_still_open():
@@ -95,3 +98,21 @@ def test_every_payload_of_a_recording_is_read_and_replayed(version):
 def test_a_gamepad_mapping_and_a_motor_table_still_open():
     assert load_mapping(STORED.parent / "v2" / "gamepad.yaml").damp[0].sign == -1
     assert read_yaml(STORED.parent / "v2" / "motor_table.yaml", MotorTable).slots(["left_hip_yaw_joint"]) == [7]
+
+
+def test_a_manifest_of_version_3_still_opens_with_what_its_adapters_added():
+    verdict = Manifest.model_validate_json((THIRD / MANIFEST).read_bytes()).verdict
+    assert verdict.added["reference"].error[0] < 0.6 and list(verdict.doubts) == ["behavior"]
+
+
+def test_a_saved_calibration_and_known_values_still_raise_the_weak_knees_gain(strider, models):
+    saved = VELOCITY.state_file(THIRD / "adapted.npz", strider, models).load()
+    assert {"adjustment", "correction"} < saved.keys()
+    for memory in (saved, load_known(THIRD / "known.yaml", strider)):
+        log_gain = Calibrator(strider, start=[memory]).compensation.log_gain[0]
+        assert strider.joint_names[log_gain.argmax()] == "left_knee" and log_gain.max() > 0.25
+
+
+def test_a_profile_and_a_scenario_of_version_2_still_open(strider):
+    assert load_profile(THIRD / "profile.yaml").file.policy.action_bounds == [(-9, 8)] * 12
+    assert list(load_scenario(str(THIRD / "scenario.yaml"), strider).limp_joints) == ["left_knee"]
