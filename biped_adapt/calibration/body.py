@@ -10,7 +10,7 @@ from biped_adapt.robot.signals import GRAVITY, Array
 
 BASE_JOINT = 1  # Pinocchio's index of the floating base
 _NARROW_SOLE_M = 0.03  # a sole that is narrower than this rolls about its length, and need not lie level
-_FEWEST_ARM_JOINTS = 3  # between the base and a hand. A neck has fewer
+_FEWEST_ARM_JOINTS = 3  # between the base and a grip. A neck has fewer
 
 
 class Body:
@@ -45,7 +45,7 @@ class Body:
         """(2, J) the same, without a waist that both share."""
         self._find_soles()
         self._find_load_sites()
-        self._find_hands()
+        self._find_grips()
 
     def coordinates(self, position: Array) -> Array:
         """Pinocchio's q for (..., J) angles, with the base in the origin."""
@@ -81,8 +81,8 @@ class Body:
         self.height = float(self.center_b[2] - self.standing.position_b[0, :, 2].min())
         """Of the center of mass above the ankles."""
 
-    def _find_hands(self) -> None:
-        """The last link of each arm. It holds a load at the profile's hand link, or else at its center of mass."""
+    def _find_grips(self) -> None:
+        """The last link of each arm. It holds a load at the profile's `hand_link`, or else at its center of mass."""
         model, data = self.model, self.model.createData()
         free = {joint for joint, carries in zip(self.joint_ids, self.carrying.any(axis=0), strict=True) if not carries}
         ends = sorted(free - set(model.parents))
@@ -95,8 +95,8 @@ class Body:
             frame = model.frames[link_frame(model, self.profile, self.profile.arm.hand_link)]
             points[joint_of(frame)] = frame.placement.translation
         pin.forwardKinematics(model, data, self.coordinates(self.profile.default_pose))
-        self.hand_joints, self.hand_points = list(points), np.reshape(list(points.values()), (-1, 3))
-        self.hand_points_b = np.reshape([data.oMi[joint].act(point) for joint, point in points.items()], (-1, 3))
+        self.grip_joints, self.grip_points = list(points), np.reshape(list(points.values()), (-1, 3))
+        self.grip_points_b = np.reshape([data.oMi[joint].act(point) for joint, point in points.items()], (-1, 3))
 
     def _jacobian_b(self, joint: int, point: Array) -> Array:
         data = self.model.createData()

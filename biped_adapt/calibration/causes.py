@@ -45,9 +45,9 @@ CAUSES = {
     "load": Cause((0.01, 0.06, 0.2), (0.4, 0.4, 0.2), drift=0.03, sudden=True, positive=1.0),
     "load_moment": Cause((0.002, 0.012, 0.03), drift=0.03, sudden=True),
     "load_inertia": Cause((0.002, 0.004, 0.01), drift=0.03, sudden=True),
-    # Likewise in each hand.
-    "hand_load": Cause((0.0003, 0.02, 0.06), (0.8, 0.15, 0.05), drift=0.02, sudden=True, positive=1.0),
-    "hand_moment": Cause((0.00002, 0.0005, 0.003), _RARE, drift=0.02, sudden=True),
+    # Likewise in the grip at the end of each arm.
+    "grip_load": Cause((0.0003, 0.02, 0.06), (0.8, 0.15, 0.05), drift=0.02, sudden=True, positive=1.0),
+    "grip_moment": Cause((0.00002, 0.0005, 0.003), _RARE, drift=0.02, sudden=True),
     # Seconds from a command to the motors, and from there to their torque.
     "delay": Cause((0.002, 0.008, 0.02), drift=0.03, sudden=True),
     "lag": Cause((0.002, 0.004, 0.015), _RARE, drift=0.03),
@@ -72,7 +72,7 @@ class Causes:
         sizes = dict.fromkeys(("joint_strength", "joint_friction", "joint_damping", "zero"), joints)
         sizes |= {"leg_strength": 2, "tilt": 2, "gyro_bias": 3, "pull": 2, "slope": 2, "sole_tilt": 4, "sole_give": 2}
         sizes |= {"load": sites, "load_moment": 3 * sites, "load_inertia": 6 * sites}
-        sizes |= {"hand_load": len(body.hand_joints), "hand_moment": 3 * len(body.hand_joints)}
+        sizes |= {"grip_load": len(body.grip_joints), "grip_moment": 3 * len(body.grip_joints)}
         counts = [sizes.get(name, 1) for name in CAUSES]
         ends = np.cumsum(counts).tolist()
         self._places = {name: slice(end - count, end) for name, count, end in zip(CAUSES, counts, ends, strict=True)}
@@ -99,11 +99,11 @@ class Causes:
         self.damping = self._by_joint("damping", "joint_damping")
         self.added_mass = np.zeros(self.size)
         """Likewise all loads together, as a share of the robot's mass."""
-        self.added_mass[self["load"]] = self.added_mass[self["hand_load"]] = 1.0
+        self.added_mass[self["load"]] = self.added_mass[self["grip_load"]] = 1.0
         self.center_moment = np.zeros((3, self.size))
         """Likewise the loads' first moment about the standing robot's center of mass, divided by its mass, in m."""
         self.center_moment[:, self["load"]] = (body.load_centers_b - body.center_b).T
-        self.center_moment[:, self["hand_load"]] = (body.hand_points_b - body.center_b).T
+        self.center_moment[:, self["grip_load"]] = (body.grip_points_b - body.center_b).T
         self.center_moment[:, self["load_moment"]] = np.hstack(list(body.load_rotations_b))
 
     def __getitem__(self, name: str) -> slice:

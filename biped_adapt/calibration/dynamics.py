@@ -62,7 +62,7 @@ class Dynamics:
         self._order = np.concatenate([np.arange(6), body.dofs])
         self._sites = [
             *_sites(body, causes, body.load_joints, body.load_centers, ("load", "load_moment", "load_inertia")),
-            *_sites(body, causes, body.hand_joints, body.hand_points, ("hand_load", "hand_moment")),
+            *_sites(body, causes, body.grip_joints, body.grip_points, ("grip_load", "grip_moment")),
         ]
         self.load_places = np.concatenate([site.places for site in self._sites])
         """(L,) where the loads stand in the mismatch."""

@@ -143,7 +143,7 @@ class _Measurements:
     def _add_by_joint(self, by_joint: Array, own: slice, values: dict[int, float], spread: float) -> None:
         """A joint's value is a sum of its own cause and shared ones. Alone, it would be blamed on all of them."""
         joints = list(values)
-        slopes, owned = by_joint[joints], self._each[own][joints].any(axis=0)
+        slopes, owned = by_joint[joints], np.asarray(self._each[own][joints].any(axis=0))
         self._add(slopes, np.array(list(values.values())), spread, owned)
         self._add(self._each[slopes.any(axis=0) & ~owned], 0.0, _OTHER_JOINTS * spread, owned)
 

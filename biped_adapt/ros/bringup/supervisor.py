@@ -21,7 +21,10 @@ from biped_adapt.ros.bringup.graph import SIMULATORS, UNITREE, NodeSpec, Options
 _GRACE_S = 5.0
 _PR_SET_PDEATHSIG = 1
 Process = subprocess.Popen[bytes]
-KEEPS_NO_STATE = {"reference_optimizer": {"state_file": ""}, "calibrator": {"state_file": ""}}
+KEEPS_NO_STATE: dict[str, dict[str, object]] = {
+    "reference_optimizer": {"state_file": ""},
+    "calibrator": {"state_file": ""},
+}
 """The `extra` of a walk that nobody resumes, which must leave the user's saved states alone."""
 
 
