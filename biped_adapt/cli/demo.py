@@ -65,7 +65,7 @@ def demo(
     comparison = comparison_of(chosen, load_profile(robot))
     printed_at, found = -_PLAIN_LINE_EVERY_S, ""
     out.mkdir(parents=True, exist_ok=True)
-    extra = {"recorder": {"fault_folder": str(out)}, **KEEPS_NO_STATE}
+    extra: dict[str, dict[str, object]] = {"recorder": {"fault_folder": str(out)}, **KEEPS_NO_STATE}
     title = f"{comparison.profile.name}, scenario {Path(scenario).stem}"
 
     def show(acting: str, findings: list[tuple[str, str]]) -> None:
