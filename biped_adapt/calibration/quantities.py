@@ -52,7 +52,7 @@ class Quantities:
             # By joint.
             "strength": Quantity(causes.strength, 0.025, nominal=1.0),
             "friction_nm": Quantity(causes.friction * profile.torque_limit[:, None], friction_floor),
-            "damping_s": Quantity(causes.damping, 0.0015 + 0.03 * profile.kd / np.maximum(profile.kp, 1.0)),
+            "damping_s": Quantity(causes.damping, 0.0025 + 0.03 * profile.kd / np.maximum(profile.kp, 1.0)),
             "zero_rad": Quantity(each[causes["zero"]], 0.003, floor_by_zeros=0.45),
             # About or along x, y and z.
             "tilt_rad": Quantity(each[causes["tilt"]], 0.009, floor_by_zeros=0.7),
