@@ -65,10 +65,6 @@ class BaseFilter:
         )
 
     @property
-    def gyro_bias(self) -> Array:
-        return self._mean[:, _GYRO_BIAS]
-
-    @property
     def imu_delay(self) -> Array:
         """(B,) seconds by which the IMU lags the joints."""
         return self._mean[:, _DELAY]
