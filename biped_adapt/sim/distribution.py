@@ -1,14 +1,18 @@
-"""The training distribution: random mixtures of mismatch."""
+"""The training distribution: random mixtures of mismatch, and random ground."""
 
 from typing import Any
 
 import numpy as np
 
 from biped_adapt.robot.profile import Profile
-from biped_adapt.sim.scenario import Scenario
+from biped_adapt.sim.scenario import Landscape, Scenario
 
 NOMINAL_SHARE = 0.08
 LATE_SHARE = 0.2
+# For slopes, bumps, steps and soft ground: the chance of each, and its largest size in degrees, m, m and s.
+_GROUND_CHANCES = np.array([0.65, 0.3, 0.2, 0.25])
+_GROUND_SIZES = np.array([8.0, 0.04, 0.03, 0.07])
+_FIRM_GROUND_S = 0.02  # MuJoCo's own contact time constant
 
 
 def _in_ball(rng: np.random.Generator, radius: float) -> list[float]:
@@ -21,8 +25,8 @@ def draw_scenario(
 ) -> Scenario:
     """A few large effects among small ones, or none. Given a duration, some start in mid-run.
 
-    Slope, rough ground, backlash, torque lag and pushes are never drawn: they test what
-    adaptation has not seen. So does a `severity` above 1, which multiplies each effect.
+    The ground is level and firm, unless `with_random_ground` changes it. Backlash, torque lag and pushes are never
+    drawn: they test what adaptation has not seen. So does a `severity` above 1, which multiplies each effect.
     """
     if rng.random() < NOMINAL_SHARE:
         return Scenario()
@@ -59,3 +63,24 @@ def draw_scenario(
     if rng.random() < LATE_SHARE:
         keys["onset_s"] = duration_s * rng.uniform(0.3, 0.6)
     return Scenario(**keys)
+
+
+def with_random_ground(rng: np.random.Generator, scenario: Scenario, severity: float = 1.0) -> Scenario:
+    """The same robot on one or more of slopes, bumps, steps and soft ground. `severity` multiplies each.
+
+    The more of them come together, the smaller each is.
+    """
+    present = np.zeros(len(_GROUND_CHANCES), bool)
+    while not present.any():
+        present = rng.random(len(present)) < _GROUND_CHANCES
+    sizes = severity * _GROUND_SIZES * rng.uniform(0.5, 1.0, len(present)) / present.sum() ** 0.25
+    slope_deg, roughness_m, step_m, softening_s = np.where(present, sizes, 0.0).tolist()
+    landscape = Landscape(seed=int(rng.integers(2**31)), slope_deg=slope_deg, roughness_m=roughness_m, step_m=step_m)
+    ground = {
+        "slope_deg": 0.0,
+        "ground_roughness_m": 0.0,
+        "terrain": (),
+        "landscape": landscape if slope_deg or roughness_m or step_m else None,
+        "ground_softness_s": _FIRM_GROUND_S + softening_s if softening_s else None,
+    }
+    return scenario.model_copy(update=ground)

@@ -10,7 +10,7 @@ from biped_adapt.robot.errors import BipedAdaptError, unknown
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import matrix
 from biped_adapt.robot.signals import Array
-from biped_adapt.sim.scenario import Scenario
+from biped_adapt.sim.scenario import Landscape, Scenario
 from biped_adapt.sim.world import chain_joints
 
 _RESTORED = (
@@ -35,11 +35,16 @@ def listed(profile: Profile, names: Iterable[str]) -> Array:
     return per_joint(profile, dict.fromkeys(names, 1.0), 0.0) > 0
 
 
-OUTSIDE_AXES = 4  # how many of the last values of `summarize` change which way is down: the pull, the IMU's tilt
+OUTSIDE_AXES = 9
+"""How many of the last values of `summarize` call for another gait: the pull, the IMU's tilt, and the ground."""
 
 
-def summarize(scenario: Scenario) -> list[float]:
-    """The training distribution's axes other than strength and encoder error, each of order one."""
+def summarize(scenario: Scenario, slope: complex = 0j) -> list[float]:
+    """The training distribution's axes other than strength and encoder error, each of order one.
+
+    `slope` is the ground's rise ahead of the robot, plus i times that to its left.
+    """
+    landscape = scenario.landscape or Landscape()
     pull = 25 * scenario.pull_fraction * np.exp(1j * np.radians(scenario.pull_direction_deg))
     return [
         5 * scenario.payload_fraction,
@@ -53,6 +58,11 @@ def summarize(scenario: Scenario) -> list[float]:
         pull.real,
         pull.imag,
         *np.array(scenario.imu_tilt_deg) / 3,
+        12 * (scenario.ground_softness_s or 0.0),
+        25 * landscape.roughness_m,
+        35 * landscape.step_m,
+        8 * slope.real,
+        8 * slope.imag,
     ]
 
 

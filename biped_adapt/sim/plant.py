@@ -19,7 +19,7 @@ from biped_adapt.sim.actuator_network import NetworkedMotors
 from biped_adapt.sim.mismatch import Mismatch, listed, per_joint, summarize
 from biped_adapt.sim.outside import Outside
 from biped_adapt.sim.scenario import MAX_DELAY_S, NOMINAL, Scenario
-from biped_adapt.sim.terrain import height_at
+from biped_adapt.sim.terrain import Ground
 from biped_adapt.sim.wiring import Wiring
 from biped_adapt.sim.world import PLAY_SUFFIX, build_model
 
@@ -87,16 +87,16 @@ class Plant:
     ) -> None:
         first, batch, joints = scenarios[0], len(scenarios), len(profile.joint_names)
         if any(scenario.structure != first.structure for scenario in scenarios):
-            raise BipedAdaptError("scenarios with different ground, backlash or time step cannot share a batch")
+            raise BipedAdaptError("scenarios with different backlash, time step or kind of motor cannot share a batch")
         self._substeps = math.ceil(sample_period / (first.timestep_s or SAMPLE_PERIOD_S) - 1e-9)
         self.profile, self.sample_period, self.timestep = profile, sample_period, sample_period / self._substeps
         self.nominal = model = build_model(profile, first, self.timestep)
         self.models = [copy.copy(model) for _ in scenarios]
+        self.grounds = [Ground(first)] * batch
         self._data = [mujoco.MjData(model) for _ in range(threads)]
         self._rollout = Rollout(nthread=threads if threads > 1 else 0)
         self._mismatch = Mismatch(profile, model)
         self._shapes_torque = first.shapes_torque
-        self._slope, self._terrain = math.radians(first.slope_deg), first.terrain
         self._moving = list(range(batch))
 
         # A state is MuJoCo's (time, qpos, qvel).
@@ -106,12 +106,13 @@ class Plant:
         playing = profile.joint_names if first.backlash_rad else []
         self._play = [1 + model.joint(name + PLAY_SUFFIX).qposadr[0] for name in playing]
         self._wrench = joints + 6 * model.body(profile.file.base_link).id
-        self._standing = self._standing_state()
-        self.base_height = float(self._standing[3])
+        standing = self._standing_state(0.0)
+        self.base_height = float(standing[3])
         self._center_b = self._data[0].subtree_com[model.body(profile.file.base_link).id].copy()
         self.standing_height = self.base_height + float(self._center_b[2])
         self.mass = self._mismatch.mass
-        self.state = np.tile(self._standing, (batch, 1))
+        self.state = np.tile(standing, (batch, 1))
+        self._standing = np.tile(self._standing_state(self.grounds[0].grade), (batch, 1))
 
         self._targets = _DelayLine(batch, joints, math.ceil(MAX_DELAY_S / self.timestep))
         self._efforts = _DelayLine(batch, joints, math.ceil(MAX_DELAY_S / self.timestep))
@@ -127,8 +128,6 @@ class Plant:
         self._rngs = [np.random.default_rng([seed, 0]) for seed in seeds]
         self.scenarios = list(scenarios)
         self.active = [NOMINAL] * batch
-        self.mismatch_vectors = np.zeros((batch, 2 * joints + len(summarize(NOMINAL))))
-        """For trainers: log strength and encoder error by joint, then `summarize` of the rest."""
         for row, scenario in enumerate(scenarios):
             self.reset(row, scenario)
 
@@ -136,15 +135,28 @@ class Plant:
     def time(self) -> Array:
         return self.state[:, 0]
 
+    @property
+    def mismatch_vectors(self) -> Array:
+        """For trainers: log strength and encoder error by joint, then `summarize` of the rest, as it is now."""
+        facing = np.exp(1j * rotations.heading(rotations.matrix(self.state[:, 4:8])))
+        rest = []
+        for row, (x, y) in enumerate(self.state[:, 1:3].tolist()):
+            present = self.active[row].model_copy(update={"landscape": self.scenarios[row].landscape})
+            rest.append(summarize(present, self.grounds[row].slope(x, y) / facing[row]))
+        return np.hstack([np.log(self._strength), self._zero_error, rest])
+
     def height(self) -> Array:
         """(B,) above the ground, of the point of each base at which the standing robot has its center of mass."""
         center_w = self.state[:, 1:4] + rotations.matrix(self.state[:, 4:8]) @ self._center_b
-        ground = height_at(self._terrain, center_w) if self._terrain else center_w[:, 0] * math.tan(self._slope)
-        return center_w[:, 2] - ground
+        return np.array(
+            [z - ground.height(x, y) for ground, (x, y, z) in zip(self.grounds, center_w.tolist(), strict=True)]
+        )
 
     def reset(self, row: int, scenario: Scenario | None = None) -> None:
         """Stand one robot up again, in a new scenario if one is given."""
-        self.state[row] = self._standing
+        if scenario is not None and scenario.ground_shape != self.grounds[row].shape:
+            self._lay_ground(row, scenario)
+        self.state[row] = self._standing[row]
         self._targets.history[row] = self.profile.default_pose
         self._efforts.history[row] = self._torques.history[row] = self._applied[row] = 0.0
         if scenario is not None:
@@ -248,6 +260,17 @@ class Plant:
             angular_velocity_b=states[..., base + 3 : base + 6],
         )
 
+    def _lay_ground(self, row: int, scenario: Scenario) -> None:
+        """The ground's shape is compiled into a model, so the robot gets a copy of one that has it."""
+        shapes = [ground.shape for ground in self.grounds]
+        if scenario.ground_shape in shapes:
+            other = shapes.index(scenario.ground_shape)
+            self.models[row], self.grounds[row] = copy.copy(self.models[other]), self.grounds[other]
+        else:
+            self.models[row], self.grounds[row] = build_model(self.profile, scenario, self.timestep), Ground(scenario)
+        self._bias_views[row], self._gains_key = self.models[row].actuator_biasprm[:, 1:3], []
+        self._standing[row] = self._standing_state(self.grounds[row].grade)
+
     def _activate(self, row: int, scenario: Scenario) -> None:
         profile, model = self.profile, self.models[row]
         self.active[row] = scenario
@@ -260,7 +283,6 @@ class Plant:
         model.actuator_forcerange[:] = np.outer(self._strength[row] * profile.torque_limit, [-1, 1])
         self._zero_error[row] = scenario.encoder_offset_rad * self._rngs[row].uniform(-1, 1, len(self._q))
         self._zero_error[row] += per_joint(profile, scenario.joint_encoder_offset_rad, 0.0)
-        self.mismatch_vectors[row] = [*np.log(self._strength[row]), *self._zero_error[row], *summarize(scenario)]
         self._targets.steps[row] = self._efforts.steps[row] = round(scenario.delay_s / self.timestep)
         self._torques.steps[row] = round(scenario.loop_delay_s / self.timestep)
         self._lag[row] = -math.expm1(-self.timestep / scenario.torque_lag_s) if scenario.torque_lag_s else 1.0
@@ -283,14 +305,15 @@ class Plant:
             self.kick(row, scenario.push_speed_m_s * np.array([np.cos(angle), np.sin(angle)]))
         self._schedule(row)
 
-    def _standing_state(self) -> Array:
-        """Upright in the default pose, with the lowest sole point on the ground."""
+    def _standing_state(self, grade: float) -> Array:
+        """Upright in the default pose, with the lowest sole point on ground that rises by `grade` along x."""
         data = self._data[0]
+        data.qpos[:] = self.nominal.qpos0
         data.qpos[:7] = [0, 0, 0, 1, 0, 0, 0]
         data.qpos[self._q - 1] = self.profile.default_pose
         mujoco.mj_kinematics(self.nominal, data)
         mujoco.mj_comPos(self.nominal, data)
         feet = [(data.body(foot.link), np.array(foot.sole_m)) for foot in self.profile.feet]
         soles = np.concatenate([body.xpos + sole @ body.xmat.reshape(3, 3).T for body, sole in feet])
-        data.qpos[2] = -(soles[:, 2] - soles[:, 0] * math.tan(self._slope)).min()
+        data.qpos[2] = -(soles[:, 2] - soles[:, 0] * grade).min()
         return np.concatenate([[0.0], data.qpos, np.zeros(self.nominal.nv)])

@@ -43,6 +43,15 @@ class Stretch(Section):
     step_m: Annotated[float, Field(ge=0, le=0.5)] = 0.0
 
 
+class Landscape(Section):
+    """Random ground in every direction. The robot starts on a level patch."""
+
+    seed: Annotated[int, Field(ge=0)] = 0
+    slope_deg: Annotated[float, Field(ge=0, le=45)] = 0.0  # at its steepest
+    roughness_m: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    step_m: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+
+
 class SensorEffects(Section):
     """What a robot's sensors are like, from the start of its walk. What is left out comes from the set in `sensors`."""
 
@@ -110,6 +119,7 @@ class Scenario(SensorEffects):
     slope_deg: Degrees = 0.0
     ground_roughness_m: Annotated[float, Field(ge=0, le=0.5)] = 0.0
     terrain: tuple[Stretch, ...] = ()
+    landscape: Landscape | None = None
     ground_softness_s: Annotated[float, Field(ge=0.01, le=0.5)] | None = None
     pull_fraction: Annotated[float, Field(ge=0, le=1)] = 0.0
     pull_direction_deg: float = 180.0
@@ -127,6 +137,8 @@ class Scenario(SensorEffects):
             raise ValueError("slope_deg, ground_roughness_m, backlash_rad and timestep_s cannot start at onset_s")
         if self.terrain and (self.slope_deg or self.ground_roughness_m):
             raise ValueError("with a terrain, slope_deg and roughness_m belong in its stretches")
+        if self.landscape and (self.terrain or self.slope_deg or self.ground_roughness_m):
+            raise ValueError("a landscape is the whole ground: leave out terrain, slope_deg and ground_roughness_m")
         if any(later.from_m <= earlier.from_m for earlier, later in pairwise(self.terrain)):
             raise ValueError("each stretch of the terrain needs a larger from_m than the one before")
         if self.release_s is not None and self.release_s <= self.onset_s:
@@ -152,8 +164,12 @@ class Scenario(SensorEffects):
     @property
     def structure(self) -> tuple[object, ...]:
         """Scenarios can share a batch when this is equal."""
-        ground = self.slope_deg, self.ground_roughness_m, self.terrain
-        return self.backlash_rad, *ground, self.timestep_s, self.shapes_torque
+        return self.backlash_rad, self.timestep_s, self.shapes_torque
+
+    @property
+    def ground_shape(self) -> tuple[object, ...]:
+        """Scenarios have the same surface when this is equal."""
+        return self.slope_deg, self.ground_roughness_m, self.terrain, self.landscape
 
 
 NOMINAL = Scenario()

@@ -1,23 +1,53 @@
-"""Ground that changes along world x, as a field of heights."""
+"""The shape of the ground: a plane, stretches along world x, or a random landscape."""
 
-from collections.abc import Sequence
+import math
 from functools import lru_cache
 
 import numpy as np
 
 from biped_adapt.robot.signals import Array
-from biped_adapt.sim.scenario import MAX_STRETCH_M, Stretch
+from biped_adapt.sim.scenario import MAX_STRETCH_M, Landscape, Scenario, Stretch
 
 HALF_SIZE_M = MAX_STRETCH_M + 10.0
 _X = np.linspace(-HALF_SIZE_M, HALF_SIZE_M, round(2 * HALF_SIZE_M / 0.05) + 1)  # fine enough for a step's edge
 _Y = np.linspace(-HALF_SIZE_M, HALF_SIZE_M, round(2 * HALF_SIZE_M / 0.2) + 1)
 _BUMP_CELLS, _TREAD_M, _TWIST_M = 3, 0.7, 1.5
+_START_M = 0.4  # half the width of a landscape's level patch, which has room for both feet
+_GRADE_LENGTH_M = 0.7, 3.5  # so that a walk of a few meters sees a slope begin, end or reverse
+_LEVEL_SHARE = 0.2  # of a landscape's grades
+_STRIDE_M = 0.6  # over which a slope is measured
+
+
+class Ground:
+    """Of one scenario. Its `field` of (Y, X) heights covers a square around the origin, and is None for a plane."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.shape, self.grade = scenario.ground_shape, math.tan(math.radians(scenario.slope_deg))
+        self.field = heights(scenario)
+
+    def height(self, x: float, y: float) -> float:
+        """Near that point, in m."""
+        if self.field is None:
+            return x * self.grade
+        return float(self.field[_Y[:-1].searchsorted(y), _X[:-1].searchsorted(x)])
+
+    def slope(self, x: float, y: float) -> complex:
+        """The rise along world x, plus i times that along y, over a stride around that point."""
+        reach = _STRIDE_M / 2
+        along_x = self.height(x + reach, y) - self.height(x - reach, y)
+        along_y = self.height(x, y + reach) - self.height(x, y - reach)
+        return complex(along_x, along_y) / _STRIDE_M
+
+
+def heights(scenario: Scenario) -> Array | None:
+    """(Y, X) of its terrain or landscape, if it has one. The origin is at height zero."""
+    if scenario.landscape:
+        return _landscape(scenario.landscape)
+    return _stretches(scenario.terrain) if scenario.terrain else None
 
 
 @lru_cache(maxsize=2)
-def heights(stretches: tuple[Stretch, ...]) -> Array:
-    """(Y, X) on a square around the origin, which is at height zero."""
-
+def _stretches(stretches: tuple[Stretch, ...]) -> Array:
     def along(name: str) -> Array:
         values = np.array([0.0, *(getattr(stretch, name) for stretch in stretches)])
         return values[np.searchsorted([stretch.from_m for stretch in stretches], _X, side="right")]
@@ -32,8 +62,28 @@ def heights(stretches: tuple[Stretch, ...]) -> Array:
     return np.asarray(rise + steps + _Y[:, None] * across + bumps, np.float32)
 
 
-def height_at(stretches: Sequence[Stretch], position_w: Array) -> Array:
-    """Of the ground near (N, 3) points."""
-    field = heights(tuple(stretches))
-    column, row = (np.searchsorted(grid[:-1], position_w[:, axis]) for axis, grid in enumerate((_X, _Y)))
-    return field[row, column]
+@lru_cache(maxsize=2)
+def _landscape(landscape: Landscape) -> Array:
+    """Two random profiles at right angles add up to the hills. Bumps and steps lie on those."""
+    rng, x, y = np.random.default_rng(landscape.seed), _X[None], _Y[:, None]
+    bearing, split = rng.uniform(-np.pi, np.pi), rng.uniform(0, np.pi / 4)
+    grades = math.tan(math.radians(landscape.slope_deg)) * np.array([np.cos(split), np.sin(split)])
+    field = np.zeros((len(_Y), len(_X)))
+    for angle, grade in zip((bearing, bearing + np.pi / 2), grades, strict=True):
+        field += grade * np.interp(x * np.cos(angle) + y * np.sin(angle), *_profile(rng))
+    knots = rng.uniform(-0.5, 0.5, (len(_Y), len(_X[::_BUMP_CELLS])))
+    bumps = landscape.roughness_m * np.array([np.interp(_X, _X[::_BUMP_CELLS], row) for row in knots])
+    distance = np.maximum(np.abs(x), np.abs(y))
+    steps = landscape.step_m * np.where((distance - _START_M) % (2 * _TREAD_M) < _TREAD_M, rng.choice([-1, 1]), 0)
+    return np.asarray(field + np.where(distance > _START_M, bumps + steps, 0.0), np.float32)
+
+
+def _profile(rng: np.random.Generator) -> tuple[Array, Array]:
+    """Distances to both sides of the start, and the heights there, for grades of at most one."""
+    shape = 2, math.ceil(HALF_SIZE_M / _GRADE_LENGTH_M[0])
+    lengths = rng.uniform(*_GRADE_LENGTH_M, shape)
+    grades = rng.choice([-1, 1], shape) * rng.uniform(0.7, 1.0, shape)
+    grades[rng.random(shape) < _LEVEL_SHARE] = 0.0
+    behind, ahead = _START_M + np.pad(lengths.cumsum(axis=1), [(0, 0), (1, 0)])
+    height_behind, height_ahead = np.pad((lengths * grades).cumsum(axis=1), [(0, 0), (1, 0)])
+    return np.concatenate([-behind[::-1], ahead]), np.concatenate([height_behind[::-1], height_ahead])

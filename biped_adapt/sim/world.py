@@ -21,8 +21,8 @@ _ROUGH_HALF_WIDTH_M = 45.0
 def build_model(profile: Profile, scenario: Scenario, timestep: float, painted: bool = False) -> mujoco.MjModel:
     """Compile the robot with one PD actuator per joint, in the profile's order.
 
-    Only the scenario's `structure` is built in; `sim.mismatch` applies the rest. `painted` adds
-    what only a viewer needs.
+    Only the scenario's `structure` and `ground_shape` are built in; `sim.mismatch` applies the rest.
+    `painted` adds what only a viewer needs.
     """
     path = profile.description_path
     try:
@@ -125,7 +125,7 @@ def _shape_ground(spec: mujoco.MjSpec, scenario: Scenario) -> None:
     if height := scenario.ground_roughness_m:
         cells = round(2 * _ROUGH_HALF_WIDTH_M / _BUMP_SPACING_M) + 1
         _emboss(spec, ground, height * (np.random.default_rng(0).random((cells, cells)) - 1), _ROUGH_HALF_WIDTH_M)
-    elif scenario.terrain and np.ptp(field := heights(scenario.terrain)):
+    elif (field := heights(scenario)) is not None and np.ptp(field):
         _emboss(spec, ground, field, HALF_SIZE_M)
 
 

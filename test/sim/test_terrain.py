@@ -7,16 +7,16 @@ from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.userfile import parse
 from biped_adapt.sim.scenario import NOMINAL, Scenario
-from biped_adapt.sim.terrain import height_at
+from biped_adapt.sim.terrain import Ground
 from test.helpers import walk
 
 
 def test_stretches_join_without_a_gap():
-    terrain = Scenario(
-        terrain=[{"from_m": 1, "slope_deg": 45}, {"from_m": 2}, {"from_m": 4, "cross_slope_deg": 45}]
-    ).terrain
+    ground = Ground(
+        Scenario(terrain=[{"from_m": 1, "slope_deg": 45}, {"from_m": 2}, {"from_m": 4, "cross_slope_deg": 45}])
+    )
     places = np.array([[0, 0], [-5, 3], [1.5, 0], [3, 2], [4.05, 2], [8, 2]])
-    np.testing.assert_allclose(height_at(terrain, places), [0, 0, 0.5, 1, 1.1, 3], atol=0.25)
+    np.testing.assert_allclose([ground.height(*place) for place in places], [0, 0, 0.5, 1, 1.1, 3], atol=0.25)
 
 
 def test_a_robot_climbs_a_slope_and_sinks_into_soft_ground(strider):
