@@ -30,6 +30,11 @@ class Estimation:
     def external_status(self) -> str:
         return self._fusions[0].status if self._fusions else "absent"
 
+    @property
+    def anchored(self) -> bool:
+        """Whether a tracker's poses are being fused, so that the pose does not drift."""
+        return bool(self._fusions) and self._fusions[0].anchored
+
     def measure(self, time: float, position_w: Array, orientation: Array, linear_b: Array) -> None:
         """Each robot's pose in a tracker's frame, and its velocity."""
         self._fusions = self._fusions or [ExternalOdometry() for _ in orientation]

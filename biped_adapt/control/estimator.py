@@ -9,6 +9,7 @@ import numpy as np
 from biped_adapt.control.base_filter import BaseFilter
 from biped_adapt.control.bounded import clamp
 from biped_adapt.control.contact import Feet, Footing
+from biped_adapt.control.heading_drift import HeadingDrift
 from biped_adapt.control.health import Health
 from biped_adapt.control.health.imu import angle_from_up
 from biped_adapt.control.health.signs import Mean
@@ -72,13 +73,13 @@ class StateEstimator:
         self.correction.reset(batch)
         self._before: tuple[Array, Array, Array] | None = None  # the soles, and the feet's load and stance
         self._roughness, self._carried, self._force_w = Mean(0.5), Mean(0.3), Mean(0.5)
-        self._fresh = Mean(0.5)
+        self._fresh, self._drift = Mean(0.5), HeadingDrift(batch)
         self._sliding_w, self._place_w, self._own_place_w = np.zeros((3, batch, 3))
 
     def posture(self, raw: Sensors) -> RobotState:
         """It need not wait for the filter if the IMU is `oriented`."""
         sensors, imu = self._calibrated(raw)
-        return self.correction.posture(sensors, imu, sensors.orientation[:, -1])
+        return self.correction.posture(sensors, imu, self._drift.undone(sensors.orientation[:, -1]))
 
     def _calibrated(self, raw: Sensors) -> tuple[Sensors, Mount]:
         sensors = self.correction.zeroed(raw)
@@ -98,13 +99,15 @@ class StateEstimator:
         load = self._correct(raw, imu, feet, rotation, span) if moves else self._stand(feet, rotation)
 
         own = self.filter.orientation
-        reported = np.where(sensors.oriented[:, None], sensors.orientation[:, -1], own)
+        reported = self._drift.undone(np.where(sensors.oriented[:, None], sensors.orientation[:, -1], own))
         posture = self.correction.posture(sensors, imu, reported)
         orientation, spin_b = posture.orientation, posture.angular_velocity_b
         uncertainty = np.sqrt(self.filter.velocity_variance + np.square(self._sliding_w).sum(axis=1))
         suspects = self.health.suspects()
         self.believed = (suspects == "") & (uncertainty < _LOST_M_S)
         self.correction.learn(self.filter, reported, self.believed)
+        if moves:  # last, so that `posture` and this step give one heading
+            self._drift.step(self.correction.compensation.gyro_bias, self._unreported / span, rotation[:, 2], span)
         velocity = rotations.unrotate(rotations.matrix(own), self.filter.velocity_w)
         carried_b = rotations.cross(spin_b, imu.position_b) + imu.linear_velocity_b
         return RobotState(
@@ -138,6 +141,7 @@ class StateEstimator:
         # A heading that is set anew, or an orientation that comes or goes, is no motion.
         jumped = (_size(turn) > _JUMP_RAD + 2 * _size(spun)) | ~self._reported.any(axis=1) | ~oriented
         turn, self._reported = np.where(jumped[:, None], spun, turn), reported
+        self._unreported = spun - turn
         health.see_imu(sensors, turn, span)
 
         trusty = oriented & health.sound("imu", "orientation")

@@ -51,6 +51,11 @@ class ExternalOdometry:
         self._anchored = False
         self.status = "absent"
 
+    @property
+    def anchored(self) -> bool:
+        """Whether poses are being fused. Velocities alone do not stop the drift."""
+        return self._anchored and self.status == "fused"
+
     def measure(self, time: float, position_w: Array, orientation: Array, linear_b: Array) -> None:
         """The base's pose in the tracker's level frame, and its velocity."""
         self._waiting.append((time, position_w, orientation, linear_b))
