@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from biped_adapt.adaptation.assessment.assessor import Assessor
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
+from biped_adapt.adaptation.reference.adapter import ReferenceAdapter
+from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.adaptation.stage import Adapting, CalibrationSnapshots
 from biped_adapt.adaptation.state_file import StateFile
-from biped_adapt.adaptation.task_loop import ReferenceParameters
 from biped_adapt.calibration.calibrator import Calibrator, CalibratorParameters
 from biped_adapt.calibration.inferring import InferringCalibrator
 from biped_adapt.calibration.known import load_known
@@ -36,10 +38,12 @@ from biped_adapt.robot.signals import (
     RobotState,
     Sensors,
 )
+from biped_adapt.robot.verdict import WITHOUT_TRUST, distrust
+from biped_adapt.step_tests import policy_response
 from biped_adapt.tasks import VELOCITY
 from biped_adapt.tasks.interface import Actor
 
-_CHOICES = ("off", "calibration", "behavior", "reference", "both")
+_CHOICES = ("off", "calibration", "pi", "behavior", "reference", "both")
 
 
 def _nothing() -> Array:
@@ -108,19 +112,44 @@ def _unit(orientation: Array) -> Array:
 
 
 def _models_for(adapt: str, profile: Profile, folder: str | Path | None) -> Models | None:
-    """Without an adapter to run, models only give the deviation and the risk of a fall."""
+    """Where no network is to act, models only give the deviation and the risk of a fall."""
     if folder:
         return load_models(profile, folder)
-    if adapt in ("off", "calibration") and not has_models(profile):
+    if adapt != "behavior" and not has_models(profile):
+        if adapt in ("reference", "both"):
+            warnings.warn("there are no models, so a PI loop tracks; `biped-adapt prepare` trains them", stacklevel=3)
         return None
     try:
         return load_models(profile)
     except BipedAdaptError as error:
-        if adapt != "calibration":
-            error.args = (*error.args[:-1], f'{error.args[-1]}; adapt="calibration" needs no models')
+        if adapt not in ("calibration", "pi"):
+            error.args = (*error.args[:-1], f'{error.args[-1]}; adapt="pi" needs no models')
             raise
-        warnings.warn(f"calibrating without the models: {error}", stacklevel=3)
+        warnings.warn(f"running without the models: {error}", stacklevel=3)
         return None
+
+
+def _adapters(
+    adapt: str, profile: Profile, models: Models | None, heed_verdict: bool
+) -> dict[str, BehaviorAdapter | ReferenceAdapter]:
+    """By name. One that `adapt` leaves out only observes, if there are models to do that with."""
+    changes: dict[str, dict[str, object]] = {name: {"enabled": adapt in (name, "both")} for name in ADAPTERS.values()}
+    for name, why in models.distrusted.items() if models and heed_verdict else ():
+        if changes[name]["enabled"]:
+            changes[name] |= WITHOUT_TRUST[name]
+            warnings.warn(f"{distrust(name, why)}. heed_verdict=False overrules that", stacklevel=3)
+    if adapt == "pi":
+        changes["reference"] = {"tracker": "pi"}
+    adapters: dict[str, BehaviorAdapter | ReferenceAdapter] = {}
+    if models:
+        adapters["behavior"] = BehaviorAdapter(
+            profile, models, BehaviorParameters().model_copy(update=changes["behavior"])
+        )
+    params = ReferenceParameters().model_copy(update=changes["reference"])
+    if models or params.enabled:
+        response = policy_response(profile, models) if params.enabled else None
+        adapters["reference"] = VELOCITY.reference(profile, models, params, response)
+    return adapters
 
 
 class _CallersPolicy:
@@ -154,7 +183,7 @@ class Adapter:
         calibration: str | Path | None = None,
         feed_forward: bool = True,
     ) -> None:
-        """With `heed_verdict`, an adapter that has not passed a trial in `prepare` only observes, with a warning.
+        """With `heed_verdict`, models that have not passed a trial in `prepare` do not act, and a warning says so.
 
         `calibration` is a file of known values. Without `feed_forward`, for motors that take none, `effort` is zero.
         """
@@ -175,21 +204,18 @@ class Adapter:
         )
         self._calibrations, self._feed_forward = CalibrationSnapshots(), feed_forward
         self._imu, self._uncorrected = Kinematics(profile).imu, SensorCorrection(profile)
-        self._stages: dict[str, Adapting[Any]] = {}
-        if self._models is not None:
-            acting = {name for name in ADAPTERS.values() if adapt in (name, "both")}
-            for name, why in self._models.distrusted.items():
-                if heed_verdict and name in acting:
-                    acting.remove(name)
-                    warnings.warn(f"the {name} adapter is disabled, unless heed_verdict=False: {why}", stacklevel=2)
-            gains, commands = "behavior" in acting, "reference" in acting
-            behavior = BehaviorAdapter(profile, self._models, BehaviorParameters(enabled=gains))
-            reference = VELOCITY.reference(profile, self._models, ReferenceParameters(enabled=commands))
-            self._stages["behavior"] = Adapting(behavior, self.period, self._resumed)
-            self._stages["reference"] = Adapting(reference, self.period, self._resumed)
-        self._policy = _CallersPolicy(profile)
-        adapters, actor = (self._stages.get("behavior"), self._stages.get("reference")), Actor(profile, self._policy)
-        self._pipeline = Pipeline(profile, *adapters, actor=actor)
+        self._stages: dict[str, Adapting[Any]] = {
+            name: Adapting[Any](adapter, self.period, self._resumed)
+            for name, adapter in _adapters(adapt, profile, self._models, heed_verdict).items()
+        }
+        self._policy, self._assessor = _CallersPolicy(profile), Assessor(profile, self._models)
+        self._pipeline = Pipeline(
+            profile,
+            self._stages.get("behavior"),
+            self._stages.get("reference"),
+            actor=Actor(profile, self._policy),
+            assessor=self._assessor if self._stages else None,
+        )
         self.reset()
 
     @property
@@ -295,11 +321,8 @@ class Adapter:
             self._calibrations.see(self._inferring, int(self._inferring.rows[0]))
 
     def _adapted(self, step: Step, problem: str, fault: bool) -> Adapted:
-        state, motors, deviation, guard = step.state, step.motors, np.nan, dict.fromkeys(ADAPTERS.values(), "no models")
-        if self._stages:
-            deviation = float(self._stages["behavior"].adapter.encoding.deviation[0])
-            guard = {name: stage.guard for name, stage in self._stages.items()}
-        risk = self._stages["behavior"].adapter.risk if self._stages else None
+        state, motors, assessor = step.state, step.motors, self._assessor
+        guard = dict.fromkeys(ADAPTERS.values(), "no models") | {name: own.guard for name, own in self._stages.items()}
         imu = self._imu(state.position, state.velocity)
         arrays = {
             "command": step.told.command,
@@ -315,12 +338,12 @@ class Adapter:
         }
         return Adapted(
             **{name: rows[0].copy() for name, rows in arrays.items()},
-            deviation=deviation,
+            deviation=float(assessor.deviation[0]) if assessor.encoder else np.nan,
             guard=guard,
             uncertainty=float(state.uncertainty[0]),
             problem=problem,
             fault=fault,
-            fall_risk=float(risk.forecast.chance[0]) if risk else np.nan,
+            fall_risk=float(assessor.forecast.chance[0]) if assessor.risk else np.nan,
         )
 
     def _elapse(self, time: float | None) -> float:

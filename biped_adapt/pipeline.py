@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from biped_adapt.adaptation.assessment.assessor import Assessment, Assessor
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.control.estimation import Estimation
 from biped_adapt.control.joint_pd import JointPD
@@ -47,13 +48,13 @@ def load_models(profile: Profile, folder: Path | str | None = None) -> Models:
 class GainAdapter(Protocol):
     def reset(self, batch: int) -> None: ...
 
-    def step(self, state: RobotState, told: PolicyCommand) -> GainAdjustment: ...
+    def step(self, state: RobotState, told: PolicyCommand, assessment: Assessment) -> GainAdjustment: ...
 
 
 class CommandAdapter(Protocol):
     def reset(self, batch: int) -> None: ...
 
-    def step(self, state: RobotState, told: PolicyCommand, adjustment: GainAdjustment) -> Array:
+    def step(self, state: RobotState, told: PolicyCommand, gains: GainAdjustment, assessment: Assessment) -> Array:
         """The (B, C) correction to add to the task's command."""
         ...
 
@@ -78,7 +79,10 @@ class Pipeline:
         task: Task = VELOCITY,
         actor: Actor | None = None,
         calibrator: Calibrator | None = None,
+        assessor: Assessor | None = None,
     ) -> None:
+        """Adapters that are given no `assessor` get one without models."""
+        self.assessor = assessor or (Assessor(profile) if behavior or reference else None)
         self.calibrator = calibrator
         self.profile, self.task, self.behavior, self.reference = profile, task, behavior, reference
         self.estimation, self.actor = Estimation(profile, task.level_ground), actor or task.actor(profile)
@@ -100,7 +104,7 @@ class Pipeline:
         self._steps = 0
 
     def reset_adapters(self, batch: int) -> None:
-        for stage in (self.behavior, self.reference):
+        for stage in (self.assessor, self.behavior, self.reference):
             if stage is not None:
                 stage.reset(batch)
         self.correction: Array | None = None
@@ -123,7 +127,10 @@ class Pipeline:
 
     def adapt(self, state: RobotState, told: PolicyCommand, applied: GainAdjustment) -> None:
         """The end of a step. `applied` is what the motors had on the way to this state."""
+        if self.assessor is None:
+            return
+        assessment = self.assessor.step(state, told, self.request)
         if self.reference is not None:
-            self.correction = self.reference.step(state, told, applied)
+            self.correction = self.reference.step(state, told, applied, assessment)
         if self.behavior is not None:
-            self.request = self.behavior.step(state, told)
+            self.request = self.behavior.step(state, told, assessment)

@@ -2,21 +2,18 @@
 
 import numpy as np
 
-from biped_adapt.adaptation.encoder import BehaviorEncoder
-from biped_adapt.adaptation.guard import RESISTED, RISKY, Authority, GuardParameters, SharedConcerns, named, ramp
-from biped_adapt.adaptation.history import History, block_steps
-from biped_adapt.adaptation.leash import Leash
-from biped_adapt.adaptation.risk import fall_risk, plain_sway, urgency
+from biped_adapt.adaptation import thresholds
+from biped_adapt.adaptation.assessment.assessor import Assessment
+from biped_adapt.adaptation.assessment.encoder import Encoding
+from biped_adapt.adaptation.guard import RESISTED, RISKY, STANDING, UNFAMILIAR, Guard, GuardParameters, haste
 from biped_adapt.control.bounded import clamp, slew
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.parameters import parameter
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import AXES, UNTRAINED, Array, GainAdjustment, Memory, PolicyCommand, RobotState
+from biped_adapt.robot.signals import UNTRAINED, Array, GainAdjustment, Memory, PolicyCommand, RobotState
 
-_LET_GO = 0.75, 0.75, 0.18  # per second, beside the usual slews, with which a blind adapter drops its adjustment
-_HARMFUL = 0.02, 0.1  # by how much a change may raise the chance of a fall: freely, and not at all
-_SPARED = 0.5  # the heat from which a motor gets no more than the policy's gains
+_DRAIN_S = 10.0  # without authority. It is slow, since a weak robot may be standing because of the adjustment
+_VETO_SLEWS = 0.75, 0.75, 0.18  # of log kp, log kd and the offset in rad, per second: added to the usual ones
 
 
 class BehaviorParameters(GuardParameters):
@@ -39,28 +36,24 @@ class BehaviorParameters(GuardParameters):
 
 
 class BehaviorAdapter:
+    """The adjustment a follows the network's goal g as far as the guard's authority w allows:
+
+    da/dt = w haste (g - a) / time_constant - (1 - w) a / drain time
+    """
+
     def __init__(self, profile: Profile, models: Models, params: BehaviorParameters | None = None) -> None:
         self.params = params or BehaviorParameters()
-        self._profile, self._block, self._joints = profile, block_steps(profile), len(profile.joint_names)
-        self._encoder = BehaviorEncoder(profile, models)
-        self._network, self._usual_sway = models.network("gain_adapter"), plain_sway(models)
-        self.risk, self._letting_go = fall_risk(profile, models), np.repeat(_LET_GO, self._joints)
+        self._profile, self._joints = profile, len(profile.joint_names)
+        self._network = models.network("gain_adapter")
         self._adjustable = np.tile(~profile.in_arm, 3)
+        self._veto_slews = np.repeat(_VETO_SLEWS, self._joints)
         self.reset(1)
 
     def reset(self, batch: int) -> None:
-        self._encoder.reset(batch)
-        self._shared = SharedConcerns(self._profile, self._usual_sway, batch)
-        self.authority = Authority(self._profile.period, batch)
-        self.encoding = self._encoder.encode()
-        self.adjustment = self._goal = GainAdjustment.none(batch, self._joints).vector()
-        if self.risk is not None:
-            self.risk.reset(batch)
-        self._leash, self._velocities = (
-            Leash(self._profile, batch),
-            History(batch, self._profile.stride_steps, len(AXES)),
-        )
-        self.wish, self._steps = 0 * self.adjustment, 0
+        self.guard = Guard(self._profile.period, batch)
+        self._encoding: Encoding | None = None
+        self.adjustment = GainAdjustment.none(batch, self._joints).vector()
+        self.wish = np.zeros_like(self.adjustment)
         """The change that the network asks for."""
 
     def memory(self) -> Memory:
@@ -71,31 +64,41 @@ class BehaviorAdapter:
         if "adjustment" in memory and self.params.enabled:
             self.adjustment = self.adjustment + clamp(memory["adjustment"], *self.params.bounds(self._joints))
 
-    def step(self, state: RobotState, told: PolicyCommand) -> GainAdjustment:
-        params, period, joints = self.params, self._profile.period, self._joints
-        self._encoder.step(state, told)
-        if self._steps % self._block == 0:
-            self.encoding = self._encoder.encode()
-            (self._goal,) = self._network(self.encoding.latent, self.adjustment, self.encoding.context)
-        self._steps += 1
+    def step(self, state: RobotState, told: PolicyCommand, assessment: Assessment) -> GainAdjustment:
+        params, period, encoding = self.params, self._profile.period, assessment.encoding
+        assert encoding is not None, "an adapter that has models needs an assessor that has them"
+        if encoding is not self._encoding:
+            self._encoding = encoding
+            (goal,) = self._network(encoding.latent, self.adjustment, encoding.context)
+            self._goal = np.where(self._adjustable, goal, 0.0)
+        self.wish = clamp(self._goal, *params.bounds(self._joints)) - self.adjustment
 
-        concerns = self._shared.step(state, params) | {"unfamiliar": ramp(self.encoding.novelty, 1.5, 3.0)}
-        self._velocities.push(planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b))
-        self._leash.step(self._velocities.window.mean(axis=1), told)
-        concerns[RESISTED], pace = 1.0 * self._leash.resisted, np.ones(len(self.adjustment))
-        self.wish = clamp(self._goal, *params.bounds(joints)) * self._adjustable - self.adjustment
-        if self.risk is not None:
-            forecast = self.risk.step(state, told, self.adjustment)
-            concerns[RISKY] = ramp(forecast.added_by(self.wish), *_HARMFUL)
-            pace += (params.hurry - 1) * urgency(forecast.chance) * params.guarded
-        vetoes = self._encoder.vetoes(state) | named(np.where(told.veto == UNTRAINED, UNTRAINED, ""), len(pace))
-        authority = self.authority.step(concerns, params, vetoes, pace)[:, None]
-        # Without authority the adjustment drains slowly: a weak robot may be standing because of it.
-        rate = authority * pace[:, None] * self.wish / params.time_constant - (1 - authority) * self.adjustment / 10.0
-        goal = self.adjustment + rate * period if params.enabled else np.zeros_like(rate)
-        if (state.heat > 0).any():  # a higher gain means more current
-            ceiling = params.bounds(joints)[1][:-joints].reshape(2, joints) * ramp(state.heat, _SPARED, 0.0)[:, None]
-            goal[:, :-joints] = np.minimum(goal[:, :-joints], ceiling.reshape(len(ceiling), -1))
-        self.adjustment = slew(self.adjustment, goal, params.slews(joints) * period)
-        self.adjustment = slew(self.adjustment, 0.0, self.authority.vetoed[:, None] * self._letting_go * period)
+        concerns = assessment.shared(params) | {
+            STANDING: assessment.concerns[STANDING],
+            UNFAMILIAR: thresholds.NOVELTY.share(encoding.novelty),
+            RESISTED: assessment.contact.resisted.any(axis=1).astype(float),
+            RISKY: thresholds.ADDED_FALL_CHANCE.share(assessment.forecast.added_by(self.wish)),
+        }
+        # The gains stay through a halt, since a weak robot needs them to stop.
+        veto = np.where(told.veto == UNTRAINED, UNTRAINED, assessment.blind)
+        speed = haste(assessment.forecast.chance, params)
+        authority = self.guard.step(concerns, veto, params, speed)[:, None]
+
+        following = authority * speed[:, None] * self.wish / params.time_constant
+        draining = (1 - authority) * self.adjustment / _DRAIN_S
+        goal = self.adjustment + (following - draining) * period if params.enabled else np.zeros_like(following)
+        self.adjustment = slew(self.adjustment, self._spare(goal, state.heat), params.slews(self._joints) * period)
+        letting_go = np.where(self.guard.vetoed[:, None], self._veto_slews * period, 0.0)
+        self.adjustment = slew(self.adjustment, 0.0, letting_go)
         return GainAdjustment.from_vector(self.adjustment)
+
+    def _spare(self, adjustment: Array, heat: Array) -> Array:
+        """A higher gain means more current, so a warm motor loses its raised gains."""
+        if not (heat > 0).any():
+            return adjustment
+        wished = GainAdjustment.from_vector(adjustment)
+        highest = GainAdjustment.from_vector(self.params.bounds(self._joints)[1])
+        allowed = 1 - thresholds.HEAT.share(heat)
+        log_kp = np.minimum(wished.log_kp, allowed * highest.log_kp)
+        log_kd = np.minimum(wished.log_kd, allowed * highest.log_kd)
+        return GainAdjustment(log_kp, log_kd, wished.offset).vector()

@@ -1,20 +1,30 @@
-"""Decides, from onboard signals alone, how far an adapter may act, and says why."""
+"""Decides how far an adapter may act, and says why. `thresholds.py` has the numbers."""
 
 from functools import reduce
 
 import numpy as np
 
-from biped_adapt.adaptation.history import History, block_steps
-from biped_adapt.control.bounded import clamp, slew
+from biped_adapt.adaptation.thresholds import FALL_CHANCE
+from biped_adapt.control.bounded import slew
 from biped_adapt.robot.parameters import Parameters, parameter
-from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, RobotState
+from biped_adapt.robot.signals import Array
 
 Concerns = dict[str, Array]
-"""Reasons to back off, each (B,), from 0 (none) to 1 (stop altogether)."""
+"""By name, each (B,) from 0 (none) to 1 (stop altogether)."""
 
-RESISTED, RISKY, UNSTEADY = "resisted", "risky", "unsteady"
-_GIVE_WAY_S = 0.2
+STARTING = "starting"  # no whole stride has been seen yet
+UNCERTAIN = "uncertain"  # the velocity estimate is too poor
+HELD = "held"  # the feet carry too little of the weight
+STANDING = "standing"  # the feet do not step, or the operator has told the policy to stand
+STUMBLING = "stumbling"  # the base has lurched
+TORQUE = "torque"  # a motor nears the torque that it can sustain
+UNFAMILIAR = "unfamiliar"  # the VAE cannot reconstruct the stride
+UNSURE = "unsure"  # the closed-loop model's predictions fail
+RESISTED = "resisted"  # something holds or pushes the robot
+RISKY = "risky"  # a fall is likely
+UNABLE = "unable"  # the policy cannot do what is wanted; the axis follows the name
+
+_VETO_S = 0.2  # in which a veto takes all authority
 
 
 class GuardParameters(Parameters):
@@ -28,85 +38,64 @@ class GuardParameters(Parameters):
     sustained_torque: float = parameter(0.7, "RMS torque that a motor can hold, as a share of its limit", "", 0.1, 1.0)
 
 
-def ramp(value: Array, start: float, full: float) -> Array:
-    """0 at `start`, 1 at `full`, and linear between."""
-    return clamp((value - start) / (full - start), 0.0, 1.0)
+def haste(fall_chance: Array, params: GuardParameters) -> Array:
+    """How many times faster to act. A weak robot is saved by its adapters, and backing off would let it fall."""
+    if not params.guarded:
+        return np.ones_like(fall_chance)
+    return 1 + (params.hurry - 1) * FALL_CHANCE.share(fall_chance)
 
 
-def sway(angular_velocity_b: Array) -> Array:
-    """RMS roll and pitch rate of a (..., T, 3) window."""
-    return np.sqrt(np.square(angular_velocity_b[..., :2]).sum(axis=-1).mean(axis=-1))
-
-
-def named(reasons: Array, batch: int, prefix: str = "") -> Concerns:
-    """A full concern for each robot whose reason is not empty."""
-    return {prefix + name: np.ones(batch) * (reasons == name) for name in sorted(set(reasons.tolist()) - {""})}
-
-
-class SharedConcerns:
-    """The concerns that both adapters share. They are judged once a block."""
-
-    def __init__(self, profile: Profile, usual_sway: float | None, batch: int) -> None:
-        """`usual_sway` is for the plain guard, of models without a risk network."""
-        self._profile, self._usual_sway = profile, usual_sway
-        self._recent = History(batch, profile.stride_steps, 6)
-        self._heat = np.zeros((batch, len(profile.joint_names)))
-        self._steps = 0
-
-    def step(self, state: RobotState, params: GuardParameters) -> Concerns:
-        profile = self._profile
-        uncertainty = np.broadcast_to(state.uncertainty[:, None], (len(self._heat), 1))
-        self._recent.push(np.concatenate([state.foot_load, state.angular_velocity_b, uncertainty], axis=1))
-        self._heat += (np.square(state.effort / profile.torque_limit) - self._heat) * profile.period / 3.0
-        if self._steps % block_steps(profile) == 0:
-            self._concerns = self._judge(params)
-        self._steps += 1
-        return dict(self._concerns)
-
-    def _judge(self, params: GuardParameters) -> Concerns:
-        left, right, spin = self._recent.window[..., 0], self._recent.window[..., 1], self._recent.window[..., 2:5]
-        starting = self._steps < 1.5 * self._profile.stride_steps
-        plain = {} if self._usual_sway is None else {UNSTEADY: ramp(sway(spin) / self._usual_sway, 1.0, 1.6)}
-        return plain | {
-            "starting": np.full(len(left), float(starting)),
-            "uncertain": ramp(self._recent.window[..., 5].mean(axis=1), 0.2, 0.35),
-            "held": ramp((left + right).mean(axis=1), 0.65, 0.45),
-            "standing": ramp((left - right).std(axis=1), 0.35, 0.2),
-            "torque": ramp(np.sqrt(self._heat.max(axis=1)) / params.sustained_torque, 0.9, 1.3),
-        }
-
-
-class Authority:
-    """A share from 0 to 1 that follows the worst concern, quickly down and slowly up."""
+class Guard:
+    """Gives an adapter its authority: 1 minus the worst concern, followed quickly down and slowly up."""
 
     def __init__(self, period: float, batch: int, proven: bool = False) -> None:
         """An adapter that starts from a `proven` state may act at once, until there is a real concern."""
         self._period, self._proven = period, proven
-        self._concerns: Concerns = {"starting": np.ones(batch)}
-        self.level = np.full(batch, float(proven))
-        self.vetoed = np.zeros(batch)
+        self._concerns: Concerns = {STARTING: np.ones(batch)}
+        self._notices: Concerns = {}
+        self._veto = np.full(batch, "")
+        self.authority = np.full(batch, float(proven))
+
+    @property
+    def vetoed(self) -> Array:
+        return np.asarray(self._veto != "")
 
     def step(
-        self, concerns: Concerns, params: GuardParameters, vetoes: Concerns | None = None, pace: Array | float = 1.0
+        self,
+        concerns: Concerns,
+        veto: Array,
+        params: GuardParameters,
+        haste: Array | float = 1.0,
+        notices: Concerns | None = None,
     ) -> Array:
-        """`vetoes` count whatever the parameters say, and at once. `pace` is a factor on how fast it rises."""
-        vetoes = vetoes or {}
-        self.vetoed = reduce(np.maximum, vetoes.values(), np.zeros_like(self.level))
-        if self._proven and concerns["starting"].all() and not self.vetoed.any():
-            return self.level  # the other concerns still lack a stride to judge
-        self._concerns = vetoes | (concerns if params.guarded else {"starting": concerns["starting"]})
-        goal = 1 - reduce(np.maximum, self._concerns.values())
-        falling = np.where(self.vetoed > 0, min(_GIVE_WAY_S, params.back_off_time), params.back_off_time)
-        time = np.where(goal < self.level, falling, params.resume_time / pace)
-        self.level = slew(self.level, goal, self._period / time)
-        return self.level
+        """Returns the authority, (B,).
 
-    def minds(self, concern: str, row: int = 0) -> bool:
-        return concern in self._concerns and bool(self._concerns[concern][row] > 0)
+        A `veto` (B,) names a reason to let go of everything, whatever the parameters say, or is empty.
+        `notices` take no authority: the adapter deals with them itself, and the guard only reports them.
+        """
+        self._veto = np.broadcast_to(veto, self.authority.shape)
+        vetoed = self.vetoed
+        if self._proven and concerns[STARTING].all() and not vetoed.any():
+            return self.authority  # the other concerns still lack a stride to judge
+        self._concerns = concerns if params.guarded else {STARTING: concerns[STARTING]}
+        self._notices = notices or {}
+        goal = np.where(vetoed, 0.0, 1 - reduce(np.maximum, self._concerns.values()))
+        falling_s = np.where(vetoed, min(_VETO_S, params.back_off_time), params.back_off_time)
+        time_s = np.where(goal < self.authority, falling_s, params.resume_time / haste)
+        self.authority = slew(self.authority, goal, self._period / time_s)
+        return self.authority
+
+    def minds(self, name: str, row: int = 0) -> bool:
+        """Whether one robot has that concern or notice."""
+        return any(name in group and group[name][row] > 0 for group in (self._concerns, self._notices))
 
     def reason(self, row: int = 0) -> str:
-        """The worst concern for one robot, or what the adapter is doing without one."""
+        """For one robot: its veto, else its worst concern, else a notice, else what the adapter is doing."""
+        if self._veto[row]:
+            return str(self._veto[row])
         worst = max(self._concerns, key=lambda name: self._concerns[name][row])
         if self._concerns[worst][row] > 0:
             return worst
-        return "adapting" if self.level[row] >= 1 else "resuming"
+        if noticed := [name for name, notice in self._notices.items() if notice[row]]:
+            return noticed[0]
+        return "adapting" if self.authority[row] >= 1 else "resuming"

@@ -5,12 +5,13 @@ from typing import Any, Generic, TypeVar
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter
 from biped_adapt.adaptation.guard import RESISTED
-from biped_adapt.adaptation.reference import ReferenceAdapter
+from biped_adapt.adaptation.reference.adapter import ReferenceAdapter
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.robot.signals import Memory
 
 A = TypeVar("A", BehaviorAdapter, ReferenceAdapter)
 _SETTLED_S = 2
+_CALM_AUTHORITY = 0.4
 _SUSPECT = 3  # snapshots before a fault, which may hold its cause
 
 
@@ -63,12 +64,13 @@ class Snapshots(_LastSeconds):
 
     def see(self, adapter: BehaviorAdapter | ReferenceAdapter) -> None:
         """Call it after each step. `latest` changes each second once the adapter has settled."""
-        resisted = adapter.authority.minds(RESISTED)
+        resisted = adapter.guard.minds(RESISTED)
         if resisted and self._calm >= _SETTLED_S * self._second and len(self._kept) > 1:
             self._kept.pop()  # the resistance began before it showed
             self._calm = 0
             return
-        self._calm = (self._calm + 1) * (adapter.params.enabled and not resisted and adapter.authority.level[0] > 0.4)
+        is_calm = adapter.params.enabled and not resisted and adapter.guard.authority[0] > _CALM_AUTHORITY
+        self._calm = self._calm + 1 if is_calm else 0
         if isinstance(adapter, ReferenceAdapter) and self.latest and not adapter.task.worth_keeping():
             return
         if self._calm >= _SETTLED_S * self._second and self._calm % self._second == 0:
@@ -86,7 +88,7 @@ class Adapting(Generic[A]):
     @property
     def guard(self) -> str:
         """What the adapter is doing, or why it backs off."""
-        return self.adapter.authority.reason() if self.adapter.params.enabled else "observing"
+        return self.adapter.guard.reason() if self.adapter.params.enabled else "observing"
 
     def reset(self, batch: int) -> None:
         self.adapter.reset(batch)

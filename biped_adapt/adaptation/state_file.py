@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from biped_adapt.adaptation.behavior import BehaviorParameters
-from biped_adapt.adaptation.closed_loop import WEIGHTS
-from biped_adapt.adaptation.task_loop import TaskLoop
+from biped_adapt.adaptation.reference.closed_loop import WEIGHTS
+from biped_adapt.adaptation.reference.task_loop import TaskLoop
 from biped_adapt.calibration.memory import KEYS, stored
 from biped_adapt.robot.description import own_kd
 from biped_adapt.robot.errors import FileError
@@ -86,7 +86,6 @@ class StateFile:
             "information": (np.full((weights, weights), -np.inf), np.inf),
             "evidence": (np.full(weights, -np.inf), np.inf),
         }
-        self._limits |= {name: (np.zeros_like(value), np.inf) for name, value in task.memory().items()}
 
     def load(self) -> Memory:
         """Resume the file. Raises, with the reason, unless it is whole and is this robot's."""

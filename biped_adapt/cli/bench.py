@@ -80,7 +80,7 @@ def bench(
     from rich.console import Console
 
     from biped_adapt.adaptation.behavior import BehaviorParameters
-    from biped_adapt.adaptation.task_loop import ReferenceParameters
+    from biped_adapt.adaptation.reference.parameters import ReferenceParameters
     from biped_adapt.calibration.known import load_known
     from biped_adapt.evaluation.benchmark import Run, run_suite
     from biped_adapt.evaluation.methods import MethodSettings, build_pipeline, disabled_adapters

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from biped_adapt.adaptation.risk import ALARM, WARY
+from biped_adapt.adaptation.thresholds import FALL_CHANCE
 from biped_adapt.display.shapes import Color, Kind, Shape, label, through
 from biped_adapt.display.skeleton import Skeleton
 from biped_adapt.robot import rotations
@@ -176,7 +176,7 @@ class Scene:
             color = {"adapting": GREEN, "observing": GRAY, "waiting": GRAY, "not running": RED}.get(guard, AMBER)
             yield self._text("state", f"{adapter}: {guard}", 0, 1.645 - 0.075 * row, color)
         if (risk := readings.fall_risk) is not None:
-            color = GREEN if risk < WARY else AMBER if risk < ALARM else RED
+            color = GREEN if risk < FALL_CHANCE.start else AMBER if risk < FALL_CHANCE.full else RED
             yield self._text("state", f"fall risk: {risk:.0%}", 0, 1.495, color)
         notes = ((readings.trouble, RED), (readings.warning, AMBER))
         lines = [(line, color) for text, color in notes for line in textwrap.wrap(text, 32, max_lines=4)]

@@ -8,44 +8,61 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from biped_adapt.adaptation.assessment.assessor import Assessment, Assessor
+from biped_adapt.adaptation.assessment.gait import gait_signals
+from biped_adapt.adaptation.assessment.risk import Signs
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
-from biped_adapt.adaptation.gait import gait_signals
 from biped_adapt.adaptation.history import block_steps
-from biped_adapt.adaptation.risk import Signs
+from biped_adapt.adaptation.reference.response import PolicyResponse
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.control.bounded import slew
+from biped_adapt.control.term_values import STANDING_COMMAND
 from biped_adapt.evaluation.rollout import Episode, Trace, rollout
 from biped_adapt.pipeline import Pipeline, Step
 from biped_adapt.robot import rotations
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import AXES, Array, GainAdjustment, PolicyCommand, RobotState
-from biped_adapt.sim.distribution import draw_scenario
+from biped_adapt.sim.distribution import draw_scenario, with_random_ground
 from biped_adapt.sim.plant import Plant, Truth
-from biped_adapt.sim.scenario import NOMINAL
-from biped_adapt.sim.scripts import draw_script
+from biped_adapt.sim.scenario import NOMINAL, Scenario
+from biped_adapt.sim.scripts import draw_script, with_small_commands
+from biped_adapt.tasks.velocity.dead_band import Rocking, can_stand
 
+GROUND_SHARE = 0.35  # of the walks in training and in its trial, that are on random ground
 _PACES = 0.05, 0.33, 0.33, 1.0
+_MISMATCH_ON_GROUND = 0.5  # share of the severity
+_ROCKED_SHARE = 0.9  # of the robots. The others show the gait of a policy that is left in its dead band
 
 
 class CommandNoise:
     """Corrections like an optimizer's: a slow bias, a lead on ramps, and jitter. Some robots get none."""
 
-    def __init__(self, profile: Profile, rng: np.random.Generator, jitter: float) -> None:
+    def __init__(
+        self, profile: Profile, rng: np.random.Generator, jitter: float, response: PolicyResponse | None
+    ) -> None:
+        """With a `response` the policy is handled as the reference adapter does: rocked to creep, and left to stand."""
         self._period, self._rng, self._jitter = profile.period, rng, jitter
+        self._rocking = Rocking(profile, response or PolicyResponse.ideal())
+        self._may_stand = response is not None and can_stand(profile, response)
 
     def reset(self, batch: int) -> None:
         self._size = self._rng.uniform(0.3, 1.0, (batch, 1)) * (self._rng.random((batch, 1)) < 0.85)
         self._lead = self._rng.uniform(0, 0.5, (batch, len(AXES)))
         self._bias, self._noise, self._wanted, self._output = np.zeros((4, batch, len(AXES)))
+        self._rocked = self._rng.random(batch) < _ROCKED_SHARE
+        self._rocking.reset(batch)
 
-    def step(self, state: RobotState, told: PolicyCommand, adjustment: GainAdjustment) -> Array:
+    def step(self, state: RobotState, told: PolicyCommand, gains: GainAdjustment, assessment: Assessment) -> Array:
         rng, period, shape = self._rng, self._period, self._bias.shape
+        self.mean_command = told.command - self._rocking.added
         self._bias = np.where(rng.random(shape) < period / 4.0, rng.normal(0, 0.15, shape), self._bias)
         self._noise = np.where(rng.random(shape) < period / 0.3, rng.normal(0, self._jitter, shape), self._noise)
         lead, self._wanted = self._lead * (told.wanted - self._wanted) / period, told.wanted
-        self._output = self._output + (self._size * (self._bias + self._noise + lead) - self._output) * period / 0.08
-        return self._output
+        standing = (np.linalg.norm(told.wanted, axis=1) < STANDING_COMMAND) & self._may_stand
+        goal = np.where(standing[:, None], 0.0, self._size * (self._bias + self._noise + lead))
+        self._output = self._output + (goal - self._output) * period / 0.08
+        return self._output + self._rocking.step(told.wanted + self._output, told.phase, self._rocked & ~standing)
 
 
 class GainNoise:
@@ -70,7 +87,7 @@ class GainNoise:
         if self._adapter is not None:
             self._adapter.reset(batch)
 
-    def step(self, state: RobotState, told: PolicyCommand) -> GainAdjustment:
+    def step(self, state: RobotState, told: PolicyCommand, assessment: Assessment) -> GainAdjustment:
         period, adapter = self._profile.period, self._adapter
         self._next_draw, self._wait = self._next_draw - period, self._wait - period
         adapted = self._wait <= 0
@@ -83,8 +100,8 @@ class GainNoise:
             return GainAdjustment.from_vector(np.clip(self._noise, *self._bounds))
         # The adapter is told of each push, and answers it as it would its own mistake.
         before = adapter.adjustment = np.clip(adapter.adjustment + change, *self._bounds) * adapted
-        adapter.adjustment = before + adapted * self._pace * (adapter.step(state, told).vector() - before)
-        self.nudge += adapted * (self._pace - np.mean(_PACES)) * adapter.wish * adapter.authority.level[:, None]
+        adapter.adjustment = before + adapted * self._pace * (adapter.step(state, told, assessment).vector() - before)
+        self.nudge += adapted * (self._pace - np.mean(_PACES)) * adapter.wish * adapter.guard.authority[:, None]
         return GainAdjustment.from_vector(adapter.adjustment)
 
     def _draw(self) -> Array:
@@ -110,12 +127,15 @@ class Exploration:
     bodies: tuple[tuple[int, float], ...] = ()
     """For each robot, the seed of its mismatch and a factor on `severity`. Otherwise they are drawn."""
     reach: float = 0.7  # of the commands
+    response: PolicyResponse | None = None  # without it the policy is never rocked
+    ground_share: float = 0.0  # of the robots, that walk on random ground
 
 
 class _Probe:
     """What only the risk network learns from is kept once a block."""
 
-    def __init__(self, profile: Profile, robots: int, gains: GainNoise) -> None:
+    def __init__(self, profile: Profile, robots: int, gains: GainNoise, commands: CommandNoise) -> None:
+        self._commands = commands
         self._signs, self._gains, self._steps = Signs(profile, robots), gains, 0
 
     def __call__(self, step: Step, truth: Truth, plant: Plant) -> dict[str, Array]:
@@ -125,6 +145,7 @@ class _Probe:
             "gait": gait_signals(step.state, plant.profile),
             "true_gait": np.concatenate([joints, lean, truth.angular_velocity_b[:, -1]], axis=1),
             "adjustment": step.adjustment.vector(),
+            "mean_command": self._commands.mean_command,
         }
         self._signs.step(step.state, step.told)
         if self._steps % block_steps(plant.profile) == 0:
@@ -133,25 +154,32 @@ class _Probe:
         return signals
 
 
+def draw_robot_on_ground(
+    rng: np.random.Generator, profile: Profile, duration_s: float, severity: float, ground_severity: float
+) -> Scenario:
+    """With less mismatch than on level ground, since the two together would topple most robots at once."""
+    robot = draw_scenario(rng, profile, duration_s, _MISMATCH_ON_GROUND * severity)
+    return with_random_ground(rng, robot, ground_severity)
+
+
 def explore(job: Exploration) -> Trace:
     profile, rng = job.profile, np.random.default_rng(job.seed)
     bodies = job.bodies or [(int(rng.integers(2**31)), 1.0) for _ in range(job.robots)]
     changing_s = job.duration_s if job.models else 0.0
-    scenarios = [
-        draw_scenario(np.random.default_rng(seed), profile, changing_s, job.severity * factor)
-        if job.mismatched
-        else NOMINAL
-        for seed, factor in bodies
-    ]
-    episodes = [
-        Episode(scenario, draw_script(rng, profile, job.duration_s, job.reach), seed)
-        for scenario, (seed, _) in zip(scenarios, bodies, strict=True)
-    ]
-    gains, commands = (
-        GainNoise(profile, rng, job.gain_noise, job.models),
-        CommandNoise(profile, rng, job.command_jitter),
+    episodes = []
+    for seed, factor in bodies:
+        scenario, own = NOMINAL, np.random.default_rng(seed)
+        if job.mismatched:
+            scenario = draw_scenario(own, profile, changing_s, job.severity * factor)
+        if own.random() < job.ground_share:
+            scenario = draw_robot_on_ground(own, profile, changing_s, job.severity * factor, job.severity)
+        script = with_small_commands(rng, profile, draw_script(rng, profile, job.duration_s, job.reach))
+        episodes.append(Episode(scenario, script, seed))
+    gains = GainNoise(profile, rng, job.gain_noise, job.models)
+    commands = CommandNoise(profile, rng, job.command_jitter, job.response)
+    pipeline = Pipeline(
+        profile, gains, commands, calibrator=Calibrator(profile), assessor=Assessor(profile, job.models)
     )
-    pipeline = Pipeline(profile, gains, commands, calibrator=Calibrator(profile))
-    trace = rollout(pipeline, episodes, job.duration_s, _Probe(profile, len(episodes), gains))
+    trace = rollout(pipeline, episodes, job.duration_s, _Probe(profile, len(episodes), gains, commands))
     del trace["joints"]
     return trace | {"body": np.array([seed for seed, _ in bodies])}

@@ -4,8 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
-from biped_adapt.adaptation.risk import ALARM, HORIZON_S, WARY
+from biped_adapt.adaptation.assessment.assessor import Assessor
+from biped_adapt.adaptation.assessment.risk import HORIZON_S
+from biped_adapt.adaptation.thresholds import FALL_CHANCE
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.evaluation.harm import SEVERITY, WALK_S, draw_walks
 from biped_adapt.evaluation.methods import MethodSettings
@@ -17,7 +18,7 @@ from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
 
-_BINS = 0.0, 0.02, WARY, ALARM, 0.5, 1.0
+_BINS = 0.0, 0.02, FALL_CHANCE.start, FALL_CHANCE.full, 0.5, 1.0
 _GAP_S = 0.5  # a warning may lapse for so long, and still be the same
 
 
@@ -25,17 +26,17 @@ def _watch(job: tuple[Profile, MethodSettings, list[Episode]]) -> Array:
     """The chance at each step of the policy alone, and NaN once it has fallen."""
     profile, settings, episodes = job
     models = load_models(profile, settings.models)
-    observer = BehaviorAdapter(profile, models, BehaviorParameters(enabled=False))
+    observer = Assessor(profile, models)
     if (risk := observer.risk) is None:
         raise FileError(models.folder, "has no risk network; run `biped-adapt prepare` again")
-    pipeline = Pipeline(profile, observer, calibrator=Calibrator(profile))
+    pipeline = Pipeline(profile, calibrator=Calibrator(profile), assessor=observer)
     trace = rollout(pipeline, episodes, WALK_S, lambda *_: {"chance": risk.forecast.chance})
     return np.where(trace["up"], trace["chance"], np.nan)
 
 
 def warning_s(chances: Array, period: float) -> float:
     """For how long the alarm had been on when a walk, of these chances, ended in a fall."""
-    alarms = np.append(np.flatnonzero(chances >= ALARM), len(chances))
+    alarms = np.append(np.flatnonzero(chances >= FALL_CHANCE.full), len(chances))
     lapses = np.flatnonzero(np.diff(alarms) * period > _GAP_S)
     return float((len(chances) - alarms[lapses[-1] + 1 if len(lapses) else 0]) * period)
 
@@ -58,7 +59,9 @@ def judge(chances: Array, period: float) -> dict[str, float]:
             "median warning, s": float(np.median(warnings)),
             "share warned 1 s ahead": float(np.mean(warnings >= 1)),
         }
-    return figures | {"share of the time in alarm, in walks that stay up": float(np.mean(chances[~fell] >= ALARM))}
+    return figures | {
+        "share of the time in alarm, in walks that stay up": float(np.mean(chances[~fell] >= FALL_CHANCE.full))
+    }
 
 
 def foresight(profile: Profile, settings: MethodSettings, draws: int, seed: int, workers: Workers) -> dict[str, float]:

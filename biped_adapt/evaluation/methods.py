@@ -6,22 +6,25 @@ from pathlib import Path
 
 import numpy as np
 
+from biped_adapt.adaptation.assessment.assessor import Assessor
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
-from biped_adapt.adaptation.task_loop import ReferenceParameters
+from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.evaluation.osram import HIDDEN, Layers, Osram, OsramSettings
-from biped_adapt.evaluation.pi import GAINS, gain_names, pi_pipeline
-from biped_adapt.pipeline import Pipeline, find_models, load_models
+from biped_adapt.evaluation.pi import gain_names, pi_pipeline
+from biped_adapt.pipeline import Pipeline, find_models, has_models, load_models
 from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Memory
 from biped_adapt.robot.storage import read_arrays, write_arrays
-from biped_adapt.robot.verdict import CALIBRATION, CHANCE
+from biped_adapt.robot.verdict import CALIBRATED_PI, CALIBRATION, CHANCE, WITHOUT_TRUST
+from biped_adapt.step_tests import policy_response
 from biped_adapt.tasks import VELOCITY
 from biped_adapt.tasks.interface import Task
 
-METHODS = ("off", CHANCE, "pi", "pi_lead", "behavior_pi", "osram", CALIBRATION, "behavior", "reference", "both")
+_BASELINES = "pi", "pi_lead", "behavior_pi", "osram"
+METHODS = "off", CHANCE, *_BASELINES, CALIBRATION, CALIBRATED_PI, "behavior", "reference", "both"
 _VELOCITY_ONLY = ("pi_lead", "behavior_pi", "osram")
 _ADAPTERS_OF = {
     "behavior_pi": ("behavior",),
@@ -40,7 +43,7 @@ class MethodSettings:
     reference: ReferenceParameters = field(default_factory=ReferenceParameters)
     osram: OsramSettings = field(default_factory=OsramSettings)
     baselines: Path | None = None
-    heed_verdict: bool = True  # as on a robot, an adapter that is not trusted only observes
+    heed_verdict: bool = True  # as on a robot, models that are not trusted do not act
     known: Memory = field(default_factory=dict)  # what the calibration starts from. Arrays, so a worker needs no file
 
     def located(self, profile: Profile) -> "MethodSettings":
@@ -50,20 +53,28 @@ class MethodSettings:
         return replace(self, models=find_models(profile), baselines=find_models(profile, BASELINES))
 
     def heeding(self, models: Models) -> "MethodSettings":
-        """With each adapter disabled that a robot would start disabled."""
+        """With the parameters that a robot would start with."""
         names = models.distrusted if self.heed_verdict else {}
-        return replace(self, **{name: getattr(self, name).model_copy(update={"enabled": False}) for name in names})
+        return replace(self, **{name: getattr(self, name).model_copy(update=WITHOUT_TRUST[name]) for name in names})
 
 
 def disabled_adapters(
     profile: Profile, settings: MethodSettings, task: Task = VELOCITY, methods: Iterable[str] = ("both",)
 ) -> dict[str, str]:
-    """Those of the methods' adapters that `build_pipeline` disables, and why. Whatever reports a result names them."""
+    """Those of the methods' adapters whose models do not act, and why. Whatever reports a result names them."""
     used = {name for method in methods for name in _ADAPTERS_OF.get(method, ())}
     if not (used and settings.heed_verdict):
         return {}
-    models = _judged(load_models(profile, settings.models), task)
-    return {name: why for name, why in models.distrusted.items() if name in used}
+    if (models := _models_if_any(profile, settings)) is None:
+        return dict.fromkeys(sorted(used), "there are no models; `biped-adapt prepare` trains them")
+    return {name: why for name, why in _judged(models, task).distrusted.items() if name in used}
+
+
+def _models_if_any(profile: Profile, settings: MethodSettings) -> Models | None:
+    """A folder that was asked for must hold models. The usual one need not."""
+    if settings.models in (None, find_models(profile)) and not has_models(profile):
+        return None
+    return load_models(profile, settings.models)
 
 
 def _judged(models: Models, task: Task) -> Models:
@@ -88,22 +99,30 @@ def build_pipeline(
         return Pipeline(profile, task=task)
     if method == CALIBRATION:
         return Pipeline(profile, task=task, calibrator=Calibrator(profile, start=[settings.known]))
-    settings = settings if settings.baselines else settings.located(profile)
-    apart = method in ("pi", *_VELOCITY_ONLY) and task is VELOCITY
-    models = load_models(profile, settings.baselines if apart else settings.models)
-    if method in GAINS:
-        tuned, names = models.of_task(task.loop(profile).folder), gain_names(task, method)
-        if names[0] not in tuned.manifest.calibration:
-            raise FileError(tuned.folder, f"has no gains for {method}; run `biped-adapt prepare --only baselines`")
-        under = build_pipeline("behavior", profile, settings).behavior if method == "behavior_pi" else None
-        gains = np.reshape([tuned.calibration(name) for name in names], (-1, len(task.axes)))
-        return pi_pipeline(profile, task, gains, under)
+    if method in _BASELINES:
+        return _baseline(method, profile, settings if settings.baselines else settings.located(profile), seed, task)
+    models = load_models(profile, settings.models) if method == "behavior" else _models_if_any(profile, settings)
+    if models and settings.heed_verdict and method != CALIBRATED_PI:
+        settings = settings.heeding(_judged(models, task))
+    behavior, reference = None, None
+    if models and method in ("behavior", "both"):
+        behavior = BehaviorAdapter(profile, models, settings.behavior)
+    if method != "behavior":
+        planning_with = None if method == CALIBRATED_PI else models
+        reference = task.reference(profile, planning_with, settings.reference, policy_response(profile, models))
+    calibrator, assessor = Calibrator(profile, start=[settings.known]), Assessor(profile, models)
+    return Pipeline(profile, behavior, reference, task, calibrator=calibrator, assessor=assessor)
+
+
+def _baseline(method: str, profile: Profile, settings: MethodSettings, seed: int, task: Task) -> Pipeline:
+    models = load_models(profile, settings.baselines if task is VELOCITY else settings.models)
     if method == "osram":
         arrays = read_arrays(models.folder / _OSRAM_FILE, _OSRAM_VERSION)
         layers = [(arrays[f"w{index}"], arrays[f"b{index}"]) for index in range(len(HIDDEN) + 1)]
         return Pipeline(profile, reference=Osram(profile, layers, settings.osram, seed))
-    if settings.heed_verdict:
-        settings = settings.heeding(_judged(models, task))
-    behavior = BehaviorAdapter(profile, models, settings.behavior) if method != "reference" else None
-    reference = task.reference(profile, models, settings.reference) if method != "behavior" else None
-    return Pipeline(profile, behavior, reference, task, calibrator=Calibrator(profile, start=[settings.known]))
+    tuned, names = models.of_task(task.loop(profile).folder), gain_names(task, method)
+    if names[0] not in tuned.manifest.calibration:
+        raise FileError(tuned.folder, f"has no gains for {method}; run `biped-adapt prepare --only baselines`")
+    under = build_pipeline("behavior", profile, settings) if method == "behavior_pi" else None
+    gains = np.reshape([tuned.calibration(name) for name in names], (-1, len(task.axes)))
+    return pi_pipeline(profile, task, gains, under)

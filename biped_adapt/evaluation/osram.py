@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.interpolate import CubicSpline
 
+from biped_adapt.adaptation.assessment.assessor import Assessment
 from biped_adapt.adaptation.history import History, flatten, stride_weights, windows
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
@@ -114,7 +115,7 @@ class Osram:
         self._rngs = [np.random.default_rng([self._seed, 2]) for _ in range(batch)]
         self._plans = np.zeros((batch, STEPS, 2), np.float32)
 
-    def step(self, state: RobotState, told: PolicyCommand, adjustment: GainAdjustment) -> Array:
+    def step(self, state: RobotState, told: PolicyCommand, gains: GainAdjustment, assessment: Assessment) -> Array:
         self._velocities.push(planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b))
         self._responses.push(self._weights @ self._velocities.window)
         self._commands.push(told.command)

@@ -5,13 +5,14 @@ from itertools import zip_longest
 
 import numpy as np
 
+from biped_adapt.adaptation.assessment.assessor import Assessor
 from biped_adapt.adaptation.behavior import BehaviorAdapter
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.evaluation.metrics import stride_average
 from biped_adapt.evaluation.rollout import BATCH, Episode, rollout
 from biped_adapt.evaluation.trials import trials_of
 from biped_adapt.evaluation.workers import Workers, run_jobs
-from biped_adapt.pipeline import GainAdapter, Pipeline
+from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
@@ -31,9 +32,12 @@ def gain_names(task: Task, method: str = "pi") -> list[str]:
     return [f"{method}_{gain}_{axis}" for gain in GAINS[method] for axis in task.axes]
 
 
-def pi_pipeline(profile: Profile, task: Task, gains: Array, behavior: GainAdapter | None = None) -> Pipeline:
-    calibrator = Calibrator(profile) if behavior else None  # the behavior adapter is trained on top of it
-    return Pipeline(profile, behavior, trials_of(task).pi(profile, gains), task, calibrator=calibrator)
+def pi_pipeline(profile: Profile, task: Task, gains: Array, under: Pipeline | None = None) -> Pipeline:
+    """A user's own loop, with no guard. It runs on the robot as it is, or over the layers of `under`."""
+    loop = trials_of(task).pi(profile, gains)
+    if under is None:
+        return Pipeline(profile, reference=loop, task=task)
+    return Pipeline(profile, under.behavior, loop, task, calibrator=under.calibrator, assessor=under.assessor)
 
 
 @dataclass(frozen=True)
@@ -51,8 +55,11 @@ def _axis_errors(job: tuple[Course, Array]) -> Array:
     course, candidates = job
     profile, task, walks = course.profile, TASKS[course.task], len(course.episodes)
     duration_s, settled_s = trials_of(task).pi_walk_s
-    behavior = BehaviorAdapter(profile, course.models) if course.models else None
-    pipeline = pi_pipeline(profile, task, candidates.repeat(walks, axis=0).swapaxes(0, 1), behavior)
+    under = None
+    if models := course.models:
+        behavior, assessor = BehaviorAdapter(profile, models), Assessor(profile, models)
+        under = Pipeline(profile, behavior, calibrator=Calibrator(profile), assessor=assessor)
+    pipeline = pi_pipeline(profile, task, candidates.repeat(walks, axis=0).swapaxes(0, 1), under)
     trace, own = rollout(pipeline, course.episodes * len(candidates), duration_s), task.error[0]
     error = trace[own] if own in trace else stride_average(trace["velocity"] - trace["wanted"], profile)
     error = np.sqrt(np.square(error[:, round(settled_s / profile.period) : -profile.stride_steps]).mean(axis=1))

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import rankdata
 
-from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
+from biped_adapt.adaptation.assessment.assessor import Assessor
+from biped_adapt.adaptation.behavior import BehaviorAdapter
 from biped_adapt.adaptation.stage import Adapting
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
@@ -19,6 +20,7 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.sim.scripts import draw_script
+from biped_adapt.step_tests import policy_response
 from biped_adapt.tasks import VELOCITY
 
 _VISIBLE_DEVIATION_RAD, _DETECTED = 0.04, 0.95
@@ -52,12 +54,12 @@ def deviation(profile: Profile, settings: MethodSettings) -> dict[str, float]:
     suite = load_suite("core", profile)
     sensors = {"nominal": NOMINAL} | UNTRAINED_SENSORS
     scenarios = [*sensors.values(), *(scenario for scenario in suite.scenarios.values() if scenario != NOMINAL)]
-    observer = BehaviorAdapter(profile, load_models(profile, settings.models), BehaviorParameters(enabled=False))
+    observer = Assessor(profile, load_models(profile, settings.models))
     trace = rollout(
-        Pipeline(profile, observer, calibrator=Calibrator(profile)),
+        Pipeline(profile, calibrator=Calibrator(profile), assessor=observer),
         _episodes(suite, scenarios),
         suite.duration_s,
-        lambda *_: {"deviation": observer.encoding.deviation},
+        lambda *_: {"deviation": observer.deviation},
     )
     scripts = len(suite.scripts)
     twins = {name: np.concatenate([trace[name][:scripts]] * len(scenarios)) for name in ("joints", "phase")}
@@ -142,15 +144,17 @@ def resumption(
     """The mean velocity error over the first 10 s: cold, and resumed from a walk with other commands."""
     settings = (settings or MethodSettings()).heeding(models)
     behavior = BehaviorAdapter(profile, models, settings.behavior)
-    reference = VELOCITY.reference(profile, models, settings.reference)
-    calibrator = Calibrator(profile)
-    pipeline = Pipeline(profile, behavior, reference, calibrator=calibrator)
+    reference = VELOCITY.reference(profile, models, settings.reference, policy_response(profile, models))
+    calibrator, assessor = Calibrator(profile), Assessor(profile, models)
+    pipeline = Pipeline(profile, behavior, reference, calibrator=calibrator, assessor=assessor)
     rollout(pipeline, [Episode(scenario, draw_script(np.random.default_rng(0), profile, learn_s), 0)], learn_s)
     errors, episodes = [], [Episode(scenario, script, 0) for script in scripts]  # one seed, so one robot
     for memory in ({}, behavior.memory() | reference.memory() | calibrator.memory()):
         calibrator.start = [memory]
         resumed = Adapting(behavior, profile.period, memory), Adapting(reference, profile.period, memory)
-        trace = rollout(Pipeline(profile, *resumed, calibrator=calibrator), episodes, 10.0 + profile.stride)
+        trace = rollout(
+            Pipeline(profile, *resumed, calibrator=calibrator, assessor=assessor), episodes, 10.0 + profile.stride
+        )
         errors.append(float(velocity_errors(trace, profile, 0.0, 10.0).mean()))
     return errors[0], errors[1]
 

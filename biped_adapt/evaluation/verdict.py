@@ -1,10 +1,11 @@
-"""The trial that ends `prepare`: did each adapter add to the calibration on fresh walks, and did it do harm?"""
+"""The trial that ends `prepare`: did each adapter add to what runs without it, on fresh walks, and did it do harm?"""
 
 from dataclasses import astuple, replace
 
 import numpy as np
 from scipy.stats import binomtest
 
+from biped_adapt.evaluation.exploration import GROUND_SHARE, draw_robot_on_ground
 from biped_adapt.evaluation.harm import a_step_late, draw_walks
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import score
@@ -16,8 +17,9 @@ from biped_adapt.pipeline import load_models
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
-from biped_adapt.robot.verdict import CALIBRATION, CHANCE, FEWEST_WALKS, Finding, Interval, Verdict
+from biped_adapt.robot.verdict import CALIBRATED_PI, CALIBRATION, CHANCE, FEWEST_WALKS, Finding, Interval, Verdict
 from biped_adapt.sim.scenario import NOMINAL
+from biped_adapt.sim.scripts import with_small_commands
 from biped_adapt.tasks import TASKS, VELOCITY
 from biped_adapt.tasks.interface import Task
 
@@ -35,9 +37,19 @@ def _walk(job: tuple[Profile, MethodSettings, str, str, list[Episode]]) -> Trace
     return rollout(build_pipeline(method, profile, settings, task=TASKS[task]), episodes, _WALK_S)
 
 
+def _as_in_use(rng: np.random.Generator, profile: Profile, episode: Episode, severity: float) -> Episode:
+    """With some small commands, and at times on random ground."""
+    scenario = episode.scenario
+    if rng.random() < GROUND_SHARE:
+        scenario = draw_robot_on_ground(rng, profile, _WALK_S, severity, severity / _HARSHER)
+    return replace(episode, scenario=scenario, script=with_small_commands(rng, profile, episode.script))
+
+
 def _draw(profile: Profile, task: Task, walks: int, seed: int, severity: float) -> list[Episode]:
     if task is VELOCITY:
-        return draw_walks(profile, walks, seed, severity, _WALK_S, _STREAM)
+        rng = np.random.default_rng([seed, _STREAM])
+        level = draw_walks(profile, walks, seed, severity, _WALK_S, _STREAM)
+        return [_as_in_use(rng, profile, episode, severity) for episode in level]
     return trials_of(task).draw_episodes(np.random.default_rng([seed, _STREAM]), profile, walks, _WALK_S, severity)
 
 
@@ -72,8 +84,8 @@ def _more(count: float, other: float) -> bool:
     return count > 0 and binomtest(round(count), round(count + other), alternative="greater").pvalue < _LUCK
 
 
-def doubt(finding: Finding, chance: Finding) -> str:
-    """Why a method is not to be trusted, or empty."""
+def doubt(finding: Finding, chance: Finding, other: str = "the calibration alone") -> str:
+    """Why a method is not to be trusted in place of the `other`, or empty."""
     saved, harmed = finding.saved[0], finding.harmed[0]
     if _more(harmed, min(chance.harmed[0], saved)):
         return f"in its trial it toppled {harmed:.0f} robots (chance: {chance.harmed[0]:.0f}) and saved {saved:.0f}"
@@ -84,7 +96,7 @@ def doubt(finding: Finding, chance: Finding) -> str:
     if lowered or _more(saved, max(chance.saved[0], harmed)):
         return ""
     if not (finding.gait and finding.gait[2] < 1):
-        return "its trial showed no gain over the calibration alone"
+        return f"its trial showed no gain over {other}"
     if harmed > max(chance.harmed[0], saved):  # a neater gait is not worth a fall, even one that may be luck
         return f"in its trial it only made the gait neater, and harmed {harmed:.0f} (chance: {chance.harmed[0]:.0f})"
     return ""
@@ -92,8 +104,9 @@ def doubt(finding: Finding, chance: Finding) -> str:
 
 def distrusted(findings: dict[str, Finding]) -> dict[str, str]:
     """If the two only fail together, the optimizer stays: it is the one that slows a robot at risk."""
-    doubts = {name: why for name in _ADAPTERS if (why := doubt(findings[name], findings[CHANCE]))}
-    if not doubts and (why := doubt(findings["both"], findings[CHANCE])):
+    others = {"behavior": "the calibration alone", "reference": "the PI loop"}
+    doubts = {name: why for name in _ADAPTERS if (why := doubt(findings[name], findings[CHANCE], others[name]))}
+    if not doubts and (why := doubt(findings["both"], findings[CHANCE], others["reference"])):
         return {"behavior": f"together with the other adapter, {why}"}
     return doubts
 
@@ -106,7 +119,9 @@ def hold_trial(
     severity, metric = load_models(profile, settings.models).severity, task.error[0]
     episodes = _draw(profile, task, walks, seed, _HARSHER * severity)
     baselines = [method for method in _BASELINES if _available(method, profile, settings, task)]
-    trials = {method: (method, episodes) for method in ("both", *_ADAPTERS, CALIBRATION, *baselines, "off")}
+    trials = {
+        method: (method, episodes) for method in ("both", *_ADAPTERS, CALIBRATED_PI, CALIBRATION, *baselines, "off")
+    }
     trials[CHANCE] = "off", a_step_late(episodes, profile)
     trials[_CALIBRATED_CHANCE] = CALIBRATION, a_step_late(episodes, profile)
     trials["twin"] = "off", [replace(each, scenario=NOMINAL) for each in episodes]
@@ -130,7 +145,8 @@ def hold_trial(
         )
 
     findings = {name: compared(name, "off") for name in traces if name not in ("off", _CALIBRATED_CHANCE)}
-    added = {name: compared(name, CALIBRATION) for name in ("both", *_ADAPTERS)}
+    added = {name: compared(name, CALIBRATION) for name in ("behavior", CALIBRATED_PI)}
+    against_pi = {name: compared(name, CALIBRATED_PI) for name in ("both", "reference")}
     added[CHANCE] = compared(_CALIBRATED_CHANCE, CALIBRATION)
     best = min(baselines, key=lambda name: (findings[name].error or (np.inf,))[0], default="")
     return Verdict(
@@ -139,9 +155,10 @@ def hold_trial(
         severity=severity,
         findings=findings,
         added=added,
+        against_pi=against_pi,
         baseline=best,
         against_baseline=_ratio(errors["both"], errors[best]) if best else None,
-        distrusted=distrusted(added),
+        distrusted=distrusted(added | against_pi),
         task=task.loop(profile).folder,
         error_name=metric.replace("_", " "),
     )

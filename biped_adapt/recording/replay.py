@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
+from biped_adapt.adaptation.assessment.assessor import Assessor
 from biped_adapt.adaptation.history import block_steps
-from biped_adapt.adaptation.task_loop import ReferenceParameters
+from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.calibration.calibrator import CalibratorParameters
 from biped_adapt.control.compensation import CompensationLimits
 from biped_adapt.control.estimation import Estimation
@@ -46,12 +46,13 @@ class ReplaySettings:
 
 
 class _Observers:
-    """Both adapters, disabled. The recording stands in for the policy and the motors."""
+    """The assessment, and the reference adapter disabled. The recording stands in for the policy and the motors."""
 
     def __init__(self, profile: Profile, models: Models, settings: ReplaySettings, task: Task) -> None:
-        self._behavior = BehaviorAdapter(profile, models, BehaviorParameters(enabled=False))
+        self._assessor = Assessor(profile, models)
         self._reference = task.reference(profile, models, settings.reference.model_copy(update={"enabled": False}))
-        self._pipeline, self._block = Pipeline(profile, self._behavior, self._reference, task), block_steps(profile)
+        self._pipeline = Pipeline(profile, reference=self._reference, task=task, assessor=self._assessor)
+        self._block = block_steps(profile)
         loop = self._reference.task
         self._usual_error = models.of_task(loop.folder).calibration("prediction_error") * loop.unit
         self._walked, self._walked_at, self._adjustment = 0, -math.inf, self._pipeline.request
@@ -64,8 +65,9 @@ class _Observers:
             self._walked, self._adjustment = 0, self._pipeline.request
         self._pipeline.adapt(state, replace(step.told, detail=step.detail), self._adjustment)
         if self._walked % self._block == 0:
-            row["deviation"] = float(self._behavior.encoding.deviation[0])
-            if surprise := float(self._reference.model.surprise[0]):
+            row["deviation"] = float(self._assessor.deviation[0])
+            optimizer = self._reference.optimizer
+            if optimizer and (surprise := float(optimizer.model.surprise[0])):
                 row["prediction_error"] = surprise * self._usual_error
         self._walked, self._walked_at = self._walked + 1, now
         self._adjustment = step.applied or step.adjustment or self._adjustment

@@ -11,7 +11,7 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
-from biped_adapt.adaptation.risk import ALARM
+from biped_adapt.adaptation.thresholds import FALL_CHANCE
 from biped_adapt.recording.findings import SHORTEST_WALK_S, Diagnosis
 from biped_adapt.recording.timeline import Timeline
 from biped_adapt.recording.tracking import Tracking, tracking
@@ -114,7 +114,7 @@ def render_report(timeline: Timeline, diagnosis: Diagnosis) -> str:
         phases=track.phases() if track else [],
         tracking_figure=track and _tracking_figure(timeline, track),
         deviation_figure=_gauge_figure(timeline, track, "deviation", "latent deviation", 1.0),
-        risk_figure=_gauge_figure(timeline, track, "fall_risk", "risk of a fall", ALARM),
+        risk_figure=_gauge_figure(timeline, track, "fall_risk", "risk of a fall", FALL_CHANCE.full),
         gains=gains and _gains(timeline, *gains),
         guarded=any(timeline.states.get(adapter) for adapter in ADAPTERS.values()),
         events=events,

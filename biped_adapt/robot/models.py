@@ -73,7 +73,7 @@ class Models:
 
     @property
     def distrusted(self) -> dict[str, str]:
-        """By adapter, why it starts disabled: its trial speaks against it, or it had none.
+        """By adapter, why its models are not used: its trial speaks against it, or it had none.
 
         A task has its own reference adapter, but shares the behavior adapter, which must pass both trials.
         """

@@ -6,7 +6,9 @@ from biped_adapt.robot.userfile import Section
 Interval = tuple[float, float, float]
 """A value, and the ends of its 95% interval."""
 
-CHANCE, CALIBRATION = "chance", "calibration"
+CHANCE, CALIBRATION, CALIBRATED_PI = "chance", "calibration", "calibrated_pi"
+WITHOUT_TRUST: dict[str, dict[str, object]] = {"behavior": {"enabled": False}, "reference": {"tracker": "pi"}}
+"""By adapter, the parameters that it starts with if its models are not trusted."""
 FEWEST_WALKS = 32  # with no fall in so many, an adapter that topples one robot in ten is ruled out at 95%
 
 
@@ -14,6 +16,13 @@ def trial_advice(task: str) -> str:
     """How to hold a full trial of a task's models, or with no name of the main ones."""
     option = f" --task {task}" if task else ""
     return f"run `biped-adapt prepare{option} --only verdict`, with any `--models` folder as `--out`"
+
+
+def distrust(adapter: str, why: str) -> str:
+    """What becomes of an adapter whose models are not trusted, as a sentence without its period."""
+    if adapter == "reference":
+        return f"The PI loop tracks in place of the reference adapter's optimizer: {why}"
+    return f"The {adapter} adapter starts disabled: {why}"
 
 
 class Finding(Section):
@@ -32,6 +41,7 @@ class Verdict(Section):
     severity: float  # the share of the training distribution's mismatch that the models cover
     findings: dict[str, Finding]  # against the policy alone: by method, and of `CHANCE`
     added: dict[str, Finding] = {}  # likewise against the calibration alone, if the trial had that
+    against_pi: dict[str, Finding] = {}  # likewise against the PI loop that runs in the optimizer's place
     baseline: str = ""  # the best one
     against_baseline: Interval | None = None  # the error of `both`
     distrusted: dict[str, str] = {}  # by adapter, what the findings hold against it; act on `doubts`
@@ -47,12 +57,13 @@ class Verdict(Section):
         return self.distrusted
 
     def lines(self) -> list[str]:
-        rows = self._table("off", self.findings) + (self._table(CALIBRATION, self.added) if self.added else [])
+        tables = {"off": self.findings, CALIBRATION: self.added, CALIBRATED_PI: self.against_pi}
+        rows = [row for other, findings in tables.items() if findings for row in self._table(other, findings)]
         best = f"{_shown(self.against_baseline)} of {self.baseline}'s, the best baseline"
         return [
             f"The models cover {self.severity:.0%} of the training distribution's mismatch.",
             f"In {self.walks} fresh simulated walks, the policy alone fell {self.falls} times. Intervals are 95%.",
-            *("{:<21}{:<19}{:<19}{:<19}{:<13}{}".format(*row) for row in rows),
+            *("{:<23}{:<19}{:<19}{:<19}{:<13}{}".format(*row) for row in rows),
             f"The error of both is {best}." if self.against_baseline else "No baseline could be compared with.",
             *map(self._conclusion, ADAPTERS.values()),
         ]
@@ -66,8 +77,8 @@ class Verdict(Section):
 
     def _conclusion(self, adapter: str) -> str:
         if adapter in self.doubts:
-            return f"The {adapter} adapter starts disabled: {self.doubts[adapter]}."
-        findings = self.added or self.findings
+            return f"{distrust(adapter, self.doubts[adapter])}."
+        findings = (self.added or self.findings) | self.against_pi
         own, chance = findings[adapter], findings[CHANCE]
         harmed, by_chance = own.harmed[0], chance.harmed[0]
         falls = f"It saved {own.saved[0]:.0f} and harmed {harmed:.0f}, where chance harmed {by_chance:.0f}"

@@ -9,6 +9,7 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import AXES, Array
 
 COMMAND_SLEW = 1.0  # per second, on each axis
+_SMALL_SHARE = 0.25  # of a script's rows
 
 
 def scripted_commands(scripts: Sequence[Array], period: float, steps: int) -> Array:
@@ -29,6 +30,17 @@ def draw_command(rng: np.random.Generator, profile: Profile, reach: float = 0.7)
     if rng.random() < 0.75:
         command *= [0.6 if command[0] < 0 else 1.0, 0.4, 0.7]
     return command
+
+
+def with_small_commands(rng: np.random.Generator, profile: Profile, script: Array) -> Array:
+    """The same script, with some rows that stand, creep or turn on the spot, as a navigation stack asks."""
+    script = script.copy()
+    for row in script[rng.random(len(script)) < _SMALL_SHARE]:
+        speed, bearing = rng.uniform(0.05, 0.25), rng.uniform(-np.pi, np.pi)
+        creep, turn = speed * np.array([np.cos(bearing), np.sin(bearing), 0]), np.array([0, 0, rng.uniform(-0.4, 0.4)])
+        kinds = [np.zeros(len(AXES)), creep, turn, creep + turn]
+        row[1:] = np.clip(kinds[rng.integers(len(kinds))], profile.command_min, profile.command_max)
+    return script
 
 
 def draw_script(rng: np.random.Generator, profile: Profile, duration_s: float, reach: float = 0.7) -> Array:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from biped_adapt.adaptation.reference import ReferenceAdapter
+from biped_adapt.adaptation.reference.adapter import ReferenceAdapter
+from biped_adapt.adaptation.reference.parameters import ReferenceParameters
+from biped_adapt.adaptation.reference.response import PolicyResponse
+from biped_adapt.adaptation.reference.task_loop import TaskLoop
 from biped_adapt.adaptation.state_file import StateFile
-from biped_adapt.adaptation.task_loop import ReferenceParameters, TaskLoop
 from biped_adapt.control.policy import Acted, Policy
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.parameters import Parameters
@@ -25,6 +27,12 @@ class Steps(Protocol):
     def reset(self, batch: int) -> None: ...
 
     def step(self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array = ...) -> Acted: ...
+
+
+class MakesLoop(Protocol):
+    def __call__(self, profile: Profile, response: PolicyResponse | None = None) -> TaskLoop:
+        """Without a `response`, the policy is taken to walk at the velocity that it is told."""
+        ...
 
 
 class Actor:
@@ -79,7 +87,7 @@ class Task:
     robot: str  # the built-in one
     axes: Sequence[str]  # of the reference adapter's correction
     error: tuple[str, str]  # the column of runs.csv that scores it, and its unit
-    loop: Callable[[Profile], TaskLoop]
+    loop: MakesLoop
     actor: Callable[[Profile], Actor] = Actor
     follower: Callable[[Profile, Say, Say], PathFollower] | None = None  # given ways to warn, and to give notice
     parameters: tuple[type[Parameters], ...] = ()  # of its actor, besides the policy's
@@ -96,9 +104,14 @@ class Task:
         return f"{self.name}/detail"
 
     def reference(
-        self, profile: Profile, models: Models, params: ReferenceParameters | None = None
+        self,
+        profile: Profile,
+        models: Models | None,
+        params: ReferenceParameters | None = None,
+        response: PolicyResponse | None = None,
     ) -> ReferenceAdapter:
-        return ReferenceAdapter(profile, models, self.loop(profile), params)
+        """Without models it tracks with the PI loop. `step_tests.policy_response` gives the `response`."""
+        return ReferenceAdapter(profile, models, self.loop(profile, response), params)
 
     def state_file(self, path: Path, profile: Profile, models: Models | None) -> StateFile:
         return StateFile(path, profile, models, self.loop(profile))

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from biped_adapt.adaptation.gait import CLOCK_HARMONICS, GaitFeatures
+from biped_adapt.adaptation.assessment.gait import CLOCK_HARMONICS, GaitFeatures
 from biped_adapt.adaptation.history import harmonics, windows
 from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.robot.profile import Profile

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from biped_adapt.evaluation.exploration import Exploration
+from biped_adapt.evaluation.exploration import GROUND_SHARE, Exploration
 from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.signals import Array
+from biped_adapt.step_tests import measure_response
 from biped_adapt.tasks import VELOCITY
 from biped_adapt.training.expected_gait import train_expected_gait
 from biped_adapt.training.meta_model import Walks, cut_walks
@@ -29,7 +30,9 @@ class Experience:
     def __init__(self, recipe: Recipe) -> None:
         """Walks the nominal robot, and learns its gait."""
         self.recipe, self._rng, profile = recipe, np.random.default_rng(recipe.seed), recipe.profile
-        nominal = join(recipe.walk(0, 64, Exploration(profile, _NOMINAL_S, mismatched=False, command_jitter=0.12)))
+        self.response = measure_response(profile)
+        walk = Exploration(profile, _NOMINAL_S, mismatched=False, command_jitter=0.12, response=self.response)
+        nominal = join(recipe.walk(0, 64, walk))
         if (survivors := nominal["up"][:, -1].mean()) < 0.25:
             raise BipedAdaptError(
                 f"{profile.path}: only {survivors:.0%} of the nominal walks stayed up; "
@@ -49,17 +52,19 @@ class Experience:
 
     def probe(self) -> None:
         """With random gains. A fragile policy gets less mismatch, until enough of its walks stay up."""
-        template, tried = Exploration(self.recipe.profile, _PROBE_S, command_jitter=0.06, gain_noise=1.0), 0
+        profile, tried = self.recipe.profile, 0
+        template = Exploration(profile, _PROBE_S, command_jitter=0.06, gain_noise=1.0, response=self.response)
         while (survival := self._take(self.recipe.walk(10 + tried, 64, template))[:, -1].mean()) < 1:
             if survival >= _BEARABLE * self._nominal_survival or self.recipe.severity < _MILDEST:
                 break
             self.recipe, tried = replace(self.recipe, severity=round(self.recipe.severity * _MILDER, 2)), tried + 1
             self.recipe.announce(f"only {survival:.0%} stayed up; trying {self.recipe.severity:.0%} of the mismatch")
-        self._take(self.recipe.walk(1, max(256 - 48 * tried, 96), template))
+        self._take(self.recipe.walk(1, max(192 - 48 * tried, 96), replace(template, ground_share=GROUND_SHARE)))
 
     def adapt(self, models: Models) -> None:
         """With a first adaptation network. At the edge, each robot walks again with what it should just bear."""
         template = Exploration(self.recipe.profile, _WALK_S, command_jitter=0.18, gain_noise=0.5, models=models)
+        template = replace(template, response=self.response, ground_share=GROUND_SHARE)
         self._take(self.recipe.walk(2, 240, template), closed_loop=True)
         bodies = self._rng.integers(2**31, size=self.recipe.amount(192)).tolist()
         factors = np.full(len(bodies), _EDGE)
@@ -77,6 +82,10 @@ class Experience:
             self.strides.append(cut_strides(trace, profile, self.expected, self._rng))
             self.moments.append(cut_moments(trace, profile))
             if closed_loop:
-                loop = {"response": trace["estimate"], "context": trace["estimate"][..., :0]}
+                loop = {
+                    "response": trace["estimate"],
+                    "command": trace["mean_command"],
+                    "context": trace["estimate"][..., :0],
+                }
                 self.walks += cut_walks(trace | loop, VELOCITY.loop(profile).loop)
         return np.concatenate(ups)

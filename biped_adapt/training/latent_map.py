@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
-from biped_adapt.adaptation.latent_map import LatentMap
+from biped_adapt.adaptation.assessment.assessor import Assessor
+from biped_adapt.adaptation.assessment.latent_map import LatentMap
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.evaluation.rollout import Episode, rollout
 from biped_adapt.pipeline import Pipeline
@@ -23,8 +23,8 @@ def chart_latent_space(
     rng, healthy = np.random.default_rng([seed, 4]), max(1, robots // 3)
     scenarios = [NOMINAL] * healthy + [draw_scenario(rng, profile, severity=severity) for _ in range(robots)]
     episodes = [Episode(scenario, draw_script(rng, profile, _WALK_S), row) for row, scenario in enumerate(scenarios)]
-    observer = BehaviorAdapter(profile, models, BehaviorParameters(enabled=False))
-    pipeline = Pipeline(profile, observer, calibrator=Calibrator(profile))
+    observer = Assessor(profile, models)
+    pipeline = Pipeline(profile, calibrator=Calibrator(profile), assessor=observer)
     trace = rollout(pipeline, episodes, _WALK_S, lambda *_: vars(observer.encoding))
     latent, deviation, up = (trace[name][:, 2 * profile.stride_steps :] for name in ("latent", "deviation", "up"))
     axes = np.linalg.svd(latent[up], full_matrices=False)[2][:3].T

@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad, smooth_l1_loss
 
-from biped_adapt.adaptation.closed_loop import HORIZON, PAST, WEIGHTS, LoopFeatures, gain_change
 from biped_adapt.adaptation.history import windows
-from biped_adapt.adaptation.task_loop import Loop
+from biped_adapt.adaptation.reference.closed_loop import HORIZON, PAST, WEIGHTS, LoopFeatures, gain_change
+from biped_adapt.adaptation.reference.task_loop import Loop
 from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.training.networks import Table, export, fit, mlp, ridge, tensor
 

@@ -45,7 +45,7 @@ def _train_adapters(recipe: Recipe, folder: Path, with_baselines: bool, replaces
     announce("walking mismatched robots with random gains")
     seen.probe()
     recipe = seen.recipe
-    baselines, calibration = Baselines(recipe), {SEVERITY: recipe.severity}
+    baselines, calibration = Baselines(recipe), {SEVERITY: recipe.severity} | seen.response.numbers()
 
     announce("training the VAE and a first adaptation network")
     with _meanwhile(*[baselines.tune_pi] * with_baselines):
@@ -56,7 +56,7 @@ def _train_adapters(recipe: Recipe, folder: Path, with_baselines: bool, replaces
         del strides
 
     announce("walking mismatched robots with that network, up to the edge of falling")
-    seen.adapt(recipe.seal(folder, calibration | {"sway_rad_s": 1.0}))  # it walks unguarded
+    seen.adapt(recipe.seal(folder, calibration))
 
     announce("training the risk model and the adaptation network")
     with _meanwhile(*[baselines.fit_policy] * with_baselines):

@@ -14,8 +14,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, elu, smooth_l1_loss, softplus
 
+from biped_adapt.adaptation.assessment.risk import HORIZON_S, NETWORK
 from biped_adapt.adaptation.history import block_steps
-from biped_adapt.adaptation.risk import HORIZON_S, NETWORK
 from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import AXES, Array

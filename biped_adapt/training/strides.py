@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from torch import Tensor
 
-from biped_adapt.adaptation.gait import GaitFeatures
+from biped_adapt.adaptation.assessment.gait import GaitFeatures
 from biped_adapt.adaptation.history import block_steps, flatten, stride_weights, windows
 from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.robot.profile import Profile

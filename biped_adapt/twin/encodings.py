@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
-from biped_adapt.adaptation.encoder import BehaviorEncoder
-from biped_adapt.adaptation.gait import GaitFeatures
+from biped_adapt.adaptation.assessment.assessor import Assessor
+from biped_adapt.adaptation.assessment.encoder import BehaviorEncoder
+from biped_adapt.adaptation.assessment.gait import GaitFeatures
 from biped_adapt.adaptation.history import block_steps
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.evaluation.rollout import Episode, rollout
@@ -77,9 +77,9 @@ def encode_simulation(
     calibrated: bool = True,
 ) -> Encodings:
     """A mismatch that is not `calibrated` stands for one that the calibration cannot name, and so has to show."""
-    observer = BehaviorAdapter(profile, models, BehaviorParameters(enabled=False))
+    observer = Assessor(profile, models)
     episodes = [Episode(scenario, scripts[row % len(scripts)], row) for row, scenario in enumerate(scenarios)]
-    pipeline = Pipeline(profile, observer, calibrator=Calibrator(profile) if calibrated else None)
+    pipeline = Pipeline(profile, calibrator=Calibrator(profile) if calibrated else None, assessor=observer)
     trace = rollout(pipeline, episodes, duration_s, lambda *_: vars(observer.encoding))
     ticks = slice(GaitFeatures(profile).command_steps, None, block_steps(profile))
     up = trace["up"][:, ticks]

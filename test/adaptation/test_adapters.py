@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from scipy.optimize import lsq_linear
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
-from biped_adapt.adaptation.closed_loop import HORIZON, ClosedLoopModel
-from biped_adapt.adaptation.gait import GaitFeatures
+from biped_adapt.adaptation.reference.closed_loop import HORIZON, ClosedLoopModel
+from biped_adapt.adaptation.assessment.gait import GaitFeatures
 from biped_adapt.adaptation.guard import Authority, GuardParameters, SharedConcerns
 from biped_adapt.adaptation.history import History, windows
-from biped_adapt.adaptation.planner import plan
-from biped_adapt.adaptation.task_loop import Reading, ReferenceParameters
+from biped_adapt.adaptation.reference.planner import plan
+from biped_adapt.adaptation.reference.task_loop import Reading, ReferenceParameters
 from biped_adapt.control.joint_pd import JointPDParameters
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import score

@@ -8,7 +8,7 @@ import pytest
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.stage import CalibrationSnapshots, Snapshots
-from biped_adapt.adaptation.task_loop import ReferenceParameters
+from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.calibration.memory import INFORMATION, LABELS, SCORE
 from biped_adapt.evaluation.studies import resumption

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
-from biped_adapt.adaptation.risk import ALARM, WARY, Forecast
-from biped_adapt.adaptation.task_loop import ReferenceParameters
+from biped_adapt.adaptation.assessment.risk import ALARM, WARY, Forecast
+from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.control.policy import PolicyParameters, Steering
 from biped_adapt.evaluation.foresight import judge, warning_s
 from biped_adapt.pipeline import Pipeline, load_models

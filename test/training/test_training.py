@@ -9,9 +9,9 @@ import pytest
 import torch
 from scipy.signal import lfilter
 
-from biped_adapt.adaptation.closed_loop import HORIZON, ClosedLoopModel
-from biped_adapt.adaptation.latent_map import LatentMap
-from biped_adapt.adaptation.task_loop import Reading
+from biped_adapt.adaptation.reference.closed_loop import HORIZON, ClosedLoopModel
+from biped_adapt.adaptation.assessment.latent_map import LatentMap
+from biped_adapt.adaptation.reference.task_loop import Reading
 from biped_adapt.control.network import PolicyNetwork
 from biped_adapt.evaluation import exploration, verdict
 from biped_adapt.evaluation.exploration import Exploration, explore

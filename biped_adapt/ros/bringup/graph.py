@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic import model_validator
 
-from biped_adapt.adaptation.latent_map import LatentMap
+from biped_adapt.adaptation.assessment.latent_map import LatentMap
 from biped_adapt.adaptation.state_file import STATE, StateFile
 from biped_adapt.calibration.known import load_known
 from biped_adapt.control.gamepad import load_mapping

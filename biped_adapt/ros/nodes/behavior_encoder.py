@@ -7,8 +7,8 @@ import numpy as np
 from rclpy.publisher import Publisher
 from std_msgs.msg import Empty, Float32, Float32MultiArray
 
+from biped_adapt.adaptation.assessment.latent_map import LatentMap
 from biped_adapt.adaptation.behavior import BehaviorAdapter
-from biped_adapt.adaptation.latent_map import LatentMap
 from biped_adapt.robot import payloads
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.signals import GainAdjustment, PolicyCommand, RobotState

@@ -3,7 +3,7 @@
 import numpy as np
 from std_msgs.msg import Empty, Float32MultiArray, Float64MultiArray
 
-from biped_adapt.adaptation.reference import ReferenceAdapter
+from biped_adapt.adaptation.reference.adapter import ReferenceAdapter
 from biped_adapt.control.recent import RecentOutputs
 from biped_adapt.robot import payloads
 from biped_adapt.robot.models import Models

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, StringConstraints
 
 from biped_adapt.adaptation.behavior import BehaviorParameters
-from biped_adapt.adaptation.task_loop import ReferenceParameters
+from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.calibration.calibrator import CalibratorParameters
 from biped_adapt.control.command_input import CommandParameters
 from biped_adapt.control.estimator import EstimatorParameters

@@ -42,8 +42,10 @@ class HandActor(Actor):
         self.ee_w = self.estimator.step(time, state)
 
     def step(self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array) -> Acted:
+        if correction is not None:
+            correction = np.where((veto == "")[:, None], correction, 0.0)
         command, arm, reach = self.controller.step(state, self.ee_w, self.ahead_w, correction)
-        targets, told = self.policy.step(state, cmd_vel if self.ahead_w is None else command, None)
+        targets, told = self.policy.step(state, cmd_vel if self.ahead_w is None else command, None, veto)
         targets[:, self.profile.in_arm] = arm
         return targets, replace(told, detail=reach)
 

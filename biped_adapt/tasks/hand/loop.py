@@ -6,11 +6,14 @@ path ahead, and so predicts the error that the task controller is about to make 
 
 import numpy as np
 
-from biped_adapt.adaptation.closed_loop import HORIZON, PAST
-from biped_adapt.adaptation.guard import RISKY, ramp
+from biped_adapt.adaptation.assessment.assessor import Assessment
+from biped_adapt.adaptation.guard import RISKY
 from biped_adapt.adaptation.history import flatten, harmonics
-from biped_adapt.adaptation.risk import Forecast, urgency
-from biped_adapt.adaptation.task_loop import Loop, Reading, ReferenceParameters, TaskLoop
+from biped_adapt.adaptation.reference.closed_loop import HORIZON, PAST
+from biped_adapt.adaptation.reference.parameters import ReferenceParameters
+from biped_adapt.adaptation.reference.response import PolicyResponse
+from biped_adapt.adaptation.reference.task_loop import Loop, PIGains, Reading, TaskLoop
+from biped_adapt.adaptation.thresholds import FALL_CHANCE, OUT_OF_REACH_M
 from biped_adapt.robot import rotations
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.payloads import XYZ
@@ -24,8 +27,9 @@ _CONTEXT = 3 * (len(_PACES) - 1) + 12 + 6
 
 class HandLoop(TaskLoop):
     folder, unit = "loco_manipulation", 0.1
+    pi_gains = PIGains(kp=0.35, ki=1.5)  # an arm's own PD loop has unit gain, and lags by about 0.1 s
 
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, response: PolicyResponse | None = None) -> None:
         # The past spans a stride, so that the sway of the last one tells that of the next.
         self.loop = Loop(len(XYZ), max(1, round(profile.stride_steps / PAST)), np.ones(1, np.float32), _CONTEXT)
         self._home_b = ArmKinematics(profile).home_b
@@ -35,7 +39,7 @@ class HandLoop(TaskLoop):
         self._no_error = np.zeros((batch, 1 + HORIZON * self.loop.block, len(XYZ)))
 
     def step(
-        self, state: RobotState, told: PolicyCommand, params: ReferenceParameters, forecast: Forecast | None = None
+        self, state: RobotState, told: PolicyCommand, assessment: Assessment, params: ReferenceParameters
     ) -> Reading:
         hand: Reach = told.detail
         back = -rotations.heading(rotations.matrix(state.orientation))
@@ -49,11 +53,14 @@ class HandLoop(TaskLoop):
             0.5 * told.command,
             0.1 * np.concatenate([harmonics(turns * told.phase, 1)[:, 1:] for turns in (3, 4, 5)], axis=1),
         ]
-        concerns = {"idle": 1.0 - hand.active, "out of reach": ramp(hand.shortfall, 0.02, 0.06)}
-        if forecast is not None:  # a shift of the hand's goal is no way to lower it
-            concerns[RISKY] = urgency(forecast.chance)
+        concerns = {
+            "idle": 1.0 - hand.active,
+            "out of reach": OUT_OF_REACH_M.share(hand.shortfall),
+            RISKY: FALL_CHANCE.share(assessment.forecast.chance),  # a shift of the hand's goal is no way to lower it
+        }
         error = rotations.turned(hand.hand_w - goal_w, back)
-        return Reading(error / self.unit, hand.correction / self.unit, self._no_error, np.hstack(context), concerns)
+        response, command = error / self.unit, hand.correction / self.unit
+        return Reading(response, command, self._no_error, np.hstack(context), concerns, idle=hand.active == 0)
 
     def error(self, response: Array, wanted: Array) -> tuple[str, float]:
         return "hand_error_m", float(np.linalg.norm(response))

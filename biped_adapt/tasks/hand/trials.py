@@ -6,7 +6,8 @@ from typing import cast
 
 import numpy as np
 
-from biped_adapt.adaptation.task_loop import ReferenceParameters
+from biped_adapt.adaptation.assessment.assessor import Assessment, Assessor
+from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.evaluation.exploration import Exploration, GainNoise
 from biped_adapt.evaluation.rollout import Episode, Trace, rollout
@@ -96,8 +97,8 @@ class GoalNoise:
         self._rate = self._rng.uniform(0, 2, (batch, 1)) / _SETTLE_S
         self._offset, self._noise = np.zeros((2, batch, len(TASK.axes)))
 
-    def step(self, state: RobotState, told: PolicyCommand, adjustment: GainAdjustment) -> Array:
-        self.reading = self._task.step(state, told, self._params)
+    def step(self, state: RobotState, told: PolicyCommand, gains: GainAdjustment, assessment: Assessment) -> Array:
+        self.reading = self._task.step(state, told, assessment, self._params)
         rng, shape, limit = self._rng, self._noise.shape, self._params.max_correction
         self._offset = np.clip(self._offset - self._rate * self._period * self.reading.response, -limit, limit)
         self._noise = np.where(rng.random(shape) < self._period / self._hold, rng.normal(0, 1, shape), self._noise)
@@ -114,7 +115,7 @@ def _explore(job: Exploration) -> Trace:
     gains = GainNoise(profile, rng, job.gain_noise, job.models)
     shifts = GoalNoise(profile, rng, job.command_jitter)
     return rollout(
-        Pipeline(profile, gains, shifts, TASK, calibrator=Calibrator(profile)),
+        Pipeline(profile, gains, shifts, TASK, calibrator=Calibrator(profile), assessor=Assessor(profile, job.models)),
         episodes,
         job.duration_s,
         lambda step, *_: {
@@ -135,7 +136,7 @@ class PILoop:
     def reset(self, batch: int) -> None:
         self._integral = np.zeros((batch, len(TASK.axes)))
 
-    def step(self, state: RobotState, told: PolicyCommand, adjustment: GainAdjustment) -> Array:
+    def step(self, state: RobotState, told: PolicyCommand, gains: GainAdjustment, assessment: Assessment) -> Array:
         hand: Reach = told.detail
         error = turned(hand.ahead_w[:, 0] - hand.hand_w, -heading(matrix(state.orientation)))
         output = self._kp * error + self._integral

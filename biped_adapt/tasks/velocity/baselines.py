@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from biped_adapt.adaptation.assessment.assessor import Assessment
 from biped_adapt.adaptation.history import History, stride_weights
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
@@ -25,7 +26,7 @@ class PILoop:
         self._errors = History(batch, len(self._weights), len(AXES))
         self._integral, self._lagging = np.zeros((2, batch, len(AXES)))
 
-    def step(self, state: RobotState, told: PolicyCommand, adjustment: GainAdjustment) -> Array:
+    def step(self, state: RobotState, told: PolicyCommand, gains: GainAdjustment, assessment: Assessment) -> Array:
         period, wanted = self._profile.period, told.wanted
         self._errors.push(
             wanted - planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)

@@ -1,108 +1,144 @@
 """Velocity tracking: the command is the policy's, and the response is the velocity over a stride."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from biped_adapt.adaptation.closed_loop import HORIZON
-from biped_adapt.adaptation.guard import RESISTED, RISKY, Concerns
+from biped_adapt.adaptation.assessment.assessor import Assessment
+from biped_adapt.adaptation.guard import HELD, RESISTED, RISKY, STANDING, STARTING, STUMBLING, UNABLE, Concerns
 from biped_adapt.adaptation.history import History, block_steps, stride_weights
-from biped_adapt.adaptation.leash import Leash
-from biped_adapt.adaptation.risk import Forecast
-from biped_adapt.adaptation.task_loop import Loop, Reading, ReferenceParameters, TaskLoop
-from biped_adapt.control.bounded import clamp, slew
+from biped_adapt.adaptation.reference.closed_loop import HORIZON
+from biped_adapt.adaptation.reference.parameters import ReferenceParameters
+from biped_adapt.adaptation.reference.response import PolicyResponse
+from biped_adapt.adaptation.reference.task_loop import Loop, PIGains, Reading, TaskLoop
+from biped_adapt.adaptation.thresholds import Scaled
+from biped_adapt.control.bounded import clamp
 from biped_adapt.control.term_values import STANDING_COMMAND
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import AXES, Array, Memory, PolicyCommand, RobotState
+from biped_adapt.robot.signals import AXES, Array, PolicyCommand, RobotState
+from biped_adapt.tasks.velocity.course import Course
+from biped_adapt.tasks.velocity.dead_band import Rocking, can_stand
+from biped_adapt.tasks.velocity.leash import Leash
+from biped_adapt.tasks.velocity.slowdown import Slowdown
 
-_SLOW_DOWN, _SPEED_UP = 2.0, 0.2  # shares of the wanted speed, per second
-_PLANNED = 0.75  # of `risk_cost`, at each block of a plan
-_SETTLING_S = 0.5  # of the correction that tracking is taken to need
-_SHARES = np.linspace(0, 1, 11)[:, None]
-# The plain guard allows that share of the range, or so much beyond what is wanted.
-_PLAIN_RANGE, _PLAIN_MARGIN = 0.7, 0.2
+_PLANNED_RISK = 0.75  # of `risk_cost`, at each block of a plan
+_ROCKING_AUTHORITY = 0.2  # from which the policy is rocked. Half a rocking would not leave the dead band
+_UNABLE_AFTER_S = 2.0  # of falling short with the command at the end of its range
+_AT_RANGE_END = 0.01  # m/s or rad/s
+_RESTED_S = 3.5  # on the spot, after which only a push would change the correction
+
+# The PI loop's gains, for a policy of unit gain.
+_LOOP_GAIN = 0.8  # below 1, no delay can make the proportional part unstable
+_INTEGRAL_GAIN = 0.55  # over the loop's whole lag, which leaves a phase margin of over 60 degrees
+_GAINS = 0.4, 1.5  # the range in which a policy's measured gain is believed
+
+
+def tuned_pi(response: PolicyResponse, stride_s: float) -> PIGains:
+    """The feed-forward inverts the policy's gain and lag. The average over a stride adds half a stride to that lag."""
+    inverse = 1 / np.clip(response.gain, *_GAINS)
+    ki = _INTEGRAL_GAIN * inverse / (response.lag_s + stride_s / 2)
+    return PIGains(kp=_LOOP_GAIN * inverse, ki=ki, factor=inverse, lead_s=response.lag_s)
 
 
 class VelocityLoop(TaskLoop):
-    def __init__(self, profile: Profile) -> None:
-        self._profile, self.loop = profile, Loop(len(AXES), block_steps(profile), stride_weights(profile))
-        self._ahead = np.arange(1, HORIZON * self.loop.block + 1)[:, None] * profile.period
+    """The tracker sees a policy without a dead band, and a wanted velocity that is slowed for safety and steered."""
+
+    def __init__(self, profile: Profile, response: PolicyResponse | None = None) -> None:
+        response = response or PolicyResponse.ideal()
+        self._profile, self._limits, self._lacks = profile, Scaled.to(profile), response.lacks
+        self.loop = Loop(len(AXES), block_steps(profile), stride_weights(profile))
+        self.pi_gains = tuned_pi(response, profile.stride)
+        self._rocking = Rocking(profile, response)
+        self._can_stand = can_stand(profile, response)
+        self._ahead_s = np.arange(1, HORIZON * self.loop.block + 1)[:, None] * profile.period
         self.reset(1)
 
     def reset(self, batch: int) -> None:
-        self._wanted, self._velocities = (History(batch, len(self.loop.smoothing), len(AXES)) for _ in range(2))
-        self._forecast: Forecast | None = None
-        self._correction = np.zeros((batch, len(AXES)))
-        self._range = _PLAIN_RANGE * np.stack([-self._profile.command_min, self._profile.command_max])
-        self._slowed, self._leash = np.zeros(batch), Leash(self._profile, batch)
+        period, stride = self._profile.period, len(self.loop.smoothing)
+        self._rocking.reset(batch)
+        self._slowdown = Slowdown(period, batch)
+        self._course = Course(period, batch)
+        self._leash = Leash(self._limits, period, batch)
+        self._references = History(batch, stride, len(AXES))
+        self._velocities = History(batch, stride, len(AXES))
+        self._operators = History(batch, 3, len(AXES))  # the wanted velocity, as the operator gave it
+        self._at_range_end_s = np.zeros((batch, len(AXES)))
+        self._on_the_spot_s = np.zeros(batch)
+        self._authority = np.zeros(batch)
 
     def error(self, response: Array, wanted: Array) -> tuple[str, float]:
         return "velocity_error_m_s" if wanted.any() else "drift_m_s", float(np.linalg.norm((response - wanted)[:2]))
 
     def worth_keeping(self) -> bool:
-        return not (self._leash.rested[0] or self._slowed[0])
-
-    def memory(self) -> Memory:
-        return {"envelope": self._range}
-
-    def recall(self, memory: Memory) -> None:
-        """A stored state may have earned another range than the plain guard's own."""
-        self._range = memory["envelope"]
+        return self._on_the_spot_s[0] < _RESTED_S and not self._slowdown.share[0]
 
     def step(
-        self, state: RobotState, told: PolicyCommand, params: ReferenceParameters, forecast: Forecast | None = None
+        self, state: RobotState, told: PolicyCommand, assessment: Assessment, params: ReferenceParameters
     ) -> Reading:
-        slower = 0 * told.wanted if forecast is None else self._slow_down(forecast, told, params)
-        asked, told = told.wanted, replace(told, wanted=told.wanted + slower)
         velocity = planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)
-        self._wanted.push(told.wanted)
+        command = told.command - self._rocking.added
+        correction = command - self._references.window[:, -1] - (told.wanted - self._operators.window[:, -1])
+        self._leash.step(correction, assessment.contact)
+        resisted = assessment.contact.resisted.any(axis=1)
+        on_the_spot = np.linalg.norm(told.wanted, axis=1) < STANDING_COMMAND
+        self._on_the_spot_s = np.where(on_the_spot, self._on_the_spot_s + self._profile.period, 0.0)
+        standing = on_the_spot & self._can_stand
+
+        reference = self._slowdown.step(told.wanted, correction, assessment.forecast, params)
+        self._steps_wanted = np.linalg.norm(reference, axis=1) >= STANDING_COMMAND
+        moved = resisted | (assessment.concerns[HELD] > 0) | (assessment.concerns[STUMBLING] > 0)
+        off_course = moved | standing | (told.veto != "") | (assessment.concerns[STARTING] > 0) | (not params.enabled)
+        turn = self._course.step(state, reference, off_course | self._lacks[2], params.course_time)
+        reference[:, 2] += self._authority * turn
+        self._told = told
+        self._operators.push(told.wanted)
+        self._references.push(reference)
         self._velocities.push(velocity)
+
         stride_velocity = self.loop.smoothing @ self._velocities.window
-        self._leash.step(stride_velocity, told)
-        concerns: Concerns = {RESISTED: 0.05 * self._leash.resisted}  # the leash is what limits the correction
-        concerns[RISKY] = 1e-3 * (self._slowed > 0)  # only to say why the robot is slow
-        if self._profile.stands_still:  # any correction keeps this policy stepping, which a robot at risk needs
-            concerns["standing"] = np.linalg.norm(asked, axis=1) < STANDING_COMMAND
-        wanted = np.concatenate([self._wanted.window, self._expected_wanted(params.ramp_time)], axis=1)
-        seen = velocity, told.command, wanted, velocity[:, :0], concerns, slower, stride_velocity
-        if forecast is None:
-            return Reading(*seen)
-        excess = np.maximum(forecast.chance - params.tolerated_risk, 0)[:, None] * params.guarded
+        notices = {RESISTED: resisted, RISKY: self._slowdown.share > 0, STANDING: standing}
+        excess_risk = np.maximum(assessment.forecast.chance - params.tolerated_risk, 0)[:, None]
+        risk_cost = _PLANNED_RISK * params.risk_cost * excess_risk * assessment.forecast.curvature
         return Reading(
-            *seen, safest=forecast.safest, risk_cost=_PLANNED * params.risk_cost * excess * forecast.curvature
+            response=velocity,
+            command=command,
+            wanted=np.concatenate([self._references.window, self._expected(reference, params.ramp_time)], axis=1),
+            context=velocity[:, :0],
+            notices=self._inabilities(told.wanted, command, stride_velocity) | notices,
+            idle=standing,
+            disturbed=resisted,
+            momentum=stride_velocity,
+            safest=assessment.forecast.safest,
+            risk_cost=risk_cost if params.guarded else 0.0,
         )
 
     def bounds(self, wanted: Array, params: ReferenceParameters) -> tuple[Array, Array]:
         low, high = self._profile.command_min, self._profile.command_max
-        if not params.guarded:
-            return low, high
-        if self._forecast is None:
-            low = clamp(wanted - _PLAIN_MARGIN, low, np.maximum(low, -self._range[0]))
-            high = clamp(wanted + _PLAIN_MARGIN, np.minimum(high, self._range[1]), high)
-        below, above = (clamp(wanted + side[:, None], low, high) for side in self._leash.bounds())
-        return below, above
+        if params.guarded:
+            below, above = self._leash.bounds()
+            low, high = clamp(wanted + below[:, None], low, high), clamp(wanted + above[:, None], low, high)
+        return np.where(self._lacks, wanted, low), np.where(self._lacks, wanted, high)
 
-    def _slow_down(self, forecast: Forecast, told: PolicyCommand, params: ReferenceParameters) -> Array:
-        """The change in the wanted velocity, only ever toward standing. Backing off would leave a fall to luck."""
-        period = self._profile.period
-        correction = told.command - (1 - self._slowed[:, None]) * told.wanted
-        self._correction += (correction - self._correction) * period / _SETTLING_S
-        if forecast is not self._forecast:
-            self._forecast, shares = forecast, params.slowdown * _SHARES
-            odds = forecast.log_odds(self._correction + (1 - shares[..., None]) * told.wanted)
-            danger = np.maximum(np.logaddexp(0, odds), params.tolerated_risk)  # the chance, but it never levels off
-            cost = params.risk_cost * danger + shares**2 * np.square(told.wanted).sum(axis=1)
-            self._best = shares[cost.argmin(axis=0), 0]
-        goal = self._best * params.guarded * params.enabled
-        rate = np.where((goal > self._slowed) | np.isinf(forecast.least) | (not params.enabled), _SLOW_DOWN, _SPEED_UP)
-        self._slowed = slew(self._slowed, goal, rate * period)
-        return -self._slowed[:, None] * told.wanted
+    def deliver(self, correction: Array, authority: Array) -> Array:
+        """The slowing down is outside the tracker's bounds, since it may have to take away the whole command."""
+        self._authority = authority
+        command = self._references.window[:, -1] + correction
+        rocking = self._rocking.step(command, self._told.phase, self._steps_wanted & (authority > _ROCKING_AUTHORITY))
+        return command + rocking - self._told.wanted
 
-    def _expected_wanted(self, time: float) -> Array:
-        """The wanted velocity over the horizon, (B, future steps, 3): a ramp under way dies out."""
-        profile, recent = self._profile, self._wanted.window[:, -3:]
-        first, second = (recent[:, 1:] - recent[:, :-1]).swapaxes(0, 1) / profile.period
-        slope = clamp(first, np.minimum(second, 0), np.maximum(second, 0))  # a lone jump is no ramp
-        expected = recent[:, -1:] + slope[:, None] * time * -np.expm1(-self._ahead / time)
+    def _inabilities(self, wanted: Array, command: Array, stride_velocity: Array) -> Concerns:
+        """The axes that the policy lacks, or on which it stays short of what is wanted at its largest command."""
+        profile, shortfall = self._profile, wanted - stride_velocity
+        room = np.where(shortfall > 0, profile.command_max - command, command - profile.command_min)
+        stuck = (room < _AT_RANGE_END) & (np.abs(shortfall) > self._limits.tracking_error)
+        self._at_range_end_s = np.where(stuck, self._at_range_end_s + profile.period, 0.0)
+        unable = (self._at_range_end_s > _UNABLE_AFTER_S) | (self._lacks & (wanted != 0))
+        return {f"{UNABLE}: {axis}": unable[:, index] for index, axis in enumerate(AXES)}
+
+    def _expected(self, reference: Array, ramp_time: float) -> Array:
+        """(B, future steps, 3). Future commands are unknown, so a ramp under way is expected to die out."""
+        profile = self._profile
+        before, latest = np.diff(self._operators.window, axis=1).swapaxes(0, 1) / profile.period
+        slope = clamp(before, np.minimum(latest, 0), np.maximum(latest, 0))  # a lone jump is no ramp
+        slope = (1 - self._slowdown.share[:, None]) * slope
+        expected = reference[:, None] + slope[:, None] * ramp_time * -np.expm1(-self._ahead_s / ramp_time)
         return clamp(expected, profile.command_min, profile.command_max)

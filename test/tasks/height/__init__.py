@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from biped_adapt.adaptation.closed_loop import HORIZON
+from biped_adapt.adaptation.reference.closed_loop import HORIZON
 from biped_adapt.adaptation.history import block_steps, stride_weights
-from biped_adapt.adaptation.task_loop import Loop, Reading, TaskLoop
+from biped_adapt.adaptation.reference.task_loop import Loop, Reading, TaskLoop
 from biped_adapt.robot.payloads import Payload
 from biped_adapt.tasks.interface import Actor, Task
 

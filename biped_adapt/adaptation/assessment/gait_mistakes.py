@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from biped_adapt.adaptation.guard import Concerns, named
 from biped_adapt.adaptation.history import History, block_steps
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
@@ -24,7 +23,8 @@ class GaitMistakes:
     def reset(self, batch: int) -> None:
         self._recent, self._steps = History(batch, self._profile.stride_steps, 2 * len(self._names) - 1), 0
         self._shown_s, self._remaining_s = np.zeros((2, batch, len(self._names)))
-        self._concerns: Concerns = {}
+        self.shown = np.full(batch, "")
+        """The name of each robot's mistake, or empty."""
 
     def step(self, position: Array, expected: Array, phase: Array) -> None:
         """From (B, J) measured and expected joint angles."""
@@ -44,8 +44,4 @@ class GaitMistakes:
         mirrored = (swing > _SWING_RAD**2) & (against < _MIRRORED**2 * along) & alone
         self._shown_s = (self._shown_s + period) * np.c_[mirrored, lagging]
         self._remaining_s = np.where(self._shown_s > _SURE_S, _REGAIN_S, self._remaining_s - period)
-        shown = np.where(self._remaining_s.max(axis=1) > 0, self._names[self._remaining_s.argmax(axis=1)], "")
-        self._concerns = named(shown, len(shown))
-
-    def concerns(self) -> Concerns:
-        return self._concerns
+        self.shown = np.where(self._remaining_s.max(axis=1) > 0, self._names[self._remaining_s.argmax(axis=1)], "")

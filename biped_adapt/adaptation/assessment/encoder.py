@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biped_adapt.adaptation.gait import CLOCK_HARMONICS, GaitFeatures, gait_signals
-from biped_adapt.adaptation.gait_mistakes import GaitMistakes
-from biped_adapt.adaptation.guard import Concerns, named
+from biped_adapt.adaptation.assessment.gait import CLOCK_HARMONICS, GaitFeatures, gait_signals
+from biped_adapt.adaptation.assessment.gait_mistakes import GaitMistakes
 from biped_adapt.adaptation.history import History, flatten, harmonics
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
@@ -47,12 +46,10 @@ class BehaviorEncoder:
         self._phases.push(told.phase[:, None])
         self._mistakes.step(state.position, expected[:, : self._joints], told.phase)
 
-    def vetoes(self, state: RobotState) -> Concerns:
-        """The reasons for which an adapter knows nothing of the robot, and must let go of everything."""
-        concerns = named(state.suspect, len(state.position), "sensor: ")
-        for name, concern in self._mistakes.concerns().items():
-            concerns[name] = np.maximum(concerns.get(name, 0.0), concern)
-        return concerns
+    @property
+    def mistake(self) -> Array:
+        """(B,) what the comparison with the simulated gait shows to be wrongly connected, or empty."""
+        return self._mistakes.shown
 
     def encode(self) -> Encoding:
         stride = self._features.stride(self._residuals.window, self._phases.window[..., 0])

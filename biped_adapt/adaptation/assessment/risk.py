@@ -6,15 +6,13 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
-from biped_adapt.adaptation.guard import ramp
 from biped_adapt.adaptation.history import History, block_steps, flatten, harmonics
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import gravity_b, planar_velocity
-from biped_adapt.robot.signals import Array, PolicyCommand, RobotState
+from biped_adapt.robot.signals import AXES, Array, PolicyCommand, RobotState
 
 HORIZON_S = 3.0
-WARY, ALARM = 0.05, 0.25  # the chances between which the adapters come to hurry
 NETWORK = "risk"
 BASE_SIGNALS = 16
 _YOUNG_S = 3.0
@@ -60,6 +58,12 @@ class Forecast:
     curvature: Array  # (B, 3), positive
     gain_slope: Array  # (B, 3 J)
 
+    @classmethod
+    def none(cls, batch: int) -> "Forecast":
+        """With no chance of a fall, whatever is done."""
+        zeros = np.zeros((batch, len(AXES)))
+        return cls(zeros, np.full(batch, -np.inf), zeros, zeros, zeros[:, :1])
+
     def log_odds(self, commands: Array) -> Array:
         """(..., B), if the policy is given those (..., B, 3) commands from now on."""
         return self.least + (self.curvature * np.square(commands - self.safest)).sum(axis=-1)
@@ -85,7 +89,7 @@ class FallRisk:
 
     def reset(self, batch: int) -> None:
         self._signs, self._steps = Signs(self._profile, batch), 0
-        self.forecast = Forecast(nothing := np.zeros((batch, 1)), np.full(batch, -np.inf), nothing, nothing, nothing)
+        self.forecast = Forecast.none(batch)
 
     def step(self, state: RobotState, told: PolicyCommand, adjustment: Array) -> Forecast:
         """It changes once a block."""
@@ -96,19 +100,6 @@ class FallRisk:
         return self.forecast
 
 
-def _has_network(models: Models) -> bool:
+def has_risk_network(models: Models) -> bool:
+    """The first release's models have none."""
     return f"{NETWORK}.onnx" in models.manifest.sha256
-
-
-def fall_risk(profile: Profile, models: Models) -> FallRisk | None:
-    """None for models that have no risk network."""
-    return FallRisk(profile, models) if _has_network(models) else None
-
-
-def plain_sway(models: Models) -> float | None:
-    """The usual sway, by which the plain guard judges, if the models have no risk network."""
-    return None if _has_network(models) else models.calibration("sway_rad_s")
-
-
-def urgency(chance: Array) -> Array:
-    return ramp(chance, WARY, ALARM)

@@ -5,7 +5,7 @@ from functools import cache
 import daqp
 import numpy as np
 
-from biped_adapt.adaptation.closed_loop import HORIZON
+from biped_adapt.adaptation.reference.closed_loop import HORIZON
 from biped_adapt.control.bounded import clamp
 from biped_adapt.robot.signals import Array
 

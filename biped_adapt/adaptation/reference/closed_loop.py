@@ -8,6 +8,9 @@ The meta-trained network predicts the smoothed response at the end of each of th
 unit Gaussian prior. Evidence is forgotten exponentially but the prior is not, so the model keeps
 following change, and directions that the commands never excite return to the prior. It forgets
 faster when the PD gains change or its predictions fail, since the loop is then another one.
+
+What error is left on average is added to each prediction, as a disturbance observer does in offset-free predictive
+control. At a steady command the prediction is then the measured response, whatever the network gets wrong.
 """
 
 from collections import deque
@@ -16,7 +19,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from biped_adapt.adaptation.history import History, averager, flatten, harmonics
-from biped_adapt.adaptation.task_loop import Loop, Reading
+from biped_adapt.adaptation.reference.task_loop import Loop, Reading
 from biped_adapt.control.bounded import clamp
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.signals import Array, Memory
@@ -25,7 +28,8 @@ HORIZON = 12  # blocks
 PAST = 16  # blocks
 WEIGHTS = 4  # for each of the task's C axes. The first C also scale the response to `change`
 _OUTLIER = 3.0  # surprise beyond which an observation counts for less
-_GAIN_LEEWAY = 0.4
+_GAIN_LEEWAY = 0.4  # share by which an axis may respond more or less than the average robot
+_OFFSET_S = 5.0  # time constant of the disturbance observer. A shorter one passes on more of the gait's own noise
 _SURPRISE_FORGETS = 0.02  # forgetting per block and unit of surprise beyond that
 
 
@@ -76,7 +80,8 @@ class ClosedLoopModel:
         self._basis_gain, self._whitening, self._mean_gain = models.network("closed_loop_layer")()
         by_axis = self._mean_gain.reshape(HORIZON, loop.size, -1)
         self._gain_leeway = _GAIN_LEEWAY * np.sqrt(np.square(by_axis).sum(axis=(0, 2), keepdims=True))
-        self._memory = models.calibration("memory_s") / (self.features.block * period)
+        self._block_s = self.features.block * period
+        self._memory = models.calibration("memory_s") / self._block_s
         self._usual_error, self._change_forgets = models.calibration("prediction_error"), models.calibration("upset")
         self.reset(1)
 
@@ -88,6 +93,7 @@ class ClosedLoopModel:
         self._adjustments: deque[Array] = deque(maxlen=self.features.future_steps + 1)
         self._forgotten, self._steps = np.zeros(batch), 0
         self.weights: Array = np.zeros((batch, count))
+        self._offset = np.zeros((batch, HORIZON * self._size))
         self.due, self.surprise = True, np.zeros(batch)
         """The error of the last prediction that came due, as a multiple of the usual one."""
 
@@ -98,11 +104,6 @@ class ClosedLoopModel:
         self._information[:], self._evidence[:] = memory["information"], memory["evidence"]
         self._solve()
 
-    @property
-    def response(self) -> Array:
-        """The smoothed response, (B, C)."""
-        return self.features.smoothing @ self._responses.window[:, -len(self.features.smoothing) :]
-
     def step(
         self,
         reading: Reading,
@@ -110,10 +111,12 @@ class ClosedLoopModel:
         adjustment: Array,
         trust: Array,
         memory_scale: float = 1.0,
+        tuning: bool = True,
         hurried: bool = True,
     ) -> tuple[Array, Array] | None:
         """Observe one step, learn from it in proportion to `trust` (B,), and predict twice a block or if `hurried`.
 
+        Without `tuning` the weights stay as they are, and only the offset is learned.
         Returns `free` and `gain` of `response = free + gain change`, with the weights folded in.
         """
         self._responses.push(reading.response)
@@ -133,10 +136,11 @@ class ClosedLoopModel:
             fading = 1 / (self._memory * memory_scale) + self._change_forgets * changed
             self._forget(fading + _SURPRISE_FORGETS * clamp(self.surprise - _OUTLIER, 0, _OUTLIER))
             if len(self._pending) == HORIZON:
-                self._learn(self._pending.popleft(), trust)
+                self._learn(self._pending.popleft(), trust, tuning)
             self._pending.append(_Prior(free, gain, basis, self._forgotten))
         learned = self.weights[:, : self._size] @ flatten(self._basis_gain)
-        return free + (basis @ self.weights[..., None])[..., 0], self._plausible(gain + learned.reshape(gain.shape))
+        free = free + (basis @ self.weights[..., None])[..., 0] + self._offset
+        return free, self._plausible(gain + learned.reshape(gain.shape))
 
     def _plausible(self, gain: Array) -> Array:
         """Keep each axis's response near the average robot's.
@@ -153,16 +157,20 @@ class ClosedLoopModel:
         self._information *= np.exp(-fading)[:, None, None]
         self._evidence *= np.exp(-fading)[:, None]
 
-    def _learn(self, prior: _Prior, trust: Array) -> None:
+    def _learn(self, prior: _Prior, trust: Array, tuning: bool) -> None:
         change, response = self.features.outcome(self._responses.window, self._commands.window)
         basis = prior.basis.astype(float)
         basis[..., : self._size] += np.einsum("wij,bj->biw", self._basis_gain, change)
         residual = (response - prior.free)[..., None] - prior.gain @ change[..., None]
         error = residual - basis @ self.weights[..., None]
         self.surprise = np.sqrt(np.square(error).mean(axis=(1, 2))) / self._usual_error
+        trust = trust / np.maximum(self.surprise / _OUTLIER, 1.0)
+        self._offset += trust[:, None] * (error[..., 0] - self._offset) * self._block_s / _OFFSET_S
+        if not tuning:
+            return
 
         basis, residual = self._whitening @ basis, self._whitening @ residual
-        weight = trust * np.exp(prior.forgotten - self._forgotten) / np.maximum(self.surprise / _OUTLIER, 1.0)
+        weight = trust * np.exp(prior.forgotten - self._forgotten)
         weighted = basis.swapaxes(1, 2) * weight[:, None, None]
         self._information += weighted @ basis
         self._evidence += (weighted @ residual)[..., 0]

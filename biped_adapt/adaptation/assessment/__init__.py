@@ -1,0 +1,1 @@
+"""The one judgment of the robot's state in each step, which both adapters read."""
