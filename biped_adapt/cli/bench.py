@@ -38,7 +38,8 @@ def bench(
     suite: Annotated[
         str | None,
         typer.Option(
-            help="core, unmodeled, contact, terrain, loco_manipulation, or a file. [default: the task's, or core]"
+            help="core, unmodeled, contact, terrain, navigation, loco_manipulation, or a file. "
+            "[default: the task's, or core]"
         ),
     ] = None,
     task: Annotated[
@@ -48,14 +49,15 @@ def bench(
     methods: Annotated[
         str,
         typer.Option(
-            help="Of off, chance, pi, pi_lead, behavior_pi, osram, calibration, behavior, reference and both."
+            help="Of off, chance, pi, pi_lead, behavior_pi, osram, calibration, calibrated_pi, "
+            "behavior, reference and both."
         ),
     ] = "off,behavior,reference,both",
     out: Annotated[Path, typer.Option(help="Folder for runs.csv and errors.png.")] = Path("out/bench"),
     scenarios: Annotated[
         str | None, typer.Option(help="Only these scenarios of the suite, or files, with commas between.")
     ] = None,
-    scripts: Annotated[str | None, typer.Option(help="Only these scripts or paths of the suite.")] = None,
+    scripts: Annotated[str | None, typer.Option(help="Only these scripts, goals or paths of the suite.")] = None,
     calibration: Annotated[
         Path | None,
         typer.Option(help="A file of known values to start from. Without --suite or --scenarios, it is rehearsed."),
@@ -85,7 +87,7 @@ def bench(
     from biped_adapt.evaluation.benchmark import Run, run_suite
     from biped_adapt.evaluation.methods import MethodSettings, build_pipeline, disabled_adapters
     from biped_adapt.evaluation.osram import OsramSettings
-    from biped_adapt.evaluation.report import ERRORS_FILE, draw_errors, summary_table
+    from biped_adapt.evaluation.report import ERRORS_FILE, draw_errors, script_table, summary_table
     from biped_adapt.evaluation.results import RUNS_FILE, write_runs
     from biped_adapt.evaluation.suite import load_suite
     from biped_adapt.evaluation.trials import trials_of
@@ -138,9 +140,10 @@ def bench(
                 runs += batch
                 write_runs(out / "runs.csv", runs)
                 bar.advance(count, len(batch))
-        Console(highlight=False, width=max(console.width, 20 + 13 * len(chosen))).print(
-            summary_table(runs[first:], f"{profile.name} on {part.name}")
-        )
+        wide = Console(highlight=False, width=max(console.width, 20 + 13 * len(chosen)))
+        wide.print(summary_table(runs[first:], f"{profile.name} on {part.name}"))
+        if part.goals:
+            wide.print(script_table(runs[first:], part.goals))
         for adapter, why in disabled_adapters(profile, located, TASKS[part.task], chosen).items():
             console.print(f"The {adapter} adapter was disabled, as it is on a robot: {why}.")
     draw_errors(runs, out / "errors.png")

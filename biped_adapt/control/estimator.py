@@ -9,6 +9,7 @@ import numpy as np
 from biped_adapt.control.base_filter import BaseFilter
 from biped_adapt.control.bounded import clamp
 from biped_adapt.control.contact import Feet, Footing
+from biped_adapt.control.ground_height import HeightFilter, Levelling, Rise
 from biped_adapt.control.heading_drift import HeadingDrift
 from biped_adapt.control.health import Health
 from biped_adapt.control.health.imu import angle_from_up
@@ -46,6 +47,7 @@ class EstimatorParameters(Parameters):
     contact_load: float = parameter(0.6, "Load from which a foot counts as firm", "body weights", 0.05, 1.5)
     contact_height: float = parameter(0.03, "Height above the other foot that casts doubt on contact", "m", 0.002, 0.5)
     slip_threshold: float = parameter(0.004, "Surprise in a foot's position that counts as a slip", "m", 0.0005, 0.5)
+    level_slope: float = parameter(0.02, "Slope below which odom's height takes the ground as level", "rad", 0.0, 1.5)
 
 
 class StateEstimator:
@@ -61,11 +63,11 @@ class StateEstimator:
 
     def __init__(self, profile: Profile, params: EstimatorParameters | None = None) -> None:
         self.params = params or EstimatorParameters()
-        self._kinematics = Kinematics(profile)
+        self._profile, self._kinematics = profile, Kinematics(profile)
         self._footing, self.health = Footing(profile, self._kinematics), Health(profile, self._kinematics)
         self.correction = SensorCorrection(profile)
         self.level_ground = False
-        """Whether to keep the ground at zero. Otherwise the height drifts, by a few millimeters with each step."""
+        """Whether to keep the ground at zero. Otherwise the height follows slopes and steps."""
         self.reset(1)
 
     def reset(self, batch: int) -> None:
@@ -74,6 +76,7 @@ class StateEstimator:
         self._before: tuple[Array, Array, Array] | None = None  # the soles, and the feet's load and stance
         self._roughness, self._carried, self._force_w = Mean(0.5), Mean(0.3), Mean(0.5)
         self._fresh, self._drift = Mean(0.5), HeadingDrift(batch)
+        self._levelling = Levelling(batch)
         self._sliding_w, self._place_w, self._own_place_w = np.zeros((3, batch, 3))
 
     def posture(self, raw: Sensors) -> RobotState:
@@ -110,6 +113,9 @@ class StateEstimator:
             self._drift.step(self.correction.compensation.gyro_bias, self._unreported / span, rotation[:, 2], span)
         velocity = rotations.unrotate(rotations.matrix(own), self.filter.velocity_w)
         carried_b = rotations.cross(spin_b, imu.position_b) + imu.linear_velocity_b
+        place_w = self._place(reported)
+        if moves and not self.level_ground:
+            place_w[:, 2] = self._height(feet, load, span)
         return RobotState(
             position=posture.position,
             velocity=posture.velocity,
@@ -117,7 +123,7 @@ class StateEstimator:
             orientation=orientation,
             angular_velocity_b=spin_b,
             linear_velocity_b=rotations.rotate(imu.rotation_b, velocity) - carried_b,
-            base_position_w=self._place(reported) - rotations.rotate(rotations.matrix(orientation), imu.position_b),
+            base_position_w=place_w - rotations.rotate(rotations.matrix(orientation), imu.position_b),
             foot_load=load,
             uncertainty=uncertainty,
             suspect=suspects,
@@ -131,6 +137,7 @@ class StateEstimator:
         load = np.where(feet.sensed[:, None], rotations.rotate(feet.force, rotation[:, 2]), 0.5)
         self.filter.position_w[:, 2] = -(feet_w[..., 2] + soles_w[..., 2].min(axis=-1)).min(axis=1)
         self.filter.place_feet(feet_w)
+        self._heights = HeightFilter(self._profile, self.filter.position_w[:, 2])
         self._before = soles_w, load, np.ones_like(load)
         return load
 
@@ -155,9 +162,11 @@ class StateEstimator:
         noise = np.where(felt, vibration, _UNFELT) ** 2 + astray**2 / _RECOVERY_S
         noise += (_MISSED * max(sensors.dt.max() - _GAP_S, 0.0)) ** 2 / span
         gyro = np.where(sparse[:, None, None], turn[:, None] / span, sensors.gyro)
-        params = self.params
-        self.filter.predict(
-            sensors.dt, gyro, sensors.specific_force, felt, noise + params.acceleration_noise**2, params.bias_walk
+        noise += self.params.acceleration_noise**2
+        height, climb = self.filter.position_w[:, 2].copy(), self.filter.velocity_w[:, 2].copy()
+        self.filter.predict(sensors.dt, gyro, sensors.specific_force, felt, noise, self.params.bias_walk)
+        self._rise = Rise(
+            self.filter.position_w[:, 2] - height - climb * span, self.filter.velocity_w[:, 2] - climb, noise
         )
 
         rotation = rotations.matrix(self.filter.orientation)
@@ -214,6 +223,16 @@ class StateEstimator:
         self._before = feet.soles @ rotation.swapaxes(1, 2)[:, None], load, stance
         self.health.see_legs(sensors, imu, feet, rotation[:, 2], span)
         return np.where(sensed[:, None], load, stance / stance.sum(axis=1, keepdims=True))
+
+    def _height(self, feet: Feet, load: Array, span: float) -> Array:
+        """(B,) of the IMU. The legs are taken as they were at the IMU's time, and without their flex."""
+        base = self.filter
+        feet_then = feet.position - base.imu_delay[:, None, None] * feet.rate - base.flex[:, None, None] * feet.give
+        up = rotations.matrix(base.steady_orientation)[:, 2]
+        soles = ((feet_then[:, :, None] + feet.soles) * up[:, None, None]).sum(axis=-1).min(axis=-1)
+        self._heights.step(self._rise, soles, load, span)
+        moved_w = base.velocity_w[:, :2] * span
+        return self._heights.height - self._levelling.step(self._heights.ground, moved_w, self.params.level_slope, span)
 
     def _place(self, reported: Array) -> Array:
         """The IMU's position, in the world of the heading that it reports."""

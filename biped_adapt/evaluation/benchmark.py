@@ -10,13 +10,14 @@ from itertools import product
 from biped_adapt.evaluation.harm import a_step_late
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline, disabled_adapters
 from biped_adapt.evaluation.metrics import score, score_release
+from biped_adapt.evaluation.navigation import score_drift, score_goal
 from biped_adapt.evaluation.rollout import Episode, Trace, rollout
 from biped_adapt.evaluation.suite import Suite
 from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.verdict import CHANCE
 from biped_adapt.sim.scenario import NOMINAL, Scenario, SensorEffects
-from biped_adapt.tasks import TASKS
+from biped_adapt.tasks import TASKS, VELOCITY
 
 _BATCH, _OSRAM_BATCH = 48, 3
 
@@ -37,6 +38,7 @@ class Run:
     """By metric, or None after a fall."""
     disabled: tuple[str, ...] = ()
     """The method's adapters that only observed, as they would on a robot."""
+    fall_time_s: float | None = None
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ def _episode(suite: Suite, scenario: Scenario, script: str, seed: int) -> Episod
     body = scenario.model_dump_json(exclude=set(SensorEffects.model_fields), exclude_defaults=True)
     noise, make = (zlib.crc32(f"{script}/{seed}{more}".encode()) for more in ("", body))
     halt_s = suite.halts.get(script, math.inf)
-    return Episode(scenario.with_sensors(suite.sensors), suite.scripts[script], noise, suite.tracked, make, halt_s)
+    scenario, goal = scenario.with_sensors(suite.sensors), suite.goals.get(script)
+    return Episode(scenario, suite.scripts[script], noise, suite.tracked, make, halt_s, goal)
 
 
 def _run(job: _Job) -> list[Run]:
@@ -68,16 +71,18 @@ def _run(job: _Job) -> list[Run]:
     if any(scenario.release_s for scenario in suite.scenarios.values()):
         scores |= score_release(trace, profile, suite.score_from_s)
     disabled = tuple(disabled_adapters(profile, job.settings, TASKS[suite.task], [job.method]))
-    return [
-        Run(
-            profile.name,
-            case,
-            job.method,
-            {name: float(values[row]) for name, values in scores.items()} if up else None,
-            disabled,
-        )
-        for row, (case, up) in enumerate(zip(job.cases, trace["up"][:, -1], strict=True))
-    ]
+    runs = []
+    for row, (case, up) in enumerate(zip(job.cases, trace["up"], strict=True)):
+        if not up[-1]:
+            runs.append(Run(profile.name, case, job.method, None, disabled, float(up.argmin() * profile.period)))
+            continue
+        errors = {name: float(values[row]) for name, values in scores.items()}
+        if case.script in suite.goals:
+            errors |= score_goal(trace, row, suite.goals[case.script], profile)
+        elif suite.task == VELOCITY.name:
+            errors |= score_drift(trace, row, profile)
+        runs.append(Run(profile.name, case, job.method, errors, disabled))
+    return runs
 
 
 def run_suite(

@@ -1,6 +1,6 @@
 """The table and the figure of a benchmark."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,8 @@ from rich.table import Table
 
 from biped_adapt.evaluation.benchmark import Run
 from biped_adapt.evaluation.metrics import GAIT_METRICS, METRICS, RELEASE_METRICS
-from biped_adapt.evaluation.results import Estimate, error_ratio, harmed, mean_error, worst_excess
+from biped_adapt.evaluation.navigation import DRIFT_METRICS, GOAL_METRICS
+from biped_adapt.evaluation.results import Estimate, error_ratio, harmed, mean_error, median_error, worst_excess
 from biped_adapt.robot.outputs import PLOT_DPI, plot
 from biped_adapt.robot.plots import name_fonts, printable
 from biped_adapt.robot.storage import replacing
@@ -24,12 +25,15 @@ COLORS = {
     "behavior_pi": "#8c6d31",
     "osram": "#cc79a7",
     "calibration": "#6a4c93",
+    "calibrated_pi": "#b39ddb",
     "behavior": "#009e73",
     "reference": "#56b4e9",
     "both": "#0057a8",
 }
 ERRORS_FILE = plot("plot of a benchmark")
-_UNITS = METRICS | RELEASE_METRICS
+_UNITS = METRICS | RELEASE_METRICS | DRIFT_METRICS | GOAL_METRICS
+_BASELINES = "off", "pi", "pi_lead", "behavior_pi", "osram", "calibrated_pi"
+_DIGITS = {"m": 2, "degrees": 1, "s": 1}
 
 
 def _by_method(runs: Sequence[Run]) -> dict[str, list[Run]]:
@@ -50,25 +54,33 @@ def _cell(estimate: Estimate | None, digits: int) -> str:
     return f"{estimate.value:.{digits}f}\n[dim]{estimate.low:.{digits}f}-{estimate.high:.{digits}f}[/dim]"
 
 
+def _table(methods: Iterable[str], title: str, caption: str) -> Table:
+    return Table(
+        "", *methods, title=escape(title), caption=caption, box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0)
+    )
+
+
+def _number(value: float | None, unit: str) -> str:
+    return "-" if value is None else f"{value:.{_DIGITS.get(unit, 3)}f}"
+
+
 def summary_table(runs: Sequence[Run], title: str) -> Table:
     """One robot's runs, with a column per method."""
     methods = _by_method(runs)
-    caption = "Means over the runs that stayed up, and 95% intervals."
-    table = Table(
-        "", *methods, title=escape(title), caption=caption, box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0)
-    )
+    table = _table(methods, title, "Means over the runs that stayed up, and 95% intervals.")
     if any(run.disabled for run in runs):
         table.add_row("disabled", *("\n".join(own[0].disabled) or "-" for own in methods.values()))
     table.add_row("falls", *(f"{sum(not run.errors for run in own)}/{len(own)}" for own in methods.values()))
+    if any(run.fall_time_s is not None for run in runs):
+        times = ([run.fall_time_s for run in own if run.fall_time_s is not None] for own in methods.values())
+        table.add_row("first fall\n[dim]s[/dim]", *(_number(min(own, default=None), "s") for own in times))
     if "off" in methods:
         table.add_row("harmed", *(str(len(harmed(own, methods["off"]))) for own in methods.values()))
     headline = _headline(runs)
     for metric in dict.fromkeys([headline, *GAIT_METRICS]):
         cells = (_cell(mean_error(own, metric), 3 if metric in GAIT_METRICS else 4) for own in methods.values())
         table.add_row(f"{metric}\n[dim]{_UNITS[metric]}[/dim]", *cells)
-        for baseline in {headline: ("off", "pi", "pi_lead", "behavior_pi", "osram"), "estimator_error": ()}.get(
-            metric, ("off",)
-        ):
+        for baseline in {headline: _BASELINES, "estimator_error": ()}.get(metric, ("off",)):
             if baseline in methods and len(methods) > 1:
                 ratios = [
                     error_ratio(own, methods[baseline], metric) if m != baseline else None for m, own in methods.items()
@@ -79,6 +91,28 @@ def summary_table(runs: Sequence[Run], title: str) -> Table:
             excesses = (worst_excess(own, methods["off"], metric) for own in methods.values())
             cells = ("-" if excess is None else f"{excess:.2f}" for excess in excesses)
             table.add_row(f"worst {metric}\n[dim]{_UNITS[metric]} over off[/dim]", *cells)
+    for metric, unit in DRIFT_METRICS.items():
+        if median_error(runs, metric) is not None:
+            medians = (_number(median_error(own, metric), unit) for own in methods.values())
+            table.add_row(f"{metric}\n[dim]median[/dim]", *medians)
+    return table
+
+
+def script_table(runs: Sequence[Run], goals: Collection[str]) -> Table:
+    """One robot's runs on a suite with goals, whose scripts each ask for something else. The goals are pooled."""
+    methods = _by_method(runs)
+    table = _table(methods, "By script", "Medians over the runs that stayed up.")
+    for script in dict.fromkeys(run.case.script for run in runs if run.case.script not in goals):
+        groups = [[run for run in own if run.case.script == script] for own in methods.values()]
+        table.add_row(f"[bold]{escape(script)}[/bold]")
+        for metric in ("velocity_error", "yaw_rate_error", *DRIFT_METRICS):
+            table.add_row(f" {metric}", *(_number(median_error(group, metric), _UNITS[metric]) for group in groups))
+    groups = [[run for run in own if run.case.script in goals] for own in methods.values()]
+    if any(groups):
+        reached = (f"{sum('goal_time_s' in (run.errors or ()) for run in group)}/{len(group)}" for group in groups)
+        table.add_row("[bold]goals[/bold] reached", *reached)
+        for metric, unit in GOAL_METRICS.items():
+            table.add_row(f" {metric}", *(_number(median_error(group, metric), unit) for group in groups))
     return table
 
 

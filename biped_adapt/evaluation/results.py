@@ -9,6 +9,7 @@ import numpy as np
 
 from biped_adapt.evaluation.benchmark import Case, Run
 from biped_adapt.evaluation.metrics import METRICS, RELEASE_METRICS
+from biped_adapt.evaluation.navigation import DRIFT_METRICS, GOAL_METRICS
 from biped_adapt.robot.outputs import table
 from biped_adapt.robot.spreadsheet import cell_text, text_cell
 from biped_adapt.robot.storage import replacing
@@ -16,6 +17,10 @@ from biped_adapt.robot.storage import replacing
 RUNS_VERSION = 2
 _NAMES = "robot", "scenario", "script", "method"
 RUNS_FILE = table("table of runs", *_NAMES, "fell")
+_PLACE_METRICS = DRIFT_METRICS | GOAL_METRICS
+# New columns go to the end, for programs that count them.
+_COLUMNS = [*_NAMES, "fell", *METRICS, "seed", "format_version", *RELEASE_METRICS, "disabled"]
+_COLUMNS += ["fall_time_s", *_PLACE_METRICS]
 _RESAMPLES = 2000
 
 
@@ -40,6 +45,12 @@ def bootstrap(values: Sequence[float], baseline: Sequence[float] | None = None) 
 def mean_error(runs: Sequence[Run], metric: str) -> Estimate | None:
     """Over the runs that stayed up."""
     return bootstrap([run.errors[metric] for run in runs if run.errors])
+
+
+def median_error(runs: Sequence[Run], metric: str) -> float | None:
+    """Over the runs that stayed up and have that metric."""
+    values = [run.errors[metric] for run in runs if run.errors and metric in run.errors]
+    return float(np.median(values)) if values else None
 
 
 def _paired(runs: Sequence[Run], others: Sequence[Run]) -> list[tuple[Run, Run]]:
@@ -70,25 +81,36 @@ def harmed(runs: Sequence[Run], off: Sequence[Run]) -> list[Run]:
     return [run for run, other in _paired(runs, off) if other.errors and not run.errors]
 
 
+def _cells(run: Run) -> dict[str, object]:
+    names = map(text_cell, (run.robot, run.case.scenario, run.case.script, run.method))
+    return {
+        **dict(zip(_NAMES, names, strict=True)),
+        **{metric: f"{value:.5f}" for metric, value in (run.errors or {}).items()},
+        "fell": int(not run.errors),
+        "seed": run.case.seed,
+        "format_version": RUNS_VERSION,
+        "disabled": " ".join(run.disabled),
+        "fall_time_s": "" if run.fall_time_s is None else f"{run.fall_time_s:.2f}",
+    }
+
+
 def write_runs(path: Path, runs: Sequence[Run]) -> None:
     with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
-        writer = csv.writer(stream)
-        writer.writerow([*_NAMES, "fell", *METRICS, "seed", "format_version", *RELEASE_METRICS, "disabled"])
-        for run in runs:
-            case, errors = run.case, {metric: f"{value:.5f}" for metric, value in (run.errors or {}).items()}
-            usual, released = ([errors.get(metric, "") for metric in group] for group in (METRICS, RELEASE_METRICS))
-            names = map(text_cell, (run.robot, case.scenario, case.script, run.method))
-            disabled = " ".join(run.disabled)
-            writer.writerow([*names, int(not run.errors), *usual, case.seed, RUNS_VERSION, *released, disabled])
+        writer = csv.DictWriter(stream, _COLUMNS)
+        writer.writeheader()
+        writer.writerows(map(_cells, runs))
 
 
 def read_runs(path: Path) -> list[Run]:
     def run(row: dict[str, str]) -> Run:
-        errors = {metric: float(row[metric]) for metric in METRICS | RELEASE_METRICS if row.get(metric)}
+        errors = {
+            metric: float(row[metric]) for metric in METRICS | RELEASE_METRICS | _PLACE_METRICS if row.get(metric)
+        }
         is_escaped = row.get("format_version", "1") != "1"
         robot, scenario, script, method = (cell_text(row[key]) if is_escaped else row[key] for key in _NAMES)
         disabled = tuple(row.get("disabled", "").split())
-        return Run(robot, Case(scenario, script, int(row["seed"])), method, errors or None, disabled)
+        fall_time_s = float(row["fall_time_s"]) if row.get("fall_time_s") else None
+        return Run(robot, Case(scenario, script, int(row["seed"])), method, errors or None, disabled, fall_time_s)
 
     with path.open(newline="", encoding="utf-8") as stream:
         return [run(row) for row in csv.DictReader(stream)]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from biped_adapt.control.planar_pose import planar_pose
 from biped_adapt.control.safety import MAX_TILT_RAD, JointLimits, tilt
 from biped_adapt.evaluation.trials import trials_of
 from biped_adapt.pipeline import Pipeline, Step
@@ -33,6 +34,7 @@ class Episode:
     tracked: bool = True  # whether motion capture sees a robot that follows a path
     sensor_seed: int | None = None  # chooses the robot's sensors, in place of `seed`
     halt_s: float = math.inf  # when the operator calls halt
+    goal: Array | None = None  # a pose in the robot's frame, to which it is sent at the script's first time
 
 
 def rollout(
@@ -42,7 +44,7 @@ def rollout(
     probe: Probe | None = None,
     until_a_fall: bool = False,
 ) -> Trace:
-    """Returns `wanted`, `command`, `phase`, `estimate`, true `velocity` and `joints`, `up`, and what `probe` adds."""
+    """Returns `wanted`, `command`, `phase`, `estimate`, true `velocity`, `pose` and `joints`, `up`, and `probe`'s."""
     profile, seeds = pipeline.profile, [episode.seed for episode in episodes]
     samples = max(1, round(profile.period / SAMPLE_PERIOD_S))
     plant = Plant(profile, [episode.scenario for episode in episodes], seeds, profile.period / samples)
@@ -64,6 +66,7 @@ def rollout(
             "command": step.told.command,
             "estimate": planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b),
             "velocity": truth.planar_velocity(),
+            "pose": planar_pose(truth.base_position_w[:, -1], truth.orientation[:, -1]),
             "phase": step.told.phase,
             "joints": truth.position[:, -1],
         }

@@ -1,12 +1,15 @@
 """Benchmark suites."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import GenericAlias
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import Field, NonNegativeFloat, create_model, model_validator
 
+from biped_adapt.control.goal_seeking import GoalSeeker
 from biped_adapt.evaluation.trials import trials_of
 from biped_adapt.robot.errors import FileError, unknown
 from biped_adapt.robot.profile import Profile
@@ -21,10 +24,23 @@ from biped_adapt.tasks import TASKS, VELOCITY, TaskName
 SUITE_VERSION = 1
 MAX_DURATION_S = 3600  # a batch of walks is held in memory
 _TRIALS = {name: trials_of(task) for name, task in TASKS.items()}
+_GOAL_AT_S = 1.0  # when a goal is given, as the shipped scripts start
+
+
+class Goal(Section):
+    """From where the robot is when it gets the goal."""
+
+    ahead_m: float = 0.0
+    left_m: float = 0.0
+    turn_deg: float = 0.0
+
+    @property
+    def pose(self) -> Array:
+        return np.array([self.ahead_m, self.left_m, math.radians(self.turn_deg)])
 
 
 class _Keys(Section):
-    """What a suite leaves out, it takes from `core`, and its scripts from its task's suite."""
+    """What a suite leaves out, it takes from `core`, and its scripts from its task's suite unless it has goals."""
 
     version: Annotated[int, Field(ge=1, le=SUITE_VERSION)] = SUITE_VERSION
     duration_s: Annotated[float, Field(gt=0, le=MAX_DURATION_S)] | None = None
@@ -32,6 +48,7 @@ class _Keys(Section):
     task: TaskName = VELOCITY.name
     scenarios_from: Literal["core", "unmodeled", "contact", "terrain"] | None = None
     scenarios: dict[str, Scenario] = {}
+    goals: dict[str, Goal] = {}
     halts: dict[str, NonNegativeFloat] = {}
 
     @model_validator(mode="after")
@@ -42,8 +59,13 @@ class _Keys(Section):
         for task, trials in _TRIALS.items():
             if trials.key != own and getattr(self, trials.key):
                 raise ValueError(f"{trials.key} are for the task {task}, and {own} for {self.task}")
-        for name in self.halts.keys() - (scripts := getattr(self, _TRIALS[VELOCITY.name].key) or {}).keys():
-            raise ValueError("halts: " + unknown("script", name, scripts))
+        if self.goals and self.task != VELOCITY.name:
+            raise ValueError(f"goals are for the task {VELOCITY.name}, and {own} for {self.task}")
+        scripts = getattr(self, _TRIALS[VELOCITY.name].key) or {}
+        for name in self.goals.keys() & scripts.keys():
+            raise ValueError(f"a goal and a script are both called {name}; rename one")
+        for name in self.halts.keys() - scripts.keys() - self.goals.keys():
+            raise ValueError("halts: " + unknown("script", name, scripts | self.goals))
         return self
 
 
@@ -65,10 +87,20 @@ class Suite:
     tracked: bool = True  # whether motion capture sees a robot that follows a path
     sensors: SensorSet | None = None  # in place of each scenario's own
     halts: dict[str, float] = field(default_factory=dict)  # when the operator calls halt, by script
+    goals: dict[str, Array] = field(default_factory=dict)  # each has a script of its name, which says when it is given
 
 
 def _shipped(name: str) -> _Keys:
     return read_yaml(find_config("suite", name), SuiteFile)
+
+
+def _goals(keys: _Keys, profile: Profile, duration_s: float, path: Path) -> dict[str, Array]:
+    if keys.goals and duration_s <= _GOAL_AT_S + profile.stride:
+        raise FileError(path, f"goals are given at {_GOAL_AT_S:g} s, and duration_s ({duration_s:g}) leaves no time")
+    for name, goal in keys.goals.items():
+        if refusal := GoalSeeker(profile).refusal(goal.pose, np.zeros(3)):
+            raise FileError(path, f"the goal {name} {refusal}")
+    return {name: goal.pose for name, goal in keys.goals.items()}
 
 
 def load_suite(name: str | Path, profile: Profile, task: TaskName | None = None) -> Suite:
@@ -83,8 +115,12 @@ def load_suite(name: str | Path, profile: Profile, task: TaskName | None = None)
     if keys["score_from_s"] + 2 * profile.stride > keys["duration_s"]:
         raise FileError(path, f"score_from_s ({keys['score_from_s']:g}) must be two strides before duration_s")
     trials = _TRIALS[task := task or own.task]
-    written = getattr(own, trials.key) or getattr(_shipped(trials.suite), trials.key)
+    goals = _goals(own, profile, keys["duration_s"], path) if task == VELOCITY.name else {}
+    written = getattr(own, trials.key) or ({} if goals else getattr(_shipped(trials.suite), trials.key))
     scripts = {label: trials.rows(script, keys["duration_s"]) for label, script in written.items()}
+    scripts |= {label: np.array([[_GOAL_AT_S, 0.0, 0.0, 0.0]]) for label in goals}
     listed = (_shipped(own.scenarios_from).scenarios if own.scenarios_from else {}) | own.scenarios
     scenarios = {label: check_joints(scenario, profile, path) for label, scenario in listed.items()}
-    return Suite(path.stem, keys["duration_s"], keys["score_from_s"], scenarios, scripts, task, halts=own.halts)
+    return Suite(
+        path.stem, keys["duration_s"], keys["score_from_s"], scenarios, scripts, task, halts=own.halts, goals=goals
+    )
