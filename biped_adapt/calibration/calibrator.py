@@ -57,7 +57,7 @@ class Calibrator:
         self._findings.reset(batch, informed=known is not None)
         self._known = self._undone = self.estimator.belief.mean.copy()
         self._heat: Array | None = None
-        self._remedy = self._remedies.of(self._undone)
+        self._remedy = self._applied = self._remedies.of(self._undone)
         self.compensation = Compensation.from_vector(self._limits.within(self._goal(self._remedy.steady)))
 
     @property
@@ -71,7 +71,7 @@ class Calibrator:
         self._faults.see(motion)
         if checked := self.estimator.step(motion, command, walking):
             self._update(*checked, mismatch, command, walking)
-        wanted = self._remedy.at(motion)
+        wanted = self._applied.at(motion)
         self._heat = heat if (heat > 0).any() else None
         if self._heat is not None:  # a higher gain or a feed-forward means more current
             share = clamp(1 - heat / _SPARED_HEAT, 0.0, 1.0)
@@ -117,6 +117,7 @@ class Calibrator:
         self._remedy = self._remedies.of(self._undone)
         if (unresponsive := faults.unresponsive).any():
             self._remedy = _sparing(self._remedy, unresponsive)
+        self._applied = self._remedies.on(self.estimator.ground, self._remedy)
 
     def _treatment(self, row: int) -> Treatment:
         wanted = self._remedy.steady.vector()[[row]]

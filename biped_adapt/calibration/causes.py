@@ -39,7 +39,7 @@ CAUSES = {
     # Sensors, in rad and rad/s. The tilt includes what a biased accelerometer adds to it.
     "zero": Cause((0.003, 0.025, 0.07), (0.65, 0.32, 0.03), drift=0.02, alike=True),
     "tilt": Cause((0.008, 0.025, 0.05), drift=0.03),
-    "gyro_bias": Cause((0.003, 0.005, 0.03), (0.8, 0.1, 0.1), drift=0.04, alike=True),
+    "gyro_bias": Cause((0.003, 0.005, 0.03), (0.8, 0.1, 0.1), drift=0.02, alike=True),
     "flex": Cause((0.02, 0.02, 0.03), drift=0.02),  # rad at the torque limit
     # At each load site, divided by the robot's mass: the added mass, and its first and second moments in m and m^2.
     "load": Cause((0.01, 0.06, 0.2), (0.4, 0.4, 0.2), drift=0.03, sudden=True, positive=1.0),

@@ -8,9 +8,11 @@ from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.causes import Causes
 from biped_adapt.calibration.evidence import Evidence, Ledger
 from biped_adapt.calibration.footholds import Equations, Footholds
+from biped_adapt.calibration.ground import Ground
 from biped_adapt.calibration.moments import Moments, Smoother
 from biped_adapt.calibration.support import Support
 from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.rotations import rotate
 from biped_adapt.robot.signals import Array, Motion, MotorCommand
 
 _MOMENTS = 3  # in each update
@@ -25,7 +27,8 @@ _SUSPECT_S = 0.4  # without believable samples. A mere gap in them is shorter
 _STEPPING_S = 0.5  # since a foot last swung
 _STANDING_WORTH_S = 1.0  # one pose shows the same error for ever, so standing counts for no longer than this
 _STILL_RAD_S, _STILL_LOAD = 0.12, 0.6  # the fastest joint of a robot that stands still, and body weights on its feet
-_STILL_GYRO_ERROR, _FILTER_GYRO_ERROR = 0.006, 0.035  # rad/s, for one update
+_WORTH_OFF_LEVEL = 0.1  # factor on footholds once a robot has left level ground: they now show the ground
+_STILL_GYRO_ERROR, _FILTER_GYRO_ERROR = 0.004, 0.035  # rad/s, for one update
 
 
 class MismatchEstimator:
@@ -45,7 +48,7 @@ class MismatchEstimator:
         if known is not None:
             for _ in range(_SETTLING_UPDATES):
                 self.belief.update(known, np.ones(batch, bool))
-        self.support = Support(batch, self.update_s)
+        self.support, self.ground = Support(batch, self.update_s), Ground(batch, self.update_s)
         self.misfit = np.ones(batch)
         """(B,) how badly the belief has explained the forces of late. About 1 is as well as the noise allows."""
         self.walked_s, self._unaged_s, self._stood_s = np.zeros((3, batch))
@@ -75,9 +78,12 @@ class MismatchEstimator:
         swung = (usable & balanced.stance.swinging.any(axis=-1)).any(axis=1) & walking
         self._since_swing_s = np.where(swung, 0.0, self._since_swing_s + self.update_s)
         stepping = self._since_swing_s < _STEPPING_S
+        footholds = self.footholds.check(moments, balanced, mismatch)
+        standing = usable & ~self.support.held[:, None]
+        self.ground.update(self.footholds.rises(footholds, mismatch, standing), moments.world[:, -1])
         parts = (
             self._weighed_forces(balanced, usable & stepping[:, None]),
-            self._weighed_footholds(self.footholds.check(moments, balanced, mismatch), usable, stepping),
+            self._weighed_footholds(footholds, usable, stepping),
             self._gyro_by_gravity(moments, mismatch, usable.all(axis=1)),
             self._gyro_at_rest(moments, balanced, usable.all(axis=1) & ~walking),
         )
@@ -116,6 +122,7 @@ class MismatchEstimator:
         slope = equations.slope.reshape(len(usable), -1, self.causes.size)
         expected = 1 + self.belief.spread(slope).reshape(equations.residual.shape) ** 2
         worth = np.where(usable & (self._stood_s < _STANDING_WORTH_S)[:, None], _WORTH, 0.0)[..., None]
+        worth *= (1 - self.ground.left_level * (1 - _WORTH_OFF_LEVEL))[:, None, None]
         weight = np.sqrt(worth / (1 + equations.residual**2 / expected / _OUTLIER))
         return Equations(weight * equations.residual, weight[..., None] * equations.slope)
 
@@ -133,14 +140,17 @@ class MismatchEstimator:
 
         Those of one that hangs may, and so may those of a policy that stands, since it twists them to turn.
         """
-        fastest = np.abs(moments.velocity.mean(axis=1) * self.body.carrying.any(axis=0)).max(axis=1)
+        fastest = np.abs(moments.angle_rate.mean(axis=1) * self.body.carrying.any(axis=0)).max(axis=1)
         on_its_feet = balanced.stance.load.sum(axis=-1).min(axis=1) > _STILL_LOAD
         still = standing & on_its_feet & (fastest < _STILL_RAD_S)
-        # The more the joints move, the more their speeds' errors count.
+        spin = moments.spin[:, :, None] + rotate(
+            balanced.rigid.foot_jacobian[..., 3:, 6:], moments.angle_rate[:, :, None]
+        )
+        # The more the joints move, the more their errors count.
         weight = np.where(still, 1 / np.hypot(_STILL_GYRO_ERROR, fastest / 4), 0.0)[:, None]
         slope = np.zeros((len(still), 3, self.causes.size))
         slope[..., self.causes["gyro_bias"]] = -weight[..., None] * moments.imu_rotation_b[:, -1]
-        return Equations(weight * balanced.stance.spin.mean(axis=(1, 2)), slope)
+        return Equations(weight * spin.mean(axis=(1, 2)), slope)
 
     def _age(self, walking: Array) -> None:
         walked_s = np.where(walking, self.update_s, 0.0)

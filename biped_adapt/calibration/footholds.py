@@ -38,6 +38,14 @@ class Footholds:
         parts = [check(moments, balanced, mismatch) for check in (self._level, self._heights, self._twist)]
         return Equations(*(np.concatenate(rows, axis=2) for rows in zip(*parts, strict=True)))
 
+    def rises(self, equations: Equations, mismatch: Array, wanted: Array) -> Equations:
+        """Those of the (B, N) `wanted` moments that tell of the ground: (B, R) as if it were level, and their slope."""
+        place, batch = self._causes["slope"], len(mismatch)
+        slope = equations.slope[..., place]
+        telling = wanted[..., None] & slope.any(axis=-1)
+        residual = np.where(telling, equations.residual - rotate(slope, mismatch[:, None, place]), 0.0)
+        return Equations(residual.reshape(batch, -1), np.where(telling[..., None], slope, 0.0).reshape(batch, -1, 2))
+
     def flat(self, balanced: Balanced) -> Array:
         """(B, N, 2, 2) whether each foot lies flat, along and across its sole."""
         stance = balanced.stance

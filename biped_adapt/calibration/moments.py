@@ -27,6 +27,7 @@ class Moments:
 
     position: Array  # of the links
     velocity: Array
+    angle_rate: Array  # the velocity by the angles: its noise cancels over time, so it shows the slowest motion
     acceleration: Array
     direction: Array  # of dry friction, from -1 to 1
     direction_by_speed: Array  # its slope in the speed
@@ -128,6 +129,7 @@ class Smoother:
         return Moments(
             position=mean @ position,
             velocity=mean @ periods.velocity,
+            angle_rate=rate @ position,
             acceleration=rate @ periods.velocity,
             direction=mean @ direction,
             direction_by_speed=mean @ (1 - direction**2) / _CREEP_RAD_S,

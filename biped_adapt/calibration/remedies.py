@@ -8,6 +8,8 @@
 | a moved center of mass   | the stance is taken out  | the feet move under it, and their load is fed ahead |
 | joint damping, friction  |                          | taken from kd; fed forward                          |
 | delay                    | the posture is led ahead |                                                     |
+| the ground's slope       | the stance is taken out  | the soles turn toward it, and the upper leg shortens |
+| a wandering vertical     | taken out                |                                                     |
 """
 
 from dataclasses import dataclass, replace
@@ -16,6 +18,7 @@ import numpy as np
 
 from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.causes import Causes
+from biped_adapt.calibration.ground import Ground
 from biped_adapt.control.compensation import LONGEST_LEAD_S
 from biped_adapt.robot.rotations import cross, rotate
 from biped_adapt.robot.signals import Array, Compensation, Motion
@@ -28,6 +31,11 @@ _LIGHTEST = -0.05  # load, as a share of the mass. So much is the usual error of
 _DEAD_TO_WEAK = 0.2, 0.35  # strengths. More gain would only heat a motor that is dead or blocked
 _FOOT_WEIGHTS = np.array([1.0, 1.0, 0.3, 0.3, 0.3, 0.3])  # a foot's place counts more than its height and turn
 _STANCE_DAMPING_M = 0.02  # keeps the pseudo-inverse of a straight leg bounded
+# Of a slope that the soles turn by, and of the height between the feet that the legs take up. The policy does some of
+# each itself, and more than this topples robots where the slope ends.
+_SLOPE_TURN_SHARE, _SLOPE_RISE_SHARE = 0.6, 0.3
+_SOLE_WEIGHTS = np.array([1.0, 1.0, 1.0, 0.1, 0.1, 0.1])  # m for each rad: on a slope, the place counts far more
+_SOLE_DAMPING_M = 0.015
 
 
 @dataclass(frozen=True)
@@ -49,11 +57,13 @@ class Remedy:
 class Remedies:
     def __init__(self, body: Body, causes: Causes) -> None:
         self._body, self._causes = body, causes
-        self._stance_by_shift = np.zeros((len(body.dofs), 2))
-        for jacobian, leg in zip(body.standing.jacobian_b[0], body.legs, strict=True):
+        self._stance_by_shift, self._stance_by_slope = np.zeros((len(body.dofs), 2)), np.zeros((len(body.dofs), 3))
+        feet_b = body.standing.position_b[0]
+        for jacobian, leg, foot_b in zip(body.standing.jacobian_b[0], body.legs, feet_b, strict=True):
             weighted = _FOOT_WEIGHTS[:, None] * jacobian[:, leg]
             normal = weighted.T @ weighted + _STANCE_DAMPING_M**2 * np.eye(leg.sum())
             self._stance_by_shift[leg] = np.linalg.solve(normal, weighted[:2].T)
+            self._stance_by_slope[leg] = _leg_on_slope(jacobian[:, leg], foot_b - feet_b.mean(axis=0))
 
     def of(self, mismatch: Array) -> Remedy:
         body, causes, profile = self._body, self._causes, self._body.profile
@@ -81,6 +91,12 @@ class Remedies:
         friction = _FRICTION_SHARE * (mismatch @ causes.friction.T).clip(0, None) * working / strength
         return Remedy(steady, support, friction)
 
+    def on(self, ground: Ground, remedy: Remedy) -> Remedy:
+        """With what that ground calls for."""
+        imu_tilt = remedy.steady.imu_tilt + ground.vertical_error_b[:, :2]
+        stance = remedy.steady.stance + ground.slope_b @ self._stance_by_slope.T
+        return replace(remedy, steady=replace(remedy.steady, imu_tilt=imu_tilt, stance=stance))
+
     def _support_torque(self, stance: Array) -> Array:
         """A leg that carries the weight W takes the torque -W J_z(q). This is (B, 2, J) what the stance adds to it."""
         body = self._body
@@ -95,3 +111,17 @@ class Remedies:
         up = np.array([0.0, 0.0, 1.0])
         wrenches = np.concatenate([mismatch[:, causes["load"], None] * up, cross(moments_b, up)], axis=-1)
         return body.weight * np.einsum("bsw,swj->bj", wrenches, body.load_jacobians_b)
+
+
+def _leg_on_slope(jacobian: Array, foot_b: Array) -> Array:
+    """(L, 3) a leg's angles for each radian by which the ground turns about the middle between the feet.
+
+    `jacobian` (6, L) is the foot's, and `foot_b` its place from that middle. A leg turns its sole only as far as it
+    can without moving it, so one with no ankle roll keeps its place.
+    """
+    motion = np.zeros((6, 3))
+    motion[2] = _SLOPE_RISE_SHARE * cross(foot_b, np.array([0.0, 0.0, 1.0]))
+    motion[3:] = _SLOPE_TURN_SHARE * np.eye(3)
+    weighted = _SOLE_WEIGHTS[:, None] * jacobian
+    normal = weighted.T @ weighted + _SOLE_DAMPING_M**2 * np.eye(jacobian.shape[1])
+    return np.linalg.solve(normal, weighted.T @ (_SOLE_WEIGHTS[:, None] * motion))

@@ -42,6 +42,8 @@ class SensorCorrection:
 
     def learn(self, base: BaseFilter, reported: Array, believed: Array) -> None:
         """Call it after the filter's step. `reported` is the IMU's (B, 4) orientation, and `believed` is (B,)."""
+        if not self.follower.active:
+            return
         up_w = rotations.rotate(rotations.matrix(reported), rotations.matrix(base.steady_orientation)[:, 2])
         believed = believed & (up_w[:, 2] > np.cos(_LARGEST_TILT_ERROR_RAD))
         self._belief = slew(self._belief, np.where(believed, 1.0, 0.0), self._profile.period / _HANDOVER_S)
