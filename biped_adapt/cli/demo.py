@@ -1,5 +1,6 @@
 """`biped-adapt demo`"""
 
+import math
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,54 +11,61 @@ from rich.table import Table
 
 from biped_adapt.cli.common import AnyRobot, Record, Sensors, Task, View, console, sensor_set
 from biped_adapt.cli.walk_folder import log_file
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.robot.errors import BipedAdaptError, unknown
 from biped_adapt.robot.outputs import plot
 
 if TYPE_CHECKING:
     from biped_adapt.evaluation.trials import Demo
 
 _PLAIN_LINE_EVERY_S = 2.0
-_SETTING = {"adapt": "off", "control": "impedance", "lockstep": True}
+_ADAPTS = ("pi", "behavior", "reference", "both")
+_SETTING = {"control": "impedance", "lockstep": True}
 
 
 def demo(
     robot: AnyRobot = None,
     task: Task = "velocity",
     scenario: Annotated[str, typer.Option(help="A shipped scenario's name, or a file.")] = "worn",
+    adapt: Annotated[
+        str, typer.Option(help="What joins the calibration: pi, behavior, reference or both. Without models, pi does.")
+    ] = "both",
     sensors: Sensors = None,
     out: Annotated[Path, typer.Option(help="Folder for the plot and the nodes' log.")] = Path("out/demo"),
     viewer: Annotated[bool, typer.Option("--viewer", help="Open MuJoCo's viewer.")] = False,
     view: View = False,
     record: Record = None,
-    heed_verdict: Annotated[bool, typer.Option(help="Switch on only the adapters whose trial spoke for them.")] = True,
+    heed_verdict: Annotated[bool, typer.Option(help="Use only the models whose trial spoke for them.")] = True,
 ) -> None:
     """Walk a mismatched simulated robot alone, then calibrated, then also adapted, on the real ROS graph."""
     from biped_adapt.evaluation.trials import comparison_of
-    from biped_adapt.pipeline import load_models
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.robot.signals import ADAPTERS
     from biped_adapt.robot.userfile import parse
     from biped_adapt.ros.bringup.graph import SimOptions, check
     from biped_adapt.ros.bringup.isolation import isolated_domain
-    from biped_adapt.ros.bringup.running import distrust_notices
+    from biped_adapt.ros.bringup.running import model_notices
     from biped_adapt.ros.bringup.supervisor import KEEPS_NO_STATE, Supervisor, require_ros
+    from biped_adapt.ros.runtime.settings import CALIBRATOR
     from biped_adapt.tasks import find_task
 
+    if adapt not in _ADAPTS:
+        raise BipedAdaptError(unknown("adapt", adapt, _ADAPTS))
     shown = {"viewer": viewer, "view": view, "record": str(record or ""), "heed_verdict": heed_verdict}
     chosen = find_task(task)
     robot = robot or chosen.robot
     walk = {"robot": robot, "task": task, "scenario": scenario, "motion_capture": bool(chosen.follower)}
-    options = parse(SimOptions, {**walk, "sensors": sensor_set(sensors) or "scenario", **_SETTING, **shown})
+    options = parse(
+        SimOptions, {**walk, "sensors": sensor_set(sensors) or "scenario", "adapt": adapt, **_SETTING, **shown}
+    )
     check(options)
-    load_models(load_profile(robot))
     log_path = log_file(out)
     plot("plot from demo").require_replaceable(out / "demo.png")
-    distrusted = options.distrusted()
-    trusted = [node for node, adapter in ADAPTERS.items() if adapter not in distrusted]
-    for notice in distrust_notices(options):
+    switches = options.adapter_parameters()
+    acting_nodes = [node for node, adapter in ADAPTERS.items() if switches[adapter]["enabled"]]
+    for notice in model_notices(options):
         console.print(notice)
-    if not trusted:
-        raise BipedAdaptError("neither adapter would run on this robot; --no-heed-verdict shows them anyway")
+    if not acting_nodes:
+        raise BipedAdaptError("that adapter would not run on this robot; --no-heed-verdict shows it anyway")
     require_ros()
     from biped_adapt.ros.tools.demo import conduct, linger, page_address
     from biped_adapt.ros.tools.operator import Operator
@@ -66,12 +74,15 @@ def demo(
     printed_at, found = -_PLAIN_LINE_EVERY_S, ""
     out.mkdir(parents=True, exist_ok=True)
     extra: dict[str, dict[str, object]] = {"recorder": {"fault_folder": str(out)}, **KEEPS_NO_STATE}
+    extra |= {node: {**extra.get(node, {}), "enabled": False} for node in (CALIBRATOR, *ADAPTERS)}  # until conducted
     title = f"{comparison.profile.name}, scenario {Path(scenario).stem}"
 
     def show(acting: str, findings: list[tuple[str, str]]) -> None:
         nonlocal printed_at, found
         time = comparison.steps * comparison.profile.period
-        line = f"{time:5.1f} s  {acting:14}  {comparison.progress()}  latent deviation {comparison.deviations[-1]:5.2f}"
+        line = f"{time:5.1f} s  {acting:14}  {comparison.progress()}"
+        if math.isfinite(deviation := comparison.deviations[-1]):
+            line += f"  latent deviation {deviation:5.2f}"
         if time - printed_at >= _PLAIN_LINE_EVERY_S - 1e-6:
             printed_at = time
             console.print(line)
@@ -93,7 +104,7 @@ def demo(
             if view:
                 console.print(f"Open {page_address(operator)}")
             with Live(console=console, transient=True, auto_refresh=False) as live:
-                findings = conduct(operator, chosen, comparison, trusted, show)
+                findings = conduct(operator, chosen, comparison, acting_nodes, show)
             _conclude(comparison, [text for _, text in findings], out / "demo.png", title)
             if view:
                 linger(operator, lambda: console.print("The robot is yours until you close the page."))

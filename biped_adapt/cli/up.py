@@ -46,8 +46,8 @@ def up(
     adapt: Annotated[
         str | None,
         typer.Option(
-            help="off, calibration, or on top of it behavior, reference or both. "
-            "[default: off on hardware; simulated, both, or calibration without models]"
+            help="off, calibration, or on top of it pi, behavior, reference or both. Without models a PI loop tracks. "
+            "[default: off on hardware, both in simulation]"
         ),
     ] = None,
     calibration: Annotated[
@@ -73,7 +73,7 @@ def up(
     ] = None,
     heed_verdict: Annotated[
         bool | None,
-        typer.Option(help="Start an adapter disabled unless its trial spoke for it. [default: heed]"),
+        typer.Option(help="Let no adapter's models act unless their trial spoke for them. [default: heed]"),
     ] = None,
     view: View = False,
     rviz: Annotated[bool, typer.Option("--rviz", help="Start rviz2 with the monitor's configuration.")] = False,

@@ -20,7 +20,6 @@ from biped_adapt.robot.payloads import Temperatures
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
 
-FRAME = "biped_view"
 AZIMUTH = -0.8  # rad from x toward y
 UNIT_M = 1.35  # of the panels' coordinates, which reach from -1.4 to 1.4 and from 0 to 1.8
 WHITE, GRAY, DIM = (0.95, 0.95, 0.95, 1.0), (0.7, 0.73, 0.78, 1.0), (0.3, 0.32, 0.34, 1.0)
@@ -31,6 +30,10 @@ _FULL_SCALE = 10.0  # the deviation at the end of the gauge
 _TRAIL, _PATH, _PATH_STEP_M = 50, 200, 0.1
 _FOLLOWER_TRAIL = 150
 _LETTER = 0.06
+_GOAL_ARROW_M = 0.4
+_GUARD_COLORS = {"adapting": GREEN, "not running": RED} | dict.fromkeys(
+    ("observing", "waiting", "standing", "no models"), GRAY
+)
 _HEADLINES, _HEADLINE_LETTERS = 4, 44
 
 
@@ -43,6 +46,7 @@ class Readings:
     warning: str = ""  # the driver's
     temperatures: Temperatures | None = None
     guards: dict[str, str] = field(default_factory=dict)
+    tracker: str = ""  # the reference adapter's
     calibration: str = "not running"  # what the calibrator is doing
     findings: list[tuple[str, str]] = field(default_factory=list)  # each one's headline and text, worst first
     base: tuple[Array, Array] | None = None  # position in odom, and orientation
@@ -53,6 +57,7 @@ class Readings:
     fall_risk: float | None = None
     nominal: Array | None = None  # (N, 3) points of the latent map
     adjustment: Array | None = None  # (3, J): factors on kp and kd, and offsets
+    goal: Array | None = None  # (x, y, heading) in odom, to which the robot walks
     follower: tuple[str, Array, Array] | None = None  # its name, its goal, and where it is, in odom
     path: Array | None = None  # (N, 3) the whole of the path that it follows
 
@@ -102,7 +107,7 @@ class Scene:
 
     def draw(self, readings: Readings) -> list[Shape]:
         parts = self._ground, self._robot, self._arrows, self._state, self._gauge, self._latent, self._gains
-        return [shape for part in (*parts, self._follower, self._findings) for shape in part(readings)]
+        return [shape for part in (*parts, self._goal, self._follower, self._findings) for shape in part(readings)]
 
     def _at(self, x: Array | float, z: Array | float) -> Array:
         """Points of the upright plane that the panels are in."""
@@ -157,6 +162,16 @@ class Scene:
             arc = (0.3 + 0.04 * row) * np.exp(1j * (yaw + np.linspace(0, turn, 6)))
             yield through("velocity", Kind.CURVE, start + np.c_[arc.real, arc.imag, np.zeros(6)], 0.012, color)
 
+    def _goal(self, readings: Readings) -> Iterator[Shape]:
+        if readings.goal is None or readings.base is None:
+            return
+        x, y, heading = readings.goal
+        place = np.array([x - self.center[0], y - self.center[1], 0.02])
+        ends = np.array([place, place + _GOAL_ARROW_M * np.array([np.cos(heading), np.sin(heading), 0])])
+        yield Shape("goal", Kind.ARROW, (0.04, 0.1, 0.0), VIOLET, points=ends)
+        distance = np.linalg.norm(readings.goal[:2] - readings.base[0][:2])
+        yield self._text("goal", f"goal: {distance:.2f} m away", 0, -0.1, VIOLET)
+
     def _follower(self, readings: Readings) -> Iterator[Shape]:
         if readings.follower is None:
             return
@@ -173,8 +188,8 @@ class Scene:
         color = {"walk": GREEN, "fault": RED}.get(readings.mode, WHITE)
         yield self._text("state", f"mode: {readings.mode}", 0, 1.74, color, 1.4)
         for row, (adapter, guard) in enumerate(readings.guards.items()):
-            color = {"adapting": GREEN, "observing": GRAY, "waiting": GRAY, "not running": RED}.get(guard, AMBER)
-            yield self._text("state", f"{adapter}: {guard}", 0, 1.645 - 0.075 * row, color)
+            name = "PI loop" if (adapter, readings.tracker) == ("reference", "pi") else adapter
+            yield self._text("state", f"{name}: {guard}", 0, 1.645 - 0.075 * row, _GUARD_COLORS.get(guard, AMBER))
         if (risk := readings.fall_risk) is not None:
             color = GREEN if risk < FALL_CHANCE.start else AMBER if risk < FALL_CHANCE.full else RED
             yield self._text("state", f"fall risk: {risk:.0%}", 0, 1.495, color)

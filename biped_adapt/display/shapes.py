@@ -8,6 +8,8 @@ import numpy as np
 from biped_adapt.robot.signals import Array
 
 Color = tuple[float, float, float, float]
+FRAME = "biped_view"
+"""The frame of every shape. It has the axes of odom, and follows the robot."""
 
 
 class Kind(Enum):

@@ -59,7 +59,8 @@ def unpacked(message: Any, payload: Payload[T]) -> T | None:
     if payload.former and len(message.effort) and (rows := joint_rows(message, payload.former.names)) is not None:
         with np.errstate(divide="ignore", invalid="ignore"):
             numbers = payload.former.flatten(rows)
-    return payload.unpack(numbers) if len(numbers) == len(payload.names) and np.abs(numbers).max() < 1e10 else None
+    is_whole = len(numbers) == len(payload.names) and np.abs(numbers).max() < 1e10
+    return payload.unpack(numbers, message.header.frame_id) if is_whole else None
 
 
 def topics_of(topic: str, payload: Payload[Any]) -> list[str]:

@@ -21,7 +21,7 @@ from biped_adapt.robot.signals import ADAPTERS, Array
 
 REPORT_VERSION = 1
 REPORT = Output("report", rb"<!doctype html>.*?: biped_adapt report</title>")
-_NO_EVENT = ("adapting", "resuming", "observing", "waiting", "starting")
+_NO_EVENT = ("adapting", "resuming", "observing", "waiting", "starting", "no models")
 _DELAYS = {
     "joint_states": "from one joint_states to the next, by their stamps",
     "joint_command": "from joint_states to its joint_command",

@@ -43,7 +43,7 @@ class Timeline:
         self.bag, self.now, self.began = bag, 0.0, 0
         self.joint_names: list[str] = []
         self.states: dict[str, list[tuple[float, str]]] = defaultdict(list)
-        """When `mode`, the calibration's state and each adapter's guard changed, and to what."""
+        """When `mode`, the calibration's state, the `tracker` and each adapter's guard changed, and to what."""
         self.faults: list[tuple[float, str]] = []
         self.findings: list[str] | None = None
         """The calibrator's last, worst first. None if the bag has no word from it."""
@@ -151,6 +151,8 @@ class Timeline:
     def _on_diagnostics(self, message: Any) -> None:
         for status in message.status:
             node, values = status.name.removeprefix(f"{self.bag.namespace}/"), {v.key: v.value for v in status.values}
+            if node in ADAPTERS and "tracker" in values:
+                self._change("tracker", values["tracker"])
             if node == "joint_controller" and "mode" in values:
                 if "mode" not in self._told:
                     self._change("mode", values["mode"])

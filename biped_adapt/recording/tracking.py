@@ -33,7 +33,7 @@ class Tracking:
     estimated: Array  # averaged over a stride
     error: Array  # likewise
     deviation: Array
-    acting: Array  # what was on, as `adapt` names it: off, calibration, behavior, reference or both; or unknown
+    acting: Array  # what was on, as `adapt` names it: off, calibration, pi, behavior, reference or both; or unknown
 
     def phases(self) -> list[Phase]:
         """The seconds after a start or a switch are counted apart from the rest."""
@@ -67,9 +67,10 @@ def _acting(timeline: Timeline, times: Array) -> Array:
     on = []
     for adapter in ADAPTERS.values():
         guard = _state(timeline, adapter, times + 0.15)  # an adapter says so a moment after it starts
-        on.append((guard != "") & (guard != "observing") & (guard != "waiting"))
+        on.append(~np.isin(guard, ["", "observing", "waiting", "no models"]))
     known = any(timeline.states.get(layer) for layer in ("calibration", *ADAPTERS.values()))
     adapters = np.array(["off" if known else "unknown", "behavior", "reference", "both"])[on[0] + 2 * on[1]]
+    adapters = np.where((adapters == "reference") & (_state(timeline, "tracker", times) == "pi"), "pi", adapters)
     calibrated = np.isin(_state(timeline, "calibration", times + 0.15), ["correcting", "holding"])
     return np.where(calibrated & (adapters == "off"), "calibration", adapters)
 

@@ -31,10 +31,20 @@ class Former(NamedTuple):
 
 
 class Payload(Generic[T]):
-    """Each part is a field of `kind`, with the labels along each of its axes. A number is named as `wanted/vx`."""
+    """Each part is a field of `kind`, with the labels along each of its axes. A number is named as `wanted/vx`.
 
-    def __init__(self, kind: Callable[..., T], former: Former | None = None, **parts: Sequence[Sequence[str]]) -> None:
-        self._kind, self.former = kind, former
+    One more field, `worded`, may be text.
+    """
+
+    def __init__(
+        self,
+        kind: Callable[..., T],
+        former: Former | None = None,
+        worded: str = "",
+        /,
+        **parts: Sequence[Sequence[str]],
+    ) -> None:
+        self._kind, self.former, self.worded = kind, former, worded
         self.names: list[str] = []
         self._places: dict[str, tuple[slice, tuple[int, ...]]] = {}
         for part, axes in parts.items():
@@ -46,8 +56,14 @@ class Payload(Generic[T]):
         """Of a batch of one."""
         return np.concatenate([getattr(value, part) for part in self._places], axis=None)
 
-    def unpack(self, numbers: Array) -> T:
-        return self._kind(**{part: numbers[place].reshape(shape) for part, (place, shape) in self._places.items()})
+    def text(self, value: T) -> str:
+        return str(getattr(value, self.worded)[0]) if self.worded else ""
+
+    def unpack(self, numbers: Array, text: str = "") -> T:
+        parts = {part: numbers[place].reshape(shape) for part, (place, shape) in self._places.items()}
+        if self.worded:
+            parts[self.worded] = np.array([text])
+        return self._kind(**parts)
 
 
 @dataclass(frozen=True)
@@ -85,9 +101,8 @@ class Drive:
         return MotorCommand(self.position, self.velocity, self.effort, self.kp, self.kd)
 
 
-COMMAND = Payload(
-    PolicyCommand, Former("policy/drive", AXES, lambda rows: rows.ravel()[:7]), wanted=[AXES], command=[AXES], phase=[]
-)
+_FORMER_COMMAND = Former("policy/drive", AXES, lambda rows: rows.ravel()[:7])
+COMMAND = Payload(PolicyCommand, _FORMER_COMMAND, "veto", wanted=[AXES], command=[AXES], phase=[])
 
 
 def posture(joints: Sequence[str]) -> Payload[RobotState]:

@@ -1,12 +1,11 @@
 """The second stage for one robot with an operator, and an adapter that may be late. Stamps are in nanoseconds."""
 
-from collections import deque
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 
 import numpy as np
 
 from biped_adapt.control.command_input import CommandInput
+from biped_adapt.control.goal_input import GoalInput
 from biped_adapt.control.policy import Acted
 from biped_adapt.control.recent import RecentOutputs
 from biped_adapt.robot.errors import BadMessage
@@ -14,46 +13,57 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, RobotState
 from biped_adapt.tasks.interface import Say, Task
 
-
-def _correction(adapted: Sequence[float], wanted: Array) -> Array:
-    correction = np.array(adapted) - wanted
-    if not np.abs(correction).max() < 1.001:
-        raise BadMessage("cmd_vel_adapted is beyond what reference_optimizer can ask for")
-    return correction
+_LARGEST_TRACKING = 1.5  # in SI units: what a tracker can be allowed to add, with room for holding the course
 
 
 class Acting:
-    def __init__(self, profile: Profile, task: Task, warn: Say, notify: Say, senders: Callable[[], int]) -> None:
+    """An operator sends the task's `follower` paths, or if it has none, sends the base `goals`."""
+
+    def __init__(
+        self, profile: Profile, task: Task, warn: Say, notify: Say, senders: Callable[[], int], tell: Say | None = None
+    ) -> None:
+        """`notify` is for what an operator must not miss, and `tell` for news that is no trouble."""
         self.follower = task.follower(profile, warn, notify) if task.follower else None
+        self.goals = None if task.follower else GoalInput(profile, notify, tell or notify)
         self.actor, self.commands = self.follower or task.actor(profile), CommandInput(profile, warn, senders)
         self.walking = self.halted = self.corrected = False
-        self.corrections, self.veto = RecentOutputs[Array](), ""
-        self._wanted: deque[tuple[int, Array]] = deque(maxlen=32)
+        self.estimate: RobotState | None = None
+        """The latest state that has the pose in odom. Whoever steps on postures must keep it up to date."""
+        self._corrections = RecentOutputs[Array]()
+        # Slowing down, and rocking through a dead band, can each take the command across its whole range.
+        span = profile.command_max - profile.command_min if task.corrects_velocity else 0.0
+        self._largest_correction = span + _LARGEST_TRACKING
 
     def see_mode(self, walking: bool, halted: bool) -> None:
         """A goal never outlasts a walk or a halt."""
         if walking and not self.walking:
             self.actor.start_walk()
-            self.corrections = RecentOutputs()
+            self._corrections = RecentOutputs()
         self.walking, self.halted = walking, halted
+        if self.goals is not None:
+            self.goals.see_mode(walking, halted)
         if self.follower is not None:
             self.follower.allow("the robot is not walking" if not walking else "the robot is halted" * halted)
 
-    def hear_adapted(self, stamp: int, adapted: Sequence[float]) -> None:
-        """Keep the correction and not the sum, so that a new command never waits for the optimizer."""
-        for at, wanted in reversed(self._wanted):
-            if at == stamp:
-                self.corrections.put(stamp, partial(_correction, adapted, wanted))
-                break
+    def hear_correction(self, stamp: int, read: Callable[[], Array]) -> None:
+        """The actor bounds what it takes of a correction. This only tells an adapter that has gone wrong."""
+        self._corrections.put(stamp, lambda: self._credible(read()))
 
     def step(self, stamp: int, state: RobotState) -> Acted | None:
         """Call it with every state. In a walk, it returns the joint targets and what the policy was told."""
         cmd_vel, veto = self.commands.step(self.walking, self.halted)
+        if not np.isnan(state.base_position_w[0, 0]):
+            self.estimate = state
+        if self.goals is not None and self.estimate is not None:
+            cmd_vel = self.goals.step(self.estimate, cmd_vel)
         self.actor.see(stamp * 1e-9, state)
         if not self.walking:
             return None
-        correction = self.corrections.before(stamp, self.commands.params.correction_timeout)
-        targets, told = self.actor.step(state, cmd_vel, correction, np.array([veto]))
-        self.corrected, self.veto = correction is not None, str(told.veto[0])
-        self._wanted.append((stamp, told.wanted))
-        return targets, told
+        correction = self._corrections.before(stamp, self.commands.params.correction_timeout)
+        self.corrected = correction is not None
+        return self.actor.step(state, cmd_vel, correction, np.array([veto]))
+
+    def _credible(self, correction: Array) -> Array:
+        if not (np.abs(correction) <= self._largest_correction).all():
+            raise BadMessage("reference/correction is beyond what reference_optimizer can ask for")
+        return correction

@@ -32,6 +32,7 @@ def walking(profile, deviation=4.0, speed=0.5):
         latent=np.array([0, deviation, 0]),
         joint_deviation=0.1 * np.eye(joints)[3] * deviation,
         fall_risk=0.31,
+        goal=np.array([33.0, -4.0, np.pi / 2]),
         nominal=np.eye(3) / 2,
         adjustment=np.repeat([[1.2], [1.0], [0.0]], joints, axis=1),
     )
@@ -82,7 +83,8 @@ def test_the_scene_says_what_the_readings_do(strider):
     shapes = read_markers(drawn(scene, writer, walking(strider)))
     texts = {shape.text for shape in shapes.values()}
     assert {"mode: walk", "reference: held", "deviation 4.00", "most: left_knee, 100%", "kp x1.20"} <= texts
-    assert "fall risk: 31%" in texts
+    assert {"fall risk: 31%", "goal: 5.00 m away"} <= texts
+    np.testing.assert_allclose(shapes["goal/0"].points[:, :2], [[3, 4], [3, 4.4]])
     np.testing.assert_allclose(shapes["joints/1"].colors[[3, 9]], [RED, GREEN], atol=1e-6)
     assert np.abs(shapes["joints/1"].points).max() < 1  # wherever the robot has walked to
     np.testing.assert_allclose(np.diff(shapes["velocity/1"].points, axis=0), [[0, 0.5, 0]], atol=1e-9)
@@ -97,6 +99,8 @@ def test_rviz_is_set_to_the_monitors_topics():
     markers, description, _ = CONFIGURATION["Displays"]
     assert markers["Topic"]["Value"] == topics.MARKERS.name
     assert description["Description Topic"]["Value"] == topics.ROBOT_DESCRIPTION.name
+    tools = {tool["Class"]: tool for tool in CONFIGURATION["Tools"]}
+    assert tools["rviz_default_plugins/SetGoal"]["Topic"]["Value"] == topics.GOAL_POSE.name
 
 
 @pytest.mark.parametrize("robot", ["strider", "unitree_g1", "berkeley_humanoid"])

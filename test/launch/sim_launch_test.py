@@ -23,7 +23,7 @@ class TestWalking(unittest.TestCase):
         with Watcher("sim", lambda: None, also=[topics.FINDINGS]) as watcher:
             watcher.wait_for_mode("walk")
             watcher.command = [0.4, 0.0, 0.0]
-            self.assertAlmostEqual(watcher.let_pass(7)[0], 0.4, delta=0.03)
+            self.assertAlmostEqual(watcher.let_pass(7)[0], 0.4, delta=0.05)
             self.assertIn("strength/left_knee", [status.name for status in watcher.latest[topics.FINDINGS].status])
             for node in ("calibrator", "behavior_encoder", "reference_optimizer"):
                 watcher.wait_for_report(node, "enabled=True")

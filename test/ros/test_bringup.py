@@ -2,11 +2,14 @@
 
 import os
 import re
+import shutil
 from xml.etree import ElementTree
 
 import pytest
 
+from biped_adapt.pipeline import load_models
 from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.robot.models import store_verdict
 from biped_adapt.robot.resources import share_dir
 from biped_adapt.ros.bringup.claims import sole_stack
 from biped_adapt.ros.bringup.graph import RobotOptions, SimOptions, check, node_specs, rviz_command
@@ -43,16 +46,47 @@ def test_a_unitree_has_impedance_control_and_its_remote_and_a_simulated_one_stay
     assert RobotOptions(driver="unitree", interface="lo").state_path().parent.name == "simulated"
 
 
-def test_a_robot_without_models_is_calibrated_alone_and_told_so(tmp_path):
-    robot = str(edited_strider(tmp_path, "\nmodels:", "\n# models:"))
-    options = SimOptions(robot=robot)
-    check(options)
+def switches(options):
+    """Whether the calibrator and each adapter start enabled, and the tracker."""
     nodes = {spec.name: spec.parameters for spec in node_specs(options)}
-    assert options.adapt == "calibration" and "reference_optimizer" not in nodes
-    assert nodes["calibrator"]["enabled"] and nodes["calibrator"]["keeps_state"]
-    assert "has no models, so the calibration runs alone" in notices(options, 0)[-1]
-    assert "or use adapt calibration" in call_cli("up", "--robot", robot, "--adapt", "both")
+    enabled = [nodes[node]["enabled"] for node in ("calibrator", "behavior_encoder", "reference_optimizer")]
+    return *enabled, nodes["reference_optimizer"].get("tracker", "optimizer")
+
+
+def test_adapt_and_the_verdict_choose_what_runs(strider, models, trusted, tmp_path):
+    distrusted = load_models(strider, shutil.copytree(models.folder, tmp_path / "models"))
+    store_verdict(distrusted, models.verdict.model_copy(update={"distrusted": {"reference": "it lost"}}))
+    for adapt, used, expected in [
+        ("auto", trusted, (True, True, True, "optimizer")),
+        ("pi", trusted, (True, False, True, "pi")),
+        ("both", distrusted, (True, True, True, "pi")),
+        ("off", distrusted, (False, False, False, "pi")),
+    ]:
+        assert switches(options := SimOptions(adapt=adapt, models=str(used.folder))) == expected
+    assert re.search("The PI loop tracks in place of .*: it lost", notices(options, 0)[-1])
+    assert switches(options.model_copy(update={"heed_verdict": False}))[-1] == "optimizer"
+
+
+def test_a_robot_without_models_gets_the_calibration_and_the_pi_loop_and_is_told_so(tmp_path):
+    robot = str(edited_strider(tmp_path, "\nmodels:", "\n# models:"))
+    for adapt in ("auto", "reference", "pi"):
+        check(options := SimOptions(robot=robot, adapt=adapt))
+        assert switches(options) == (True, False, True, "pi")
+        assert any("no models, so the calibration and a PI" in said for said in notices(options, 0)) == (adapt != "pi")
+    assert switches(RobotOptions(robot=robot)) == (False, False, False, "pi")
+    assert "or use adapt pi" in call_cli("up", "--robot", robot, "--adapt", "behavior")
     assert "no adapted state" in call_cli("up", "--robot", robot, "--resume", "--state-file", tmp_path / "none")
+    assert "did you mean 'pi'" in call_cli("demo", "--adapt", "pid")
+
+
+def test_the_pi_loop_runs_where_the_robots_models_no_longer_fit(models, tmp_path):
+    folder = shutil.copytree(models.folder, tmp_path / "models")
+    (folder / "encoder.onnx").write_bytes(b"damaged")
+    robot = str(edited_strider(tmp_path, "\nmodels:", f"\nmodels: {folder}\n# "))
+    assert re.search("damaged.*adapt pi needs no models", call_cli("up", "--robot", robot))
+    check(options := SimOptions(robot=robot, adapt="pi"))
+    assert "running without the models" in notices(options, 0)[-1]
+    assert "damaged" in call_cli("up", "--adapt", "pi", "--models", folder)
 
 
 @pytest.mark.parametrize(("driver", "simulator"), [("sim", "mujoco_bridge"), ("unitree-sim", "unitree_sim")])
@@ -62,7 +96,7 @@ def test_a_calibration_file_is_the_simulated_robot_unless_a_scenario_is_given(dr
         nodes = {spec.name: spec.parameters for spec in node_specs(options)}
         assert (nodes[simulator]["rehearsed"], nodes["calibrator"]["calibration"]) == (rehearsed, "mine.yaml")
         assert any("has the faults in mine.yaml" in notice for notice in notices(options, 0)) == bool(rehearsed)
-        assert not nodes["behavior_encoder"]["enabled"] and not nodes["calibrator"]["keeps_state"]
+        assert not nodes["behavior_encoder"]["enabled"]
 
 
 def test_ros_keeps_out_of_a_unitrees_domain(monkeypatch):

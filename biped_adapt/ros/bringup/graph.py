@@ -9,21 +9,21 @@ from typing import Any, Literal
 
 from pydantic import model_validator
 
-from biped_adapt.adaptation.assessment.latent_map import LatentMap
 from biped_adapt.adaptation.state_file import STATE, StateFile
 from biped_adapt.calibration.known import load_known
 from biped_adapt.control.gamepad import load_mapping
 from biped_adapt.drivers.unitree import LOOPBACK, SEALED, check_link
 from biped_adapt.drivers.unitree.table import load_table
-from biped_adapt.pipeline import Pipeline, has_models, load_models
+from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.errors import BipedAdaptError, FileError
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import Profile, load_profile
 from biped_adapt.robot.resources import share_dir
 from biped_adapt.robot.signals import ADAPTERS
-from biped_adapt.robot.verdict import CALIBRATION
+from biped_adapt.robot.verdict import CALIBRATION, WITHOUT_TRUST
 from biped_adapt.ros.bringup.parameter_file import read_parameter_file
 from biped_adapt.ros.bringup.state_folder import DefaultState
+from biped_adapt.ros.runtime.model_choice import ModelChoice, choose_models
 from biped_adapt.ros.runtime.settings import (
     CALIBRATOR,
     SCHEMAS,
@@ -38,7 +38,8 @@ from biped_adapt.ros.runtime.settings import (
 )
 from biped_adapt.tasks import TASKS, TaskName
 
-Adapt = Literal["auto", "off", "calibration", "behavior", "reference", "both"]
+Adapt = Literal["auto", "off", "calibration", "pi", "behavior", "reference", "both"]
+PI = "pi"
 LISTENERS = ("monitor", "recorder", "web_view")
 BRIDGE, UNITREE = "mujoco_bridge", "unitree_driver"
 SIMULATORS = (BRIDGE, "unitree_sim")
@@ -60,8 +61,8 @@ class Options(Parameters):
     task: TaskName = _as_in(TaskStartup, "task")
     adapt: Adapt = parameter(
         "auto",
-        "What acts from the first step: off, calibration, or on top of it behavior, reference or both; "
-        "auto is off on hardware, and in simulation all that the robot has models for",
+        "What acts from the first step: off, calibration, or on top of it pi, behavior, reference or both; "
+        "auto is off on hardware, and both in simulation. Without models a PI loop tracks",
     )
     calibration: str = _as_in(CalibratorStartup, "calibration")
     driver: str = parameter("", "")
@@ -74,7 +75,7 @@ class Options(Parameters):
     base_frame: str = _as_in(Startup, "base_frame")
     namespace: str = parameter("", "The namespace of every node and topic")
     models: str = parameter("", "Folder of adaptation models; empty for the user's own, or else the profile's")
-    heed_verdict: bool = parameter(True, "Start an adapter disabled unless its trial in prepare spoke for it")
+    heed_verdict: bool = parameter(True, "Let no adapter's models act unless their trial in prepare spoke for them")
     params_file: str = parameter("", "A ROS parameter file for the nodes")
     record: str = parameter("", "A new folder to record a bag to")
     resume: bool = parameter(False, "Start from the saved adapted state")
@@ -88,7 +89,7 @@ class Options(Parameters):
         unitree = UNITREE in DRIVERS.get(given.get("driver", ""), ())
         usual = {"control": "impedance", "gamepad": "unitree"} if unitree else {"control": "effort", "gamepad": "off"}
         if given.get("adapt", _AUTO) == _AUTO:
-            usual["adapt"] = cls._usual_adapt(given)
+            usual["adapt"] = cls._usual_adapt()
         if cls._rehearsed(given):  # only a simulated driver that gets targets can delay them
             usual["control"] = "impedance"
         if unitree and given.get("control") == "effort":
@@ -100,7 +101,7 @@ class Options(Parameters):
         return given | {name: value for name, value in usual.items() if given.get(name, _AUTO) == _AUTO}
 
     @classmethod
-    def _usual_adapt(cls, given: dict[str, Any]) -> str:
+    def _usual_adapt(cls) -> str:
         return "off"
 
     @classmethod
@@ -121,22 +122,28 @@ class Options(Parameters):
         """A robot keeps balancing when the terminal closes, and so does its rehearsal. A plain simulation ends."""
         return self.driver != "sim"
 
-    def distrusted(self) -> dict[str, str]:
-        """The adapters that start disabled whatever `adapt` says, and why. A simulation runs what its robot would."""
-        if not (self.heed_verdict and self.needs_models()):
-            return {}
-        profile = load_profile(self.robot)
-        return load_models(profile, self.models).of_task(TASKS[self.task].loop(profile).folder).distrusted
+    def model_choice(self) -> ModelChoice:
+        """Without `heed_verdict`, nothing is distrusted. A simulation runs what its robot would."""
+        choice = choose_models(load_profile(self.robot), TASKS[self.task], self.models)
+        return choice if self.heed_verdict else choice._replace(distrusted={})
+
+    def adapter_parameters(self) -> dict[str, dict[str, object]]:
+        """By adapter, what `adapt` asks for, as far as the models and their verdict allow it."""
+        asked = "reference" if self.adapt == PI else self.adapt
+        chosen: dict[str, dict[str, object]] = {
+            name: {"enabled": asked in (name, "both")} for name in ADAPTERS.values()
+        }
+        models, distrusted, _ = self.model_choice()
+        for name, parameters in chosen.items():
+            if models is None or name in distrusted or self.adapt == PI:
+                parameters |= WITHOUT_TRUST[name]
+        return chosen
 
     def default_state(self) -> DefaultState:
         return DefaultState(load_profile(self.robot), self.namespace, self.task, self.simulated)
 
     def state_path(self) -> Path:
         return Path(self.state_file).expanduser().absolute() if self.state_file else self.default_state().path
-
-    def needs_models(self) -> bool:
-        """With no adapter to act and no models to observe with, the adapters are not started."""
-        return self.adapt not in ("off", CALIBRATION) or bool(self.models) or has_models(load_profile(self.robot))
 
     def remappings(self) -> list[tuple[str, str]]:
         return []
@@ -173,9 +180,8 @@ class SimOptions(Options):
     viewer: bool = parameter(False, "Open MuJoCo's viewer")
 
     @classmethod
-    def _usual_adapt(cls, given: dict[str, Any]) -> str:
-        robot = given.get("robot", cls.model_fields["robot"].default)
-        return "both" if given.get("models") or has_models(load_profile(robot)) else CALIBRATION
+    def _usual_adapt(cls) -> str:
+        return "both"
 
     @classmethod
     def _rehearsed(cls, given: dict[str, Any]) -> str:
@@ -236,16 +242,14 @@ def check(options: Options) -> None:
         load_table(profile, options.motor_table)
     if options.calibration:
         load_known(options.calibration, profile)
-    models = None
-    if options.needs_models():
-        if not (options.models or has_models(profile)):
-            raise BipedAdaptError(
-                f"adapt {options.adapt} needs models, and {profile.name} has none: "
-                "train them with `biped-adapt prepare`, or use adapt calibration, which needs none"
-            )
-        models = load_models(profile, options.models)
-        models.of_task(task.loop(profile).folder)
-        LatentMap.load(models)
+    models, _, unusable = options.model_choice()
+    if unusable and options.adapt not in (CALIBRATION, PI):
+        raise BipedAdaptError(f"{unusable}; adapt pi needs no models")
+    if models is None and options.adapt == "behavior":
+        raise BipedAdaptError(
+            f"adapt behavior needs models, and {profile.name} has none: "
+            "train them with `biped-adapt prepare`, or use adapt pi, which needs none"
+        )
     _check_state(options, task.state_file(options.state_path(), profile, models))
     given = _filed_parameters(options, profile)
     if options.record:
@@ -277,25 +281,19 @@ def check(options: Options) -> None:
 def node_specs(options: Options) -> list[NodeSpec]:
     """Each node gets the options that are among its parameters. They outrank the parameter file."""
     derived = {"state_file": str(options.state_path()), "simulated": options.simulated}
-    adapters = options.needs_models()
-    derived |= {"keeps_state": not adapters}
     derived |= {"scenario": getattr(options, "scenario", "") or _NOMINAL, "rehearsed": options.rehearsed}
     values, specs = {"interface": SEALED} | options.model_dump() | derived, []
     others = {name for names in DRIVERS.values() for name in names} - set(DRIVERS[options.driver])
     given = _filed_parameters(options, load_profile(options.robot))
-    distrusted = options.distrusted() if options.adapt != "off" else {}
+    switches = options.adapter_parameters()
     for name, schemas in SCHEMAS.items():
         if name in others or (name == "web_view" and not options.view):
-            continue
-        if name in ADAPTERS and not adapters:
             continue
         parameters = {key: values[key] for key in schemas[0].model_fields if key in values}
         if name == CALIBRATOR:
             parameters["enabled"] = options.adapt != "off"
         if name in ADAPTERS:
-            parameters["enabled"] = options.adapt in (ADAPTERS[name], "both") and ADAPTERS[name] not in distrusted
-        if name == BRIDGE and not adapters:
-            parameters["await_adapters"] = False
+            parameters |= switches[ADAPTERS[name]]
         if name == "joint_controller" and values.get("lockstep"):
             parameters["silence_timeout"] = 0.0  # simulated time may stand still
         if name == "joint_controller" and options.driver == "sim":

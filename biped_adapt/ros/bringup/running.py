@@ -9,9 +9,9 @@ from pathlib import Path
 
 from biped_adapt.recording.format import is_unfinished
 from biped_adapt.robot.errors import BipedAdaptError, FileError
-from biped_adapt.robot.verdict import CALIBRATION
+from biped_adapt.robot.verdict import distrust
 from biped_adapt.ros.bringup.claims import sole_stack
-from biped_adapt.ros.bringup.graph import Options
+from biped_adapt.ros.bringup.graph import PI, Options
 from biped_adapt.ros.bringup.ros_domain import VARIABLE, domain_notice, ros_domain
 from biped_adapt.ros.bringup.supervisor import Supervisor, require_ros
 from biped_adapt.ros.bringup.terminal import Terminal
@@ -19,15 +19,17 @@ from biped_adapt.ros.bringup.terminal import Terminal
 POLL_S = 0.1
 
 
-def distrust_notices(options: Options) -> list[str]:
-    return [
-        f"the {name} adapter is distrusted, and stays disabled: {why}" for name, why in options.distrusted().items()
-    ]
+def model_notices(options: Options) -> Iterator[str]:
+    models, distrusted, unusable = options.model_choice()
+    if unusable:
+        yield f"running without the models: {unusable}"
+    elif models is None and options.adapt in ("reference", "both"):
+        yield "this robot has no models, so the calibration and a PI loop run; `biped-adapt prepare` trains them"
+    if options.adapt != PI:
+        yield from (distrust(name, why) for name, why in distrusted.items())
 
 
 def calibration_notices(options: Options) -> Iterator[str]:
-    if options.adapt == CALIBRATION and not options.needs_models():
-        yield "this robot has no models, so the calibration runs alone; `biped-adapt prepare` trains the adapters"
     if options.calibration and options.adapt == "off":
         yield f"with adapt off, the values in {options.calibration} are not undone until the calibrator is enabled"
     if options.rehearsed:
@@ -36,7 +38,7 @@ def calibration_notices(options: Options) -> Iterator[str]:
 
 def notices(options: Options, domain: int) -> list[str]:
     """How this stack differs from what its user may expect."""
-    return list(filter(None, [domain_notice(domain), *calibration_notices(options), *distrust_notices(options)]))
+    return list(filter(None, [domain_notice(domain), *calibration_notices(options), *model_notices(options)]))
 
 
 def _watch(graph: Supervisor, options: Options, terminal: Terminal, duration_s: float) -> None:

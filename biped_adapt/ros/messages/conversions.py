@@ -24,11 +24,11 @@ _ABSURD_SPIN, _ABSURD_FORCE = 70.0, 2000.0  # rad/s and m/s^2: beyond the range 
 T = TypeVar("T")
 
 
-def _joint_layout(data: bytes) -> tuple[Layout, list[str], dict[str, range]]:
+def _joint_layout(data: bytes) -> tuple[Layout, str, list[str], dict[str, range]]:
     layout = Layout(data)
-    layout.text()
+    frame = layout.text()
     names = [layout.text() for _ in range(layout.count())]
-    return layout, names, {field: layout.doubles(layout.count()) for field in ALL_FIELDS}
+    return layout, frame, names, {field: layout.doubles(layout.count()) for field in ALL_FIELDS}
 
 
 class _Codec(ABC):
@@ -56,14 +56,19 @@ class JointCodec(_Codec):
 
     def __init__(self, topic: str, names: Sequence[str], fields: Sequence[str] = ALL_FIELDS) -> None:
         self._topic, self._names, self._fields = topic, list(names), fields
-        blank = as_bytes(JointState(name=self._names, **{field: [0.0] * len(names) for field in fields}))
-        self._learn(blank)
+        self._prepare("")
+
+    def _prepare(self, frame: str) -> None:
+        """To write messages with that frame_id."""
+        message = JointState(name=self._names, **{field: [0.0] * len(self._names) for field in self._fields})
+        message.header.frame_id = self._written_frame = frame
+        self._learn(blank := as_bytes(message))
         self._template = Template(blank[: self._layout.offset])  # rclpy leaves bytes behind an empty field
         self._rows = [self._template.numbers[row[0] : row[-1] + 1] for row in self._places]
 
     def _learn(self, data: bytes) -> None:
         """Find the place of each wanted value, or -1, and say why one has none."""
-        self._layout, names, given = _joint_layout(data)
+        self._layout, self._read_frame, names, given = _joint_layout(data)
         self._places = np.full((len(self._fields), len(self._names)), -1)
         unusable = [name for name in self._names if names.count(name) != 1]
         problems = [f"{'repeats' if name in names else 'lacks'} joint '{name}'" for name in unusable]
@@ -112,7 +117,7 @@ class SensorCodec(JointCodec):
 
 
 class PayloadCodec(JointCodec, Generic[T]):
-    """A payload in a JointState, the one standard message with a stamp and named numbers."""
+    """A payload in a JointState, the one standard message with a stamp and named numbers. Its text is the frame_id."""
 
     absurd = _ABSURD**2  # a map's coordinates can be large
 
@@ -121,9 +126,12 @@ class PayloadCodec(JointCodec, Generic[T]):
         super().__init__(topic.name, payload.names, ["position"])
 
     def unpack(self, message: Any) -> T:
-        return self._payload.unpack(np.array(self.read_flat(message)))
+        numbers = np.array(self.read_flat(message))
+        return self._payload.unpack(numbers, self._read_frame)
 
     def pack(self, stamp: int, value: T) -> bytes:
+        if (text := self._payload.text(value)) != self._written_frame:
+            self._prepare(text)
         return self.write(stamp, self._payload.pack(value))
 
 
@@ -198,14 +206,18 @@ class OdometryCodec(FixedCodec):
 
 
 class EstimateCodec(OdometryCodec):
-    """The estimator's odom, whose twist has the variance of the linear velocity."""
+    """The estimator's odom, with its covariances."""
 
     def __init__(self, base: str = "", frame: str = "odom") -> None:
         super().__init__("odom", base, frame)
-        self._variances = self._written[0] + np.array([49, 56, 63])
+        numbers = self._template.numbers[self._written[0] :]
+        self._pose_covariance, self._twist_covariance = numbers[7:43], numbers[49:85]
+
+    def set_covariances(self, pose: Array, twist: Array) -> None:
+        """Each is (1, 6, 6), and is in every message until the next call."""
+        self._pose_covariance[:], self._twist_covariance[:] = pose.ravel(), twist.ravel()
 
     def write_state(self, stamp: int, state: RobotState) -> bytes:
-        self._template.numbers[self._variances] = state.uncertainty[0] ** 2
         return self.write(
             stamp, state.base_position_w, state.orientation, state.linear_velocity_b, state.angular_velocity_b
         )

@@ -2,7 +2,8 @@
 
 from geometry_msgs.msg import TransformStamped
 
-from biped_adapt.display.scene import FRAME, Scene
+from biped_adapt.display.scene import Scene
+from biped_adapt.display.shapes import FRAME
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array

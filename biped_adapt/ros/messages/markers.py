@@ -8,8 +8,7 @@ from geometry_msgs.msg import Point
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
-from biped_adapt.display.scene import FRAME
-from biped_adapt.display.shapes import Kind, Shape
+from biped_adapt.display.shapes import FRAME, Kind, Shape
 from biped_adapt.robot.signals import Array
 
 _LIFETIME_S = 2  # so that a dead monitor leaves no picture of a healthy robot

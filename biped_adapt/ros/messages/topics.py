@@ -33,7 +33,7 @@ class Topic:
     @property
     def stream(self) -> bool:
         """Whether messages come with each sample or step."""
-        return self.type in (JointState, Imu, Odometry, PoseStamped) or self is CMD_VEL_ADAPTED
+        return self.type in (JointState, Imu, Odometry, PoseStamped)
 
     @property
     def type_name(self) -> str:
@@ -58,6 +58,7 @@ JOINT_GAINS = Topic("joint_gains", JointState)
 CMD_VEL = Topic("cmd_vel", Twist)
 CMD_VEL_STAMPED = Topic("cmd_vel", TwistStamped)
 CMD_VEL_ADAPTED = Topic("cmd_vel_adapted", TwistStamped)
+GOAL_POSE = Topic("goal_pose", PoseStamped)
 EE_PATH = Topic("ee_path", Path)
 EE_TARGET = Topic("ee_target", PoseStamped)
 EE_POSE = Topic("ee_pose", PoseStamped)
@@ -82,7 +83,7 @@ OBJECTION = Topic("driver/objection", DiagnosticStatus, latched=True)
 TEMPERATURES = Topic("driver/temperatures", JointState)
 ENDING = Topic("ending", Bool, latched=True)
 ESTOP_HELD = Topic("estop/held", Bool, latched=True)
-VETO = Topic("policy/veto", String, latched=True)
+GOAL = Topic("policy/goal", Float64MultiArray, latched=True)
 MOTION = Topic("calibration/motion", JointState)
 DRIVE = Topic("calibration/command", JointState)
 COMPENSATION = Topic("calibration/compensation", JointState)
@@ -91,6 +92,7 @@ CALIBRATION_OBJECTION = Topic("calibration/objection", DiagnosticStatus, latched
 CALIBRATION_MEMORY = Topic("calibration/memory", Float64MultiArray, latched=True)
 JOINT_TARGETS = Topic("joint_targets", JointState)
 POLICY_COMMAND = Topic("policy/command", JointState)
+ASSESSMENT = Topic("assessment", JointState)
 GAIN_ADJUSTMENT = Topic("gain_adjustment", JointState)
 GAIN_APPLIED = Topic("gain_applied", JointState)
 GAIT = Topic("behavior/gait", JointState)
@@ -101,6 +103,7 @@ CORRECTION = Topic("reference/correction", JointState)
 FOLLOWED_PATH = Topic("policy/path", Float32MultiArray, latched=True)
 DETAILS = {task.name: Topic(task.detail_topic, JointState) for task in TASKS.values() if task.detail}
 GUARDS = {name: Topic(f"{name}/guard", String, latched=True) for name in ("behavior", "reference")}
+SWITCHES = {name: Topic(f"{name}/enabled", Bool, latched=True) for name in GUARDS}
 
 CLOCK = Topic("/clock", Clock)
 ECHO = Topic("echo", JointState)
@@ -112,7 +115,7 @@ RECORDED = (
     *(JOINT_STATES, IMU, EXTERNAL_ODOM, JOINT_COMMAND, JOINT_GAINS),
     *(MODE, HALTED, ESTOP, ODOM, CMD_VEL_ADAPTED, DEVIATION, DIAGNOSTICS, ROSOUT, PARAMETER_EVENTS),
     *(JOINT_TARGETS, POLICY_COMMAND, GAIN_ADJUSTMENT, GAIN_APPLIED, GAIT, HEALTH, *GUARDS.values()),
-    *(JOY, OBJECTION, TEMPERATURES, FALL_RISK),
+    *(JOY, GOAL_POSE, OBJECTION, TEMPERATURES, FALL_RISK),
     *(DRIVE, COMPENSATION, COMPENSATION_APPLIED, FINDINGS, CALIBRATION_OBJECTION),
     *(EE_PATH, EE_TARGET, EXTERNAL_EE, EE_POSE, *DETAILS.values()),
 )

@@ -1,26 +1,30 @@
 """Measures what is wrong with the robot, says it in words, and publishes the compensation that undoes it."""
 
+from functools import partial
+
 import numpy as np
-from std_msgs.msg import Empty
+from rclpy.parameter import Parameter
+from std_msgs.msg import Bool, Empty
 
 from biped_adapt.adaptation.calibrating import Calibrating
-from biped_adapt.adaptation.state_file import StateFile
+from biped_adapt.calibration.calibrator import CalibratorParameters
 from biped_adapt.calibration.finding import Finding
 from biped_adapt.calibration.known import load_known
 from biped_adapt.control.health import Ailment
 from biped_adapt.control.modes import Mode
-from biped_adapt.pipeline import load_models
 from biped_adapt.robot import payloads
 from biped_adapt.robot.signals import Memory, Motion
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.calibration import write_findings, write_memory
 from biped_adapt.ros.messages.conversions import PayloadCodec, write_health
 from biped_adapt.ros.runtime.inputs import Together
+from biped_adapt.ros.runtime.model_choice import choose_models
 from biped_adapt.ros.runtime.node import OK, WARN, StackNode, Status
 from biped_adapt.ros.runtime.process import run_node
 from biped_adapt.ros.runtime.scheduling import lower_priority
 from biped_adapt.ros.runtime.settings import CALIBRATOR, CalibratorStartup
-from biped_adapt.ros.runtime.state_keeper import StateKeeper, open_state
+from biped_adapt.ros.runtime.state_keeper import open_state
+from biped_adapt.tasks import TASKS
 
 _FINDINGS_S, _OBJECTION_S = 1.0, 0.1  # of the sensors' time, between two looks
 
@@ -30,11 +34,11 @@ class CalibratorNode(StackNode[CalibratorStartup]):
         super().__init__(CALIBRATOR, CalibratorStartup)
         lower_priority()
         startup, names = self.startup, self.profile.joint_names
-        self._state_file: StateFile | None = None
         known = load_known(startup.calibration, self.profile) if startup.calibration else {}
         self._stage = Calibrating(self.profile, known, self._resume() if startup.resume else {})
         self._calibrator = self._stage.calibrator
-        self.tune(self._calibrator)
+        self._was_enabled = False
+        self.tune(self)
         self._send_compensation = self.sender(topics.COMPENSATION, payloads.compensation(names))
         slow = topics.FINDINGS, topics.CALIBRATION_OBJECTION, topics.CALIBRATION_MEMORY
         self._findings_out, self._objections, self._memories = map(self.advertise, slow)
@@ -47,23 +51,37 @@ class CalibratorNode(StackNode[CalibratorStartup]):
         self._objections.publish(write_health(None))
         self._heat, heats = np.zeros((1, len(names))), PayloadCodec(topics.TEMPERATURES, payloads.temperatures(names))
         self.listen(topics.TEMPERATURES, lambda message: setattr(self, "_heat", heats.unpack(message).heat))
-        self._keeper: StateKeeper | None = None
-        if startup.keeps_state:
-            self._keeper = StateKeeper(self, self._open_state, lambda: self._stage.worth_saving, self._forget)
-        else:
-            self.create_subscription(Empty, topics.BEHAVIOR_RESET.name, lambda _: self._forget(), topics.RELIABLE)
+        self.create_subscription(Empty, topics.BEHAVIOR_RESET.name, lambda _: self._forget(), topics.RELIABLE)
+        self._adapters: dict[str, bool] = {}  # whether each is enabled
+        for adapter, topic in topics.SWITCHES.items():
+            self.listen(topic, partial(self._on_switch, adapter))
         Together(self, {topics.MOTION: payloads.motion(names), topics.DRIVE: payloads.drive(names)}, self._on_period)
 
-    def _open_state(self) -> StateFile:
-        if self._state_file is None:
-            models = None if self.startup.keeps_state else load_models(self.profile, self.startup.models)
-            self._state_file = open_state(self, models)
-        return self._state_file
+    @property
+    def params(self) -> CalibratorParameters:
+        return self._calibrator.params
+
+    @params.setter
+    def params(self, params: CalibratorParameters) -> None:
+        self._calibrator.params = params
+        self._was_enabled |= params.enabled
 
     def _resume(self) -> Memory:
-        resumed = self._open_state().load()
+        models = choose_models(self.profile, TASKS[self.startup.task], self.startup.models).models
+        resumed = open_state(self, models).load()
         self.log.info(f"resuming from {self.startup.state_file}")
         return resumed
+
+    def _on_switch(self, adapter: str, message: Bool) -> None:
+        """The adapters are trained on top of the calibration, so it comes on with the first that is switched on.
+
+        Once the operator has switched it off, it stays off.
+        """
+        switched_on = message.data and self._adapters.get(adapter) is False
+        self._adapters[adapter] = message.data
+        if switched_on and not self._was_enabled:
+            self.log.info(f"the {adapter} adapter was enabled, and works on top of the calibration")
+            self.set_parameters([Parameter("enabled", value=True)])
 
     def _on_period(self, stamp: int, motion: Motion, drive: payloads.Drive) -> None:
         stage, was_powered = self._stage, self._stage.powered
@@ -101,7 +119,7 @@ class CalibratorNode(StackNode[CalibratorStartup]):
     def _share_memory(self) -> None:
         """reference_optimizer saves it with the adapters', so that they are one file."""
         memory = self._stage.worth_saving
-        if self._keeper is None and memory is not self._shared and (memory or self._shared):
+        if memory is not self._shared and (memory or self._shared):
             self._shared = memory
             self._memories.publish(write_memory(memory))
 
@@ -126,13 +144,11 @@ class CalibratorNode(StackNode[CalibratorStartup]):
             "misfit": round(float(estimator.misfit[0]), 2),
         }
         values |= {f"finding_{rank}": finding.text for rank, finding in enumerate(self._findings, 1)}
+        if any(self._adapters.values()) and not self.params.enabled:
+            self.warn("an adapter acts without the calibration that it needs; set the calibrator's enabled to true")
         refusal = [f"walk will be refused: {self._objection.text}"] if self._objection else []
         notes = refusal + [finding.headline for finding in self._findings]
         return WARN if notes or state == "holding" else OK, "; ".join([state, *notes]), values
-
-    def close(self) -> None:
-        if self._keeper is not None:
-            self._keeper.close()
 
 
 def main() -> None:

@@ -4,15 +4,16 @@ from functools import partial
 from types import SimpleNamespace
 
 from geometry_msgs.msg import Twist, TwistStamped
-from std_msgs.msg import Bool, String
+from std_msgs.msg import Bool
 
 from biped_adapt.control.gamepad import load_mapping
 from biped_adapt.control.modes import Mode
 from biped_adapt.robot import payloads
 from biped_adapt.robot.signals import RobotState
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.conversions import CommandCodec, JointCodec, PayloadCodec, read_twist
+from biped_adapt.ros.messages.conversions import JointCodec, PayloadCodec, read_twist
 from biped_adapt.ros.messages.wire import stamp_of
+from biped_adapt.ros.runtime.goal_topics import GoalTopics
 from biped_adapt.ros.runtime.inputs import Together
 from biped_adapt.ros.runtime.node import OK, WARN, StackNode, Status
 from biped_adapt.ros.runtime.path_input import Notices, PathInput
@@ -27,32 +28,34 @@ class PolicyNode(StackNode[PolicyStartup]):
         super().__init__("policy", PolicyStartup)
         task, names, self._notices = TASKS[self.startup.task], self.profile.joint_names, Notices(self)
         senders = partial(self.publishers_of, topics.CMD_VEL)
-        self._acting = acting = Acting(self.profile, task, self.warn, self._notices.give, senders)
-        unused = [SimpleNamespace(params=schema()) for schema in TASK_PARAMETERS if schema not in task.parameters]
-        self.tune(acting.commands, *acting.actor.tunables, *unused)
+        self._acting = acting = Acting(self.profile, task, self.warn, self._notices.give, senders, self.log.info)
+        tunables = [*acting.actor.tunables, *([acting.goals.seeker] if acting.goals else [])]
+        used = {type(tunable.params) for tunable in tunables}
+        unused = [SimpleNamespace(params=schema()) for schema in TASK_PARAMETERS if schema not in used]
+        self.tune(acting.commands, *tunables, *unused)
         self._paths = PathInput(self, acting.follower, self._notices) if acting.follower else None
+        self._goals: GoalTopics | None = None
+        if acting.goals and self.startup.follow_goals:
+            self._goals = GoalTopics(self, acting, acting.goals, self._notices)
         self._targets = self.advertise(topics.JOINT_TARGETS)
         self._target_codec = JointCodec(topics.JOINT_TARGETS.name, names, ["position"])
         self._send_command = self.sender(topics.POLICY_COMMAND, payloads.COMMAND)
         self._send_detail = self.sender(topics.DETAILS[task.name], task.detail) if task.detail else None
-        self._vetoes, self._veto = self.advertise(topics.VETO), ""
-        self._vetoes.publish(String())
         self._cmd_vel_topic = topics.CMD_VEL_STAMPED if self.startup.stamped_cmd_vel else topics.CMD_VEL
         self.listen(self._cmd_vel_topic, self._on_cmd_vel)
         self.listen(topics.HALTED, self._on_halted)
         if self.startup.gamepad != "off":
             sticks = load_mapping(self.startup.gamepad).sticks
             self.listen(topics.JOY, lambda joy: acting.commands.hear_sticks(sticks(joy.axes, joy.buttons)))
-        if task.corrects_velocity:
-            adapted = CommandCodec()
-            self.listen(topics.CMD_VEL_ADAPTED, lambda data: acting.hear_adapted(stamp_of(data), adapted.row(data)))
-        else:
-            self._correction_codec = PayloadCodec(topics.CORRECTION, payloads.correction(task.axes))
-            self.listen(topics.CORRECTION, self._on_correction)
+        self._correction_codec = PayloadCodec(topics.CORRECTION, payloads.correction(task.axes))
+        self.listen(topics.CORRECTION, self._on_correction)
         if self.profile.waits_for_filter or not task.corrects_velocity:
             Together(self, {topics.STATE: payloads.state(names)}, self._on_state)
         else:  # no need to wait for the filter
             Together(self, {topics.POSTURE: payloads.posture(names)}, self._on_state)
+            if self._goals is not None:
+                states = PayloadCodec(topics.STATE, payloads.state(names))
+                self.listen(topics.STATE, lambda message: setattr(acting, "estimate", states.unpack(message)))
 
     def on_mode(self, mode: str) -> None:
         self._acting.see_mode(mode == Mode.WALK, self._acting.halted)
@@ -64,21 +67,20 @@ class PolicyNode(StackNode[PolicyStartup]):
         self._acting.commands.hear(read_twist(message.twist if self.startup.stamped_cmd_vel else message))
 
     def _on_correction(self, message: bytes) -> None:
-        self._acting.corrections.put(stamp_of(message), lambda: self._correction_codec.unpack(message).correction)
+        self._acting.hear_correction(stamp_of(message), lambda: self._correction_codec.unpack(message).correction)
 
     def _on_state(self, stamp: int, state: RobotState) -> None:
         if (acted := self._acting.step(stamp, state)) is not None:
             targets, told = acted
             self._targets.publish(self._target_codec.write(stamp, targets))
-            if self._acting.veto != self._veto:
-                self._veto = self._acting.veto
-                self._vetoes.publish(String(data=self._veto))
             self._send_command(stamp, told)
             if self._send_detail is not None:
                 self._send_detail(stamp, told.detail)
             self.count_step(stamp)
         if self._paths is not None:
             self._paths.publish(stamp)
+        if self._goals is not None:
+            self._goals.publish()
 
     def status(self) -> Status:
         expected = self._cmd_vel_topic.type.__name__
@@ -88,6 +90,8 @@ class PolicyNode(StackNode[PolicyStartup]):
         acting, notice = self._acting, self._notices.recent
         message = "waiting for walk" if not acting.walking else "halted" if acting.halted else "walking"
         values = (acting.follower.status() if acting.follower else {}) | {"correction_fresh": acting.corrected}
+        if acting.goals is not None:
+            values["goal"] = acting.goals.status
         return (WARN, f"{message}; {notice}", values) if notice else (OK, message, values)
 
 

@@ -1,47 +1,96 @@
 """Publishes the correction that makes the robot track what its task wants, and keeps the adapted state."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 from std_msgs.msg import Empty, Float32MultiArray, Float64MultiArray
 
+from biped_adapt.adaptation.assessment.assessor import Assessment
+from biped_adapt.adaptation.assessment.risk import has_risk_network
+from biped_adapt.adaptation.guard import RESISTED, RISKY
 from biped_adapt.adaptation.reference.adapter import ReferenceAdapter
+from biped_adapt.adaptation.reference.parameters import ReferenceParameters
+from biped_adapt.adaptation.reference.response import PolicyResponse
+from biped_adapt.adaptation.stage import Adapting
+from biped_adapt.control.modes import Mode
 from biped_adapt.control.recent import RecentOutputs
 from biped_adapt.robot import payloads
+from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import Models
-from biped_adapt.robot.signals import AXES, GainAdjustment, Memory, PolicyCommand, RobotState
+from biped_adapt.robot.payloads import Payload
+from biped_adapt.robot.signals import GainAdjustment, Memory, PolicyCommand, RobotState
 from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.assessment import ASSESSMENT
 from biped_adapt.ros.messages.calibration import read_memory
 from biped_adapt.ros.messages.conversions import CommandCodec, PayloadCodec
+from biped_adapt.ros.messages.topics import Topic
 from biped_adapt.ros.messages.wire import stamp_of
 from biped_adapt.ros.runtime.adapter_node import AdapterNode
+from biped_adapt.ros.runtime.inputs import Together
+from biped_adapt.ros.runtime.node import WARN, Status
 from biped_adapt.ros.runtime.process import run_node
 from biped_adapt.ros.runtime.state_keeper import StateKeeper
 
 _ADJUSTMENT_LASTS_S = 1.0
+_NO_ASSESSMENT = "no assessment"
+_UNASSESSED_STEPS = 10  # of the policy, by when its last correction is stale
+_RESTART_S = 1.0  # without a step, after which that correction has faded and the tracker's past is void
 
 
-class ReferenceOptimizerNode(AdapterNode[ReferenceAdapter]):
+class ReferenceOptimizerNode(AdapterNode[Adapting[ReferenceAdapter]]):
     def __init__(self) -> None:
-        super().__init__("reference_optimizer", reads_detail=True)
-        names = self.profile.joint_names
+        self._response: PolicyResponse | None = None
+        self._remarks: list[str] = []
+        super().__init__("reference_optimizer", ReferenceParameters())
+        task, names = self.task, self.profile.joint_names
+        self.notices = (RESISTED, RISKY) if task.corrects_velocity else ()
         self._codec = PayloadCodec(topics.GAIN_APPLIED, payloads.adjustment(names))
         self._adjustments, self._unadjusted = RecentOutputs[GainAdjustment](), GainAdjustment.none(1, len(names))
-        self._correction, self._wanted = np.zeros(len(self.task.axes)), np.zeros(len(AXES))
         self.listen(topics.GAIN_APPLIED, self._on_adjustment)
-        self._commands = self.advertise(topics.CMD_VEL_ADAPTED)
-        self._command_codec = CommandCodec(self.base_frame)
-        self._send_correction = self.sender(topics.CORRECTION, payloads.correction(self.task.axes))
+        carried: dict[Topic, Payload[Any]] = {
+            topics.STATE: payloads.state(names),
+            topics.POLICY_COMMAND: payloads.COMMAND,
+            topics.ASSESSMENT: ASSESSMENT,
+        }
+        if task.detail:
+            carried[topics.DETAILS[task.name]] = task.detail
+        self._inputs, self._stamp = Together(self, carried, self._on_step), 0
         self._behavior_memory: Memory = {}
         self._calibration_memory: Memory = {}
         self._resets = self.advertise(topics.BEHAVIOR_RESET)
         self.listen(topics.BEHAVIOR_MEMORY, self._on_behavior_memory)
         self.listen(topics.CALIBRATION_MEMORY, self._on_calibration_memory)
         self._keeper = StateKeeper(self, self.state_file, self._memory, self._forget_all)
+        self.every(0.2, lambda: self.announce(_NO_ASSESSMENT) if self._is_unassessed else None)
+        self._commands, self._command_codec = self.advertise(topics.CMD_VEL_ADAPTED), CommandCodec(self.base_frame)
+        # Last, since a simulation waits for it.
+        self._send_correction = self.sender(topics.CORRECTION, payloads.correction(task.axes))
 
-    def build(self, models: Models) -> ReferenceAdapter:
-        return self.task.reference(self.profile, models)
+    def build(self, models: Models | None, resumed: Memory) -> Adapting[ReferenceAdapter]:
+        if self._response is None and self.task.corrects_velocity:
+            self._response = self._policy_response(models)
+            self._remarks += self._response.remarks()
+            for remark in self._remarks:
+                self.log.warning(remark)
+        adapter = self.task.reference(self.profile, models, response=self._response)
+        return Adapting(adapter, self.profile.period, resumed, self.startup.resume)
+
+    def _policy_response(self, models: Models | None) -> PolicyResponse:
+        """MuJoCo is loaded only if the models have not stored it. A real robot may walk where its description falls."""
+        if models and (stored := PolicyResponse.from_numbers(models.manifest.calibration)):
+            return stored
+        from biped_adapt.step_tests import policy_response
+
+        self.log.info("measuring the policy's response in simulation, which takes a few seconds")
+        try:
+            return policy_response(self.profile, models)
+        except BipedAdaptError as error:
+            self._remarks.append(f"the policy's response is unknown, and is taken to be ideal: {error}")
+            return PolicyResponse.ideal()
 
     def _on_behavior_memory(self, message: Float32MultiArray) -> None:
-        whole = len(message.data) == 3 * len(self.profile.joint_names)
+        whole = self.models is not None and len(message.data) == 3 * len(self.profile.joint_names)
         self._behavior_memory = {"adjustment": np.array(message.data, float)} if whole else {}
 
     def _on_calibration_memory(self, message: Float64MultiArray) -> None:
@@ -61,24 +110,44 @@ class ReferenceOptimizerNode(AdapterNode[ReferenceAdapter]):
     def _on_adjustment(self, message: bytes) -> None:
         self._adjustments.put(stamp_of(message), lambda: self._codec.unpack(message))
 
-    def step(self, stamp: int, state: RobotState, told: PolicyCommand) -> None:
+    def _on_step(
+        self, stamp: int, state: RobotState, told: PolicyCommand, assessment: Assessment, detail: Any = None
+    ) -> None:
+        if not self.walking or stamp - self._stamp > _RESTART_S * 1e9:
+            self.start_walk()
+        self._stamp, self._wanted, self._forecast = stamp, told.wanted[0], assessment.forecast
         adjustment = self._adjustments.before(stamp, _ADJUSTMENT_LASTS_S) or self._unadjusted
-        self._correction = self.stage.step(state, told, adjustment)[0]
-        self._wanted = command = told.wanted[0]
-        if self.task.corrects_velocity:
-            command = command + self._correction
-        else:
-            self._send_correction(stamp, payloads.Correction(self._correction))
-        self._commands.publish(self._command_codec.write(stamp, command))
+        self._correction = self.stage.step(state, replace(told, detail=detail), adjustment, assessment)[0]
+        self._send_correction(stamp, payloads.Correction(self._correction))
+        adapted = self._wanted + self._correction if self.task.corrects_velocity else self._wanted
+        self._commands.publish(self._command_codec.write(stamp, adapted))
+        self.end_step(stamp)
+
+    @property
+    def _is_unassessed(self) -> bool:
+        """No correction is then sent, so the policy lets the last one fade."""
+        return self.mode == Mode.WALK and self._inputs.waiting_for(topics.ASSESSMENT) >= _UNASSESSED_STEPS
 
     def readings(self) -> dict[str, object]:
-        adapter = self.stage.adapter
-        name, error = adapter.task.error(adapter.model.response[0] * adapter.task.unit, self._wanted)
-        return {
+        adapter, foresees = self.stage.adapter, self.models and has_risk_network(self.models)
+        name, error = adapter.task.error(adapter.response[0] * adapter.task.unit, self._wanted)
+        values: dict[str, object] = {
+            "fall_risk": round(float(self._forecast.chance[0]), 3) if foresees else "no risk network",
             name: round(error, 3),
             "correction": self._correction.round(3).tolist(),
-            "surprise": round(float(adapter.model.surprise[0]), 2),
         }
+        if adapter.optimizer and adapter.tracker == "optimizer":
+            values["surprise"] = round(float(adapter.optimizer.model.surprise[0]), 2)
+        return values
+
+    def status(self) -> Status:
+        level, message, values = super().status()
+        values["tracker"] = self.stage.adapter.tracker
+        values |= {f"remark_{rank}": remark for rank, remark in enumerate(self._remarks, 1)}
+        if self._is_unassessed:
+            message = f"backing off: {_NO_ASSESSMENT}; behavior_encoder is late or has ended"
+            return WARN, message, values | {"guard": _NO_ASSESSMENT, "authority": 0.0}
+        return level, message, values
 
 
 def main() -> None:

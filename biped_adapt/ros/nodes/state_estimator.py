@@ -8,12 +8,13 @@ from biped_adapt.control.estimation import Estimation
 from biped_adapt.control.health import LOST_IMU, Ailment
 from biped_adapt.control.modes import Mode
 from biped_adapt.control.motor_control import COMPENSATION_LASTS_S
+from biped_adapt.control.odometry_covariance import OdometryCovariance
 from biped_adapt.control.recent import RecentOutputs
 from biped_adapt.control.safety import JointLimits
 from biped_adapt.control.sampling import SensorBlocks
 from biped_adapt.robot import payloads
 from biped_adapt.robot.errors import BadMessage
-from biped_adapt.robot.signals import Compensation
+from biped_adapt.robot.signals import Compensation, RobotState
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import (
     EstimateCodec,
@@ -29,6 +30,8 @@ from biped_adapt.ros.runtime.process import run_node
 from biped_adapt.ros.runtime.settings import TaskStartup
 from biped_adapt.tasks import TASKS
 
+_COVARIANCE_NS = 100_000_000  # between two updates of odom's covariances, which change slowly
+
 
 class StateEstimatorNode(StackNode[TaskStartup]):
     def __init__(self) -> None:
@@ -36,7 +39,8 @@ class StateEstimatorNode(StackNode[TaskStartup]):
         names = self.profile.joint_names
         self._estimation = Estimation(self.profile, TASKS[self.startup.task].level_ground, listening=True)
         self._blocks, self._limits = SensorBlocks(self.profile.period), JointLimits(self.profile)
-        self.tune(self._estimation.estimator, self._estimation)
+        self._covariance, self._covariance_at = OdometryCovariance(), 0
+        self.tune(self._estimation.estimator, self._estimation, self._covariance)
         self._joint_codec, self._imu_codec = SensorCodec(names), ImuCodec()
         self._external_codec = OdometryCodec(topics.EXTERNAL_ODOM.name)
         self._odom = self.advertise(topics.ODOM)
@@ -113,6 +117,7 @@ class StateEstimatorNode(StackNode[TaskStartup]):
         self._announce(self._estimation.estimator.health.ailment())
         self._send_state(stamp, state)
         os.sched_yield()
+        self._update_covariances(stamp, state, after_gap)
         compensation = self._follower.value
         odom = actual(state, compensation) if compensation.lead[0] else state
         self._odom.publish(self._odom_codec.write_state(stamp, odom))
@@ -121,6 +126,13 @@ class StateEstimatorNode(StackNode[TaskStartup]):
             self._send_applied(stamp, compensation)
         self._stepped_at = time.monotonic()
         self.count_step(stamp)
+
+    def _update_covariances(self, stamp: int, state: RobotState, after_gap: bool) -> None:
+        if after_gap:
+            self._covariance.reset(1)
+        if after_gap or stamp - self._covariance_at >= _COVARIANCE_NS:
+            self._covariance_at = stamp
+            self._odom_codec.set_covariances(*self._covariance.step(stamp * 1e-9, state, self._estimation.anchored))
 
     def _announce(self, ailment: Ailment | None) -> None:
         if ailment != self._ailment:

@@ -1,83 +1,88 @@
 """What the two adapters' nodes share: they step after the policy, and start afresh with each walk."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
-from typing import Any, Generic
+from typing import Any, Generic, TypeVar
 
-import numpy as np
-from std_msgs.msg import String
+from std_msgs.msg import Bool, String
 
+from biped_adapt.adaptation.guard import STANDING, STARTING, UNABLE, GuardParameters
 from biped_adapt.adaptation.history import block_steps
-from biped_adapt.adaptation.stage import A, Adapting
+from biped_adapt.adaptation.stage import Adapting
 from biped_adapt.adaptation.state_file import StateFile
 from biped_adapt.calibration.memory import KEYS as CALIBRATION_KEYS
 from biped_adapt.control.modes import Mode
-from biped_adapt.pipeline import load_models
-from biped_adapt.robot import payloads
 from biped_adapt.robot.models import Models
-from biped_adapt.robot.payloads import Payload
-from biped_adapt.robot.signals import ADAPTERS, HALTED, NO_VETO, PolicyCommand, RobotState
+from biped_adapt.robot.signals import ADAPTERS, HALTED, Memory
+from biped_adapt.robot.verdict import WITHOUT_TRUST, distrust
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.topics import Topic
-from biped_adapt.ros.runtime.inputs import Together
+from biped_adapt.ros.runtime.model_choice import choose_models
 from biped_adapt.ros.runtime.node import OK, WARN, StackNode, Status
 from biped_adapt.ros.runtime.scheduling import lower_priority
 from biped_adapt.ros.runtime.settings import AdapterStartup
 from biped_adapt.ros.runtime.state_keeper import open_state
 from biped_adapt.tasks import TASKS
 
-_CALM = ("adapting", "resuming", "starting", "standing", "observing", "waiting", "idle", HALTED)
+Stage = TypeVar("Stage", bound=Adapting[Any] | None)
+NO_MODELS, _WAITING = "no models", "waiting"
+_CALM = ("adapting", "resuming", "idle", STARTING, STANDING, HALTED)
 
 
-class AdapterNode(StackNode[AdapterStartup], ABC, Generic[A]):
-    def __init__(self, name: str, reads_detail: bool = False) -> None:
+class AdapterNode(StackNode[AdapterStartup], ABC, Generic[Stage]):
+    """Its `stage` is None where the adapter needs models, and the robot has none."""
+
+    notices: tuple[str, ...] = ()
+    """The guard's reasons that this adapter deals with itself, without backing off."""
+
+    def __init__(self, name: str, params: GuardParameters) -> None:
         super().__init__(name, AdapterStartup)
         lower_priority()
-        self._adapter_name = ADAPTERS[name]
-        self.task, self.models = TASKS[self.startup.task], load_models(self.profile, self.startup.models)
-        self._task_models = self.models.of_task(self.task.loop(self.profile).folder)
+        self._adapter_name, self._params, self.task = ADAPTERS[name], params, TASKS[self.startup.task]
+        self.models, self._distrusted, unusable = choose_models(self.profile, self.task, self.startup.models)
+        if unusable:
+            self.log.warning(f"running without the models: {unusable}")
         self._state_file: StateFile | None = None
-        resumed = self.state_file().load() if self.startup.resume else {}
-        resumed = {name: value for name, value in resumed.items() if name not in CALIBRATION_KEYS}
-        if self.startup.resume and self.state_file().left_out:
-            self.log.warning(self.state_file().left_out)
-        if resumed:
-            self.log.info(f"resuming from {self.startup.state_file}")
-        self.stage: Adapting[A] = Adapting(self.build(self.models), self.profile.period, resumed, self.startup.resume)
-        self._walking, self._walked, self._suspect, self._veto = False, 0, NO_VETO, NO_VETO
-        self._guard_publisher, self._guard = self.advertise(topics.GUARDS[ADAPTERS[name]]), ""
-        self._announce("waiting")
+        self.stage = self.build(self.models, self._resume() if self.startup.resume else {})
+        self.walking, self._walked = False, 0
+        self._guard_publisher, self._guard = self.advertise(topics.GUARDS[self._adapter_name]), ""
+        self._switch_publisher = self.advertise(topics.SWITCHES[self._adapter_name])
+        self._said_enabled: bool | None = None
+        self.announce(_WAITING if self.stage else NO_MODELS)
         self.tune(self)
-        if distrust := self._distrust():
-            state = "is enabled although" if self.params.enabled else "is disabled until you set `enabled`:"
-            self.log.warning(f"this adapter {state} {distrust}")
-        self.listen(topics.HEALTH, lambda status: setattr(self, "_suspect", np.array([status.name])))
-        self.listen(topics.VETO, lambda message: setattr(self, "_veto", np.array([message.data])))
-        carried: dict[Topic, Payload[Any]] = {topics.STATE: payloads.state(self.profile.joint_names)}
-        carried[topics.POLICY_COMMAND] = payloads.COMMAND
-        if reads_detail and self.task.detail:
-            carried[topics.DETAILS[self.task.name]] = self.task.detail
-        Together(self, carried, self._on_step)
+        self._say_distrust()
 
     @abstractmethod
-    def build(self, models: Models) -> A: ...
+    def build(self, models: Models | None, resumed: Memory) -> Stage: ...
 
     @abstractmethod
-    def step(self, stamp: int, state: RobotState, told: PolicyCommand) -> None: ...
-
-    @abstractmethod
-    def readings(self) -> dict[str, object]: ...
+    def readings(self) -> dict[str, object]:
+        """For the diagnostics, in a walk."""
 
     @property
     def params(self) -> Any:
-        return self.stage.adapter.params
+        return self._params
 
     @params.setter
     def params(self, params: Any) -> None:
-        self.stage.adapter.params = params
+        self._params = params
+        if self.stage is not None:
+            self.stage.adapter.params = params
+        if (acts := params.enabled and self.stage is not None) != self._said_enabled:
+            self._said_enabled = acts
+            self._switch_publisher.publish(Bool(data=acts))
 
-    def _distrust(self) -> str:
-        return self._task_models.distrusted.get(self._adapter_name, "")
+    def _resume(self) -> Memory:
+        resumed = {name: value for name, value in self.state_file().load().items() if name not in CALIBRATION_KEYS}
+        if self.state_file().left_out:
+            self.log.warning(self.state_file().left_out)
+        if resumed:
+            self.log.info(f"resuming from {self.startup.state_file}")
+        return resumed
+
+    def _say_distrust(self) -> None:
+        name = self._adapter_name
+        if why := self._distrusted.get(name):
+            heeded = all(getattr(self.params, key) == value for key, value in WITHOUT_TRUST[name].items())
+            self.log.warning(distrust(name, why) if heeded else f"this adapter's models are used although {why}")
 
     def state_file(self) -> StateFile:
         if self._state_file is None:
@@ -89,62 +94,68 @@ class AdapterNode(StackNode[AdapterStartup], ABC, Generic[A]):
 
     def forget(self) -> None:
         """The next step is a cold start. `policy` and `joint_controller` bound the rate of that change."""
-        self.stage.forget()
-        self._walking = False
+        if self.stage is not None:
+            self.stage.forget()
+        self.walking = False
         self.share_memory()
 
     def restructure(self, changes: dict[str, Any]) -> None:
         if changes.keys() != {"models"}:
             super().restructure({name: value for name, value in changes.items() if name != "models"})
-        models, params = load_models(self.profile, changes["models"]), self.params
-        task_models = models.of_task(self.task.loop(self.profile).folder)
-        self.stage.adapter = self.build(models)
-        self.models, self.params = models, params
-        self._task_models = task_models
+        models, distrusted, _ = choose_models(self.profile, self.task, changes["models"])
+        self.stage = self.build(models, {})
+        self.models, self._distrusted, self.params = models, distrusted, self._params
         self._state_file = None  # what is learned from here on was not resumed
         self.forget()
+        self.announce(_WAITING if self.stage else NO_MODELS)
+        self._say_distrust()
 
     def on_mode(self, mode: str) -> None:
         if mode != Mode.WALK:
-            if self._walking and mode == Mode.FAULT and self.stopping_since is None:
+            if self.stage is not None and self.walking and mode == Mode.FAULT and self.stopping_since is None:
                 self.stage.snapshots.distrust_recent()
                 self.share_memory()
-            self._walking = False
-            self._announce("waiting")
+            self.walking = False
+            self.announce(_WAITING if self.stage else NO_MODELS)
 
-    def _on_step(self, stamp: int, state: RobotState, told: PolicyCommand, detail: Any = None) -> None:
-        if not self._walking:
-            self._walking, self._walked = True, 0
+    def start_walk(self) -> None:
+        """Call it before a step that finds the node not `walking`."""
+        self.walking, self._walked = True, 0
+        if self.stage is not None:
             self.stage.reset(1)
-        self.step(stamp, replace(state, suspect=self._suspect), replace(told, veto=self._veto, detail=detail))
+
+    def end_step(self, stamp: int) -> None:
         self._walked += 1
-        if self._walked % block_steps(self.profile) == 0 and self.mode == Mode.WALK:
-            self._announce(self.stage.guard)
+        if self.stage is not None and self._walked % block_steps(self.profile) == 0 and self.mode == Mode.WALK:
+            self.announce(self.stage.guard)
         self.share_memory()
         self.count_step(stamp)
 
-    def _announce(self, guard: str) -> None:
+    def announce(self, guard: str) -> None:
         if guard != self._guard:
             self._guard = guard
             self._guard_publisher.publish(String(data=guard))
 
     def status(self) -> Status:
-        enabled, reason = self.params.enabled, self.stage.adapter.authority.reason()
+        stage, enabled = self.stage, self.params.enabled
         values: dict[str, object] = {
             "enabled": enabled,
-            "models": self.models.folder,
-            "resumed": bool(self.stage.resumed),
-            "distrusted": self._distrust(),
+            "models": self.models.folder if self.models else "none",
+            "resumed": stage is not None and bool(stage.resumed),
+            "distrusted": self._distrusted.get(self._adapter_name, ""),
         }
-        if not self._walking:
+        if stage is None and enabled:
+            self.warn("there are no models, so no gain is adapted; `biped-adapt prepare` trains them")
+        if not self.walking:
             return OK, "waiting for walk", values
-        risk = self.stage.adapter.risk
-        values |= {
-            "guard": reason,
-            "authority": round(float(self.stage.adapter.authority.level[0]), 2),
-            "fall_risk": round(float(risk.forecast.chance[0]), 3) if risk else "no risk network",
-            **self.readings(),
-        }
+        if stage is None:
+            return OK, "assessing", values
+        guard = stage.adapter.guard
+        reason = guard.reason()
+        values |= {"guard": reason, "authority": round(float(guard.authority[0]), 2), **self.readings()}
         if not enabled:
             return OK, "observing", values
-        return (OK, reason, values) if reason in _CALM else (WARN, f"backing off: {reason}", values)
+        if reason.startswith(UNABLE):
+            self.warn(f"the policy cannot reach the wanted {reason.removeprefix(f'{UNABLE}: ')}")
+            return WARN, reason, values
+        return (OK, reason, values) if reason in (*_CALM, *self.notices) else (WARN, f"backing off: {reason}", values)

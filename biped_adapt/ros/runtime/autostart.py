@@ -8,10 +8,11 @@ from std_srvs.srv import Trigger
 
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.runtime.lockstep import WHILE_WALKING
+from biped_adapt.ros.runtime.lockstep import READY
 from biped_adapt.ros.runtime.node import StackNode
 
 _ADAPTER_WAIT_S = 20.0
+_MEASURING_WAIT_S = 180.0  # for a reference_optimizer that is there, and still simulates the policy
 _RETRY_S = 5.0
 
 
@@ -19,7 +20,7 @@ class Autostart:
     def __init__(self, node: StackNode[Any], adapters: bool) -> None:
         self._node, self._since = node, time.monotonic()
         self._clients = {"passive": node.create_client(Trigger, "stand"), "stand": node.create_client(Trigger, "walk")}
-        self._awaited = topics.COMPENSATION, *(WHILE_WALKING if adapters else [topics.JOINT_TARGETS])
+        self._awaited = READY if adapters else (topics.COMPENSATION, topics.JOINT_TARGETS)
         self._call: Future | None = None
         self._called_at, self._done = 0.0, False
         self.waiting_for = "the stack"
@@ -42,7 +43,12 @@ class Autostart:
             elif now - self._called_at < _RETRY_S:
                 return
         absent = [topic.name for topic in self._awaited if not self._node.publishers_of(topic)]
-        if absent and now - self._since < _ADAPTER_WAIT_S:
+        if absent and now - self._since < self._patience_s(absent):
             self.waiting_for = ", ".join(absent)
         elif mode in self._clients and self._clients[mode].service_is_ready():
             self._call, self._called_at = self._clients[mode].call_async(Trigger.Request()), now
+
+    def _patience_s(self, absent: list[str]) -> float:
+        optimizer = "reference_optimizer", self._node.get_namespace()
+        measuring = topics.CORRECTION.name in absent and optimizer in self._node.get_node_names_and_namespaces()
+        return _MEASURING_WAIT_S if measuring else _ADAPTER_WAIT_S

@@ -1,14 +1,16 @@
 """Ways for a node to line up its inputs."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from biped_adapt.robot.payloads import Payload
+from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import PayloadCodec
 from biped_adapt.ros.messages.topics import Topic
-from biped_adapt.ros.messages.wire import stamp_of
+from biped_adapt.ros.messages.wire import native, stamp_of
 from biped_adapt.ros.runtime.node import StackNode
 
 _WAITING = 32
@@ -32,6 +34,18 @@ class Copies:
         return False
 
 
+def listen_for_goals(node: StackNode[Any], topic: Topic, callback: Callable[[bytes], None]) -> None:
+    """For messages that are sent only once: from any publisher, and without loss where that can be."""
+    copies = Copies()
+
+    def receive(reliable: bool, data: bytes) -> None:
+        if not copies.is_copy(data, reliable, time.monotonic()):
+            callback(native(data, topic.type))
+
+    for qos in (topics.RELIABLE, topics.BEST_EFFORT):
+        node.create_subscription(topic.type, topic.name, partial(receive, qos is topics.RELIABLE), qos, raw=True)
+
+
 class Together:
     """Calls back with the stamp and each topic's payload, once all have that stamp."""
 
@@ -40,14 +54,21 @@ class Together:
     ) -> None:
         self._callback, self._codecs = callback, {topic: PayloadCodec(topic, each) for topic, each in carried.items()}
         self._waiting: dict[int, dict[Topic, bytes]] = {}
+        self._last = 0
         for topic in carried:
             node.listen(topic, partial(self._receive, topic))
+
+    def waiting_for(self, topic: Topic) -> int:
+        """How many stamps since the last call back lack only that topic."""
+        others = self._codecs.keys() - {topic}
+        return sum(stamp > self._last and arrived.keys() == others for stamp, arrived in self._waiting.items())
 
     def _receive(self, topic: Topic, message: bytes) -> None:
         arrived = self._waiting.setdefault(stamp := stamp_of(message), {})
         arrived[topic] = message
         if len(arrived) == len(self._codecs):
             del self._waiting[stamp]
+            self._last = stamp
             self._callback(stamp, *(codec.unpack(arrived[topic]) for topic, codec in self._codecs.items()))
         elif len(self._waiting) > _WAITING:
             del self._waiting[next(iter(self._waiting))]

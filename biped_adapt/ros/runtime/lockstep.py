@@ -10,7 +10,9 @@ from biped_adapt.ros.messages.wire import stamp_of
 from biped_adapt.ros.runtime.node import StackNode
 
 IN_EVERY_MODE = (topics.ODOM, topics.COMPENSATION)
-WHILE_WALKING = (topics.JOINT_TARGETS, topics.GAIN_ADJUSTMENT, topics.GAIN_APPLIED, topics.CMD_VEL_ADAPTED)
+WHILE_WALKING = (topics.JOINT_TARGETS, topics.GAIN_ADJUSTMENT, topics.GAIN_APPLIED, topics.CORRECTION)
+READY = (*IN_EVERY_MODE, topics.JOINT_TARGETS, topics.ASSESSMENT, topics.CORRECTION)
+"""Once each has a publisher, every node that steps has started, with or without models."""
 
 
 class Lockstep:

@@ -64,6 +64,7 @@ class Observer:
             node.listen(topic, lambda message, name=name: self._guards.update({name: message.data}))  # type: ignore[misc]
         node.listen(topics.NOMINAL_CLOUD, lambda m: setattr(self.readings, "nominal", np.reshape(m.data, (-1, 3))))
         node.listen(topics.FOLLOWED_PATH, lambda m: setattr(self.readings, "path", np.reshape(m.data, (-1, 3))))
+        node.listen(topics.GOAL, lambda m: setattr(self.readings, "goal", np.array(m.data) if m.data else None))
         node.listen(topics.FINDINGS, lambda m: setattr(self.readings, "findings", read_findings(m)))
         self._inbox.add(topics.DIAGNOSTICS, 50)
         self._inbox.add(topics.FALL_RISK, 1)
@@ -93,6 +94,8 @@ class Observer:
             readings.adjustment = None
         if not any(map(self._fresh, topics.DETAILS.values())):
             readings.follower = None
+        if self._node.mode != Mode.WALK:  # a policy that has died cannot take its goal back
+            readings.goal = None
         self._read_reports()
 
     def close(self) -> None:
@@ -109,10 +112,10 @@ class Observer:
         alive = {name: status for name, (at, status) in self._reports.items() if now - at < _SILENT_S}
         readings, controller = self.readings, alive.get("joint_controller")
         readings.guards = {name: self._guards[name] if n in alive else "not running" for n, name in ADAPTERS.items()}
-        said = {entry.key: entry.value for entry in alive[CALIBRATOR].values} if CALIBRATOR in alive else {}
-        readings.calibration = said.get("state", "not running")
-        for node in LAYERS.keys() & alive.keys():
-            self.enabled[LAYERS[node]] = any((v.key, v.value) == ("enabled", "True") for v in alive[node].values)
+        said = {LAYERS[node]: {v.key: v.value for v in alive[node].values} for node in LAYERS.keys() & alive.keys()}
+        readings.calibration = said.get(CALIBRATION, {}).get("state", "not running")
+        readings.tracker = said.get("reference", {}).get("tracker", "")
+        self.enabled |= {layer: values.get("enabled") == "True" for layer, values in said.items()}
         readings.mode = self._node.mode if controller else "unknown"
         drivers = [status for name, status in alive.items() if name.endswith("_driver") and "/" not in name]
         readings.warning = "; ".join(status.message for status in drivers if status.level != DiagnosticStatus.OK)

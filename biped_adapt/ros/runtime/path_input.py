@@ -15,8 +15,8 @@ from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import PointCodec
 from biped_adapt.ros.messages.paths import frame_of, read_path
 from biped_adapt.ros.messages.topics import Topic
-from biped_adapt.ros.messages.wire import native, stamp_of
-from biped_adapt.ros.runtime.inputs import Copies
+from biped_adapt.ros.messages.wire import stamp_of
+from biped_adapt.ros.runtime.inputs import listen_for_goals
 from biped_adapt.ros.runtime.node import StackNode
 from biped_adapt.tasks.interface import PathFollower
 
@@ -41,7 +41,7 @@ class Notices:
 
 class PathInput:
     def __init__(self, node: StackNode[Any], follower: PathFollower, notices: Notices) -> None:
-        self._follower, self._notices, self._copies, self._shown_w = follower, notices, Copies(), follower.path_w
+        self._follower, self._notices, self._shown_w = follower, notices, follower.path_w
         self._poses, self._paths = node.advertise(topics.EE_POSE), node.advertise(topics.FOLLOWED_PATH)
         self._pose_codec, self._target_codec, measured = (
             PointCodec(topic.name, node.startup.odom_frame)
@@ -49,9 +49,7 @@ class PathInput:
         )
         self._own_names = {node.startup.odom_frame: "odom", node.base_frame: node.profile.file.base_link}
         for topic, read in ((topics.EE_PATH, read_path), (topics.EE_TARGET, self._read_target)):
-            for qos in (topics.RELIABLE, topics.BEST_EFFORT):  # for any publisher, and without loss where it can be
-                callback = partial(self._on_goal, topic, read, qos is topics.RELIABLE)
-                node.create_subscription(topic.type, topic.name, callback, qos, raw=True)
+            listen_for_goals(node, topic, partial(self._on_goal, topic, read))
         node.listen(topics.EXTERNAL_EE, lambda data: follower.measure(stamp_of(data) * 1e-9, measured.read(data)))
 
     def publish(self, stamp: int) -> None:
@@ -64,13 +62,9 @@ class PathInput:
     def _read_target(self, data: bytes) -> tuple[set[str], Array]:
         return {frame_of(data)}, np.array([[0.0, *self._target_codec.row(data)]])
 
-    def _on_goal(
-        self, topic: Topic, read: Callable[[bytes], tuple[set[str], Array]], reliable: bool, data: bytes
-    ) -> None:
-        if self._copies.is_copy(data, reliable, time.monotonic()):
-            return
+    def _on_goal(self, topic: Topic, read: Callable[[bytes], tuple[set[str], Array]], data: bytes) -> None:
         try:
-            frames, rows = read(native(data, topic.type))
+            frames, rows = read(data)
             if changed := self._follower.take({self._own_names.get(frame, frame) for frame in frames}, rows):
                 self._notices.give(f"{topic.name} {changed}")
         except BipedAdaptError as refusal:

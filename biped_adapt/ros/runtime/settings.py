@@ -10,9 +10,11 @@ from biped_adapt.calibration.calibrator import CalibratorParameters
 from biped_adapt.control.command_input import CommandParameters
 from biped_adapt.control.estimator import EstimatorParameters
 from biped_adapt.control.external_odometry import ExternalOdometryParameters
+from biped_adapt.control.goal_seeking import GoalParameters
 from biped_adapt.control.joint_pd import JointPDParameters
 from biped_adapt.control.modes import ModeParameters
 from biped_adapt.control.motor_control import MotorParameters
+from biped_adapt.control.odometry_covariance import CovarianceParameters
 from biped_adapt.control.policy import PolicyParameters
 from biped_adapt.drivers.unitree.driver import DriverParameters
 from biped_adapt.drivers.unitree.firmware import Rehearsal
@@ -58,7 +60,7 @@ class GamepadStartup(Startup):
 
 
 class PolicyStartup(GamepadStartup, CommandStartup, TaskStartup):
-    pass
+    follow_goals: bool = parameter(True, "Walk to goal_pose; turn it off where Nav2 takes that topic")
 
 
 class AdapterStartup(TaskStartup):
@@ -72,7 +74,6 @@ class CalibratorStartup(AdapterStartup):
     models: str = parameter("", "The adapters' models, only to tell whether a state to resume is theirs")
     resume: bool = parameter(False, "Start from the calibration in the adapted state")
     calibration: str = parameter("", "A file of values that are known of the robot, to start from; empty for none")
-    keeps_state: bool = parameter(False, "Save and reset the adapted state, where no reference_optimizer does so")
 
 
 class RecorderStartup(CommandStartup):
@@ -121,7 +122,7 @@ class BridgeStartup(SimulationStartup, ControlStartup):
     publish_clock: bool = parameter(False, "Publish simulated time on /clock")
     motion_capture: bool = parameter(False, "Publish external_odom and external_ee, as a tracker would")
     autostart: bool = parameter(True, "Call stand and walk once the stack is up")
-    await_adapters: bool = parameter(True, "Give the adapters, like the calibrator, up to 20 s to start before that")
+    await_adapters: bool = parameter(True, "Give the adapters, like the calibrator, time to start before that")
 
 
 class BridgeParameters(Parameters):
@@ -147,11 +148,11 @@ class UnitreeSimStartup(LinkStartup, SimulationStartup):
     mode_machine: int = parameter(5, "The variant that the robot says it is", "", 0, 255)
 
 
-TASK_PARAMETERS = [schema for task in TASKS.values() for schema in task.parameters]
+TASK_PARAMETERS: list[type[Parameters]] = [GoalParameters, *(own for task in TASKS.values() for own in task.parameters)]
 """They exist whatever the task, so that one parameter file or dump loads in any."""
 
 SCHEMAS: dict[str, tuple[type[Parameters], ...]] = {
-    "state_estimator": (TaskStartup, EstimatorParameters, ExternalOdometryParameters),
+    "state_estimator": (TaskStartup, EstimatorParameters, ExternalOdometryParameters, CovarianceParameters),
     "policy": (PolicyStartup, CommandParameters, PolicyParameters, *TASK_PARAMETERS),
     CALIBRATOR: (CalibratorStartup, CalibratorParameters),
     "behavior_encoder": (AdapterStartup, BehaviorParameters),

@@ -1,4 +1,4 @@
-"""The saved state of one run. A file has one writer: reference_optimizer, or without models the calibrator."""
+"""The saved state of one run. A file has one writer, reference_optimizer."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -1,6 +1,7 @@
 """Plays the operator in the demo: sends the commands, and switches on the calibration and then the adapters."""
 
 import math
+from collections import deque
 from collections.abc import Callable
 
 import numpy as np
@@ -43,15 +44,17 @@ def _command_path(operator: Operator, comparison: Demo, deviation: list[float]) 
     """The path starts where the end effector is once the policy has stepped."""
     paths, points = operator.publisher(topics.EE_PATH), PointCodec(topics.TRUE_EE.name)
     start: list[Array] = []
+    stepped: deque[object] = deque(maxlen=1)
 
     def on_truth(message: PoseStamped) -> None:
         time, ee_w = stamp_of(message) * 1e-9, points.read(message)[0]
-        if not start and deviation[0] and paths.get_subscription_count():
+        if not start and stepped and paths.get_subscription_count():
             start.append(ee_w)
             paths.publish(write_path(comparison.script + np.array([time, *ee_w])))
         if start:
             comparison.add(ee_w - start[0], deviation[0])
 
+    operator.listen(topics.POLICY_COMMAND, stepped.append)
     operator.listen(topics.TRUE_EE, on_truth)
 
 
@@ -60,7 +63,7 @@ def conduct(operator: Operator, task: Task, comparison: Demo, adapters: list[str
 
     The calibration acts from `half` on. The nodes in `adapters` join it for the second half of the rest.
     """
-    deviation, faults = [0.0], list[str]()
+    deviation, faults = [math.nan], list[str]()  # without models, no deviation ever comes
     findings: list[tuple[str, str]] = []
 
     def on_findings(message: DiagnosticArray) -> None:

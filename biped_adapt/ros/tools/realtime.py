@@ -28,7 +28,7 @@ from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import write_twist
 from biped_adapt.ros.messages.paths import write_path
 from biped_adapt.ros.runtime.inbox import Inbox
-from biped_adapt.ros.runtime.lockstep import IN_EVERY_MODE, WHILE_WALKING
+from biped_adapt.ros.runtime.lockstep import READY
 from biped_adapt.ros.runtime.process import make_executor
 from biped_adapt.ros.tools.operator import PATIENCE_S
 from biped_adapt.ros.tools.timed_bridge import TimedBridge
@@ -230,8 +230,7 @@ def measure(options: SimOptions, seconds: float, log: IO[str]) -> Iterator[Figur
         yield "echo alone, ms", _pair(_quantiles(rig.bridge.delays(topics.ECHO)))
         with Supervisor(options, KEEPS_NO_STATE, log, without=[BRIDGE, *LISTENERS]) as graph:
             rig.watch = graph.require_all
-            awaited = *IN_EVERY_MODE, *(WHILE_WALKING if options.needs_models() else [topics.JOINT_TARGETS])
-            rig.run(lambda: all(map(rig.bridge.publishers_of, awaited)), "the nodes")
+            rig.run(lambda: all(map(rig.bridge.publishers_of, READY)), "the nodes")
             yield from _walk(rig, graph, seconds)
             yield from _listeners(rig, graph, options, min(seconds, _WARM_UP_S), log)
             yield from _faults(rig, graph)

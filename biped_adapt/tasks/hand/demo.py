@@ -45,11 +45,12 @@ class Comparison(Demo):
 
     def table(self, adapted: bool) -> dict[str, str]:
         lap = _ADAPTED if adapted else _ALONE
-        return {
+        deviation = np.mean(self.deviations[self._window(lap)])
+        rows = {
             "hand error, mm": f"{self.error_mm(lap):.1f}",
             "  by calibration alone": f"{self.error_mm(_CALIBRATED if adapted else _ALONE):.1f}",
-            "latent deviation": f"{np.mean(self.deviations[self._window(lap)]):.2f}",
         }
+        return rows | ({"latent deviation": f"{deviation:.2f}"} if np.isfinite(deviation) else {})
 
     def draw(self, path: Path, title: str) -> None:
         hands, times = np.array(self.truths), np.arange(self.steps) * self.profile.period

@@ -31,7 +31,7 @@ _PARTS = _ALONE, _CALIBRATED, _ADAPTED = "policy alone", "calibrated", "calibrat
 class Figures:
     velocity_error: float
     yaw_rate_error: float
-    deviation: float
+    deviation: float  # NaN without models
 
 
 class Comparison(Demo):
@@ -61,12 +61,12 @@ class Comparison(Demo):
     def table(self, adapted: bool) -> dict[str, str]:
         figures = self.figures(_ADAPTED if adapted else _ALONE)
         calibrated = self.figures(_CALIBRATED if adapted else _ALONE)
-        return {
+        rows = {
             "velocity error, m/s": f"{figures.velocity_error:.3f}",
             "  by calibration alone": f"{calibrated.velocity_error:.3f}",
             "yaw rate error, rad/s": f"{figures.yaw_rate_error:.3f}",
-            "latent deviation": f"{figures.deviation:.2f}",
         }
+        return rows | ({"latent deviation": f"{figures.deviation:.2f}"} if np.isfinite(figures.deviation) else {})
 
     def _errors(self) -> Array:
         return stride_average(np.array(self.truths) - self.script, self.profile)
@@ -75,7 +75,8 @@ class Comparison(Demo):
         shown = slice(self.profile.stride_steps, -self.profile.stride_steps)
         times = np.arange(self.steps) * self.profile.period
         figure = Figure(figsize=(9, 4.8), layout="constrained")
-        speed, error, gait = figure.subplots(3, sharex=True, height_ratios=[2, 1, 1])
+        heights = [2, 1, 1] if np.isfinite(self.deviations).any() else [2, 1]
+        speed, error, *gaits = figure.subplots(len(heights), sharex=True, height_ratios=heights)
         speed.plot(times, self.script[:, 0], "--", color="black", lw=1, label="wanted")
         speed.plot(
             times[shown],
@@ -84,10 +85,13 @@ class Comparison(Demo):
             label="walked",
         )
         error.plot(times[shown], np.linalg.norm(self._errors()[shown, :2], axis=1), color=COLORS["both"])
-        gait.plot(times[shown], self.deviations[shown], color=COLORS["behavior"])
-        gait.axhline(1.0, color=COLORS["off"], ls=":", label="99% of nominal walking is below this")
+        for gait in gaits:
+            gait.plot(times[shown], self.deviations[shown], color=COLORS["behavior"])
+            gait.axhline(1.0, color=COLORS["off"], ls=":", label="99% of nominal walking is below this")
+            gait.set_ylim(bottom=0)
+            gait.legend(frameon=False, loc="upper right")
         labels = ("forward speed\nm/s", "velocity error\nm/s", "latent\ndeviation")
-        for axes, label in zip((speed, error, gait), labels, strict=True):
+        for axes, label in zip(figure.axes, labels, strict=False):
             for start in (_PART_S, 2 * _PART_S):
                 axes.axvspan(start, times[-1], color=COLORS["both"], alpha=0.05, lw=0)
             axes.set(ylabel=label, xlim=(0, times[-1]))
@@ -96,8 +100,6 @@ class Comparison(Demo):
             text = f"{part}\n{self.figures(part).velocity_error:.3f} m/s error"
             speed.text((index + 0.5) / len(_PARTS), 1.03, text, transform=speed.transAxes, ha="center", weight="bold")
         error.set_ylim(bottom=0)
-        gait.set(ylim=(0, None))
-        gait.set_xlabel(f"simulated time, s ({printable(title)})", fontfamily=name_fonts())
+        figure.axes[-1].set_xlabel(f"simulated time, s ({printable(title)})", fontfamily=name_fonts())
         speed.legend(frameon=False, loc="lower left")
-        gait.legend(frameon=False, loc="upper right")
         figure.savefig(path, dpi=110)

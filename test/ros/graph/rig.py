@@ -20,7 +20,7 @@ OUTPUTS = {
     "policy": topics.JOINT_TARGETS,
     "calibrator": topics.COMPENSATION,
     "behavior_encoder": topics.GAIN_ADJUSTMENT,
-    "reference_optimizer": topics.CMD_VEL_ADAPTED,
+    "reference_optimizer": topics.CORRECTION,
 }
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from test.helpers import CLI, run_cli
+from test.helpers import CLI, edited_strider, run_cli
 from test.ros.graph.watcher import BRIDGE
 
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -63,6 +63,15 @@ def test_the_demo_shows_an_improvement_on_loopback_without_torch_or_a_display(tm
         before, after = map(float, re.search(rf"^ {label} +([\d.]+) +([\d.]+)", said, re.MULTILINE).groups())
         assert after < (0.8 if part_s else 0.6) * before
     assert Path(said.split("Plot: ")[1].strip()).read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.slow
+def test_the_demo_of_a_robot_without_models_shows_the_pi_loop(tmp_path):
+    result = run_cli("demo", "--robot", edited_strider(tmp_path, "\nmodels:", "\n# models:"), cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert "a PI loop run" in result.stdout and "nan" not in result.stdout
+    before, after = map(float, re.search(r"velocity error, m/s +([\d.]+) +([\d.]+)", result.stdout).groups())
+    assert after < 0.6 * before
 
 
 @pytest.mark.slow

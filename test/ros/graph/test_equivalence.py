@@ -20,7 +20,7 @@ from test.helpers import profile_or_skip, recorded_blocks
 from test.ros.graph.watcher import ODOMETRY
 
 ALWAYS = (*IN_EVERY_MODE, topics.DRIVE)
-PER_STEP = (*ALWAYS, *WHILE_WALKING)
+PER_STEP = (*ALWAYS, *WHILE_WALKING, topics.CMD_VEL_ADAPTED)
 COMMAND = np.array([0.4, 0.1, -0.2])
 
 
@@ -79,15 +79,21 @@ def calibrate(pipeline, motion, drive):
 
 
 @pytest.mark.parametrize(
-    ("robot", "events_executor"), [("strider", False), pytest.param("unitree_g1", True, marks=pytest.mark.slow)]
+    ("robot", "adapt", "events_executor"),
+    [
+        ("strider", "both", False),
+        pytest.param("unitree_g1", "both", True, marks=pytest.mark.slow),
+        pytest.param("unitree_g1_29", "pi", True, marks=pytest.mark.slow),
+    ],
 )
-def test_nodes_and_pipeline_agree(robot, events_executor, tmp_path, monkeypatch):
+def test_nodes_and_pipeline_agree(robot, adapt, events_executor, tmp_path, monkeypatch):
     """Also where the executor is missing, as in Humble, and for a recurrent policy that has walked before."""
     if not events_executor:
         (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['rclpy.experimental'] = None")
         monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     profile = profile_or_skip(robot)
-    walker, pipeline = (build_pipeline("both", profile, MethodSettings(heed_verdict=False)) for _ in range(2))
+    method = {"pi": "calibrated_pi"}.get(adapt, adapt)
+    walker, pipeline = (build_pipeline(method, profile, MethodSettings(heed_verdict=False)) for _ in range(2))
     blocks = recorded_blocks(walker, Scenario(motor_strength=0.75, payload_fraction=0.1), COMMAND, 3.5)
     still = Sensors(np.full(10, 0.002), *(part.repeat(10, axis=1) for part in list(vars(blocks[0]).values())[1:]))
     extra = {"joint_controller": {"silence_timeout": 0.0, "stand_time": 0.2, "input_timeout": 1.0, "blend_time": 0.0}}
@@ -97,7 +103,7 @@ def test_nodes_and_pipeline_agree(robot, events_executor, tmp_path, monkeypatch)
     pipeline.reset(1)
     with (
         Supervisor(
-            RobotOptions(robot=robot, adapt="both", heed_verdict=False, namespace="same"), extra, without=LISTENERS
+            RobotOptions(robot=robot, adapt=adapt, heed_verdict=False, namespace="same"), extra, without=LISTENERS
         ) as graph,
         Operator("same", graph.require_all) as operator,
     ):
@@ -130,6 +136,7 @@ def test_nodes_and_pipeline_agree(robot, events_executor, tmp_path, monkeypatch)
                 (ODOMETRY.read(heard[topics.ODOM])[2], step.state.linear_velocity_b),
                 (heard[topics.JOINT_TARGETS].position, step.targets[0]),
                 (heard[topics.GAIN_ADJUSTMENT].position, pipeline.request.vector()[0]),
+                (heard[topics.CORRECTION].position, pipeline.correction[0]),
                 (read_twist(heard[topics.CMD_VEL_ADAPTED].twist), step.told.wanted + pipeline.correction),
             ]
             if motors is not None:  # late in the period, when the last step's targets have surely arrived
@@ -144,4 +151,5 @@ def test_nodes_and_pipeline_agree(robot, events_executor, tmp_path, monkeypatch)
                 np.testing.assert_allclose(over_ros, in_process, atol=1e-4)
             motors = step.motors
     assert pipeline.compensation.log_gain.max() > 0.1 and pipeline.compensation.effort.any()
-    assert np.abs(pipeline.request.log_kp).max() > 0.01 and np.abs(pipeline.correction).max() > 0.005
+    assert (np.abs(pipeline.request.log_kp).max() > 1e-3) == (adapt == "both")
+    assert np.abs(pipeline.correction).max() > 1e-3

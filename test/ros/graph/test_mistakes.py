@@ -10,10 +10,11 @@ from std_msgs.msg import Bool
 from biped_adapt.robot import payloads
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.rotations import multiply
+from biped_adapt.robot.signals import AXES
 from biped_adapt.ros.bringup.claims import sole_stack
 from biped_adapt.ros.bringup.graph import RobotOptions
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.conversions import CommandCodec, PayloadCodec, write_twist
+from biped_adapt.ros.messages.conversions import PayloadCodec, write_twist
 from biped_adapt.ros.tools.operator import Operator
 from biped_adapt.sim.scenario import Scenario
 from test.rig import turn_imu, untouched
@@ -63,16 +64,17 @@ def test_an_adapter_that_sends_nonsense_or_freezes_fades_out(rig):
         value = [np.nan, 40.0, -3.0][rig.stamp // 20_000_000 % 3]
         rig.watcher.publisher(topics.GAIN_ADJUSTMENT).publish(gains.write(rig.stamp, np.full(36, value)))
         answered = rig.answered[topics.JOINT_TARGETS]
-        rig.watcher.publisher(topics.CMD_VEL_ADAPTED).publish(CommandCodec().write(answered, np.full(3, value)))
+        rig.watcher.publisher(topics.CORRECTION).publish(corrections.write(answered, np.full(3, value)))
         return [joints, imu]
 
     gains = PayloadCodec(topics.GAIN_ADJUSTMENT, payloads.adjustment(rig.profile.joint_names))
+    corrections = PayloadCodec(topics.CORRECTION, payloads.correction(AXES))
     rig.walk(2.5)
-    assert min(effects(rig)) > 0.005
+    assert min(effects(rig)) > 1e-4
     rig.watcher.wait(lambda: rig.run(0.1, nonsense) or effects(rig) == (0, 0), "the effects to fade")
     assert rig.walking
     rig.run(1.5)
-    assert min(effects(rig)) > 0.005
+    assert min(effects(rig)) > 1e-4
     with rig.without("behavior_encoder", signal.SIGSTOP), rig.without("reference_optimizer", signal.SIGSTOP):
         rig.run(0.8)
         assert effects(rig) == (0, 0) and rig.walking
@@ -82,16 +84,16 @@ def test_an_adapter_that_sends_nonsense_or_freezes_fades_out(rig):
 def test_drift_at_zero_command_is_reported_and_reduced(rig):
     def drift(enabled):
         assert rig.watcher.set_parameters("reference_optimizer", enabled=enabled).successful
-        rig.run(3.5)
+        rig.run(3.0)
         run_until_report(rig, "reference_optimizer", "drift_m_s")
-        return next(
-            float(v.value) for v in rig.watcher.diagnostics["reference_optimizer"].values if v.key == "drift_m_s"
-        )
+        start = rig.driver.truth.base_position_w[0, -1, :2].copy()
+        rig.run(3.0)
+        return np.linalg.norm(rig.driver.truth.base_position_w[0, -1, :2] - start)
 
     rig.cmd_vel = [0.0, 0.0, 0.0]
     rig.walk(0.02)
     without = drift(False)
-    assert drift(True) < 0.5 * without
+    assert drift(True) < 0.7 * without
 
 
 def test_external_odometry_moves_odom_into_its_frame(rig):

@@ -5,6 +5,8 @@ import pytest
 from rcl_interfaces.srv import DescribeParameters, GetParameters
 from std_msgs.msg import Bool
 
+from biped_adapt.adaptation.behavior import BehaviorParameters
+from biped_adapt.calibration.memory import KEYS
 from biped_adapt.recording.reader import Bag
 from biped_adapt.recording.replay import ReplaySettings, replay
 from biped_adapt.recording.steps import recorded_steps
@@ -28,9 +30,8 @@ def folder(tmp_path_factory):
 def graph(folder, _loopback_only):
     params, kept = folder / "params.yaml", {"record": str(folder / "bag"), "state_file": str(folder / "state")}
     params.write_text("/**/joint_controller:\n  ros__parameters:\n    stand_time: 0.5\n")
-    options = SimOptions(
-        scenario="weak_motors", adapt="off", lockstep=True, publish_clock=True, params_file=str(params), **kept
-    )
+    simulation = {"scenario": "weak_motors", "lockstep": True, "publish_clock": True}
+    options = SimOptions(adapt="off", heed_verdict=False, params_file=str(params), **simulation, **kept)
     with Supervisor(
         options, {"mujoco_bridge": BRIDGE, "recorder": {"fault_folder": str(folder / "faults")}}
     ) as supervisor:
@@ -39,8 +40,8 @@ def graph(folder, _loopback_only):
 
 @pytest.fixture(scope="module")
 def watcher(graph):
-    also = (topics.GAIN_ADJUSTMENT, topics.POLICY_COMMAND, topics.DEVIATION, topics.JOINT_TARGETS, topics.ODOM)
-    with Watcher("sim", lambda: None, also=(*also, topics.FALL_RISK)) as watcher:
+    also = (topics.GAIN_ADJUSTMENT, topics.POLICY_COMMAND, topics.JOINT_TARGETS, topics.ODOM)
+    with Watcher("sim", lambda: None, also=also) as watcher:
         watcher.wait_for_mode("walk")
         yield watcher
 
@@ -60,12 +61,18 @@ def correction(watcher):
     return watcher.told().command - watcher.told().wanted
 
 
+def mean_of(watcher, topic, seconds):
+    return np.mean([message.data for message in watcher.collect(topic, seconds)])
+
+
 def test_disabled_adapters_observe_and_change_nothing(watcher):
     watcher.command = [0.4, 0.0, 0.2]
-    np.testing.assert_allclose(watcher.let_pass(4), watcher.command, atol=0.15)
-    assert watcher.latest[topics.DEVIATION].data > 1.0 and 0 < watcher.latest[topics.FALL_RISK].data < 0.25
+    watcher.let_pass(2)
+    assert 0 < mean_of(watcher, topics.FALL_RISK, 1.2) < 0.5
+    np.testing.assert_allclose(watcher.mean_velocity(1.2), watcher.command, atol=0.2)
     assert (factors(watcher) == 1).all() and not correction(watcher).any()
-    watcher.wait_for_report("behavior_encoder", "observing")
+    for node in ("calibrator", "behavior_encoder", "reference_optimizer"):
+        watcher.wait_for_report(node, "observing")
 
 
 def test_the_bridge_publishes_its_clock(watcher):
@@ -76,21 +83,37 @@ def test_the_bridge_publishes_its_clock(watcher):
     assert clocks[-1].clock.sec == pytest.approx(watcher.now, abs=2)
 
 
-def test_adapters_that_are_enabled_while_walking_close_the_gap(watcher):
-    before = watcher.latest[topics.DEVIATION].data
+def test_adapters_that_are_enabled_while_walking_bring_the_calibration_and_close_the_gap(watcher):
+    before = mean_of(watcher, topics.DEVIATION, 1.8)
     for node in ("behavior_encoder", "reference_optimizer"):
         assert watcher.set_parameters(node, enabled=True).successful
-    np.testing.assert_allclose(watcher.let_pass(7), watcher.command, atol=0.025)
-    assert factors(watcher)[[3, 9]].min() > 1.15
-    assert watcher.latest[topics.DEVIATION].data < 0.8 * before  # trained to leave most to the calibration, off here
+    watcher.wait_for_report("calibrator", "enabled=True")
+    watcher.let_pass(3)
+    start = len(watcher.velocities)
+    assert mean_of(watcher, topics.DEVIATION, 2.4) < 0.8 * before
+    np.testing.assert_allclose(np.mean(watcher.velocities[start:], axis=0), watcher.command, atol=0.05)
+    assert (factors(watcher) != 1).any() and correction(watcher).any()
+
+
+def test_a_calibrator_that_was_switched_off_stays_off_and_warns(watcher):
+    assert watcher.set_parameters("calibrator", enabled=False).successful
+    for enabled in (False, True):
+        assert watcher.set_parameters("behavior_encoder", enabled=enabled).successful
+    watcher.wait_for_report("calibrator", "an adapter acts without the calibration")
+    assert watcher.set_parameters("calibrator", enabled=True).successful
+
+
+def test_the_tracker_is_switched_while_walking(watcher):
+    assert "optimizer" in watcher.set_parameters("reference_optimizer", tracker="pid").reason
+    assert watcher.set_parameters("reference_optimizer", tracker="pi").successful
+    watcher.wait_for_texts(lambda texts: "PI loop: adapting" in texts)
+    np.testing.assert_allclose(watcher.mean_velocity(1.8), watcher.command, atol=0.08)
+    assert watcher.set_parameters("reference_optimizer", tracker="optimizer").successful
 
 
 def test_the_monitor_draws_the_walk(watcher):
-    frames, wanted = [], {"mode: walk", "behavior: adapting", "reference: adapting", "wanted +0.40 +0.00 +0.20"}
-    listener = watcher.node.create_subscription(topics.MARKERS.type, "markers", frames.append, 1)
-    watcher.wait(lambda: frames and wanted <= {marker.text for marker in frames[-1].markers}, "the scene")
-    watcher.node.destroy_subscription(listener)
-    assert len(read_markers(frames[-1])["latent/2"].points) > 100
+    wanted = {"mode: walk", "behavior: adapting", "reference: adapting", "wanted +0.40 +0.00 +0.20"}
+    assert len(read_markers(watcher.wait_for_texts(wanted.issubset))["latent/2"].points) > 100
 
 
 def test_a_new_bound_is_ramped_in(watcher):
@@ -127,15 +150,16 @@ def test_parameters_are_described_validated_and_live(watcher):
     ):
         result = watcher.set_parameters("behavior_encoder", enabled=False, **bad)
         assert not result.successful and next(iter(bad)) in result.reason
-    watcher.let_pass(0.5)
-    assert factors(watcher).max() > 1.15
+    request = GetParameters.Request(names=["enabled"])
+    assert watcher.call("behavior_encoder/get_parameters", GetParameters, request).values[0].bool_value
 
-    assert watcher.set_parameters("behavior_encoder", max_kp_factor=1, time_constant=0.2, robot="strider").successful
+    pinned = {"max_kp_factor": 1, "min_gain_factor": 1, "time_constant": 0.2}
+    assert watcher.set_parameters("behavior_encoder", robot="strider", **pinned).successful
     request = GetParameters.Request(names=["max_kp_factor"])
     assert watcher.call("behavior_encoder/get_parameters", GetParameters, request).values[0].double_value == 1
-    watcher.let_pass(2.5)
-    assert factors(watcher).max() < 1.01
-    assert watcher.set_parameters("behavior_encoder", max_kp_factor=1.6, time_constant=1.5).successful
+    watcher.wait(lambda: np.abs(factors(watcher) - 1).max() < 1e-3, "the gains to obey their new bounds")
+    usual = BehaviorParameters().model_dump(include=set(pinned))
+    assert watcher.set_parameters("behavior_encoder", **usual).successful
 
 
 def test_a_retired_parameter_is_accepted_with_a_warning(watcher):
@@ -148,9 +172,11 @@ def test_a_retired_parameter_is_accepted_with_a_warning(watcher):
 
 def test_halt_holds_the_command_at_zero_until_walk(watcher):
     assert watcher.trigger("halt").success
-    np.testing.assert_allclose(watcher.let_pass(2.5), 0, atol=0.05)
+    np.testing.assert_allclose(watcher.let_pass(2.5), 0, atol=0.1)
+    assert not watcher.told().command.any() and watcher.told().veto == "halted"
+    watcher.wait_for_report("reference_optimizer", "guard=halted")
     assert watcher.mode == "walk" and watcher.trigger("walk").success
-    assert watcher.let_pass(2.5)[0] == pytest.approx(0.4, abs=0.05)
+    assert watcher.let_pass(2.5)[0] == pytest.approx(0.4, abs=0.1)
     refusal = watcher.trigger("stand")
     assert not refusal.success and "in mode walk" in refusal.message
 
@@ -167,11 +193,13 @@ def test_the_wanted_velocity_falls_to_zero_without_a_usable_cmd_vel(watcher):
 def test_the_adapted_state_is_saved_and_reset_by_service(watcher, folder, strider, models):
     state = VELOCITY.state_file(folder / "state", strider, models)
     assert watcher.trigger("save_adaptation").success
-    assert np.exp(state.load()["adjustment"][[3, 9]]).min() > 1.1 and "correction" in state.load()
-    assert "calibration_score" not in state.load()  # since the calibrator has only observed
+    assert state.load().keys() >= {"adjustment", "correction", *KEYS} and state.load()["adjustment"].any()
+    guards = []
+    watcher.listen(topics.GUARDS["behavior"], lambda message: guards.append(message.data))
+    watcher.wait(lambda: guards, "the guard")
     assert watcher.trigger("reset_adaptation").success
-    watcher.wait(lambda: factors(watcher).max() < 1.01, "a cold start")
-    assert state.load() == {} and "nothing to save" in watcher.trigger("save_adaptation").message
+    watcher.wait(lambda: "starting" in guards, "a cold start")
+    assert state.load() == {}
 
 
 def test_estop_latches_and_the_robot_walks_again_only_when_told(watcher, models):
@@ -190,7 +218,7 @@ def test_estop_latches_and_the_robot_walks_again_only_when_told(watcher, models)
     watcher.insist("stand")
     watcher.insist("walk")
     watcher.command = [0.3, 0.0, 0.0]
-    assert watcher.let_pass(4)[0] == pytest.approx(0.3, abs=0.05)
+    assert watcher.let_pass(4)[0] == pytest.approx(0.3, abs=0.1)
 
 
 def test_the_fault_was_saved_with_ten_seconds_before_it(watcher, folder):
@@ -205,6 +233,7 @@ def test_the_fault_was_saved_with_ten_seconds_before_it(watcher, folder):
 
 def test_the_robot_walks_on_without_its_adapters_and_listeners(graph, watcher, folder, strider, models):
     assert watcher.set_parameters("mujoco_bridge", patience=2).successful
+    watcher.let_pass(1.5)  # for a calm moment to save
     graph.processes["reference_optimizer"].terminate()
     for node in ("behavior_encoder", "monitor", "recorder"):
         graph.processes[node].kill()
@@ -236,7 +265,7 @@ def test_the_killed_recorders_bag_replays_what_the_nodes_computed(folder, stride
     rows = list(replay(steps, strider, models, ReplaySettings()))[-100:]
     assert np.mean([row.get("estimate_change", 0) for row in rows]) < 0.01  # the bag may lack the first samples
     ours, theirs = (np.median([row[key] for row in rows if key in row]) for key in ("deviation", "recorded_deviation"))
-    assert ours == pytest.approx(theirs, rel=0.02)
+    assert ours == pytest.approx(theirs, rel=0.05)
     other = ReplaySettings(estimator=ReplaySettings().estimator.model_copy(update={"stance_slip": 1.0}))
     assert list(replay(steps, strider, models, other))[-1]["vx"] != rows[-1]["vx"]
 

@@ -37,6 +37,29 @@ class Watcher(Operator):
         self.wait(lambda: self.now >= end, "simulated time to pass")
         return np.mean(self.velocities[-60:], axis=0)
 
+    def collect(self, topic, seconds):
+        """Its messages over that much simulated time, from the first on."""
+        messages = []
+        listener = self.node.create_subscription(topic.type, topic.name, messages.append, topics.LOSSLESS)
+        self.wait(lambda: messages, topic.name)
+        self.let_pass(seconds)
+        self.node.destroy_subscription(listener)
+        return messages
+
+    def mean_velocity(self, seconds):
+        """Over all of them."""
+        start = len(self.velocities)
+        self.let_pass(seconds)
+        return np.mean(self.velocities[start:], axis=0)
+
+    def wait_for_texts(self, shown):
+        """Until the monitor's texts pass that test. Returns its markers."""
+        frames = []
+        listener = self.node.create_subscription(topics.MARKERS.type, topics.MARKERS.name, frames.append, 1)
+        self.wait(lambda: frames and shown({marker.text for marker in frames[-1].markers}), "the scene")
+        self.node.destroy_subscription(listener)
+        return frames[-1]
+
     def wait_for_mode(self, mode):
         self.wait(lambda: self.mode == mode and self.velocities, f"mode {mode}")
 
