@@ -23,6 +23,7 @@ _CREEP_SHAPE = np.array([1.0, 1.0, 3.0])  # soles and ground are soft
 class BaseFilter:
     def __init__(self, orientation: Array) -> None:
         self.orientation = orientation.copy()
+        self._steady: Array | None = None  # `steady_orientation`, until the orientation or the bias changes
         self._mean = np.zeros((len(orientation), _SIZE))
         self._covariance = np.tile(np.diag(_SPREAD**2), (len(orientation), 1, 1))
         self._transition = np.tile(np.eye(_SIZE), (len(orientation), 1, 1))
@@ -59,10 +60,10 @@ class BaseFilter:
         Only a turn tells that bias from a tilt, so the two wander together. This does not: its error is a constant
         that the calibration can measure, and that is the same in the next run.
         """
-        up = rotations.matrix(self.orientation)[:, 2]
-        return rotations.multiply(
-            self.orientation, rotations.small_turn(rotations.cross(self.force_bias, up) / GRAVITY)
-        )
+        if self._steady is None:
+            tilt = rotations.cross(self.force_bias, rotations.matrix(self.orientation)[:, 2]) / GRAVITY
+            self._steady = rotations.multiply(self.orientation, rotations.small_turn(tilt))
+        return self._steady
 
     @property
     def imu_delay(self) -> Array:
@@ -84,6 +85,7 @@ class BaseFilter:
         """These robots keep their position, and nothing else."""
         self.orientation[rows], self._covariance[rows] = orientation[rows], np.diag(_SPREAD**2)
         self._mean[rows, _VELOCITY.start : _FEET.start] = 0.0
+        self._steady = None
 
     def place_feet(self, feet_w: Array) -> None:
         """At (B, 2, 3) from the IMU."""
@@ -98,6 +100,7 @@ class BaseFilter:
         """Turn the orientation by (B, 2) about the world's x and y."""
         turn = rotations.small_turn(np.concatenate([angles_w, 0 * angles_w[:, :1]], axis=1))
         self.orientation = rotations.multiply(turn, self.orientation)
+        self._steady = None
 
     def predict(self, dt: Array, gyro: Array, force: Array, felt: Array, noise: Array, bias_walk: float) -> None:
         """From (B, K, 3) samples. Where `felt` (B,) is false, the force is left out. `noise` (B,) is in m^2/s^3."""
@@ -108,6 +111,7 @@ class BaseFilter:
         mean[:, _POSITION] += mean[:, _VELOCITY] * span + (dt * (span - np.cumsum(dt) + dt / 2)) @ acceleration_w
         mean[:, _VELOCITY] += dt @ acceleration_w
         self.orientation = rotations.multiply(self.orientation, rotations.small_turn(turned[:, -1]))
+        self._steady = None
 
         step, causes = self._transition, slice(_TILT.start, _FORCE_BIAS.stop)
         step[:, _VELOCITY, _TILT] = felt * span * _GRAVITY_BY_TILT

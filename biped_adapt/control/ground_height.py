@@ -1,8 +1,8 @@
 """The IMU's height in `odom`: it holds on level ground, and follows a slope or steps.
 
 `BaseFilter` takes a loaded foot to be still. But a foot lands some millimeters deep in its sole and the ground,
-springs back, and rises again before it lifts. That costs the filter 3 to 10 mm of height with every step. For the
-velocity the trade is good, so the height has a filter of its own, which believes a foot only in mid-stance.
+springs back, and rises again before it lifts. That costs the filter 3 to 10 mm of height with every step. The
+velocity needs those moments, so the height has a filter of its own, which believes a foot only in mid-stance.
 
 What is left is mostly the error of the tilt, times the way. No sensor tells that from a gentle slope.
 """

@@ -2,9 +2,10 @@
 
 Dead reckoning has two kinds of error. Some last, and so add up in proportion to the time or the way: the heading's
 drift, and the share by which steps are misjudged in length, direction and rise. The feet's slips are random, and add
-up with the root of the time. With d the step's displacement, d' that turned left by a right angle, and z the vertical:
+up with the root of the time. With d a step's level displacement, d' that turned left, and dz its climb:
 
-    position error += (heading error + direction error) d' + length error d + rise error |d| z + slip
+    level error += (heading error + direction error) d' + length error d + slip
+    height error += rise error |d| + climb error dz
     heading error += drift dt + noise
 
 The covariance is carried through these equations, as in the prediction of a Kalman filter.
@@ -15,13 +16,15 @@ import numpy as np
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.signals import Array, RobotState
 
-_PLANE, _HEIGHT, _HEADING, _DRIFT, _LENGTH, _DIRECTION, _RISE, _SIZE = slice(0, 2), 2, 3, 4, 5, 6, 7, 8
+_PLANE, _HEIGHT, _HEADING = slice(0, 2), 2, 3
+_DRIFT, _LENGTH, _DIRECTION, _RISE, _CLIMB = _LASTING = range(4, 9)
+_SIZE = _LASTING.stop
 _POSE_ROWS, _MESSAGE_ROWS = np.arange(4), np.array([0, 1, 2, 5])  # of x, y, z and the heading, here and in a message
 # Standard deviations, from simulated walks with realistic sensors.
-_DIRECTION_RAD, _RISE_RAD = 0.015, 0.005
-_SLIP_S = 0.2  # for which an error of the velocity lasts
+_DIRECTION_RAD, _RISE_RAD, _CLIMB_SHARE = 0.01, 0.005, 0.3
+_SLIP_S = 0.1  # for which an error of the velocity lasts
 _HEADING_NOISE = 0.003  # rad/s^0.5
-_TILT_RAD, _SPIN_RAD_S = 0.025, 0.07  # the latter is the gyro's vibration in a walk
+_TILT_RAD, _SPIN_RAD_S = 0.02, 0.08  # the latter is the gyro's vibration in a walk
 _ANCHORED_M, _ANCHORED_RAD = 0.01, 0.01  # at the start, and while a tracker's poses are fused
 
 
@@ -64,7 +67,7 @@ class OdometryCovariance:
 
     def _anchored(self) -> Array:
         """The lasting errors are counted in their standard deviations, so that a parameter can change at any time."""
-        return np.diag(np.square([_ANCHORED_M, _ANCHORED_M, _ANCHORED_M, _ANCHORED_RAD, 1.0, 1.0, 1.0, 1.0]))
+        return np.diag(np.square([*[_ANCHORED_M] * 3, _ANCHORED_RAD, *[1.0] * len(_LASTING)]))
 
     def _propagate(self, span_s: float, moved_w: Array, velocity_error: Array) -> None:
         along, leftward = moved_w[:, :2], moved_w[:, [1, 0]] * [-1, 1]
@@ -73,6 +76,7 @@ class OdometryCovariance:
         transition[:, _PLANE, _DIRECTION] = _DIRECTION_RAD * leftward
         transition[:, _PLANE, _LENGTH] = self.params.odom_distance_error * along
         transition[:, _HEIGHT, _RISE] = _RISE_RAD * np.linalg.norm(along, axis=1)
+        transition[:, _HEIGHT, _CLIMB] = _CLIMB_SHARE * moved_w[:, 2]
         transition[:, _HEADING, _DRIFT] = self.params.odom_heading_drift * span_s
         self._covariance = transition @ self._covariance @ transition.swapaxes(1, 2)
         self._covariance[:, [0, 1], [0, 1]] += velocity_error[:, None] ** 2 * _SLIP_S * span_s

@@ -12,6 +12,7 @@ from biped_adapt.evaluation.methods import MethodSettings, build_pipeline, disab
 from biped_adapt.evaluation.metrics import score, score_release
 from biped_adapt.evaluation.navigation import score_drift, score_goal
 from biped_adapt.evaluation.rollout import Episode, Trace, rollout
+from biped_adapt.evaluation.standing import calibrations_after_standing
 from biped_adapt.evaluation.suite import Suite
 from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.robot.profile import Profile
@@ -64,9 +65,10 @@ def _run(job: _Job) -> list[Run]:
     profile, suite = job.profile, job.suite
     episodes = [_episode(suite, suite.scenarios[case.scenario], case.script, case.seed) for case in job.cases]
     episodes = a_step_late(episodes, profile) if job.method == CHANCE else episodes
-    trace = rollout(
-        build_pipeline(job.method, profile, job.settings, task=TASKS[suite.task]), episodes, suite.duration_s
-    )
+    pipeline = build_pipeline(job.method, profile, job.settings, task=TASKS[suite.task])
+    if suite.stand_s and (calibrator := pipeline.calibrator) is not None:
+        calibrator.start = calibrations_after_standing(profile, episodes, suite.stand_s, calibrator.start)
+    trace = rollout(pipeline, episodes, suite.duration_s)
     scores = score(trace, job.nominal, profile, suite.score_from_s)
     if any(scenario.release_s for scenario in suite.scenarios.values()):
         scores |= score_release(trace, profile, suite.score_from_s)

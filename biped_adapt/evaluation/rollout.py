@@ -11,6 +11,7 @@ from biped_adapt.control.planar_pose import planar_pose
 from biped_adapt.control.safety import MAX_TILT_RAD, JointLimits, tilt
 from biped_adapt.evaluation.trials import trials_of
 from biped_adapt.pipeline import Pipeline, Step
+from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.robot.signals import Array
 from biped_adapt.sim.plant import SAMPLE_PERIOD_S, Plant, Truth
@@ -37,6 +38,12 @@ class Episode:
     goal: Array | None = None  # a pose in the robot's frame, to which it is sent at the script's first time
 
 
+def simulated_robots(profile: Profile, episodes: Sequence[Episode]) -> tuple[Plant, SensorModel]:
+    seeds, samples = [episode.seed for episode in episodes], max(1, round(profile.period / SAMPLE_PERIOD_S))
+    plant = Plant(profile, [episode.scenario for episode in episodes], seeds, profile.period / samples)
+    return plant, SensorModel(plant, seeds, [episode.sensor_seed for episode in episodes])
+
+
 def rollout(
     pipeline: Pipeline,
     episodes: Sequence[Episode],
@@ -45,11 +52,9 @@ def rollout(
     until_a_fall: bool = False,
 ) -> Trace:
     """Returns `wanted`, `command`, `phase`, `estimate`, true `velocity`, `pose` and `joints`, `up`, and `probe`'s."""
-    profile, seeds = pipeline.profile, [episode.seed for episode in episodes]
-    samples = max(1, round(profile.period / SAMPLE_PERIOD_S))
-    plant = Plant(profile, [episode.scenario for episode in episodes], seeds, profile.period / samples)
-    sensors, limits = SensorModel(plant, seeds, [episode.sensor_seed for episode in episodes]), JointLimits(profile)
-    steps = round(duration_s / profile.period)
+    profile, limits = pipeline.profile, JointLimits(pipeline.profile)
+    plant, sensors = simulated_robots(profile, episodes)
+    steps, samples = round(duration_s / profile.period), round(profile.period / plant.sample_period)
     guide = trials_of(pipeline.task).guide(pipeline, episodes, steps, plant)
     pipeline.reset(len(episodes))
     log: dict[str, list[Array]] = defaultdict(list)

@@ -1,7 +1,7 @@
 """Benchmark suites."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import GenericAlias
 from typing import Annotated, Any, Literal
@@ -24,6 +24,7 @@ from biped_adapt.tasks import TASKS, VELOCITY, TaskName
 SUITE_VERSION = 1
 MAX_DURATION_S = 3600  # a batch of walks is held in memory
 _TRIALS = {name: trials_of(task) for name, task in TASKS.items()}
+_MAX_STAND_S = 60.0  # far more than the calibration needs
 _GOAL_AT_S = 1.0  # when a goal is given, as the shipped scripts start
 
 
@@ -45,6 +46,7 @@ class _Keys(Section):
     version: Annotated[int, Field(ge=1, le=SUITE_VERSION)] = SUITE_VERSION
     duration_s: Annotated[float, Field(gt=0, le=MAX_DURATION_S)] | None = None
     score_from_s: NonNegativeFloat | None = None
+    stand_s: Annotated[float, Field(ge=0, le=_MAX_STAND_S)] = 0.0
     task: TaskName = VELOCITY.name
     scenarios_from: Literal["core", "unmodeled", "contact", "terrain"] | None = None
     scenarios: dict[str, Scenario] = {}
@@ -88,6 +90,7 @@ class Suite:
     sensors: SensorSet | None = None  # in place of each scenario's own
     halts: dict[str, float] = field(default_factory=dict)  # when the operator calls halt, by script
     goals: dict[str, Array] = field(default_factory=dict)  # each has a script of its name, which says when it is given
+    stand_s: float = 0.0  # for which a method's calibration sees the robot stand before each walk
 
 
 def _shipped(name: str) -> _Keys:
@@ -121,6 +124,5 @@ def load_suite(name: str | Path, profile: Profile, task: TaskName | None = None)
     scripts |= {label: np.array([[_GOAL_AT_S, 0.0, 0.0, 0.0]]) for label in goals}
     listed = (_shipped(own.scenarios_from).scenarios if own.scenarios_from else {}) | own.scenarios
     scenarios = {label: check_joints(scenario, profile, path) for label, scenario in listed.items()}
-    return Suite(
-        path.stem, keys["duration_s"], keys["score_from_s"], scenarios, scripts, task, halts=own.halts, goals=goals
-    )
+    suite = Suite(path.stem, keys["duration_s"], keys["score_from_s"], scenarios, scripts, task)
+    return replace(suite, halts=own.halts, goals=goals, stand_s=own.stand_s)

@@ -2,6 +2,7 @@
 # Keys: docs/files.md; scoring: docs/benchmark.md
 duration_s: 41
 score_from_s: 3
+stand_s: 4  # as a robot does before it walks; the calibration finds the gyro's yaw bias then
 scenarios:  # of core
   nominal: {}
   com_shift: {com_shift_m: [0.04, 0.02, 0]}

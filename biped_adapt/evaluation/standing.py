@@ -1,0 +1,44 @@
+"""The mode `stand` before a simulated walk, as on a robot. Only there can the calibration find the gyro's yaw bias."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from biped_adapt.calibration.calibrator import Calibrator
+from biped_adapt.control.estimation import Estimation
+from biped_adapt.evaluation.rollout import Episode, simulated_robots
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Memory, MotorCommand
+from biped_adapt.sim.gantry import Gantry
+from biped_adapt.sim.plant import Plant, Truth
+
+
+def calibrations_after_standing(
+    profile: Profile, episodes: Sequence[Episode], duration_s: float, known: Sequence[Memory] = ()
+) -> list[Memory]:
+    """What the calibration knows of each robot once it has stood in a gantry, with the sensors of its walk."""
+    plant, sensors = simulated_robots(profile, episodes)
+    gantry, estimation, calibrator = Gantry(plant), Estimation(profile), Calibrator(profile, start=known)
+    batch, ones = len(episodes), np.ones((len(episodes), 1))
+    estimation.reset(batch)
+    calibrator.reset(batch)
+    zeros = np.zeros((batch, len(profile.joint_names)))
+    pose = MotorCommand(ones * profile.default_pose, zeros, zeros, ones * profile.stand_kp, ones * profile.stand_kd)
+    truth = plant.observe()
+    for index in range(round(duration_s / profile.period)):
+        measured = sensors.measure(truth)
+        estimation.follower.step(calibrator.compensation)
+        state = estimation.step(index * profile.period, measured)
+        if index:  # the first step ends no period
+            calibrator.step(estimation.motion(measured, state), pose, np.zeros(batch, bool), state.heat)
+        truth = _held_for_a_period(plant, gantry, pose, truth)
+    return [calibrator.memory(row) for row in range(batch)]
+
+
+def _held_for_a_period(plant: Plant, gantry: Gantry, command: MotorCommand, truth: Truth) -> Truth:
+    """The gantry's spring is stiff, so it is updated with every sample."""
+    samples = []
+    for _ in range(round(plant.profile.period / plant.sample_period)):
+        truth = plant.step(command, 1, gantry.step(truth))
+        samples.append(vars(truth).values())
+    return Truth(*(np.concatenate(parts, axis=1) for parts in zip(*samples, strict=True)))
