@@ -42,7 +42,7 @@ def policy_response(profile: Profile, models: Models | None = None) -> PolicyRes
 
 
 def measure_response(profile: Profile) -> PolicyResponse:
-    """Steps each axis both ways. If the policy stands at a small command, the steps are made again with it rocked."""
+    """Steps each axis both ways. If the policy stands at a small command, the steps are made again from a walk."""
     tests = _Walks(profile, np.vstack([_both_ways(_LARGE), _both_ways(_SMALL)]))
     if not tests.up.any():
         raise BipedAdaptError(f"{profile.path}: the policy falls in simulation; `biped-adapt check` may find the cause")
@@ -50,7 +50,8 @@ def measure_response(profile: Profile) -> PolicyResponse:
     stands = tests.up & ~tests.stepping & tests.commands.any(axis=1)
     if stands[2 * len(AXES) :].any():
         response = _with_best_rocking(profile, replace(response, dead_band=_dead_band(profile)))
-        tests = _Walks(profile, _both_ways(_LARGE), Rocking(profile, response))
+        walking = np.outer(_both_ways(1.0)[:, 0] == 0, [min(1.5 * response.dead_band[0], _LARGE), 0, 0])
+        tests = _Walks(profile, walking + _both_ways(_LARGE), before=walking)
     fits = [tests.first_order_fit(2 * axis + np.arange(2), axis) for axis in range(len(AXES))]
     gain, lag_s = np.transpose(fits)
     return replace(response, gain=gain, lag_s=lag_s)
@@ -96,7 +97,10 @@ def _with_best_rocking(profile: Profile, response: PolicyResponse) -> PolicyResp
 class _Walks:
     """One healthy robot for each of the (B, 3) commands. All that is kept is what the stack itself estimates."""
 
-    def __init__(self, profile: Profile, commands: Array, rocking: Rocking | None = None) -> None:
+    def __init__(
+        self, profile: Profile, commands: Array, rocking: Rocking | None = None, before: Array | float = 0.0
+    ) -> None:
+        """Each is first told what is `before`."""
         self._profile, self.commands = profile, np.clip(commands, profile.command_min, profile.command_max)
         batch, samples = len(commands), max(1, round(profile.period / SAMPLE_PERIOD_S))
         plant = Plant(profile, [_HEALTHY] * batch, [0] * batch, profile.period / samples)
@@ -105,7 +109,8 @@ class _Walks:
         self.up, truth = np.ones(batch, bool), plant.observe()
         told, velocities, loads = [], [], []
         for index in range(round(_WALK_S / profile.period)):
-            step = pipeline.step(sensors.measure(truth), self.commands * float(index * profile.period >= _WAIT_S))
+            cmd_vel = np.where(index * profile.period < _WAIT_S, before, self.commands)
+            step = pipeline.step(sensors.measure(truth), cmd_vel)
             state = step.state
             wanted = step.told.wanted
             if rocking is not None:

@@ -17,6 +17,7 @@ from biped_adapt.training.networks import Table, tensor
 
 DOMAINS = ("plain", "noisy", "late", "exaggerated")
 _FALL_WARNING_S = 1.5
+_SLOPE_AXES = 2  # the last values of the mismatch. They change with every step, where the others change once at most
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def cut_strides(trace: Trace, profile: Profile, expected: ExpectedGait, rng: np.
     )
     nominal, phases = expected.along(trace, profile), windows(trace["phase"][..., None], length)[..., 0][:, ticks]
     mismatch, before = (trace["mismatch"][:, steps // block_steps(profile)] for steps in (ticks, ticks - length))
-    usable = trace["up"][:, ticks] & (mismatch == before).all(axis=-1)
+    usable = trace["up"][:, ticks] & (mismatch == before)[..., :-_SLOPE_AXES].all(axis=-1)
 
     def series(gait: Array) -> Array:
         return features.stride(windows((gait - nominal).astype(np.float32), length)[:, ticks], phases)

@@ -1,27 +1,25 @@
 """The adapters' mathematics, and their effect on a simulated robot."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import lsq_linear
 
-from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
-from biped_adapt.adaptation.reference.closed_loop import HORIZON, ClosedLoopModel
+from biped_adapt.adaptation.assessment.assessor import Assessor
 from biped_adapt.adaptation.assessment.gait import GaitFeatures
-from biped_adapt.adaptation.guard import Authority, GuardParameters, SharedConcerns
+from biped_adapt.adaptation.behavior import BehaviorParameters
 from biped_adapt.adaptation.history import History, windows
+from biped_adapt.adaptation.reference.closed_loop import HORIZON, ClosedLoopModel
+from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.adaptation.reference.planner import plan
-from biped_adapt.adaptation.reference.task_loop import Reading, ReferenceParameters
+from biped_adapt.adaptation.reference.task_loop import Reading
 from biped_adapt.control.joint_pd import JointPDParameters
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import score
-from biped_adapt.pipeline import Pipeline, load_models
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.tasks.velocity.loop import VelocityLoop
-from test.helpers import profile_or_skip, resting_state, walk
+from test.helpers import profile_or_skip, walk
 
 SIZE = 3 * HORIZON
 WEAK = Scenario(motor_strength=0.72, payload_fraction=0.1)
@@ -67,45 +65,16 @@ def test_no_weights_can_reverse_the_models_response_to_a_command(strider, models
     assert np.diagonal(step_response, axis1=1, axis2=2).min() > 0.1
 
 
-@pytest.mark.parametrize(
-    ("reason", "change"),
-    [
-        ("adapting", {}),
-        ("held", {"foot_load": 0.3}),
-        ("standing", {"foot_load": [[0.5, 0.5], [0.5, 0.5]]}),
-        ("unsteady", {"angular_velocity_b": 3.0}),
-        ("torque", {"effort": 60.0}),
-    ],
-)
-def test_the_guard_backs_off_smoothly_says_why_and_resumes(strider, reason, change):
-    params, vitals, authority = GuardParameters(), SharedConcerns(strider, 0.5, 1), Authority(strider.period, 1)
-
-    def run(steps, foot_load=1.0, **fields):
-        loads = np.eye(2) * foot_load if np.isscalar(foot_load) else np.array(foot_load)
-        rest = resting_state(strider)
-        state = replace(rest, **{name: getattr(rest, name) + value for name, value in fields.items()})
-        return [
-            authority.step(vitals.step(replace(state, foot_load=loads[None, i // 15 % 2]), params), params)[0]
-            for i in range(steps)
-        ]
-
-    levels = run(300) + run(300, **change)
-    assert (authority.reason(), levels[-1]) == (reason, float(reason == "adapting"))
-    levels += run(900)
-    assert levels[-1] == 1.0 and np.abs(np.diff(levels)).max() <= 0.02 / params.back_off_time + 1e-9
-
-
 @pytest.fixture(scope="module")
 def walks(strider, models):
     """Nominal, weak, pulled and noisy robots under each method. No calibration does the work of `behavior`."""
     scenarios, results = [NOMINAL, WEAK, PULLED, Scenario(sensor_noise_scale=2)], {}
     for method in ("off", "behavior", "reference", "frozen", "both"):
-        observer = BehaviorAdapter(strider, models, BehaviorParameters(enabled=False))
         settings = MethodSettings(reference=ReferenceParameters(learning=method != "frozen"), heed_verdict=False)
         pipeline = build_pipeline(method.replace("frozen", "reference"), strider, settings)
         pipeline.calibrator = None if method == "behavior" else pipeline.calibrator
-        pipeline.behavior = observer if method == "off" else pipeline.behavior
-        trace = walk(pipeline, scenarios, 11, lambda *_, adapter=observer: {"deviation": adapter.encoding.deviation})
+        pipeline.assessor = Assessor(strider, models)
+        trace = walk(pipeline, scenarios, 11, lambda *_, own=pipeline.assessor: {"deviation": own.deviation})
         assert trace["up"].all()
         results[method] = trace | score(trace, {"joints": results.get("off", trace)["joints"][:1]}, strider, 6)
     return results
@@ -147,7 +116,7 @@ def test_a_robot_walks_alike_alone_and_in_a_batch(strider, walks):
 
 def test_a_dragged_robot_is_not_toppled_by_its_gains():
     profile = profile_or_skip("unitree_h1")
-    pipeline = Pipeline(profile, BehaviorAdapter(profile, load_models(profile)))
+    pipeline = build_pipeline("behavior", profile, MethodSettings(heed_verdict=False))
     assert walk(
         pipeline, [Scenario(pull_fraction=0.04, sensors="clean")], 9, script=np.array([[1, -0.25, 0.1, -0.25]])
     )["up"].all()
@@ -156,9 +125,6 @@ def test_a_dragged_robot_is_not_toppled_by_its_gains():
 def test_the_optimizer_is_told_the_gains_that_the_motors_got(strider):
     pipeline, given = build_pipeline("both", strider, MethodSettings(heed_verdict=False)), []
     pipeline.joint_pd.params, step = JointPDParameters(max_offset=0.0), pipeline.reference.step
-    pipeline.reference.step = lambda state, told, adjustment: (
-        given.append(adjustment),
-        step(state, told, adjustment),
-    )[1]
+    pipeline.reference.step = lambda *inputs: (given.append(inputs[2]), step(*inputs))[1]
     walk(pipeline, [Scenario(motor_strength=0.75)], 2.5)
     assert pipeline.request.offset.any() and given[-1].log_kp.any() and not given[-1].offset.any()

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from biped_adapt.adaptation.assessment.assessor import Assessor
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
-from biped_adapt.adaptation.stage import CalibrationSnapshots, Snapshots
 from biped_adapt.adaptation.reference.parameters import ReferenceParameters
+from biped_adapt.adaptation.stage import CalibrationSnapshots, Snapshots
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.calibration.memory import INFORMATION, LABELS, SCORE
 from biped_adapt.evaluation.studies import resumption
@@ -27,7 +28,6 @@ GAINS = {"adjustment": np.full(36, 0.1)}
 LESS = {"adjustment": np.full(36, 0.01)}
 LOOP = {
     "correction": np.array([0.2, 0, 0]),
-    "envelope": np.full((2, 3), 0.5),
     "information": np.eye(12),
     "evidence": np.ones(12),
 }
@@ -186,7 +186,7 @@ def test_a_state_that_no_adapter_could_have_written_is_refused(state, version, a
 def test_snapshots_are_of_calm_moments_and_a_fault_takes_the_last_with_it(strider, models):
     snapshots, adapter = Snapshots(0.02), BehaviorAdapter(strider, models)
     for step in range(1, 751):
-        adapter.adjustment[:], adapter.authority.level[:] = step / 50, step <= 500
+        adapter.adjustment[:], adapter.guard.authority[:] = step / 50, step <= 500
         snapshots.see(adapter)
     assert snapshots.latest["adjustment"][0] == 10
     snapshots.distrust_recent()
@@ -221,8 +221,9 @@ def test_only_an_enabled_adapter_acts_on_what_it_recalls(strider, models, enable
     behavior.recall(GAINS)
     reference.recall(LOOP)
     inputs = resting_state(strider), PolicyCommand(np.zeros((1, 3)), np.zeros((1, 3)), np.zeros(1))
-    assert behavior.step(*inputs).vector().any() == enabled
-    assert reference.step(*inputs, GainAdjustment.none(1, 12)).any() == enabled
+    assessment = Assessor(strider, models).step(*inputs, GainAdjustment.none(1, 12))
+    assert behavior.step(*inputs, assessment).vector().any() == enabled
+    assert reference.step(*inputs, GainAdjustment.none(1, 12), assessment).any() == enabled
 
 
 @pytest.mark.slow

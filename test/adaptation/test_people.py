@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from biped_adapt.adaptation.leash import Leash
+from biped_adapt.adaptation.assessment.contact import ContactDetector
 from biped_adapt.adaptation.stage import Snapshots
+from biped_adapt.adaptation.thresholds import Scaled
 from biped_adapt.control.policy import PolicyParameters, Steering
 from biped_adapt.control.rival_commands import RivalCommands
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
@@ -14,20 +15,22 @@ from biped_adapt.evaluation.metrics import score_release
 from biped_adapt.evaluation.rollout import Episode, rollout
 from biped_adapt.robot.signals import HALTED, PolicyCommand
 from biped_adapt.sim.scenario import Scenario
+from biped_adapt.tasks.velocity.leash import Leash
 from test.helpers import resting_state
 
 WALL = Episode(Scenario(wall=True, onset_s=4, release_s=11), np.array([[0.5, 0.3, 0, 0]]), 0)
-# Hard enough to move the robot clearly faster than the 0.11 m/s from which the leash takes it for a push.
+# Hard enough to move the robot clearly faster than the 0.11 m/s from which it counts as a push.
 PUSH = Episode(Scenario(pull_fraction=0.08, onset_s=5, release_s=11), np.zeros((1, 4)), 0)
 
 
-def test_a_robot_that_is_let_go_does_not_lunge_and_has_saved_no_wind_up(strider):
+@pytest.mark.parametrize("method", ["both", "calibrated_pi"])
+def test_a_robot_that_is_let_go_does_not_lunge_and_has_saved_no_wind_up(strider, method):
     episodes = [PUSH, WALL, replace(WALL, scenario=Scenario(wall=True, release_s=11)), replace(WALL, halt_s=10)]
-    pipeline, snapshots = build_pipeline("both", strider, MethodSettings(heed_verdict=False)), Snapshots(strider.period)
+    pipeline, snapshots = build_pipeline(method, strider, MethodSettings(heed_verdict=False)), Snapshots(strider.period)
 
     def probe(*_):
         snapshots.see(pipeline.reference)
-        resisted = pipeline.reference.authority.minds("resisted")
+        resisted = pipeline.reference.guard.minds("resisted")
         return {"saved": snapshots.latest.get("correction", np.zeros(3))[None], "resisted": np.array([resisted])}
 
     both, off = (
@@ -45,10 +48,12 @@ def test_a_robot_that_is_let_go_does_not_lunge_and_has_saved_no_wind_up(strider)
 
 @pytest.mark.parametrize(("speed", "resisted"), [(0.0, True), (-0.4, True), (0.15, False)])
 def test_a_walk_that_is_stopped_or_driven_backward_gives_way_and_a_slowed_one_does_not(strider, speed, resisted):
-    leash, wanted = Leash(strider, 1), np.array([[0.3, 0, 0]])
+    limits, wanted = Scaled.to(strider), np.array([[0.3, 0, 0]])
+    detector, leash = ContactDetector(strider, limits, 1), Leash(limits, strider.period, 1)
     for forward in np.repeat([0.3, speed], [200, 300]):
-        leash.step(np.array([[forward, 0, 0]]), PolicyCommand(wanted, wanted, np.zeros(1)))
-    assert leash.resisted[0] == resisted and (leash.bounds()[1][0, 0] < 0.05) == resisted
+        contact = detector.step(np.array([[forward, 0, 0]]), PolicyCommand(wanted, wanted, np.zeros(1)), starting=False)
+        leash.step(0 * wanted, contact)
+    assert contact.resisted[0, 0] == resisted and (leash.bounds()[1][0, 0] < 0.05) == resisted
 
 
 @pytest.mark.parametrize("correction", [2.0, -0.3])

@@ -6,18 +6,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
-from biped_adapt.adaptation.assessment.risk import ALARM, WARY, Forecast
+from biped_adapt.adaptation.assessment.assessor import Assessor
+from biped_adapt.adaptation.assessment.risk import Forecast
+from biped_adapt.adaptation.behavior import BehaviorAdapter
 from biped_adapt.adaptation.reference.parameters import ReferenceParameters
-from biped_adapt.control.policy import PolicyParameters, Steering
+from biped_adapt.adaptation.thresholds import FALL_CHANCE
+from biped_adapt.control.policy import PolicyParameters
 from biped_adapt.evaluation.foresight import judge, warning_s
-from biped_adapt.pipeline import Pipeline, load_models
+from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
+from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.parameters import retirements
-from biped_adapt.robot.signals import GainAdjustment, PolicyCommand
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.tasks import VELOCITY
-from biped_adapt.tasks.velocity.loop import VelocityLoop
-from test.helpers import resting_state, walk
+from biped_adapt.tasks.velocity.slowdown import Slowdown
+from test.adaptation.toy import Toy
+from test.helpers import walk
 
 WANTED = np.array([[0.6, 0.0, 0.0]])
 OLD_MODELS = Path(__file__).parents[1] / "stored/v1/models"
@@ -29,17 +32,18 @@ def forecast(least, safest=0.0, curvature=2.0, gain_slope=0.0):
     )
 
 
-def foretell(adapter, told):
-    adapter.risk.step = lambda *_: replace(told)
-    return adapter
+def foretelling(profile, models, told):
+    assessor = Assessor(profile, models)
+    assessor.risk.step = lambda *_: told
+    return assessor
 
 
 def test_the_risk_is_low_on_a_healthy_robot_and_high_before_a_fall(strider, models):
-    observer = BehaviorAdapter(strider, models, BehaviorParameters(enabled=False))
+    observer = Assessor(strider, models)
     scenarios = [NOMINAL, Scenario(delay_s=0.04, onset_s=3)]
-    trace = walk(Pipeline(strider, observer), scenarios, 8, lambda *_: {"chance": observer.risk.forecast.chance})
-    assert trace["up"][:, -1].tolist() == [True, False] and trace["chance"][0, 50:].max() < WARY
-    assert trace["chance"][1, trace["up"][1].sum() - 10] > ALARM
+    trace = walk(Pipeline(strider, assessor=observer), scenarios, 8, lambda *_: {"chance": observer.forecast.chance})
+    assert trace["up"][:, -1].tolist() == [True, False] and trace["chance"][0, 50:].max() < FALL_CHANCE.start
+    assert trace["chance"][1, trace["up"][1].sum() - 10] > FALL_CHANCE.full
 
 
 @pytest.mark.parametrize(
@@ -56,93 +60,70 @@ def test_the_risk_is_low_on_a_healthy_robot_and_high_before_a_fall(strider, mode
     ],
 )
 def test_speed_is_given_up_only_where_that_lowers_the_risk_and_is_taken_back(strider, told, changes, slowest, fastest):
-    loop, params, state = VelocityLoop(strider), ReferenceParameters(**changes), resting_state(strider)
+    slowdown, params = Slowdown(strider.period, 1), ReferenceParameters(**changes)
 
     def speed_after(steps, told):
-        command = WANTED
-        for _ in range(steps):
-            command = (
-                WANTED + loop.step(state, PolicyCommand(WANTED, command, np.zeros(1)), params, replace(told)).detour
-            )
-        return command[0, 0]
+        return [slowdown.step(WANTED, 0 * WANTED, told, params) for _ in range(steps)][-1][0, 0]
 
     assert slowest - 1e-9 <= speed_after(50, told) <= fastest + 1e-9
     assert speed_after(400, forecast(-8.0)) == 0.6
 
 
-@pytest.mark.parametrize("wanted", [WANTED, 0 * WANTED])
-def test_only_the_operator_makes_a_policy_stand_and_lose_its_correction(strider, monkeypatch, wanted):
+def test_only_the_operator_makes_a_policy_stand_and_lose_its_correction(strider, models, monkeypatch):
     monkeypatch.setattr(type(strider), "stands_still", True)
-    loop, told = VelocityLoop(strider), PolicyCommand(wanted, wanted, np.zeros(1))
-    for _ in range(50):
-        reading = loop.step(resting_state(strider), told, ReferenceParameters(), forecast(1.0, safest=-2.0))
-    assert not (wanted + reading.detour).any() and reading.concerns["standing"][0] != wanted.any()
+    robot = Toy(strider, VELOCITY.reference(strider, models), drift=(0.15, 0, 0))
+    robot.forecast = replace(forecast(1.0, safest=-2.0), command=np.array([[-0.5, 0, 0]]))
+    robot.run(5, WANTED[0])
+    assert robot.told.command[0, 0] < -0.05 and robot.adapter.guard.reason() == "risky"
+    robot.run(2, [0, 0, 0])
+    assert not robot.told.command.any()
 
 
 def test_a_slowed_robot_is_told_why_and_let_go_when_a_sensor_fails(strider, models):
-    adapter, told = (
-        foretell(VELOCITY.reference(strider, models), forecast(1.0)),
-        PolicyCommand(WANTED, WANTED, np.zeros(1)),
-    )
-
-    def correction_after(steps, state):
-        return [adapter.step(state, told, GainAdjustment.none(1, 12)) for _ in range(steps)][-1]
-
-    assert correction_after(30, resting_state(strider))[0, 0] < -0.3 and adapter.authority.minds("risky")
-    assert not correction_after(35, replace(resting_state(strider), suspect=np.array(["imu"]))).any()
+    robot = Toy(strider, VELOCITY.reference(strider, models))
+    robot.forecast = forecast(1.0)
+    robot.run(1.2, WANTED[0])
+    assert robot.correction[0, 0] < -0.3 and robot.adapter.guard.minds("risky")
+    robot.changes = {"suspect": np.array(["imu"])}
+    robot.run(0.7, WANTED[0])
+    assert not robot.correction.any() and robot.adapter.guard.reason() == "sensor: imu"
 
 
 def test_no_bound_on_the_correction_clips_the_slowing_down(strider, models):
-    adapter = VELOCITY.reference(strider, models, ReferenceParameters(max_correction=0.1))
-    foretell(adapter, forecast(1.0, safest=-2.0))
-    steering, state, correction = Steering(strider), resting_state(strider), None
-    for _ in range(70):
-        told = steering.step(state, WANTED, correction, PolicyParameters(max_correction=0.1))
-        correction = adapter.step(state, told, GainAdjustment.none(1, 12))
-    assert told.wanted[0, 0] == 0.6 and abs(told.command[0, 0]) <= 0.1
+    robot = Toy(strider, VELOCITY.reference(strider, models, ReferenceParameters(max_correction=0.1)))
+    robot.forecast, robot.limits = forecast(1.0, safest=-2.0), PolicyParameters(max_correction=0.1)
+    robot.run(1.4, WANTED[0])
+    assert robot.told.wanted[0, 0] == 0.6 and abs(robot.told.command[0, 0]) <= 0.1 + 1e-9
 
 
 def test_the_plan_leans_toward_the_safest_command(strider, models):
     def sideways(least):
-        told = replace(forecast(least), safest=np.array([[0.3, 0.4, 0.0]]), command=np.array([[0.3, 0.4, 0.0]]))
-        adapter = foretell(VELOCITY.reference(strider, models, ReferenceParameters(slowdown=0)), told)
-        return walk(Pipeline(strider, reference=adapter), [NOMINAL], 3.5)["command"][0, -30:, 1].mean()
+        robot = Toy(strider, VELOCITY.reference(strider, models, ReferenceParameters(slowdown=0)))
+        safest = np.array([[0.3, 0.4, 0.0]])
+        robot.forecast = replace(forecast(least), safest=safest, command=safest)
+        return robot.run(3.5, [0.3, 0, 0])[-30:, 1].mean()
 
-    assert sideways(-1.5) > sideways(-8.0) + 0.05
+    assert sideways(-1.0) > sideways(-8.0) + 0.05
 
 
 def test_gains_change_sooner_at_risk_unless_the_change_adds_to_it(strider, models):
     def stiffened(told):
-        adapter = foretell(BehaviorAdapter(strider, models), told)
-        walk(Pipeline(strider, adapter), [Scenario(motor_strength=0.75)], 2.2)
-        return adapter.adjustment[0, :12].mean(), adapter.authority.reason()
+        adapter = BehaviorAdapter(strider, models)
+        adapter._network = lambda _, adjustment, __: [np.repeat([0.3, 0.3, 0.0], 12) + 0 * adjustment]
+        walk(Pipeline(strider, adapter, assessor=foretelling(strider, models, told)), [NOMINAL], 2.2)
+        return adapter.adjustment[0, :12].mean(), adapter.guard.reason()
 
     (calm, _), (hurried, _) = stiffened(forecast(-8.0)), stiffened(forecast(-1.0))
     held, reason = stiffened(forecast(-1.0, gain_slope=3.0))
     assert hurried > 2 * calm > 0 and held < 0.1 * calm and reason == "risky"
 
 
-def test_models_without_a_risk_network_get_the_plain_guard(strider, models):
-    def reasons_and_limit(own):
-        adapter, shaking = VELOCITY.reference(strider, own), []
-        pipeline = Pipeline(strider, reference=adapter)
-        walk(
-            pipeline,
-            [Scenario(delay_s=0.035)],
-            3,
-            lambda *_: shaking.append(adapter.authority.minds("unsteady")) or {},
-        )
-        adapter.task.reset(1)
-        adapter.task.step(
-            resting_state(strider),
-            PolicyCommand(WANTED, WANTED, np.zeros(1)),
-            adapter.params,
-            adapter.risk and forecast(-8.0),
-        )
-        return any(shaking), adapter.task.bounds(WANTED[None], adapter.params)[1][0, 0, 0] / strider.command_max[0]
-
-    assert reasons_and_limit(load_models(strider, OLD_MODELS)) == (True, pytest.approx(0.8 / strider.command_max[0]))
-    assert reasons_and_limit(models) == (False, 1.0)
+def test_models_without_a_risk_network_run_under_the_one_guard(strider):
+    settings = MethodSettings(OLD_MODELS, heed_verdict=False)
+    pipeline = build_pipeline("both", strider, settings)
+    trace = walk(pipeline, [Scenario(pull_fraction=0.035)], 6, script=np.array([[0.5, 0.4, 0, 0]]))
+    assert pipeline.assessor.risk is None and pipeline.reference.guard.reason() == "adapting"
+    assert trace["velocity"][0, -90:, 0].mean() == pytest.approx(0.4, abs=0.04)
 
 
 def test_a_retired_parameter_is_accepted_with_a_warning():
@@ -165,6 +146,6 @@ def test_reliability_compares_each_forecast_with_the_next_three_seconds():
 
 
 def test_the_gains_leave_a_delayed_loop_its_margin(strider, models):
-    pipeline = Pipeline(strider, BehaviorAdapter(strider, models))
+    pipeline = Pipeline(strider, BehaviorAdapter(strider, models), assessor=Assessor(strider, models))
     trace = walk(pipeline, [Scenario(delay_s=0.018)], 5, lambda step, *_: vars(step.adjustment))
     assert np.abs(trace["log_kp"]).max() > 0.02 and (trace["log_kp"] - trace["log_kd"]).max() < 0.05

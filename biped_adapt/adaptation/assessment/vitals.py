@@ -24,7 +24,9 @@ class Vitals:
     def step(self, state: RobotState) -> None:
         period = self._profile.period
         uncertainty = np.broadcast_to(state.uncertainty[:, None], (len(self._lean), 1))
-        self._recent.push(np.hstack([state.foot_load, uncertainty]))
+        is_first = self._usual_lean is None
+        for _ in range(self._profile.stride_steps if is_first else 1):  # or the empty past would count as unloaded feet
+            self._recent.push(np.hstack([state.foot_load, uncertainty]))
         square_torque = np.square(state.effort / self._profile.torque_limit)
         self._square_torque += (square_torque - self._square_torque) * period / _HEATING_S
         self._lean = gravity_b(state.orientation)[:, :2]

@@ -8,6 +8,9 @@ from biped_adapt.robot.signals import Array
 
 _SLOPE_S = 0.06  # over which the slope of the wanted response is taken
 _LARGEST_ERROR = 0.3  # in the task's unit. More is a stumble or a shove, which a harder command does not mend
+_RELEASE_ERROR = 0.03  # likewise. Beyond it, an error against the integral also unwinds that at the two rates below
+_RELEASE_GAIN = 12.0  # 1/s, on that error
+_RELEASE_S = 0.3  # the shortest time constant, toward zero and never beyond
 
 
 class PITracker:
@@ -37,4 +40,7 @@ class PITracker:
         feed_forward = gains.factor * (wanted + gains.lead_s * slope) - wanted
         correction = steady + gains.kp * error + feed_forward
         winding_up = np.where(error > 0, correction >= high, correction <= low)
-        return clamp(correction, low, high), np.where(winding_up, 0.0, gains.ki * error)
+        # When a load is let go, the integral that carried it drives the robot too fast, and must go quickly.
+        excess = error - clamp(error, -_RELEASE_ERROR, _RELEASE_ERROR)
+        release = clamp(_RELEASE_GAIN * excess, *np.sort([np.zeros_like(steady), -steady / _RELEASE_S], axis=0))
+        return clamp(correction, low, high), np.where(winding_up, 0.0, gains.ki * error) + release

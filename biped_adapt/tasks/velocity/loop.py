@@ -3,7 +3,7 @@
 import numpy as np
 
 from biped_adapt.adaptation.assessment.assessor import Assessment
-from biped_adapt.adaptation.guard import HELD, RESISTED, RISKY, STANDING, STARTING, STUMBLING, UNABLE, Concerns
+from biped_adapt.adaptation.guard import HELD, RESISTED, RISKY, STANDING, STUMBLING, UNABLE, Concerns
 from biped_adapt.adaptation.history import History, block_steps, stride_weights
 from biped_adapt.adaptation.reference.closed_loop import HORIZON
 from biped_adapt.adaptation.reference.parameters import ReferenceParameters
@@ -86,7 +86,7 @@ class VelocityLoop(TaskLoop):
         reference = self._slowdown.step(told.wanted, correction, assessment.forecast, params)
         self._steps_wanted = np.linalg.norm(reference, axis=1) >= STANDING_COMMAND
         moved = resisted | (assessment.concerns[HELD] > 0) | (assessment.concerns[STUMBLING] > 0)
-        off_course = moved | standing | (told.veto != "") | (assessment.concerns[STARTING] > 0) | (not params.enabled)
+        off_course = moved | standing | (told.veto != "") | (not params.enabled)
         turn = self._course.step(state, reference, off_course | self._lacks[2], params.course_time)
         reference[:, 2] += self._authority * turn
         self._told = told

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from biped_adapt.adaptation.reference.closed_loop import HORIZON
 from biped_adapt.adaptation.history import block_steps, stride_weights
-from biped_adapt.adaptation.reference.task_loop import Loop, Reading, TaskLoop
+from biped_adapt.adaptation.reference.closed_loop import HORIZON
+from biped_adapt.adaptation.reference.task_loop import Loop, PIGains, Reading, TaskLoop
 from biped_adapt.robot.payloads import Payload
 from biped_adapt.tasks.interface import Actor, Task
 
@@ -31,14 +31,15 @@ class Knees(Actor):
 
 class HeightLoop(TaskLoop):
     folder, unit = "height", 0.05
+    pi_gains = PIGains(0.5, 1.0)
 
-    def __init__(self, profile):
+    def __init__(self, profile, response=None):
         self.loop = Loop(1, block_steps(profile), stride_weights(profile))
 
     def reset(self, batch):
         self._wanted = np.zeros((batch, len(self.loop.smoothing) + HORIZON * self.loop.block, 1))
 
-    def step(self, state, told, params):
+    def step(self, state, told, assessment, params):
         response = (state.base_position_w[:, 2:] - HEIGHT_M) / self.unit
         return Reading(response, told.detail.lift / self.unit, self._wanted, response[:, :0], {})
 
