@@ -94,6 +94,7 @@ def bench(
     from biped_adapt.robot.parameters import retirements
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.robot.userfile import parse
+    from biped_adapt.robot.verdict import distrust
     from biped_adapt.sim.catalog import load_scenario
     from biped_adapt.sim.rehearsal import rehearsal_scenario
     from biped_adapt.sim.scenario import Scenario
@@ -145,6 +146,6 @@ def bench(
         if part.goals:
             wide.print(script_table(runs[first:], part.goals))
         for adapter, why in disabled_adapters(profile, located, TASKS[part.task], chosen).items():
-            console.print(f"The {adapter} adapter was disabled, as it is on a robot: {why}.")
+            console.print(f"{distrust(adapter, why)}.")
     draw_errors(runs, out / "errors.png")
     console.print(f"wrote {out / 'runs.csv'} and {out / 'errors.png'}")

@@ -24,7 +24,7 @@ _SPRUNG_BACK_S = 0.13  # after a foot has taken the load
 _LIFTING, _STANDING = 0.7, 1.5  # in steps' durations after that: its heel may rise; the robot has stopped stepping
 _TAKES_OVER = 0.3  # body weights more than on the other foot
 _SLOPE_MEMORY_S = 4.0  # several strides, over which the steps' errors average out
-_CHANCE_RISE_M = 0.06  # the most that level ground seems to rise in that time, in nine walks of ten
+_CHANCE_RISE_M = 0.06  # more than level ground seems to rise in that time, in most walks
 _BLEND_S = 0.3  # so that the height never jumps
 
 

@@ -1,4 +1,4 @@
-# Ground that the adapters are never trained on. Keys: docs/files.md
+# Uneven ground. The adapters are trained on random ground of these kinds, never on these rows. Keys: docs/files.md
 # The scripts lead along world x, so that the robot crosses each stretch.
 duration_s: 30
 score_from_s: 8

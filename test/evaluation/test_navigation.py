@@ -6,10 +6,14 @@ import math
 import numpy as np
 import pytest
 
+from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.evaluation.navigation import commanded_poses, score_drift
 from biped_adapt.evaluation.results import read_runs
+from biped_adapt.evaluation.rollout import Episode
+from biped_adapt.evaluation.standing import calibrations_after_standing
 from biped_adapt.evaluation.suite import load_suite
 from biped_adapt.robot.errors import FileError
+from biped_adapt.sim.scenario import Scenario
 from test.helpers import call_cli
 
 
@@ -48,6 +52,14 @@ def test_the_shipped_suite_walks_20_m_and_has_goals_3_m_away(strider):
     (start_s, speed, *_), *_ = suite.scripts["straight"]
     assert speed * (suite.duration_s - start_s - speed / 2) == pytest.approx(20)
     assert [math.hypot(*goal[:2]) for goal in suite.goals.values()] == pytest.approx([3] * 3)
+
+
+def test_standing_shows_the_calibration_the_gyros_yaw_bias(strider):
+    biased = [Scenario(sensors="clean", gyro_bias_rad_s=(0, 0, bias)) for bias in (0.01, -0.01)]
+    episodes = [Episode(scenario, np.zeros((1, 4)), seed) for seed, scenario in enumerate(biased)]
+    calibrator = Calibrator(strider, start=calibrations_after_standing(strider, episodes, 2.5))
+    calibrator.reset(2)
+    assert calibrator.compensation.gyro_bias[:, 2] == pytest.approx([0.01, -0.01], abs=0.005)
 
 
 def test_bench_scores_goals_drift_and_falls_and_files_without_them_are_read(tmp_path, capsys):
