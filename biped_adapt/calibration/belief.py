@@ -27,7 +27,7 @@ class Belief:
     """
 
     def __init__(self, causes: Causes, batch: int) -> None:
-        self._causes = causes
+        self._causes, self._diagonal = causes, np.diag_indices(causes.size)
         self._chances = np.tile(causes.chances, (batch, 1, 1))
         self.prior_variance = (self._chances * causes.variances).sum(axis=-1)
         self.mean = np.zeros((batch, causes.size))
@@ -38,12 +38,15 @@ class Belief:
     def update(self, evidence: Evidence, rows: Array) -> None:
         """Of the robots in `rows`, a (B,) mask."""
         for row in np.flatnonzero(rows):
-            precision = evidence.information[row] + np.diag(1 / self.prior_variance[row])
-            factor, failed = lapack.dpotrf(precision, lower=True, overwrite_a=True)
+            precision, covariance = evidence.information[row].copy(), self.covariance[row]
+            precision[self._diagonal] += 1 / self.prior_variance[row]
+            # It is symmetric, and its transpose is in LAPACK's order, which saves a copy.
+            factor, failed = lapack.dpotrf(precision.T, lower=True, overwrite_a=True)
             if not failed:
                 lower = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
-                self.covariance[row] = lower + lower.T - np.diag(lower.diagonal())
-                self.mean[row] = self.covariance[row] @ evidence.score[row]
+                np.add(lower, lower.T, out=covariance)
+                covariance[self._diagonal] /= 2
+                self.mean[row] = covariance @ evidence.score[row]
         self._weigh_sizes(rows)
 
     def spread(self, slopes: Array) -> Array:

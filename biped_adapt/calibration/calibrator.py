@@ -56,6 +56,7 @@ class Calibrator:
         self._faults.reset(batch)
         self._findings.reset(batch, informed=known is not None)
         self._known = self._undone = self.estimator.belief.mean.copy()
+        self._ground_turns_b = np.zeros((2, batch, 3))
         self._heat: Array | None = None
         self._remedy = self._applied = self._remedies.of(self._undone)
         self.compensation = Compensation.from_vector(self._limits.within(self._goal(self._remedy.steady)))
@@ -117,7 +118,10 @@ class Calibrator:
         self._remedy = self._remedies.of(self._undone)
         if (unresponsive := faults.unresponsive).any():
             self._remedy = _sparing(self._remedy, unresponsive)
-        self._applied = self._remedies.on(self.estimator.ground, self._remedy)
+        turns_b = np.array([self.estimator.ground.slope_b, self.estimator.ground.vertical_error_b])
+        turns_b = np.where(self.holding[:, None], self._ground_turns_b, turns_b)
+        self._ground_turns_b = np.where(faults.miswired[:, None], 0.0, turns_b)
+        self._applied = self._remedies.on_ground(self._remedy, *self._ground_turns_b)
 
     def _treatment(self, row: int) -> Treatment:
         wanted = self._remedy.steady.vector()[[row]]

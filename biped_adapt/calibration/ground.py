@@ -18,6 +18,7 @@ from biped_adapt.robot.signals import Array
 _FITTING_S = 0.35  # about one step: longer would lag behind a ramp, and shorter would follow single stones
 _JUDGING_S = 1.0  # over which the ground is judged level, and even
 _USUAL_ERROR_RAD, _USUAL_SLOPE_RAD = 0.012, 0.04  # the priors. Without footholds they bring each estimate back to zero
+_PRIORS = np.array([np.eye(2) / usual**2 for usual in (_USUAL_ERROR_RAD, _USUAL_SLOPE_RAD)])[:, None]
 _LEVEL_TO_NOT = 2.5, 6.0  # mean squares of the footholds' rises, each over its error: 1.1 and 1.7 degrees for a sole
 _LEVEL_RISES = 10  # that show level ground: a step or two
 _STEEPEST_RAD = 0.18  # a steeper slope is undone only this far
@@ -41,7 +42,7 @@ class Ground:
         across = rises.slope.swapaxes(1, 2)
         self._information = self._fit_decay * self._information + across @ rises.slope
         self._score = self._fit_decay * self._score - rotate(across, rises.residual)
-        error_w, slope_w = self._fit(_USUAL_ERROR_RAD), self._fit(_USUAL_SLOPE_RAD)
+        error_w, slope_w = np.linalg.solve(self._information + _PRIORS, self._score[None, ..., None])[..., 0]
 
         scatter, decay = rises.residual + rotate(rises.slope, slope_w), self._judging_decay
         count = rises.slope.any(axis=-1).sum(axis=1)
@@ -55,10 +56,6 @@ class Ground:
 
         self.vertical_error_b = level[:, None] * _turn_b(error_w, world, _LARGEST_ERROR_RAD)
         self.slope_b = ((1 - level) * planar)[:, None] * _turn_b(slope_w, world, _STEEPEST_RAD)
-
-    def _fit(self, usual_rad: float) -> Array:
-        """(B, 2) the apparent slope along the world's x and y, under a prior of that size."""
-        return np.linalg.solve(self._information + np.eye(2) / usual_rad**2, self._score[..., None])[..., 0]
 
 
 def _turn_b(slope_w: Array, world: Array, largest_rad: float) -> Array:

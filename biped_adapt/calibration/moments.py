@@ -98,15 +98,14 @@ class Smoother:
 
     def moments(self, mismatch: Array) -> Moments:
         causes, mean, rate = self._causes, self.mean, self._rate
-        periods = Motion(
-            *(np.stack(part, axis=1) for part in zip(*(vars(m).values() for m in self._motions), strict=True))
-        )
+        parts = zip(*(vars(motion).values() for motion in self._motions), strict=True)
+        periods = Motion(*(np.array(part).swapaxes(0, 1) for part in parts))
         torque, by_delay, growth = self._torque(periods, mismatch)
         load_share = torque / self._body.profile.torque_limit
         position = periods.position - mismatch[:, None, causes["zero"]] - mismatch[:, None, causes["flex"]] * load_share
 
         imu = self._body.kinematics.imu(position, periods.velocity)
-        tilt = np.pad(mismatch[:, causes["tilt"]], [(0, 0), (0, 1)])
+        tilt = np.column_stack([mismatch[:, causes["tilt"]], np.zeros(len(mismatch))])
         imu_rotation_b = rotations.matrix(rotations.small_turn(tilt))[:, None] @ imu.rotation_b
         imu_rotation_b = np.broadcast_to(imu_rotation_b, (*position.shape[:2], 3, 3))
         gyro = rotations.rotate(imu_rotation_b, periods.gyro - mismatch[:, None, causes["gyro_bias"]])
@@ -155,7 +154,7 @@ class Smoother:
         The divisor refers the law to the link's angle and not the encoder's, so a strength is what the policy feels.
         """
         period, limit = self._body.profile.period, self._body.profile.torque_limit
-        target, speed, effort, kp, kd = np.stack([list(vars(each).values()) for each in self._commands], axis=2)
+        target, speed, effort, kp, kd = np.moveaxis([list(vars(each).values()) for each in self._commands], 0, 2)
         # A gain that changes acts at once on the measured state, and only the target is late.
         whole, part = np.divmod(mismatch[:, self._causes["delay"]] / period, 1)
         rows, now = np.arange(len(mismatch))[:, None], np.arange(-self._length, 0)

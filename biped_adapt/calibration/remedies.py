@@ -8,7 +8,7 @@
 | a moved center of mass   | the stance is taken out  | the feet move under it, and their load is fed ahead |
 | joint damping, friction  |                          | taken from kd; fed forward                          |
 | delay                    | the posture is led ahead |                                                     |
-| the ground's slope       | the stance is taken out  | the soles turn toward it, and the upper leg shortens |
+| the ground's slope       | the stance is taken out  | the soles turn toward it; the uphill leg shortens   |
 | a wandering vertical     | taken out                |                                                     |
 """
 
@@ -18,7 +18,6 @@ import numpy as np
 
 from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.causes import Causes
-from biped_adapt.calibration.ground import Ground
 from biped_adapt.control.compensation import LONGEST_LEAD_S
 from biped_adapt.robot.rotations import cross, rotate
 from biped_adapt.robot.signals import Array, Compensation, Motion
@@ -32,8 +31,8 @@ _DEAD_TO_WEAK = 0.2, 0.35  # strengths. More gain would only heat a motor that i
 _FOOT_WEIGHTS = np.array([1.0, 1.0, 0.3, 0.3, 0.3, 0.3])  # a foot's place counts more than its height and turn
 _STANCE_DAMPING_M = 0.02  # keeps the pseudo-inverse of a straight leg bounded
 # Of a slope that the soles turn by, and of the height between the feet that the legs take up. The policy does some of
-# each itself, and more than this topples robots where the slope ends.
-_SLOPE_TURN_SHARE, _SLOPE_RISE_SHARE = 0.6, 0.3
+# each itself, and the whole of either topples robots.
+_SLOPE_TURN_SHARE, _SLOPE_RISE_SHARE = 0.5, 0.45
 _SOLE_WEIGHTS = np.array([1.0, 1.0, 1.0, 0.1, 0.1, 0.1])  # m for each rad: on a slope, the place counts far more
 _SOLE_DAMPING_M = 0.015
 
@@ -91,10 +90,10 @@ class Remedies:
         friction = _FRICTION_SHARE * (mismatch @ causes.friction.T).clip(0, None) * working / strength
         return Remedy(steady, support, friction)
 
-    def on(self, ground: Ground, remedy: Remedy) -> Remedy:
-        """With what that ground calls for."""
-        imu_tilt = remedy.steady.imu_tilt + ground.vertical_error_b[:, :2]
-        stance = remedy.steady.stance + ground.slope_b @ self._stance_by_slope.T
+    def on_ground(self, remedy: Remedy, slope_b: Array, vertical_error_b: Array) -> Remedy:
+        """With what the ground calls for. Both turns are as in `Ground`."""
+        imu_tilt = remedy.steady.imu_tilt + vertical_error_b[:, :2]
+        stance = remedy.steady.stance + slope_b @ self._stance_by_slope.T
         return replace(remedy, steady=replace(remedy.steady, imu_tilt=imu_tilt, stance=stance))
 
     def _support_torque(self, stance: Array) -> Array:

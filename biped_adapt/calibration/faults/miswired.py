@@ -107,7 +107,8 @@ class Miswired:
 
         height = (stance.lowest * up).sum(axis=-1)
         lower = (height <= height[..., ::-1]) & counts[..., None]
-        inside = np.pad(np.abs(stance.pressure) < _INSIDE_SOLE, [(0, 0)] * 3 + [(0, 1)], constant_values=True)
+        inside = np.ones((*lower.shape, 3), bool)
+        inside[..., :2] = np.abs(stance.pressure) < _INSIDE_SOLE
         used = lower[:, :, side, None] & self._axes & (inside[:, :, side] | swaps)  # a swap falsifies the pressure
 
         def loss(values: Array, usual: float) -> Array:
