@@ -1,7 +1,7 @@
 """The signals that pass between the nodes, as named numbers. Writing and reading follow from one declaration."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Generic, NamedTuple, TypeVar
 
@@ -67,6 +67,28 @@ class Payload(Generic[T]):
 
 
 @dataclass(frozen=True)
+class Posture:
+    """What is known before the filter has run, and the pose in odom that it gave one step before."""
+
+    position: Array  # (B, J)
+    velocity: Array  # (B, J)
+    orientation: Array  # (B, 4)
+    angular_velocity_b: Array  # (B, 3)
+    last_position_w: Array  # (B, 3)
+    last_orientation: Array  # (B, 4)
+
+    @classmethod
+    def of(cls, now: RobotState, last: RobotState) -> "Posture":
+        sensed = now.position, now.velocity, now.orientation, now.angular_velocity_b
+        return cls(*sensed, last.base_position_w, last.orientation)
+
+    def states(self) -> tuple[RobotState, RobotState]:
+        """For the policy, and the same at the last pose."""
+        now = RobotState.of_posture(self.position, self.velocity, self.orientation, self.angular_velocity_b)
+        return now, replace(now, base_position_w=self.last_position_w, orientation=self.last_orientation)
+
+
+@dataclass(frozen=True)
 class Gait:
     joint_deviation: Array  # (B, J) RMS difference from the simulated gait, rad
     point: Array  # (B, 3) in the latent map
@@ -105,9 +127,10 @@ _FORMER_COMMAND = Former("policy/drive", AXES, lambda rows: rows.ravel()[:7])
 COMMAND = Payload(PolicyCommand, _FORMER_COMMAND, "veto", wanted=[AXES], command=[AXES], phase=[])
 
 
-def posture(joints: Sequence[str]) -> Payload[RobotState]:
+def posture(joints: Sequence[str]) -> Payload[Posture]:
     measured = {"position": [joints], "velocity": [joints]}
-    return Payload(RobotState.of_posture, None, **measured, orientation=[WXYZ], angular_velocity_b=[XYZ])
+    base = {"orientation": [WXYZ], "angular_velocity_b": [XYZ], "last_position_w": [XYZ], "last_orientation": [WXYZ]}
+    return Payload(Posture, None, **measured, **base)
 
 
 def state(joints: Sequence[str]) -> Payload[RobotState]:

@@ -27,8 +27,7 @@ class Acting:
         self.goals = None if task.follower else GoalInput(profile, notify, tell or notify)
         self.actor, self.commands = self.follower or task.actor(profile), CommandInput(profile, warn, senders)
         self.walking = self.halted = self.corrected = False
-        self.estimate: RobotState | None = None
-        """The latest state that has the pose in odom. Whoever steps on postures must keep it up to date."""
+        self.base_position_w = np.zeros((1, 3))
         self._corrections = RecentOutputs[Array]()
         # Slowing down, and rocking through a dead band, can each take the command across its whole range.
         span = profile.command_max - profile.command_min if task.corrects_velocity else 0.0
@@ -49,13 +48,16 @@ class Acting:
         """The actor bounds what it takes of a correction. This only tells an adapter that has gone wrong."""
         self._corrections.put(stamp, lambda: self._credible(read()))
 
-    def step(self, stamp: int, state: RobotState) -> Acted | None:
-        """Call it with every state. In a walk, it returns the joint targets and what the policy was told."""
+    def step(self, stamp: int, state: RobotState, located: RobotState | None = None) -> Acted | None:
+        """Call it with every state. In a walk, it returns the joint targets and what the policy was told.
+
+        A `state` that precedes the filter has no pose in odom. Goals then go by that of `located`.
+        """
         cmd_vel, veto = self.commands.step(self.walking, self.halted)
-        if not np.isnan(state.base_position_w[0, 0]):
-            self.estimate = state
-        if self.goals is not None and self.estimate is not None:
-            cmd_vel = self.goals.step(self.estimate, cmd_vel)
+        located = located or state
+        self.base_position_w = located.base_position_w
+        if self.goals is not None:
+            cmd_vel = self.goals.step(located, cmd_vel)
         self.actor.see(stamp * 1e-9, state)
         if not self.walking:
             return None

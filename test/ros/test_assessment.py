@@ -39,6 +39,15 @@ def test_an_assessment_arrives_whole_with_its_reason_to_be_blind(strider, models
         np.testing.assert_allclose(heard.forecast.log_odds(TOLD.wanted), sent.forecast.log_odds(TOLD.wanted), 1e-6)
 
 
+def test_a_message_like_the_last_is_checked_like_the_first():
+    codec = PayloadCodec(topics.POLICY_COMMAND, payloads.COMMAND)
+    good = codec.pack(0, TOLD)
+    assert codec.unpack(good).phase == 1 and codec.unpack(codec.pack(5, replace(TOLD, phase=np.zeros(1)))).phase == 0
+    for bad in (codec.pack(0, replace(TOLD, phase=np.full(1, np.nan))), good[:-24]):
+        with pytest.raises(BadMessage):
+            codec.unpack(bad)
+
+
 def test_a_recording_keeps_the_veto_with_the_command():
     data = PayloadCodec(topics.POLICY_COMMAND, payloads.COMMAND).pack(0, replace(TOLD, veto=np.array(["halted"])))
     told = unpacked(typestore().deserialize_cdr(data, topics.POLICY_COMMAND.type_name), payloads.COMMAND)

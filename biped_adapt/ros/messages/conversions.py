@@ -16,7 +16,7 @@ from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.payloads import Payload
 from biped_adapt.robot.signals import NO_ORIENTATION, Array, RobotState
 from biped_adapt.ros.messages.topics import Topic
-from biped_adapt.ros.messages.wire import Layout, Template, as_bytes, picker
+from biped_adapt.ros.messages.wire import AFTER_STAMP, Layout, Template, as_bytes, offset_of, picker
 
 ALL_FIELDS = ("position", "velocity", "effort")
 _ABSURD = 1e5  # in any SI unit; arithmetic on less cannot overflow
@@ -124,9 +124,19 @@ class PayloadCodec(JointCodec, Generic[T]):
     def __init__(self, topic: Topic, payload: Payload[T]) -> None:
         self._payload = payload
         super().__init__(topic.name, payload.names, ["position"])
+        self._head, self._head_frame = b"", ""
+        """What came between the stamp and the numbers in the last message that had them in this codec's order."""
 
     def unpack(self, message: Any) -> T:
-        numbers = np.array(self.read_flat(message))
+        """A message that starts like the last is read in one piece, which is quicker."""
+        data, count, start = as_bytes(message), self._places.size, AFTER_STAMP + len(self._head)
+        if self._head and data.startswith(self._head, AFTER_STAMP) and len(data) >= start + 8 * count:
+            numbers = np.frombuffer(data, "<f8", count, start).copy()
+            if np.abs(numbers).max() < self.absurd:
+                return self._payload.unpack(numbers, self._head_frame)
+        numbers = np.array(self.read_flat(data))
+        if (np.diff(self._places[0]) == 1).all():
+            self._head, self._head_frame = data[AFTER_STAMP : offset_of(self._places[0, 0])], self._read_frame
         return self._payload.unpack(numbers, self._read_frame)
 
     def pack(self, stamp: int, value: T) -> bytes:

@@ -17,6 +17,7 @@ from biped_adapt.robot.errors import BadMessage
 _LITTLE_CDR = b"\x00\x01"
 _ORIGIN = 4  # alignment counts from the end of the encapsulation header
 _STAMP, _COUNT = struct.Struct("<iI"), struct.Struct("<I")
+AFTER_STAMP = _ORIGIN + _STAMP.size
 
 
 def native(data: bytes, kind: type) -> bytes:
@@ -37,6 +38,11 @@ def stamp_of(message: Any) -> int:
     return sec * 1_000_000_000 + nanosec
 
 
+def offset_of(place: int) -> int:
+    """In bytes, of a place that is counted in doubles."""
+    return _ORIGIN + 8 * place
+
+
 def picker(places: Sequence[int]) -> Callable[[bytes], tuple[float, ...]]:
     """A function that returns the doubles at these places of a message, and NaN for a place of -1.
 
@@ -55,7 +61,7 @@ class Layout:
     """Walks the fields of one message after its stamp, and then recognizes others that differ only in numbers."""
 
     def __init__(self, data: bytes) -> None:
-        self._data, self._at = data, _ORIGIN + _STAMP.size
+        self._data, self._at = data, AFTER_STAMP
         self._mask = self._fixed = 0
 
     @property

@@ -24,6 +24,7 @@ from biped_adapt.ros.runtime.process import run_node
 from biped_adapt.ros.runtime.settings import ControllerStartup
 
 _REFUSAL_S = 4.0  # for which the monitor shows why a button did nothing
+_ESTOP_SAMPLES = 25  # for which each looks for an estop, once there is word of one
 
 
 class JointControllerNode(StackNode[ControllerStartup]):
@@ -70,6 +71,8 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self.listen(topics.CALIBRATION_OBJECTION, lambda message: self._control.see_objection(read_health(message)))
         self.listen(topics.TEMPERATURES, self._on_temperatures)
         self._poll_estop = self.listen_for_estop(self._on_estop)
+        self._estop_samples = 0
+        self.listen(topics.ESTOP, self._expect_estop)
         self.listen(topics.ESTOP_HELD, partial(self._on_estop, relayed=True))
         self._requests = {"stand": self._stand, "walk": self._walk, "halt": self._modes.halt, "stop": self._modes.stop}
         for name, action in self._requests.items():
@@ -84,7 +87,9 @@ class JointControllerNode(StackNode[ControllerStartup]):
         except BadMessage as error:
             sample, problem = self._state_codec.salvage(message), str(error)
         self._stamp = stamp_of(message)
-        self._poll_estop()
+        if self._estop_samples:
+            self._estop_samples -= 1
+            self._poll_estop()
         self._send(self._control.answer(self._stamp, sample, problem))
         if (drive := self._control.account(self._stamp)) is not None:
             self._send_drive(self._stamp, drive)
@@ -101,6 +106,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self._announce()
 
     def _on_odom(self, message: bytes) -> None:
+        self._poll_estop()  # in case the word of it was lost
         self._modes.see_state(stamp_of(message) * 1e-9, float(tilt(self._odom_codec.read(message)[1][0])))
 
     def _on_targets(self, message: bytes) -> None:
@@ -120,6 +126,11 @@ class JointControllerNode(StackNode[ControllerStartup]):
 
     def _on_temperatures(self, message: bytes) -> None:
         self._control.heat = self._heat_codec.unpack(message).heat
+
+    def _expect_estop(self, _: Bool) -> None:
+        """Looking for one costs a seventh of a sample's work. This copy says when that is worth it."""
+        self._estop_samples = _ESTOP_SAMPLES
+        self._poll_estop()
 
     def _on_estop(self, message: Bool, relayed: bool = False) -> None:
         self._control.see_estop(message.data, relayed)

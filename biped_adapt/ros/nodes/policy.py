@@ -52,10 +52,7 @@ class PolicyNode(StackNode[PolicyStartup]):
         if self.profile.waits_for_filter or not task.corrects_velocity:
             Together(self, {topics.STATE: payloads.state(names)}, self._on_state)
         else:  # no need to wait for the filter
-            Together(self, {topics.POSTURE: payloads.posture(names)}, self._on_state)
-            if self._goals is not None:
-                states = PayloadCodec(topics.STATE, payloads.state(names))
-                self.listen(topics.STATE, lambda message: setattr(acting, "estimate", states.unpack(message)))
+            Together(self, {topics.POSTURE: payloads.posture(names)}, self._on_posture)
 
     def on_mode(self, mode: str) -> None:
         self._acting.see_mode(mode == Mode.WALK, self._acting.halted)
@@ -69,8 +66,11 @@ class PolicyNode(StackNode[PolicyStartup]):
     def _on_correction(self, message: bytes) -> None:
         self._acting.hear_correction(stamp_of(message), lambda: self._correction_codec.unpack(message).correction)
 
-    def _on_state(self, stamp: int, state: RobotState) -> None:
-        if (acted := self._acting.step(stamp, state)) is not None:
+    def _on_posture(self, stamp: int, posture: payloads.Posture) -> None:
+        self._on_state(stamp, *posture.states())
+
+    def _on_state(self, stamp: int, state: RobotState, located: RobotState | None = None) -> None:
+        if (acted := self._acting.step(stamp, state, located)) is not None:
             targets, told = acted
             self._targets.publish(self._target_codec.write(stamp, targets))
             self._send_command(stamp, told)

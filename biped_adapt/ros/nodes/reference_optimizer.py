@@ -77,7 +77,7 @@ class ReferenceOptimizerNode(AdapterNode[Adapting[ReferenceAdapter]]):
         return Adapting(adapter, self.profile.period, resumed, self.startup.resume)
 
     def _policy_response(self, models: Models | None) -> PolicyResponse:
-        """MuJoCo is loaded only if the models have not stored it. A real robot may walk where its description falls."""
+        """MuJoCo is loaded only if the models have not stored it. A robot that it cannot simulate is still helped."""
         if models and (stored := PolicyResponse.from_numbers(models.manifest.calibration)):
             return stored
         from biped_adapt.step_tests import policy_response
@@ -87,7 +87,7 @@ class ReferenceOptimizerNode(AdapterNode[Adapting[ReferenceAdapter]]):
             return policy_response(self.profile, models)
         except BipedAdaptError as error:
             self._remarks.append(f"the policy's response is unknown, and is taken to be ideal: {error}")
-            return PolicyResponse.ideal()
+            return PolicyResponse()
 
     def _on_behavior_memory(self, message: Float32MultiArray) -> None:
         whole = self.models is not None and len(message.data) == 3 * len(self.profile.joint_names)

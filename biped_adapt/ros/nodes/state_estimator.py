@@ -52,6 +52,7 @@ class StateEstimatorNode(StackNode[TaskStartup]):
         self._compensation_codec = PayloadCodec(topics.COMPENSATION, payloads.compensation(names))
         self._compensations, self._follower = RecentOutputs[Compensation](), self._estimation.follower
         self._stamp, self._followed = 0, False
+        self._state: RobotState | None = None
         self._health = self.advertise(topics.HEALTH)
         self._ailment: Ailment | None = None
         self._health.publish(write_health(None))
@@ -107,13 +108,14 @@ class StateEstimatorNode(StackNode[TaskStartup]):
         stamp, sensors, after_gap = block
         self._follow(stamp)
         self._stamp, self._followed = stamp, False
-        early = None if self.profile.waits_for_filter else self._estimation.posture(sensors)
-        if early is not None:
-            self._send_posture(stamp, early)
+        last, waits = self._state, self.profile.waits_for_filter
+        early = None if waits or last is None else self._estimation.posture(sensors)
+        if early is not None and last is not None:
+            self._send_posture(stamp, payloads.Posture.of(early, last))
             os.sched_yield()  # a policy that woke on this CPU goes first
-        state = self._estimation.step(stamp * 1e-9, sensors, after_gap)
-        if early is None and not self.profile.waits_for_filter:
-            self._send_posture(stamp, state)
+        state = self._state = self._estimation.step(stamp * 1e-9, sensors, after_gap)
+        if early is None and not waits:
+            self._send_posture(stamp, payloads.Posture.of(state, state))
         self._announce(self._estimation.estimator.health.ailment())
         self._send_state(stamp, state)
         os.sched_yield()

@@ -39,8 +39,8 @@ class GoalTopics:
         message = deserialize_message(data, PoseStamped)
         frame, at, turn = message.header.frame_id, message.pose.position, message.pose.orientation
         position = np.array([at.x, at.y, at.z])
-        if frame == FRAME and (estimate := self._acting.estimate) is not None:
-            frame, position = self._odom, position + estimate.base_position_w[0]
+        if frame == FRAME:
+            frame, position = self._odom, position + self._acting.base_position_w[0]
         try:
             self._goals.hear(frame, position, np.array([turn.w, turn.x, turn.y, turn.z]))
         except BadMessage as refusal:

@@ -43,7 +43,7 @@ def test_a_run_of_bad_sensors_is_damped_in_time(walking, tamper, cause):
 
 def test_estop_is_damped_in_time(walking):
     estop = walking.watcher.publisher(topics.ESTOP)
-    walking.watcher.wait(lambda: estop.get_subscription_count() == 4, "the listeners")
+    walking.watcher.wait(lambda: estop.get_subscription_count() == 5, "the listeners")
     estop.publish(Bool(data=True))
     seconds = walking.seconds_to_damping()
     estop.publish(Bool(data=False))
