@@ -3,6 +3,7 @@
 The PI loop is tuned from that, and both trackers learn the dead band from it. It needs no torch and no models.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
 
@@ -14,7 +15,6 @@ from biped_adapt.adaptation.reference.response import PolicyResponse
 from biped_adapt.adaptation.thresholds import STEPPING
 from biped_adapt.control.safety import MAX_TILT_RAD, tilt
 from biped_adapt.pipeline import Pipeline
-from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
@@ -25,13 +25,14 @@ from biped_adapt.sim.sensors import SensorModel
 from biped_adapt.tasks.velocity.dead_band import Rocking
 
 _HEALTHY = Scenario(sensors="clean")
-_WAIT_S, _WALK_S, _STEADY_S = 1.5, 4.2, 1.3  # before the command; in all; at the end, over which a walk is judged
+_WAIT_S, _STEP_S, _STEADY_S = 1.2, 3.2, 1.3  # before the command; after it; at the end, over which a walk is judged
 _SMALL = 0.07  # m/s or rad/s: a command that any policy without a dead band answers
 _LARGE = 0.5  # at which the gain and the lag are taken, unless the range ends before it
 _EDGES = np.arange(0.1, 0.651, 0.05)  # the commands among which the edge of a dead band is looked for
 _WALKING_SHARE = 0.75  # of the command, from which a policy is out of its dead band
 _PHASES_RAD = np.arange(8) * np.pi / 4
 _CREEP_SHARE = 0.4  # of the dead band, at which the ways of rocking are compared
+_CREEP_TURN_RAD_S = 0.2
 _LAGS_S = np.geomspace(0.02, 1.0, 24)
 
 
@@ -44,9 +45,7 @@ def policy_response(profile: Profile, models: Models | None = None) -> PolicyRes
 def measure_response(profile: Profile) -> PolicyResponse:
     """Steps each axis both ways. If the policy stands at a small command, the steps are made again from a walk."""
     tests = _Walks(profile, np.vstack([_both_ways(_LARGE), _both_ways(_SMALL)]))
-    if not tests.up.any():
-        raise BipedAdaptError(f"{profile.path}: the policy falls in simulation; `biped-adapt check` may find the cause")
-    response = PolicyResponse.ideal()
+    response = PolicyResponse()
     stands = tests.up & ~tests.stepping & tests.commands.any(axis=1)
     if stands[2 * len(AXES) :].any():
         response = _with_best_rocking(profile, replace(response, dead_band=_dead_band(profile)))
@@ -54,7 +53,7 @@ def measure_response(profile: Profile) -> PolicyResponse:
         tests = _Walks(profile, walking + _both_ways(_LARGE), before=walking)
     fits = [tests.first_order_fit(2 * axis + np.arange(2), axis) for axis in range(len(AXES))]
     gain, lag_s = np.transpose(fits)
-    return replace(response, gain=gain, lag_s=lag_s)
+    return replace(response, gain=gain, lag_s=lag_s, torque=tests.torque)
 
 
 def _both_ways(size: float) -> Array:
@@ -71,7 +70,7 @@ def _dead_band(profile: Profile) -> Array:
     sides = np.where(profile.command_max >= -profile.command_min, 1.0, -1.0)
     tried = [(axis, min(size, ends[axis])) for axis in range(len(AXES)) for size in _EDGES if size < ends[axis] + 0.04]
     axes, sizes = np.array([axis for axis, _ in tried], int), np.array([size for _, size in tried])
-    tests = _Walks(profile, np.eye(len(AXES))[axes] * (sides[axes] * sizes)[:, None])
+    tests = _Walks(profile, np.eye(len(AXES))[axes] * (sides[axes] * sizes)[:, None], wait_s=0.0)
     speed = sides[axes] * tests.steady.mean(axis=1)[np.arange(len(axes)), axes]
     edges = np.full(len(AXES), 10 * _EDGES[-1])
     for axis in range(len(AXES)):
@@ -83,41 +82,51 @@ def _dead_band(profile: Profile) -> Array:
 
 
 def _with_best_rocking(profile: Profile, response: PolicyResponse) -> PolicyResponse:
-    """With the axis and the phase at which the policy creeps and turns best."""
-    ways = list(product(range(2), _PHASES_RAD.tolist()))
-    creeps = np.diag(np.minimum(_CREEP_SHARE * response.dead_band, _LARGE))
-    rocking = Rocking(profile, response)
-    rocking.axis, rocking.phase_rad = np.repeat(ways, len(creeps), axis=0).T
-    tests = _Walks(profile, np.tile(creeps, (len(ways), 1)), rocking)
-    errors = np.sqrt(np.square(tests.steady - tests.commands[:, None]).sum(axis=-1).mean(axis=1))
-    axis, phase_rad = ways[np.where(tests.up, errors, np.inf).reshape(len(ways), -1).sum(axis=1).argmin()]
-    return replace(response, rocking_axis=axis, rocking_phase_rad=phase_rad)
+    """With the axis and the phase at which the policy creeps best, and those at which it turns best to each side."""
+    starting = [axis for axis in range(2) if response.dead_band[axis] <= _EDGES[-1]] or [0]
+    ways = np.array(list(product(starting, _PHASES_RAD)))
+    speed = _CREEP_SHARE * response.dead_band.min()
+    creeps = _both_ways(1.0) * [speed, speed, _CREEP_TURN_RAD_S]
+    axes, leads = np.repeat(ways, len(creeps), axis=0).T
+    commands, rocking = np.tile(creeps, (len(ways), 1)), Rocking(profile, response)
+    tests = _Walks(profile, commands, lambda wanted, phase: rocking.pulse(wanted, axes, phase + leads), wait_s=0.0)
+    errors = np.square(tests.steady - tests.commands[:, None]).sum(axis=-1).mean(axis=1)
+    errors = np.where(tests.up, errors, np.inf).reshape(len(ways), -1)
+    errors[:, :4] = errors[:, :4].sum(axis=1, keepdims=True)  # one way must serve for every direction between these
+    best = ways[errors.argmin(axis=0)]
+    return replace(response, rocking_axis=best[:, 0], rocking_phase_rad=best[:, 1])
 
 
 class _Walks:
     """One healthy robot for each of the (B, 3) commands. All that is kept is what the stack itself estimates."""
 
     def __init__(
-        self, profile: Profile, commands: Array, rocking: Rocking | None = None, before: Array | float = 0.0
+        self,
+        profile: Profile,
+        commands: Array,
+        correct: Callable[[Array, Array], Array] | None = None,
+        before: Array | float = 0.0,
+        wait_s: float = _WAIT_S,
     ) -> None:
-        """Each is first told what is `before`."""
+        """For `wait_s` each is told what is `before`. `correct` makes a correction of the command and the phase."""
         self._profile, self.commands = profile, np.clip(commands, profile.command_min, profile.command_max)
         batch, samples = len(commands), max(1, round(profile.period / SAMPLE_PERIOD_S))
         plant = Plant(profile, [_HEALTHY] * batch, [0] * batch, profile.period / samples)
         sensors, pipeline = SensorModel(plant, [0] * batch, [None] * batch), Pipeline(profile)
         pipeline.reset(batch)
         self.up, truth = np.ones(batch, bool), plant.observe()
-        told, velocities, loads = [], [], []
-        for index in range(round(_WALK_S / profile.period)):
-            cmd_vel = np.where(index * profile.period < _WAIT_S, before, self.commands)
+        told, velocities, loads, efforts = [], [], [], []
+        for index in range(round((wait_s + _STEP_S) / profile.period)):
+            cmd_vel = np.where(index * profile.period < wait_s, before, self.commands)
             step = pipeline.step(sensors.measure(truth), cmd_vel)
             state = step.state
             wanted = step.told.wanted
-            if rocking is not None:
-                pipeline.correction = rocking.step(wanted, step.told.phase, self.up)
+            if correct is not None:
+                pipeline.correction = correct(wanted, step.told.phase)
             told.append(wanted)
             velocities.append(planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b))
             loads.append(state.foot_load[:, 0] - state.foot_load[:, 1])
+            efforts.append(state.effort / profile.torque_limit)
             fallen = self.up & ~(tilt(state.orientation) < MAX_TILT_RAD)
             for row in np.flatnonzero(fallen).tolist():
                 plant.park(row)
@@ -130,6 +139,9 @@ class _Walks:
         self.steady = self._velocity[:, last]
         """(B, T, 3) the velocity at the end."""
         self.stepping = self.up & (np.std(loads[last], axis=0) > STEPPING.start)
+        torques = np.sqrt(np.square(efforts[last]).mean(axis=0))
+        self.torque = float(torques[self.up].max(initial=0.0))
+        """The largest RMS torque of any motor, as a share of its limit."""
 
     def first_order_fit(self, rows: Array, axis: int) -> tuple[float, float]:
         """The gain and the lag that best explain one axis of those walks, beside a drift that they share.

@@ -62,6 +62,7 @@ def study(
     """Measure what the suites' scores do not show."""
     from biped_adapt.evaluation import calibration_study, foresight, harm, hold, speed, studies
     from biped_adapt.evaluation.methods import MethodSettings, disabled_adapters
+    from biped_adapt.robot.verdict import distrust
     from biped_adapt.evaluation.workers import cores
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.ros.bringup.supervisor import require_ros
@@ -71,7 +72,7 @@ def study(
         compared = names_in(methods) if name is Study.HARM else ["both"]
         for adapter, why in disabled_adapters(profile, settings, methods=compared).items():
             # Apart from the figures, which programs read.
-            typer.echo(f"The {adapter} adapter is disabled, as it is on a robot: {why}.", err=True)
+            typer.echo(f"{distrust(adapter, why)}.", err=True)
     in_process = {
         Study.DEVIATION: studies.deviation,
         Study.RECOVERY: studies.recovery,

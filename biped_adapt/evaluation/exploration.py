@@ -43,7 +43,7 @@ class CommandNoise:
     ) -> None:
         """With a `response` the policy is handled as the reference adapter does: rocked to creep, and left to stand."""
         self._period, self._rng, self._jitter = profile.period, rng, jitter
-        self._rocking = Rocking(profile, response or PolicyResponse.ideal())
+        self._rocking = Rocking(profile, response or PolicyResponse())
         self._may_stand = response is not None and can_stand(profile, response)
 
     def reset(self, batch: int) -> None:
@@ -62,7 +62,8 @@ class CommandNoise:
         standing = (np.linalg.norm(told.wanted, axis=1) < STANDING_COMMAND) & self._may_stand
         goal = np.where(standing[:, None], 0.0, self._size * (self._bias + self._noise + lead))
         self._output = self._output + (goal - self._output) * period / 0.08
-        return self._output + self._rocking.step(told.wanted + self._output, told.phase, self._rocked & ~standing)
+        command = told.wanted + self._output
+        return self._output + self._rocking.step(command, told.wanted, told.phase, self._rocked & ~standing)
 
 
 class GainNoise:

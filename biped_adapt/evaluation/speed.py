@@ -20,14 +20,17 @@ from biped_adapt.sim.scenario import NOMINAL
 _ROBOTS, _WALK_S, _OSRAM_STEPS = 48, 10.0, 30
 
 
-def _step_time(method: str, profile: Profile, settings: MethodSettings, steps: list[Step]) -> float:
-    """The mean over one robot's steps, model updates included."""
-    adapter = build_pipeline(method, profile, settings).reference
-    assert adapter is not None
+def _step_times(method: str, profile: Profile, settings: MethodSettings, steps: list[Step]) -> tuple[float, float]:
+    """Of the command's adapter, model updates included, and of the assessment: the means over one robot's steps."""
+    pipeline = build_pipeline(method, profile, settings)
+    adapter, assessor = pipeline.reference, pipeline.assessor
+    assert adapter is not None and assessor is not None
     started = time.perf_counter()
-    for step in steps:
-        adapter.step(step.state, step.told, step.adjustment)
-    return (time.perf_counter() - started) / len(steps)
+    assessments = [assessor.step(step.state, step.told, step.adjustment) for step in steps]
+    assessed = time.perf_counter()
+    for step, assessment in zip(steps, assessments, strict=True):
+        adapter.step(step.state, step.told, step.adjustment, assessment)
+    return (time.perf_counter() - assessed) / len(steps), (assessed - started) / len(steps)
 
 
 def speed(profile: Profile, settings: MethodSettings) -> dict[str, float]:
@@ -42,9 +45,9 @@ def speed(profile: Profile, settings: MethodSettings) -> dict[str, float]:
 
     pipeline = build_pipeline("both", profile, settings)
     states = rollout(pipeline, [Episode(NOMINAL, script, 0)], 3 * _WALK_S, keep)["state"][0].astype(float)
-    ours = _step_time("both", profile, settings, steps)
+    ours, assessment = _step_times("both", profile, replace(settings, heed_verdict=False), steps)
     published = replace(settings, osram=replace(settings.osram, samples=PUBLISHED_SAMPLES))
-    theirs = _step_time("osram", profile, published, steps[:_OSRAM_STEPS])
+    theirs, _ = _step_times("osram", profile, published, steps[:_OSRAM_STEPS])
 
     started = time.perf_counter()
     trace = rollout(pipeline, [Episode(NOMINAL, script, seed) for seed in range(_ROBOTS)], _WALK_S)
@@ -58,6 +61,7 @@ def speed(profile: Profile, settings: MethodSettings) -> dict[str, float]:
     bare = (time.perf_counter() - started) / len(states)
     return {
         "optimizer step, ms": 1e3 * ours,
+        "assessment, ms": 1e3 * assessment,
         f"osram step at {PUBLISHED_SAMPLES} samples, ms": 1e3 * theirs,
         "osram step / optimizer step": theirs / ours,
         "speed of a benchmark with both / speed of bare mujoco.rollout": bare / stack,

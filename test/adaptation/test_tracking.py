@@ -21,7 +21,7 @@ from test.adaptation.toy import Toy
 from test.helpers import profile_or_skip, variant
 
 AHEAD = [0.4, 0.0, 0.0]
-BANDED = replace(PolicyResponse.ideal(), dead_band=np.array([0.3, 0.3, 6.0]), rocking_axis=1)
+BANDED = replace(PolicyResponse(), dead_band=np.array([0.3, 0.3, 6.0]), rocking_axis=np.ones(6))
 
 
 @pytest.fixture(params=["optimizer", "pi"])
@@ -89,7 +89,7 @@ def test_a_robot_whose_tether_is_let_go_does_not_surge(toy):
 
 
 def test_an_axis_that_the_policy_lacks_is_named_and_never_corrected(toy):
-    robot = toy(replace(PolicyResponse.ideal(), gain=np.array([1, 0.05, 1])), gain=np.array([1, 0, 1]))
+    robot = toy(replace(PolicyResponse(), gain=np.array([1, 0.02, 1])), gain=np.array([1, 0, 1]))
     robot.run(4, [0.3, 0.05, 0])
     assert robot.adapter.guard.reason() == "unable: vy" and robot.correction[0, 1] == pytest.approx(0, abs=1e-9)
 
@@ -114,7 +114,7 @@ def test_the_tracker_can_be_changed_in_a_walk(strider, models):
 def test_rocking_keeps_the_command_out_of_the_dead_band_and_leaves_its_mean(strider, vx, vy):
     rocking, command = Rocking(strider, BANDED), np.array([[vx, vy, 0.1]])
     phases = np.arange(300)[:, None] * 2 * np.pi / 31.7
-    sent = np.vstack([command + rocking.step(command, phase, np.ones(1, bool)) for phase in phases])[15:]
+    sent = np.vstack([command + rocking.step(command, command, phase, np.ones(1, bool)) for phase in phases])[15:]
     np.testing.assert_allclose(sent.mean(axis=0), command[0], atol=0.02)
     assert (np.linalg.norm(sent[:, :2], axis=1) > 0.299).mean() > 0.8
     assert np.hypot(vx, vy) < 0.3 or not (sent - command).any()

@@ -32,9 +32,13 @@ class Assessment:
     forecast: Forecast  # with no chance of a fall, where there is no risk network or the robot is blind
     encoding: Encoding | None = None  # only for the behavior adapter
 
-    def shared(self, params: GuardParameters) -> Concerns:
-        """What concerns any adapter with those parameters."""
-        torque = thresholds.TORQUE.share(self.torque / params.sustained_torque)
+    def shared(self, params: GuardParameters, usual_torque: float = 0.0) -> Concerns:
+        """What concerns any adapter with those parameters.
+
+        A torque that the policy uses on a healthy robot is no concern: giving way to the policy would not lower it.
+        """
+        allowed = max(params.sustained_torque, usual_torque / thresholds.TORQUE.start)
+        torque = thresholds.TORQUE.share(self.torque / allowed)
         return {name: self.concerns[name] for name in SHARED} | {guard.TORQUE: torque}
 
 

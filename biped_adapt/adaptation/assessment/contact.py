@@ -26,6 +26,10 @@ class Contact:
     stalled: Array  # it is told to move and does not, though perhaps not yet for long enough to be resisted
     resisted: Array  # something holds or pushes it, or just has
 
+    def without(self, axes: Array) -> "Contact":
+        """With no sign of contact on those (3,) axes."""
+        return Contact(self.settled & ~axes, self.stalled & ~axes, self.resisted & ~axes)
+
 
 class ContactDetector:
     def __init__(self, profile: Profile, limits: thresholds.Scaled, batch: int) -> None:

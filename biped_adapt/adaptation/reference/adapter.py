@@ -84,7 +84,7 @@ class ReferenceAdapter:
         self._responses.push(reading.response)
         idle = np.broadcast_to(reading.idle, batch)
 
-        concerns = assessment.shared(params) | reading.concerns
+        concerns = assessment.shared(params, self.task.usual_torque) | reading.concerns
         if optimizer is not None:
             doubt = np.max([concerns[name] for name in SHARED if name != STARTING], axis=0)
             trust = np.where(idle | reading.disturbed | (veto != ""), 0.0, 1 - doubt)

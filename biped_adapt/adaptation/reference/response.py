@@ -3,63 +3,77 @@
 Outside its dead band, each axis is a gain and a first-order lag. Inside, the policy stands still.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from biped_adapt.adaptation.thresholds import STALLED_SHARE
 from biped_adapt.robot.signals import AXES, Array
 
-_PREFIX = "response_"
-LEAST_GAIN = 0.2
-"""An axis that answers with less than this share of its command counts as one that the policy does not have."""
+DIRECTIONS = tuple(f"{sign}{axis}" for axis in AXES for sign in "+-")
+_LEAST_GAIN = 0.05  # below which the policy does not have the axis at all
+_LABELS = {  # of each field's values, in a manifest
+    **dict.fromkeys(("gain", "lag_s", "dead_band"), AXES),
+    **dict.fromkeys(("rocking_axis", "rocking_phase_rad"), DIRECTIONS),
+}
+_TORQUE = "response_torque"
 
 
 @dataclass(frozen=True)
 class PolicyResponse:
-    gain: Array  # (3,) the velocity per unit of command
-    lag_s: Array  # (3,)
-    dead_band: Array  # (3,) the least command on each axis that makes it walk, or 0. Beyond the range if none does
-    rocking_axis: int = 0  # along which the command alternates inside the dead band
-    rocking_phase_rad: float = 0.0  # by which that leads the gait's phase
+    """The defaults are of a policy that walks at once at the velocity that it is told."""
 
-    @classmethod
-    def ideal(cls) -> "PolicyResponse":
-        return cls(np.ones(len(AXES)), np.zeros(len(AXES)), np.zeros(len(AXES)))
+    gain: Array = field(default_factory=lambda: np.ones(len(AXES)))  # the velocity per unit of command
+    lag_s: Array = field(default_factory=lambda: np.zeros(len(AXES)))
+    dead_band: Array = field(default_factory=lambda: np.zeros(len(AXES)))
+    """The least command on each axis that makes it walk. All zero without a dead band, and large where none does."""
+    rocking_axis: Array = field(default_factory=lambda: np.zeros(len(DIRECTIONS)))
+    """For a creep in each of `DIRECTIONS`: along which axis the command alternates inside the dead band."""
+    rocking_phase_rad: Array = field(default_factory=lambda: np.zeros(len(DIRECTIONS)))
+    """And by how much that leads the gait's phase."""
+    torque: float = 0.0  # the largest RMS torque of any motor in a healthy walk, as a share of its limit
 
     @classmethod
     def from_numbers(cls, numbers: dict[str, float]) -> "PolicyResponse | None":
         """None if a manifest has none, as those of earlier releases do."""
-        if f"{_PREFIX}rocking_axis" not in numbers:
+        if _TORQUE not in numbers:
             return None
-        by_axis = (
-            np.array([numbers[f"{_PREFIX}{name}_{axis}"] for axis in AXES]) for name in ("gain", "lag_s", "dead_band")
-        )
-        gain, lag_s, dead_band = by_axis
-        axis, phase = numbers[f"{_PREFIX}rocking_axis"], numbers[f"{_PREFIX}rocking_phase_rad"]
-        return cls(gain, lag_s, dead_band, round(axis), phase)
+        arrays = {
+            name: np.array([numbers[f"response_{name}_{label}"] for label in labels])
+            for name, labels in _LABELS.items()
+        }
+        return cls(**arrays, torque=numbers[_TORQUE])
 
     def numbers(self) -> dict[str, float]:
         """For a manifest."""
-        by_axis = {"gain": self.gain, "lag_s": self.lag_s, "dead_band": self.dead_band}
-        named = {f"{name}_{axis}": values[i] for name, values in by_axis.items() for i, axis in enumerate(AXES)}
-        named |= {"rocking_axis": self.rocking_axis, "rocking_phase_rad": self.rocking_phase_rad}
-        return {_PREFIX + name: round(float(value), 3) for name, value in named.items()}
+        named = {
+            f"response_{name}_{label}": value
+            for name, labels in _LABELS.items()
+            for label, value in zip(labels, getattr(self, name), strict=True)
+        }
+        return {name: round(float(value), 3) for name, value in (named | {_TORQUE: self.torque}).items()}
 
     @property
     def lacks(self) -> Array:
         """(3,) the axes that the policy does not answer at all."""
-        return np.asarray(self.gain < LEAST_GAIN)
+        return np.asarray(self.gain < _LEAST_GAIN)
+
+    @property
+    def weak(self) -> Array:
+        """(3,) the axes on which even a healthy robot looks held back. They include those that it `lacks`."""
+        return np.asarray(self.gain < STALLED_SHARE)
 
     def remarks(self) -> list[str]:
         """What an owner should know of this policy, in sentences."""
-        sentences = [
-            f"the policy does not answer a command of {axis}, so none is corrected"
-            for axis, lacking in zip(AXES, self.lacks, strict=True)
-            if lacking
-        ]
+        sentences = []
+        for index in np.flatnonzero(self.weak):
+            if self.lacks[index]:
+                sentences.append(f"the policy does not answer a command of {AXES[index]}, so none is corrected")
+            else:
+                sentences.append(f"the policy makes only {self.gain[index]:.0%} of the {AXES[index]} that it is told")
         if self.dead_band.any():
             sentences.append(
-                f"the policy stands still below a command of about {self.dead_band[:2].min():.2f} m/s; "
-                f"to creep or turn on the spot it is rocked along {AXES[self.rocking_axis]}"
+                f"the policy needs a command of about {self.dead_band[:2].min():.2f} m/s to walk, "
+                "so it is rocked to creep or to turn on the spot"
             )
         return sentences

@@ -50,6 +50,8 @@ class TaskLoop(ABC):
     loop: Loop
     pi_gains: PIGains
     """For the PI loop that stands in for the optimizer."""
+    usual_torque = 0.0
+    """As `PolicyResponse.torque`."""
     folder = ""
     """The subfolder of a robot's models that has this loop's, if they are not the main ones."""
     unit = 1.0

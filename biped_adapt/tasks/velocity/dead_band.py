@@ -14,6 +14,8 @@ from biped_adapt.control.policy import PolicyParameters
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import AXES, Array
 
+_AS_SPEED = np.array([1.0, 1.0, 0.6])  # m/s per unit of each axis, to tell which one a creep is mostly along
+
 
 def can_stand(profile: Profile, response: PolicyResponse) -> bool:
     """Whether the policy stops stepping at a zero command, so that any correction would keep it from resting."""
@@ -21,30 +23,36 @@ def can_stand(profile: Profile, response: PolicyResponse) -> bool:
 
 
 class Rocking:
-    """`axis` and `phase_rad` may be set to one value for each robot, to compare them."""
+    """Which axis and which phase work best depends on the policy, and on the direction in which it is to creep."""
 
     def __init__(self, profile: Profile, response: PolicyResponse) -> None:
-        self._profile, self._band = profile, response.dead_band
+        self._profile, self._response = profile, response
         self._step = PolicyParameters().correction_slew * profile.period  # as fast as the policy accepts it
-        self.axis: Array | int = response.rocking_axis
-        self.phase_rad: Array | float = response.rocking_phase_rad
         self.reset(1)
 
     def reset(self, batch: int) -> None:
         self.added = np.zeros((batch, len(AXES)))
         """What the last step added to the command."""
 
-    def step(self, command: Array, phase: Array, active: Array) -> Array:
+    def step(self, command: Array, wanted: Array, phase: Array, active: Array) -> Array:
         """What to add to the (B, 3) command, for the (B,) robots that are `active`."""
-        if not self._band.any():
+        response = self._response
+        if not response.dead_band.any():
             return self.added
-        rocked = np.arange(len(AXES)) == np.reshape(self.axis, (-1, 1))
-        others = np.square(np.where(rocked, 0.0, command / self._band)).sum(axis=1, keepdims=True)
-        edge = self._band * np.sqrt(np.maximum(1 - others, 0.0))
+        axis = (np.abs(wanted) * _AS_SPEED).argmax(axis=1)
+        direction = 2 * axis + (wanted[np.arange(len(axis)), axis] < 0)
+        rocking_axis = np.where(active, response.rocking_axis[direction], -1)
+        return self.pulse(command, rocking_axis, phase + response.rocking_phase_rad[direction])
+
+    def pulse(self, command: Array, axis: Array, phase: Array) -> Array:
+        """One step along the (B,) axes. The command is at its lower edge around a `phase` of zero."""
+        band, rocked = self._response.dead_band, np.arange(len(AXES)) == axis[:, None]
+        others = np.square(np.where(rocked, 0.0, command / band)).sum(axis=1, keepdims=True)
+        edge = band * np.sqrt(np.maximum(1 - others, 0.0))
         low, high = np.maximum(-edge, self._profile.command_min), np.minimum(edge, self._profile.command_max)
-        inside = rocked & active[:, None] & (low < command) & (command < high)
+        inside = rocked & (low < command) & (command < high)
         # A triangle wave spends equal time at each level, so it is below the command for the right share of a stride.
-        triangle = np.abs((phase + self.phase_rad) % (2 * np.pi) - np.pi)[:, None] / np.pi
+        triangle = np.abs(phase % (2 * np.pi) - np.pi)[:, None] / np.pi
         pulse = np.where(low + triangle * (high - low) < command, high, low)
         self.added = slew(self.added, np.where(inside, pulse - command, 0.0), self._step)
         return self.added

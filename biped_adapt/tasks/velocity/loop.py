@@ -43,10 +43,12 @@ class VelocityLoop(TaskLoop):
     """The tracker sees a policy without a dead band, and a wanted velocity that is slowed for safety and steered."""
 
     def __init__(self, profile: Profile, response: PolicyResponse | None = None) -> None:
-        response = response or PolicyResponse.ideal()
-        self._profile, self._limits, self._lacks = profile, Scaled.to(profile), response.lacks
+        response = response or PolicyResponse()
+        self._profile, self._limits = profile, Scaled.to(profile)
+        self._lacks, self._weak = response.lacks, response.weak
         self.loop = Loop(len(AXES), block_steps(profile), stride_weights(profile))
         self.pi_gains = tuned_pi(response, profile.stride)
+        self.usual_torque = response.torque
         self._rocking = Rocking(profile, response)
         self._can_stand = can_stand(profile, response)
         self._ahead_s = np.arange(1, HORIZON * self.loop.block + 1)[:, None] * profile.period
@@ -77,8 +79,9 @@ class VelocityLoop(TaskLoop):
         velocity = planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)
         command = told.command - self._rocking.added
         correction = command - self._references.window[:, -1] - (told.wanted - self._operators.window[:, -1])
-        self._leash.step(correction, assessment.contact)
-        resisted = assessment.contact.resisted.any(axis=1)
+        contact = assessment.contact.without(self._weak)
+        self._leash.step(correction, contact)
+        resisted = contact.resisted.any(axis=1)
         on_the_spot = np.linalg.norm(told.wanted, axis=1) < STANDING_COMMAND
         self._on_the_spot_s = np.where(on_the_spot, self._on_the_spot_s + self._profile.period, 0.0)
         standing = on_the_spot & self._can_stand
@@ -122,16 +125,16 @@ class VelocityLoop(TaskLoop):
         """The slowing down is outside the tracker's bounds, since it may have to take away the whole command."""
         self._authority = authority
         command = self._references.window[:, -1] + correction
-        rocking = self._rocking.step(command, self._told.phase, self._steps_wanted & (authority > _ROCKING_AUTHORITY))
-        return command + rocking - self._told.wanted
+        told, active = self._told, self._steps_wanted & (authority > _ROCKING_AUTHORITY)
+        return command + self._rocking.step(command, told.wanted, told.phase, active) - told.wanted
 
     def _inabilities(self, wanted: Array, command: Array, stride_velocity: Array) -> Concerns:
-        """The axes that the policy lacks, or on which it stays short of what is wanted at its largest command."""
+        """The axes on which the policy is weak, or on which it stays short of what is wanted at its largest command."""
         profile, shortfall = self._profile, wanted - stride_velocity
         room = np.where(shortfall > 0, profile.command_max - command, command - profile.command_min)
         stuck = (room < _AT_RANGE_END) & (np.abs(shortfall) > self._limits.tracking_error)
         self._at_range_end_s = np.where(stuck, self._at_range_end_s + profile.period, 0.0)
-        unable = (self._at_range_end_s > _UNABLE_AFTER_S) | (self._lacks & (wanted != 0))
+        unable = (self._at_range_end_s > _UNABLE_AFTER_S) | (self._weak & (wanted != 0))
         return {f"{UNABLE}: {axis}": unable[:, index] for index, axis in enumerate(AXES)}
 
     def _expected(self, reference: Array, ramp_time: float) -> Array:
