@@ -51,7 +51,7 @@ def second(index):
     """Of a robot that is 0.2 m/s too slow until it adapts at 8 s, is pushed at 12 s, and faults at 16 s."""
     odom, joints = OdometryCodec(), JointCodec("", [HOSTILE])
     gains = PayloadCodec(topics.GAIN_ADJUSTMENT, payloads.adjustment([HOSTILE]))
-    guard = "unsteady" if index == 12 else "adapting"
+    guard = "stumbling" if index == 12 else "adapting"
     once = {"/diagnostics": diagnostics("reference_optimizer", "", enabled=index >= 8, guard=guard)}
     if index == 0:
         once["/lab/mode"] = serialize_message(String(data="walk"))
@@ -162,7 +162,7 @@ def test_the_figures_of_a_foreign_bag_are_those_that_it_was_made_with(tmp_path, 
     assert phases["reference"].velocity_error == pytest.approx(0.02, abs=0.001)
     assert phases["reference"].seconds == pytest.approx(5, abs=0.2)
     assert timeline.faults == [(pytest.approx(16, abs=0.05), HOSTILE)]
-    assert (pytest.approx(12, abs=0.05), pytest.approx(13, abs=0.05), "unsteady") in timeline.spells("reference")
+    assert (pytest.approx(12, abs=0.05), pytest.approx(13, abs=0.05), "stumbling") in timeline.spells("reference")
     assert np.median(timeline.delays["joint_command"]) == pytest.approx(0.00075)
 
 

@@ -26,7 +26,8 @@ ros2 param load /sim/behavior_encoder tuned.yaml
 
 To start with other values, give `up --params-file FILE` or the launch argument `params_file:=FILE` an ordinary
 ROS parameter file, such as a dump. Set what has a flag or launch argument,
-such as `robot` and `enabled` (`--adapt`), there instead.
+such as `robot` and `enabled` (`--adapt`), there instead. `tracker` is `pi` whatever the file says, with `--adapt pi`,
+without models, or with an optimizer that the verdict distrusts.
 
 ```yaml
 /**/reference_optimizer:

@@ -34,8 +34,9 @@ def _descriptor(entry: Declaration, constraint: str) -> ParameterDescriptor:
         additional_constraints="; ".join(filter(None, [entry.range if entry.low is None else "", constraint])),
         dynamic_typing=True,
     )
-    if entry.low is not None and isinstance(entry.default, float):
-        descriptor.floating_point_range = [FloatingPointRange(from_value=entry.low, to_value=entry.high)]
+    if entry.low is not None and entry.high is not None and isinstance(entry.default, float):
+        ends = {"from_value": float(entry.low), "to_value": float(entry.high)}  # Humble refuses an integer here
+        descriptor.floating_point_range = [FloatingPointRange(**ends)]
     elif entry.low is not None:
         descriptor.integer_range = [IntegerRange(from_value=entry.low, to_value=entry.high, step=1)]
     return descriptor
