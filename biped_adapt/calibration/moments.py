@@ -154,7 +154,8 @@ class Smoother:
         The divisor refers the law to the link's angle and not the encoder's, so a strength is what the policy feels.
         """
         period, limit = self._body.profile.period, self._body.profile.torque_limit
-        target, speed, effort, kp, kd = np.moveaxis([list(vars(each).values()) for each in self._commands], 0, 2)
+        commands = np.array([list(vars(each).values()) for each in self._commands])
+        target, speed, effort, kp, kd = np.moveaxis(commands, 0, 2)
         # A gain that changes acts at once on the measured state, and only the target is late.
         whole, part = np.divmod(mismatch[:, self._causes["delay"]] / period, 1)
         rows, now = np.arange(len(mismatch))[:, None], np.arange(-self._length, 0)

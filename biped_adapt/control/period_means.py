@@ -58,14 +58,20 @@ class CommandMeans:
 
     def __init__(self, period_s: float) -> None:
         self._period, self._index = period_s, -1
-        self._commands: list[tuple[Array, ...]] = []
+        self._commands: list[MotorCommand] = []
+        self._repeats: list[int] = []  # of each: in a walk, one command answers most of a period's samples
 
     def add(self, stamp: int, command: MotorCommand) -> MotorCommand | None:
         """At the first sample of a period, returns the mean of the commands that led up to it."""
         mean = None
         if (index := period_index(stamp, self._period)) != self._index and self._commands:
-            mean = MotorCommand(*np.mean(self._commands, axis=0)[:, None])
-            self._commands = []
+            rows = [np.concatenate(list(vars(each).values()), axis=None) for each in self._commands]
+            mean = MotorCommand(*(np.dot(self._repeats, rows) / sum(self._repeats)).reshape(len(vars(command)), 1, -1))
+            self._commands, self._repeats = [], []
         self._index = index
-        self._commands.append(tuple(part.ravel() for part in vars(command).values()))
+        if self._commands and command is self._commands[-1]:
+            self._repeats[-1] += 1
+        else:
+            self._commands.append(command)
+            self._repeats.append(1)
         return mean
