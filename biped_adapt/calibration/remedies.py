@@ -24,6 +24,7 @@ from biped_adapt.robot.signals import Array, Compensation, Motion
 
 # Too much of either makes a joint ring, and too little only leaves some of the mismatch.
 _DELAY_SHARE, _FRICTION_SHARE = 0.7, 0.7
+_USUAL_DELAY_S = 0.005  # that a healthy robot's sensors seem to have. Leading it only adds noise, and topples some
 _SLIDING_RAD_S = 0.3  # the speed at which most of the friction is fed forward
 _WEAKEST = 0.1  # strength. It only keeps a logarithm finite: the compensation's limits are far tighter
 _LIGHTEST = -0.05  # load, as a share of the mass. So much is the usual error of one that is estimated
@@ -79,7 +80,7 @@ class Remedies:
             filtered=np.ones(len(mismatch)),
             imu_tilt=mismatch[:, causes["tilt"]],
             gyro_bias=mismatch[:, causes["gyro_bias"]],
-            lead=np.minimum(_DELAY_SHARE * mismatch[:, causes["delay"].start], LONGEST_LEAD_S),
+            lead=np.clip(_DELAY_SHARE * (mismatch[:, causes["delay"].start] - _USUAL_DELAY_S), 0.0, LONGEST_LEAD_S),
             zero=mismatch[:, causes["zero"]],
             stance=stance,
             log_gain=np.log(burden / strength) * working,
