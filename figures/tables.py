@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from biped_adapt.evaluation.benchmark import Run
-from biped_adapt.evaluation.results import Estimate, error_ratio, harmed, mean_error, worst_excess
+from biped_adapt.evaluation.results import Estimate, error_ratio, harmed, mean_error, median_error, worst_excess
 from biped_adapt.pipeline import load_models
 from biped_adapt.robot.profile import load_profile
+from biped_adapt.robot.verdict import CALIBRATED_PI, CHANCE
 from figures.measure import bench, plain_models, run, study
 from figures.pages import table
 
@@ -17,10 +18,15 @@ ROBOTS = "strider", "unitree_g1", "unitree_h1", "berkeley_humanoid", "playground
 THREE, TWO = ("strider", "unitree_h1", "berkeley_humanoid"), ROBOTS[:2]
 ERROR = "velocity_error"
 Runs = Sequence[Run]
+_METHODS = {"core": ("off,pi,pi_lead", f"{CALIBRATED_PI},both")}
 
 
 def _mean(runs: Runs, metric: str = ERROR) -> float:
     return estimate.value if (estimate := mean_error(runs, metric)) else np.nan
+
+
+def _median(runs: Runs, metric: str, digits: int) -> str:
+    return "-" if (value := median_error(runs, metric)) is None else f"{value:.{digits}f}"
 
 
 def _shown(estimate: Estimate | None) -> str:
@@ -37,7 +43,7 @@ def _falls(runs: Runs) -> int:
 
 @cache
 def _disabled(robot: str) -> str:
-    return ", ".join(load_models(load_profile(robot)).distrusted) or "none"
+    return ", ".join(load_models(load_profile(robot)).distrusted).replace("reference", "optimizer") or "none"
 
 
 def _naming_disabled(columns: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
@@ -56,16 +62,9 @@ def _by_robot(columns: dict[str, dict[str, Any]], corner: str = "") -> str:
 
 
 def _suite(name: str, robot: str) -> dict[str, list[Run]]:
-    return bench(name, robot, name, "off,pi,pi_lead,behavior_pi,both" if name == "core" else "off,both")
-
-
-def _harm(name: str, robot: str) -> str:
-    """Chance and a PI loop are only walked where there is harm to compare them with."""
-    runs = _suite(name, robot)
-    if not (count := len(harmed(runs["both"], runs["off"]))):
-        return "0"
-    chance, loop = (runs.get(m) or bench(f"{name}-{m}", robot, name, m)[m] for m in ("chance", "pi_lead"))
-    return f"{count} ({len(harmed(chance, runs['off']))}; {len(harmed(loop, runs['off']))})"
+    """The baselines have a command of their own, since no change to the stack moves them."""
+    baselines, own = _METHODS.get(name, ("off,chance", "both"))
+    return bench(f"{name}-baselines", robot, name, baselines) | bench(name, robot, name, own)
 
 
 def suite(name: str) -> str:
@@ -73,19 +72,56 @@ def suite(name: str) -> str:
     for robot in ROBOTS:
         runs = _suite(name, robot)
         both, off = runs["both"], runs["off"]
-        column = {f"`{m}`": f"{_mean(own):.3f}; {_falls(own)}" for m, own in runs.items()}
-        column["harmed by `both` (by chance; by `pi_lead`)"] = _harm(name, robot)
-        against = {f"`{m}`": error_ratio(both, runs[m], ERROR) for m in ("off", "behavior_pi") if m in runs}
+        column = {
+            f"error with `{method}`, m/s": f"{_mean(own):.3f}" for method, own in runs.items() if method != CHANCE
+        }
+        column |= {f"falls with `{method}`": str(_falls(own)) for method, own in runs.items() if method != CHANCE}
+        column |= {f"harmed by `{m}`": str(len(harmed(runs[m], off))) for m in ("both", "pi_lead", CHANCE) if m in runs}
+        against = {"`off`": error_ratio(both, off, ERROR)}
         if loops := [each for m in ("pi", "pi_lead") if (each := error_ratio(both, runs.get(m, []), ERROR))]:
-            against["the better PI"] = max(loops, key=lambda estimate: estimate.value)
+            against["the better PI loop"] = max(loops, key=lambda estimate: estimate.value)
+        if CALIBRATED_PI in runs:
+            against[f"`{CALIBRATED_PI}`"] = error_ratio(both, runs[CALIBRATED_PI], ERROR)
         against["`off`, yaw rate"] = error_ratio(both, off, "yaw_rate_error")
         for label, estimate in against.items():
             column[f"`both` / {label}"] = _shown(estimate)
             ratios.setdefault(label, []).append(estimate.value if estimate else np.nan)
         columns[robot] = column
     means = "; ".join(f"{np.nanmean(values):.2f} of {label}" for label, values in ratios.items())
-    errors = _by_robot(_naming_disabled(columns), f"Error; falls of {len(both)}")
+    errors = _by_robot(_naming_disabled(columns), f"Of {len(both)} runs a robot")
     return f"{errors}\n\nIn the mean over the robots, `both` leaves {means}."
+
+
+def navigation() -> str:
+    columns = {}
+    for robot in ROBOTS:
+        runs = bench("navigation", robot, "navigation", "both")["both"]
+        creep, turn, straight = (
+            [one for one in runs if one.case.script == name] for name in ("creep", "turn", "straight")
+        )
+        goals = [one for one in runs if one.case.script.startswith("goal")]
+        columns[robot] = {
+            "creeping: velocity error, m/s": _median(creep, ERROR, 3),
+            "turning on the spot: yaw rate error, rad/s": _median(turn, "yaw_rate_error", 3),
+            "20 m straight: distance aside, m": _median(straight, "position_drift_m", 2),
+            "20 m straight: heading error, degrees": _median(straight, "heading_drift_deg", 1),
+            "goal: miss, m": _median(goals, "goal_miss_m", 2),
+            "goal: miss, degrees": _median(goals, "goal_miss_deg", 1),
+            f"falls of {len(runs)}": _falls(runs),
+        }
+    return _by_robot(columns, "Medians with `both`")
+
+
+def corridor() -> str:
+    columns = {}
+    for robot in ROBOTS:
+        runs = bench("corridor", robot, "figures/suites/corridor.yaml", "both")["both"]
+        columns[robot] = {
+            "distance aside, m": _median(runs, "position_drift_m", 2),
+            "heading error, degrees": _median(runs, "heading_drift_deg", 1),
+            f"falls of {len(runs)}": _falls(runs),
+        }
+    return _by_robot(columns, "Medians with `both`")
 
 
 def losses() -> str:
@@ -131,9 +167,11 @@ def contact() -> str:
             "overshoot, m": worst_excess(both, off, "overshoot"),
         }
         columns[robot] = {label: "-" if value is None else f"{value:.2f}" for label, value in excess.items()}
-        columns[robot]["falls of 12: `off`; `both`; harmed"] = (
-            f"{_falls(off)}; {_falls(both)}; {len(harmed(both, off))}"
-        )
+        columns[robot] |= {
+            f"falls of {len(off)} with `off`": str(_falls(off)),
+            "falls with `both`": str(_falls(both)),
+            "harmed": str(len(harmed(both, off))),
+        }
     return _by_robot(_naming_disabled(columns))
 
 
@@ -212,9 +250,11 @@ def verdicts() -> str:
         assert models.verdict is not None
         findings = models.verdict.findings
         columns[robot] = column = {"mismatch covered": f"{models.severity:.0%}", "disabled": _disabled(robot)}
-        for method in ("pi", "pi_lead", "calibration", "behavior", "reference", "both"):
+        for method in ("pi_lead", "calibration", "behavior", CALIBRATED_PI, "reference", "both"):
             error = findings[method].error
             column[f"error with `{method}` / `off`"] = _shown(Estimate(*error) if error else None)
+        error = models.verdict.against_pi["reference"].error
+        column[f"error with `reference` / `{CALIBRATED_PI}`"] = _shown(Estimate(*error) if error else None)
     return _by_robot(columns)
 
 
@@ -296,7 +336,7 @@ def realtime() -> str:
 
 TABLES: dict[str, Callable[[], str]] = {
     **{name: partial(suite, name) for name in ("core", "unmodeled", "terrain")},
-    **{each.__name__: each for each in (calibration, faulty, healthy)},
+    **{each.__name__: each for each in (calibration, faulty, healthy, navigation, corridor)},
     **{
         each.__name__: each
         for each in (losses, harm, fragile, risk, verdicts, contact, sensors, hand, techniques, guard)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from biped_adapt import Adapter, BipedAdaptError
+from biped_adapt.adaptation.assessment.assessor import Assessor
 from biped_adapt.adaptation.behavior import BehaviorAdapter
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.control.policy import Policy
@@ -19,6 +20,7 @@ from biped_adapt.ros.bringup.graph import RobotOptions, check, node_specs
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.sim.sensors import SensorModel
+from biped_adapt.step_tests import policy_response
 from biped_adapt.tasks import VELOCITY
 from test.helpers import adapter_arguments, edited_strider, stiff, variant
 
@@ -31,8 +33,12 @@ def arguments(sensors):
 
 def test_it_gives_what_the_pipeline_does_in_spite_of_bad_calls_and_resumes(strider, models, tmp_path):
     plant = Plant(strider, [Scenario(motor_strength=0.75)], [0])
-    adapters = BehaviorAdapter(strider, models), VELOCITY.reference(strider, models)
-    pipeline, targets = Pipeline(strider, *adapters, calibrator=Calibrator(strider)), None
+    adapters = (
+        BehaviorAdapter(strider, models),
+        VELOCITY.reference(strider, models, None, policy_response(strider, models)),
+    )
+    pipeline = Pipeline(strider, *adapters, calibrator=Calibrator(strider), assessor=Assessor(strider, models))
+    targets = None
     adapter, sensors, truth = (
         Adapter("strider", heed_verdict=False),
         SensorModel(plant, [0]),
@@ -68,7 +74,7 @@ BAD = [
 ]
 
 
-def test_it_estimates_without_models_but_cannot_adapt(strider, tmp_path):
+def test_without_models_it_estimates_and_tracks_with_the_pi_loop(strider, tmp_path):
     path = edited_strider(tmp_path, "\nmodels:", "\n# models:")
     plant, adapter = Plant(strider, [Scenario()], [0]), Adapter(path, "off")
     call = arguments(SensorModel(plant, [0]).measure(plant.step(stiff(strider), 10)))
@@ -76,8 +82,11 @@ def test_it_estimates_without_models_but_cannot_adapt(strider, tmp_path):
     assert set(adapted.guard.values()) == {"no models"} and np.isnan(adapted.deviation) and adapted.uncertainty > 0
     with pytest.raises(BipedAdaptError, match="time must advance"):
         adapter.step(**call, time=5.0)
-    with pytest.raises(BipedAdaptError, match=r'biped-adapt prepare.*adapt="calibration"'):
-        Adapter(path)
+    with pytest.raises(BipedAdaptError, match=r'biped-adapt prepare.*adapt="pi"'):
+        Adapter(path, "behavior")
+    with pytest.warns(UserWarning, match="a PI loop tracks"):
+        adapter = Adapter(path)
+    assert adapter.step(**call).guard == {"behavior": "no models", "reference": "starting"}
     assert not {spec.name for spec in node_specs(RobotOptions(robot=str(path)))} & set(ADAPTERS)
     check(RobotOptions(robot=str(path)))
 

@@ -65,27 +65,29 @@ def doubted(tmp_path, strider, models):
     folder = shutil.copytree(models.folder, tmp_path / "models")
     verdict = models.verdict.model_copy(update={"distrusted": {"reference": "it tripped"}})
     store_verdict(load_models(strider, folder), verdict)
-    assert "reference adapter starts disabled: it tripped" in load_models(strider, folder).verdict.lines()[-1]
+    assert (
+        "in place of the reference adapter's optimizer: it tripped" in load_models(strider, folder).verdict.lines()[-1]
+    )
     return str(folder)
 
 
 @pytest.mark.parametrize(
-    ("kind", "given", "enabled"),
-    [(RobotOptions, {}, False), (RobotOptions, {"heed_verdict": False}, True), (SimOptions, {}, False)],
+    ("kind", "given", "tracker"),
+    [(RobotOptions, {}, "pi"), (RobotOptions, {"heed_verdict": False}, "optimizer"), (SimOptions, {}, "pi")],
 )
-def test_a_distrusted_adapter_starts_disabled_on_hardware_and_in_simulation(doubted, kind, given, enabled):
+def test_the_pi_loop_stands_in_for_a_distrusted_optimizer_on_hardware_and_in_simulation(doubted, kind, given, tracker):
     specs = {spec.name: spec.parameters for spec in node_specs(kind(adapt="both", models=doubted, **given))}
-    assert (specs["behavior_encoder"]["enabled"], specs["reference_optimizer"]["enabled"]) == (True, enabled)
+    assert specs["behavior_encoder"]["enabled"] and specs["reference_optimizer"]["enabled"]
+    assert specs["reference_optimizer"].get("tracker", "optimizer") == tracker
 
 
 def test_a_plain_loop_is_told_why_and_may_overrule_it(doubted):
-    def guard(adapter):
-        rest = dict.fromkeys(("position", "velocity"), np.zeros(12))
-        return adapter.step(**rest, gyro=[0, 0, 0], acceleration=[0, 0, 9.81], command=[0, 0, 0]).guard["reference"]
+    def tracker(adapter):
+        return adapter._stages["reference"].adapter.tracker
 
     with pytest.warns(UserWarning, match="it tripped"):
-        assert guard(Adapter("strider", models=doubted)) == "observing"
-    assert guard(Adapter("strider", models=doubted, heed_verdict=False)) != "observing"
+        assert tracker(Adapter("strider", models=doubted)) == "pi"
+    assert tracker(Adapter("strider", models=doubted, heed_verdict=False)) == "optimizer"
 
 
 def test_models_without_a_trial_or_with_a_short_one_are_not_trusted(strider, models):
@@ -98,7 +100,9 @@ def test_models_without_a_trial_or_with_a_short_one_are_not_trusted(strider, mod
 
 def test_the_conclusion_gives_the_falls_as_they_were(models):
     findings = {"behavior": finding(saved=4, harmed=1), "reference": finding(saved=4), "chance": finding()}
-    *_, behavior, reference = models.verdict.model_copy(update={"added": findings, "distrusted": {}}).lines()
+    *_, behavior, reference = models.verdict.model_copy(
+        update={"added": findings, "against_pi": {}, "distrusted": {}}
+    ).lines()
     assert behavior.endswith("saved 4 and harmed 1, where chance harmed 0: more, but too few to tell from luck.")
     assert reference.endswith("saved 4 and harmed 0, where chance harmed 0.")
 
@@ -118,21 +122,21 @@ def test_a_tasks_verdict_holds_only_for_the_main_models_that_it_was_tried_with(t
 
 def test_bench_runs_what_a_robot_would_and_says_so(doubted, tmp_path, capsys):
     (suite := tmp_path / "suite.yaml").write_text("{duration_s: 2.5, score_from_s: 1, scenarios: {a: {delay_s: 0.01}}}")
-    walks = "--suite", suite, "--scripts", "a", "--methods", "calibration,reference", "--workers", 1
+    walks = "--suite", suite, "--scripts", "a", "--methods", "calibrated_pi,reference", "--workers", 1
     assert call_cli("bench", "--robot", "strider", *walks, "--models", doubted, "--out", tmp_path) == 0
     alone, reference = csv.DictReader((tmp_path / "runs.csv").read_text().splitlines())
     assert (alone["disabled"], reference["disabled"]) == ("", "reference")
     assert alone["velocity_error"] == reference["velocity_error"]
-    assert "reference adapter was disabled" in capsys.readouterr().out
+    assert "The PI loop tracks in place of" in capsys.readouterr().out
 
 
 def test_a_trial_tries_an_adapter_that_an_earlier_one_distrusted(doubted, strider, monkeypatch):
     def inspect(_, jobs, workers):
         profile, settings, *_ = jobs[0]
-        raise StopIteration(build_pipeline("both", profile, settings).reference.params.enabled)
+        raise StopIteration(build_pipeline("both", profile, settings).reference.tracker)
 
     monkeypatch.setattr(trial, "run_jobs", inspect)
-    with pytest.raises(StopIteration, match="True"):
+    with pytest.raises(StopIteration, match="optimizer"):
         trial.hold_trial(strider, MethodSettings(Path(doubted)), 4, 0, 1)
 
 

@@ -9,8 +9,8 @@ import pytest
 import torch
 from scipy.signal import lfilter
 
-from biped_adapt.adaptation.reference.closed_loop import HORIZON, ClosedLoopModel
 from biped_adapt.adaptation.assessment.latent_map import LatentMap
+from biped_adapt.adaptation.reference.closed_loop import HORIZON, ClosedLoopModel
 from biped_adapt.adaptation.reference.task_loop import Reading
 from biped_adapt.control.network import PolicyNetwork
 from biped_adapt.evaluation import exploration, verdict
@@ -170,7 +170,7 @@ def test_the_online_update_is_the_one_that_was_meta_trained(tmp_path, strider):
         }
         reading = Reading(now["response"], now["command"], now["wanted"], now["context"], {})
         free, gain = online.step(reading, now["phase"], now["adjustment"], np.ones(1))
-    error = walks.response[0, tick].numpy() - free[0] - gain[0] @ walks.change[0, tick].numpy()
+    error = walks.response[0, tick].numpy() - (free - online.offset)[0] - gain[0] @ walks.change[0, tick].numpy()
     tuned, prior = (trained.errors(walks, torch.tensor([0]), tuned)[0, tick].numpy() for tuned in (True, False))
     np.testing.assert_allclose(error, tuned, atol=1e-4)
     assert np.abs(tuned - prior).max() > 1e-3

@@ -93,7 +93,7 @@ class ClosedLoopModel:
         self._adjustments: deque[Array] = deque(maxlen=self.features.future_steps + 1)
         self._forgotten, self._steps = np.zeros(batch), 0
         self.weights: Array = np.zeros((batch, count))
-        self._offset = np.zeros((batch, HORIZON * self._size))
+        self.offset = np.zeros((batch, HORIZON * self._size))
         self.due, self.surprise = True, np.zeros(batch)
         """The error of the last prediction that came due, as a multiple of the usual one."""
 
@@ -139,7 +139,7 @@ class ClosedLoopModel:
                 self._learn(self._pending.popleft(), trust, tuning)
             self._pending.append(_Prior(free, gain, basis, self._forgotten))
         learned = self.weights[:, : self._size] @ flatten(self._basis_gain)
-        free = free + (basis @ self.weights[..., None])[..., 0] + self._offset
+        free = free + (basis @ self.weights[..., None])[..., 0] + self.offset
         return free, self._plausible(gain + learned.reshape(gain.shape))
 
     def _plausible(self, gain: Array) -> Array:
@@ -165,7 +165,7 @@ class ClosedLoopModel:
         error = residual - basis @ self.weights[..., None]
         self.surprise = np.sqrt(np.square(error).mean(axis=(1, 2))) / self._usual_error
         trust = trust / np.maximum(self.surprise / _OUTLIER, 1.0)
-        self._offset += trust[:, None] * (error[..., 0] - self._offset) * self._block_s / _OFFSET_S
+        self.offset += trust[:, None] * (error[..., 0] - self.offset) * self._block_s / _OFFSET_S
         if not tuning:
             return
 

@@ -16,7 +16,7 @@ class Integrator:
     def reset(self, batch):
         self._total = np.zeros((batch, 1))
 
-    def step(self, state, told, adjustment):
+    def step(self, state, told, gains, assessment):
         error = HEIGHT_M - state.base_position_w[:, 2:]
         self._total = self._total + self._ki * error * self._period
         return np.clip(self._kp * error + self._total, -0.04, 0.04)
@@ -30,8 +30,8 @@ class Jitter:
         self._loop.reset(batch)
         self._lift = np.zeros((batch, 1))
 
-    def step(self, state, told, adjustment):
-        self.reading, shape = self._loop.step(state, told, None), self._lift.shape
+    def step(self, state, told, gains, assessment):
+        self.reading, shape = self._loop.step(state, told, assessment, None), self._lift.shape
         self._lift = np.where(self._rng.random(shape) < 0.05, self._rng.normal(0, 0.015, shape), self._lift)
         return self._lift
 
