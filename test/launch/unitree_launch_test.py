@@ -17,13 +17,15 @@ FOLDER = tempfile.TemporaryDirectory()
 
 def generate_test_description():
     table, domain = strider_table(Path(FOLDER.name), load_profile("strider")), int(os.environ["ROS_DOMAIN_ID"]) - 50
-    return describe("sim.launch.py", driver="unitree-sim", domain=str(domain), motor_table=str(table), lockstep="true")
+    unitree = {"driver": "unitree-sim", "domain": str(domain), "motor_table": str(table)}
+    return describe("sim.launch.py", adapt="pi", lockstep="true", **unitree)
 
 
 class TestWalking(unittest.TestCase):
     def test_it_walks_once_it_is_released(self):
         with Watcher("sim", lambda: None) as watcher:
             watcher.wait_for_report("unitree_driver", "controller is active (ai)")
+            watcher.wait_for_report("reference_optimizer", "tracker=pi")
             for service in ("release_factory_controller", "stand", "walk"):
                 watcher.insist(service)
             watcher.command = [0.3, 0.0, 0.0]
