@@ -61,7 +61,7 @@ class Scaled:
     command_change: Array  # of the wanted velocity, that makes it a new command
     moving: Array  # the least wanted speed at which an axis can be judged to stall
     driven_back: Array  # the speed against the command, from which the robot is pushed and not just stalled
-    settled_slack: Array  # by which the correction of a settled axis may grow
+    slack: Array  # by which the correction may stray from what tracking has needed
     contact_slack: Array  # likewise during contact
 
     @classmethod
@@ -78,6 +78,6 @@ class Scaled:
             command_change=0.05 * speed,
             moving=0.08 * speed,
             driven_back=0.12 * speed,
-            settled_slack=0.25 * speed,
+            slack=0.25 * speed,
             contact_slack=0.04 * speed,
         )

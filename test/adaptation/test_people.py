@@ -52,7 +52,7 @@ def test_a_walk_that_is_stopped_or_driven_backward_gives_way_and_a_slowed_one_do
     detector, leash = ContactDetector(strider, limits, 1), Leash(limits, strider.period, 1)
     for forward in np.repeat([0.3, speed], [200, 300]):
         contact = detector.step(np.array([[forward, 0, 0]]), PolicyCommand(wanted, wanted, np.zeros(1)), starting=False)
-        leash.step(0 * wanted, contact)
+        leash.step(0 * wanted, contact, ramping=np.zeros((1, 3), bool))
     assert contact.resisted[0, 0] == resisted and (leash.bounds()[1][0, 0] < 0.05) == resisted
 
 

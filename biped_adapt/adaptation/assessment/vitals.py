@@ -19,19 +19,21 @@ class Vitals:
         self._recent = History(batch, profile.stride_steps, 3)  # both feet's load, and the uncertainty
         self._square_torque = np.zeros((batch, len(profile.joint_names)))
         self._lean = np.zeros((batch, 2))
-        self._usual_lean: Array | None = None
+        self._usual_lean = np.zeros((batch, 2))
+        self._is_first = True
 
     def step(self, state: RobotState) -> None:
         period = self._profile.period
         uncertainty = np.broadcast_to(state.uncertainty[:, None], (len(self._lean), 1))
-        is_first = self._usual_lean is None
-        for _ in range(self._profile.stride_steps if is_first else 1):  # or the empty past would count as unloaded feet
+        self._lean = gravity_b(state.orientation)[:, :2]
+        if self._is_first:  # or the empty past would count as unloaded feet, and the first lean as a lurch
+            self._usual_lean = self._lean.copy()
+        for _ in range(self._profile.stride_steps if self._is_first else 1):
             self._recent.push(np.hstack([state.foot_load, uncertainty]))
         square_torque = np.square(state.effort / self._profile.torque_limit)
         self._square_torque += (square_torque - self._square_torque) * period / _HEATING_S
-        self._lean = gravity_b(state.orientation)[:, :2]
-        usual = self._lean if self._usual_lean is None else self._usual_lean
-        self._usual_lean = usual + (self._lean - usual) * period / _POSTURE_S
+        self._usual_lean += (self._lean - self._usual_lean) * period / _POSTURE_S
+        self._is_first = False
 
     def torque(self) -> Array:
         """(B,) the largest RMS torque of any motor, as a share of its limit."""

@@ -23,20 +23,26 @@ from biped_adapt.tasks.velocity.slowdown import Slowdown
 _PLANNED_RISK = 0.75  # of `risk_cost`, at each block of a plan
 _ROCKING_AUTHORITY = 0.2  # from which the policy is rocked. Half a rocking would not leave the dead band
 _UNABLE_AFTER_S = 2.0  # of falling short with the command at the end of its range
+_RAMP = 0.3  # per second: a wanted velocity that changes faster is on its way to a new command
 _AT_RANGE_END = 0.01  # m/s or rad/s
 _RESTED_S = 3.5  # on the spot, after which only a push would change the correction
 
 # The PI loop's gains, for a policy of unit gain.
-_LOOP_GAIN = 0.8  # below 1, no delay can make the proportional part unstable
-_INTEGRAL_GAIN = 0.55  # over the loop's whole lag, which leaves a phase margin of over 60 degrees
+_LOOP_GAINS = 0.5, 1.0  # the range of kp. Up to 1, no delay can make the proportional part unstable
+_INTEGRAL_GAIN = 0.4  # over the loop's whole lag. With more, a quick policy rings
 _GAINS = 0.4, 1.5  # the range in which a policy's measured gain is believed
 
 
 def tuned_pi(response: PolicyResponse, stride_s: float) -> PIGains:
-    """The feed-forward inverts the policy's gain and lag. The average over a stride adds half a stride to that lag."""
-    inverse = 1 / np.clip(response.gain, *_GAINS)
-    ki = _INTEGRAL_GAIN * inverse / (response.lag_s + stride_s / 2)
-    return PIGains(kp=_LOOP_GAIN * inverse, ki=ki, factor=inverse, lead_s=response.lag_s)
+    """The feed-forward inverts the policy's gain and lag.
+
+    The average over a stride delays the feedback by half a stride. As in internal model control, kp is the lag over
+    that delay.
+    """
+    inverse, delay_s = 1 / np.clip(response.gain, *_GAINS), stride_s / 2
+    kp = inverse * np.clip(response.lag_s / delay_s, *_LOOP_GAINS)
+    ki = inverse * _INTEGRAL_GAIN / (response.lag_s + delay_s)
+    return PIGains(kp, ki, factor=inverse, lead_s=response.lag_s)
 
 
 class VelocityLoop(TaskLoop):
@@ -78,10 +84,11 @@ class VelocityLoop(TaskLoop):
     ) -> Reading:
         velocity = planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)
         command = told.command - self._rocking.added
-        correction = command - self._references.window[:, -1] - (told.wanted - self._operators.window[:, -1])
+        change = told.wanted - self._operators.window[:, -1]
+        correction = command - self._references.window[:, -1] - change
         contact = assessment.contact.without(self._weak)
-        self._leash.step(correction, contact)
-        resisted = contact.resisted.any(axis=1)
+        self._leash.step(correction, contact, np.abs(change) > _RAMP * self._profile.period)
+        resisted = np.asarray(contact.resisted.any(axis=1))
         on_the_spot = np.linalg.norm(told.wanted, axis=1) < STANDING_COMMAND
         self._on_the_spot_s = np.where(on_the_spot, self._on_the_spot_s + self._profile.period, 0.0)
         standing = on_the_spot & self._can_stand
