@@ -40,7 +40,7 @@ def study(name: str, robot: str, more: str = "", variant: str = "") -> dict[str,
 
 
 def plain_models(robot: str) -> str:
-    """The flags for models that were trained without the two techniques. They act, whatever their verdict."""
-    without = "--without meta-training --without augmentation"
+    """The flags for models that were trained without meta-training. They act, whatever their verdict."""
+    without = "--without meta-training"
     run(name := f"plain-{robot}", f"prepare --robot {robot} --only adapters {without} --replace --out {{out}}")
     return f"--models {KEPT / name} --no-heed-verdict"

@@ -176,9 +176,9 @@ def contact() -> str:
 
 
 def harm() -> str:
-    counts = {robot: study("harm", robot, "--methods both --resumed --draws 128") for robot in ROBOTS}
+    counts = {robot: study("harm", robot, "--methods both --draws 64") for robot in ROBOTS}
     counts["all"] = {label: sum(each[label] for each in counts.values()) for label in counts[ROBOTS[-1]]}
-    names = {"both": "`both`", "both, resumed": "`both` on a second walk", "off, a step late": "chance"}
+    names = {"both": "`both`", "off, a step late": "chance"}
     columns = {}
     for robot, own in counts.items():
         column = columns[robot] = {"falls with `off`": f"{own['off, falls']:.0f}"}
@@ -186,7 +186,7 @@ def harm() -> str:
             column[f"share saved by {label}"] = f"{own[f'{name}, saved'] / max(own['off, falls'], 1):.0%}"
         for name, label in names.items():
             column[f"harmed by {label}"] = f"{own[f'{name}, harmed']:.0f}"
-    return _by_robot(_naming_disabled(columns), "Of 128 walks a robot").replace("`all`", "all")
+    return _by_robot(_naming_disabled(columns), "Of 64 walks a robot").replace("`all`", "all")
 
 
 def faulty() -> str:
@@ -259,34 +259,21 @@ def verdicts() -> str:
 
 
 def techniques() -> str:
-    columns, alarms = {}, "false alarms with other sensors at 95% detection"
-    for robot in THREE:
-        plain, column = plain_models(robot), {}
-        for name in ("start", "change"):
-            meta, without = (
-                bench(f"{name}{variant}", robot, f"figures/suites/{name}.yaml", "reference", more)["reference"]
-                for variant, more in (("", ""), ("-plain", plain))
-            )
-            column[f"meta-training: error in the 10 s after a {name}, with / without"] = _ratio(meta, without)
-        tuned = _suite("unmodeled", robot)["both"]
-        frozen = bench("frozen", robot, "unmodeled", "both", "--set reference.learning=false")["both"]
-        column["online tuning: error on `unmodeled`, with / without"] = _ratio(tuned, frozen)
-        each = {
-            name: estimate
-            for name in dict.fromkeys(one.case.scenario for one in tuned)
-            if (estimate := error_ratio([one for one in tuned if one.case.scenario == name], frozen, ERROR))
-        }
-        for label, pick in (("best", min), ("worst", max)):
-            name = pick(each, key=lambda name: each[name].value)
-            column[f"its {label} scenario"] = f"`{name}` {_shown(each[name])}"
-        for label, figures in (
-            ("with", study("deviation", robot)),
-            ("without", study("deviation", robot, plain, "-plain")),
+    columns = {}
+    for robot in TWO:
+        columns[robot] = column = {}
+        variants = {"": "--no-heed-verdict", "-plain": plain_models(robot)}
+        variants["-frozen"] = "--no-heed-verdict --set reference.learning=false"
+        for name, file, label in (
+            ("start", "figures/suites/start.yaml", "in the first 10 s"),
+            ("untrained", "unmodeled", "on `unmodeled`"),
         ):
-            estimate = Estimate(*(figures[alarms + end] for end in ("", ", low", ", high")))
-            column[f"augmentation: share of false alarms, {label}"] = _shown(estimate)
-        columns[robot] = column
-    return _by_robot(columns)
+            shipped, plain, frozen = (
+                bench(name + variant, robot, file, "reference", more)["reference"] for variant, more in variants.items()
+            )
+            column[f"meta-training, {label}"] = _ratio(shipped, plain)
+            column[f"online tuning, {label}"] = _ratio(shipped, frozen)
+    return _by_robot(columns, "Error with / without")
 
 
 def guard() -> str:
