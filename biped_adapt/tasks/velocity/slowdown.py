@@ -7,7 +7,7 @@ from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.control.bounded import slew
 from biped_adapt.robot.signals import AXES, Array
 
-_SLOW_DOWN, _SPEED_UP = 2.0, 0.2  # shares of the wanted speed, per second
+_SLOW_DOWN, _SPEED_UP = 2.0, 0.5  # shares of the wanted speed, per second
 _SETTLING_S = 0.5  # time constant of the correction that tracking is taken to need
 _SHARES = np.linspace(0, 1, 11)[:, None]
 
