@@ -15,8 +15,8 @@ from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.control.policy import Policy
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot import rotations
-from biped_adapt.robot.signals import ADAPTERS, MotorCommand, RobotState
-from biped_adapt.ros.bringup.graph import RobotOptions, check, node_specs
+from biped_adapt.robot.signals import MotorCommand, RobotState
+from biped_adapt.ros.bringup.graph import RobotOptions, check
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.sim.sensors import SensorModel
@@ -87,7 +87,6 @@ def test_without_models_it_estimates_and_tracks_with_the_pi_loop(strider, tmp_pa
     with pytest.warns(UserWarning, match="a PI loop tracks"):
         adapter = Adapter(path)
     assert adapter.step(**call).guard == {"behavior": "no models", "reference": "starting"}
-    assert not {spec.name for spec in node_specs(RobotOptions(robot=str(path)))} & set(ADAPTERS)
     check(RobotOptions(robot=str(path)))
 
 

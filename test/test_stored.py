@@ -44,7 +44,7 @@ def test_a_twin_and_a_readiness_file_still_open(strider):
 
 def test_an_adapted_state_still_opens_with_the_shipped_models(strider, models):
     memory = VELOCITY.state_file(STORED / "adapted.npz", strider, models).load()
-    assert memory.keys() == {"adjustment", "correction", "envelope", "information", "evidence"}
+    assert memory.keys() == {"adjustment", "correction", "information", "evidence"}  # no guard has its envelope
     assert memory["adjustment"][3] > 0.1 and memory["correction"].any()
     assert not memory["evidence"].any()  # it was about the features of the network that has been replaced
 

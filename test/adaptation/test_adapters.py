@@ -20,6 +20,7 @@ from biped_adapt.evaluation.metrics import score
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.tasks.velocity.loop import VelocityLoop
 from test.helpers import profile_or_skip, walk
+from test.test_stored import STORED
 
 SIZE = 3 * HORIZON
 WEAK = Scenario(motor_strength=0.72, payload_fraction=0.1)
@@ -67,13 +68,18 @@ def test_no_weights_can_reverse_the_models_response_to_a_command(strider, models
 
 @pytest.fixture(scope="module")
 def walks(strider, models):
-    """Nominal, weak, pulled and noisy robots under each method. No calibration does the work of `behavior`."""
+    """Nominal, weak, pulled and noisy robots under each method.
+
+    `behavior` has no calibration to do its work, and has models that were trained without one.
+    """
     scenarios, results = [NOMINAL, WEAK, PULLED, Scenario(sensor_noise_scale=2)], {}
     for method in ("off", "behavior", "reference", "frozen", "both"):
         settings = MethodSettings(reference=ReferenceParameters(learning=method != "frozen"), heed_verdict=False)
         pipeline = build_pipeline(method.replace("frozen", "reference"), strider, settings)
-        pipeline.calibrator = None if method == "behavior" else pipeline.calibrator
-        pipeline.assessor = Assessor(strider, models)
+        if method == "behavior":
+            pipeline = build_pipeline(method, strider, MethodSettings(STORED / "models", heed_verdict=False))
+            pipeline.calibrator = None
+        pipeline.assessor = pipeline.assessor or Assessor(strider, models)
         trace = walk(pipeline, scenarios, 11, lambda *_, own=pipeline.assessor: {"deviation": own.deviation})
         assert trace["up"].all()
         results[method] = trace | score(trace, {"joints": results.get("off", trace)["joints"][:1]}, strider, 6)
@@ -94,7 +100,6 @@ def test_the_deviation_sees_mismatch_and_not_sensor_noise(walks):
 
 
 def test_behavior_restores_the_gait_of_weak_motors(walks):
-    """Only in part, since it is trained on what a calibration leaves."""
     assert walks["behavior"]["gait_deviation"][1] < 0.7 * walks["off"]["gait_deviation"][1]
     assert walks["behavior"]["gait_deviation"][0] < 0.01
 

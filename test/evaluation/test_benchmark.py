@@ -62,7 +62,7 @@ def test_the_pi_loop_does_not_wind_up(strider):
 
     def run(wanted, steps):
         told = PolicyCommand(np.array([[wanted, 0, 0]]), np.zeros((1, 3)), np.zeros(1))
-        return [loop.step(stuck, told, None)[0, 0] for _ in range(steps)][-1]
+        return [loop.step(stuck, told, None, None)[0, 0] for _ in range(steps)][-1]
 
     assert run(0.3, 2000) == pytest.approx(0.8)
     assert run(-0.3, 100) < 0

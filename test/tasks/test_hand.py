@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from biped_adapt.adaptation.assessment.assessor import Assessor
 from biped_adapt.display.scene import Readings, Scene
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.rollout import Episode, rollout
@@ -158,12 +159,12 @@ def test_the_optimizer_acts_on_a_turn_that_is_still_ahead(robot, arm):
     def correction(turn):
         adapter, still = HAND.reference(robot, load_models(robot)), np.zeros((1, 3))
         adapter.params = adapter.params.model_copy(update={"guarded": False})
+        assessor = Assessor(robot)
         for step in range(130):
             ahead = arm.home_b + np.outer(np.maximum(AHEAD_S - 0.04, 0), [0, turn * (step == 129), 0])
             hand = Reach(ahead[None], arm.home_b[None], still, np.zeros(1), np.ones(1, bool))
-            found = adapter.step(
-                resting_state(robot), PolicyCommand(still, still, np.zeros(1), hand), GainAdjustment.none(1, 16)
-            )
+            inputs = resting_state(robot), PolicyCommand(still, still, np.zeros(1), hand), GainAdjustment.none(1, 16)
+            found = adapter.step(*inputs, assessor.step(*inputs))
         return found[0, 1]
 
     assert correction(0.4) - correction(-0.4) > 0.0003  # into the turn; without the look ahead it is exactly zero

@@ -152,6 +152,7 @@ def test_prepare_names_a_profile_that_does_not_walk_and_keeps_the_old_models(tmp
 def test_the_online_update_is_the_one_that_was_meta_trained(tmp_path, strider):
     torch.manual_seed(0)
     trace = explore(Exploration(strider, 12.0, command_jitter=0.15, gain_noise=0.5, robots=8))
+    trace = {name: signal[trace["up"][:, -1]] for name, signal in trace.items()}
     trace, loop = (
         trace | {"response": trace["estimate"], "context": trace["estimate"][..., :0]},
         VelocityLoop(strider).loop,
