@@ -259,7 +259,7 @@ def verdicts() -> str:
 
 
 def techniques() -> str:
-    columns = {}
+    columns: dict[str, dict[str, Any]] = {}
     for robot in TWO:
         columns[robot] = column = {}
         variants = {"": "--no-heed-verdict", "-plain": plain_models(robot)}

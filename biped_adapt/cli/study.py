@@ -62,9 +62,9 @@ def study(
     """Measure what the suites' scores do not show."""
     from biped_adapt.evaluation import calibration_study, foresight, harm, hold, speed, studies
     from biped_adapt.evaluation.methods import MethodSettings, disabled_adapters
-    from biped_adapt.robot.verdict import distrust
     from biped_adapt.evaluation.workers import cores
     from biped_adapt.robot.profile import load_profile
+    from biped_adapt.robot.verdict import distrust
     from biped_adapt.ros.bringup.supervisor import require_ros
 
     profile, settings = load_profile(robot), MethodSettings(models, heed_verdict=heed_verdict)
