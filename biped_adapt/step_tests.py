@@ -30,7 +30,8 @@ _SMALL = 0.07  # m/s or rad/s: a command that any policy without a dead band ans
 _LARGE = 0.5  # at which the gain and the lag are taken, unless the range ends before it
 _EDGES = np.arange(0.1, 0.651, 0.05)  # the commands among which the edge of a dead band is looked for
 _WALKING_SHARE = 0.75  # of the command, from which a policy is out of its dead band
-_PHASES_RAD = np.arange(8) * np.pi / 4
+_PHASES_RAD = np.arange(8) * np.pi / 4  # by which a rocking in step with the legs may lead them
+_RATES = 2, 3  # pulses in a stride, of a rocking on its own clock
 _CREEP_SHARE = 0.4  # of the dead band, at which the ways of rocking are compared
 _CREEP_TURN_RAD_S = 0.2
 _LAGS_S = np.geomspace(0.02, 1.0, 24)
@@ -82,19 +83,26 @@ def _dead_band(profile: Profile) -> Array:
 
 
 def _with_best_rocking(profile: Profile, response: PolicyResponse) -> PolicyResponse:
-    """With the axis and the phase at which the policy creeps best, and those at which it turns best to each side."""
+    """With the axis and the timing at which the policy creeps best, and those at which it turns best to each side."""
     starting = [axis for axis in range(2) if response.dead_band[axis] <= _EDGES[-1]] or [0]
-    ways = np.array(list(product(starting, _PHASES_RAD)))
+    timings = [(lead, 0) for lead in _PHASES_RAD] + [(0.0, rate) for rate in _RATES]
+    ways = np.array([(axis, lead, rate) for axis, (lead, rate) in product(starting, timings)])
     speed = _CREEP_SHARE * response.dead_band.min()
     creeps = _both_ways(1.0) * [speed, speed, _CREEP_TURN_RAD_S]
-    axes, leads = np.repeat(ways, len(creeps), axis=0).T
+    axes, leads, rates = np.repeat(ways, len(creeps), axis=0).T
     commands, rocking = np.tile(creeps, (len(ways), 1)), Rocking(profile, response)
-    tests = _Walks(profile, commands, lambda wanted, phase: rocking.pulse(wanted, axes, phase + leads), wait_s=0.0)
+
+    def rock(wanted: Array, phase: Array) -> Array:
+        return rocking.pulse(wanted, axes, phase + leads, rates)
+
+    tests = _Walks(profile, commands, rock, wait_s=0.0)
     errors = np.square(tests.steady - tests.commands[:, None]).sum(axis=-1).mean(axis=1)
     errors = np.where(tests.up, errors, np.inf).reshape(len(ways), -1)
     errors[:, :4] = errors[:, :4].sum(axis=1, keepdims=True)  # one way must serve for every direction between these
-    best = ways[errors.argmin(axis=0)]
-    return replace(response, rocking_axis=best[:, 0], rocking_phase_rad=best[:, 1])
+    rate = ways[errors[:, 0].argmin(), 2]  # a policy that steps unevenly while it creeps does so while it turns
+    errors[ways[:, 2] != rate] = np.inf
+    axis, lead, _ = ways[errors.argmin(axis=0)].T
+    return replace(response, rocking_axis=axis, rocking_phase_rad=lead, rocking_rate=float(rate))
 
 
 class _Walks:

@@ -120,6 +120,14 @@ def test_rocking_keeps_the_command_out_of_the_dead_band_and_leaves_its_mean(stri
     assert np.hypot(vx, vy) < 0.3 or not (sent - command).any()
 
 
+def test_rocking_on_its_own_clock_averages_out_in_every_stride_however_the_legs_step(strider):
+    rocking, command = Rocking(strider, replace(BANDED, rocking_rate=2.0)), np.array([[0.05, 0.0, 0.0]])
+    uneven = np.random.default_rng(0).uniform(0, 0.15, (300, 1)).cumsum(axis=0)
+    added = np.vstack([rocking.step(command, command, phase, np.ones(1, bool)) for phase in uneven])[15:]
+    assert np.abs(added).max() > 0.25
+    assert np.abs(stride_average(added[None], strider)[0, 30:-30]).max() < 0.03
+
+
 def test_step_tests_find_the_gain_that_a_profile_gives_the_command(tmp_path, strider):
     terms = [term.model_dump(exclude_defaults=True) for term in strider.file.policy.terms]
     for term in terms:

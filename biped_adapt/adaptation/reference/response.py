@@ -16,7 +16,7 @@ _LABELS = {  # of each field's values, in a manifest
     **dict.fromkeys(("gain", "lag_s", "dead_band"), AXES),
     **dict.fromkeys(("rocking_axis", "rocking_phase_rad"), DIRECTIONS),
 }
-_TORQUE = "response_torque"
+_RATE, _TORQUE = "response_rocking_rate", "response_torque"
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class PolicyResponse:
     """For a creep in each of `DIRECTIONS`: along which axis the command alternates inside the dead band."""
     rocking_phase_rad: Array = field(default_factory=lambda: np.zeros(len(DIRECTIONS)))
     """And by how much that leads the gait's phase."""
+    rocking_rate: float = 0.0
+    """Or how often in a stride it alternates, on a clock of its own. At 0 it keeps in step with the legs."""
     torque: float = 0.0  # the largest RMS torque of any motor in a healthy walk, as a share of its limit
 
     @classmethod
@@ -42,7 +44,7 @@ class PolicyResponse:
             name: np.array([numbers[f"response_{name}_{label}"] for label in labels])
             for name, labels in _LABELS.items()
         }
-        return cls(**arrays, torque=numbers[_TORQUE])
+        return cls(**arrays, rocking_rate=numbers[_RATE], torque=numbers[_TORQUE])
 
     def numbers(self) -> dict[str, float]:
         """For a manifest."""
@@ -51,7 +53,8 @@ class PolicyResponse:
             for name, labels in _LABELS.items()
             for label, value in zip(labels, getattr(self, name), strict=True)
         }
-        return {name: round(float(value), 3) for name, value in (named | {_TORQUE: self.torque}).items()}
+        named |= {_RATE: self.rocking_rate, _TORQUE: self.torque}
+        return {name: round(float(value), 3) for name, value in named.items()}
 
     @property
     def lacks(self) -> Array:

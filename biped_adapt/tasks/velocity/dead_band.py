@@ -4,6 +4,9 @@ Many policies stand still inside a dead band, an ellipsoid around the zero comma
 creep, and an integrator only makes them stop and go. The remedy is pulse-width modulation: once a stride, the command
 alternates along one axis between the two edges of the dead band, in such shares that its mean is the command that was
 asked for. The policy then rocks from foot to foot, and answers the mean much as it answers a larger command.
+
+Some policies step unevenly while they creep, and pulses that follow their legs would be as uneven. Those get quicker
+pulses on a steady clock, which average out within each stride.
 """
 
 import numpy as np
@@ -23,7 +26,7 @@ def can_stand(profile: Profile, response: PolicyResponse) -> bool:
 
 
 class Rocking:
-    """Which axis and which phase work best depends on the policy, and on the direction in which it is to creep."""
+    """Which axis and which timing work best depends on the policy, and on the direction in which it is to creep."""
 
     def __init__(self, profile: Profile, response: PolicyResponse) -> None:
         self._profile, self._response = profile, response
@@ -31,6 +34,7 @@ class Rocking:
         self.reset(1)
 
     def reset(self, batch: int) -> None:
+        self._clock_rad = 0.0  # turns once a stride
         self.added = np.zeros((batch, len(AXES)))
         """What the last step added to the command."""
 
@@ -42,10 +46,16 @@ class Rocking:
         axis = (np.abs(wanted) * _AS_SPEED).argmax(axis=1)
         direction = 2 * axis + (wanted[np.arange(len(axis)), axis] < 0)
         rocking_axis = np.where(active, response.rocking_axis[direction], -1)
-        return self.pulse(command, rocking_axis, phase + response.rocking_phase_rad[direction])
+        leading_phase = phase + response.rocking_phase_rad[direction]
+        return self.pulse(command, rocking_axis, leading_phase, response.rocking_rate)
 
-    def pulse(self, command: Array, axis: Array, phase: Array) -> Array:
-        """One step along the (B,) axes. The command is at its lower edge around a `phase` of zero."""
+    def pulse(self, command: Array, axis: Array, phase: Array, rate: Array | float) -> Array:
+        """One step along the (B,) axes. The command is at its lower edge around a `phase` of zero.
+
+        Where the `rate` is not zero, there are that many pulses in a stride, whatever the phase.
+        """
+        self._clock_rad += 2 * np.pi * self._profile.period / self._profile.stride
+        phase = np.where(rate > 0, rate * self._clock_rad, phase)
         band, rocked = self._response.dead_band, np.arange(len(AXES)) == axis[:, None]
         others = np.square(np.where(rocked, 0.0, command / band)).sum(axis=1, keepdims=True)
         edge = band * np.sqrt(np.maximum(1 - others, 0.0))
