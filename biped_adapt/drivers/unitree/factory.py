@@ -12,7 +12,9 @@ class FactoryController:
     def __init__(self) -> None:
         self.mode: str | None = None
         """The name of its mode, empty once it is released, or None until the switcher has answered."""
-        self.releasing = self.asking = False
+        self.asking = True
+        """Until the switcher has answered, or has been asked in vain for long enough."""
+        self.releasing = False
         self._first_asked, self._asked_at = math.inf, -math.inf
 
     def requests(self, now: float) -> list[int]:

@@ -9,7 +9,8 @@ from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.ros.bringup.graph import Options
 from biped_adapt.ros.messages import topics
 
-_DISCOVERY_S = 2.0  # a running node answers a new one's announcement at once, and DDS never says that it has heard all
+# DDS never says that it has heard everyone. Fast DDS announces every 3 s, so this outlasts a lost first answer.
+_DISCOVERY_S = 4.0
 _LOOK_EVERY_S = 0.05
 
 

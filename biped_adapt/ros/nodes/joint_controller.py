@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from diagnostic_msgs.msg import DiagnosticStatus
 from sensor_msgs.msg import Joy
 from std_msgs.msg import Bool, String
 
@@ -54,6 +55,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self._announced: tuple[Mode, bool] | None = None
         self._stamp, self._heard_at, self._worst_target_age = 0, time.monotonic(), 0.0
         self._refusal = "", 0.0
+        self._driver_has_spoken = False
         if self._control.unfit:
             self.log.error(f"walk will be refused: {self._control.unfit}")
         self._endings = self.advertise(topics.ENDING)
@@ -63,7 +65,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self.listen(topics.JOINT_STATES, self._on_joints)
         self.listen(topics.ODOM, self._on_odom)
         self.listen(topics.HEALTH, lambda message: setattr(self._modes, "ailment", read_health(message)))
-        self.listen(topics.OBJECTION, lambda message: setattr(self._modes, "objection", read_health(message)))
+        self.listen(topics.OBJECTION, self._on_objection)
         self.listen(topics.JOINT_TARGETS, self._on_targets)
         self.listen(topics.GAIN_ADJUSTMENT, self._on_adjustment)
         self.listen(topics.COMPENSATION, self._on_compensation)
@@ -108,6 +110,10 @@ class JointControllerNode(StackNode[ControllerStartup]):
     def _on_odom(self, message: bytes) -> None:
         self._poll_estop()  # in case the word of it was lost
         self._modes.see_state(stamp_of(message) * 1e-9, float(tilt(self._odom_codec.read(message)[1][0])))
+
+    def _on_objection(self, message: DiagnosticStatus) -> None:
+        self._modes.objection = read_health(message)
+        self._driver_has_spoken = True
 
     def _on_targets(self, message: bytes) -> None:
         if self._modes.mode is Mode.WALK:
@@ -160,6 +166,8 @@ class JointControllerNode(StackNode[ControllerStartup]):
 
     def _stand(self) -> None:
         self._require_one_robot("stand")
+        if self.publishers_of(topics.OBJECTION) and not self._driver_has_spoken:  # DDS may bring it after the samples
+            raise Refused("cannot stand: the driver has not yet said whether the robot is ready")
         self._modes.stand()
 
     def _walk(self) -> None:

@@ -11,7 +11,6 @@ import numpy as np
 from rclpy.executors import Executor
 from sensor_msgs.msg import Joy
 
-from biped_adapt.control.health import Ailment
 from biped_adapt.drivers.unitree import check_link
 from biped_adapt.drivers.unitree.driver import Driver
 from biped_adapt.drivers.unitree.remote import Reading
@@ -57,8 +56,8 @@ class UnitreeDriverNode(StackNode[UnitreeStartup]):
         self._send_heat = self.sender(topics.TEMPERATURES, payloads.temperatures(names))
         self._own = [table.names.index(name) for name in names]
         self._halves: dict[Topic, bytes] = {}
-        self._objection: Ailment | None = None
-        self._objections.publish(write_health(None))
+        self._objection = self._driver.objection(time.monotonic())
+        self._objections.publish(write_health(self._objection))
         self._stamp, self._delays, self._cpu = 0, Delays(), (time.process_time(), time.monotonic())
         self._chores_at = self._heat_at = self._sent_at = -math.inf
         for topic in (topics.JOINT_COMMAND, topics.JOINT_GAINS):

@@ -11,10 +11,11 @@ from biped_adapt.robot import payloads
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.rotations import multiply
 from biped_adapt.robot.signals import AXES
+from biped_adapt.ros.bringup import rivals
 from biped_adapt.ros.bringup.claims import sole_stack
 from biped_adapt.ros.bringup.graph import RobotOptions
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.conversions import PayloadCodec, write_twist
+from biped_adapt.ros.messages.conversions import PayloadCodec, write_health, write_twist
 from biped_adapt.ros.tools.operator import Operator
 from biped_adapt.sim.scenario import Scenario
 from test.rig import turn_imu, untouched
@@ -196,13 +197,25 @@ def test_an_estop_that_was_sent_once_outlasts_a_restart_of_the_controller(rig, q
     rig.watcher.node.destroy_publisher(estop)
 
 
-def test_a_stack_does_not_start_beside_a_controller_that_it_can_only_hear(rig):
+def test_a_stack_does_not_start_beside_a_controller_that_it_can_only_hear(rig, monkeypatch):
+    monkeypatch.setattr(rivals, "_DISCOVERY_S", 60.0)  # however busy the machine is; it ends at the first sighting
     options = RobotOptions(namespace="other", remap="joint_command:=/impedance/joint_command")
     with (
         pytest.raises(BipedAdaptError, match="/impedance/joint_command already has a publisher"),
         sole_stack(options, int(os.environ["ROS_DOMAIN_ID"]), ""),
     ):
         pass
+
+
+def test_a_driver_that_has_not_spoken_yet_refuses_stand(rig):
+    objections = rig.watcher.publisher(topics.OBJECTION)
+    rig.watcher.wait(
+        lambda: rig.watcher.trigger("stop").success and "not yet said" in rig.watcher.trigger("stand").message,
+        "a refusal",
+    )
+    objections.publish(write_health(None))
+    rig.watcher.wait(lambda: "not yet said" not in rig.watcher.trigger("stand").message, "the driver's word")
+    assert rig.watcher.trigger("stop").success
 
 
 def test_a_second_controller_keeps_the_stack_passive(rig):
