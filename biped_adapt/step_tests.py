@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from scipy.signal import lfilter
+from scipy.signal import detrend, lfilter
 
 from biped_adapt.adaptation.history import stride_weights, windows
 from biped_adapt.adaptation.reference.response import PolicyResponse
@@ -54,7 +54,7 @@ def measure_response(profile: Profile) -> PolicyResponse:
         tests = _Walks(profile, walking + _both_ways(_LARGE), before=walking)
     fits = [tests.first_order_fit(2 * axis + np.arange(2), axis) for axis in range(len(AXES))]
     gain, lag_s = np.transpose(fits)
-    return replace(response, gain=gain, lag_s=lag_s, torque=tests.torque)
+    return replace(response, gain=gain, lag_s=lag_s, unevenness=tests.unevenness(), torque=tests.torque)
 
 
 def _both_ways(size: float) -> Array:
@@ -150,6 +150,12 @@ class _Walks:
         torques = np.sqrt(np.square(efforts[last]).mean(axis=0))
         self.torque = float(torques[self.up].max(initial=0.0))
         """The largest RMS torque of any motor, as a share of its limit."""
+
+    def unevenness(self) -> float:
+        """The RMS by which the stepping robots' velocity wavers at the end. A trend is only a slow approach."""
+        if not self.stepping.any():
+            return 0.0
+        return float(np.sqrt(np.square(detrend(self.steady[self.stepping], axis=1)).mean()))
 
     def first_order_fit(self, rows: Array, axis: int) -> tuple[float, float]:
         """The gain and the lag that best explain one axis of those walks, beside a drift that they share.

@@ -40,6 +40,7 @@ DEVIATION = Band(1.5, 3.0)  # the latent deviation, over its 99th percentile in 
 SURPRISE = Band(5.0, 10.0)  # the closed-loop model's error, over its median in training
 FALL_CHANCE = Band(0.05, 0.25)  # within 3 s: from where the adapters hurry, to the alarm
 ADDED_FALL_CHANCE = Band(0.02, 0.1)  # by a change of the gains
+UNEVENNESS = Band(0.01, 0.02)  # m/s and rad/s, RMS: how a healthy robot's velocity wavers from stride to stride
 OUT_OF_REACH_M = Band(0.02, 0.06)  # by which an arm falls short of its goal
 
 # Contact with people and walls.

@@ -52,10 +52,12 @@ class Optimizer:
         self._square_surprise += (self.model.surprise**2 - self._square_surprise) * self._period / _SURPRISE_S
 
     def reach(self, deviation: Array, params: ReferenceParameters) -> Array:
-        """(B,). A robot that limps has little balance to spare for sharp commands, even if it is predictable."""
+        """(B,). A robot that limps, or whose policy is fragile, has little balance to spare for sharp commands."""
         self._deviation += (deviation - self._deviation) * self._period / _DEVIATION_S
-        limp = thresholds.DEVIATION.share(self._deviation) if params.guarded else np.zeros_like(deviation)
-        return params.reach * (1 - (1 - params.strained_reach) * limp)
+        if not params.guarded:
+            return np.full_like(deviation, params.reach)
+        frailty = np.maximum(thresholds.DEVIATION.share(self._deviation), self._task.fragility)
+        return params.reach * (1 - (1 - params.strained_reach) * frailty)
 
     def step(self, reading: Reading, last: Array, steady: Array, reach: Array, params: ReferenceParameters) -> Array:
         """The next correction, after the `last` one. Both, and the `steady` one, are (B, C)."""

@@ -16,7 +16,7 @@ class ReferenceParameters(GuardParameters):
     reach: float = parameter(0.35, "How far a plan may stray from the steady correction", "m/s, rad/s, dm", 0.01, 1.0)
     steady_time: float = parameter(1.0, "How fast the steady correction follows the plans", "s", 0.2, 30.0)
     strained_reach: float = parameter(
-        0.3, "Share of that reach while the gait is far from the simulated one", "", 0.0, 1.0
+        0.3, "Share of that reach for a fragile policy, or a gait far from the simulated one", "", 0.0, 1.0
     )
     caution: float = parameter(0.5, "How much the costs grow with the model's squared error", "", 0.0, 10.0)
     correction_slew: float = parameter(5.0, "Fastest change of the correction", "m/s^2, rad/s^2, dm/s", 0.1, 10.0)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from biped_adapt.adaptation.thresholds import STALLED_SHARE
+from biped_adapt.adaptation.thresholds import STALLED_SHARE, UNEVENNESS
 from biped_adapt.robot.signals import AXES, Array
 
 DIRECTIONS = tuple(f"{sign}{axis}" for axis in AXES for sign in "+-")
@@ -16,7 +16,7 @@ _LABELS = {  # of each field's values, in a manifest
     **dict.fromkeys(("gain", "lag_s", "dead_band"), AXES),
     **dict.fromkeys(("rocking_axis", "rocking_phase_rad"), DIRECTIONS),
 }
-_RATE, _TORQUE = "response_rocking_rate", "response_torque"
+_SCALARS = "rocking_rate", "unevenness", "torque"
 
 
 @dataclass(frozen=True)
@@ -33,18 +33,20 @@ class PolicyResponse:
     """And by how much that leads the gait's phase."""
     rocking_rate: float = 0.0
     """Or how often in a stride it alternates, on a clock of its own. At 0 it keeps in step with the legs."""
+    unevenness: float = 0.0
+    """By how much the velocity over a stride wavers at a constant command: an RMS over the axes, in m/s and rad/s."""
     torque: float = 0.0  # the largest RMS torque of any motor in a healthy walk, as a share of its limit
 
     @classmethod
     def from_numbers(cls, numbers: dict[str, float]) -> "PolicyResponse | None":
         """None if a manifest has none, as those of earlier releases do."""
-        if _TORQUE not in numbers:
+        if "response_torque" not in numbers:
             return None
         arrays = {
             name: np.array([numbers[f"response_{name}_{label}"] for label in labels])
             for name, labels in _LABELS.items()
         }
-        return cls(**arrays, rocking_rate=numbers[_RATE], torque=numbers[_TORQUE])
+        return cls(**arrays, **{name: numbers[f"response_{name}"] for name in _SCALARS})
 
     def numbers(self) -> dict[str, float]:
         """For a manifest."""
@@ -53,7 +55,7 @@ class PolicyResponse:
             for name, labels in _LABELS.items()
             for label, value in zip(labels, getattr(self, name), strict=True)
         }
-        named |= {_RATE: self.rocking_rate, _TORQUE: self.torque}
+        named |= {f"response_{name}": getattr(self, name) for name in _SCALARS}
         return {name: round(float(value), 3) for name, value in named.items()}
 
     @property
@@ -65,6 +67,14 @@ class PolicyResponse:
     def weak(self) -> Array:
         """(3,) the axes on which even a healthy robot looks held back. They include those that it `lacks`."""
         return np.asarray(self.gain < STALLED_SHARE)
+
+    @property
+    def fragility(self) -> float:
+        """From 0 to 1. A policy that wavers on a healthy robot is busy keeping its balance.
+
+        A quick tracker answers each waver with a sharp command, which does not lower the error, and topples the robot.
+        """
+        return float(UNEVENNESS.share(np.array(self.unevenness)))
 
     def remarks(self) -> list[str]:
         """What an owner should know of this policy, in sentences."""
@@ -79,4 +89,6 @@ class PolicyResponse:
                 f"the policy needs a command of about {self.dead_band[:2].min():.2f} m/s to walk, "
                 "so it is rocked to creep or to turn on the spot"
             )
+        if self.fragility > 0:
+            sentences.append("the policy walks unevenly even on a healthy robot, so its command is corrected gently")
         return sentences

@@ -52,6 +52,8 @@ class TaskLoop(ABC):
     """For the PI loop that stands in for the optimizer."""
     usual_torque = 0.0
     """As `PolicyResponse.torque`."""
+    fragility = 0.0
+    """As `PolicyResponse.fragility`."""
     folder = ""
     """The subfolder of a robot's models that has this loop's, if they are not the main ones."""
     unit = 1.0

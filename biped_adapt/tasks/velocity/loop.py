@@ -30,6 +30,7 @@ _RESTED_S = 3.5  # on the spot, after which only a push would change the correct
 # The PI loop's gains, for a policy of unit gain.
 _LOOP_GAINS = 0.5, 1.0  # the range of kp. Up to 1, no delay can make the proportional part unstable
 _INTEGRAL_GAIN = 0.4  # over the loop's whole lag. With more, a quick policy rings
+_FRAGILE_INTEGRAL_SHARE = 0.25  # of that gain, for a fragile policy
 _GAINS = 0.4, 1.5  # the range in which a policy's measured gain is believed
 
 
@@ -37,12 +38,18 @@ def tuned_pi(response: PolicyResponse, stride_s: float) -> PIGains:
     """The feed-forward inverts the policy's gain and lag.
 
     The average over a stride delays the feedback by half a stride. As in internal model control, kp is the lag over
-    that delay.
+    that delay. A fragile policy gets no more than a slow integral.
     """
     inverse, delay_s = 1 / np.clip(response.gain, *_GAINS), stride_s / 2
     kp = inverse * np.clip(response.lag_s / delay_s, *_LOOP_GAINS)
     ki = inverse * _INTEGRAL_GAIN / (response.lag_s + delay_s)
-    return PIGains(kp, ki, factor=inverse, lead_s=response.lag_s)
+    sturdiness = 1 - response.fragility
+    return PIGains(
+        kp=sturdiness * kp,
+        ki=(sturdiness + response.fragility * _FRAGILE_INTEGRAL_SHARE) * ki,
+        factor=1 + sturdiness * (inverse - 1),
+        lead_s=sturdiness * response.lag_s,
+    )
 
 
 class VelocityLoop(TaskLoop):
@@ -55,6 +62,7 @@ class VelocityLoop(TaskLoop):
         self.loop = Loop(len(AXES), block_steps(profile), stride_weights(profile))
         self.pi_gains = tuned_pi(response, profile.stride)
         self.usual_torque = response.torque
+        self.fragility = response.fragility
         self._rocking = Rocking(profile, response)
         self._can_stand = can_stand(profile, response)
         self._ahead_s = np.arange(1, HORIZON * self.loop.block + 1)[:, None] * profile.period
