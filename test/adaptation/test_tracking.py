@@ -102,6 +102,20 @@ def test_a_policy_that_can_stand_is_left_to_stand_and_gets_its_correction_back_a
     assert robot.run(1.5, [0.5, 0, 0])[-1, 0] == pytest.approx(0.5, abs=0.06)
 
 
+def test_a_fragile_policy_is_corrected_gently_and_still_keeps_no_offset(toy):
+    swings = []
+    for unevenness in (0.0, 0.03):
+        robot, corrections = toy(replace(PolicyResponse(), unevenness=unevenness), drift=(-0.15, 0, 0)), []
+        np.testing.assert_allclose(robot.run(20, AHEAD)[-50:].mean(axis=0), AHEAD, atol=0.02)
+        for side in (1, -1) * 5:
+            robot.drift = np.array([-0.15, 0.25 * side, 0])
+            for _ in range(7):
+                robot.run(0.1, AHEAD)
+                corrections.append(robot.correction[0, 1])
+        swings.append(np.ptp(corrections))
+    assert swings[1] < 0.7 * swings[0]
+
+
 def test_the_tracker_can_be_changed_in_a_walk(strider, models):
     robot = Toy(strider, VELOCITY.reference(strider, models), drift=(-0.15, 0, 0))
     robot.run(8, AHEAD)
@@ -137,6 +151,12 @@ def test_step_tests_find_the_gain_that_a_profile_gives_the_command(tmp_path, str
     np.testing.assert_allclose(response.gain, [0.6, 0, 1], atol=0.12)
     assert not response.dead_band.any() and "vy" in response.remarks()[0] and response.lag_s[0] < 0.4
     np.testing.assert_allclose(PolicyResponse.from_numbers(response.numbers()).gain, response.gain, atol=1e-3)
+    assert response.fragility == 0
+
+
+def test_step_tests_find_a_policy_that_wavers():
+    response = measure_response(profile_or_skip("playground_g1"))
+    assert response.fragility > 0.5 and "unevenly" in response.remarks()[-1]
 
 
 @pytest.mark.parametrize("method", ["calibrated_pi", "reference"])
