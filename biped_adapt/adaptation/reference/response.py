@@ -4,6 +4,7 @@ Outside its dead band, each axis is a gain and a first-order lag. Inside, the po
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -42,11 +43,12 @@ class PolicyResponse:
         """None if a manifest has none, as those of earlier releases do."""
         if "response_torque" not in numbers:
             return None
-        arrays = {
+        fields: dict[str, Any] = {
             name: np.array([numbers[f"response_{name}_{label}"] for label in labels])
             for name, labels in _LABELS.items()
         }
-        return cls(**arrays, **{name: numbers[f"response_{name}"] for name in _SCALARS})
+        fields |= {name: numbers[f"response_{name}"] for name in _SCALARS}
+        return cls(**fields)
 
     def numbers(self) -> dict[str, float]:
         """For a manifest."""
