@@ -54,7 +54,7 @@ def _command_path(operator: Operator, comparison: Demo, deviation: list[float]) 
         if start:
             comparison.add(ee_w - start[0], deviation[0])
 
-    operator.listen(topics.POLICY_COMMAND, lambda message: stepped.append(message))  # rclpy needs a signature
+    operator.listen(topics.POLICY_COMMAND, stepped.append)
     operator.listen(topics.TRUE_EE, on_truth)
 
 

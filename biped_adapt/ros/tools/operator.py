@@ -48,7 +48,9 @@ class Operator:
         self._context.try_shutdown()
 
     def listen(self, topic: Topic, callback: Callable[[Any], None], qos: QoSProfile = topics.LOSSLESS) -> None:
-        self.node.create_subscription(topic.type, topic.name, callback, topics.LATCHED if topic.latched else qos)
+        """rclpy refuses a callback without a signature, such as a deque's `append`, so it is given one."""
+        qos = topics.LATCHED if topic.latched else qos
+        self.node.create_subscription(topic.type, topic.name, lambda message: callback(message), qos)
 
     def publisher(self, topic: Topic) -> Publisher:
         if topic not in self._publishers:

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import deque
 from pathlib import Path
 
 import numpy as np
@@ -168,6 +169,13 @@ def test_it_is_switched_off_and_on_while_walking(watcher, strider):
     assert knee_factor(watcher, strider) > 1.25
 
 
+def test_an_operator_listens_with_a_builtin_that_has_no_signature(watcher):
+    latest = deque(maxlen=1)
+    watcher.listen(topics.ODOM, latest.append)
+    watcher.wait(lambda: latest, "odom")
+    assert latest[0].header.frame_id == "odom"
+
+
 def test_the_calibration_is_saved_without_models(watcher, options):
     assert watcher.trigger("save_adaptation").success
     state = VELOCITY.state_file(options.state_path(), load_profile(options.robot), None)
@@ -194,8 +202,22 @@ def test_both_sides_hold_a_dead_calibrators_compensation_into_the_next_walk(grap
 def test_a_restarted_calibrator_is_followed_at_a_bounded_rate(graph, watcher, strider):
     gains = []
     watcher.listen(topics.JOINT_GAINS, lambda message: gains.append(message.position[KNEE] / strider.kp[KNEE]))
-    graph.start("calibrator")
-    watcher.wait(lambda: gains and min(gains) < gains[0] - 0.1, "a cold start")
+    watcher.wait(lambda: gains, "the held gain")
+
+    def has_dipped():
+        return min(gains) < gains[0] - 0.1
+
+    def restart():
+        """Until DDS has connected it, the new calibrator learns unheard, and its cold start can pass unseen."""
+        graph.processes["calibrator"].kill()
+        graph.processes["calibrator"].wait()
+        watcher.let_pass(0.2)
+        watcher.diagnostics.pop("calibrator", None)
+        graph.start("calibrator")
+        watcher.wait(lambda: has_dipped() or "left knee" in watcher.report("calibrator"), "the new calibrator")
+        return has_dipped()
+
+    watcher.wait(restart, "a cold start")
     assert np.abs(np.diff(np.log(gains))).max() < 0.021 and watcher.mode == "walk"
     assert "now and on resume" in watcher.trigger("reset_adaptation").message
 
