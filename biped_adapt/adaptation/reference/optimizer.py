@@ -56,8 +56,8 @@ class Optimizer:
         self._deviation += (deviation - self._deviation) * self._period / _DEVIATION_S
         if not params.guarded:
             return np.full_like(deviation, params.reach)
-        frailty = np.maximum(thresholds.DEVIATION.share(self._deviation), self._task.fragility)
-        return params.reach * (1 - (1 - params.strained_reach) * frailty)
+        restraint = np.maximum(thresholds.DEVIATION.share(self._deviation), self._task.fragility)
+        return params.reach * (1 - (1 - params.strained_reach) * restraint)
 
     def step(self, reading: Reading, last: Array, steady: Array, reach: Array, params: ReferenceParameters) -> Array:
         """The next correction, after the `last` one. Both, and the `steady` one, are (B, C)."""
