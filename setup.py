@@ -52,6 +52,7 @@ setup(
         "onnxruntime>=1.18",
         "pillow>=10",
         "pin>=2.7",
+        "pin-pink>=3.4,<5",
         "pydantic>=2.7",
         "pyyaml>=6.0",
         "rich>=13.0",

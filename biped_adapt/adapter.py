@@ -1,6 +1,7 @@
 """The calibration and both adapters for a plain Python control loop. This is the package's public Python interface."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from biped_adapt.calibration.calibrator import Calibrator, CalibratorParameters
 from biped_adapt.calibration.inferring import InferringCalibrator
 from biped_adapt.calibration.known import load_known
 from biped_adapt.calibration.memory import combined
+from biped_adapt.control.arm_input import arm_goal
 from biped_adapt.control.policy import Acted, PolicyParameters, Steering
 from biped_adapt.control.safety import MAX_TILT_RAD, tilt
 from biped_adapt.control.sampling import GAP_S
@@ -80,6 +82,8 @@ class Adapted:
     gyro: Array = field(default_factory=_nothing)
     effort: Array = field(default_factory=_nothing)
     """The feed-forward torque to send with the targets, N m."""
+    arm_reference: Array = field(default_factory=_nothing)
+    """Where the joints in `arm_joint_names` are told to be, for a policy that observes that. `offset` has it too."""
 
 
 def _samples(name: str, values: ArrayLike, width: int, limit: float = 1e5) -> Array:
@@ -109,6 +113,22 @@ def _unit(orientation: Array) -> Array:
     if np.abs(norms - 1).max() > 0.05:
         raise BipedAdaptError("orientation is not a unit quaternion")
     return orientation / norms
+
+
+def _by_name(name: str, values: Mapping[str, float] | None) -> dict[str, float]:
+    try:
+        return {} if values is None else {str(key): float(value) for key, value in values.items()}
+    except (AttributeError, TypeError, ValueError):
+        raise BipedAdaptError(f"{name} is not a mapping of names to numbers") from None
+
+
+def _arm_goal(profile: Profile, angles: Mapping[str, float] | None) -> Array | None:
+    if not (named := _by_name("arm_command", angles)):
+        return None
+    try:
+        return arm_goal(profile, list(named), list(named.values()))
+    except BipedAdaptError as refusal:
+        raise BipedAdaptError(f"arm_command {refusal}") from None
 
 
 def _models_for(adapt: str, profile: Profile, folder: str | Path | None) -> Models | None:
@@ -156,15 +176,15 @@ class _CallersPolicy:
     """A policy as far as its command. The caller runs the policy, so the targets here are only offsets."""
 
     def __init__(self, profile: Profile) -> None:
-        self._steering, self._limits = Steering(profile), PolicyParameters()
+        self.steering, self._limits = Steering(profile), PolicyParameters()
         self.phase: Array | None = None
 
     def reset(self, batch: int) -> None:
-        self._steering.reset(batch)
+        self.steering.reset(batch)
 
     def step(self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array = NO_VETO) -> Acted:
-        told = self._steering.step(state, cmd_vel, correction, self._limits, veto)
-        return np.zeros_like(state.position), told if self.phase is None else replace(told, phase=self.phase)
+        told = self.steering.step(state, cmd_vel, correction, self._limits, veto)
+        return self.steering.arms.offsets, told if self.phase is None else replace(told, phase=self.phase)
 
 
 class Adapter:
@@ -191,6 +211,7 @@ class Adapter:
             raise BipedAdaptError(unknown("adapt", adapt, _CHOICES))
         self._profile = profile = load_profile(robot)
         self.joint_names, self.period = list(profile.joint_names), profile.period
+        self.arm_joint_names = list(profile.arm_joint_names)
         self._models = _models_for(adapt, profile, models)
         self._state_files: dict[Path, StateFile] = {}
         self._resumed = self._state_file(resume).load() if resume else {}
@@ -229,6 +250,7 @@ class Adapter:
         self._informed.reset(1)
         self._pipeline.calibrator = self._inferring
         self._pipeline.reset(1)
+        self._policy.steering.extras.asked = None
         self._time: float | None = None
         self._faulted = False
 
@@ -246,12 +268,16 @@ class Adapter:
         time: float | None = None,
         halt: bool = False,
         targets: ArrayLike | None = None,
+        arm_command: Mapping[str, float] | None = None,
+        extra_commands: Mapping[str, float] | None = None,
     ) -> Adapted:
         """Each sensor is one sample, or a row for each sample since the last step. `orientation` is (w, x, y, z).
 
         `phase` is the policy's gait clock in radians, if it did not start from zero at `reset`.
         `time` is that of the last sample in seconds, on any clock. `halt` brings the command to exactly zero.
         `targets` are the joint targets that were sent since the last step, with their offset, or None at the first.
+        `arm_command` has angles for any of the `arm_joint_names`, and `extra_commands` says what else the policy is
+        told. Each value holds until the next for that name.
         Bad input raises `BipedAdaptError` and changes nothing.
         """
         joints = len(self.joint_names)
@@ -263,8 +289,12 @@ class Adapter:
         sent = None if targets is None else _samples("targets", targets, joints).mean(axis=0, keepdims=True)
         if any(len(rows) not in (1, count) for rows in signals):
             raise BipedAdaptError(f"the sensors have different numbers of samples: {[len(rows) for rows in signals]}")
+        arms, extras = _arm_goal(self._profile, arm_command), self._extras_with(extra_commands)
         dt = np.full(count, self._elapse(time) / count)
 
+        self._policy.steering.extras.asked = extras
+        if arms is not None:
+            self._pipeline.actor.ask_arms(arms)
         sensors = Sensors(dt, *(np.broadcast_to(rows, (1, count, rows.shape[1])) for rows in signals))
         self._policy.phase = clock % (2 * np.pi) if clock is not None and self._profile.file.policy.clocked else None
         step = self._step(sensors, wanted, np.array([HALTED if halt else ""]), sent)
@@ -279,6 +309,17 @@ class Adapter:
         for stage in self._stages.values():
             memory |= stage.snapshots.latest
         self._state_file(path).save(memory)
+
+    def _extras_with(self, changes: Mapping[str, float] | None) -> Array:
+        """(1, E) the extra commands as they are, with those changes."""
+        known, values = self._profile.file.policy.extra_commands, self._policy.steering.extras.values(1).copy()
+        for name, value in _by_name("extra_commands", changes).items():
+            if name not in known:
+                raise BipedAdaptError(unknown("extra command", name, known))
+            if not known[name].min <= value <= known[name].max:
+                raise BipedAdaptError(f"{name} is {value:g}, beyond {known[name].min:g} to {known[name].max:g}")
+            values[0, list(known).index(name)] = value
+        return values
 
     @property
     def _infers(self) -> bool:
@@ -301,7 +342,8 @@ class Adapter:
             pipeline.sent = replace(step.motors, effort=np.zeros_like(step.motors.effort))
             step = replace(step, motors=pipeline.sent)
         if self._infers:
-            self._inferring.expect(step.state, self._raw_state(sensors, step.state), step.told)
+            corrected, _ = self._policy.steering.arms.as_the_policy_knows_it(step.state)
+            self._inferring.expect(corrected, self._raw_state(sensors, step.state), step.told)
         return step
 
     def _raw_state(self, sensors: Sensors, state: RobotState) -> RobotState:
@@ -324,6 +366,7 @@ class Adapter:
         state, motors, assessor = step.state, step.motors, self._assessor
         guard = dict.fromkeys(ADAPTERS.values(), "no models") | {name: own.guard for name, own in self._stages.items()}
         imu = self._imu(state.position, state.velocity)
+        shown, arm_reference = self._policy.steering.arms.as_the_policy_knows_it(state)
         arrays = {
             "command": step.told.command,
             "kp": motors.kp,
@@ -331,8 +374,9 @@ class Adapter:
             "offset": motors.position,
             "effort": motors.effort,
             "linear_velocity": state.linear_velocity_b,
-            "position": state.position,
-            "velocity": state.velocity,
+            "position": shown.position,
+            "velocity": shown.velocity,
+            "arm_reference": arm_reference,
             "orientation": rotations.multiply(state.orientation, imu.quaternion),
             "gyro": rotations.unrotate(imu.rotation_b, state.angular_velocity_b + imu.angular_velocity_b),
         }

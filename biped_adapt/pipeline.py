@@ -117,7 +117,8 @@ class Pipeline:
         state = self.estimation.step(time, sensors)
         self.actor.see(time, state)
         targets, told = self.actor.step(state, cmd_vel, self.correction, veto)
-        applied, motors = self.joint_pd.adjustment, self.joint_pd.step(targets, self.request, self.compensation)
+        applied = self.joint_pd.adjustment
+        motors = self.joint_pd.step(targets, self.request, self.compensation, told.driven)
         if self.calibrator is not None and self._steps > 1:  # the first step ends no period
             motion = self.estimation.motion(sensors, state)
             self.compensation = self.calibrator.step(motion, self.sent, np.ones(len(targets), bool), state.heat)

@@ -80,7 +80,7 @@ class BehaviorAdapter:
             RISKY: thresholds.ADDED_FALL_CHANCE.share(assessment.forecast.added_by(self.wish)),
         }
         # The gains stay through a halt, since a weak robot needs them to stop.
-        veto = np.where(told.veto == UNTRAINED, UNTRAINED, assessment.blind)
+        veto = np.where(assessment.untrained, UNTRAINED, assessment.blind)
         speed = haste(assessment.forecast.chance, params)
         authority = self.guard.step(concerns, veto, params, speed)[:, None]
 

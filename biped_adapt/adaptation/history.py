@@ -56,4 +56,4 @@ def harmonics(phase: Array, count: int) -> Array:
 
 def flatten(blocks: Array) -> Array:
     """Join the last two axes."""
-    return blocks.reshape(*blocks.shape[:-2], -1)
+    return blocks.reshape(*blocks.shape[:-2], blocks.shape[-2] * blocks.shape[-1])

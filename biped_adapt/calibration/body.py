@@ -4,13 +4,13 @@ import numpy as np
 import pinocchio as pin
 
 from biped_adapt.robot.description import joint_of, link_frame, load_model
+from biped_adapt.robot.hands import hand_placement
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import GRAVITY, Array
 
 BASE_JOINT = 1  # Pinocchio's index of the floating base
 _NARROW_SOLE_M = 0.03  # a sole that is narrower than this rolls about its length, and need not lie level
-_FEWEST_ARM_JOINTS = 3  # between the base and a grip. A neck has fewer
 
 
 class Body:
@@ -82,21 +82,15 @@ class Body:
         """Of the center of mass above the ankles."""
 
     def _find_grips(self) -> None:
-        """The last link of each arm. It holds a load at the profile's `hand_link`, or else at its center of mass."""
+        """Where each hand holds a load, in its last joint's frame. Saved states have them in the joints' order."""
         model, data = self.model, self.model.createData()
-        free = {joint for joint, carries in zip(self.joint_ids, self.carrying.any(axis=0), strict=True) if not carries}
-        ends = sorted(free - set(model.parents))
-        points = {
-            joint: model.inertias[joint].lever
-            for joint in ends
-            if len(free & set(model.supports[joint])) >= _FEWEST_ARM_JOINTS
-        }
-        if self.profile.in_arm.any():
-            frame = model.frames[link_frame(model, self.profile, self.profile.arm.hand_link)]
-            points[joint_of(frame)] = frame.placement.translation
+        placed = [(*hand_placement(model, self.profile, hand.arm), hand) for hand in self.profile.hands]
+        placed.sort(key=lambda each: each[0])
         pin.forwardKinematics(model, data, self.coordinates(self.profile.default_pose))
-        self.grip_joints, self.grip_points = list(points), np.reshape(list(points.values()), (-1, 3))
-        self.grip_points_b = np.reshape([data.oMi[joint].act(point) for joint, point in points.items()], (-1, 3))
+        self.hands = [hand for _, _, hand in placed]
+        self.grip_joints = [joint for joint, _, _ in placed]
+        self.grip_points = np.reshape([pose.translation for _, pose, _ in placed], (-1, 3))
+        self.grip_points_b = np.reshape([(data.oMi[joint] * pose).translation for joint, pose, _ in placed], (-1, 3))
 
     def _jacobian_b(self, joint: int, point: Array) -> Array:
         data = self.model.createData()

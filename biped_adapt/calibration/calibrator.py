@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from biped_adapt.calibration.balance import Balanced
+from biped_adapt.calibration.carrying import Carrying
 from biped_adapt.calibration.estimator import MismatchEstimator
 from biped_adapt.calibration.faults import JointFaults, Kind
 from biped_adapt.calibration.finding import Finding
@@ -44,6 +45,7 @@ class Calibrator:
         self.estimator = MismatchEstimator(profile)
         self.quantities = Quantities(self.estimator.body, self.estimator.causes)
         self._remedies = Remedies(self.estimator.body, self.estimator.causes)
+        self._carrying = Carrying(self.estimator.body, self.estimator.causes)
         self._limits = CompensationLimits(profile)
         self._faults = JointFaults(self.estimator.body, self.estimator.update_s)
         self._findings = Findings(self.estimator, self.quantities)
@@ -72,7 +74,8 @@ class Calibrator:
         self._faults.see(motion)
         if checked := self.estimator.step(motion, command, walking):
             self._update(*checked, mismatch, command, walking)
-        wanted = self._applied.at(motion)
+        links = motion.position - self._remedy.steady.zero
+        wanted = self._applied.at(motion, self._carrying.torque(self._undone, links))
         self._heat = heat if (heat > 0).any() else None
         if self._heat is not None:  # a higher gain or a feed-forward means more current
             share = clamp(1 - heat / _SPARED_HEAT, 0.0, 1.0)
@@ -115,7 +118,8 @@ class Calibrator:
         self._findings.see(moments)
         self._undone = np.where(self.holding[:, None], self._undone, self.estimator.belief.mean)
         self._undone = np.where(faults.miswired[:, None], self._known, self._undone)
-        self._remedy = self._remedies.of(self._undone)
+        arms_moment_b = self._carrying.center_moment(self._undone, moments.position[:, -1])
+        self._remedy = self._remedies.of(self._undone, arms_moment_b)
         if (unresponsive := faults.unresponsive).any():
             self._remedy = _sparing(self._remedy, unresponsive)
         turns_b = np.array([self.estimator.ground.slope_b, self.estimator.ground.vertical_error_b])
@@ -142,4 +146,4 @@ def _sparing(remedy: Remedy, joints: Array) -> Remedy:
         **{part: np.where(joints, 0.0, getattr(remedy.steady, part)) for part in ("log_gain", "damping", "effort")},
     )
     support, friction = np.where(joints[:, None], 0.0, remedy.support), np.where(joints, 0.0, remedy.friction)
-    return replace(remedy, steady=steady, support=support, friction=friction)
+    return Remedy(steady, support, friction, np.where(joints, 0.0, remedy.per_torque))

@@ -61,7 +61,7 @@ CAUSES = {
     "armature": Cause((0.05, 0.2, 1.0), _RARE, drift=0.02),  # the share by which rotors are heavier
     "late_damping": Cause((0.002, 0.002, 0.004), _RARE, drift=0.02),  # s by which the motors' speeds are old
 }
-_OF_THE_WALK = "pull", "lift", "slope", "sole_tilt", "sole_give", "foot_twist"
+_OF_THE_WALK = "grip_load", "grip_moment", "pull", "lift", "slope", "sole_tilt", "sole_give", "foot_twist"
 
 
 class Causes:

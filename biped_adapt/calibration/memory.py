@@ -20,7 +20,7 @@ WRITTEN = "calibration_written"
 # A pause makes the evidence as old as this much walking does. It is older where a pause often brings a change: a power
 # cycle may move the zeros, and a robot that leans against a load which has been taken off falls before it can notice.
 _BETWEEN_WALKS_S = 30.0
-_OLDER_S = {"zero": 300.0} | dict.fromkeys(("load", "load_moment", "load_inertia", "grip_load", "grip_moment"), 1200.0)
+_OLDER_S = {"zero": 300.0} | dict.fromkeys(("load", "load_moment", "load_inertia"), 1200.0)
 _ROUNDING = 1e-6  # of the largest information
 _ABSURD = 10.0  # in a cause's own unit: ten radians, or ten times the robot's mass
 

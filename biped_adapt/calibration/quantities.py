@@ -58,6 +58,8 @@ class Quantities:
             "tilt_rad": Quantity(each[causes["tilt"]], 0.009, floor_by_zeros=0.7),
             "gyro_bias_rad_s": Quantity(each[causes["gyro_bias"]], np.array([0.005, 0.005, 0.007])),
             "load_moment_kg_m": Quantity(body.mass * causes.center_moment, body.mass * 0.0015 * np.array([1, 1, 3])),
+            # One for each of the robot's hands.
+            "hand_load_kg": Quantity(body.mass * each[causes["grip_load"]], 0.002 * body.mass),
             # One each.
             "load_kg": Quantity(body.mass * causes.added_mass[None], 0.025 * body.mass),
             "delay_s": Quantity(each[causes["delay"]] + each[causes["lag"]], 0.0008),

@@ -6,6 +6,7 @@
 | joint zeros              | taken from the angles    | added to the targets                                |
 | strength s, added mass p |                          | kp and kd times (1 + p) / s                         |
 | a moved center of mass   | the stance is taken out  | the feet move under it, and their load is fed ahead |
+| a load in a hand         |                          | its weight is fed forward, at the arm's pose        |
 | joint damping, friction  |                          | taken from kd; fed forward                          |
 | delay                    | the posture is led ahead |                                                     |
 | the ground's slope       | the stance is taken out  | the soles turn toward it; the uphill leg shortens   |
@@ -45,12 +46,15 @@ class Remedy:
     steady: Compensation  # all that does not depend on the moment of the stride
     support: Array  # (B, 2, J) the torque that a moved foot takes while it carries the robot
     friction: Array  # (B, J)
+    per_torque: Array  # (B, J) the share that makes a motor give one N m
 
-    def at(self, motion: Motion) -> Compensation:
+    def at(self, motion: Motion, carried_nm: Array) -> Compensation:
+        """`carried_nm` (B, J) holds up what is in the hands."""
         load = motion.foot_load.clip(0, None)
         share = load / np.maximum(load.sum(axis=1, keepdims=True), 0.5)
         effort = (share[..., None] * self.support).sum(axis=1)
         effort += self.friction * np.tanh(motion.velocity / _SLIDING_RAD_S)
+        effort += self.per_torque * carried_nm
         return replace(self.steady, effort=self.steady.effort + effort)
 
 
@@ -65,14 +69,16 @@ class Remedies:
             self._stance_by_shift[leg] = np.linalg.solve(normal, weighted[:2].T)
             self._stance_by_slope[leg] = _leg_on_slope(jacobian[:, leg], foot_b - feet_b.mean(axis=0))
 
-    def of(self, mismatch: Array) -> Remedy:
+    def of(self, mismatch: Array, arms_moment_b: Array | float = 0.0) -> Remedy:
+        """`arms_moment_b` is as `Carrying.center_moment` gives it."""
         body, causes, profile = self._body, self._causes, self._body.profile
         strength = np.maximum(1 + mismatch @ causes.strength.T, _WEAKEST)
         # The legs do not feel a load that a harness carries. And a harness never lowers the gains: it may let go.
         load = mismatch @ causes.added_mass[:, None]
         heavier = 1 + np.maximum(load - mismatch[:, causes["lift"]].clip(0, None), np.clip(load, _LIGHTEST, 0))
         burden = np.where(body.carrying.any(axis=0), heavier, 1.0)
-        stance = (mismatch @ causes.center_moment[:2].T / heavier) @ self._stance_by_shift.T
+        moment_b = mismatch @ causes.center_moment.T + arms_moment_b
+        stance = (moment_b[:, :2] / heavier) @ self._stance_by_shift.T
         own_damping = mismatch @ causes.damping.T * profile.kp
         working = np.interp(strength, _DEAD_TO_WEAK, (0.0, 1.0))
         per_torque = working / (strength * profile.torque_limit)
@@ -89,7 +95,7 @@ class Remedies:
         )
         support = self._support_torque(stance) * (heavier * per_torque)[:, None]
         friction = _FRICTION_SHARE * (mismatch @ causes.friction.T).clip(0, None) * working / strength
-        return Remedy(steady, support, friction)
+        return Remedy(steady, support, friction, per_torque)
 
     def on_ground(self, remedy: Remedy, slope_b: Array, vertical_error_b: Array) -> Remedy:
         """With what the ground calls for. Both turns are as in `Ground`."""

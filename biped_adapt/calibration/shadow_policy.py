@@ -12,7 +12,7 @@ _FARTHEST_RAD = 10.0  # a policy that feeds on its last action can run away whil
 
 
 class _Repeating(Steering):
-    """Passes on the command and the phase that the loop's policy was given."""
+    """Passes on what the loop's policy was given."""
 
     told: PolicyCommand
 
@@ -25,11 +25,13 @@ class ShadowPolicy(Policy):
 
     def __init__(self, profile: Profile) -> None:
         super().__init__(profile)
-        self._steering = self._repeating = _Repeating(profile)
+        self.steering = self._repeating = _Repeating(profile)
 
     def targets(self, state: RobotState, told: PolicyCommand) -> Array:
-        """(B, J). A policy that fails gives the default pose, which the motion then refutes."""
+        """(B, J), without the arms' offsets. A policy that fails gives the default pose, which the motion refutes."""
         self._repeating.told = told
+        if told.arms is not None:
+            self.steering.arms.reference = told.arms
         try:
             with np.errstate(all="ignore"):
                 targets = self.step(state, told.command, None)[0]

@@ -38,7 +38,7 @@ def bench(
     suite: Annotated[
         str | None,
         typer.Option(
-            help="core, unmodeled, contact, terrain, navigation, loco_manipulation, or a file. "
+            help="core, unmodeled, contact, terrain, navigation, carrying, loco_manipulation, or a file. "
             "[default: the task's, or core]"
         ),
     ] = None,
@@ -113,6 +113,8 @@ def bench(
     usual = trials_of(find_task(task) if task else VELOCITY).suite
     for profile in map(load_profile, robot):
         full = load_suite(suite or usual, profile, task)
+        for name, why in full.left_out.items():
+            console.print(f"{name} is left out for {profile.name}: {why}")
         files = {name: load_scenario(name, profile) for name in names_in(scenarios or "") if looks_like_path(name)}
         selected = _select("scenario", full.scenarios | files, scenarios)
         if calibration and not (suite or scenarios):

@@ -20,7 +20,8 @@ class GaitClock:
     """Without a clock, an oscillator follows the difference in the feet's heights, whatever its exact pace."""
 
     def __init__(self, profile: Profile) -> None:
-        self._turn, self._default = 2 * np.pi * profile.period / profile.stride, profile.default_pose
+        self._turn: Array | float = 2 * np.pi * profile.period / profile.stride
+        self._default = profile.default_pose
         self._period = profile.period
         self._weights = None if profile.file.policy.clocked else lift_weights(profile)
         self.reset(1)
@@ -28,7 +29,7 @@ class GaitClock:
     def reset(self, batch: int) -> None:
         self._next, self._center, self._wave = np.zeros(batch), np.zeros(batch), np.zeros(batch, complex)
 
-    def pace(self, strides_per_s: float) -> None:
+    def pace(self, strides_per_s: Array) -> None:
         self._turn = 2 * np.pi * self._period * strides_per_s
 
     def step(self, position: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from biped_adapt.control.bounded import follow
+from biped_adapt.control.bounded import clamp, follow
 from biped_adapt.control.compensation import CompensationFollower
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import Profile
@@ -34,9 +34,16 @@ class JointPD:
         self.adjustment = GainAdjustment.none(batch, len(self._profile.joint_names))
 
     def step(
-        self, targets: Array, request: GainAdjustment | None, compensation: Compensation | None = None
+        self,
+        targets: Array,
+        request: GainAdjustment | None,
+        compensation: Compensation | None = None,
+        driven: Array | None = None,
     ) -> MotorCommand:
-        """`request` is the adapter's latest and `compensation` the calibrator's, each None if it is stale."""
+        """`request` is the adapter's latest and `compensation` the calibrator's, each None if it is stale.
+
+        `driven` is as in `PolicyCommand`.
+        """
         profile, params, joints = self._profile, self.params, targets.shape[1]
         log_bound = np.log(params.max_gain_factor)
         bound = np.repeat([log_bound, log_bound, params.max_offset], joints)
@@ -45,12 +52,16 @@ class JointPD:
         vector = follow(self.adjustment.vector(), wish, bound, step, profile.period / params.fade_time)
         self.adjustment = change = GainAdjustment.from_vector(vector)
         calibrated = self.follower.step(compensation)
+        kp, kd = profile.kp, profile.kd * (1 - calibrated.damping)
+        if driven is not None and driven.any():
+            share = clamp(driven, 0.0, 1.0)
+            kp, kd = kp + share * (profile.driven_kp - profile.kp), kd + share * (profile.driven_kd - profile.kd)
         return MotorCommand(
             position=targets + change.offset + calibrated.zero + calibrated.stance,
             velocity=np.zeros_like(targets),
             effort=calibrated.effort * profile.torque_limit,
-            kp=profile.kp * _together(calibrated.log_gain, change.log_kp),
-            kd=profile.kd * _together(calibrated.log_gain, change.log_kd) * (1 - calibrated.damping),
+            kp=kp * _together(calibrated.log_gain, change.log_kp),
+            kd=kd * _together(calibrated.log_gain, change.log_kd),
         )
 
 

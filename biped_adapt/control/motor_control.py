@@ -94,11 +94,11 @@ class MotorControl:
     def see_request(self, stamp: int, read: Callable[[], GainAdjustment]) -> None:
         self._requests.put(stamp, lambda: credible(read()))
 
-    def see_targets(self, stamp: int, targets: Array) -> GainAdjustment:
+    def see_targets(self, stamp: int, targets: Array, driven: Array | None = None) -> GainAdjustment:
         """In a walk. Returns the adjustment that the motors get with them."""
         request = self._requests.before(stamp, self.params.adjustment_timeout)
         self.adjusted = request is not None
-        self.modes.see_targets(stamp * 1e-9, self.joint_pd.step(targets, request, self._compensation(stamp)))
+        self.modes.see_targets(stamp * 1e-9, self.joint_pd.step(targets, request, self._compensation(stamp), driven))
         return self.joint_pd.adjustment
 
     def _compensation(self, stamp: int) -> Compensation | None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from pydantic import create_model
 
+from biped_adapt.control.arm_targets import ArmTargets
 from biped_adapt.control.bounded import clamp, follow, slew
 from biped_adapt.control.gait_clock import GaitClock
 from biped_adapt.control.networks import Networks
@@ -13,7 +14,7 @@ from biped_adapt.robot import rotations
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.policy_section import CADENCE
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import AXES, HALTED, NO_VETO, UNTRAINED, Array, PolicyCommand, RobotState
+from biped_adapt.robot.signals import AXES, HALTED, NO_VETO, Array, PolicyCommand, RobotState
 
 Acted = tuple[Array, PolicyCommand]
 """Joint targets (B, J), and what the policy was told."""
@@ -29,6 +30,7 @@ class PolicyParameters(Parameters):
         1.0, "Largest accepted correction on each axis, besides slowing down", "m/s, rad/s", 0.0, 2.0
     )
     correction_slew: float = parameter(10.0, "Fastest accepted change of the correction", "m/s^2, rad/s^2", 0.1, 100.0)
+    arm_slew: float = parameter(3.0, "Fastest change of an arm joint's angle under arm_command", "rad/s", 0.05, 10.0)
     fade_time: float = parameter(2.0, "Time for the largest correction to fade once it is stale", "s", 0.1, 10.0)
 
 
@@ -44,27 +46,27 @@ class ExtraCommands:
             EXTRA + name: (float, parameter(extra.default, f"The policy's {name} command", "", extra.min, extra.max))
             for name, extra in profile.file.policy.extra_commands.items()
         }
-        self.params = self._defaults = create_model("ExtraCommands", __base__=_Extras, **fields)()
+        self.params = create_model("ExtraCommands", __base__=_Extras, **fields)()
+        self.asked: Array | None = None
+        """(B, E) for each robot, in place of the parameters."""
 
-    @property
-    def values(self) -> dict[str, float]:
-        return {name.removeprefix(EXTRA): value for name, value in vars(self.params).items()}
-
-    @property
-    def changed(self) -> bool:
-        """The adapters know the policy only at its defaults."""
-        return any(abs(value - vars(self._defaults)[name]) > 1e-6 for name, value in vars(self.params).items())
+    def values(self, batch: int) -> Array:
+        return np.tile([*vars(self.params).values()], (batch, 1)) if self.asked is None else self.asked
 
 
 class Steering:
-    """Decides what the policy is told: the command with a bounded correction, and the gait phase."""
+    """Decides what the policy is told: the command with a bounded correction, the gait phase, and the posture."""
 
     def __init__(self, profile: Profile) -> None:
         self._profile, self.clock = profile, GaitClock(profile)
+        self.arms, self.extras = ArmTargets(profile), ExtraCommands(profile)
+        names = list(profile.file.policy.extra_commands)
+        self._cadence = names.index(CADENCE) if CADENCE in names else None
         self.reset(1)
 
     def reset(self, batch: int) -> None:
         self.clock.reset(batch)
+        self.arms.reset(batch)
         self._wanted, self._correction = np.zeros((2, batch, len(AXES)))
 
     def step(
@@ -89,14 +91,18 @@ class Steering:
             rate = np.where(self._wanted.any(axis=1, keepdims=True), params.command_slew, _DROP)
             self._correction = np.where(vetoed, slew(before, 0.0, rate * period), self._correction)
         command = clamp(self._wanted + self._correction, low, high)
-        return PolicyCommand(self._wanted, command, self.clock.step(state.position), veto=veto)
+        extras, arms = self.extras.values(len(command)), self.arms.step(params.arm_slew, veto == HALTED)
+        if self._cadence is not None:
+            self.clock.pace(extras[:, self._cadence])
+        phase = self.clock.step(state.position)
+        return PolicyCommand(self._wanted, command, phase, veto=veto, extras=extras, arms=arms, driven=self.arms.driven)
 
 
 class Policy:
     def __init__(self, profile: Profile, params: PolicyParameters | None = None) -> None:
         self.params = params or PolicyParameters()
         self._profile, policy = profile, profile.file.policy
-        self._steering, self.networks, self.extras = Steering(profile), Networks(profile), ExtraCommands(profile)
+        self.steering, self.networks = Steering(profile), Networks(profile)
         self._commanded = np.array([profile.joint_names.index(name) for name in profile.action_joints])
         self._offset = np.array(policy.action_offset_rad or profile.default_pose[self._commanded])
         self._scale = np.array(policy.action_scale)
@@ -107,7 +113,7 @@ class Policy:
 
     def reset(self, batch: int) -> None:
         self.networks.reset(batch)
-        self._steering.reset(batch)
+        self.steering.reset(batch)
         self._actions = np.zeros((batch, self._remembered, len(self._commanded)))
         self._held = np.tile(self._profile.default_pose, (batch, 1))
         self._targets = self._held[:, self._commanded]
@@ -115,8 +121,6 @@ class Policy:
 
     def step(self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array = NO_VETO) -> Acted:
         """`correction` is the optimizer's latest, or None if that is stale."""
-        if self.extras.changed:
-            veto = np.where(veto == "", UNTRAINED, veto)
         self.observation, told = self.observe(state, cmd_vel, correction, veto)
         return self.act(self.networks.act(self.observation, self._command)), told
 
@@ -124,14 +128,13 @@ class Policy:
         self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array = NO_VETO
     ) -> tuple[Array, PolicyCommand]:
         """The half of a step before the network."""
-        if CADENCE in (extras := self.extras.values):
-            self._steering.clock.pace(extras[CADENCE])
-        told = self._steering.step(state, cmd_vel, correction, self.params, veto)
-        command = told.command
-        self._command = np.hstack([command, np.tile([*extras.values()], (len(command), 1))]) if extras else command
+        told = self.steering.step(state, cmd_vel, correction, self.params, veto)
+        assert told.extras is not None
+        self._command = np.hstack([told.command, told.extras])
+        state, arms = self.steering.arms.as_the_policy_knows_it(state)
         if self._heading is None:
             self._heading = rotations.heading(rotations.matrix(state.orientation))
-        moment = Moment(state, self._command, self._actions, told.phase, self._targets, self._heading)
+        moment = Moment(state, self._command, self._actions, told.phase, self._targets, self._heading, arms)
         return self.networks.observe(moment), told
 
     def act(self, action: Array) -> Array:
@@ -140,15 +143,17 @@ class Policy:
         if self._action_range is not None:
             action = _clipped(action, *self._action_range)
         self._actions = np.concatenate([action[:, None], self._actions[:, :-1]], axis=1)
-        moved, targets = self._offset + self._scale * action, self._held.copy()
-        moved = moved if self._range is None else _clipped(moved, *self._range)
+        moved, targets, offsets = self._offset + self._scale * action, self._held.copy(), self.steering.arms.offsets
+        if self._range is not None:
+            shift = offsets[:, self._commanded]
+            moved = _clipped(moved + shift, *self._range) - shift
         if policy.target_smoothing:
             moved = moved + policy.target_smoothing * (last - moved)
         if policy.target_rate_rad_s is not None:
             step = policy.target_rate_rad_s * policy.period_s
             moved = _clipped(moved, last - step, last + step)
         self._targets = targets[:, self._commanded] = moved
-        return targets
+        return self.steering.arms.applied_to(targets)
 
 
 def _clipped(values: Array, low: Array | float, high: Array | float) -> Array:

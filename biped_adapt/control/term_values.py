@@ -32,6 +32,7 @@ class Moment:
     phase: Array  # (B,) rad
     targets: Array = field(default_factory=lambda: np.empty(0))  # (B, A) of the last step
     heading: Array | float = 0.0  # (B,) at the start of the walk
+    arms: Array | None = None  # (B, A) the free arms' reference, or None for the default pose
     outputs: dict[str, Array] = field(default_factory=dict)  # of the networks that have run
 
 
@@ -70,6 +71,8 @@ class TermValues:
             "command": lambda moment: moment.command,
             "joint_position": lambda moment: moment.state.position - zero,
             "joint_velocity": lambda moment: moment.state.velocity,
+            "arm_reference": lambda moment: self._pose_with_arms(moment) - zero,
+            "moving": lambda moment: np.where(_speed(moment) < STANDING_COMMAND, 0.0, 1.0)[:, None],
             "last_action": lambda moment: moment.actions[:, term.steps_ago - 1],
             "last_target": lambda moment: moment.targets,
             "constant": lambda moment: np.tile(term.values, (len(moment.phase), 1)),
@@ -77,8 +80,14 @@ class TermValues:
         }
         return readers[term.term]
 
+    def _pose_with_arms(self, moment: Moment) -> Array:
+        pose = np.tile(self._profile.default_pose, (len(moment.phase), 1))
+        if moment.arms is not None:
+            pose[:, self._profile.in_arm] = moment.arms
+        return pose
+
     def _clock(self, term: Term, moment: Moment) -> Array:
-        angles, speed = moment.phase[:, None] + term.offsets_rad, np.linalg.norm(moment.command[:, : len(AXES)], axis=1)
+        angles, speed = moment.phase[:, None] + term.offsets_rad, _speed(moment)
         if (held := self._policy.standing_phase_rad) is not None:
             angles[speed < STANDING_COMMAND] = held
         wave = np.sin(angles) if term.term == "phase_sin" else np.cos(angles)
@@ -112,6 +121,11 @@ class TermValues:
             return values
 
         return lambda moment: np.array([one(moment, row) for row in range(len(moment.phase))])
+
+
+def _speed(moment: Moment) -> Array:
+    """(B,) the norm of the velocity command."""
+    return np.linalg.norm(moment.command[:, : len(AXES)], axis=1)
 
 
 def _motion(kind: str, moment: Moment, mount: Mount | None) -> Array:

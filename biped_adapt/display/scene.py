@@ -15,7 +15,7 @@ import numpy as np
 from biped_adapt.adaptation.thresholds import FALL_CHANCE
 from biped_adapt.display.shapes import Color, Kind, Shape, label, through
 from biped_adapt.display.skeleton import Skeleton
-from biped_adapt.robot import rotations
+from biped_adapt.robot import poses, rotations
 from biped_adapt.robot.payloads import Temperatures
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
@@ -58,7 +58,7 @@ class Readings:
     nominal: Array | None = None  # (N, 3) points of the latent map
     adjustment: Array | None = None  # (3, J): factors on kp and kd, and offsets
     goal: Array | None = None  # (x, y, heading) in odom, to which the robot walks
-    follower: tuple[str, Array, Array] | None = None  # its name, its goal, and where it is, in odom
+    follower: tuple[str, Array, Array] | None = None  # its name, and its wanted and actual pose in odom
     path: Array | None = None  # (N, 3) the whole of the path that it follows
 
 
@@ -94,7 +94,7 @@ class Scene:
         if readings.follower is None:
             self._follower_trail.clear()
         else:
-            self._follower_trail.append(readings.follower[2])
+            self._follower_trail.append(readings.follower[2][:3])
         if readings.base is not None:
             ground = readings.base[0] - [0, 0, min(readings.base[0][2], self.skeleton.height + 0.05)]
             ground[2] = np.round(ground[2], 1)  # the gait's bounce is no change of the floor
@@ -175,10 +175,16 @@ class Scene:
     def _follower(self, readings: Readings) -> Iterator[Shape]:
         if readings.follower is None:
             return
-        name, goal, place = readings.follower
-        yield self._text(name, f"{name} error {1e3 * np.linalg.norm(place - goal):.0f} mm", 0, 1.49, VIOLET)
-        for point, size, color in ((goal, 0.05, (*WHITE[:3], 0.4)), (place, 0.03, VIOLET)):
-            yield Shape(name, Kind.BALL, (size,) * 3, color, point - self.center)
+        name, wanted, actual = readings.follower
+        distance, angle = np.linalg.norm(poses.difference(actual, wanted).reshape(2, 3), axis=1)
+        turned = f", {np.degrees(angle):.1f} deg" if (wanted[3:] != actual[3:]).any() else ""
+        yield self._text(name, f"{name} error {1e3 * distance:.0f} mm{turned}", 0, 1.42, VIOLET)
+        for pose, size, color in ((wanted, 0.05, (*WHITE[:3], 0.4)), (actual, 0.03, VIOLET)):
+            yield Shape(name, Kind.BALL, (size,) * 3, color, pose[:3] - self.center)
+        for pose, length, width in ((wanted, 0.16, 0.004), (actual, 0.1, 0.01)) if turned else ():
+            tips = pose[:3] + length * rotations.matrix(pose[3:]).T
+            ends = np.stack([np.tile(pose[:3], (3, 1)), tips], axis=1).reshape(-1, 3)
+            yield through(name, Kind.LINES, ends - self.center, width, WHITE, np.repeat([RED, GREEN, BLUE], 2, axis=0))
         trail = np.array(self._follower_trail)
         for points, width, color in ((readings.path, 0.005, WHITE), (trail, 0.008, VIOLET)):
             if points is not None and len(points) > 1:

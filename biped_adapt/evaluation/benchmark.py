@@ -52,18 +52,22 @@ class _Job:
     nominal: Trace
 
 
-def _episode(suite: Suite, scenario: Scenario, script: str, seed: int) -> Episode:
+def _episode(suite: Suite, scenario: Scenario, posture: str, script: str, seed: int) -> Episode:
     """Every method meets the same sensors in a case, and each case has sensors of its own."""
     body = scenario.model_dump_json(exclude=set(SensorEffects.model_fields), exclude_defaults=True)
     noise, make = (zlib.crc32(f"{script}/{seed}{more}".encode()) for more in ("", body))
     halt_s = suite.halts.get(script, math.inf)
     scenario, goal = scenario.with_sensors(suite.sensors), suite.goals.get(script)
-    return Episode(scenario, suite.scripts[script], noise, suite.tracked, make, halt_s, goal)
+    return Episode(
+        scenario, suite.scripts[script], noise, suite.tracked, make, halt_s, goal, suite.postures.get(posture)
+    )
 
 
 def _run(job: _Job) -> list[Run]:
     profile, suite = job.profile, job.suite
-    episodes = [_episode(suite, suite.scenarios[case.scenario], case.script, case.seed) for case in job.cases]
+    episodes = [
+        _episode(suite, suite.scenarios[case.scenario], case.scenario, case.script, case.seed) for case in job.cases
+    ]
     episodes = a_step_late(episodes, profile) if job.method == CHANCE else episodes
     pipeline = build_pipeline(job.method, profile, job.settings, task=TASKS[suite.task])
     if suite.stand_s and (calibrator := pipeline.calibrator) is not None:
@@ -96,17 +100,18 @@ def run_suite(
     workers: Workers,
 ) -> Iterator[list[Run]]:
     """Yields the runs batch by batch."""
-    twins = list(product(suite.scripts, seeds))
+    posture_of = {name: name if name in suite.postures else "" for name in suite.scenarios}
+    twins = list(product(dict.fromkeys(posture_of.values()), suite.scripts, seeds))  # nominal robots, told the same
     alone = build_pipeline("off", profile, settings, task=TASKS[suite.task])
     nominal = rollout(alone, [_episode(suite, NOMINAL, *twin) for twin in twins], suite.duration_s)
     groups: dict[object, list[Case]] = defaultdict(list)
-    for name, (script, seed) in product(suite.scenarios, twins):
+    for name, script, seed in product(suite.scenarios, suite.scripts, seeds):
         groups[suite.scenarios[name].structure].append(Case(name, script, seed))
     jobs = []
     for method, cases in product(methods, groups.values()):
         size = _OSRAM_BATCH if method == "osram" else _BATCH
         for batch in (cases[start : start + size] for start in range(0, len(cases), size)):
-            rows = [twins.index((case.script, case.seed)) for case in batch]
+            rows = [twins.index((posture_of[case.scenario], case.script, case.seed)) for case in batch]
             gaits = {name: nominal[name][rows] for name in ("joints", "phase")}
             jobs.append(_Job(profile, suite, settings, method, batch, gaits))
     yield from run_jobs(_run, jobs, workers)

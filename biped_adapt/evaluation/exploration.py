@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from biped_adapt.adaptation.assessment.assessor import Assessment, Assessor
-from biped_adapt.adaptation.assessment.gait import gait_signals
+from biped_adapt.adaptation.assessment.gait import gait_signals, posture_signals
 from biped_adapt.adaptation.assessment.risk import Signs
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.history import block_steps
@@ -25,6 +25,7 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import AXES, Array, GainAdjustment, PolicyCommand, RobotState
 from biped_adapt.sim.distribution import draw_scenario, with_random_ground
 from biped_adapt.sim.plant import Plant, Truth
+from biped_adapt.sim.postures import draw_posture
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.sim.scripts import draw_script, with_small_commands
 from biped_adapt.tasks.velocity.dead_band import Rocking, can_stand
@@ -144,6 +145,7 @@ class _Probe:
         joints = truth.position[:, -1] * ~plant.profile.in_arm
         signals = {
             "gait": gait_signals(step.state, plant.profile),
+            "posture": posture_signals(step.state, step.told, plant.profile),
             "true_gait": np.concatenate([joints, lean, truth.angular_velocity_b[:, -1]], axis=1),
             "adjustment": step.adjustment.vector(),
             "mean_command": self._commands.mean_command,
@@ -175,7 +177,7 @@ def explore(job: Exploration) -> Trace:
         if own.random() < job.ground_share:
             scenario = draw_robot_on_ground(own, profile, changing_s, job.severity * factor, job.severity)
         script = with_small_commands(rng, profile, draw_script(rng, profile, job.duration_s, job.reach))
-        episodes.append(Episode(scenario, script, seed))
+        episodes.append(Episode(scenario, script, seed, posture=draw_posture(rng, profile, job.duration_s)))
     gains = GainNoise(profile, rng, job.gain_noise, job.models)
     commands = CommandNoise(profile, rng, job.command_jitter, job.response)
     pipeline = Pipeline(

@@ -15,6 +15,7 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, Memory
 from biped_adapt.robot.verdict import CHANCE
 from biped_adapt.sim.distribution import draw_scenario
+from biped_adapt.sim.postures import draw_posture
 from biped_adapt.sim.scripts import draw_script
 
 WALK_S, SEVERITY = 20.0, 1.4
@@ -25,15 +26,16 @@ COMPARED = "pi", "calibration", "behavior", "reference", "both"
 def draw_walks(
     profile: Profile, draws: int, seed: int, severity: float = SEVERITY, duration_s: float = WALK_S, stream: int = 10
 ) -> list[Episode]:
-    rngs = (np.random.default_rng([seed, stream, draw]) for draw in range(draws))
-    return [
-        Episode(draw_scenario(rng, profile, duration_s, severity), draw_script(rng, profile, duration_s), draw)
-        for draw, rng in enumerate(rngs)
-    ]
+    walks = []
+    for draw in range(draws):
+        rng = np.random.default_rng([seed, stream, draw])
+        scenario, script = draw_scenario(rng, profile, duration_s, severity), draw_script(rng, profile, duration_s)
+        walks.append(Episode(scenario, script, draw, posture=draw_posture(rng, profile, duration_s)))
+    return walks
 
 
 def a_step_late(episodes: Sequence[Episode], profile: Profile) -> list[Episode]:
-    return [replace(each, script=each.script + np.array([profile.period, 0, 0, 0])) for each in episodes]
+    return [replace(each, script=each.script + profile.period * np.eye(1, each.script.shape[1])) for each in episodes]
 
 
 def first_walks(profile: Profile, episodes: Sequence[Episode]) -> list[Memory]:

@@ -120,9 +120,10 @@ def _baseline(method: str, profile: Profile, settings: MethodSettings, seed: int
         arrays = read_arrays(models.folder / _OSRAM_FILE, _OSRAM_VERSION)
         layers = [(arrays[f"w{index}"], arrays[f"b{index}"]) for index in range(len(HIDDEN) + 1)]
         return Pipeline(profile, reference=Osram(profile, layers, settings.osram, seed))
-    tuned, names = models.of_task(task.loop(profile).folder), gain_names(task, method)
+    loop = task.loop(profile, models=models)
+    tuned, names = models.of_task(loop.folder), gain_names(task.axes[: loop.loop.size], method)
     if names[0] not in tuned.manifest.calibration:
         raise FileError(tuned.folder, f"has no gains for {method}; run `biped-adapt prepare --only baselines`")
     under = build_pipeline("behavior", profile, settings) if method == "behavior_pi" else None
-    gains = np.reshape([tuned.calibration(name) for name in names], (-1, len(task.axes)))
+    gains = np.reshape([tuned.calibration(name) for name in names], (-1, loop.loop.size))
     return pi_pipeline(profile, task, gains, under)

@@ -10,6 +10,7 @@ from biped_adapt.tasks import TASKS
 GAIT_METRICS = {"velocity_error": "m/s", "yaw_rate_error": "rad/s", "gait_deviation": "rad", "estimator_error": "m/s"}
 METRICS = GAIT_METRICS | dict(task.error for task in TASKS.values())
 """With their units. A task's own is there only in its runs."""
+MORE_METRICS = {name: unit for task in TASKS.values() for name, unit in task.more_errors.items()}
 RELEASE_METRICS = {"overspeed": "m/s", "overshoot": "m"}
 """Of a suite in which something lets go of the robot."""
 
@@ -48,7 +49,7 @@ def score(trace: Trace, nominal: Trace, profile: Profile, from_s: float) -> dict
     limp = (trace["joints"] - _at_equal_phase(nominal, trace["phase"], profile)) / np.sqrt(len(profile.joint_names))
     parts = zip(GAIT_METRICS, (error[..., :2], error[..., 2:], limp, misjudged[..., :2]), strict=True)
     signals = {name: signal[:, window] for name, signal in parts}
-    signals |= {name: trace[name][:, window.start :] for name in METRICS if name in trace}
+    signals |= {name: trace[name][:, window.start :] for name in METRICS | MORE_METRICS if name in trace}
     return {name: np.sqrt(np.square(signal).sum(axis=-1).mean(axis=1)) for name, signal in signals.items()}
 
 

@@ -1,5 +1,6 @@
 """The baselines that are PI loops, and the search for their gains."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -10,7 +11,7 @@ from biped_adapt.adaptation.behavior import BehaviorAdapter
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.evaluation.metrics import stride_average
 from biped_adapt.evaluation.rollout import BATCH, Episode, rollout
-from biped_adapt.evaluation.trials import trials_of
+from biped_adapt.evaluation.trials import AXIS_ERRORS, trials_of
 from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.models import Models
@@ -28,8 +29,8 @@ Point = tuple[int, ...]
 """The powers of `_STEP` by which one axis's gains differ from those at the start."""
 
 
-def gain_names(task: Task, method: str = "pi") -> list[str]:
-    return [f"{method}_{gain}_{axis}" for gain in GAINS[method] for axis in task.axes]
+def gain_names(axes: Sequence[str], method: str = "pi") -> list[str]:
+    return [f"{method}_{gain}_{axis}" for gain in GAINS[method] for axis in axes]
 
 
 def pi_pipeline(profile: Profile, task: Task, gains: Array, under: Pipeline | None = None) -> Pipeline:
@@ -60,7 +61,8 @@ def _axis_errors(job: tuple[Course, Array]) -> Array:
         behavior, assessor = BehaviorAdapter(profile, models), Assessor(profile, models)
         under = Pipeline(profile, behavior, calibrator=Calibrator(profile), assessor=assessor)
     pipeline = pi_pipeline(profile, task, candidates.repeat(walks, axis=0).swapaxes(0, 1), under)
-    trace, own = rollout(pipeline, course.episodes * len(candidates), duration_s), task.error[0]
+    trace = rollout(pipeline, course.episodes * len(candidates), duration_s)
+    own = AXIS_ERRORS if AXIS_ERRORS in trace else task.error[0]
     error = trace[own] if own in trace else stride_average(trace["velocity"] - trace["wanted"], profile)
     error = np.sqrt(np.square(error[:, round(settled_s / profile.period) : -profile.stride_steps]).mean(axis=1))
     return np.where(trace["up"][:, -1:], error, np.nan).reshape(len(candidates), walks, -1)

@@ -10,7 +10,7 @@ from rich.markup import escape
 from rich.table import Table
 
 from biped_adapt.evaluation.benchmark import Run
-from biped_adapt.evaluation.metrics import GAIT_METRICS, METRICS, RELEASE_METRICS
+from biped_adapt.evaluation.metrics import GAIT_METRICS, METRICS, MORE_METRICS, RELEASE_METRICS
 from biped_adapt.evaluation.navigation import DRIFT_METRICS, GOAL_METRICS
 from biped_adapt.evaluation.results import Estimate, error_ratio, harmed, mean_error, median_error, worst_excess
 from biped_adapt.robot.outputs import PLOT_DPI, plot
@@ -31,7 +31,7 @@ COLORS = {
     "both": "#0057a8",
 }
 ERRORS_FILE = plot("plot of a benchmark")
-_UNITS = METRICS | RELEASE_METRICS | DRIFT_METRICS | GOAL_METRICS
+_UNITS = METRICS | MORE_METRICS | RELEASE_METRICS | DRIFT_METRICS | GOAL_METRICS
 _BASELINES = "off", "pi", "pi_lead", "behavior_pi", "osram", "calibrated_pi"
 _DIGITS = {"m": 2, "degrees": 1, "s": 1}
 
@@ -77,10 +77,11 @@ def summary_table(runs: Sequence[Run], title: str) -> Table:
     if "off" in methods:
         table.add_row("harmed", *(str(len(harmed(own, methods["off"]))) for own in methods.values()))
     headline = _headline(runs)
-    for metric in dict.fromkeys([headline, *GAIT_METRICS]):
+    more = [metric for metric in MORE_METRICS if median_error(runs, metric) is not None]
+    for metric in dict.fromkeys([headline, *more, *GAIT_METRICS]):
         cells = (_cell(mean_error(own, metric), 3 if metric in GAIT_METRICS else 4) for own in methods.values())
         table.add_row(f"{metric}\n[dim]{_UNITS[metric]}[/dim]", *cells)
-        for baseline in {headline: _BASELINES, "estimator_error": ()}.get(metric, ("off",)):
+        for baseline in _BASELINES if metric in (headline, *more) else () if metric == "estimator_error" else ("off",):
             if baseline in methods and len(methods) > 1:
                 ratios = [
                     error_ratio(own, methods[baseline], metric) if m != baseline else None for m, own in methods.items()

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from biped_adapt.evaluation.benchmark import Case, Run
-from biped_adapt.evaluation.metrics import METRICS, RELEASE_METRICS
+from biped_adapt.evaluation.metrics import METRICS, MORE_METRICS, RELEASE_METRICS
 from biped_adapt.evaluation.navigation import DRIFT_METRICS, GOAL_METRICS
 from biped_adapt.robot.outputs import table
 from biped_adapt.robot.spreadsheet import cell_text, text_cell
@@ -20,7 +20,7 @@ RUNS_FILE = table("table of runs", *_NAMES, "fell")
 _PLACE_METRICS = DRIFT_METRICS | GOAL_METRICS
 # New columns go to the end, for programs that count them.
 _COLUMNS = [*_NAMES, "fell", *METRICS, "seed", "format_version", *RELEASE_METRICS, "disabled"]
-_COLUMNS += ["fall_time_s", *_PLACE_METRICS]
+_COLUMNS += ["fall_time_s", *_PLACE_METRICS, *MORE_METRICS]
 _RESAMPLES = 2000
 
 
@@ -103,9 +103,8 @@ def write_runs(path: Path, runs: Sequence[Run]) -> None:
 
 def read_runs(path: Path) -> list[Run]:
     def run(row: dict[str, str]) -> Run:
-        errors = {
-            metric: float(row[metric]) for metric in METRICS | RELEASE_METRICS | _PLACE_METRICS if row.get(metric)
-        }
+        metrics = METRICS | RELEASE_METRICS | _PLACE_METRICS | MORE_METRICS
+        errors = {metric: float(row[metric]) for metric in metrics if row.get(metric)}
         is_escaped = row.get("format_version", "1") != "1"
         robot, scenario, script, method = (cell_text(row[key]) if is_escaped else row[key] for key in _NAMES)
         disabled = tuple(row.get("disabled", "").split())

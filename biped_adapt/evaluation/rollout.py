@@ -15,6 +15,7 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.robot.signals import Array
 from biped_adapt.sim.plant import SAMPLE_PERIOD_S, Plant, Truth
+from biped_adapt.sim.postures import scripted_postures
 from biped_adapt.sim.scenario import Scenario
 from biped_adapt.sim.sensors import SensorModel
 
@@ -36,6 +37,7 @@ class Episode:
     sensor_seed: int | None = None  # chooses the robot's sensors, in place of `seed`
     halt_s: float = math.inf  # when the operator calls halt
     goal: Array | None = None  # a pose in the robot's frame, to which it is sent at the script's first time
+    posture: Array | None = None  # a script of `sim/postures.py`
 
 
 def simulated_robots(profile: Profile, episodes: Sequence[Episode]) -> tuple[Plant, SensorModel]:
@@ -57,10 +59,17 @@ def rollout(
     steps, samples = round(duration_s / profile.period), round(profile.period / plant.sample_period)
     guide = trials_of(pipeline.task).guide(pipeline, episodes, steps, plant)
     pipeline.reset(len(episodes))
+    scripts = [episode.posture for episode in episodes]
+    postures = scripted_postures(profile, scripts, steps) if any(each is not None for each in scripts) else None
+    extras = pipeline.actor.policy.steering.extras
+    extras.asked = None
     log: dict[str, list[Array]] = defaultdict(list)
     up, truth = np.ones(len(episodes), dtype=bool), plant.observe()
     for index in range(steps):
         measured = sensors.measure(truth)
+        if postures is not None:
+            pipeline.actor.ask_arms(postures[0][:, index])
+            extras.asked = postures[1][:, index]
         step, signals = guide(index, measured, truth)
         state = step.state
         down = ~(plant.height() >= FALLEN_HEIGHT * plant.standing_height) | ~(tilt(state.orientation) < MAX_TILT_RAD)

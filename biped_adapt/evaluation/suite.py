@@ -1,6 +1,7 @@
 """Benchmark suites."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import GenericAlias
@@ -11,13 +12,14 @@ from pydantic import Field, NonNegativeFloat, create_model, model_validator
 
 from biped_adapt.control.goal_seeking import GoalSeeker
 from biped_adapt.evaluation.trials import trials_of
-from biped_adapt.robot.errors import FileError, unknown
+from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.resources import find_config
+from biped_adapt.robot.resources import find_config, share_dir
 from biped_adapt.robot.signals import Array
 from biped_adapt.robot.userfile import Section, read_mapping, read_yaml
 from biped_adapt.sim.catalog import check_joints
 from biped_adapt.sim.catalog import load_scenario as load_scenario  # for users' copies of examples/plain_loop.py
+from biped_adapt.sim.postures import Posture
 from biped_adapt.sim.scenario import Scenario, SensorSet
 from biped_adapt.tasks import TASKS, VELOCITY, TaskName
 
@@ -48,8 +50,9 @@ class _Keys(Section):
     score_from_s: NonNegativeFloat | None = None
     stand_s: Annotated[float, Field(ge=0, le=_MAX_STAND_S)] = 0.0
     task: TaskName = VELOCITY.name
-    scenarios_from: Literal["core", "unmodeled", "contact", "terrain"] | None = None
+    scenarios_from: Literal["core", "unmodeled", "contact", "terrain", "carrying"] | None = None
     scenarios: dict[str, Scenario] = {}
+    postures: dict[str, Posture] = {}
     goals: dict[str, Goal] = {}
     halts: dict[str, NonNegativeFloat] = {}
 
@@ -91,6 +94,8 @@ class Suite:
     halts: dict[str, float] = field(default_factory=dict)  # when the operator calls halt, by script
     goals: dict[str, Array] = field(default_factory=dict)  # each has a script of its name, which says when it is given
     stand_s: float = 0.0  # for which a method's calibration sees the robot stand before each walk
+    postures: dict[str, Array] = field(default_factory=dict)  # scripts of `sim/postures.py`, by scenario
+    left_out: dict[str, str] = field(default_factory=dict)  # shipped scenarios that this robot cannot walk, and why
 
 
 def _shipped(name: str) -> _Keys:
@@ -104,6 +109,21 @@ def _goals(keys: _Keys, profile: Profile, duration_s: float, path: Path) -> dict
         if refusal := GoalSeeker(profile).refusal(goal.pose, np.zeros(3)):
             raise FileError(path, f"the goal {name} {refusal}")
     return {name: goal.pose for name, goal in keys.goals.items()}
+
+
+def _postures(
+    postures: dict[str, Posture], scenarios: Collection[str], profile: Profile, duration_s: float, path: Path
+) -> tuple[dict[str, Array], dict[str, str]]:
+    """The scripts, and why the robot cannot take the other postures."""
+    scripts, reasons = {}, {}
+    for name, posture in postures.items():
+        if name not in scenarios:
+            raise FileError(path, "postures: " + unknown("scenario", name, scenarios))
+        try:
+            scripts[name] = posture.rows(profile, duration_s)
+        except BipedAdaptError as error:
+            reasons[name] = str(error)
+    return scripts, reasons
 
 
 def load_suite(name: str | Path, profile: Profile, task: TaskName | None = None) -> Suite:
@@ -122,7 +142,12 @@ def load_suite(name: str | Path, profile: Profile, task: TaskName | None = None)
     written = getattr(own, trials.key) or ({} if goals else getattr(_shipped(trials.suite), trials.key))
     scripts = {label: trials.rows(script, keys["duration_s"]) for label, script in written.items()}
     scripts |= {label: np.array([[_GOAL_AT_S, 0.0, 0.0, 0.0]]) for label in goals}
-    listed = (_shipped(own.scenarios_from).scenarios if own.scenarios_from else {}) | own.scenarios
-    scenarios = {label: check_joints(scenario, profile, path) for label, scenario in listed.items()}
+    source = _shipped(own.scenarios_from) if own.scenarios_from else own
+    listed = source.scenarios | own.scenarios
+    postures, left_out = _postures(source.postures | own.postures, listed, profile, keys["duration_s"], path)
+    if not path.is_relative_to(share_dir() / "config"):  # a shipped suite serves every robot as far as it can
+        for label in left_out.keys() & own.postures.keys():
+            raise FileError(path, f"postures.{label}: {left_out[label]}")
+    scenarios = {label: check_joints(each, profile, path) for label, each in listed.items() if label not in left_out}
     suite = Suite(path.stem, keys["duration_s"], keys["score_from_s"], scenarios, scripts, task)
-    return replace(suite, halts=own.halts, goals=goals, stand_s=own.stand_s)
+    return replace(suite, halts=own.halts, goals=goals, stand_s=own.stand_s, postures=postures, left_out=left_out)

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 Guide = Callable[[int, Sensors, Truth], tuple[Step, dict[str, Array]]]
 """Steps a pipeline along the scripts. It adds `wanted`, and under its column's name any error of the task's own."""
+AXIS_ERRORS = "axis_errors"
+"""Under which a guide adds the error on each axis of the task's loop, where its main error lacks some."""
 
 
 @dataclass(frozen=True)

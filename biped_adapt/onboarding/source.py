@@ -15,6 +15,7 @@ from biped_adapt.robot.userfile import read_mapping
 AS_DESCRIBED = "description"
 _NETWORKS, _SETTINGS = (".onnx", ".pt", ".jit"), (".yaml", ".yml")
 _COMPANION_KEYS = {"FSM", "MOTOR_KP"}
+_OBSERVATION_KEY = "obs_dict"  # of FALCON, whose one file is about both the robot and the policy
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Export:
                 raise FileError(path, "no such file")
             if path not in networks:
                 keys = read_mapping(path, python_tags=True)[0] if path.suffix.lower() in _SETTINGS else {}
-                companion = not _COMPANION_KEYS.isdisjoint(keys)
+                companion = not _COMPANION_KEYS.isdisjoint(keys) and _OBSERVATION_KEY not in keys
                 if path.suffix.lower() not in _SETTINGS or found.setdefault(companion, path) != path:
                     raise FileError(path, "expected .onnx or .pt networks, and at most one .yaml file about them")
         if True in found and False not in found:

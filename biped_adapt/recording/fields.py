@@ -55,10 +55,12 @@ def joint_rows(message: Any, names: Sequence[str]) -> Array | None:
 
 def unpacked(message: Any, payload: Payload[T]) -> T | None:
     """None unless it is whole. A message with an effort is as recordings of version 1 have it."""
-    numbers = np.array(message.position, float) if message.name == payload.names else np.empty(0)
+    numbers = np.array(message.position, float) if message.name == payload.names[: len(message.name)] else np.empty(0)
     if payload.former and len(message.effort) and (rows := joint_rows(message, payload.former.names)) is not None:
         with np.errstate(divide="ignore", invalid="ignore"):
             numbers = payload.former.flatten(rows)
+    if len(numbers) + len(payload.usual_ending) == len(payload.names):
+        numbers = np.concatenate([numbers, payload.usual_ending])
     is_whole = len(numbers) == len(payload.names) and np.abs(numbers).max() < 1e10
     return payload.unpack(numbers, message.header.frame_id) if is_whole else None
 

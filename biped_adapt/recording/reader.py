@@ -19,7 +19,7 @@ from biped_adapt.robot.errors import FileError
 
 _LANDMARKS = {"joint_states": "JointState", "joint_command": "JointState", "odom": "Odometry", "mode": "String"}
 _STAMPED = ("/JointState", "/Imu", "/Odometry", "/PoseStamped")
-_LATE = "external_"  # a tracker's measurements count from when they came
+_LATE = "external_", "arm_command"  # what comes from outside the stack counts from when it came
 _SURVEYED = 5000  # messages after the first landmark, in which another robot would show
 _LARGEST_RECORD = 1 << 28
 _CUT_SHORT = "the recording was cut short: its disk was full, or its recorder was killed or still runs"
@@ -65,7 +65,7 @@ class Bag:
         chosen = (message for message in self._everything() if message.topic in wanted)
 
         def on_robots_clock(topic: str) -> bool:
-            return self._types[topic].endswith(_STAMPED) and not wanted[topic].startswith(_LATE)
+            return self._types[topic].endswith(_STAMPED) and not any(word in wanted[topic] for word in _LATE)
 
         for message in by_stamp(chosen, cache(on_robots_clock)):
             yield message._replace(topic=wanted[message.topic])

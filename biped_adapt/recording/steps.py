@@ -66,9 +66,9 @@ def _odometry(odom: Any) -> tuple[Array, Array, Array]:
 
 def _payloads(profile: Profile) -> dict[str, tuple[str, Payload[Any]]]:
     """By topic, with the field of a `RecordedStep` that each fills."""
-    gains = payloads.adjustment(profile.joint_names)
+    gains, told = payloads.adjustment(profile.joint_names), payloads.command(profile.file.policy.default_extras)
     return {
-        **dict.fromkeys(topics_of("policy/command", payloads.COMMAND), ("told", payloads.COMMAND)),
+        **dict.fromkeys(topics_of("policy/command", told), ("told", told)),
         **{topic: ("detail", payload) for topic, (_, payload) in _DETAILS.items()},
         "gain_adjustment": ("adjustment", gains),
         "gain_applied": ("applied", gains),

@@ -1,84 +1,93 @@
-"""An arm's forward and inverse kinematics from Pinocchio, in the base frame. `ee` is its end effector."""
+"""The kinematics and the weight of a robot's free arms, from Pinocchio.
+
+Joint angles are (B, J) of the whole robot, since an arm may hang from a waist. `ee` is the end effector: a hand.
+"""
 
 import numpy as np
 import pinocchio as pin
 
-from biped_adapt.robot import rotations
-from biped_adapt.robot.description import joint_of, link_frame, load_model
+from biped_adapt.robot import poses
+from biped_adapt.robot.description import load_model
 from biped_adapt.robot.errors import FileError
-from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.hands import hand_placement
+from biped_adapt.robot.profile import Arm, Profile
 from biped_adapt.robot.signals import Array
 
 _LIMIT_MARGIN_RAD = 0.15  # room for the arm's sag and overshoot, since joint_controller faults beyond a limit
-_DAMPING = 0.02**2 * np.eye(3)  # m^2: keeps the steps small near a singularity
-_POSTURE_PULL = 0.1  # per iteration, toward the default pose, in the joint motions that leave the end effector still
-_ITERATIONS, _LONGEST_STEP_RAD = 2, 0.2
+_WORKSPACE_SHARE = 0.5  # of the arm's length, to each side of the resting hand, unless the profile gives a box
+_JOINTS_FOR_A_POSE = 6
+
+
+class ArmJoints:
+    """Of all free arms together. Its (A,) arrays are in the profile's order of the joints."""
+
+    def __init__(self, profile: Profile) -> None:
+        self.model = model = load_model(profile)
+        self._data = model.createData()
+        self._q = np.array([model.joints[model.getJointId(name)].idx_q for name in profile.joint_names])
+        in_arm = self._q[profile.in_arm]
+        self._v = in_arm - 1
+        default = profile.default_pose[profile.in_arm]
+        low, high = np.array(model.lowerPositionLimit)[in_arm], np.array(model.upperPositionLimit)[in_arm]
+        self.lowest = np.minimum(np.maximum(low + _LIMIT_MARGIN_RAD, default - np.pi), default)
+        self.highest = np.maximum(np.minimum(high - _LIMIT_MARGIN_RAD, default + np.pi), default)
+
+    def coordinates(self, position: Array) -> Array:
+        """Pinocchio's q for each robot, with the base in the origin."""
+        q = np.zeros((len(position), self.model.nq))
+        q[:, 6] = 1.0
+        q[:, self._q] = position
+        return q
+
+    def weight(self, position: Array) -> Array:
+        """The torques (B, A) that carry the arms of an upright robot."""
+        torques = [pin.computeGeneralizedGravity(self.model, self._data, q) for q in self.coordinates(position)]
+        return np.array(torques)[:, self._v]
 
 
 class ArmKinematics:
-    """Joint angles are (B, J) of the whole robot, since an arm may hang from a waist."""
+    """Of one free arm, by default the first. Poses are as in `poses.py`."""
 
-    def __init__(self, profile: Profile) -> None:
-        self._model = model = load_model(profile)
-        self._ee, self._arm = link_frame(model, profile, profile.arm.hand_link), profile.in_arm
-        chain = [model.names[joint] for joint in model.supports[joint_of(model.frames[self._ee])]]
-        if idle := [name for name in profile.arm.joints if name not in chain]:
-            raise FileError(profile.path, f"the arm's joint '{idle[0]}' does not move '{profile.arm.hand_link}'")
-        self._q = np.array([model.joints[model.getJointId(name)].idx_q for name in profile.joint_names])
-        self._v, self._data = self._q[self._arm] - 1, model.createData()
-        self.lowest = np.array(model.lowerPositionLimit)[self._q[self._arm]] + _LIMIT_MARGIN_RAD
-        self.highest = np.array(model.upperPositionLimit)[self._q[self._arm]] - _LIMIT_MARGIN_RAD
-        self._default = profile.default_pose[self._arm]
-        self.workspace = np.array([profile.arm.workspace_m.min, profile.arm.workspace_m.max])
-        self.home_b = self.ee_b(profile.default_pose[None])[0]
-        """The end effector in the default pose."""
-        if (self.home_b <= self.workspace[0]).any() or (self.home_b >= self.workspace[1]).any():
-            raise FileError(profile.path, f"arm.workspace_m must hold the default end effector, {self.home_b.round(3)}")
+    def __init__(self, profile: Profile, arm: Arm | None = None) -> None:
+        self.arm = arm = arm or profile.arm
+        self.joints = ArmJoints(profile)
+        model = self.joints.model
+        self._data = model.createData()
+        self.own = np.isin(profile.joint_names, arm.joints)
+        """(J,) the joints of this arm."""
+        self.has_orientation = len(arm.joints) >= _JOINTS_FOR_A_POSE
+        self.last_joint, self.placement = hand_placement(model, profile, arm)
+        self.chain = sorted(model.getJointId(name) for name in arm.joints)
+        """Pinocchio's indices of the arm's joints, from the shoulder on."""
+        self.mount_joint = model.parents[self.chain[0]]
+        """The joint of the link that the arm hangs from."""
+        (self.rest_b,) = self.hand_b(profile.default_pose[None])
+        """The hand in the default pose."""
+        self.workspace = self._workspace()
+        position_b = self.rest_b[:3]
+        if (position_b <= self.workspace[0]).any() or (position_b >= self.workspace[1]).any():
+            raise FileError(profile.path, f"workspace_m must hold the default end effector, {position_b.round(3)}")
 
-    def _configurations(self, position: Array) -> Array:
-        q = np.zeros((len(position), self._model.nq))
-        q[:, 6], q[:, self._q] = 1.0, position
-        return q
+    def hand_b(self, position: Array) -> Array:
+        return self._pose_b(position, self.last_joint, self.placement)
 
-    def ee_b(self, position: Array) -> Array:
-        model, data, points = self._model, self._data, np.empty((len(position), 3))
-        for row, q in enumerate(self._configurations(position)):
-            pin.forwardKinematics(model, data, q)
-            points[row] = pin.updateFramePlacement(model, data, self._ee).translation
-        return points
+    def hand_w(self, position: Array, base_position_w: Array, orientation: Array) -> Array:
+        return poses.compose(poses.pose(base_position_w, orientation), self.hand_b(position))
 
-    def ee_w(self, position: Array, base_position_w: Array, orientation: Array) -> Array:
-        return base_position_w + rotations.rotate(rotations.matrix(orientation), self.ee_b(position))
+    def mount_b(self, position: Array) -> Array:
+        return self._pose_b(position, self.mount_joint, pin.SE3.Identity())
 
-    def weight(self, position: Array) -> Array:
-        """The torques (B, A) that carry the arm of an upright robot."""
-        torques = [pin.computeGeneralizedGravity(self._model, self._data, q) for q in self._configurations(position)]
-        return np.array(torques)[:, self._v]
+    def _pose_b(self, position: Array, joint: int, placement: pin.SE3) -> Array:
+        scalar_last = np.empty((len(position), 7))
+        for row, q in enumerate(self.joints.coordinates(position)):
+            pin.forwardKinematics(self.joints.model, self._data, q)
+            scalar_last[row] = pin.SE3ToXYZQUAT(self._data.oMi[joint] * placement)
+        return scalar_last[:, [0, 1, 2, 6, 3, 4, 5]]
 
-    def solve(self, position: Array, goal_b: Array) -> Array:
-        """Joints (B, J) that are nearer to the goal, by damped least squares. Call it again to get nearer still."""
-        position = position.copy()
-        for _ in range(_ITERATIONS):
-            points, jacobian = self._linearize(position)
-            arm = position[:, self._arm]
-            step = self._step(jacobian, goal_b - points, arm)
-            blocked = (arm + step < self.lowest) | (arm + step > self.highest)
-            if blocked.any():  # the other joints make up for one that is at its limit
-                step = np.where(blocked, step, self._step(jacobian * ~blocked[:, None], goal_b - points, arm))
-            position[:, self._arm] = np.clip(arm + step, self.lowest, self.highest)
-        return position
-
-    def _linearize(self, position: Array) -> tuple[Array, Array]:
-        model, data = self._model, self._data
-        points, jacobians = np.empty((len(position), 3)), np.empty((len(position), 6, model.nv))
-        for row, q in enumerate(self._configurations(position)):
-            pin.computeJointJacobians(model, data, q)
-            points[row] = pin.updateFramePlacement(model, data, self._ee).translation
-            jacobians[row] = pin.getFrameJacobian(model, data, self._ee, pin.LOCAL_WORLD_ALIGNED)
-        return points, jacobians[:, :3, self._v]
-
-    def _step(self, jacobian: Array, error: Array, arm: Array) -> Array:
-        pull, transposed = _POSTURE_PULL * (self._default - arm), jacobian.swapaxes(1, 2)
-        remaining = (error - rotations.rotate(jacobian, pull))[..., None]
-        step = pull + (transposed @ np.linalg.solve(jacobian @ transposed + _DAMPING, remaining))[..., 0]
-        return step / np.maximum(np.abs(step).max(axis=1, keepdims=True) / _LONGEST_STEP_RAD, 1.0)
+    def _workspace(self) -> Array:
+        """(2, 3) the lowest and the highest corner. The joints are still where the default pose has put them."""
+        if (box := self.arm.workspace_m) is not None:
+            return np.array([box.min, box.max])
+        points = [*(self._data.oMi[joint].translation for joint in self.chain), self.rest_b[:3]]
+        length_m = np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
+        return self.rest_b[:3] + _WORKSPACE_SHARE * length_m * np.array([[-1.0], [1.0]])

@@ -15,12 +15,13 @@ from biped_adapt.robot.onnx_model import open_session
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import ADAPTERS, Array
 from biped_adapt.robot.storage import replacing
-from biped_adapt.robot.traits import arm_traits, changed_setting, changed_trait, physical_traits, settings
+from biped_adapt.robot.traits import ARM_JOINTS, arm_traits, changed_setting, changed_trait, physical_traits, settings
 from biped_adapt.robot.userfile import Section, describe
 from biped_adapt.robot.verdict import Verdict, trial_advice
 
 MODELS_VERSION = 3
 MANIFEST, SEVERITY = "manifest.json", "severity"
+KNOWS_POSTURE = "knows_posture"
 _FINGERPRINT_TOLERANCE = 2e-3
 
 
@@ -64,6 +65,11 @@ class Models:
     def severity(self) -> float:
         """The share of the training distribution's mismatch that they were trained on."""
         return self.manifest.calibration.get(SEVERITY, 1.0)
+
+    @property
+    def knows_posture(self) -> bool:
+        """Whether they were trained with moving arms and varied extra commands, and take those as inputs."""
+        return KNOWS_POSTURE in self.manifest.calibration
 
     @property
     def verdict(self) -> Verdict | None:
@@ -226,6 +232,9 @@ def misfit(manifest: Manifest, profile: Profile, fingerprint: Array) -> str:
         return f"trained before a change to the profile's {key}"
     if changed := changed_trait(manifest.robot, physical_traits(profile)):
         return f"trained before a change to the {changed}"
+    were_free = np.array(manifest.robot.get(ARM_JOINTS, 0.0)) > 0
+    if (profile.commanded & (were_free != profile.in_arm)).any():  # the swing of any other arm is a part of the gait
+        return "trained before a change to which arms are free"
     return ""
 
 

@@ -1,6 +1,6 @@
 """The signals that pass between the nodes, as named numbers. Writing and reading follow from one declaration."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Generic, NamedTuple, TypeVar
@@ -51,6 +51,12 @@ class Payload(Generic[T]):
             start = len(self.names)
             self.names += ["/".join((part, *labels)) for labels in product(*axes)]
             self._places[part] = slice(start, len(self.names)), (1, *map(len, axes))
+        self.usual_ending = np.empty(0)
+
+    def ending_in(self, usual: Array) -> "Payload[T]":
+        """Says what stands for its last numbers in a recording from before they were added."""
+        self.usual_ending = usual
+        return self
 
     def pack(self, value: T) -> Array:
         """Of a batch of one."""
@@ -125,6 +131,14 @@ class Drive:
 
 _FORMER_COMMAND = Former("policy/drive", AXES, lambda rows: rows.ravel()[:7])
 COMMAND = Payload(PolicyCommand, _FORMER_COMMAND, "veto", wanted=[AXES], command=[AXES], phase=[])
+
+
+def command(extras: Mapping[str, float]) -> Payload[PolicyCommand]:
+    """`COMMAND` and then the extra commands, which are given with their defaults."""
+    payload = Payload(
+        PolicyCommand, _FORMER_COMMAND, "veto", wanted=[AXES], command=[AXES], phase=[], extras=[list(extras)]
+    )
+    return payload.ending_in(np.array([*extras.values()]))
 
 
 def posture(joints: Sequence[str]) -> Payload[Posture]:

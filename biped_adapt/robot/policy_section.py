@@ -12,6 +12,7 @@ from biped_adapt.robot.userfile import Section
 USUAL_STRIDE_S = 0.8
 CADENCE = "cadence"  # the extra command that drives the gait clock, in strides a second
 SPEED = "command"  # in a switch: the norm of the velocity command
+_UNBOUNDED = 1e3
 
 ActionClip = Annotated[
     Annotated[PositiveFloat, Tag("number")] | Annotated[list[tuple[float, float]], Field(min_length=1), Tag("pairs")],
@@ -22,8 +23,8 @@ ActionClip = Annotated[
 
 class ExtraCommand(Section):
     default: float
-    min: float = -1e3
-    max: float = 1e3
+    min: float = -_UNBOUNDED
+    max: float = _UNBOUNDED
 
     @model_validator(mode="after")
     def _holds_its_default(self) -> "ExtraCommand":
@@ -67,6 +68,18 @@ class PolicySection(Inputs):
         if isinstance(self.action_clip, list) or self.action_clip is None:
             return self.action_clip
         return [(-self.action_clip, self.action_clip)]
+
+    @property
+    def default_extras(self) -> dict[str, float]:
+        return {name: extra.default for name, extra in self.extra_commands.items()}
+
+    @property
+    def varied_commands(self) -> list[str]:
+        """The extra commands that `prepare` trains over: those with a range, but for the one that sets the stride."""
+        ranged = (
+            name for name, extra in self.extra_commands.items() if -_UNBOUNDED < extra.min < extra.max < _UNBOUNDED
+        )
+        return [name for name in ranged if name != CADENCE]
 
     @property
     def clocked(self) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
@@ -13,10 +13,14 @@ from biped_adapt.robot.errors import FileError, unknown
 from biped_adapt.robot.policy_section import PolicySection
 from biped_adapt.robot.resources import find_config, resolve
 from biped_adapt.robot.signals import Array
-from biped_adapt.robot.terms import FILTERED_TERMS
+from biped_adapt.robot.terms import ARM_REFERENCE, FILTERED_TERMS
 from biped_adapt.robot.userfile import Section, read_yaml
 
+if TYPE_CHECKING:
+    from biped_adapt.robot.hands import Hand
+
 PROFILE_VERSION = 2  # which only adds keys to version 1
+FEWEST_ARM_JOINTS = 3  # a neck has fewer
 
 Vector = tuple[float, float, float]
 
@@ -29,6 +33,8 @@ class Joint(Section):
     passive_kd: PositiveFloat
     stand_kp: PositiveFloat | None = None
     stand_kd: PositiveFloat | None = None
+    driven_kp: PositiveFloat | None = None
+    driven_kd: PositiveFloat | None = None
     torque_limit_nm: PositiveFloat
     speed_limit_rad_s: PositiveFloat | None = None
     armature_kg_m2: NonNegativeFloat | None = None
@@ -74,9 +80,11 @@ class Box(Section):
 
 
 class Arm(Section):
-    joints: Annotated[list[str], Field(min_length=3)]
+    joints: Annotated[list[str], Field(min_length=FEWEST_ARM_JOINTS)]
     hand_link: str
-    workspace_m: Box
+    hand_position_m: Vector = (0.0, 0.0, 0.0)
+    workspace_m: Box | None = None
+    clearance_m: NonNegativeFloat | None = None
 
 
 class ProfileFile(Section):
@@ -93,9 +101,15 @@ class ProfileFile(Section):
     feet: Feet | None = None
     joints: Annotated[list[Joint], Field(min_length=1)]
     arm: Arm | None = None
+    arms: dict[Literal["left", "right"], Arm] = {}
     policy: PolicySection
     command: CommandRange
     models: str | None = None
+
+    @property
+    def listed_arms(self) -> dict[str, Arm]:
+        """By side. That of a single `arm` is not given, and so empty."""
+        return {"": self.arm} if self.arm else dict(self.arms.items())
 
     @field_validator("version")
     @classmethod
@@ -108,14 +122,14 @@ class ProfileFile(Section):
     def _consistent(self) -> "ProfileFile":
         names, policy = [joint.name for joint in self.joints], self.policy
         listed = [term.joints for term in policy.terms] + [term.zeroed_joints for term in policy.terms]
-        listed.append(arm := self.arm.joints if self.arm else [])
+        listed.append([name for arm in self.listed_arms.values() for name in arm.joints])
+        if self.arm and self.arms:
+            raise ValueError("give one arm as arm, or both under arms")
         for each in (names + self.fixed_joints, policy.action_joints, *listed):
             if repeated := [name for name, count in Counter(each).items() if count > 1]:
                 raise ValueError(f"joint '{repeated[0]}' is listed twice")
         if strangers := [name for each in (policy.action_joints, *listed) for name in each or () if name not in names]:
             raise ValueError(unknown("joint", strangers[0], names))
-        if shared := [name for name in arm if name in (policy.action_joints or names)]:
-            raise ValueError(f"the policy commands '{shared[0]}', so it cannot be the arm's: see policy.action_joints")
         for term in policy.terms:
             for kind, given in (("scales", term.scale), ("offsets", term.offset)):
                 if len(given) not in (1, width := policy.width(term, len(names))):
@@ -161,7 +175,7 @@ class Profile:
         """Whether the policy may stop stepping at a zero command."""
         policy = self.file.policy
         rests = policy.standing_phase_rad is not None or policy.clock_off_below is not None or bool(policy.switch)
-        return rests or not policy.clocked
+        return rests or not policy.clocked or any(term.term == "moving" for term in policy.terms)
 
     @cached_property
     def feet(self) -> tuple[Foot, Foot]:
@@ -186,16 +200,65 @@ class Profile:
     def joint_names(self) -> list[str]:
         return [joint.name for joint in self.file.joints]
 
+    @cached_property
+    def commanded(self) -> Array:
+        """(J,) the joints that the policy commands."""
+        return np.isin(self.joint_names, self.action_joints)
+
+    @cached_property
+    def hands(self) -> list["Hand"]:
+        """All that can hold a load, whoever moves their arms."""
+        from biped_adapt.robot.hands import find_hands  # which loads Pinocchio
+
+        return find_hands(self)
+
+    @cached_property
+    def arms(self) -> dict[str, Arm]:
+        """The free arms, which a user may drive, by side.
+
+        They are those that the file lists. If it lists none, they are those that the policy leaves alone, or whose
+        reference it observes.
+        """
+        if listed := self.file.listed_arms:
+            return {hand.side: hand.arm for hand in self.hands[: len(listed)]}
+        referenced = {
+            name for term in self.file.policy.terms if term.term == ARM_REFERENCE for name in term.joints or ()
+        }
+        free = referenced | (set(self.joint_names) - set(self.action_joints))
+        return {hand.side: hand.arm for hand in self.hands if free >= set(hand.arm.joints)} if free else {}
+
     @property
     def arm(self) -> Arm:
-        if self.file.arm is None:
-            raise FileError(self.path, "has no arm; the shipped strider_arm has one")
-        return self.file.arm
+        """The first free one."""
+        if not self.arms:
+            raise FileError(self.path, self.why_no_arm)
+        return next(iter(self.arms.values()))
+
+    @property
+    def why_no_arm(self) -> str:
+        if self.hands:
+            return "has no free arm: its policy moves the arms. To drive them all the same, list them under arms"
+        return "has no arm; the shipped strider_arm and falcon_g1 have arms"
 
     @cached_property
     def in_arm(self) -> Array:
-        """Which joints are the arm's."""
-        return np.isin(self.joint_names, self.file.arm.joints if self.file.arm else [])
+        """(J,) the joints of the free arms."""
+        return np.isin(self.joint_names, [name for arm in self.arms.values() for name in arm.joints])
+
+    @cached_property
+    def arm_joint_names(self) -> list[str]:
+        return [name for name, free in zip(self.joint_names, self.in_arm, strict=True) if free]
+
+    @property
+    def observes_arm_reference(self) -> bool:
+        return any(term.term == ARM_REFERENCE for term in self.file.policy.terms)
+
+    @property
+    def knows_arm_pose(self) -> bool:
+        """Whether the policy sees where the free arms are put, and so may have learned to balance with them."""
+        terms = [term for term in self.file.policy.terms if term.term == "joint_position"]
+        seen = {name for term in terms for name in set(term.joints or self.joint_names) - set(term.zeroed_joints)}
+        return self.observes_arm_reference or bool((seen - set(self.action_joints)) & set(self.arm_joint_names))
 
     @cached_property
     def default_pose(self) -> Array:
@@ -220,6 +283,15 @@ class Profile:
     @cached_property
     def stand_kd(self) -> Array:
         return np.array([joint.stand_kd or joint.passive_kd for joint in self.file.joints])
+
+    @cached_property
+    def driven_kp(self) -> Array:
+        """For a free arm that is driven without the policy."""
+        return np.array([joint.driven_kp or joint.kp for joint in self.file.joints])
+
+    @cached_property
+    def driven_kd(self) -> Array:
+        return np.array([joint.driven_kd or joint.kd for joint in self.file.joints])
 
     @property
     def imu_frame(self) -> str:

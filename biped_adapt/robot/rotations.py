@@ -26,6 +26,7 @@ def _hamilton_table() -> Array:
     return table.reshape(16, 4)
 
 
+IDENTITY = np.array([1.0, 0.0, 0.0, 0.0])
 CONJUGATE = np.array([1.0, -1.0, -1.0, -1.0])
 _CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).reshape(9, 3)
 _MATRIX, _HAMILTON = _matrix_table(), _hamilton_table()
@@ -65,6 +66,25 @@ def turn_between(before: Array, after: Array) -> Array:
     """The body-frame rotation vector (..., 3) that leads from one quaternion to a nearby other."""
     step = multiply(before * CONJUGATE, after)
     return np.copysign(2, step[..., :1]) * step[..., 1:]
+
+
+def exponential(angles: Array) -> Array:
+    """The quaternions of (..., 3) rotation vectors of any size."""
+    half = np.linalg.norm(angles, axis=-1, keepdims=True) / 2
+    return np.concatenate([np.cos(half), np.sinc(half / np.pi) * angles / 2], axis=-1)
+
+
+def logarithm(quaternion: Array) -> Array:
+    """The shortest rotation vectors (..., 3) of unit quaternions."""
+    real, imaginary = quaternion[..., :1], quaternion[..., 1:]
+    half = np.arctan2(np.linalg.norm(imaginary, axis=-1, keepdims=True), np.abs(real))
+    return np.copysign(2, real) * imaginary / np.sinc(half / np.pi)
+
+
+def about_vertical(yaw: Array) -> Array:
+    """The quaternions of (...) turns about z."""
+    zeros = np.zeros_like(yaw)
+    return np.stack([np.cos(yaw / 2), zeros, zeros, np.sin(yaw / 2)], axis=-1)
 
 
 def rotate(rotation: Array, vector: Array) -> Array:

@@ -54,7 +54,7 @@ class Capture:
     time: float
     base_position_w: Array  # (B, 3)
     orientation: Array  # (B, 4)
-    ee_w: Array | None  # (B, 3) the end effector, if the robot has an arm
+    hand_w: Array | None  # (B, 7) the pose of the first free arm's hand, if there is one
 
 
 @dataclass(frozen=True)
@@ -136,6 +136,9 @@ class PolicyCommand:
     phase: Array  # (B,) of the gait clock, rad
     detail: Any = None  # what the task adds, for its own loop to read
     veto: Array = field(default_factory=lambda: NO_VETO)  # (B,) why no correction is taken, or empty
+    extras: Array | None = None  # (B, E) the extra commands, or None for their defaults
+    arms: Array | None = None  # (B, A) the free arms' reference, or None for the default pose. No adapter reads it
+    driven: Array | None = None  # (B, J) from 0 to 1: how far each joint is driven without the policy. Likewise
 
 
 @dataclass(frozen=True)

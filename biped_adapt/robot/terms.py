@@ -11,9 +11,11 @@ from biped_adapt.robot.userfile import Section
 TermName = Literal[
     "linear_velocity", "angular_velocity", "gravity", "roll_pitch", "euler", "accelerometer", "foot_contact",
     "command", "joint_position", "joint_velocity", "last_action", "last_target", "phase_sin", "phase_cos",
-    "constant", "network", "python",
+    "arm_reference", "moving", "constant", "network", "python",
 ]  # fmt: skip
-JOINT_TERMS, CLOCK_TERMS = ("joint_position", "joint_velocity"), ("phase_sin", "phase_cos")
+ARM_REFERENCE = "arm_reference"
+JOINT_TERMS = ("joint_position", "joint_velocity", ARM_REFERENCE)
+CLOCK_TERMS = ("phase_sin", "phase_cos")
 FRAMED_TERMS = ("linear_velocity", "angular_velocity", "gravity", "roll_pitch", "euler")
 FILTERED_TERMS = ("linear_velocity", "accelerometer", "foot_contact", "python")
 """Those that are known only once the estimator has run."""
@@ -29,7 +31,7 @@ _ONLY_FOR = {
     "parts": tuple(PARTS),
     "joints": JOINT_TERMS,
     "zeroed_joints": JOINT_TERMS,
-    "absolute": ("joint_position",),
+    "absolute": ("joint_position", ARM_REFERENCE),
     "steps_ago": ("last_action",),
     "offsets_rad": CLOCK_TERMS,
     "values": ("constant",),
@@ -70,6 +72,8 @@ class Term(Section):
             raise ValueError("clip is [lowest, highest]")
         if self.term in _ONLY_FOR["name"] and not (self.name and self.size):
             raise ValueError(f"a {self.term} term needs a name and a size")
+        if self.term == ARM_REFERENCE and not self.joints:
+            raise ValueError("an arm_reference term needs its joints")
         if self.term == "python" and not self.name.rpartition(":")[0].endswith(".py"):
             raise ValueError("a python term's name is FILE.py:FUNCTION")
         if self.term != "command" and (odd := [part for part in self.parts or () if part not in PARTS[self.term]]):

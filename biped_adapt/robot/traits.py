@@ -11,14 +11,17 @@ import numpy as np
 import pinocchio as pin
 from pydantic import BaseModel
 
+from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.description import IMU_FRAME, load_model, own_kd
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.rotations import matrix
 from biped_adapt.robot.signals import GRAVITY, Array
 from biped_adapt.robot.terms import Term
 from biped_adapt.robot.urdf import is_urdf
 
+ARM_JOINTS = "arm's joints"
 _TOLERANCE, _ROUNDING = 0.01, 1e-4  # a share of the largest value of a kind, and the last stored digit
 _DIGITS = 5  # significant, of a setting
 _COMPARED_APART = ("file", "period_s", "stride_s")  # a network by its outputs, and the times within a tolerance
@@ -108,14 +111,17 @@ def _observed_frames(profile: Profile, kinematics: Kinematics) -> dict[str, Arra
 
 
 def arm_traits(profile: Profile) -> dict[str, Array]:
-    """What only a task's models depend on, since a walk holds the arm still."""
-    if (arm := profile.file.arm) is None:
-        return {"arm's joints": profile.in_arm * 1.0}
-    pose = profile.default_pose[None]
+    """What only a task's models depend on."""
+    if not profile.arms:
+        return {ARM_JOINTS: profile.in_arm * 1.0}
+    first = ArmKinematics(profile)
     return {
-        "arm's joints": profile.in_arm * 1.0,
-        "arm's end effector": Kinematics(profile).mount(arm.hand_link)(pose, 0 * pose).position_b.ravel(),
-        "arm's workspace": np.ravel([arm.workspace_m.min, arm.workspace_m.max]),
+        ARM_JOINTS: profile.in_arm * 1.0,
+        "arm's end effector": first.rest_b[:3],
+        "arm's workspace": first.workspace.ravel(),
+        "arm's driven_kp": profile.driven_kp[first.own],
+        "arm's driven_kd": profile.driven_kd[first.own],
+        "hand's orientation": matrix(first.rest_b[3:]).ravel(),
     }
 
 

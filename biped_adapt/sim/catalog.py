@@ -6,7 +6,7 @@ from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.resources import looks_like_path, share_dir
 from biped_adapt.robot.userfile import parse, read_mapping, read_yaml
-from biped_adapt.sim.mismatch import per_joint
+from biped_adapt.sim.mismatch import arm_joints, hand_loads, per_joint
 from biped_adapt.sim.scenario import Scenario
 
 
@@ -14,10 +14,11 @@ def check_joints(scenario: Scenario, profile: Profile, path: Path) -> Scenario:
     try:
         for values in (scenario.joint_strength, scenario.joint_friction_nm, scenario.joint_encoder_offset_rad):
             per_joint(profile, values, 0.0)
+        hand_loads(profile, scenario)
+        if scenario.arm_strength != 1:
+            arm_joints(profile)
     except BipedAdaptError as error:
         raise FileError(path, error) from None
-    if profile.file.arm is None and (scenario.hand_payload_kg or scenario.arm_strength != 1):
-        raise FileError(path, f"hand_payload_kg and arm_strength need an arm, and {profile.name} has none")
     return scenario
 
 

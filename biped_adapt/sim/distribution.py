@@ -9,6 +9,8 @@ from biped_adapt.sim.scenario import Landscape, Scenario
 
 NOMINAL_SHARE = 0.08
 LATE_SHARE = 0.2
+_CARRYING_SHARE = 0.4  # of the robots with free arms
+_HAND_LOAD_KG_PER_NM = 0.07
 # For slopes, bumps, steps and soft ground: the chance of each, and its largest size in degrees, m, m and s.
 _GROUND_CHANCES = np.array([0.65, 0.3, 0.2, 0.25])
 _GROUND_SIZES = np.array([8.0, 0.04, 0.03, 0.07])
@@ -62,7 +64,17 @@ def draw_scenario(
     }
     if rng.random() < LATE_SHARE:
         keys["onset_s"] = duration_s * rng.uniform(0.3, 0.6)
+    if profile.arms and rng.random() < _CARRYING_SHARE:
+        keys["hand_payload_kg"] = _draw_hand_loads(rng, profile, severity)
     return Scenario(**keys)
+
+
+def _draw_hand_loads(rng: np.random.Generator, profile: Profile, severity: float) -> dict[str, float]:
+    """The same in each hand, or a load in one. The heaviest takes a share of the arm's best motor at arm's length."""
+    best_nm = profile.torque_limit[profile.in_arm].max()
+    load_kg = rng.random() * severity * _HAND_LOAD_KG_PER_NM * best_nm
+    sides = list(profile.arms)
+    return dict.fromkeys(sides if rng.random() < 0.5 else [sides[rng.integers(len(sides))]], load_kg)
 
 
 def with_random_ground(rng: np.random.Generator, scenario: Scenario, severity: float = 1.0) -> Scenario:

@@ -35,6 +35,34 @@ def listed(profile: Profile, names: Iterable[str]) -> Array:
     return per_joint(profile, dict.fromkeys(names, 1.0), 0.0) > 0
 
 
+def hand_loads(profile: Profile, scenario: Scenario) -> dict[str, float]:
+    """Kilograms by side. One number is shared equally by the free arms, or by all hands if none is free.
+
+    A robot's only hand serves as its left and as its right.
+    """
+    loads = scenario.hand_payload_kg
+    if not loads:
+        return {}
+    sides = [hand.side for hand in profile.hands]
+    if not sides:
+        raise BipedAdaptError(f"hand_payload_kg needs a hand, and {profile.name} has none")
+    if not isinstance(loads, dict):
+        sharing = list(profile.arms) or sides
+        return dict.fromkeys(sharing, loads / len(sharing))
+    if len(sides) == 1 and loads.keys() <= {"left", "right", *sides}:
+        return {sides[0]: sum(loads.values())}
+    if strangers := [side for side in loads if side not in sides]:
+        raise BipedAdaptError(f"hand_payload_kg: {unknown('hand', strangers[0], sides)}")
+    return loads
+
+
+def arm_joints(profile: Profile) -> Array:
+    """(J,) those of the free arms, or of all arms if none is free."""
+    if not profile.hands:
+        raise BipedAdaptError(f"arm_strength needs an arm, and {profile.name} has none")
+    return profile.in_arm if profile.arms else listed(profile, (n for hand in profile.hands for n in hand.arm.joints))
+
+
 OUTSIDE_AXES = 9
 """How many of the last values of `summarize` call for another gait: the pull, the IMU's tilt, and the ground."""
 
@@ -82,7 +110,9 @@ class Mismatch:
         """The factor from the torque that each motor reports to the one that it applies, (J,)."""
         sides = np.array([[scenario.left_leg_strength], [scenario.right_leg_strength]])
         by_leg = np.where(self.legs, sides, 1.0).prod(axis=0)
-        by_limb = by_leg * np.where(self._profile.in_arm, scenario.arm_strength, 1.0)
+        by_limb = by_leg
+        if scenario.arm_strength != 1:
+            by_limb = by_leg * np.where(arm_joints(self._profile), scenario.arm_strength, 1.0)
         strength = scenario.motor_strength * by_limb * per_joint(self._profile, scenario.joint_strength, 1.0)
         return np.where(listed(self._profile, scenario.limp_joints), _LIMP_STRENGTH, strength)
 
@@ -93,11 +123,12 @@ class Mismatch:
         model.body_mass[:] *= scenario.link_mass_scale
         model.body_inertia[:] *= scenario.link_mass_scale * scenario.link_inertia_scale
         model.body_ipos[self._base] += scenario.com_shift_m
-        if scenario.payload_fraction:
-            _add_mass(model, self._base, scenario.payload_fraction * self.mass, np.array(scenario.payload_offset_m))
-        if scenario.hand_payload_kg:
-            link = model.body(self._profile.arm.hand_link)
-            _add_mass(model, link.id, scenario.hand_payload_kg, -link.ipos)
+        if share := scenario.payload_share(self.mass):
+            _add_mass(model, self._base, share * self.mass, np.array(scenario.payload_offset_m))
+        for side, load_kg in hand_loads(self._profile, scenario).items():
+            arm = next(hand.arm for hand in self._profile.hands if hand.side == side)
+            link = model.body(arm.hand_link)
+            _add_mass(model, link.id, load_kg, arm.hand_position_m - link.ipos)
             model.body_sameframe[link.id] = 0
         model.body_sameframe[self._base] = 0  # or MuJoCo would ignore a moved center of mass
 
@@ -120,7 +151,7 @@ def _add_mass(model: mujoco.MjModel, body: int, mass: float, offset: Array) -> N
     """A point mass, at an offset from the body's center of mass."""
     total = model.body_mass[body] + mass
     if total <= 0:
-        raise BipedAdaptError("payload_fraction takes away more than the base weighs")
+        raise BipedAdaptError("the payload takes away more than the base weighs")
     axes = matrix(model.body_iquat[body])
     reduced_mass = model.body_mass[body] * mass / total
     inertia = axes @ np.diag(model.body_inertia[body]) @ axes.T

@@ -1,11 +1,11 @@
-"""A tracker that measures the pose of the base and the position of the end effector, late and with noise."""
+"""A tracker that measures the poses of the base and of the end effector, late and with noise."""
 
 from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
 
-from biped_adapt.robot import rotations
+from biped_adapt.robot import poses
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, Capture
@@ -17,7 +17,7 @@ NOISE_M, NOISE_RAD = 0.001, 0.002
 
 class MotionCapture:
     def __init__(self, profile: Profile, seeds: Sequence[int]) -> None:
-        self._arm = ArmKinematics(profile) if profile.file.arm else None
+        self._arm = ArmKinematics(profile) if profile.arms else None
         self._rngs = [np.random.default_rng([seed, 2]) for seed in seeds]
         self._on_the_way: deque[Capture] = deque()
         self._frame = -1
@@ -34,9 +34,7 @@ class MotionCapture:
         return arrived
 
     def _capture(self, time: float, truth: Truth, sample: int) -> Capture:
-        base_w, orientation = truth.base_position_w[:, sample], truth.orientation[:, sample]
-        base_noise, ee_noise, turn = np.array([rng.standard_normal((3, 3)) for rng in self._rngs]).swapaxes(0, 1)
-        seen = rotations.multiply(orientation, np.insert(0.5 * NOISE_RAD * turn, 0, 1.0, axis=1))
-        seen /= np.linalg.norm(seen, axis=1, keepdims=True)
-        ee_w = None if self._arm is None else truth.ee_w(self._arm, sample) + NOISE_M * ee_noise
-        return Capture(time, base_w + NOISE_M * base_noise, seen, ee_w)
+        noise = np.array([rng.standard_normal((2, 6)) for rng in self._rngs]) * np.repeat([NOISE_M, NOISE_RAD], 3)
+        base_w = poses.shifted(poses.pose(truth.base_position_w[:, sample], truth.orientation[:, sample]), noise[:, 0])
+        hand_w = None if self._arm is None else poses.shifted(truth.hand_w(self._arm, sample), noise[:, 1])
+        return Capture(time, base_w[:, :3], base_w[:, 3:], hand_w)

@@ -16,7 +16,7 @@ from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, MotorCommand, RobotState
 from biped_adapt.sim.actuator_network import NetworkedMotors
-from biped_adapt.sim.mismatch import Mismatch, listed, per_joint, summarize
+from biped_adapt.sim.mismatch import Mismatch, hand_loads, listed, per_joint, summarize
 from biped_adapt.sim.outside import Outside
 from biped_adapt.sim.scenario import MAX_DELAY_S, NOMINAL, Scenario
 from biped_adapt.sim.terrain import Ground
@@ -40,8 +40,8 @@ class Truth:
     linear_velocity_w: Array  # (B, K, 3)
     angular_velocity_b: Array  # (B, K, 3)
 
-    def ee_w(self, arm: ArmKinematics, sample: int = -1) -> Array:
-        return arm.ee_w(self.position[:, sample], self.base_position_w[:, sample], self.orientation[:, sample])
+    def hand_w(self, arm: ArmKinematics, sample: int = -1) -> Array:
+        return arm.hand_w(self.position[:, sample], self.base_position_w[:, sample], self.orientation[:, sample])
 
     def state(self) -> RobotState:
         """At the last sample, as a perfect estimator would give it, but with no load on the feet."""
@@ -124,7 +124,8 @@ class Plant:
         self._bias_views = [m.actuator_biasprm[:, 1:3] for m in self.models]
         self._outside = Outside(self.mass, batch)
         self._lag, self._inverse_speed = np.ones((2, batch, 1))
-        self._next_event = np.zeros(batch)
+        self._next_event, self._put_down_s = np.zeros((2, batch))
+        self._holding = np.zeros(batch, bool)  # whether the hands still have their loads
         self._rngs = [np.random.default_rng([seed, 0]) for seed in seeds]
         self.scenarios = list(scenarios)
         self.active = [NOMINAL] * batch
@@ -137,12 +138,14 @@ class Plant:
 
     @property
     def mismatch_vectors(self) -> Array:
-        """For trainers: log strength and encoder error by joint, then `summarize` of the rest, as it is now."""
+        """Log strength and encoder error by joint, the hands' loads, and `summarize` of the rest, as it is now."""
         facing = np.exp(1j * rotations.heading(rotations.matrix(self.state[:, 4:8])))
         rest = []
         for row, (x, y) in enumerate(self.state[:, 1:3].tolist()):
             present = self.active[row].model_copy(update={"landscape": self.scenarios[row].landscape})
-            rest.append(summarize(present, self.grounds[row].slope(x, y) / facing[row]))
+            loads = hand_loads(self.profile, present) if self._holding[row] else {}
+            in_hands = [20 * loads.get(side, 0.0) / self.mass for side in self.profile.arms]
+            rest.append([*in_hands, *summarize(present, self.grounds[row].slope(x, y) / facing[row])])
         return np.hstack([np.log(self._strength), self._zero_error, rest])
 
     def height(self) -> Array:
@@ -187,6 +190,9 @@ class Plant:
         """Hold a motor command, and an outside (B, 6) wrench on the base, for some sample periods."""
         for row in (self.time >= self._next_event - 1e-9).nonzero()[0].tolist():
             self._fire_event(row)
+        for row in (self._holding & (self.time >= self._put_down_s - 1e-9)).nonzero()[0].tolist():
+            self._holding[row] = False
+            self._mismatch.apply(self.models[row], self.active[row].model_copy(update={"hand_payload_kg": 0.0}))
         command = self.wiring.to_motors(command)
         count, joints = samples * self._substeps, len(self._q)
         control = np.zeros((len(self.models), count, joints + 6 * self.nominal.nbody))
@@ -275,6 +281,7 @@ class Plant:
         profile, model = self.profile, self.models[row]
         self.active[row] = scenario
         self._mismatch.apply(model, scenario)
+        self._holding[row], self._put_down_s[row] = True, scenario.put_down_s or np.inf
         self._motors.use(row, scenario.actuator_network)
         self._strength[row] = self._mismatch.strength(scenario)
         self._powered[row] = ~listed(profile, scenario.limp_joints)

@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Discriminator, Field, NonNegativeFloat, PositiveFloat, Tag, model_validator
 
 from biped_adapt.robot.profile import Vector
 from biped_adapt.robot.userfile import Section
@@ -16,6 +16,11 @@ Delay = Annotated[float, Field(ge=0, le=MAX_DELAY_S)]
 Scale = Annotated[float, Field(gt=0, le=10)]
 Degrees = Annotated[float, Field(ge=-45, le=45)]
 Share = Annotated[float, Field(ge=0, le=1)]
+HandLoad = Annotated[float, Field(ge=0, le=50)]
+HandLoads = Annotated[
+    Annotated[HandLoad, Tag("number")] | Annotated[dict[str, HandLoad], Tag("by side")],
+    Discriminator(lambda value: "by side" if isinstance(value, dict) else "number"),
+]
 SensorSet = Literal["realistic", "clean"]
 OrientationFilter = Literal["complementary", "vqf", "exact", "none"]
 
@@ -80,9 +85,11 @@ class Scenario(SensorEffects):
     onset_s: NonNegativeFloat = 0.0
 
     payload_fraction: Annotated[float, Field(ge=-0.5, le=2)] = 0.0
+    payload_kg: Annotated[float, Field(ge=-50, le=200)] = 0.0
     payload_offset_m: Vector = (0.0, 0.0, 0.0)
     com_shift_m: Vector = (0.0, 0.0, 0.0)
-    hand_payload_kg: Annotated[float, Field(ge=0, le=50)] = 0.0
+    hand_payload_kg: HandLoads = 0.0
+    put_down_s: PositiveFloat | None = None
     link_mass_scale: Scale = 1.0
     link_inertia_scale: Scale = 1.0
 
@@ -141,8 +148,9 @@ class Scenario(SensorEffects):
             raise ValueError("a landscape is the whole ground: leave out terrain, slope_deg and ground_roughness_m")
         if any(later.from_m <= earlier.from_m for earlier, later in pairwise(self.terrain)):
             raise ValueError("each stretch of the terrain needs a larger from_m than the one before")
-        if self.release_s is not None and self.release_s <= self.onset_s:
-            raise ValueError("release_s must be after onset_s")
+        for key in ("release_s", "put_down_s"):
+            if (time_s := getattr(self, key)) is not None and time_s <= self.onset_s:
+                raise ValueError(f"{key} must be after onset_s")
         return self
 
     @model_validator(mode="after")
@@ -155,6 +163,10 @@ class Scenario(SensorEffects):
     def with_sensors(self, sensors: SensorSet | None) -> "Scenario":
         """On that set of sensors, if one is given."""
         return self if sensors is None else self.model_copy(update={"sensors": sensors})
+
+    def payload_share(self, robot_kg: float) -> float:
+        """The load on the base, from both of its keys, as a share of the robot's mass."""
+        return self.payload_fraction + self.payload_kg / robot_kg
 
     @property
     def shapes_torque(self) -> bool:

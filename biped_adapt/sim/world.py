@@ -59,7 +59,7 @@ def needs_motor_side_pd(model: mujoco.MjModel, profile: Profile) -> bool:
 
 def _check_names(spec: mujoco.MjSpec, profile: Profile) -> None:
     links = [profile.file.base_link, profile.file.imu_link, *(foot.link for foot in profile.feet)]
-    links += [profile.file.arm.hand_link] if profile.file.arm else []
+    links += [arm.hand_link for arm in profile.file.listed_arms.values()]
     for kind, names, elements in (("link", links, spec.bodies), ("joint", profile.joint_names, spec.joints)):
         present = [element.name for element in elements if element.name]
         for name in names:

@@ -1,9 +1,10 @@
 """The second stage for one robot with an operator, and an adapter that may be late. Stamps are in nanoseconds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from biped_adapt.control.arm_input import arm_goal
 from biped_adapt.control.command_input import CommandInput
 from biped_adapt.control.goal_input import GoalInput
 from biped_adapt.control.policy import Acted
@@ -26,6 +27,7 @@ class Acting:
         self.follower = task.follower(profile, warn, notify) if task.follower else None
         self.goals = None if task.follower else GoalInput(profile, notify, tell or notify)
         self.actor, self.commands = self.follower or task.actor(profile), CommandInput(profile, warn, senders)
+        self._warn = warn
         self.walking = self.halted = self.corrected = False
         self.base_position_w = np.zeros((1, 3))
         self._corrections = RecentOutputs[Array]()
@@ -43,6 +45,15 @@ class Acting:
             self.goals.see_mode(walking, halted)
         if self.follower is not None:
             self.follower.allow("the robot is not walking" if not walking else "the robot is halted" * halted)
+
+    def hear_arms(self, names: Sequence[str], angles: Sequence[float]) -> None:
+        """Raises, and changes nothing, if the arms cannot be sent there."""
+        goal = arm_goal(self.actor.profile, names, angles)
+        if not self.walking or self.halted:
+            raise BadMessage(f"came while the robot is {'halted' if self.walking else 'not walking'}")
+        if (np.abs(self.actor.policy.steering.arms.within_range(goal) - goal) > 0).any():
+            self._warn("arm_command is beyond a joint's range, and is clamped")
+        self.actor.ask_arms(goal)
 
     def hear_correction(self, stamp: int, read: Callable[[], Array]) -> None:
         """The actor bounds what it takes of a correction. This only tells an adapter that has gone wrong."""

@@ -1,8 +1,8 @@
 """What a task gives the stack on the robot. `evaluation/trials.py` has what it gives the simulations."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,7 +11,7 @@ from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.adaptation.reference.response import PolicyResponse
 from biped_adapt.adaptation.reference.task_loop import TaskLoop
 from biped_adapt.adaptation.state_file import StateFile
-from biped_adapt.control.policy import Acted, Policy
+from biped_adapt.control.policy import Acted, Policy, Steering
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.parameters import Parameters
 from biped_adapt.robot.payloads import Payload
@@ -24,14 +24,21 @@ Say = Callable[[str], None]
 class Steps(Protocol):
     """A `Policy`, or what stands in for one that the stack does not run."""
 
+    steering: Steering
+
     def reset(self, batch: int) -> None: ...
 
     def step(self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array = ...) -> Acted: ...
 
 
 class MakesLoop(Protocol):
-    def __call__(self, profile: Profile, response: PolicyResponse | None = None) -> TaskLoop:
-        """Without a `response`, the policy is taken to walk at the velocity that it is told."""
+    def __call__(
+        self, profile: Profile, response: PolicyResponse | None = None, models: Models | None = None
+    ) -> TaskLoop:
+        """Without a `response`, the policy is taken to walk at the velocity that it is told.
+
+        `models` are the robot's main ones, if the loop is to run with stored models.
+        """
         ...
 
 
@@ -40,7 +47,7 @@ class Actor:
 
     def __init__(self, profile: Profile, policy: Steps | None = None) -> None:
         self.profile, self.policy = profile, policy or Policy(profile)
-        self.tunables: list[Any] = [self.policy, *([self.policy.extras] if isinstance(self.policy, Policy) else [])]
+        self.tunables: list[Any] = [self.policy, self.policy.steering.extras]
 
     def reset(self, batch: int) -> None:
         self.policy.reset(batch)
@@ -48,6 +55,10 @@ class Actor:
     def start_walk(self) -> None:
         """For one robot, whose sensors have run on since the last."""
         self.policy.reset(1)
+
+    def ask_arms(self, goal: Array) -> None:
+        """Angles (B, A) for the free arms to move to. A joint with NaN keeps its goal."""
+        self.policy.steering.arms.ask(goal)
 
     def see(self, time: float, state: RobotState) -> None:
         """Called with each state, in a walk or not."""
@@ -58,23 +69,27 @@ class Actor:
 
 
 class PathFollower(Actor, ABC):
-    """One robot's actor, whose operator sends paths for the end effector."""
+    """One robot's actor, whose operator sends paths for its hands. Poses are as in `robot/poses.py`."""
 
-    ee_w: Array
-    """(1, 3) where that is believed to be."""
+    sides: list[str]
+    """Of the hands. A goal that names none is for the first."""
     path_w: Array
-    """(N, 3) points to show. It is replaced when the path changes."""
+    """(N, 3) points of the first hand's path, to show. It is replaced when the path changes."""
 
     @abstractmethod
     def allow(self, obstacle: str) -> None:
         """Why no path can be followed now, or empty."""
 
     @abstractmethod
-    def take(self, frames: set[str], rows: Array) -> str:
-        """Follow rows of (time, x, y, z), or raise. Returns what had to be changed about them."""
+    def take(self, side: str, frames: set[str], rows: Array) -> str:
+        """Follow rows of (time, pose), or raise. Returns what had to be changed about them."""
 
     @abstractmethod
-    def measure(self, time: float, ee_w: Array) -> None: ...
+    def pose_w(self, side: str) -> Array:
+        """(1, 7) where that hand is believed to be."""
+
+    @abstractmethod
+    def measure(self, side: str, time: float, pose_w: Array) -> None: ...
 
     @abstractmethod
     def status(self) -> dict[str, object]: ...
@@ -92,8 +107,9 @@ class Task:
     follower: Callable[[Profile, Say, Say], PathFollower] | None = None  # given ways to warn, and to give notice
     parameters: tuple[type[Parameters], ...] = ()  # of its actor, besides the policy's
     detail: Payload[Any] | None = None
-    """What its actor adds to a `PolicyCommand`. Its `shown()` gives the monitor a name, a goal and a place, or None."""
+    """What its actor adds to a `PolicyCommand`. Its `shown()` is a name, and the wanted and actual pose."""
     level_ground: bool = False
+    more_errors: Mapping[str, str] = field(default_factory=dict)  # further columns of runs.csv, with their units
 
     @property
     def corrects_velocity(self) -> bool:
@@ -111,7 +127,7 @@ class Task:
         response: PolicyResponse | None = None,
     ) -> ReferenceAdapter:
         """Without models it tracks with the PI loop. `step_tests.policy_response` gives the `response`."""
-        return ReferenceAdapter(profile, models, self.loop(profile, response), params)
+        return ReferenceAdapter(profile, models, self.loop(profile, response, models), params)
 
     def state_file(self, path: Path, profile: Profile, models: Models | None) -> StateFile:
-        return StateFile(path, profile, models, self.loop(profile))
+        return StateFile(path, profile, models, self.loop(profile, models=models))

@@ -47,13 +47,13 @@ def tune(recipe: Recipe, task: Task, start: Array | None = None, models: Models 
     """The gains of a PI loop, on the same walks for each kind."""
     trials, rng = trials_of(task), np.random.default_rng([recipe.seed, 3])
     walks = trials.draw_episodes(rng, recipe.profile, recipe.amount(_WALKS), trials.pi_walk_s[0], recipe.severity)
-    start = np.outer(trials.pi_start, np.ones(len(task.axes))) if start is None else start
+    start = np.outer(trials.pi_start, np.ones(task.loop(recipe.profile).loop.size)) if start is None else start
     course = Course(recipe.profile, task.name, walks, models)
     return search_gains(course, start, recipe.workers, math.ceil(_ROUNDS * recipe.scale))
 
 
 def by_name(task: Task, method: str, gains: Array) -> dict[str, float]:
-    return dict(zip(gain_names(task, method), gains.ravel().round(3).tolist(), strict=True))
+    return dict(zip(gain_names(task.axes[: gains.shape[-1]], method), gains.ravel().round(3).tolist(), strict=True))
 
 
 class Baselines:

@@ -1,4 +1,4 @@
-"""Learns the nominal robot's gait as a function of the recent commands and the gait clock."""
+"""Learns the nominal robot's gait as a function of the recent commands, the posture and the gait clock."""
 
 from pathlib import Path
 
@@ -39,9 +39,9 @@ class ExpectedGait(torch.nn.Module):
 
 def _inputs(trace: Trace, profile: Profile) -> tuple[Array, Array]:
     features = GaitFeatures(profile)
-    return features.context(windows(trace["command"], features.command_steps)), harmonics(
-        trace["phase"], CLOCK_HARMONICS
-    )
+    commands = windows(trace["command"], features.command_steps)
+    postures = windows(trace["posture"], features.posture_steps)
+    return features.context(commands, postures), harmonics(trace["phase"], CLOCK_HARMONICS)
 
 
 def train_expected_gait(nominal: Trace, profile: Profile, steps: int) -> ExpectedGait:

@@ -11,7 +11,7 @@ from biped_adapt.evaluation.methods import BASELINES, MethodSettings
 from biped_adapt.evaluation.trials import trials_of
 from biped_adapt.evaluation.verdict import hold_trial
 from biped_adapt.pipeline import find_models, load_models
-from biped_adapt.robot.models import MANIFEST, SEVERITY, lineage, store_verdict
+from biped_adapt.robot.models import KNOWS_POSTURE, MANIFEST, SEVERITY, lineage, store_verdict
 from biped_adapt.robot.verdict import Verdict
 from biped_adapt.tasks import VELOCITY
 from biped_adapt.tasks.interface import Task
@@ -45,7 +45,10 @@ def _train_adapters(recipe: Recipe, folder: Path, with_baselines: bool, replaces
     announce("walking mismatched robots with random gains")
     seen.probe()
     recipe = seen.recipe
-    baselines, calibration = Baselines(recipe), {SEVERITY: recipe.severity} | seen.response.numbers()
+    baselines, calibration = (
+        Baselines(recipe),
+        {SEVERITY: recipe.severity, KNOWS_POSTURE: 1.0} | seen.response.numbers(),
+    )
 
     announce("training the VAE and a first adaptation network")
     with _meanwhile(*[baselines.tune_pi] * with_baselines):

@@ -80,7 +80,10 @@ def cut_strides(trace: Trace, profile: Profile, expected: ExpectedGait, rng: np.
         series(trace["true_gait"]),
         mean(trace["velocity"] - trace["command"]),
         trace["command"][:, ticks],
-        features.context(windows(trace["command"], features.command_steps)[:, ticks]),
+        features.context(
+            windows(trace["command"], features.command_steps)[:, ticks],
+            windows(trace["posture"], features.posture_steps)[:, ticks],
+        ),
         mismatch,
         mean(trace["adjustment"]),
         ~trace["up"][:, np.minimum(ticks + round(_FALL_WARNING_S / profile.period), total - 1)],

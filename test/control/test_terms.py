@@ -97,15 +97,15 @@ def test_the_command_switches_networks_and_the_targets_are_filtered(tmp_path):
             np.testing.assert_allclose(moved, sign * np.array(expected))
 
 
-def test_cadence_drives_the_clock_and_the_adapters_give_way_to_any_changed_extra(tmp_path):
+def test_cadence_drives_the_clock_and_is_passed_on_to_the_adapters(tmp_path):
     profile = variant(tmp_path, {"stride_s": 0.5, "extra_commands": {"cadence": {"default": 2, "min": 1, "max": 3}}})
     policy = Policy(profile)
     assert steps(policy, profile, 1)[0][1].veto == ""
-    policy.extras.params = type(policy.extras.params)(extra_cadence=3)
+    policy.steering.extras.params = type(policy.steering.extras.params)(extra_cadence=3)
     (_, first), (_, second) = steps(policy, profile, 2)
-    assert second.phase - first.phase == pytest.approx(2 * np.pi * 3 * 0.02) and second.veto == "extra_command"
+    assert second.phase - first.phase == pytest.approx(2 * np.pi * 3 * 0.02) and second.extras == 3
     with pytest.raises(ValueError, match="less than or equal to 3"):
-        type(policy.extras.params)(extra_cadence=4)
+        type(policy.steering.extras.params)(extra_cadence=4)
 
 
 @pytest.mark.parametrize(

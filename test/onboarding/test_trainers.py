@@ -13,6 +13,7 @@ from biped_adapt.onboarding.importer import draft_profile
 from biped_adapt.onboarding.source import Export
 from biped_adapt.onboarding.survey import survey
 from biped_adapt.onboarding.trainers.unitree_tables import own_table
+from biped_adapt.robot import traits
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import load_profile
 from test.helpers import linear_network, profile_or_skip
@@ -231,3 +232,16 @@ def test_open_duck(imported):
     answers = [f"policy.{key}={value}" for key, value in numbers.items()]
     profile = imported(network, answers=[*answers, *ANSWERS[1:], "imu_link=torso"], description=description)
     assert profile.waits_for_filter and len(profile.file.policy.extra_commands) == 4
+
+
+def test_falcons_own_files_give_the_shipped_profiles_closed_loop(tmp_path):
+    shipped = profile_or_skip("falcon_g1")
+    export = Export.of([shipped.policy_path, shipped.policy_path.with_name("g1_29dof_falcon.yaml")])
+    draft = draft_profile(
+        export, shipped.description_path, out := tmp_path / "out.yaml", None, ["policy.stride_s=0.55"], None, {}
+    )
+    out.write_text(draft.text())
+    profile = load_profile(out)
+    assert profile.joint_names == shipped.joint_names and list(profile.arms) == ["right", "left"]
+    assert traits.settings(profile) == traits.settings(shipped)
+    np.testing.assert_array_equal([profile.kp, profile.kd], [shipped.kp, shipped.kd])

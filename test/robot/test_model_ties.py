@@ -86,8 +86,10 @@ def test_only_the_hands_models_are_refused_after_a_change_to_the_arm(tmp_path):
     models = load_models(profile := load_profile("strider_arm"))
     sealed(sealed(tmp_path, models) / "loco_manipulation", models)
     assert load_models(profile, tmp_path).of_task("loco_manipulation")
-    box = profile.arm.workspace_m
-    arm = profile.arm.model_copy(update={"workspace_m": box.model_copy(update={"max": tuple(np.add(box.max, 0.1))})})
+    box = profile.file.arm.workspace_m
+    arm = profile.file.arm.model_copy(
+        update={"workspace_m": box.model_copy(update={"max": tuple(np.add(box.max, 0.1))})}
+    )
     walking = load_models(replace(profile, file=profile.file.model_copy(update={"arm": arm})), tmp_path)
     with pytest.raises(FileError, match="arm's workspace"):
         walking.of_task("loco_manipulation")

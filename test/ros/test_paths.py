@@ -10,7 +10,7 @@ from biped_adapt.ros.runtime.inputs import Copies
 
 
 def test_a_path_survives_the_wire_whatever_its_frames_names():
-    rows = np.random.default_rng(0).uniform(0, 100, (9, 4))
+    rows = np.random.default_rng(0).uniform(0, 100, (9, 8))
     message = write_path(rows)
     for length, pose in enumerate(message.poses):
         pose.header.frame_id = "f" * length

@@ -19,18 +19,21 @@ from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.resources import share_dir
-from biped_adapt.robot.signals import GainAdjustment, PolicyCommand
+from biped_adapt.robot.signals import NO_VETO, GainAdjustment, PolicyCommand
 from biped_adapt.sim.catalog import load_scenario
 from biped_adapt.sim.motion_capture import MotionCapture
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.tasks import VELOCITY
 from biped_adapt.tasks.hand import TASK as HAND
-from biped_adapt.tasks.hand.controller import HandController
+from biped_adapt.tasks.hand.actor import HandActor
 from biped_adapt.tasks.hand.estimator import HandEstimator
-from biped_adapt.tasks.hand.path import HandPath
+from biped_adapt.tasks.hand.inverse_kinematics import InverseKinematics
+from biped_adapt.tasks.hand.path import HandPath, PathParameters
 from biped_adapt.tasks.hand.signals import AHEAD_S, Reach
 from test.helpers import call_cli, resting_state
+
+HAND_W = np.array([0.5, 0, 0.8, 1, 0, 0, 0])
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +46,22 @@ def arm(robot):
     return ArmKinematics(robot)
 
 
+@pytest.fixture(scope="module")
+def solver(robot, arm):
+    return InverseKinematics(robot, arm)
+
+
+def moved(arm, shifts):
+    """The resting hand's pose, shifted."""
+    return arm.rest_b + np.asarray(shifts) @ np.eye(3, 7)
+
+
+def take(path, rows, now):
+    """Rows of (time, x, y, z), for a hand and a base in their usual places."""
+    rows = np.pad(np.reshape(rows, (-1, 4)).astype(float), [(0, 0), (0, 4)])
+    return path.take(path.checked(rows, False), now, HAND_W, np.array([0, 0, 0.65]), PathParameters())
+
+
 def test_the_hand_is_where_mujoco_has_it_and_its_load_weighs(robot, arm):
     plant = Plant(robot, [NOMINAL, Scenario(hand_payload_kg=0.5)], [0, 0])
     pose, torques = robot.default_pose + 0.2 * np.sin(np.arange(16)), []
@@ -52,32 +71,40 @@ def test_the_hand_is_where_mujoco_has_it_and_its_load_weighs(robot, arm):
             data.joint(name).qpos = angle
         mujoco.mj_forward(model, data)
         torques.append([data.joint(name).qfrc_bias[0] for name in robot.arm.joints])
-    hand = arm.ee_b(pose[None])[0]
+    hand = arm.hand_b(pose[None])[0, :3]
     np.testing.assert_allclose(hand, data.body("hand").xpos - data.body("base_link").xpos, atol=1e-9)
-    np.testing.assert_allclose(arm.weight(pose[None])[0], torques[0], atol=1e-6)
+    np.testing.assert_allclose(arm.joints.weight(pose[None])[0], torques[0], atol=1e-6)
     lever = np.linalg.norm((data.body("hand").xpos - data.body("upper_arm").xpos)[:2])
     assert torques[0][1] - torques[1][1] == pytest.approx(0.5 * 9.81 * lever)
 
 
 @given(st.tuples(*[st.floats(-3, 3)] * 3))
-def test_inverse_kinematics_reaches_what_it_can_and_keeps_the_limits(robot, arm, offset):
-    goals, pose = arm.home_b + np.outer([0.03, 1], offset), np.tile(robot.default_pose, (2, 1))
+def test_inverse_kinematics_reaches_what_it_can_and_keeps_the_limits(robot, arm, solver, offset):
+    goals, pose = moved(arm, np.outer([0.02, 1], offset)), np.tile(robot.default_pose, (2, 1))
     for _ in range(15):
-        pose = arm.solve(pose, goals)
-    assert np.linalg.norm(arm.ee_b(pose)[0] - goals[0]) < 1e-3
-    assert (pose[:, robot.in_arm] >= arm.lowest).all() and (pose[:, robot.in_arm] <= arm.highest).all()
-    assert (pose[:, ~robot.in_arm] == robot.default_pose[~robot.in_arm]).all()
+        pose[:, robot.in_arm] = solver.step(pose, goals)
+    assert np.linalg.norm(arm.hand_b(pose)[0, :3] - goals[0, :3]) < 1e-3
+    angles = pose[:, robot.in_arm]
+    assert (angles >= arm.joints.lowest - 1e-6).all() and (angles <= arm.joints.highest + 1e-6).all()
 
 
 def test_the_base_walks_to_a_far_goal_and_the_arm_comes_home_without_one(robot, arm):
-    controller, state, hand = HandController(robot), resting_state(robot), arm.home_b[None]
-    for _ in range(40):
-        command, targets, told = controller.step(state, hand, np.tile([3.0, -3, 0.2], (1, len(AHEAD_S), 1)), None)
-    np.testing.assert_allclose(command, [[0.77, -0.42, 0]], atol=1e-9)
-    assert told.shortfall[0] > 2 and targets[0, 0] < -0.3
+    actor, state = HandActor(robot), resting_state(robot)
+
+    def step(correction):
+        actor.see(0.0, state)
+        return actor.step(state, np.zeros((1, 3)), correction, NO_VETO)
+
+    actor.first.ahead_w = np.tile(moved(arm, [3.0, -3, 0]), (1, len(AHEAD_S), 1))
+    for _ in range(60):
+        targets, told = step(None)
+    np.testing.assert_allclose(told.command, [[0.77, -0.42, 0]], atol=1e-9)
+    assert told.detail.shortfall[0] > 2 and targets[0, robot.in_arm][0] < -0.3
+    actor.first.ahead_w = None
     for _ in range(100):
-        command, targets, told = controller.step(state, hand, None, np.ones((1, 3)))
-    assert not command.any() and not told.correction.any() and (targets == robot.default_pose[robot.in_arm]).all()
+        _, told = step(np.ones((1, 6)))
+    assert not told.command.any() and not told.detail.correction.any()
+    np.testing.assert_allclose(told.arms[0], robot.default_pose[robot.in_arm])
 
 
 @pytest.mark.parametrize(
@@ -95,36 +122,36 @@ def test_the_base_walks_to_a_far_goal_and_the_arm_comes_home_without_one(robot, 
     ],
 )
 def test_a_bad_path_is_refused_and_the_old_one_goes_on(robot, arm, rows, reason):
-    path, hand, base = HandPath(robot, arm), np.array([0.5, 0, 0.8]), np.array([0, 0, 0.65])
-    path.take(np.array([[0, 1.0, 0, 0.8]]), 99.0, hand, base)
+    path = HandPath(robot, arm)
+    take(path, [0, 1.0, 0, 0.8], 99.0)
     before = path.ahead(100.0)
     with pytest.raises(BipedAdaptError, match=reason):
-        path.take(np.reshape(rows, (-1, 4)).astype(float), 100.0, hand, base)
+        take(path, rows, 100.0)
     assert (path.ahead(100.0) == before).all()
 
 
 def test_the_goal_joins_a_target_without_a_jump_and_stays_within_the_arms_height(robot, arm):
-    path, hand = HandPath(robot, arm), np.array([0.5, 0, 0.8])
-    assert "clamped" in path.take(np.array([[0, 1.5, 0, 9.0]]), 10.0, hand, np.array([0, 0, 0.65]))
-    np.testing.assert_allclose(path.ahead(10.0)[0, 0], hand)
+    path = HandPath(robot, arm)
+    assert "clamped" in take(path, [0, 1.5, 0, 9.0], 10.0)
+    np.testing.assert_allclose(path.ahead(10.0)[0, 0], HAND_W)
     np.testing.assert_allclose(np.linalg.norm(np.diff(path.ahead(11.0)[0], axis=0), axis=1), 0.25 * AHEAD_S[1])
-    np.testing.assert_allclose(path.ahead(20.0)[0, -1], [1.5, 0, 0.98])
+    np.testing.assert_allclose(path.ahead(20.0)[0, -1, :3], [1.5, 0, 0.98])
 
 
 @pytest.mark.parametrize(("error", "believed", "status"), [(0.02, 0.02, "fused"), (0.5, 0.0, "refused")])
 def test_a_late_measurement_corrects_a_moving_hand_unless_it_is_absurd(robot, arm, error, believed, status):
     estimator, resting = HandEstimator(arm), resting_state(robot)
     for time in np.arange(30) * 0.02:
-        estimator.measure(time - 0.05, arm.home_b[None] + [time - 0.05, error, 0])
+        estimator.measure(time - 0.05, moved(arm, [[time - 0.05, error, 0]]))
         hand = estimator.step(time, replace(resting, base_position_w=np.array([[time, 0, 0]])))
-    np.testing.assert_allclose(hand[0] - arm.home_b, [time, believed, 0], atol=1e-4)
+    np.testing.assert_allclose((hand[0] - arm.rest_b)[:3], [time, believed, 0], atol=1e-4)
     assert estimator.status.startswith(status)
 
 
 def test_motion_capture_has_its_rate_delay_and_noise(robot):
     tracker, truth, seen = MotionCapture(robot, [0]), Plant(robot, [NOMINAL], [0]).observe(), []
     for time in np.arange(1005) * 0.002:
-        seen += [(time - capture.time, *capture.ee_w[0]) for capture in tracker.step(np.array([time]), truth)]
+        seen += [(time - capture.time, *capture.hand_w[0, :3]) for capture in tracker.step(np.array([time]), truth)]
     assert len(seen) == 200
     np.testing.assert_allclose(np.array(seen)[:, 0], 0.01)
     np.testing.assert_allclose(np.std(seen, axis=0)[1:], 0.001, rtol=0.2)
@@ -133,7 +160,7 @@ def test_motion_capture_has_its_rate_delay_and_noise(robot):
 def test_the_suite_has_the_stated_sine_and_the_core_scenarios(robot):
     suite = load_suite(HAND.name, robot)
     assert list(suite.scenarios) == [*load_suite("core", robot).scenarios, "hand_payload", "weak_arm"]
-    time, x, y, _ = suite.scripts["sine"].T
+    time, x, y, *_ = suite.scripts["sine"].T
     assert (x.max(), time[x.argmax()] - 2, y.max()) == pytest.approx((1.7, 8, 0.15), abs=1e-3)
     np.testing.assert_allclose(y, 0.15 * np.sin(2 * np.pi * x / 0.85))
     assert np.ptp(suite.scripts["eight"][:, 3]) > 0.1
@@ -150,7 +177,7 @@ def test_bench_scores_the_hand_and_adaptation_beats_both_baselines(tmp_path):
 
 
 def test_onboard_sensing_keeps_the_hands_height(robot):
-    episode = Episode(NOMINAL.with_sensors("clean"), np.zeros((1, 4)), 0, tracked=False)
+    episode = Episode(NOMINAL.with_sensors("clean"), np.zeros((1, 7)), 0, tracked=False)
     trace = rollout(build_pipeline("off", robot, MethodSettings(), task=HAND), [episode], 5)
     assert np.abs(trace["ee_error"])[0, -50:, 2].max() < 0.01
 
@@ -161,8 +188,9 @@ def test_the_optimizer_acts_on_a_turn_that_is_still_ahead(robot, arm):
         adapter.params = adapter.params.model_copy(update={"guarded": False})
         assessor = Assessor(robot)
         for step in range(130):
-            ahead = arm.home_b + np.outer(np.maximum(AHEAD_S - 0.04, 0), [0, turn * (step == 129), 0])
-            hand = Reach(ahead[None], arm.home_b[None], still, np.zeros(1), np.ones(1, bool))
+            ahead = moved(arm, np.outer(np.maximum(AHEAD_S - 0.04, 0), [0, turn * (step == 129), 0]))[None]
+            turns = ahead[:, 0, 3:], ahead[:, 0, 3:], np.zeros((1, 3, 3)), still
+            hand = Reach(ahead[..., :3], ahead[:, 0, :3], still, np.zeros(1), np.ones(1, bool), *turns)
             inputs = resting_state(robot), PolicyCommand(still, still, np.zeros(1), hand), GainAdjustment.none(1, 16)
             found = adapter.step(*inputs, assessor.step(*inputs))
         return found[0, 1]
@@ -173,7 +201,8 @@ def test_the_optimizer_acts_on_a_turn_that_is_still_ahead(robot, arm):
 def test_the_monitor_draws_the_wanted_and_the_actual_path(robot):
     scene, wanted = Scene(robot), np.outer(np.arange(5), [0.1, 0, 0])
     for point in wanted:
-        scene.follow(readings := Readings(follower=("hand", point, point + np.array([0, 0.012, 0])), path=wanted))
+        goal = np.append(point, [1, 0, 0, 0])
+        scene.follow(readings := Readings(follower=("hand", goal, goal + 0.012 * np.eye(7)[1]), path=wanted))
     shapes = [shape for shape in scene.draw(readings) if shape.group == "hand"]
     assert shapes[0].text == "hand error 12 mm"
     np.testing.assert_allclose(shapes[-1].points - shapes[-2].points, [[0, 0.012, 0]] * 5)
@@ -193,7 +222,7 @@ def test_a_state_of_one_task_is_refused_for_the_other(robot, tmp_path):
     [
         ("hand_link: hand", "hand_link: hnad", "unknown link 'hnad'"),
         ("hand_link: hand", "hand_link: forearm", "'wrist' does not move"),
-        ("joints: [shoulder_yaw,", "joints: [left_knee,", "the policy commands 'left_knee'"),
+        ("joints: [shoulder_yaw,", "joints: [left_knee,", "'left_knee' does not move"),
         ("min: [0.28", "min: [0.58", "must hold the default end effector"),
     ],
 )
@@ -206,5 +235,5 @@ def test_a_wrong_arm_is_named(robot, tmp_path, old, new, reason):
 
 def test_a_robot_without_an_arm_is_told_so(strider):
     assert "has no arm" in call_cli("up", "--robot", "strider", "--task", HAND.name)
-    with pytest.raises(BipedAdaptError, match="need an arm"):
+    with pytest.raises(BipedAdaptError, match="needs a hand"):
         load_scenario("hand_payload", strider)

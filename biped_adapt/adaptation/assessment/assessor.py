@@ -26,10 +26,11 @@ class Assessment:
 
     blind: Array  # (B,) why the robot's signals cannot be acted on at all, or empty
     concerns: Concerns  # the `SHARED` ones, and `STANDING`
-    torque: Array  # (B,) the largest RMS torque of any motor, as a share of its limit
+    torque: Array  # (B,) the largest RMS torque of any motor outside the free arms, as a share of its limit
     contact: Contact
     deviation: Array  # (B,) the latent one, or zero without models
     forecast: Forecast  # with no chance of a fall, where there is no risk network or the robot is blind
+    untrained: Array | bool = False  # (B,) whether an extra command has a value that the models have never seen
     encoding: Encoding | None = None  # only for the behavior adapter
 
     def shared(self, params: GuardParameters, usual_torque: float = 0.0) -> Concerns:
@@ -49,6 +50,11 @@ class Assessor:
         self._profile, self._limits = profile, thresholds.Scaled.to(profile)
         self.encoder = BehaviorEncoder(profile, models) if models else None
         self.risk = FallRisk(profile, models) if models and has_risk_network(models) else None
+        policy = profile.file.policy
+        trained = policy.varied_commands if models and models.knows_posture else []
+        self._untrained_extras = np.array(
+            [models is not None and name not in trained for name in policy.extra_commands]
+        )
         self.reset(1)
 
     def reset(self, batch: int) -> None:
@@ -76,9 +82,10 @@ class Assessor:
         contact = self._contact.step(velocity, told, starting)
         self._vitals.step(state)
         blind = np.char.add(np.where(state.suspect == "", "", "sensor: "), state.suspect)
+        untrained = self._is_untrained(told)
         if self.encoder is not None:
             self.encoder.step(state, told)
-            blind = np.where(blind == "", self.encoder.mistake, blind)
+            blind = np.where((blind == "") & ~untrained, self.encoder.mistake, blind)
         if self.risk is not None:
             self.forecast = self.risk.step(state, told, adjustment.vector())
 
@@ -92,7 +99,14 @@ class Assessor:
             concerns=self._concerns,
             torque=self._torque,
             contact=contact,
-            deviation=self.deviation,
-            forecast=self.forecast.withheld(blind != ""),
+            deviation=np.where(untrained, 0.0, self.deviation),
+            forecast=self.forecast.withheld((blind != "") | untrained),
+            untrained=untrained,
             encoding=self.encoding,
         )
+
+    def _is_untrained(self, told: PolicyCommand) -> Array:
+        if told.extras is None or not self._untrained_extras.any():
+            return np.zeros(len(told.command), bool)
+        changed = np.abs(told.extras - [*self._profile.file.policy.default_extras.values()]) > 1e-6
+        return np.asarray((changed & self._untrained_extras).any(axis=1))

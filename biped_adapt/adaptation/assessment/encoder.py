@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biped_adapt.adaptation.assessment.gait import CLOCK_HARMONICS, GaitFeatures, gait_signals
+from biped_adapt.adaptation.assessment.gait import CLOCK_HARMONICS, GaitFeatures, gait_signals, posture_signals
 from biped_adapt.adaptation.assessment.gait_mistakes import GaitMistakes
 from biped_adapt.adaptation.history import History, flatten, harmonics
 from biped_adapt.robot.models import Models
@@ -22,13 +22,16 @@ class Encoding:
 
 
 class BehaviorEncoder:
-    """The VAE sees the gait minus the one that simulation expects for the same commands and phase."""
+    """The VAE sees the gait minus the one that simulation expects for the same commands, posture and phase."""
 
     def __init__(self, profile: Profile, models: Models) -> None:
         self._features = GaitFeatures(profile)
         self._expected, self._vae = models.network("expected_gait"), models.network("encoder")
         self._profile, self._joints = profile, len(profile.joint_names)
         self._mistakes = GaitMistakes(profile)
+        posture = len(profile.arm_joint_names) + len(profile.file.policy.extra_commands)
+        self._posture_size = posture if models.knows_posture else 0
+        self._in_gait = np.append(~profile.in_arm, [True] * 5)
         self.reset(1)
 
     def reset(self, batch: int) -> None:
@@ -36,13 +39,16 @@ class BehaviorEncoder:
         self._commands = History(batch, self._features.command_steps, len(AXES))
         self._residuals = History(batch, self._features.stride_steps, self._joints + 5)
         self._phases = History(batch, self._features.stride_steps, 1)
-        self._context = self._features.context(self._commands.window)
+        self._postures = History(batch, self._features.posture_steps, self._posture_size)
+        self._context = self._features.context(self._commands.window, self._postures.window)
 
     def step(self, state: RobotState, told: PolicyCommand) -> None:
         self._commands.push(told.command)
-        self._context = self._features.context(self._commands.window)
+        if self._posture_size:
+            self._postures.push(posture_signals(state, told, self._profile))
+        self._context = self._features.context(self._commands.window, self._postures.window)
         (expected,) = self._expected(self._context, harmonics(told.phase, CLOCK_HARMONICS))
-        self._residuals.push(gait_signals(state, self._profile) - expected)
+        self._residuals.push(np.where(self._in_gait, gait_signals(state, self._profile) - expected, 0.0))
         self._phases.push(told.phase[:, None])
         self._mistakes.step(state.position, expected[:, : self._joints], told.phase)
 

@@ -6,10 +6,11 @@ from biped_adapt.adaptation.history import averager, block_steps, flatten, harmo
 from biped_adapt.control.term_values import STANDING_COMMAND
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import gravity_b
-from biped_adapt.robot.signals import Array, RobotState
+from biped_adapt.robot.signals import Array, PolicyCommand, RobotState
 
 STRIDE_HARMONICS = 3
 CLOCK_HARMONICS = 4
+_ARM_SCALE = 0.3  # per radian, which makes an arm's usual motion as large as a usual command
 
 
 def gait_signals(state: RobotState, profile: Profile) -> Array:
@@ -23,19 +24,33 @@ def gait_signals(state: RobotState, profile: Profile) -> Array:
     return np.concatenate([joints, gravity_b(state.orientation)[:, :2], state.angular_velocity_b], axis=1)
 
 
+def posture_signals(state: RobotState, told: PolicyCommand, profile: Profile) -> Array:
+    """(B, A + E): how far the free arms and the extra commands are from their defaults. The gait depends on both."""
+    arms = _ARM_SCALE * (state.position - profile.default_pose)[:, profile.in_arm]
+    extras = profile.file.policy.extra_commands.values()
+    if told.extras is None:
+        return np.hstack([arms, np.zeros((len(arms), len(extras)))])
+    spans = [max(extra.max - extra.min, 1e-6) for extra in extras]
+    return np.hstack([arms, (told.extras - [extra.default for extra in extras]) / spans])
+
+
 class GaitFeatures:
     def __init__(self, profile: Profile) -> None:
         block = block_steps(profile)
+        self._posture_blocks = averager([5 * block, 2 * block, 2])
+        self.posture_steps = self._posture_blocks.shape[1]
         self._blocks = averager([4 * block] * 4 + [block] * 8 + [1])
         self._weights = stride_weights(profile)[:, None]
         self._stands = profile.stands_still
         self.command_steps, self.stride_steps = self._blocks.shape[1], len(self._weights)
 
-    def context(self, commands: Array) -> Array:
-        """What the nominal gait depends on, from (..., command_steps, 3) commands."""
+    def context(self, commands: Array, postures: Array) -> Array:
+        """What the nominal gait depends on, from (..., command_steps, 3) commands and (..., posture_steps, N)."""
         blocks = self._blocks @ commands
         standing = (np.linalg.norm(blocks[..., -9::2, :], axis=-1) < STANDING_COMMAND) & self._stands
-        return np.concatenate([flatten(blocks), standing], axis=-1, dtype=np.float32)
+        return np.concatenate(
+            [flatten(blocks), standing, flatten(self._posture_blocks @ postures)], axis=-1, dtype=np.float32
+        )
 
     def stride(self, signals: Array, phases: Array) -> Array:
         """The harmonics of (..., stride_steps, C) signals against the gait clock: (..., 7, C)."""

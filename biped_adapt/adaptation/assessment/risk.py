@@ -32,7 +32,7 @@ class Signs:
     def step(self, state: RobotState, told: PolicyCommand) -> None:
         profile, load = self._profile, state.foot_load
         velocity = planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)
-        strain = np.abs(state.effort / profile.torque_limit).max(axis=1)
+        strain = np.abs(state.effort / profile.torque_limit)[:, ~profile.in_arm].max(axis=1)
         rest = np.broadcast_arrays(load[:, 0] + load[:, 1], load[:, 0] - load[:, 1], state.uncertainty, strain)
         motion = [gravity_b(state.orientation)[:, :2], state.angular_velocity_b[:, :2], state.linear_velocity_b[:, 2:]]
         lean = np.hypot(*motion[0].T)[:, None]

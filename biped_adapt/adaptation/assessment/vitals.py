@@ -36,8 +36,8 @@ class Vitals:
         self._is_first = False
 
     def torque(self) -> Array:
-        """(B,) the largest RMS torque of any motor, as a share of its limit."""
-        return np.sqrt(self._square_torque.max(axis=1))
+        """(B,) the largest RMS torque of any motor, as a share of its limit. No adapter could ease a free arm's."""
+        return np.sqrt(self._square_torque[:, ~self._profile.in_arm].max(axis=1))
 
     def concerns(self) -> Concerns:
         left, right, uncertainty = self._recent.window.transpose(2, 0, 1)

@@ -38,6 +38,12 @@ def gain_change(adjustment: Array, a_horizon_ago: Array) -> Array:
     return np.square((adjustment - a_horizon_ago) * np.repeat([1, 0, 4], adjustment.shape[-1] // 3)).mean(axis=-1) * 3
 
 
+def stored_axes(models: Models) -> int:
+    """How many axes the stored model has."""
+    *_, mean_gain = models.network("closed_loop_layer")()
+    return len(mean_gain) // HORIZON
+
+
 class LoopFeatures:
     """The model's inputs and targets. Training calls the same functions on whole recordings."""
 

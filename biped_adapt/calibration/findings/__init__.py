@@ -10,6 +10,7 @@ from biped_adapt.calibration.belief import Belief
 from biped_adapt.calibration.estimator import MismatchEstimator
 from biped_adapt.calibration.finding import Finding
 from biped_adapt.calibration.findings.case import Case, Draft, Exertion, Key, Treatment
+from biped_adapt.calibration.findings.hands import hand_findings
 from biped_adapt.calibration.findings.losses import loss_findings
 from biped_adapt.calibration.findings.sensors import gyro_findings, tilt_findings, zero_findings
 from biped_adapt.calibration.findings.strength import strength_findings
@@ -78,9 +79,10 @@ class Findings:
 
 def _drafts(case: Case, settled: bool) -> Iterator[Draft]:
     yield from gyro_findings(case)  # which a stand is enough for
+    yield from (hands := list(hand_findings(case)))
     if settled:
         yield from (motors := list(strength_findings(case)))
-        yield from load_findings(case, motors_named=bool(motors))
+        yield from load_findings(case, motors_named=bool(motors), hands_named=bool(hands))
         for findings in (tilt_findings, zero_findings, loss_findings, delay_findings, pull_findings):
             yield from findings(case)
 

@@ -20,6 +20,8 @@ def strength_findings(case: Case) -> Iterator[Draft]:
     joints = case.read("strength")
     strength, expected = np.array([joint.value for joint in joints]), np.ones(len(joints))
     legs = case.body.legs & case.sound
+    if not legs.any(axis=1).all():
+        return  # a whole leg does not respond, as after a fall, and its faults say so
     # A median, so that one weak knee does not pass for a weak leg.
     by_leg = np.array([np.median(strength[leg]) - 1 for leg in legs])
     shared = np.sign(by_leg[0]) * np.abs(by_leg).min() if by_leg.prod() > 0 else 0.0

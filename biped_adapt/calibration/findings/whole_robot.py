@@ -1,6 +1,7 @@
 """Findings on the robot as a whole: a load, a delay, and a steady pull."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,9 +20,15 @@ _SHIFTS = ("back", "forward"), ("to the right", "to the left"), ("down", "up")
 _PLACES = ("behind", "ahead of"), ("to the right of", "to the left of"), ("below", "above")
 
 
-def load_findings(case: Case, motors_named: bool) -> Iterator[Draft]:
+def load_findings(case: Case, motors_named: bool, hands_named: bool) -> Iterator[Draft]:
     """A load's first moment is known far better than its mass. So is its mass less what all motors lack."""
-    body, (mass,), moments = case.body, case.read("load_kg"), case.read("load_moment_kg_m")
+    counted = np.ones(case.causes.size)
+    counted[case.causes["grip_load"]] = 0.0 if hands_named else 1.0
+    of_mass, of_moments = (
+        replace(quantity, slopes=quantity.slopes * counted)
+        for quantity in (case.quantities.table["load_kg"], case.quantities.table["load_moment_kg_m"])
+    )
+    body, (mass,), moments = case.body, case.read(of_mass), case.read(of_moments)
     total_kg = body.mass + max(mass.value, 0.0)
     shifts = {
         axis: shift
@@ -30,7 +37,7 @@ def load_findings(case: Case, motors_named: bool) -> Iterator[Draft]:
     }
     legs = body.legs.any(axis=0) & case.sound
     work = np.where(legs, case.exertion.torque**2, 0.0)
-    by_mass = case.quantities.table["load_kg"].slopes[0] / body.mass
+    by_mass = of_mass.slopes[0] / body.mass
     burden = case.read_sum(by_mass - work @ case.causes.strength / work.sum(), GROUP_FLOOR)
     heavy = case.stands_out(_LOAD, mass.value, mass.spread, _LEAST_LOAD * body.mass, sure=1.7 if shifts else 2.5)
     burdened = not motors_named and case.stands_out(_LOAD, burden.value, burden.spread, 1.5 * _LEAST_LOAD)

@@ -14,6 +14,7 @@ from sensor_msgs.msg import Imu, JointState
 from biped_adapt.control.health import Ailment
 from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.payloads import Payload
+from biped_adapt.robot.rotations import IDENTITY
 from biped_adapt.robot.signals import NO_ORIENTATION, Array, RobotState
 from biped_adapt.ros.messages.topics import Topic
 from biped_adapt.ros.messages.wire import AFTER_STAMP, Layout, Template, as_bytes, offset_of, picker
@@ -114,6 +115,20 @@ class SensorCodec(JointCodec):
 
     def __init__(self, names: Sequence[str]) -> None:
         super().__init__("joint_states", names)
+
+
+class TargetCodec(JointCodec):
+    """The policy's joint_targets. A robot with free arms has in `effort` how far each joint is `driven`."""
+
+    def __init__(self, names: Sequence[str], has_arms: bool) -> None:
+        super().__init__("joint_targets", names, ["position", "effort"] if has_arms else ["position"])
+
+    def write_step(self, stamp: int, targets: Array, driven: Array | None) -> bytes:
+        return self.write(stamp, targets, *[driven] if driven is not None and len(self._fields) > 1 else ())
+
+    def read_step(self, message: Any) -> tuple[Array, Array | None]:
+        rows = self.read(message)
+        return rows[:1], rows[1:] if len(rows) > 1 else None
 
 
 class PayloadCodec(JointCodec, Generic[T]):
@@ -242,18 +257,22 @@ class CommandCodec(FixedCodec):
         super().__init__(blank, 1, 6, [0, 1, 5])
 
 
-class PointCodec(FixedCodec):
-    """A row is the position of a PoseStamped."""
+class PoseCodec(FixedCodec):
+    """A row is the position and the orientation of a PoseStamped."""
 
     def __init__(self, topic: str, frame: str = "odom") -> None:
         self._topic, blank = topic, PoseStamped()
         blank.header.frame_id = frame
-        super().__init__(blank, 1, 7, [0, 1, 2])
+        super().__init__(blank, 1, 7, [0, 1, 2, 6, 3, 4, 5])
 
     def read(self, message: Any) -> Array:
-        if not math.isfinite(math.hypot(*(values := self.row(message)))):
+        """(1, 7). An orientation that is no unit quaternion reads as one that is not filled in."""
+        values = self.row(message)
+        if not math.isfinite(math.hypot(*values[:3])):
             raise BadMessage(f"{self._topic} holds a non-finite value")
-        return np.array([values])
+        length = math.hypot(*values[3:])
+        orientation = np.divide(values[3:], length) if abs(length - 1) < 0.05 else IDENTITY
+        return np.array([[*values[:3], *orientation]])
 
 
 def read_twist(twist: Twist) -> Array:

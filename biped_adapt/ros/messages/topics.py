@@ -59,9 +59,15 @@ CMD_VEL = Topic("cmd_vel", Twist)
 CMD_VEL_STAMPED = Topic("cmd_vel", TwistStamped)
 CMD_VEL_ADAPTED = Topic("cmd_vel_adapted", TwistStamped)
 GOAL_POSE = Topic("goal_pose", PoseStamped)
+ARM_COMMAND = Topic("arm_command", JointState)
 EE_PATH = Topic("ee_path", Path)
 EE_TARGET = Topic("ee_target", PoseStamped)
 EE_POSE = Topic("ee_pose", PoseStamped)
+HAND_TOPICS = (EE_PATH, EE_TARGET, EXTERNAL_EE, EE_POSE)
+"""They are the first hand's. A robot with two also has each of them under its side, as `left/ee_path`."""
+BY_SIDE = {
+    side: {topic: Topic(f"{side}/{topic.name}", topic.type) for topic in HAND_TOPICS} for side in ("left", "right")
+}
 JOY = Topic("joy", Joy)
 MODE = Topic("mode", String, latched=True)
 ESTOP = Topic("estop", Bool)
@@ -117,6 +123,6 @@ RECORDED = (
     *(JOINT_TARGETS, POLICY_COMMAND, GAIN_ADJUSTMENT, GAIN_APPLIED, GAIT, HEALTH, *GUARDS.values()),
     *(JOY, GOAL_POSE, OBJECTION, TEMPERATURES, FALL_RISK),
     *(DRIVE, COMPENSATION, COMPENSATION_APPLIED, FINDINGS, CALIBRATION_OBJECTION),
-    *(EE_PATH, EE_TARGET, EXTERNAL_EE, EE_POSE, *DETAILS.values()),
+    *(ARM_COMMAND, *HAND_TOPICS, *DETAILS.values()),
 )
-"""With cmd_vel, whose type varies."""
+"""With cmd_vel, whose type varies, and what only some robots have."""

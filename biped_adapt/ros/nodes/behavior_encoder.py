@@ -33,7 +33,8 @@ class BehaviorEncoderNode(AdapterNode[Adapting[BehaviorAdapter] | None]):
         self.listen(topics.HEALTH, lambda status: setattr(self, "_suspect", np.array([status.name])))
         self.listen(topics.TEMPERATURES, lambda message: setattr(self, "_heat", heats.unpack(message).heat))
         self.create_subscription(Empty, topics.BEHAVIOR_RESET.name, lambda _: self.forget(), topics.RELIABLE)
-        Together(self, {topics.STATE: payloads.state(names), topics.POLICY_COMMAND: payloads.COMMAND}, self._on_step)
+        told = payloads.command(self.profile.file.policy.default_extras)
+        Together(self, {topics.STATE: payloads.state(names), topics.POLICY_COMMAND: told}, self._on_step)
         self._send_assessment = self.sender(topics.ASSESSMENT, ASSESSMENT)  # last, since a simulation waits for it
 
     def build(self, models: Models | None, resumed: Memory) -> Adapting[BehaviorAdapter] | None:

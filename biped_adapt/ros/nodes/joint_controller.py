@@ -18,7 +18,7 @@ from biped_adapt.robot import payloads
 from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.signals import MotorCommand
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.conversions import JointCodec, OdometryCodec, PayloadCodec, read_health
+from biped_adapt.ros.messages.conversions import JointCodec, OdometryCodec, PayloadCodec, TargetCodec, read_health
 from biped_adapt.ros.messages.wire import stamp_of
 from biped_adapt.ros.runtime.node import ERROR, OK, WARN, StackNode, Status
 from biped_adapt.ros.runtime.process import run_node
@@ -38,7 +38,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self._modes = self._control.modes
         self.tune(self._control, self._modes, self._control.joint_pd)
         self._state_codec = JointCodec(topics.JOINT_STATES.name, names, ["position", "velocity"])
-        self._target_codec = JointCodec(topics.JOINT_TARGETS.name, names, ["position"])
+        self._target_codec = TargetCodec(names, bool(self.profile.arms))
         self._odom_codec = OdometryCodec()
         self._adjustment_codec = PayloadCodec(topics.GAIN_ADJUSTMENT, payloads.adjustment(names))
         self._command_codec = JointCodec(topics.JOINT_COMMAND.name, names)
@@ -118,7 +118,7 @@ class JointControllerNode(StackNode[ControllerStartup]):
     def _on_targets(self, message: bytes) -> None:
         if self._modes.mode is Mode.WALK:
             stamp = stamp_of(message)
-            self._send_applied(stamp, self._control.see_targets(stamp, self._target_codec.read(message)))
+            self._send_applied(stamp, self._control.see_targets(stamp, *self._target_codec.read_step(message)))
             self._worst_target_age = max(self._worst_target_age, self._modes.now - stamp * 1e-9)
 
     def _on_adjustment(self, message: bytes) -> None:

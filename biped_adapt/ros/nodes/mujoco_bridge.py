@@ -72,8 +72,8 @@ class MujocoBridgeNode(SimulationNode[BridgeStartup]):
     def _publish_capture(self, capture: Capture) -> None:
         stamp, pose = self._first_stamp + round(capture.time * 1e9), (capture.base_position_w, capture.orientation)
         self._external_odom.publish(self._odom_codec.write(stamp, *pose, np.zeros(6)))
-        if capture.ee_w is not None:
-            self._external_ee.publish(self._point_codec.write(stamp, capture.ee_w))
+        if capture.hand_w is not None:
+            self._external_ee.publish(self._pose_codec.write(stamp, capture.hand_w))
 
     def _publish_sensors(self, stamp: int, sensors: Sensors) -> None:
         self._imu.publish(self._imu_codec.write(stamp, sensors.orientation, sensors.gyro, sensors.specific_force))

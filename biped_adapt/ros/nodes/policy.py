@@ -4,17 +4,19 @@ from functools import partial
 from types import SimpleNamespace
 
 from geometry_msgs.msg import Twist, TwistStamped
+from rclpy.serialization import deserialize_message
 from std_msgs.msg import Bool
 
 from biped_adapt.control.gamepad import load_mapping
 from biped_adapt.control.modes import Mode
 from biped_adapt.robot import payloads
+from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.signals import RobotState
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.conversions import JointCodec, PayloadCodec, read_twist
+from biped_adapt.ros.messages.conversions import PayloadCodec, TargetCodec, read_twist
 from biped_adapt.ros.messages.wire import stamp_of
 from biped_adapt.ros.runtime.goal_topics import GoalTopics
-from biped_adapt.ros.runtime.inputs import Together
+from biped_adapt.ros.runtime.inputs import Together, listen_for_goals
 from biped_adapt.ros.runtime.node import OK, WARN, StackNode, Status
 from biped_adapt.ros.runtime.path_input import Notices, PathInput
 from biped_adapt.ros.runtime.process import run_node
@@ -38,11 +40,14 @@ class PolicyNode(StackNode[PolicyStartup]):
         if acting.goals and self.startup.follow_goals:
             self._goals = GoalTopics(self, acting, acting.goals, self._notices)
         self._targets = self.advertise(topics.JOINT_TARGETS)
-        self._target_codec = JointCodec(topics.JOINT_TARGETS.name, names, ["position"])
-        self._send_command = self.sender(topics.POLICY_COMMAND, payloads.COMMAND)
+        self._target_codec = TargetCodec(names, bool(self.profile.arms))
+        self._send_command = self.sender(
+            topics.POLICY_COMMAND, payloads.command(self.profile.file.policy.default_extras)
+        )
         self._send_detail = self.sender(topics.DETAILS[task.name], task.detail) if task.detail else None
         self._cmd_vel_topic = topics.CMD_VEL_STAMPED if self.startup.stamped_cmd_vel else topics.CMD_VEL
         self.listen(self._cmd_vel_topic, self._on_cmd_vel)
+        listen_for_goals(self, topics.ARM_COMMAND, self._on_arm_command)
         self.listen(topics.HALTED, self._on_halted)
         if self.startup.gamepad != "off":
             sticks = load_mapping(self.startup.gamepad).sticks
@@ -63,6 +68,13 @@ class PolicyNode(StackNode[PolicyStartup]):
     def _on_cmd_vel(self, message: Twist | TwistStamped) -> None:
         self._acting.commands.hear(read_twist(message.twist if self.startup.stamped_cmd_vel else message))
 
+    def _on_arm_command(self, data: bytes) -> None:
+        message = deserialize_message(data, topics.ARM_COMMAND.type)
+        try:
+            self._acting.hear_arms(message.name, message.position)
+        except BadMessage as refusal:
+            self._notices.give(f"refused: {topics.ARM_COMMAND.name} {refusal}")
+
     def _on_correction(self, message: bytes) -> None:
         self._acting.hear_correction(stamp_of(message), lambda: self._correction_codec.unpack(message).correction)
 
@@ -72,7 +84,7 @@ class PolicyNode(StackNode[PolicyStartup]):
     def _on_state(self, stamp: int, state: RobotState, located: RobotState | None = None) -> None:
         if (acted := self._acting.step(stamp, state, located)) is not None:
             targets, told = acted
-            self._targets.publish(self._target_codec.write(stamp, targets))
+            self._targets.publish(self._target_codec.write_step(stamp, targets, told.driven))
             self._send_command(stamp, told)
             if self._send_detail is not None:
                 self._send_detail(stamp, told.detail)

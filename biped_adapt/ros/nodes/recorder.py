@@ -33,7 +33,10 @@ class RecorderNode(StackNode[RecorderStartup]):
         cmd_vel = topics.CMD_VEL_STAMPED if self.startup.stamped_cmd_vel else topics.CMD_VEL
         space = self.get_namespace().rstrip("/")
         # Under the stack's own names, whatever a remapping calls them.
-        self._names = {t: t.name if t.name[0] == "/" else f"{space}/{t.name}" for t in (*topics.RECORDED, cmd_vel)}
+        recorded = [*topics.RECORDED, cmd_vel]
+        if len(self.profile.arms) > 1:
+            recorded += [topic for side in topics.BY_SIDE.values() for topic in side.values()]
+        self._names = {t: t.name if t.name[0] == "/" else f"{space}/{t.name}" for t in recorded}
         self._channels = [Channel(name, topic.type_name, topic.latched) for topic, name in self._names.items()]
         robot = str(self.profile.path) if looks_like_path(self.startup.robot) else self.startup.robot
         self._about = {"robot": robot, "namespace": space}

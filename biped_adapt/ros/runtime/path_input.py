@@ -2,17 +2,18 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
+from rclpy.publisher import Publisher
 from std_msgs.msg import Float32MultiArray
 
 from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.signals import Array
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.conversions import PointCodec
+from biped_adapt.ros.messages.conversions import PoseCodec
 from biped_adapt.ros.messages.paths import frame_of, read_path
 from biped_adapt.ros.messages.topics import Topic
 from biped_adapt.ros.messages.wire import stamp_of
@@ -41,31 +42,44 @@ class Notices:
 
 class PathInput:
     def __init__(self, node: StackNode[Any], follower: PathFollower, notices: Notices) -> None:
-        self._follower, self._notices, self._shown_w = follower, notices, follower.path_w
-        self._poses, self._paths = node.advertise(topics.EE_POSE), node.advertise(topics.FOLLOWED_PATH)
-        self._pose_codec, self._target_codec, measured = (
-            PointCodec(topic.name, node.startup.odom_frame)
-            for topic in (topics.EE_POSE, topics.EE_TARGET, topics.EXTERNAL_EE)
-        )
+        self._node, self._follower, self._notices, self._shown_w = node, follower, notices, follower.path_w
         self._own_names = {node.startup.odom_frame: "odom", node.base_frame: node.profile.file.base_link}
-        for topic, read in ((topics.EE_PATH, read_path), (topics.EE_TARGET, self._read_target)):
-            listen_for_goals(node, topic, partial(self._on_goal, topic, read))
-        node.listen(topics.EXTERNAL_EE, lambda data: follower.measure(stamp_of(data) * 1e-9, measured.read(data)))
+        self._codec, self._paths = (
+            PoseCodec(topics.EE_POSE.name, node.startup.odom_frame),
+            node.advertise(topics.FOLLOWED_PATH),
+        )
+        self._poses: list[tuple[str, Publisher]] = []
+        self._connect(follower.sides[0], {topic: topic for topic in topics.HAND_TOPICS})
+        for side in follower.sides if len(follower.sides) > 1 else ():
+            self._connect(side, topics.BY_SIDE[side])
 
     def publish(self, stamp: int) -> None:
         """Call it after each state."""
-        self._poses.publish(self._pose_codec.write(stamp, self._follower.ee_w))
+        for index, (side, publisher) in enumerate(self._poses):
+            if index == 0 or publisher.get_subscription_count():
+                publisher.publish(self._codec.write(stamp, self._follower.pose_w(side)))
         if self._follower.path_w is not self._shown_w:
             self._shown_w = self._follower.path_w
             self._paths.publish(Float32MultiArray(data=self._shown_w.ravel().tolist()))
 
-    def _read_target(self, data: bytes) -> tuple[set[str], Array]:
-        return {frame_of(data)}, np.array([[0.0, *self._target_codec.row(data)]])
+    def _connect(self, side: str, own: Mapping[Topic, Topic]) -> None:
+        node, targets, measured = self._node, PoseCodec(""), PoseCodec(own[topics.EXTERNAL_EE].name)
 
-    def _on_goal(self, topic: Topic, read: Callable[[bytes], tuple[set[str], Array]], data: bytes) -> None:
+        def read_target(data: bytes) -> tuple[set[str], Array]:
+            return {frame_of(data)}, np.array([[0.0, *targets.row(data)]])
+
+        def on_measurement(data: bytes) -> None:
+            self._follower.measure(side, stamp_of(data) * 1e-9, measured.read(data))
+
+        for topic, read in ((own[topics.EE_PATH], read_path), (own[topics.EE_TARGET], read_target)):
+            listen_for_goals(node, topic, partial(self._on_goal, side, topic, read))
+        node.listen(own[topics.EXTERNAL_EE], on_measurement)
+        self._poses.append((side, node.advertise(own[topics.EE_POSE])))
+
+    def _on_goal(self, side: str, topic: Topic, read: Callable[[bytes], tuple[set[str], Array]], data: bytes) -> None:
         try:
             frames, rows = read(data)
-            if changed := self._follower.take({self._own_names.get(frame, frame) for frame in frames}, rows):
+            if changed := self._follower.take(side, {self._own_names.get(frame, frame) for frame in frames}, rows):
                 self._notices.give(f"{topic.name} {changed}")
         except BipedAdaptError as refusal:
             self._notices.give(f"refused: {topic.name} {refusal}")

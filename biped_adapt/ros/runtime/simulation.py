@@ -11,7 +11,7 @@ from biped_adapt.robot import rotations
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.profile import Profile
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.conversions import JointCodec, OdometryCodec, PointCodec
+from biped_adapt.ros.messages.conversions import JointCodec, OdometryCodec, PoseCodec
 from biped_adapt.ros.runtime.lockstep import Lockstep
 from biped_adapt.ros.runtime.node import StackNode
 from biped_adapt.ros.runtime.settings import BridgeParameters, SimulationStartup
@@ -40,8 +40,8 @@ class SimulationNode(StackNode[S], ABC):
         self._state_codec = JointCodec(topics.JOINT_STATES.name, body.joint_names)
         self._odom_codec = OdometryCodec(topics.TRUE_ODOM.name, self.base_frame, WORLD_FRAME)
         self._true_odom, self._true_joints = self.advertise(topics.TRUE_ODOM), self.advertise(topics.TRUE_JOINTS)
-        self._arm = ArmKinematics(body) if body.file.arm else None
-        self._true_ee, self._point_codec = self.advertise(topics.TRUE_EE), PointCodec(topics.TRUE_EE.name, WORLD_FRAME)
+        self._arm = ArmKinematics(body) if body.arms else None
+        self._true_ee, self._pose_codec = self.advertise(topics.TRUE_EE), PoseCodec(topics.TRUE_EE.name, WORLD_FRAME)
 
     @abstractmethod
     def _step(self) -> None:
@@ -80,7 +80,7 @@ class SimulationNode(StackNode[S], ABC):
         if self._true_odom.get_subscription_count() or self._true_joints.get_subscription_count():
             self._publish_truth(stamp)
         if self._arm is not None and self._true_ee.get_subscription_count():
-            self._true_ee.publish(self._point_codec.write(stamp, self._driver.truth.ee_w(self._arm)))
+            self._true_ee.publish(self._pose_codec.write(stamp, self._driver.truth.hand_w(self._arm)))
         if self._viewer is not None:
             self._viewer.update()
 

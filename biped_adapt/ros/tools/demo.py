@@ -17,7 +17,7 @@ from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.robot.signals import Array
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.calibration import read_findings
-from biped_adapt.ros.messages.conversions import OdometryCodec, PointCodec, write_twist
+from biped_adapt.ros.messages.conversions import OdometryCodec, PoseCodec, write_twist
 from biped_adapt.ros.messages.paths import write_path
 from biped_adapt.ros.messages.wire import stamp_of
 from biped_adapt.ros.runtime.settings import CALIBRATOR
@@ -42,17 +42,17 @@ def _command_velocity(operator: Operator, comparison: Demo, deviation: list[floa
 
 def _command_path(operator: Operator, comparison: Demo, deviation: list[float]) -> None:
     """The path starts where the end effector is once the policy has stepped."""
-    paths, points = operator.publisher(topics.EE_PATH), PointCodec(topics.TRUE_EE.name)
+    paths, points = operator.publisher(topics.EE_PATH), PoseCodec(topics.TRUE_EE.name)
     start: list[Array] = []
     stepped: deque[object] = deque(maxlen=1)
 
     def on_truth(message: PoseStamped) -> None:
-        time, ee_w = stamp_of(message) * 1e-9, points.read(message)[0]
+        time, hand_w = stamp_of(message) * 1e-9, points.read(message)[0, :3]
         if not start and stepped and paths.get_subscription_count():
-            start.append(ee_w)
-            paths.publish(write_path(comparison.script + np.array([time, *ee_w])))
+            start.append(hand_w)
+            paths.publish(write_path(comparison.script + np.array([time, *hand_w])))
         if start:
-            comparison.add(ee_w - start[0], deviation[0])
+            comparison.add(hand_w - start[0], deviation[0])
 
     operator.listen(topics.POLICY_COMMAND, stepped.append)
     operator.listen(topics.TRUE_EE, on_truth)

@@ -1,108 +1,104 @@
-"""The task controller of loco-manipulation: from the hand's goal to a base velocity and the arm's joint targets.
+"""The task controller of one arm: from the hand's goal to the arm's joint angles.
 
-The base follows the goal's mean over a stride, at the heading that it had when the goal came. The arm
-makes up the rest, the gait's sway included. It works from the description alone, and never looks at
-where the hand ends up: correcting that is an adapter's job.
+The arm makes up for what the base does not do, the gait's sway included. It works from the description alone, and
+never looks at where the hand ends up: correcting that is an adapter's job.
 """
 
 import numpy as np
 
+from biped_adapt.control.arm_targets import ArmTargets
 from biped_adapt.control.bounded import clamp, follow, slew
-from biped_adapt.robot import rotations
+from biped_adapt.robot import poses, rotations
 from biped_adapt.robot.arm import ArmKinematics
-from biped_adapt.robot.parameters import Parameters, parameter
-from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.profile import Arm, Profile
 from biped_adapt.robot.signals import Array, RobotState
-from biped_adapt.tasks.hand.path import SPEED_SHARE
-from biped_adapt.tasks.hand.signals import AHEAD_S, Reach
+from biped_adapt.tasks.hand.parameters import HandParameters
+from biped_adapt.tasks.hand.path import goal_at
+from biped_adapt.tasks.hand.signals import AHEAD_S, TURN_TIMES, Reach
 
-_RETURN_SPEED = 1.0  # rad/s, of an arm without a goal
-_CORRECTION_SLEW, _CORRECTION_FADE_S = 1.0, 1.0  # m/s; for the largest one, once it is stale
-
-
-class HandParameters(Parameters):
-    ramped = True
-
-    base_gain: float = parameter(2.0, "Base velocity per distance of the base from its place", "1/s", 0.0, 4.0)
-    heading_gain: float = parameter(1.5, "Yaw rate per error in the heading", "1/s", 0.0, 4.0)
-    base_lead: float = parameter(0.15, "How far ahead the base takes its velocity from the path", "s", 0.0, 0.7)
-    arm_lead: float = parameter(1.0, "How far ahead the arm aims, as a share of its PD loop's lag", "", 0.0, 3.0)
-    turn_lead: float = parameter(0.85, "The same against the base's rotation", "", 0.0, 3.0)
-    arm_speed: float = parameter(6.0, "Fastest change of an arm joint's target", "rad/s", 0.1, 20.0)
-    max_hand_correction: float = parameter(0.1, "Largest accepted correction of the hand's goal", "m", 0.0, 0.2)
-
-
-def _at(ahead_w: Array, time: float) -> Array:
-    place = min(max(time, 0.0) / AHEAD_S[1], len(AHEAD_S) - 1.001)
-    index = int(place)
-    return ahead_w[:, index] + (place - index) * (ahead_w[:, index + 1] - ahead_w[:, index])
+_RETURN_RAD_S = 1.0  # of an arm that has lost its goal
+_CORRECTION_SLEWS = np.repeat([1.0, 4.0], 3)  # m/s and rad/s
+_CORRECTION_FADE_S = 1.0  # for the largest one, once it is stale
 
 
 class HandController:
-    def __init__(self, profile: Profile, params: HandParameters | None = None) -> None:
-        self.params, self._profile = params or HandParameters(), profile
-        self.kinematics = ArmKinematics(profile)
-        self._lag_s = float((profile.kd / profile.kp)[profile.in_arm].mean()) + profile.period / 2
+    """It drives its arm's part of the `targets` while there is a goal, and then takes the arm back to rest."""
+
+    def __init__(self, profile: Profile, arm: Arm, targets: ArmTargets) -> None:
+        from biped_adapt.tasks.hand.inverse_kinematics import InverseKinematics  # pink is slow to load
+
+        self._profile, self._targets = profile, targets
+        self.kinematics = ArmKinematics(profile, arm)
+        self._solver = InverseKinematics(profile, self.kinematics)
+        self.joints = self.kinematics.own[profile.in_arm]
+        """(A,) this arm's, among those of the free arms."""
+        self._lag_s = float((profile.driven_kd / profile.driven_kp)[self.kinematics.own].mean()) + profile.period / 2
         self.reset(1)
 
     def reset(self, batch: int) -> None:
-        self._solution = np.tile(self._profile.default_pose, (batch, 1))
-        self._targets = self._solution[:, self._profile.in_arm]
-        self._lags = np.zeros((self._profile.stride_steps, batch, 3))
-        self._correction, self._heading, self._steps = np.zeros((batch, 3)), np.zeros(batch), 0
+        self._correction = np.zeros((batch, len(poses.POSE_AXES)))
+        self.returning = False
 
     def step(
-        self, state: RobotState, hand_w: Array, ahead_w: Array | None, correction: Array | None
-    ) -> tuple[Array, Array, Reach]:
-        """The base's command (B, 3) and the arm's targets (B, A).
+        self, state: RobotState, hand_w: Array, ahead_w: Array | None, correction: Array | None, params: HandParameters
+    ) -> Reach:
+        """`ahead_w` is the goal's pose at the times `AHEAD_S`, or None for none.
 
-        `ahead_w` is the goal at the times `AHEAD_S`, or None for none. `correction` is an adapter's
-        latest, or None if that is stale.
+        `correction` (B, 6) is an adapter's latest, or None if that is stale.
         """
-        params, profile, arm = self.params, self._profile, self._profile.in_arm
-        rotation = rotations.matrix(state.orientation)
-        yaw, active = rotations.heading(rotation), np.full(len(hand_w), ahead_w is not None)
+        period, batch = self._profile.period, len(hand_w)
+        bound = np.repeat([params.max_hand_correction, params.max_hand_turn], 3)
+        request = None if ahead_w is None else correction
         self._correction = follow(
-            self._correction,
-            None if ahead_w is None else correction,
-            params.max_hand_correction,
-            _CORRECTION_SLEW * profile.period,
-            profile.period / _CORRECTION_FADE_S,
+            self._correction, request, bound, _CORRECTION_SLEWS * period, period / _CORRECTION_FADE_S
         )
         if ahead_w is None:
-            self._steps, self._lags[:] = 0, 0.0
-            self._targets = slew(self._targets, profile.default_pose[arm], _RETURN_SPEED * profile.period)
-            self._solution[:, arm] = self._targets
-            still = np.repeat(hand_w[:, None], len(AHEAD_S), axis=1)
-            return np.zeros_like(hand_w), self._targets, Reach(still, hand_w, self._correction, 0 * yaw, active)
-        command = self._steer(state, yaw, ahead_w)
-        goal_w = _at(ahead_w, params.arm_lead * self._lag_s) + rotations.turned(self._correction, yaw)
-        shortfall = self._reach(state, rotations.unrotate(rotation, goal_w - state.base_position_w))
-        return command, self._targets, Reach(ahead_w, hand_w, self._correction, shortfall, active)
+            self._return_to_rest()
+            return self._report(np.repeat(hand_w[:, None], len(AHEAD_S), axis=1), hand_w, np.zeros(batch), False)
+        self.returning = True
+        return self._report(ahead_w, hand_w, self._reach(state, ahead_w, params), True)
 
-    def _steer(self, state: RobotState, yaw: Array, ahead_w: Array) -> Array:
-        params, profile = self.params, self._profile
-        if not self._steps:
-            self._heading = yaw
-        lag = ahead_w[:, 0] - rotations.turned(self.kinematics.home_b, self._heading) - state.base_position_w
-        lag[:, 2] = np.angle(np.exp(1j * (self._heading - yaw)))
-        self._lags[self._steps % len(self._lags)] = lag
-        self._steps += 1
-        first, last = max(params.base_lead - profile.stride / 2, 0.0), params.base_lead + profile.stride / 2
-        last = min(last, AHEAD_S[-1])
-        pace = (_at(ahead_w, last) - _at(ahead_w, first)) / (last - first) * [1, 1, 0]
-        command = pace + self._lags.mean(axis=0) * [params.base_gain, params.base_gain, params.heading_gain]
-        low, high = SPEED_SHARE * profile.command_min, SPEED_SHARE * profile.command_max
-        return clamp(rotations.turned(command, -yaw), low, high)
+    def _reach(self, state: RobotState, ahead_w: Array, params: HandParameters) -> Array:
+        """Aims at where the goal will be, from where the base will be, once the arm's PD loop has followed.
 
-    def _reach(self, state: RobotState, goal_b: Array) -> Array:
-        params, profile, kinematics, arm = self.params, self._profile, self.kinematics, self._profile.in_arm
-        carried = params.arm_lead * self._lag_s * state.linear_velocity_b
-        goal_b = goal_b - carried - params.turn_lead * self._lag_s * rotations.cross(state.angular_velocity_b, goal_b)
-        self._solution = kinematics.solve(
-            np.where(arm, self._solution, state.position), clamp(goal_b, *kinematics.workspace)
+        Returns by how much the arm falls short.
+        """
+        kinematics, lead_s = self.kinematics, params.arm_lead * self._lag_s
+        yaw = rotations.heading(rotations.matrix(state.orientation))
+        goal_w = poses.shifted(goal_at(ahead_w, lead_s), poses.turned(self._correction, yaw))
+        motion_b = poses.pose(
+            lead_s * state.linear_velocity_b,
+            rotations.small_turn(params.turn_lead * self._lag_s * state.angular_velocity_b),
         )
-        held_up = self._solution[:, arm] + kinematics.weight(self._solution) / profile.kp[arm]
-        held_up = clamp(held_up, kinematics.lowest, kinematics.highest)
-        self._targets = slew(self._targets, held_up, params.arm_speed * profile.period)
-        return np.linalg.norm(kinematics.ee_b(self._solution) - goal_b, axis=1)
+        base_w = poses.compose(poses.pose(state.base_position_w, state.orientation), motion_b)
+        goal_b = poses.relative(base_w, goal_w)
+        allowed_b = poses.pose(clamp(goal_b[:, :3], *kinematics.workspace), goal_b[:, 3:])
+
+        position = state.position + params.turn_lead * self._lag_s * state.velocity  # of which a waist counts
+        position[:, kinematics.own] = before = self._targets.reference[:, self.joints]
+        angles = slew(before, self._solver.step(position, allowed_b), params.arm_speed * self._profile.period)
+        self._targets.place(self.joints, angles)
+        position[:, kinematics.own] = angles
+        return np.linalg.norm(kinematics.hand_b(position)[:, :3] - goal_b[:, :3], axis=1)
+
+    def _return_to_rest(self) -> None:
+        if self.returning:
+            default = self._profile.default_pose[self.kinematics.own]
+            angles = slew(self._targets.reference[:, self.joints], default, _RETURN_RAD_S * self._profile.period)
+            self._targets.place(self.joints, angles)
+            self.returning = not np.allclose(angles, default)
+
+    def _report(self, ahead_w: Array, hand_w: Array, shortfall: Array, active: bool) -> Reach:
+        turning = ahead_w[:, TURN_TIMES]
+        turns_w = poses.difference(turning[:, 1:], turning[:, :-1])[..., 3:]
+        return Reach(
+            ahead_w=ahead_w[..., :3],
+            hand_w=hand_w[:, :3],
+            correction=self._correction[:, :3],
+            shortfall=shortfall,
+            active=np.full(len(hand_w), active),
+            goal_orientation=ahead_w[:, 0, 3:] if self.kinematics.has_orientation else hand_w[:, 3:],
+            hand_orientation=hand_w[:, 3:],
+            turn_rates_w=turns_w / np.diff(AHEAD_S[TURN_TIMES])[:, None],
+            turn_correction=self._correction[:, 3:],
+        )

@@ -7,10 +7,11 @@ from matplotlib.figure import Figure
 
 from biped_adapt.evaluation.report import COLORS
 from biped_adapt.evaluation.trials import Demo
+from biped_adapt.robot import poses, rotations
 from biped_adapt.robot.plots import name_fonts, printable
 from biped_adapt.robot.profile import Profile
 from biped_adapt.tasks.hand.path import along
-from biped_adapt.tasks.hand.shapes import START_S, PathShape
+from biped_adapt.tasks.hand.shapes import START_S, PathShape, placed
 
 _LAP_S, _SETTLE_S = 16.0, 3.0
 _ALONE, _CALIBRATED, _ADAPTED = "task controller alone", "calibrated", "also adapted"
@@ -29,8 +30,9 @@ class Comparison(Demo):
             shape="sine", period_s=_LAP_S, length_m=0.85 * _LAP_S / 8, amplitude_m=0.15, wavelength_m=0.85
         )
         rows = shape.rows(self.length * profile.period)
-        self.script = rows[::2]
-        self._goals = along(rows, np.arange(self.length) * profile.period)
+        self.script = rows[::2, :4]  # without an orientation, so that the hand keeps the one that it has
+        origin = poses.pose(np.zeros(3), rotations.IDENTITY)
+        self._goals = along(placed(rows, origin), np.arange(self.length) * profile.period)[:, :3]
 
     def progress(self) -> str:
         return f"hand error {1e3 * np.linalg.norm(self.truths[-1] - self._goals[self.steps - 1]):4.1f} mm"

@@ -9,13 +9,15 @@ import numpy as np
 from biped_adapt.adaptation.assessment.assessor import Assessment, Assessor
 from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.calibration.calibrator import Calibrator
+from biped_adapt.control.actual_posture import actual
 from biped_adapt.evaluation.exploration import Exploration, GainNoise
 from biped_adapt.evaluation.rollout import Episode, Trace, rollout
-from biped_adapt.evaluation.trials import Guide, Trials
+from biped_adapt.evaluation.trials import AXIS_ERRORS, Guide, Trials
 from biped_adapt.pipeline import Pipeline, Step
+from biped_adapt.robot import poses
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.rotations import heading, matrix, turned
+from biped_adapt.robot.rotations import heading, matrix
 from biped_adapt.robot.signals import AXES, Array, GainAdjustment, PolicyCommand, RobotState, Sensors
 from biped_adapt.sim.distribution import draw_scenario
 from biped_adapt.sim.motion_capture import MotionCapture
@@ -23,10 +25,10 @@ from biped_adapt.sim.plant import Plant, Truth
 from biped_adapt.sim.scenario import Scenario
 from biped_adapt.tasks.hand import TASK
 from biped_adapt.tasks.hand.actor import HandActor
-from biped_adapt.tasks.hand.controller import HandParameters
 from biped_adapt.tasks.hand.loop import HandLoop
+from biped_adapt.tasks.hand.parameters import HandParameters
 from biped_adapt.tasks.hand.path import along
-from biped_adapt.tasks.hand.shapes import PathShape, draw_path
+from biped_adapt.tasks.hand.shapes import PathShape, draw_path, placed
 from biped_adapt.tasks.hand.signals import AHEAD_S, Reach
 
 _TRACKED_SHARE = 0.85  # of the batches
@@ -34,21 +36,38 @@ _SETTLE_S = 2.0
 
 
 def _guide(pipeline: Pipeline, episodes: Sequence[Episode], steps: int, plant: Plant) -> Guide:
-    """Gives the actor its goal, and the pipeline what motion capture sees."""
-    actor, period, still = cast(HandActor, pipeline.actor), plant.profile.period, np.zeros((len(episodes), len(AXES)))
-    arm, times = actor.controller.kinematics, np.arange(steps)[:, None] * period + AHEAD_S
-    rest_w = arm.home_b + np.array([0, 0, plant.base_height])
-    goals_w = np.array([rest_w + along(episode.script, times) for episode in episodes])
+    """Gives the first hand its goal, and the pipeline what motion capture sees.
+
+    The errors in odom are of the true hand on the base that the stack believes in. That is how far it would miss a
+    goal from the robot's own camera.
+    """
+    hand, period, still = (
+        cast(HandActor, pipeline.actor).first,
+        plant.profile.period,
+        np.zeros((len(episodes), len(AXES))),
+    )
+    arm, times = hand.kinematics, np.arange(steps)[:, None] * period + AHEAD_S
+    rest_w = arm.rest_b + plant.base_height * np.eye(7)[2]
+    goals_w = np.array([along(placed(episode.script, rest_w), times) for episode in episodes], np.float32)
     tracker = MotionCapture(plant.profile, [episode.seed for episode in episodes]) if episodes[0].tracked else None
 
     def step(index: int, measured: Sensors, truth: Truth) -> tuple[Step, dict[str, Array]]:
         sampled = index * period - np.arange(len(measured.dt))[::-1] * measured.dt
         for seen in tracker.step(sampled, truth) if tracker else ():
             pipeline.estimation.measure(seen.time, seen.base_position_w, seen.orientation, still)
-            actor.measure(seen.time, cast(Array, seen.ee_w))
-        actor.ahead_w = goals_w[:, index]
+            hand.estimator.measure(seen.time, cast(Array, seen.hand_w))
+        hand.ahead_w = goals_w[:, index].astype(float)
         done = pipeline.step(measured, still)
-        return done, {"wanted": done.told.wanted, TASK.error[0]: truth.ee_w(arm) - goals_w[:, index, 0]}
+
+        odom = actual(done.state, pipeline.estimation.follower.value)
+        in_world = poses.difference(truth.hand_w(arm), hand.ahead_w[:, 0])
+        in_odom = poses.difference(
+            arm.hand_w(truth.position[:, -1], odom.base_position_w, odom.orientation), hand.ahead_w[:, 0]
+        )
+        errors = {TASK.error[0]: in_world[:, :3], "ee_odom_error": in_odom[:, :3]}
+        if arm.has_orientation:
+            errors |= {"ee_angle_error": in_world[:, 3:], "ee_odom_angle_error": in_odom[:, 3:], AXIS_ERRORS: in_world}
+        return done, {"wanted": done.told.wanted, **errors}
 
     return step
 
@@ -60,7 +79,7 @@ def _draw_scenario(
     load = rng.uniform(0, 0.03) * profile.torque_limit[profile.in_arm].max() * (rng.random() < 0.3)
     strength = rng.uniform(0.7, 1.3) if rng.random() < 0.3 else 1.0
     scenario = draw_scenario(rng, profile, duration_s, severity)
-    return scenario.model_copy(update={"hand_payload_kg": load, "arm_strength": strength})
+    return scenario.model_copy(update={"hand_payload_kg": {next(iter(profile.arms)): load}, "arm_strength": strength})
 
 
 def _draw_episodes(
@@ -76,7 +95,7 @@ def _draw_episodes(
 
 def _draw_gentle(rng: np.random.Generator, profile: Profile, duration_s: float) -> Array:
     """In the base's frame."""
-    rows = draw_path(rng, duration_s) * [1, 0.7, 0.7, 0.7] + [0, *ArmKinematics(profile).home_b]
+    rows = placed(draw_path(rng, duration_s) * [1, *[0.7] * 6], ArmKinematics(profile).rest_b)
     return rows[:: max(5, len(rows) // 1000)]
 
 
@@ -95,14 +114,14 @@ class GoalNoise:
         self._size = self._jitter * self._rng.uniform(0, 1, (batch, 1)) ** 2
         self._hold = self._rng.uniform(0.04, 0.4, (batch, 1))
         self._rate = self._rng.uniform(0, 2, (batch, 1)) / _SETTLE_S
-        self._offset, self._noise = np.zeros((2, batch, len(TASK.axes)))
+        self._offset, self._noise = np.zeros((2, batch, self._task.loop.size))
 
     def step(self, state: RobotState, told: PolicyCommand, gains: GainAdjustment, assessment: Assessment) -> Array:
         self.reading = self._task.step(state, told, assessment, self._params)
         rng, shape, limit = self._rng, self._noise.shape, self._params.max_correction
         self._offset = np.clip(self._offset - self._rate * self._period * self.reading.response, -limit, limit)
         self._noise = np.where(rng.random(shape) < self._period / self._hold, rng.normal(0, 1, shape), self._noise)
-        return self._task.unit * (self._offset + self._size * self._noise)
+        return self._task.unit * self._task.deliver(self._offset + self._size * self._noise, np.ones(len(self._size)))
 
 
 def _explore(job: Exploration) -> Trace:
@@ -126,22 +145,23 @@ def _explore(job: Exploration) -> Trace:
 
 
 class PILoop:
-    """On the hand's error in the heading frame, which needs no averaging."""
+    """On the hand's error in the heading frame, which needs no averaging. `gains` are for its first 3 or 6 axes."""
 
     def __init__(self, profile: Profile, gains: Array) -> None:
-        self._period, self._limit = profile.period, HandParameters().max_hand_correction
-        self._kp, self._ki = gains
+        params, unused = HandParameters(), len(TASK.axes) - gains.shape[-1]
+        self._period, self._limit = profile.period, np.repeat([params.max_hand_correction, params.max_hand_turn], 3)
+        self._kp, self._ki = np.concatenate([gains, np.zeros((*gains.shape[:-1], unused))], axis=-1)
         self.reset(1)
 
     def reset(self, batch: int) -> None:
         self._integral = np.zeros((batch, len(TASK.axes)))
 
     def step(self, state: RobotState, told: PolicyCommand, gains: GainAdjustment, assessment: Assessment) -> Array:
-        hand: Reach = told.detail
-        error = turned(hand.ahead_w[:, 0] - hand.hand_w, -heading(matrix(state.orientation)))
+        reach: Reach = told.detail
+        error = poses.turned(poses.difference(reach.goal, reach.hand), -heading(matrix(state.orientation)))
         output = self._kp * error + self._integral
-        winding_up = (error * output > 0) & ((np.abs(output) >= self._limit) | (hand.shortfall[:, None] > 0.02))
-        self._integral = self._integral + self._ki * error * self._period * ~winding_up
+        winding_up = (error * output > 0) & ((np.abs(output) >= self._limit) | (reach.shortfall[:, None] > 0.02))
+        self._integral = self._integral + np.where(winding_up, 0.0, self._ki * error * self._period)
         return np.clip(self._kp * error + self._integral, -self._limit, self._limit)
 
 

@@ -12,6 +12,7 @@ from biped_adapt.adaptation.reference.task_loop import Loop, PIGains, Reading, T
 from biped_adapt.adaptation.thresholds import Scaled
 from biped_adapt.control.bounded import clamp
 from biped_adapt.control.term_values import STANDING_COMMAND
+from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.robot.signals import AXES, Array, PolicyCommand, RobotState
@@ -55,7 +56,7 @@ def tuned_pi(response: PolicyResponse, stride_s: float) -> PIGains:
 class VelocityLoop(TaskLoop):
     """The tracker sees a policy without a dead band, and a wanted velocity that is slowed for safety and steered."""
 
-    def __init__(self, profile: Profile, response: PolicyResponse | None = None) -> None:
+    def __init__(self, profile: Profile, response: PolicyResponse | None = None, models: Models | None = None) -> None:
         response = response or PolicyResponse()
         self._profile, self._limits = profile, Scaled.to(profile)
         self._lacks, self._weak = response.lacks, response.weak

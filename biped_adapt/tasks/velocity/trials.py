@@ -18,6 +18,7 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import HALTED, Array, Sensors
 from biped_adapt.sim.distribution import draw_scenario
 from biped_adapt.sim.plant import Plant, Truth
+from biped_adapt.sim.postures import draw_posture
 from biped_adapt.sim.scripts import draw_script, scripted_commands
 from biped_adapt.tasks.velocity.baselines import PILoop
 
@@ -72,8 +73,11 @@ class _GoalGuide:
 def _draw_episodes(
     rng: np.random.Generator, profile: Profile, robots: int, duration_s: float, severity: float
 ) -> list[Episode]:
-    scenarios = (draw_scenario(rng, profile, severity=severity) for _ in range(robots))
-    return [Episode(scenario, draw_script(rng, profile, duration_s), row) for row, scenario in enumerate(scenarios)]
+    episodes = []
+    for row in range(robots):
+        scenario, script = draw_scenario(rng, profile, severity=severity), draw_script(rng, profile, duration_s)
+        episodes.append(Episode(scenario, script, row, posture=draw_posture(rng, profile, duration_s)))
+    return episodes
 
 
 TRIALS = Trials(

@@ -10,16 +10,15 @@ from geometry_msgs.msg import PoseStamped
 from biped_adapt.ros.bringup.graph import SimOptions
 from biped_adapt.ros.bringup.supervisor import Supervisor
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.conversions import PointCodec
+from biped_adapt.ros.messages.conversions import PoseCodec
 from biped_adapt.ros.messages.paths import write_path
 from biped_adapt.ros.messages.wire import stamp_of
-from biped_adapt.tasks.hand.path import along
 from test.helpers import call_cli
 from test.ros.graph.watcher import BRIDGE, Watcher
 
 pytestmark = pytest.mark.slow
 
-POINTS = PointCodec("any")
+POINTS = PoseCodec("any")
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +42,7 @@ def watcher(_loopback_only, bag):
 
 
 def hand(watcher):
-    return POINTS.read(watcher.latest[topics.TRUE_EE])[0]
+    return POINTS.read(watcher.latest[topics.TRUE_EE])[0, :3]
 
 
 def target(frame, x, y, z):
@@ -64,7 +63,8 @@ def test_the_loaded_hand_follows_a_path_and_the_monitor_shows_it(watcher):
     errors = []
     for _ in range(10):
         watcher.let_pass(0.1)
-        errors.append(hand(watcher) - along(rows, np.array(stamp_of(watcher.latest[topics.TRUE_EE]) * 1e-9)))
+        now = stamp_of(watcher.latest[topics.TRUE_EE]) * 1e-9
+        errors.append(hand(watcher) - [np.interp(now, rows[:, 0], column) for column in rows.T[1:]])
     assert np.linalg.norm(errors, axis=1).mean() < 0.006  # the load alone pulls it down by 2 cm
     watcher.wait_for_report("policy", "external_ee=fused")
 

@@ -33,7 +33,7 @@ class HeightLoop(TaskLoop):
     folder, unit = "height", 0.05
     pi_gains = PIGains(0.5, 1.0)
 
-    def __init__(self, profile, response=None):
+    def __init__(self, profile, response=None, models=None):
         self.loop = Loop(1, block_steps(profile), stride_weights(profile))
 
     def reset(self, batch):

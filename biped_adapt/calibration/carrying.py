@@ -1,0 +1,66 @@
+"""What the arms and the loads in their hands do to a robot, in the pose that they have just now."""
+
+import numpy as np
+import pinocchio as pin
+
+from biped_adapt.calibration.body import Body
+from biped_adapt.calibration.causes import Causes
+from biped_adapt.robot.rotations import cross
+from biped_adapt.robot.signals import Array
+
+_UP = np.array([0.0, 0.0, 1.0])
+# As shares of the robot's mass. An empty hand's estimate stays below the first, and nothing is done about that.
+_LEAST_LOADS = 0.002, 0.004
+
+
+class Carrying:
+    """Angles are (B, J) of the links. The trunk is taken to be upright and at rest, so no part of the gait shows."""
+
+    def __init__(self, body: Body, causes: Causes) -> None:
+        self._body, self._causes, self._data = body, causes, body.model.createData()
+        profile = body.profile
+        self._moving = np.isin(profile.joint_names, [name for hand in profile.hands for name in hand.arm.joints])
+        self._unknown_to_policy = profile.in_arm & (not profile.knows_arm_pose)
+
+    def torque(self, mismatch: Array, position: Array) -> Array:
+        """(B, J) what holds up the loads. For a mass m with the first moment c about the last joint,
+
+        torque = g J^T (m up, c x up)
+        """
+        body, data, torque = self._body, self._data, np.zeros_like(position)
+        masses, moments = self._loads(mismatch)
+        for row in np.flatnonzero(masses.any(axis=1)):
+            pin.computeJointJacobians(body.model, data, self._coordinates(position[row], self._moving))
+            for joint, mass, moment in zip(body.grip_joints, masses[row], moments[row], strict=True):
+                wrench = np.concatenate([mass * _UP, cross(data.oMi[joint].rotation @ moment, _UP)])
+                jacobian = pin.getJointJacobian(body.model, data, joint, pin.LOCAL_WORLD_ALIGNED)
+                torque[row] += body.weight * (wrench @ jacobian)[body.dofs]
+        return torque
+
+    def center_moment(self, mismatch: Array, position: Array) -> Array:
+        """(B, 3) what the arms' pose adds to `Causes.center_moment`, which holds for the default pose.
+
+        The arms' own mass counts only under a policy that knows nothing of them. Any other leans against it itself.
+        """
+        body, data, moment_b = self._body, self._data, np.zeros((len(position), 3))
+        masses, moments = self._loads(mismatch)
+        for row in np.flatnonzero(masses.any(axis=1)):
+            pin.forwardKinematics(body.model, data, self._coordinates(position[row], self._moving))
+            for joint, mass, moment in zip(body.grip_joints, masses[row], moments[row], strict=True):
+                moment_b[row] += mass * data.oMi[joint].translation + data.oMi[joint].rotation @ moment
+            moment_b[row] -= masses[row] @ body.grip_points_b
+        if self._unknown_to_policy.any():
+            for row, angles in enumerate(position):
+                center_b = pin.centerOfMass(body.model, data, self._coordinates(angles, self._unknown_to_policy))
+                moment_b[row] += center_b - body.center_b
+        return moment_b
+
+    def _loads(self, mismatch: Array) -> tuple[Array, Array]:
+        """(B, hands) masses and (B, hands, 3) first moments in the last joint's frame, over the robot's mass."""
+        masses = mismatch[:, self._causes["grip_load"]]
+        about_grip = mismatch[:, self._causes["grip_moment"]].reshape(*masses.shape, 3)
+        believed = np.interp(masses, _LEAST_LOADS, (0.0, 1.0))
+        return believed * masses, believed[..., None] * (masses[..., None] * self._body.grip_points + about_grip)
+
+    def _coordinates(self, angles: Array, joints: Array) -> Array:
+        return self._body.coordinates(np.where(joints, angles, self._body.profile.default_pose))

@@ -1,0 +1,30 @@
+"""Findings on what the hands carry."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from biped_adapt.calibration.findings.case import Case, Draft
+from biped_adapt.calibration.findings.words import amount
+from biped_adapt.robot.signals import GRAVITY
+
+HAND_LOAD = "hand load"
+_LEAST_LOAD = 0.008  # of the robot's mass
+
+
+def hand_findings(case: Case) -> Iterator[Draft]:
+    body = case.body
+    for hand, load, place_b in zip(body.hands, case.read("hand_load_kg"), body.grip_points_b, strict=True):
+        key = HAND_LOAD, hand.words
+        if case.stands_out(key, load.value, load.spread, _LEAST_LOAD * body.mass):
+            arm = np.isin(body.profile.joint_names, hand.arm.joints)
+            yield Draft(
+                key,
+                f"{load.value:.1f} kg in the {hand.words}",
+                f"The {hand.words} carries {amount(load.value, load.spread, ' kg', 1, lowest=0.0)}. "
+                "Someone who leans on it looks the same.",
+                case.treatment.action("Its weight is fed forward, and the feet are moved under it", "effort", arm),
+                "If it is always there, add it to the description.",
+                GRAVITY * load.value * float(np.linalg.norm(place_b - body.center_b)),
+                load,
+            )
