@@ -13,6 +13,7 @@ NODES = (
     "state_estimator",
     "policy",
     "calibrator",
+    "scanner",
     "behavior_encoder",
     "reference_optimizer",
     "joint_controller",

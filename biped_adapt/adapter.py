@@ -16,6 +16,7 @@ from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.adaptation.stage import Adapting, CalibrationSnapshots
 from biped_adapt.adaptation.state_file import StateFile
 from biped_adapt.calibration.calibrator import Calibrator, CalibratorParameters
+from biped_adapt.calibration.finding import worst_first
 from biped_adapt.calibration.inferring import InferringCalibrator
 from biped_adapt.calibration.known import load_known
 from biped_adapt.calibration.memory import combined
@@ -24,6 +25,7 @@ from biped_adapt.control.policy import Acted, PolicyParameters, Steering
 from biped_adapt.control.safety import MAX_TILT_RAD, tilt
 from biped_adapt.control.sampling import GAP_S
 from biped_adapt.control.sensor_correction import SensorCorrection
+from biped_adapt.perception.callers_scan import CallersScanner
 from biped_adapt.pipeline import Pipeline, Step, has_models, load_models
 from biped_adapt.robot import rotations
 from biped_adapt.robot.errors import BipedAdaptError, unknown
@@ -84,6 +86,8 @@ class Adapted:
     """The feed-forward torque to send with the targets, N m."""
     arm_reference: Array = field(default_factory=_nothing)
     """Where the joints in `arm_joint_names` are told to be, for a policy that observes that. `offset` has it too."""
+    height_scan: Array = field(default_factory=_nothing)
+    """The argument of that name, corrected and without holes, for a policy that sees."""
 
 
 def _samples(name: str, values: ArrayLike, width: int, limit: float = 1e5) -> Array:
@@ -178,6 +182,7 @@ class _CallersPolicy:
     def __init__(self, profile: Profile) -> None:
         self.steering, self._limits = Steering(profile), PolicyParameters()
         self.phase: Array | None = None
+        self.scan: Array | None = None
 
     def reset(self, batch: int) -> None:
         self.steering.reset(batch)
@@ -230,6 +235,7 @@ class Adapter:
             for name, adapter in _adapters(adapt, profile, self._models, heed_verdict).items()
         }
         self._policy, self._assessor = _CallersPolicy(profile), Assessor(profile, self._models)
+        self._scanner = CallersScanner(profile, self._models, corrects=adapt != "off") if profile.sees else None
         self._pipeline = Pipeline(
             profile,
             self._stages.get("behavior"),
@@ -243,7 +249,8 @@ class Adapter:
     def findings(self) -> list[str]:
         """What is wrong with the robot, in sentences, worst first. A healthy robot has none."""
         calibrator = self._inferring if self._infers else self._informed
-        return [finding.text for finding in calibrator.findings()]
+        of_the_map = self._scanner.findings() if self._scanner else []
+        return [finding.text for finding in worst_first(calibrator.findings(), of_the_map)]
 
     def reset(self) -> None:
         """Call it whenever the policy starts anew."""
@@ -251,6 +258,8 @@ class Adapter:
         self._pipeline.calibrator = self._inferring
         self._pipeline.reset(1)
         self._policy.steering.extras.asked = None
+        if self._scanner is not None:
+            self._scanner.reset(1)
         self._time: float | None = None
         self._faulted = False
 
@@ -270,6 +279,7 @@ class Adapter:
         targets: ArrayLike | None = None,
         arm_command: Mapping[str, float] | None = None,
         extra_commands: Mapping[str, float] | None = None,
+        height_scan: ArrayLike | None = None,
     ) -> Adapted:
         """Each sensor is one sample, or a row for each sample since the last step. `orientation` is (w, x, y, z).
 
@@ -278,6 +288,7 @@ class Adapter:
         `targets` are the joint targets that were sent since the last step, with their offset, or None at the first.
         `arm_command` has angles for any of the `arm_joint_names`, and `extra_commands` says what else the policy is
         told. Each value holds until the next for that name.
+        `height_scan` is the scan's link's height over the ground at each point, in m, with NaN in the map's holes.
         Bad input raises `BipedAdaptError` and changes nothing.
         """
         joints = len(self.joint_names)
@@ -290,6 +301,9 @@ class Adapter:
         if any(len(rows) not in (1, count) for rows in signals):
             raise BipedAdaptError(f"the sensors have different numbers of samples: {[len(rows) for rows in signals]}")
         arms, extras = _arm_goal(self._profile, arm_command), self._extras_with(extra_commands)
+        if height_scan is not None and self._scanner is None:
+            raise BipedAdaptError(f"height_scan is given, but {self._profile.name}'s policy has no such term")
+        raw_scan = self._scanner.checked(height_scan) if self._scanner else None
         dt = np.full(count, self._elapse(time) / count)
 
         self._policy.steering.extras.asked = extras
@@ -297,11 +311,21 @@ class Adapter:
             self._pipeline.actor.ask_arms(arms)
         sensors = Sensors(dt, *(np.broadcast_to(rows, (1, count, rows.shape[1])) for rows in signals))
         self._policy.phase = clock % (2 * np.pi) if clock is not None and self._profile.file.policy.clocked else None
+        halt = halt or (self._scanner is not None and bool(self._scanner.halted_for))
         step = self._step(sensors, wanted, np.array([HALTED if halt else ""]), sent)
+        if self._scanner is not None:
+            self._scanner.show(raw_scan, step.state, resume=not wanted.any())
+        if self._infers:
+            corrected, _ = self._policy.steering.arms.as_the_policy_knows_it(step.state)
+            scans = self._scanner.shown_and_raw if self._scanner else (None, None)
+            self._inferring.expect(corrected, self._raw_state(sensors, step.state), step.told, scans)
         problem, fault = self._judge(step.state)
         if not fault:
             self._keep_calibration()
-        return self._adapted(step, problem, fault)
+        if self._scanner is None:
+            return self._adapted(step, problem, fault)
+        adapted = self._adapted(step, problem or self._scanner.halted_for, fault)
+        return replace(adapted, height_scan=self._scanner.shown_and_raw[0][0].copy())
 
     def save(self, path: str | Path) -> None:
         """Write what was learned, for `resume` or for `biped-adapt up --resume --state-file`."""
@@ -341,9 +365,6 @@ class Adapter:
         if not self._feed_forward:
             pipeline.sent = replace(step.motors, effort=np.zeros_like(step.motors.effort))
             step = replace(step, motors=pipeline.sent)
-        if self._infers:
-            corrected, _ = self._policy.steering.arms.as_the_policy_knows_it(step.state)
-            self._inferring.expect(corrected, self._raw_state(sensors, step.state), step.told)
         return step
 
     def _raw_state(self, sensors: Sensors, state: RobotState) -> RobotState:

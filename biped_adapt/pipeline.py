@@ -11,14 +11,18 @@ from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.control.estimation import Estimation
 from biped_adapt.control.joint_pd import JointPD
 from biped_adapt.control.policy import Policy
+from biped_adapt.perception.maps import GroundMap
+from biped_adapt.perception.scanner import Scan, Scanner
 from biped_adapt.robot.model_folders import locate_models
 from biped_adapt.robot.models import MANIFEST, Models, open_models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import (
+    HALTED,
     NO_VETO,
     Array,
     Compensation,
     GainAdjustment,
+    Memory,
     MotorCommand,
     PolicyCommand,
     RobotState,
@@ -80,8 +84,15 @@ class Pipeline:
         actor: Actor | None = None,
         calibrator: Calibrator | None = None,
         assessor: Assessor | None = None,
+        scanner: Scanner | None = None,
     ) -> None:
-        """Adapters that are given no `assessor` get one without models."""
+        """Adapters that are given no `assessor` get one without models.
+
+        A policy that sees, and is given no `scanner`, gets one that corrects the scan if there is a `calibrator`.
+        """
+        if scanner is None and profile.sees:
+            scanner = Scanner(profile, corrects=calibrator is not None)
+        self.scanner = scanner
         self.assessor = assessor or (Assessor(profile) if behavior or reference else None)
         self.calibrator = calibrator
         self.profile, self.task, self.behavior, self.reference = profile, task, behavior, reference
@@ -100,6 +111,12 @@ class Pipeline:
             self.compensation = self.calibrator.compensation
             self.estimation.follower.reset(batch, self.compensation)
             self.joint_pd.reset(batch, self.compensation)
+        if self.scanner is not None:
+            self.scanner.reset(batch)
+        self.ground: GroundMap | None = None
+        """The map that a policy that sees is to be shown. Without one, the ground is taken to be level."""
+        self.scan: Scan | None = None
+        self._lost_its_map = np.zeros(batch, bool)
         self.reset_adapters(batch)
         self._steps = 0
 
@@ -116,6 +133,9 @@ class Pipeline:
         self.estimation.follower.step(self.compensation)
         state = self.estimation.step(time, sensors)
         self.actor.see(time, state)
+        if self.scan is not None:
+            self._lost_its_map |= self.scan.problem != ""
+            self.actor.policy.scan, veto = self.scan.heights, np.where(self._lost_its_map, HALTED, veto)
         targets, told = self.actor.step(state, cmd_vel, self.correction, veto)
         applied = self.joint_pd.adjustment
         motors = self.joint_pd.step(targets, self.request, self.compensation, told.driven)
@@ -123,6 +143,8 @@ class Pipeline:
             motion = self.estimation.motion(sensors, state)
             self.compensation = self.calibrator.step(motion, self.sent, np.ones(len(targets), bool), state.heat)
         self.sent = motors
+        if self.scanner is not None and self.ground is not None:
+            self.scan = self.scanner.step(state, self.ground)
         self.adapt(state, told, applied)
         return Step(state, told, targets, motors, self.joint_pd.adjustment)
 
@@ -135,3 +157,23 @@ class Pipeline:
             self.correction = self.reference.step(state, told, applied, assessment)
         if self.behavior is not None:
             self.request = self.behavior.step(state, told, assessment)
+
+
+def calibrated_pipeline(
+    profile: Profile,
+    models: Models | None,
+    behavior: GainAdapter | None = None,
+    reference: CommandAdapter | None = None,
+    task: Task = VELOCITY,
+    known: Memory | None = None,
+) -> Pipeline:
+    """With all that a robot runs under its adapters: the calibration, the assessment, and any correction of a scan."""
+    return Pipeline(
+        profile,
+        behavior,
+        reference,
+        task,
+        calibrator=Calibrator(profile, start=[known or {}]),
+        assessor=Assessor(profile, models),
+        scanner=Scanner(profile, models) if profile.sees else None,
+    )

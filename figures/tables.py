@@ -296,14 +296,52 @@ def guard() -> str:
 
 def hand() -> str:
     rows = []
-    for name, label, more in (
-        ("hand", "with motion capture", ""),
-        ("onboard", "onboard sensing alone, drift included", "--onboard"),
+    for robot in ("falcon_g1", "strider_arm"):
+        tracked = bench("hand", robot, "loco_manipulation", "off,pi,both")
+        onboard = bench("onboard", robot, "loco_manipulation", "off,both", "--onboard")
+        for label, runs, metric in (
+            ("with motion capture, mm", tracked, "ee_error"),
+            ("with motion capture, mrad", tracked, "ee_angle_error"),
+            ("onboard, against `odom`, mm", onboard, "ee_odom_error"),
+            ("onboard, in the world, mm", onboard, "ee_error"),
+        ):
+            if any(each.errors.get(metric) for each in runs["both"]):
+                errors = (f"{1e3 * _mean(runs[m], metric):.1f}" if m in runs else "-" for m in ("off", "pi", "both"))
+                ratios = (_ratio(runs["both"], runs.get(method, []), metric) for method in ("off", "pi"))
+                rows.append([f"`{robot}`", label, *errors, *ratios])
+        falls = (_falls(tracked[m]) + _falls(onboard.get(m, [])) for m in ("off", "pi", "both"))
+        rows.append([f"`{robot}`", "falls in all of those", *falls, "-", "-"])
+    return table(["", "Error", "`off`", "`pi`", "`both`", "`both` / `off`", "`both` / `pi`"], rows)
+
+
+def carrying() -> str:
+    runs = bench("carrying", "falcon_g1", "carrying", "off,chance,pi,pi_lead,both")
+    rows = (
+        [f"`{m}`", f"{_mean(own):.3f}", _ratio(runs["both"], own), _falls(own), len(harmed(own, runs["off"]))]
+        for m, own in runs.items()
+    )
+    return table(["", "Velocity error, m/s", "`both` / this", f"Falls of {len(runs['off'])}", "Harmed"], rows)
+
+
+def stairs() -> str:
+    columns = {}
+    for label, name, suite_name, more in (
+        ("`stairs`", "stairs", "stairs", "--seeds 3"),
+        ("with a perfect map", "perfect-map", "stairs", "--set scenario.perfect_map=true"),
+        ("`stairs_untrained`", "stairs-untrained", "stairs_untrained", "--seeds 2"),
     ):
-        runs = bench(name, "strider_arm", "loco_manipulation", "off,pi,both", more)
-        errors = (f"{1e3 * _mean(own, 'ee_error'):.1f}; {_falls(own)}" for own in runs.values())
-        rows.append([label, *errors, *(_ratio(runs["both"], runs[method], "ee_error") for method in ("off", "pi"))])
-    return table(["`ee_error`, mm; falls of 42", "`off`", "`pi`", "`both`", "`both` / `off`", "`both` / `pi`"], rows)
+        runs = bench(name, "navila_h1", suite_name, "off,both", more)
+        raw_m, corrected_m = (_mean(runs["both"], metric) for metric in ("raw_scan_error", "scan_error"))
+        columns[label] = {
+            "walks": len(runs["off"]),
+            **{f"arrived with `{m}`": sum(bool(each.arrived) for each in own) for m, own in runs.items()},
+            **{f"falls with `{m}`": _falls(own) for m, own in runs.items()},
+            "velocity error, `both` / `off`": _ratio(runs["both"], runs["off"]),
+            "the raw scan's error, mm": f"{1e3 * raw_m:.0f}",
+            "the corrected scan's error, mm": f"{1e3 * corrected_m:.0f}",
+        }
+    labels = next(iter(columns.values()))
+    return table(["", *columns], ([label, *(column[label] for column in columns.values())] for label in labels))
 
 
 def studied(name: str, robots: Sequence[str], more: str = "", keep: str = "") -> str:
@@ -323,7 +361,7 @@ def realtime() -> str:
 
 TABLES: dict[str, Callable[[], str]] = {
     **{name: partial(suite, name) for name in ("core", "unmodeled", "terrain")},
-    **{each.__name__: each for each in (calibration, faulty, healthy, navigation, corridor)},
+    **{each.__name__: each for each in (calibration, faulty, healthy, navigation, corridor, carrying, stairs)},
     **{
         each.__name__: each
         for each in (losses, harm, fragile, risk, verdicts, contact, sensors, hand, techniques, guard)

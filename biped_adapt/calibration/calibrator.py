@@ -123,6 +123,8 @@ class Calibrator:
         if (unresponsive := faults.unresponsive).any():
             self._remedy = _sparing(self._remedy, unresponsive)
         turns_b = np.array([self.estimator.ground.slope_b, self.estimator.ground.vertical_error_b])
+        if self._profile.sees:  # the policy meets the slope itself
+            turns_b[0] = 0.0
         turns_b = np.where(self.holding[:, None], self._ground_turns_b, turns_b)
         self._ground_turns_b = np.where(faults.miswired[:, None], 0.0, turns_b)
         self._applied = self._remedies.on_ground(self._remedy, *self._ground_turns_b)

@@ -44,7 +44,7 @@ class Carrying:
         """
         body, data, moment_b = self._body, self._data, np.zeros((len(position), 3))
         masses, moments = self._loads(mismatch)
-        for row in np.flatnonzero(masses.any(axis=1)):
+        for row in np.flatnonzero(masses.any(axis=1)).tolist():
             pin.forwardKinematics(body.model, data, self._coordinates(position[row], self._moving))
             for joint, mass, moment in zip(body.grip_joints, masses[row], moments[row], strict=True):
                 moment_b[row] += mass * data.oMi[joint].translation + data.oMi[joint].rotation @ moment

@@ -1,5 +1,6 @@
 """One thing that is wrong with a robot, in its owner's words."""
 
+import heapq
 from dataclasses import dataclass
 
 
@@ -12,3 +13,12 @@ class Finding:
     headline: str  # a few words, for a small display
     text: str  # what is wrong and how surely, what the stack does about it, and what the owner could do
     harm: float  # the torque error that it causes in this robot's walk, as a share of the walk's own torque
+
+
+def worst_first(findings: list[Finding], more: list[Finding]) -> list[Finding]:
+    """`findings` are in that order already, and keep theirs."""
+    return list(heapq.merge(findings, sorted(more, key=_mildness), key=_mildness))
+
+
+def _mildness(finding: Finding) -> float:
+    return -finding.harm

@@ -58,8 +58,15 @@ class InferringCalibrator(Calibrator):
         self._log_misfit, self._walked_s = np.zeros((2, len(_GUESSES), batch))
         self._fitted_s = np.zeros(batch)
 
-    def expect(self, corrected: RobotState, raw: RobotState, told: PolicyCommand) -> None:
-        """What the loop's policy may be given in this step."""
+    def expect(
+        self,
+        corrected: RobotState,
+        raw: RobotState,
+        told: PolicyCommand,
+        scans: tuple[Array | None, Array | None] = (None, None),
+    ) -> None:
+        """What the loop's policy may be given in this step. One that sees gets the corrected scan, or the raw one."""
+        self._shadows[CORRECTED].scan, self._shadows[RAW].scan = scans
         self._targets = self._shadows[CORRECTED].targets(corrected, told), self._shadows[RAW].targets(raw, told)
 
     def step(self, motion: Motion, command: MotorCommand | None, walking: Array, heat: Array) -> Compensation:

@@ -38,7 +38,8 @@ def bench(
     suite: Annotated[
         str | None,
         typer.Option(
-            help="core, unmodeled, contact, terrain, navigation, carrying, loco_manipulation, or a file. "
+            help="core, unmodeled, contact, terrain, navigation, carrying, stairs, stairs_untrained, "
+            "loco_manipulation, or a file. "
             "[default: the task's, or core]"
         ),
     ] = None,

@@ -231,6 +231,8 @@ class StateEstimator:
         up = rotations.matrix(base.steady_orientation)[:, 2]
         soles = ((feet_then[:, :, None] + feet.soles) * up[:, None, None]).sum(axis=-1).min(axis=-1)
         self._heights.step(self._rise, soles, load, span)
+        if self._profile.sees:  # a map is built on this height, and a step that counts late would bend it
+            return self._heights.height
         moved_w = base.velocity_w[:, :2] * span
         return self._heights.height - self._levelling.step(self._heights.ground, moved_w, self.params.level_slope, span)
 

@@ -22,6 +22,7 @@ _FORGIVENESS = 0.25  # how much of an unusable sample a good one makes up for
 _STALE_SAMPLES = 15  # this many in a row are a clock that stopped or went back, and no late messages
 _FIRST_TORQUE = 0.5  # share of the limit
 _NO_STATE = "no current odom: state_estimator is down, or imu is silent, invalid or on another clock"
+_NO_SCAN = "policy has not yet said that it has a height scan"
 _NO_TARGETS = "no usable joint_targets from policy"
 
 
@@ -89,6 +90,8 @@ class Modes:
         """What is wrong with the sensors. It refuses a start, and ends a walk only if the policy cannot go on."""
         self.objection: Ailment | None = None
         """The driver's. It refuses a start and halts a walk. If it is fatal, it ends a stand or a walk."""
+        self.blindness = Ailment("scanner", _NO_SCAN, False) if profile.sees else None
+        """Why a policy that sees has no scan. It refuses a walk and halts one, and is never a fault."""
         self.ending: WindDown | None = None
         self.stall = ""
         """The input that is being waited for, or empty."""
@@ -126,8 +129,8 @@ class Modes:
                 self.fault(*fault)
             elif self._unusable > self.params.input_timeout:
                 self.fault(Cause.SENSOR, problem)
-            elif self.objection and self.mode is Mode.WALK:
-                self.halted, self.halt_reason = True, self.objection.text
+            elif (objection := self.objection or self.blindness) and self.mode is Mode.WALK:
+                self.halted, self.halt_reason = True, objection.text
         self.sensor_problem = problem
         if position is not None:
             self._position, self._joints_at = position, self.now
@@ -192,8 +195,8 @@ class Modes:
         self._require("walk", Mode.STAND, Mode.WALK)
         if self._ramp < 1:
             raise Refused("cannot walk: the ramp to the default pose is not done")
-        if self.objection:
-            raise Refused(f"cannot walk: {self.objection.text}")
+        if objection := self.objection or self.blindness:
+            raise Refused(f"cannot walk: {objection.text}")
         if self.mode is Mode.STAND:
             if self.ailment:
                 raise Refused(f"cannot walk: {self.ailment.text}")

@@ -118,6 +118,8 @@ class Policy:
         self._held = np.tile(self._profile.default_pose, (batch, 1))
         self._targets = self._held[:, self._commanded]
         self._heading: Array | None = None
+        self.scan: Array | None = None
+        """For a policy that sees. Without one it is shown ground that is level with its feet."""
 
     def step(self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array = NO_VETO) -> Acted:
         """`correction` is the optimizer's latest, or None if that is stale."""
@@ -134,7 +136,7 @@ class Policy:
         state, arms = self.steering.arms.as_the_policy_knows_it(state)
         if self._heading is None:
             self._heading = rotations.heading(rotations.matrix(state.orientation))
-        moment = Moment(state, self._command, self._actions, told.phase, self._targets, self._heading, arms)
+        moment = Moment(state, self._command, self._actions, told.phase, self._targets, self._heading, arms, self.scan)
         return self.networks.observe(moment), told
 
     def act(self, action: Array) -> Array:

@@ -14,6 +14,7 @@ from biped_adapt.robot import rotations
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.kinematics import Kinematics, Mount
 from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.scan_grid import ScanGrid
 from biped_adapt.robot.signals import AXES, Array, RobotState
 from biped_adapt.robot.terms import CLOCK_TERMS, FRAMED_TERMS, JOINT_TERMS, PARTS, Term
 
@@ -33,6 +34,7 @@ class Moment:
     targets: Array = field(default_factory=lambda: np.empty(0))  # (B, A) of the last step
     heading: Array | float = 0.0  # (B,) at the start of the walk
     arms: Array | None = None  # (B, A) the free arms' reference, or None for the default pose
+    scan: Array | None = None  # (B, N) the height scan, or None for one that is level with the feet
     outputs: dict[str, Array] = field(default_factory=dict)  # of the networks that have run
 
 
@@ -62,6 +64,9 @@ class TermValues:
             return lambda moment: _motion(term.term, moment, mount(moment.state.position, moment.state.velocity))
         if term.term in CLOCK_TERMS:
             return lambda moment: self._clock(term, moment)
+        if term.grid is not None:
+            grid = ScanGrid(self._profile)
+            return lambda moment: grid.level(grid.viewpoint(moment.state)) if moment.scan is None else moment.scan
         if term.term == "python":
             return self._users(term)
         zero = 0.0 if term.absolute else self._profile.default_pose

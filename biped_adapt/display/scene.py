@@ -60,6 +60,7 @@ class Readings:
     goal: Array | None = None  # (x, y, heading) in odom, to which the robot walks
     follower: tuple[str, Array, Array] | None = None  # its name, and its wanted and actual pose in odom
     path: Array | None = None  # (N, 3) the whole of the path that it follows
+    scan: tuple[Array, Array] | None = None  # the height scan's raw and corrected points in odom
 
 
 def _squeeze(deviation: Array | float) -> Array:
@@ -107,7 +108,8 @@ class Scene:
 
     def draw(self, readings: Readings) -> list[Shape]:
         parts = self._ground, self._robot, self._arrows, self._state, self._gauge, self._latent, self._gains
-        return [shape for part in (*parts, self._goal, self._follower, self._findings) for shape in part(readings)]
+        more = self._goal, self._follower, self._findings, self._scan
+        return [shape for part in (*parts, *more) for shape in part(readings)]
 
     def _at(self, x: Array | float, z: Array | float) -> Array:
         """Points of the upright plane that the panels are in."""
@@ -161,6 +163,13 @@ class Scene:
                 yield Shape("velocity", Kind.ARROW, (0.018, 0.045, 0.0), color, points=ends)
             arc = (0.3 + 0.04 * row) * np.exp(1j * (yaw + np.linspace(0, turn, 6)))
             yield through("velocity", Kind.CURVE, start + np.c_[arc.real, arc.imag, np.zeros(6)], 0.012, color)
+
+    def _scan(self, readings: Readings) -> Iterator[Shape]:
+        if readings.scan is None:
+            return
+        for group, points, color in zip(("raw scan", "corrected scan"), readings.scan, (AMBER, GREEN), strict=True):
+            if len(points):
+                yield through(group, Kind.BALLS, points - self.center, 0.02, color)
 
     def _goal(self, readings: Readings) -> Iterator[Shape]:
         if readings.goal is None or readings.base is None:

@@ -12,6 +12,7 @@ from biped_adapt.evaluation.methods import MethodSettings, build_pipeline, disab
 from biped_adapt.evaluation.metrics import score, score_release
 from biped_adapt.evaluation.navigation import score_drift, score_goal
 from biped_adapt.evaluation.rollout import Episode, Trace, rollout
+from biped_adapt.evaluation.seeing import arrived
 from biped_adapt.evaluation.standing import calibrations_after_standing
 from biped_adapt.evaluation.suite import Suite
 from biped_adapt.evaluation.workers import Workers, run_jobs
@@ -40,6 +41,8 @@ class Run:
     disabled: tuple[str, ...] = ()
     """The method's adapters that only observed, as they would on a robot."""
     fall_time_s: float | None = None
+    arrived: bool | None = None
+    """Whether it got past the last step, if there were stairs."""
 
 
 @dataclass(frozen=True)
@@ -79,15 +82,18 @@ def _run(job: _Job) -> list[Run]:
     disabled = tuple(disabled_adapters(profile, job.settings, TASKS[suite.task], [job.method]))
     runs = []
     for row, (case, up) in enumerate(zip(job.cases, trace["up"], strict=True)):
+        climbed = arrived(episodes[row].scenario, trace["pose"][row], up)
         if not up[-1]:
-            runs.append(Run(profile.name, case, job.method, None, disabled, float(up.argmin() * profile.period)))
+            runs.append(
+                Run(profile.name, case, job.method, None, disabled, float(up.argmin() * profile.period), climbed)
+            )
             continue
         errors = {name: float(values[row]) for name, values in scores.items()}
         if case.script in suite.goals:
             errors |= score_goal(trace, row, suite.goals[case.script], profile)
         elif suite.task == VELOCITY.name:
             errors |= score_drift(trace, row, profile)
-        runs.append(Run(profile.name, case, job.method, errors, disabled))
+        runs.append(Run(profile.name, case, job.method, errors, disabled, arrived=climbed))
     return runs
 
 

@@ -8,22 +8,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biped_adapt.adaptation.assessment.assessor import Assessment, Assessor
+from biped_adapt.adaptation.assessment.assessor import Assessment
 from biped_adapt.adaptation.assessment.gait import gait_signals, posture_signals
 from biped_adapt.adaptation.assessment.risk import Signs
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.history import block_steps
 from biped_adapt.adaptation.reference.response import PolicyResponse
-from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.control.bounded import slew
 from biped_adapt.control.term_values import STANDING_COMMAND
 from biped_adapt.evaluation.rollout import Episode, Trace, rollout
-from biped_adapt.pipeline import Pipeline, Step
+from biped_adapt.pipeline import Step, calibrated_pipeline
 from biped_adapt.robot import rotations
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import AXES, Array, GainAdjustment, PolicyCommand, RobotState
-from biped_adapt.sim.distribution import draw_scenario, with_random_ground
+from biped_adapt.sim.distribution import draw_scenario, with_random_ground, with_random_stairs
 from biped_adapt.sim.plant import Plant, Truth
 from biped_adapt.sim.postures import draw_posture
 from biped_adapt.sim.scenario import NOMINAL, Scenario
@@ -31,6 +30,7 @@ from biped_adapt.sim.scripts import draw_script, with_small_commands
 from biped_adapt.tasks.velocity.dead_band import Rocking, can_stand
 
 GROUND_SHARE = 0.35  # of the walks in training and in its trial, that are on random ground
+_STAIRS_SHARE = 0.8  # of those, for a policy that sees
 _PACES = 0.05, 0.33, 0.33, 1.0
 _MISMATCH_ON_GROUND = 0.5  # share of the severity
 _ROCKED_SHARE = 0.9  # of the robots. The others show the gait of a policy that is left in its dead band
@@ -162,6 +162,8 @@ def draw_robot_on_ground(
 ) -> Scenario:
     """With less mismatch than on level ground, since the two together would topple most robots at once."""
     robot = draw_scenario(rng, profile, duration_s, _MISMATCH_ON_GROUND * severity)
+    if profile.sees and rng.random() < _STAIRS_SHARE:
+        return with_random_stairs(rng, robot, ground_severity)
     return with_random_ground(rng, robot, ground_severity)
 
 
@@ -180,9 +182,7 @@ def explore(job: Exploration) -> Trace:
         episodes.append(Episode(scenario, script, seed, posture=draw_posture(rng, profile, job.duration_s)))
     gains = GainNoise(profile, rng, job.gain_noise, job.models)
     commands = CommandNoise(profile, rng, job.command_jitter, job.response)
-    pipeline = Pipeline(
-        profile, gains, commands, calibrator=Calibrator(profile), assessor=Assessor(profile, job.models)
-    )
+    pipeline = calibrated_pipeline(profile, job.models, gains, commands)
     trace = rollout(pipeline, episodes, job.duration_s, _Probe(profile, len(episodes), gains, commands))
     del trace["joints"]
     return trace | {"body": np.array([seed for seed, _ in bodies])}

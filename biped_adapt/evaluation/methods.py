@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from biped_adapt.adaptation.assessment.assessor import Assessor
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.evaluation.osram import HIDDEN, Layers, Osram, OsramSettings
 from biped_adapt.evaluation.pi import gain_names, pi_pipeline
-from biped_adapt.pipeline import Pipeline, find_models, has_models, load_models
+from biped_adapt.perception.scanner import Scanner
+from biped_adapt.pipeline import Pipeline, calibrated_pipeline, find_models, has_models, load_models
 from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
@@ -98,7 +98,8 @@ def build_pipeline(
     if method in ("off", CHANCE):
         return Pipeline(profile, task=task)
     if method == CALIBRATION:
-        return Pipeline(profile, task=task, calibrator=Calibrator(profile, start=[settings.known]))
+        scanner = Scanner(profile, _models_if_any(profile, settings)) if profile.sees else None
+        return Pipeline(profile, task=task, calibrator=Calibrator(profile, start=[settings.known]), scanner=scanner)
     if method in _BASELINES:
         return _baseline(method, profile, settings if settings.baselines else settings.located(profile), seed, task)
     models = load_models(profile, settings.models) if method == "behavior" else _models_if_any(profile, settings)
@@ -110,8 +111,7 @@ def build_pipeline(
     if method != "behavior":
         planning_with = None if method == CALIBRATED_PI else models
         reference = task.reference(profile, planning_with, settings.reference, policy_response(profile, models))
-    calibrator, assessor = Calibrator(profile, start=[settings.known]), Assessor(profile, models)
-    return Pipeline(profile, behavior, reference, task, calibrator=calibrator, assessor=assessor)
+    return calibrated_pipeline(profile, models, behavior, reference, task, settings.known)
 
 
 def _baseline(method: str, profile: Profile, settings: MethodSettings, seed: int, task: Task) -> Pipeline:

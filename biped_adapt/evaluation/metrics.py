@@ -3,6 +3,7 @@
 import numpy as np
 
 from biped_adapt.evaluation.rollout import Trace
+from biped_adapt.evaluation.seeing import SCAN_METRICS
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
 from biped_adapt.tasks import TASKS
@@ -10,7 +11,7 @@ from biped_adapt.tasks import TASKS
 GAIT_METRICS = {"velocity_error": "m/s", "yaw_rate_error": "rad/s", "gait_deviation": "rad", "estimator_error": "m/s"}
 METRICS = GAIT_METRICS | dict(task.error for task in TASKS.values())
 """With their units. A task's own is there only in its runs."""
-MORE_METRICS = {name: unit for task in TASKS.values() for name, unit in task.more_errors.items()}
+MORE_METRICS = {name: unit for task in TASKS.values() for name, unit in task.more_errors.items()} | SCAN_METRICS
 RELEASE_METRICS = {"overspeed": "m/s", "overshoot": "m"}
 """Of a suite in which something lets go of the robot."""
 

@@ -6,14 +6,12 @@ from itertools import zip_longest
 
 import numpy as np
 
-from biped_adapt.adaptation.assessment.assessor import Assessor
 from biped_adapt.adaptation.behavior import BehaviorAdapter
-from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.evaluation.metrics import stride_average
 from biped_adapt.evaluation.rollout import BATCH, Episode, rollout
 from biped_adapt.evaluation.trials import AXIS_ERRORS, trials_of
 from biped_adapt.evaluation.workers import Workers, run_jobs
-from biped_adapt.pipeline import Pipeline
+from biped_adapt.pipeline import Pipeline, calibrated_pipeline
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array
@@ -38,7 +36,8 @@ def pi_pipeline(profile: Profile, task: Task, gains: Array, under: Pipeline | No
     loop = trials_of(task).pi(profile, gains)
     if under is None:
         return Pipeline(profile, reference=loop, task=task)
-    return Pipeline(profile, under.behavior, loop, task, calibrator=under.calibrator, assessor=under.assessor)
+    layers = {name: getattr(under, name) for name in ("calibrator", "assessor", "scanner")}
+    return Pipeline(profile, under.behavior, loop, task, **layers)
 
 
 @dataclass(frozen=True)
@@ -56,10 +55,8 @@ def _axis_errors(job: tuple[Course, Array]) -> Array:
     course, candidates = job
     profile, task, walks = course.profile, TASKS[course.task], len(course.episodes)
     duration_s, settled_s = trials_of(task).pi_walk_s
-    under = None
-    if models := course.models:
-        behavior, assessor = BehaviorAdapter(profile, models), Assessor(profile, models)
-        under = Pipeline(profile, behavior, calibrator=Calibrator(profile), assessor=assessor)
+    models = course.models
+    under = calibrated_pipeline(profile, models, BehaviorAdapter(profile, models)) if models else None
     pipeline = pi_pipeline(profile, task, candidates.repeat(walks, axis=0).swapaxes(0, 1), under)
     trace = rollout(pipeline, course.episodes * len(candidates), duration_s)
     own = AXIS_ERRORS if AXIS_ERRORS in trace else task.error[0]

@@ -74,6 +74,9 @@ def summary_table(runs: Sequence[Run], title: str) -> Table:
     if any(run.fall_time_s is not None for run in runs):
         times = ([run.fall_time_s for run in own if run.fall_time_s is not None] for own in methods.values())
         table.add_row("first fall\n[dim]s[/dim]", *(_number(min(own, default=None), "s") for own in times))
+    if any(run.arrived is not None for run in runs):
+        climbs = ([run.arrived for run in own if run.arrived is not None] for own in methods.values())
+        table.add_row("arrived", *(f"{sum(own)}/{len(own)}" for own in climbs))
     if "off" in methods:
         table.add_row("harmed", *(str(len(harmed(own, methods["off"]))) for own in methods.values()))
     headline = _headline(runs)

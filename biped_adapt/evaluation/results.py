@@ -20,7 +20,7 @@ RUNS_FILE = table("table of runs", *_NAMES, "fell")
 _PLACE_METRICS = DRIFT_METRICS | GOAL_METRICS
 # New columns go to the end, for programs that count them.
 _COLUMNS = [*_NAMES, "fell", *METRICS, "seed", "format_version", *RELEASE_METRICS, "disabled"]
-_COLUMNS += ["fall_time_s", *_PLACE_METRICS, *MORE_METRICS]
+_COLUMNS += ["fall_time_s", *_PLACE_METRICS, *MORE_METRICS, "arrived"]
 _RESAMPLES = 2000
 
 
@@ -91,6 +91,7 @@ def _cells(run: Run) -> dict[str, object]:
         "format_version": RUNS_VERSION,
         "disabled": " ".join(run.disabled),
         "fall_time_s": "" if run.fall_time_s is None else f"{run.fall_time_s:.2f}",
+        "arrived": "" if run.arrived is None else int(run.arrived),
     }
 
 
@@ -109,7 +110,9 @@ def read_runs(path: Path) -> list[Run]:
         robot, scenario, script, method = (cell_text(row[key]) if is_escaped else row[key] for key in _NAMES)
         disabled = tuple(row.get("disabled", "").split())
         fall_time_s = float(row["fall_time_s"]) if row.get("fall_time_s") else None
-        return Run(robot, Case(scenario, script, int(row["seed"])), method, errors or None, disabled, fall_time_s)
+        arrived = row["arrived"] == "1" if row.get("arrived") else None
+        case = Case(scenario, script, int(row["seed"]))
+        return Run(robot, case, method, errors or None, disabled, fall_time_s, arrived)
 
     with path.open(newline="", encoding="utf-8") as stream:
         return [run(row) for row in csv.DictReader(stream)]

@@ -9,6 +9,7 @@ import numpy as np
 
 from biped_adapt.control.planar_pose import planar_pose
 from biped_adapt.control.safety import MAX_TILT_RAD, JointLimits, tilt
+from biped_adapt.evaluation.seeing import Mapper
 from biped_adapt.evaluation.trials import trials_of
 from biped_adapt.pipeline import Pipeline, Step
 from biped_adapt.robot.profile import Profile
@@ -63,6 +64,8 @@ def rollout(
     postures = scripted_postures(profile, scripts, steps) if any(each is not None for each in scripts) else None
     extras = pipeline.actor.policy.steering.extras
     extras.asked = None
+    makes = [episode.seed if episode.sensor_seed is None else episode.sensor_seed for episode in episodes]
+    mapper = Mapper(pipeline, plant, makes) if profile.sees else None
     log: dict[str, list[Array]] = defaultdict(list)
     up, truth = np.ones(len(episodes), dtype=bool), plant.observe()
     for index in range(steps):
@@ -70,8 +73,11 @@ def rollout(
         if postures is not None:
             pipeline.actor.ask_arms(postures[0][:, index])
             extras.asked = postures[1][:, index]
+        scan_errors = mapper.errors(truth) if mapper else {}
         step, signals = guide(index, measured, truth)
-        state = step.state
+        state, signals = step.state, signals | scan_errors
+        if mapper is not None:
+            mapper.step(truth, state)
         down = ~(plant.height() >= FALLEN_HEIGHT * plant.standing_height) | ~(tilt(state.orientation) < MAX_TILT_RAD)
         down |= ~(np.abs(step.targets) < 1e3).all(axis=1)
         down |= limits.exceeded(measured.position, measured.velocity).all(axis=1)  # the stack would fault

@@ -50,7 +50,7 @@ class _Keys(Section):
     score_from_s: NonNegativeFloat | None = None
     stand_s: Annotated[float, Field(ge=0, le=_MAX_STAND_S)] = 0.0
     task: TaskName = VELOCITY.name
-    scenarios_from: Literal["core", "unmodeled", "contact", "terrain", "carrying"] | None = None
+    scenarios_from: Literal["core", "unmodeled", "contact", "terrain", "carrying", "stairs"] | None = None
     scenarios: dict[str, Scenario] = {}
     postures: dict[str, Posture] = {}
     goals: dict[str, Goal] = {}

@@ -13,6 +13,7 @@ TERMS = {
     "base_lin_vel": "linear_velocity",
     "base_ang_vel": "angular_velocity",
     "projected_gravity": "gravity",
+    "height_scan": "height_scan",
     **dict.fromkeys(("command", "velocity_commands", "generated_commands", "keyboard_velocity_commands"), "command"),
     **dict.fromkeys(("joint_pos", "joint_pos_rel"), "joint_position"),
     **dict.fromkeys(("joint_vel", "joint_vel_rel"), "joint_velocity"),
@@ -48,6 +49,9 @@ def add_term(draft: Draft, name: str, scale: Any = None, clip: Any = None, frame
     if row["term"] == TODO:
         hint = draft.hints.get("policy.observation.term", "a gait clock is phase_sin and phase_cos. Unknown:")
         draft.hints["policy.observation.term"] = f"{hint} {name}"
+    if row["term"] == "height_scan" and "grid" not in row:
+        row |= dict.fromkeys(("frame", "grid", "offset"), TODO)
+        draft.hints["policy.observation.grid"] = "the scan is in the training's params/env.yaml; import with that file"
     if scale is not None and (factor := scale if scale == TODO else one_or_many(scale)) != 1:
         row["scale"] = factor
     if clip is not None and any(map(math.isfinite, bounds := numbers(clip))):

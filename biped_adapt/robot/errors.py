@@ -31,4 +31,4 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
     names = list(valid)
     nearest = get_close_matches(name, names, n=1, cutoff=0.75)
     hint = f"did you mean '{nearest[0]}'?" if nearest else f"valid: {', '.join(names)}"
-    return f"unknown {kind} '{name}'; {hint}"
+    return f"unknown {kind} '{name}'; {hint if names else 'there are none'}"

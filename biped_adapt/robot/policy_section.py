@@ -1,5 +1,6 @@
 """The part of a profile that says what a policy observes and commands. `docs/files.md` explains the keys."""
 
+import math
 from typing import Annotated
 
 from pydantic import Discriminator, Field, PositiveFloat, StringConstraints, Tag, model_validator
@@ -94,6 +95,8 @@ class PolicySection(Inputs):
         for key in ("action_clip", "target_clip_rad"):
             if isinstance(bounds := getattr(self, key), list) and any(low >= high for low, high in bounds):
                 raise ValueError(f"each entry of {key} is [lowest, highest]")
+        if len({(term.frame, term.grid) for term in self.terms if term.grid}) > 1:
+            raise ValueError("all height_scan terms must have the same frame and grid")
         if (cadence := self.extra_commands.get(CADENCE)) and abs(cadence.default * self.stride_s - 1) > 0.01:
             raise ValueError(f"{CADENCE} drives the gait clock, so its default must be 1 / stride_s")
         return self
@@ -122,6 +125,8 @@ class PolicySection(Inputs):
             return len(term.joints or range(joints))
         if term.term in ("last_action", "last_target"):
             return len(self.action_joints or range(joints))
+        if term.grid is not None:
+            return math.prod(term.grid.counts)
         if term.term in PARTS:
             return len(term.parts or PARTS[term.term])
         return term.size or len(term.offsets_rad if term.term in CLOCK_TERMS else term.values)

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
+from biped_adapt.robot.converted_policy import as_onnx
 from biped_adapt.robot.errors import FileError, unknown
 from biped_adapt.robot.policy_section import PolicySection
 from biped_adapt.robot.resources import find_config, resolve
 from biped_adapt.robot.signals import Array
-from biped_adapt.robot.terms import ARM_REFERENCE, FILTERED_TERMS
+from biped_adapt.robot.terms import ARM_REFERENCE, FILTERED_TERMS, Term
 from biped_adapt.robot.userfile import Section, read_yaml
 
 if TYPE_CHECKING:
@@ -170,6 +171,15 @@ class Profile:
         """Whether the policy needs more of the estimator than the posture."""
         return any(term.term in FILTERED_TERMS for term in self.file.policy.terms)
 
+    @cached_property
+    def scan_term(self) -> Term | None:
+        """The height scan, if the policy sees the ground."""
+        return next((term for term in self.file.policy.terms if term.grid), None)
+
+    @property
+    def sees(self) -> bool:
+        return self.scan_term is not None
+
     @property
     def stands_still(self) -> bool:
         """Whether the policy may stop stepping at a zero command."""
@@ -316,7 +326,7 @@ class Profile:
 
     @property
     def policy_path(self) -> Path:
-        return self.existing("policy", self.file.policy.file)
+        return as_onnx(self.existing("policy", self.file.policy.file))
 
     def existing(self, kind: str, written: str) -> Path:
         path = resolve(written, self.path)

@@ -1,5 +1,6 @@
 """The terms that a network's input is made of. `docs/files.md` explains them."""
 
+import math
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -11,9 +12,10 @@ from biped_adapt.robot.userfile import Section
 TermName = Literal[
     "linear_velocity", "angular_velocity", "gravity", "roll_pitch", "euler", "accelerometer", "foot_contact",
     "command", "joint_position", "joint_velocity", "last_action", "last_target", "phase_sin", "phase_cos",
-    "arm_reference", "moving", "constant", "network", "python",
+    "arm_reference", "moving", "height_scan", "constant", "network", "python",
 ]  # fmt: skip
-ARM_REFERENCE = "arm_reference"
+ARM_REFERENCE, HEIGHT_SCAN = "arm_reference", "height_scan"
+MOST_SCAN_POINTS = 2500
 JOINT_TERMS = ("joint_position", "joint_velocity", ARM_REFERENCE)
 CLOCK_TERMS = ("phase_sin", "phase_cos")
 FRAMED_TERMS = ("linear_velocity", "angular_velocity", "gravity", "roll_pitch", "euler")
@@ -27,7 +29,8 @@ PARTS: dict[str, tuple[str, ...]] = {
     "command": AXES,
 }
 _ONLY_FOR = {
-    "frame": FRAMED_TERMS,
+    "frame": (*FRAMED_TERMS, HEIGHT_SCAN),
+    "grid": (HEIGHT_SCAN,),
     "parts": tuple(PARTS),
     "joints": JOINT_TERMS,
     "zeroed_joints": JOINT_TERMS,
@@ -43,12 +46,37 @@ Numbers = Annotated[
     list[float], BeforeValidator(lambda value: value if isinstance(value, list) else [value]), Field(min_length=1)
 ]
 Names = Annotated[list[str], Field(min_length=1)]
+Length = Annotated[float, Field(gt=0, le=10)]
 Frames = Annotated[int, Field(ge=1, le=500)]
+
+
+class Grid(Section):
+    """The points of a height scan, in the frame of its link turned level. They run from back right to front left."""
+
+    size_m: tuple[Length, Length]
+    resolution_m: Annotated[float, Field(ge=0.01, le=1)]
+    center_m: tuple[float, float] = (0.0, 0.0)
+    order: Literal["x_fastest", "y_fastest"] = "x_fastest"
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """Along x and y. As in Isaac Lab, they start at the back right corner and may end short of the other."""
+        along_x, along_y = (int(size / self.resolution_m + 1e-6) + 1 for size in self.size_m)
+        return along_x, along_y
+
+    @model_validator(mode="after")
+    def _is_a_grid(self) -> "Grid":
+        if min(self.counts) < 3 or math.prod(self.counts) > MOST_SCAN_POINTS:
+            raise ValueError(
+                f"has {self.counts[0]} by {self.counts[1]} points; it needs 3 by 3 to {MOST_SCAN_POINTS} in all"
+            )
+        return self
 
 
 class Term(Section):
     term: TermName
     frame: str | None = None
+    grid: Grid | None = None
     parts: Names | None = None
     offset: Numbers = [0.0]
     scale: Numbers = [1.0]
@@ -72,6 +100,8 @@ class Term(Section):
             raise ValueError("clip is [lowest, highest]")
         if self.term in _ONLY_FOR["name"] and not (self.name and self.size):
             raise ValueError(f"a {self.term} term needs a name and a size")
+        if self.term == HEIGHT_SCAN and self.grid is None:
+            raise ValueError("a height_scan term needs its grid")
         if self.term == ARM_REFERENCE and not self.joints:
             raise ValueError("an arm_reference term needs its joints")
         if self.term == "python" and not self.name.rpartition(":")[0].endswith(".py"):

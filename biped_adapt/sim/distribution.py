@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from biped_adapt.robot.profile import Profile
-from biped_adapt.sim.scenario import Landscape, Scenario
+from biped_adapt.sim.scenario import Flight, Landscape, Scenario
 
 NOMINAL_SHARE = 0.08
 LATE_SHARE = 0.2
@@ -14,6 +14,7 @@ _HAND_LOAD_KG_PER_NM = 0.07
 # For slopes, bumps, steps and soft ground: the chance of each, and its largest size in degrees, m, m and s.
 _GROUND_CHANCES = np.array([0.65, 0.3, 0.2, 0.25])
 _GROUND_SIZES = np.array([8.0, 0.04, 0.03, 0.07])
+_RISES_M, _TREADS_M, _STAIRS_UNTIL_M = (0.04, 0.2), (0.27, 0.45), 7.0
 _FIRM_GROUND_S = 0.02  # MuJoCo's own contact time constant
 
 
@@ -75,6 +76,18 @@ def _draw_hand_loads(rng: np.random.Generator, profile: Profile, severity: float
     load_kg = rng.random() * severity * _HAND_LOAD_KG_PER_NM * best_nm
     sides = list(profile.arms)
     return dict.fromkeys(sides if rng.random() < 0.5 else [sides[rng.integers(len(sides))]], load_kg)
+
+
+def with_random_stairs(rng: np.random.Generator, scenario: Scenario, severity: float = 1.0) -> Scenario:
+    """The same robot before a few flights that lead up or down, for a policy that sees."""
+    flights, from_m = [], rng.uniform(0.6, 1.8)
+    while from_m < _STAIRS_UNTIL_M:
+        rise_m = float(np.clip(severity, 0.5, 1.2)) * rng.uniform(*_RISES_M) * rng.choice([-1, 1])
+        flights.append(
+            Flight(from_m=from_m, steps=int(rng.integers(1, 8)), rise_m=rise_m, tread_m=rng.uniform(*_TREADS_M))
+        )
+        from_m = flights[-1].last_edge_m + rng.uniform(0.8, 2.5)
+    return scenario.model_copy(update={"stairs": tuple(flights)})
 
 
 def with_random_ground(rng: np.random.Generator, scenario: Scenario, severity: float = 1.0) -> Scenario:

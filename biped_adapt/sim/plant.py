@@ -21,7 +21,7 @@ from biped_adapt.sim.outside import Outside
 from biped_adapt.sim.scenario import MAX_DELAY_S, NOMINAL, Scenario
 from biped_adapt.sim.terrain import Ground
 from biped_adapt.sim.wiring import Wiring
-from biped_adapt.sim.world import PLAY_SUFFIX, build_model
+from biped_adapt.sim.world import PLAY_SUFFIX, build_model, stair_boxes
 
 SAMPLE_PERIOD_S = 0.002
 _CONTROL = int(mujoco.mjtState.mjSTATE_CTRL) | int(mujoco.mjtState.mjSTATE_XFRC_APPLIED)
@@ -90,7 +90,8 @@ class Plant:
             raise BipedAdaptError("scenarios with different backlash, time step or kind of motor cannot share a batch")
         self._substeps = math.ceil(sample_period / (first.timestep_s or SAMPLE_PERIOD_S) - 1e-9)
         self.profile, self.sample_period, self.timestep = profile, sample_period, sample_period / self._substeps
-        self.nominal = model = build_model(profile, first, self.timestep)
+        self._boxes = max(map(stair_boxes, scenarios))
+        self.nominal = model = build_model(profile, first, self.timestep, boxes=self._boxes)
         self.models = [copy.copy(model) for _ in scenarios]
         self.grounds = [Ground(first)] * batch
         self._data = [mujoco.MjData(model) for _ in range(threads)]
@@ -273,7 +274,9 @@ class Plant:
             other = shapes.index(scenario.ground_shape)
             self.models[row], self.grounds[row] = copy.copy(self.models[other]), self.grounds[other]
         else:
-            self.models[row], self.grounds[row] = build_model(self.profile, scenario, self.timestep), Ground(scenario)
+            assert stair_boxes(scenario) <= self._boxes, "a batch has no room for more steps than it started with"
+            self.models[row] = build_model(self.profile, scenario, self.timestep, boxes=self._boxes)
+            self.grounds[row] = Ground(scenario)
         self._bias_views[row], self._gains_key = self.models[row].actuator_biasprm[:, 1:3], []
         self._standing[row] = self._standing_state(self.grounds[row].grade)
 

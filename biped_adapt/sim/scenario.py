@@ -16,6 +16,7 @@ Delay = Annotated[float, Field(ge=0, le=MAX_DELAY_S)]
 Scale = Annotated[float, Field(gt=0, le=10)]
 Degrees = Annotated[float, Field(ge=-45, le=45)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Shift = Annotated[float, Field(ge=-1, le=1)]
 HandLoad = Annotated[float, Field(ge=0, le=50)]
 HandLoads = Annotated[
     Annotated[HandLoad, Tag("number")] | Annotated[dict[str, HandLoad], Tag("by side")],
@@ -57,7 +58,38 @@ class Landscape(Section):
     step_m: Annotated[float, Field(ge=0, le=0.5)] = 0.0
 
 
-class SensorEffects(Section):
+class Flight(Section):
+    """Stairs across the way, from a distance along world x. Beyond the last step the ground stays at its height."""
+
+    from_m: Annotated[float, Field(ge=0.5, le=MAX_STRETCH_M)]
+    steps: Annotated[int, Field(ge=1, le=30)]
+    rise_m: Annotated[float, Field(ge=-0.5, le=0.5)]  # of each step; below zero they lead down
+    tread_m: Annotated[float, Field(ge=0.1, le=5)] = 0.3
+
+    @property
+    def last_edge_m(self) -> float:
+        return self.from_m + (self.steps - 1) * self.tread_m
+
+
+class MapEffects(Section):
+    """The flaws of the elevation map, for a policy that sees. What is left out comes from the set of sensors."""
+
+    perfect_map: bool = False
+    map_height_m: Annotated[float, Field(ge=-1, le=1)] | None = None
+    map_shift_m: tuple[Shift, Shift] | None = None
+    map_drift_m: Annotated[float, Field(ge=0, le=1)] | None = None
+    map_tilt_deg: tuple[Degrees, Degrees] | None = None
+    map_yaw_deg: Degrees | None = None
+    map_delay_s: Annotated[float, Field(ge=0, le=5)] | None = None
+    map_period_s: Annotated[float, Field(ge=0.02, le=5)] | None = None
+    map_noise_m: Annotated[float, Field(ge=0, le=1)] | None = None
+    map_outlier_fraction: Share | None = None
+    map_hole_fraction: Share | None = None
+    map_blur_m: Annotated[float, Field(ge=0, le=1)] | None = None
+    map_lost_s: NonNegativeFloat | None = None
+
+
+class SensorEffects(MapEffects):
     """What a robot's sensors are like, from the start of its walk. What is left out comes from the set in `sensors`."""
 
     sensors: SensorSet = "realistic"
@@ -127,6 +159,7 @@ class Scenario(SensorEffects):
     ground_roughness_m: Annotated[float, Field(ge=0, le=0.5)] = 0.0
     terrain: tuple[Stretch, ...] = ()
     landscape: Landscape | None = None
+    stairs: Annotated[tuple[Flight, ...], Field(max_length=10)] = ()
     ground_softness_s: Annotated[float, Field(ge=0.01, le=0.5)] | None = None
     pull_fraction: Annotated[float, Field(ge=0, le=1)] = 0.0
     pull_direction_deg: float = 180.0
@@ -146,6 +179,10 @@ class Scenario(SensorEffects):
             raise ValueError("with a terrain, slope_deg and roughness_m belong in its stretches")
         if self.landscape and (self.terrain or self.slope_deg or self.ground_roughness_m):
             raise ValueError("a landscape is the whole ground: leave out terrain, slope_deg and ground_roughness_m")
+        if self.stairs and (self.landscape or self.terrain or self.slope_deg or self.ground_roughness_m):
+            raise ValueError("stairs stand on level ground: leave out landscape, terrain, slope_deg and the roughness")
+        if any(later.from_m <= earlier.last_edge_m for earlier, later in pairwise(self.stairs)):
+            raise ValueError("each flight of stairs must start beyond the last step of the one before")
         if any(later.from_m <= earlier.from_m for earlier, later in pairwise(self.terrain)):
             raise ValueError("each stretch of the terrain needs a larger from_m than the one before")
         for key in ("release_s", "put_down_s"):
@@ -181,7 +218,7 @@ class Scenario(SensorEffects):
     @property
     def ground_shape(self) -> tuple[object, ...]:
         """Scenarios have the same surface when this is equal."""
-        return self.slope_deg, self.ground_roughness_m, self.terrain, self.landscape
+        return self.slope_deg, self.ground_roughness_m, self.terrain, self.landscape, self.stairs
 
 
 NOMINAL = Scenario()

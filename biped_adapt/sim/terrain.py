@@ -1,9 +1,10 @@
-"""The shape of the ground: a plane, stretches along world x, or a random landscape."""
+"""The shape of the ground: a plane, stretches along world x, stairs, or a random landscape."""
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
+from scipy.ndimage import map_coordinates
 
 from biped_adapt.robot.signals import Array
 from biped_adapt.sim.scenario import MAX_STRETCH_M, Landscape, Scenario, Stretch
@@ -11,6 +12,8 @@ from biped_adapt.sim.scenario import MAX_STRETCH_M, Landscape, Scenario, Stretch
 HALF_SIZE_M = MAX_STRETCH_M + 10.0
 _X = np.linspace(-HALF_SIZE_M, HALF_SIZE_M, round(2 * HALF_SIZE_M / 0.05) + 1)  # fine enough for a step's edge
 _Y = np.linspace(-HALF_SIZE_M, HALF_SIZE_M, round(2 * HALF_SIZE_M / 0.2) + 1)
+ROUGH_HALF_SIZE_M = 45.0
+_BUMP_SPACING_M = 0.15  # a bump of rough ground rises and falls over two of these
 _BUMP_CELLS, _TREAD_M, _TWIST_M = 3, 0.7, 1.5
 _START_M = 0.4  # half the width of a landscape's level patch, which has room for both feet
 _GRADE_LENGTH_M = 0.7, 3.5  # so that a walk of a few meters sees a slope begin, end or reverse
@@ -24,12 +27,22 @@ class Ground:
     def __init__(self, scenario: Scenario) -> None:
         self.shape, self.grade = scenario.ground_shape, math.tan(math.radians(scenario.slope_deg))
         self.field = heights(scenario)
+        self._edges_m, self._levels_m = stair_levels(scenario)
+        self._bumps_m = scenario.ground_roughness_m
 
     def height(self, x: float, y: float) -> float:
         """Near that point, in m."""
         if self.field is None:
-            return x * self.grade
+            return x * self.grade + float(self._levels_m[self._edges_m.searchsorted(x)])
         return float(self.field[_Y[:-1].searchsorted(y), _X[:-1].searchsorted(x)])
+
+    def heights(self, points: Array) -> Array:
+        """At (..., 2) points, as a perfect map would have them."""
+        x = points[..., 0]
+        if self.field is not None:
+            return _interpolated(self.field, HALF_SIZE_M, points)
+        bumps = self._bumps_m * _interpolated(unit_bumps(), ROUGH_HALF_SIZE_M, points) if self._bumps_m else 0.0
+        return x * self.grade + self._levels_m[self._edges_m.searchsorted(x)] + bumps
 
     def slope(self, x: float, y: float) -> complex:
         """The rise along world x, plus i times that along y, over a stride around that point."""
@@ -37,6 +50,25 @@ class Ground:
         along_x = self.height(x + reach, y) - self.height(x - reach, y)
         along_y = self.height(x, y + reach) - self.height(x, y - reach)
         return complex(along_x, along_y) / _STRIDE_M
+
+
+def stair_levels(scenario: Scenario) -> tuple[Array, Array]:
+    """The x of each edge, and the height before the first and after each."""
+    edges = [flight.from_m + step * flight.tread_m for flight in scenario.stairs for step in range(flight.steps)]
+    rises = [flight.rise_m for flight in scenario.stairs for _ in range(flight.steps)]
+    return np.array(edges), np.cumsum([0.0, *rises])
+
+
+@cache
+def unit_bumps() -> Array:
+    """The (Y, X) heights of `ground_roughness_m`, from -1 to 0."""
+    cells = round(2 * ROUGH_HALF_SIZE_M / _BUMP_SPACING_M) + 1
+    return np.random.default_rng(0).random((cells, cells)) - 1
+
+
+def _interpolated(field: Array, half_size_m: float, points: Array) -> Array:
+    cells = (points[..., ::-1] / half_size_m + 1) / 2 * (np.array(field.shape) - 1)
+    return map_coordinates(field, np.moveaxis(cells, -1, 0), order=1, mode="nearest")
 
 
 def heights(scenario: Scenario) -> Array | None:

@@ -1,5 +1,7 @@
 """Builds a MuJoCo model of a robot on its ground, from its URDF or MJCF description."""
 
+from itertools import pairwise
+
 import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -10,19 +12,22 @@ from biped_adapt.robot.signals import Array
 from biped_adapt.robot.spec import load_spec
 from biped_adapt.robot.urdf import is_urdf
 from biped_adapt.sim.scenario import Scenario
-from biped_adapt.sim.terrain import HALF_SIZE_M, heights
+from biped_adapt.sim.terrain import HALF_SIZE_M, ROUGH_HALF_SIZE_M, heights, stair_levels, unit_bumps
 
 PLAY_SUFFIX = "/backlash"
 GROUND = "biped_adapt/ground"
-_BUMP_SPACING_M = 0.15  # a bump rises and falls over two of these
-_ROUGH_HALF_WIDTH_M = 45.0
+_CONTACT_KEYS = "contype", "conaffinity", "condim", "priority", "friction", "solref", "solimp", "margin", "gap"
+_BURIED = 0.0, 0.1, -1000.0  # where a box starts, ends, and has its top
+_PAIR_KEYS = "condim", "friction", "solref", "solimp", "margin", "gap"
 
 
-def build_model(profile: Profile, scenario: Scenario, timestep: float, painted: bool = False) -> mujoco.MjModel:
+def build_model(
+    profile: Profile, scenario: Scenario, timestep: float, painted: bool = False, boxes: int = 0
+) -> mujoco.MjModel:
     """Compile the robot with one PD actuator per joint, in the profile's order.
 
     Only the scenario's `structure` and `ground_shape` are built in; `sim.mismatch` applies the rest.
-    `painted` adds what only a viewer needs.
+    `painted` adds what only a viewer needs. `boxes` is the least number of boxes for stairs.
     """
     path = profile.description_path
     try:
@@ -38,6 +43,7 @@ def build_model(profile: Profile, scenario: Scenario, timestep: float, painted: 
         spec.option.ls_iterations = max(spec.option.ls_iterations, 20)
         _add_motors(spec, profile, scenario.backlash_rad)
         _shape_ground(spec, scenario)
+        _build_stairs(spec, scenario, max(boxes, stair_boxes(scenario)))
         if painted:
             _paint(spec)
         model = spec.compile()
@@ -123,10 +129,39 @@ def _shape_ground(spec: mujoco.MjSpec, scenario: Scenario) -> None:
     ground.name = GROUND
     ground.quat = np.roll(Rotation.from_euler("y", -scenario.slope_deg, degrees=True).as_quat(), 1)
     if height := scenario.ground_roughness_m:
-        cells = round(2 * _ROUGH_HALF_WIDTH_M / _BUMP_SPACING_M) + 1
-        _emboss(spec, ground, height * (np.random.default_rng(0).random((cells, cells)) - 1), _ROUGH_HALF_WIDTH_M)
+        _emboss(spec, ground, height * unit_bumps(), ROUGH_HALF_SIZE_M)
     elif (field := heights(scenario)) is not None and np.ptp(field):
         _emboss(spec, ground, field, HALF_SIZE_M)
+
+
+def stair_boxes(scenario: Scenario) -> int:
+    """One for each level."""
+    return len(stair_levels(scenario)[1]) if scenario.stairs else 0
+
+
+def _build_stairs(spec: mujoco.MjSpec, scenario: Scenario, boxes: int) -> None:
+    """Of boxes, since a height field has no upright risers. They touch the feet as the floor does.
+
+    The models of one batch must have the same number of shapes, so the boxes that are not needed are buried.
+    """
+    ground, pairs = spec.geom(GROUND), [pair for pair in spec.pairs if GROUND in (pair.geomname1, pair.geomname2)]
+    edges_m, levels_m = stair_levels(scenario)
+    floor_m, ends_m = levels_m.min(), [-HALF_SIZE_M, *edges_m, edges_m.max(initial=0) + HALF_SIZE_M]
+    if scenario.stairs:
+        ground.pos = [0, 0, floor_m]
+    treads = [(*span, top_m) for span, top_m in zip(pairwise(ends_m), levels_m, strict=True) if top_m > floor_m]
+    for index, (start_m, end_m, top_m) in enumerate(treads + [_BURIED] * (boxes - len(treads))):
+        half_height_m = max(top_m - floor_m, 0) / 2 + 0.1  # it reaches into the floor, so that it is never thin
+        step = spec.worldbody.add_geom(
+            name=f"{GROUND}/{index}",
+            type=mujoco.mjtGeom.mjGEOM_BOX,
+            size=[(end_m - start_m) / 2, HALF_SIZE_M, half_height_m],
+            pos=[(start_m + end_m) / 2, 0, top_m - half_height_m],
+            **{key: getattr(ground, key) for key in _CONTACT_KEYS},
+        )
+        for pair in pairs:
+            other = pair.geomname2 if pair.geomname1 == GROUND else pair.geomname1
+            spec.add_pair(geomname1=step.name, geomname2=other, **{key: getattr(pair, key) for key in _PAIR_KEYS})
 
 
 def _emboss(spec: mujoco.MjSpec, ground: mujoco.MjsGeom, field: Array, half_size: float) -> None:

@@ -25,6 +25,7 @@ class Steps(Protocol):
     """A `Policy`, or what stands in for one that the stack does not run."""
 
     steering: Steering
+    scan: Array | None
 
     def reset(self, batch: int) -> None: ...
 

@@ -23,6 +23,7 @@ from biped_adapt.training.meta_model import cut_walks, train_meta_model
 from biped_adapt.training.networks import joined, seed_torch
 from biped_adapt.training.recipe import Recipe, staged
 from biped_adapt.training.risk_model import train_risk_model
+from biped_adapt.training.scan_translator import train_translator
 from biped_adapt.training.vae import train_vae
 
 _TASK_WALK_S, _TRIAL_WALKS = 14.0, 64
@@ -40,6 +41,9 @@ def _meanwhile(*steps: Callable[[], None]) -> Iterator[None]:
 def _train_adapters(recipe: Recipe, folder: Path, with_baselines: bool, replaces: list[str]) -> Baselines | None:
     profile, amount, announce = recipe.profile, recipe.amount, recipe.announce
     seed_torch(recipe.seed)
+    if profile.sees:
+        announce("training the translator of the height scan")
+        train_translator(recipe, folder)
     announce("walking the nominal robot")
     seen = Experience(recipe)
     announce("walking mismatched robots with random gains")

@@ -1,5 +1,6 @@
 """Converts a TorchScript policy to ONNX. Loading TorchScript runs the file's code."""
 
+import sys
 import warnings
 from pathlib import Path
 
@@ -92,3 +93,10 @@ def convert(source: Path, target: Path) -> float:
             if not difference <= _TOLERANCE * max(1.0, np.abs(expected).max()):
                 raise FileError(source, f"does more than its layers: a conversion differs by {difference:.2g}")
     return difference
+
+
+if __name__ == "__main__":  # as robot/converted_policy.py runs it
+    try:
+        convert(Path(sys.argv[1]), Path(sys.argv[2]))
+    except FileError as refusal:
+        sys.exit(str(refusal))

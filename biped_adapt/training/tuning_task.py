@@ -12,11 +12,13 @@ from biped_adapt.control.bounded import clamp, slew
 from biped_adapt.control.policy import Policy
 from biped_adapt.control.safety import MAX_TILT_RAD, tilt
 from biped_adapt.evaluation.rollout import FALLEN_HEIGHT
+from biped_adapt.perception.scanner import Scanner
 from biped_adapt.robot import rotations
 from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Array, MotorCommand, RobotState
 from biped_adapt.robot.terms import FILTERED_TERMS
+from biped_adapt.sim.elevation_map import SimulatedMap
 from biped_adapt.sim.plant import SAMPLE_PERIOD_S, Plant
 from biped_adapt.sim.scenario import Scenario
 from biped_adapt.sim.scripts import COMMAND_SLEW, draw_command
@@ -75,6 +77,11 @@ class TuningTask:
         self.action_scale = np.abs(np.ones(len(profile.action_joints)) * profile.file.policy.action_scale)
         self._tilt = np.roll(Rotation.from_euler("xy", twin.imu_tilt_deg, degrees=True).as_quat(), 1)
         self._truth = self.plant.observe()
+        self._map: SimulatedMap | None = None
+        if profile.sees:  # each robot has a map with flaws of its own, and nothing corrects them
+            self._map = SimulatedMap(self.plant, self._rng.integers(2**31, size=robots).tolist())
+            self._scanner = Scanner(profile, corrects=False)
+            self._scanner.reset(robots)
 
     def observe(self) -> tuple[Array, Array]:
         """The new column's input from noisy sensors, and the critic's privileged input."""
@@ -89,6 +96,9 @@ class TuningTask:
         joints = noisy(truth.encoder[:, -1], POSITION_NOISE), noisy(truth.velocity[:, -1], VELOCITY_NOISE)
         base = orientation, noisy(spin, GYRO_NOISE), noisy(linear_b, _VELOCITY_NOISE), truth.base_position_w[:, -1]
         state = RobotState(*joints, truth.effort[:, -1], *base, np.zeros((len(spin), 2)))
+        if self._map is not None:
+            self._map.step(truth, state.base_position_w, orientation)
+            self._policy.scan = self._scanner.step(state, self._map).heights
         self._observation, told = self._policy.observe(state, self._command, None)
         command = self._observation @ self._read
         ramp = ramp_memory(self.profile) * (command - self._memory)

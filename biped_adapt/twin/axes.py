@@ -45,6 +45,21 @@ AXES = {
     "ground_roughness_m": Axis(0, (0, 0.08)),
     "push_speed_m_s": Axis(0, (0, 1.5)),
 }
+MAP_AXES = {
+    "map_height_m": Axis(0, (-0.3, 0.3)),
+    **{f"map_shift_{axis}_m": Axis(0, (-0.3, 0.3)) for axis in "xy"},
+    "map_drift_m": Axis(0, (0, 0.3)),
+    **{f"map_{axis}_deg": _TILT for axis in ("roll", "pitch")},
+    "map_yaw_deg": Axis(0, (-15, 15)),
+    "map_delay_s": Axis(0, (0, 0.5)),
+    "map_period_s": Axis(0.02, (0.02, 0.5)),
+    "map_noise_m": Axis(0, (0, 0.3)),
+    "map_outlier_fraction": Axis(0, (0, 0.2)),
+    "map_hole_fraction": Axis(0, (0, 0.4)),
+}
+"""They matter only to a policy that sees."""
+AXES |= MAP_AXES
+_PAIRS = {"map_shift_m": ("map_shift_x_m", "map_shift_y_m"), "map_tilt_deg": ("map_roll_deg", "map_pitch_deg")}
 ALIASES = {"friction": "ground_friction", "mass": "link_mass_scale", "delay": "delay_s"}
 
 
@@ -55,6 +70,9 @@ def to_scenario(setting: Mapping[str, float]) -> Scenario:
     keys |= {"pull_fraction": abs(pull), "pull_direction_deg": math.degrees(cmath.phase(pull))}
     keys["com_shift_m"] = [setting.get(f"com_shift_{axis}_m", 0) for axis in "xyz"]
     keys["imu_tilt_deg"] = [setting.get(f"imu_{axis}_deg", 0) for axis in ("roll", "pitch")]
+    for key, names in _PAIRS.items():
+        if setting.keys() & names:
+            keys[key] = [setting.get(name, 0) for name in names]
     return parse(Scenario, keys)
 
 
@@ -70,5 +88,8 @@ def from_scenario(scenario: Scenario) -> dict[str, float]:
         "joint_encoder_offset_rad": {"encoder_offset_rad": scenario.encoder_offset_rad + max(offsets, default=0)},
     }.items():
         setting |= values if key in scenario.model_fields_set else {}
+    for key, names in _PAIRS.items():
+        if (pair := getattr(scenario, key)) is not None:
+            setting |= zip(names, pair, strict=True)
     unknown = scenario.identified.undetermined if scenario.identified else []
     return {name: value for name, value in setting.items() if value is not None and name not in unknown}

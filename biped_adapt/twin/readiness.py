@@ -10,7 +10,7 @@ from biped_adapt.robot.errors import unknown
 from biped_adapt.robot.resources import resolve
 from biped_adapt.robot.userfile import Section, read_mapping, read_yaml
 from biped_adapt.sim.scenario import Scenario
-from biped_adapt.twin.axes import ALIASES, AXES, from_scenario, to_scenario
+from biped_adapt.twin.axes import ALIASES, AXES, MAP_AXES, from_scenario, to_scenario
 
 READINESS_VERSION = 1
 USUAL_MARGIN = 0.05
@@ -188,12 +188,14 @@ def judge(plan: Plan) -> Verdict:
         elif _clearly_off(plan, axis, value):
             strays.append(f"{axis} was never randomized, and the real robot has {value:.3g}")
     varied = {axis for axis, (low, high) in plan.ranges.items() if low < high}
+    sees = bool(MAP_AXES.keys() & {*plan.ranges, *real, *(axis for probe in plan.probes for axis in probe)})
+    relevant = [axis for axis in AXES if sees or axis not in MAP_AXES]
     failing = list(dict.fromkeys(axis for axes in outside for axis in axes))
     verdict = Verdict(
         outside,
         margins,
         unmeasured=[axis for axis in plan.ranges if not real.keys() & {axis, *_STAND_INS.get(axis, ())}],
-        never_randomized=[axis for axis in AXES if not varied & {axis, *_STAND_INS.get(axis, ())}],
+        never_randomized=[axis for axis in relevant if not varied & {axis, *_STAND_INS.get(axis, ())}],
         widen={axis: wider for axis in failing if (wider := _widened(plan, axis)) != _trained(plan, axis)},
     )
     if failed := sum(map(bool, outside)):

@@ -69,6 +69,19 @@ def test_mjlab(run, tmp_path, strider):
     np.testing.assert_array_equal([profile.kp, profile.torque_limit], [strider.kp, strider.torque_limit])
 
 
+def test_mjlabs_height_scan_comes_from_the_trainings_settings(run, tmp_path, strider):
+    metadata = {key: value for key, value in mjlab_metadata(strider).items() if "terms" not in key}
+    policy = network(tmp_path / "policy.onnx", 3 + 15, **metadata | {"observation_names": "base_ang_vel,height_scan"})
+    sensor = {"name": "rays", "frame": {"name": "base_link"}, "ray_alignment": "yaw"}
+    sensor["pattern"] = {"size": [0.4, 0.2], "resolution": 0.1}
+    terms = {"height_scan": {"params": {"sensor_name": "rays"}}}
+    settings = {"scene": {"sensors": [sensor]}, "observations": {"actor": {"terms": terms}}}
+    (env := tmp_path / "env.yaml").write_text(yaml.safe_dump(settings))
+    run(policy, env)
+    written = yaml.safe_load((tmp_path / "é robot.yaml").read_text())["policy"]["observation"][1]
+    assert (written["frame"], written["grid"]) == ("base_link", {"size_m": [0.4, 0.2], "resolution_m": 0.1})
+
+
 def test_what_an_export_leaves_open_is_asked_for(run, tmp_path, strider):
     metadata = {key: value for key, value in mjlab_metadata(strider).items() if "terms" not in key}
     metadata |= {"joint_stiffness": joined([1.0] * 12), "observation_names": "base_ang_vel,height_scan"}

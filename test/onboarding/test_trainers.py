@@ -245,3 +245,14 @@ def test_falcons_own_files_give_the_shipped_profiles_closed_loop(tmp_path):
     assert profile.joint_names == shipped.joint_names and list(profile.arms) == ["right", "left"]
     assert traits.settings(profile) == traits.settings(shipped)
     np.testing.assert_array_equal([profile.kp, profile.kd], [shipped.kp, shipped.kd])
+
+
+def test_isaac_labs_settings_give_the_shipped_profile_that_sees(tmp_path):
+    shipped = profile_or_skip("navila_h1")
+    export = Export.of([shipped.policy_path, shipped.description_path.with_name("env.yaml")])
+    answers = ["policy.stride_s=0.4", "imu_link=torso_link"]
+    draft = draft_profile(export, shipped.description_path, out := tmp_path / "out.yaml", None, answers, None, {})
+    out.write_text(draft.text())
+    profile = load_profile(out)
+    assert profile.joint_names == shipped.joint_names and profile.scan_term == shipped.scan_term
+    assert traits.settings(profile) == traits.settings(shipped)

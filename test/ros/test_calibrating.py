@@ -197,6 +197,6 @@ def test_a_walks_evidence_starts_the_next_but_for_the_seconds_before_a_fault(str
 
 def test_findings_and_a_compensation_survive_their_messages(strider):
     finding = Finding("limp", "left_knee", "left knee limp", LIMP, 0.5)
-    assert read_findings(write_findings(PERIOD_NS, [finding])) == [("left knee limp", LIMP)]
+    assert read_findings(write_findings(PERIOD_NS, [finding])) == [finding]
     payload, vector = payloads.compensation(strider.joint_names), np.arange(67.0)[None]
     np.testing.assert_array_equal(payload.unpack(payload.pack(Compensation.from_vector(vector))).vector(), vector)

@@ -26,6 +26,7 @@ from biped_adapt.ros.bringup.state_folder import DefaultState
 from biped_adapt.ros.runtime.model_choice import ModelChoice, choose_models
 from biped_adapt.ros.runtime.settings import (
     CALIBRATOR,
+    SCANNER,
     SCHEMAS,
     BridgeSensors,
     BridgeStartup,
@@ -196,7 +197,7 @@ class NodeSpec:
     @property
     def essential(self) -> bool:
         """Whether the robot cannot walk without this node."""
-        return self.name not in (CALIBRATOR, *ADAPTERS, *LISTENERS)
+        return self.name not in (CALIBRATOR, SCANNER, *ADAPTERS, *LISTENERS)
 
 
 def check_namespace(namespace: str) -> None:
@@ -284,10 +285,11 @@ def node_specs(options: Options) -> list[NodeSpec]:
     derived |= {"scenario": getattr(options, "scenario", "") or _NOMINAL, "rehearsed": options.rehearsed}
     values, specs = {"interface": SEALED} | options.model_dump() | derived, []
     others = {name for names in DRIVERS.values() for name in names} - set(DRIVERS[options.driver])
-    given = _filed_parameters(options, load_profile(options.robot))
+    profile = load_profile(options.robot)
+    given = _filed_parameters(options, profile)
     switches = options.adapter_parameters()
     for name, schemas in SCHEMAS.items():
-        if name in others or (name == "web_view" and not options.view):
+        if name in others or (name == "web_view" and not options.view) or (name == SCANNER and not profile.sees):
             continue
         parameters = {key: values[key] for key in schemas[0].model_fields if key in values}
         if name == CALIBRATOR:

@@ -25,12 +25,14 @@ def _status(finding: Finding) -> DiagnosticStatus:
     return DiagnosticStatus(level=DiagnosticStatus.WARN, name=name, message=finding.text, values=values)
 
 
-def read_findings(message: DiagnosticArray) -> list[tuple[str, str]]:
-    """Each one's headline and text, worst first."""
-    return [
-        (next((entry.value for entry in status.values if entry.key == "headline"), status.name), status.message)
-        for status in message.status
-    ]
+def read_findings(message: DiagnosticArray) -> list[Finding]:
+    findings = []
+    for status in message.status:
+        kind, _, subject = status.name.partition("/")
+        values = {entry.key: entry.value for entry in status.values}
+        harm = float(values.get("harm", 0))
+        findings.append(Finding(kind, subject, values.get("headline", status.name), status.message, harm))
+    return findings
 
 
 def write_memory(memory: Memory) -> Float64MultiArray:

@@ -9,7 +9,7 @@ from rcl_interfaces.msg import Log, ParameterEvent
 from rclpy.duration import Duration
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import Imu, JointState, Joy
+from sensor_msgs.msg import Imu, JointState, Joy, PointCloud2
 from std_msgs.msg import Bool, Empty, Float32, Float32MultiArray, Float64MultiArray, String
 from visualization_msgs.msg import MarkerArray
 
@@ -52,6 +52,8 @@ JOINT_STATES = Topic("joint_states", JointState)
 IMU = Topic("imu", Imu)
 EXTERNAL_ODOM = Topic("external_odom", Odometry)
 EXTERNAL_EE = Topic("external_ee", PoseStamped)
+ELEVATION_CLOUD = Topic("elevation_cloud", PointCloud2)
+ELEVATION_MAP_NAME = "elevation_map"  # a GridMap, whose package only a robot that sees may have
 JOINT_COMMAND = Topic("joint_command", JointState)
 JOINT_GAINS = Topic("joint_gains", JointState)
 
@@ -95,7 +97,11 @@ DRIVE = Topic("calibration/command", JointState)
 COMPENSATION = Topic("calibration/compensation", JointState)
 COMPENSATION_APPLIED = Topic("calibration/applied", JointState)
 CALIBRATION_OBJECTION = Topic("calibration/objection", DiagnosticStatus, latched=True)
+CALIBRATION_ENABLED = Topic("calibration/enabled", Bool, latched=True)
 CALIBRATION_MEMORY = Topic("calibration/memory", Float64MultiArray, latched=True)
+SCAN = Topic("scan/heights", JointState)
+SCAN_OBJECTION = Topic("scan/objection", DiagnosticStatus, latched=True)
+MAP_FINDINGS = Topic("scan/findings", DiagnosticArray, latched=True)
 JOINT_TARGETS = Topic("joint_targets", JointState)
 POLICY_COMMAND = Topic("policy/command", JointState)
 ASSESSMENT = Topic("assessment", JointState)

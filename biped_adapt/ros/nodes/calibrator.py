@@ -8,14 +8,14 @@ from std_msgs.msg import Bool, Empty
 
 from biped_adapt.adaptation.calibrating import Calibrating
 from biped_adapt.calibration.calibrator import CalibratorParameters
-from biped_adapt.calibration.finding import Finding
+from biped_adapt.calibration.finding import Finding, worst_first
 from biped_adapt.calibration.known import load_known
 from biped_adapt.control.health import Ailment
 from biped_adapt.control.modes import Mode
 from biped_adapt.robot import payloads
 from biped_adapt.robot.signals import Memory, Motion
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.calibration import write_findings, write_memory
+from biped_adapt.ros.messages.calibration import read_findings, write_findings, write_memory
 from biped_adapt.ros.messages.conversions import PayloadCodec, write_health
 from biped_adapt.ros.runtime.inputs import Together
 from biped_adapt.ros.runtime.model_choice import choose_models
@@ -38,11 +38,16 @@ class CalibratorNode(StackNode[CalibratorStartup]):
         self._stage = Calibrating(self.profile, known, self._resume() if startup.resume else {})
         self._calibrator = self._stage.calibrator
         self._was_enabled = False
+        self._switch = self.advertise(topics.CALIBRATION_ENABLED)
         self.tune(self)
+        self._switch.publish(Bool(data=self.params.enabled))
         self._send_compensation = self.sender(topics.COMPENSATION, payloads.compensation(names))
         slow = topics.FINDINGS, topics.CALIBRATION_OBJECTION, topics.CALIBRATION_MEMORY
         self._findings_out, self._objections, self._memories = map(self.advertise, slow)
         self._findings: list[Finding] = []
+        self._map_findings: list[Finding] = []
+        if self.profile.sees:
+            self.listen(topics.MAP_FINDINGS, lambda message: setattr(self, "_map_findings", read_findings(message)))
         self._logged: set[tuple[str, str]] = set()
         self._objection: Ailment | None = None
         self._shared: Memory = {}
@@ -63,6 +68,8 @@ class CalibratorNode(StackNode[CalibratorStartup]):
 
     @params.setter
     def params(self, params: CalibratorParameters) -> None:
+        if params.enabled != self.params.enabled:
+            self._switch.publish(Bool(data=params.enabled))
         self._calibrator.params = params
         self._was_enabled |= params.enabled
 
@@ -107,7 +114,7 @@ class CalibratorNode(StackNode[CalibratorStartup]):
             self._objections.publish(write_health(objection))
 
     def _say_findings(self) -> None:
-        findings, before = self._calibrator.findings(), self._findings
+        findings, before = worst_first(self._calibrator.findings(), self._map_findings), self._findings
         self._findings = findings
         if [finding.text for finding in findings] != [finding.text for finding in before]:
             self._findings_out.publish(write_findings(self._stamp, findings))

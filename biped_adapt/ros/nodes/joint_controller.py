@@ -66,6 +66,8 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self.listen(topics.ODOM, self._on_odom)
         self.listen(topics.HEALTH, lambda message: setattr(self._modes, "ailment", read_health(message)))
         self.listen(topics.OBJECTION, self._on_objection)
+        if self.profile.sees:
+            self.listen(topics.SCAN_OBJECTION, lambda message: setattr(self._modes, "blindness", read_health(message)))
         self.listen(topics.JOINT_TARGETS, self._on_targets)
         self.listen(topics.GAIN_ADJUSTMENT, self._on_adjustment)
         self.listen(topics.COMPENSATION, self._on_compensation)

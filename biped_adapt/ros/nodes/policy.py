@@ -20,6 +20,7 @@ from biped_adapt.ros.runtime.inputs import Together, listen_for_goals
 from biped_adapt.ros.runtime.node import OK, WARN, StackNode, Status
 from biped_adapt.ros.runtime.path_input import Notices, PathInput
 from biped_adapt.ros.runtime.process import run_node
+from biped_adapt.ros.runtime.scan_input import ScanInput
 from biped_adapt.ros.runtime.settings import TASK_PARAMETERS, PolicyStartup
 from biped_adapt.tasks import TASKS
 from biped_adapt.tasks.acting import Acting
@@ -39,6 +40,7 @@ class PolicyNode(StackNode[PolicyStartup]):
         self._goals: GoalTopics | None = None
         if acting.goals and self.startup.follow_goals:
             self._goals = GoalTopics(self, acting, acting.goals, self._notices)
+        self._scans = ScanInput(self) if self.profile.sees else None
         self._targets = self.advertise(topics.JOINT_TARGETS)
         self._target_codec = TargetCodec(names, bool(self.profile.arms))
         self._send_command = self.sender(
@@ -82,6 +84,8 @@ class PolicyNode(StackNode[PolicyStartup]):
         self._on_state(stamp, *posture.states())
 
     def _on_state(self, stamp: int, state: RobotState, located: RobotState | None = None) -> None:
+        if self._scans is not None:
+            self._acting.actor.policy.scan = self._scans.heights(stamp)
         if (acted := self._acting.step(stamp, state, located)) is not None:
             targets, told = acted
             self._targets.publish(self._target_codec.write_step(stamp, targets, told.driven))

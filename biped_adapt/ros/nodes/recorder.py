@@ -36,6 +36,8 @@ class RecorderNode(StackNode[RecorderStartup]):
         recorded = [*topics.RECORDED, cmd_vel]
         if len(self.profile.arms) > 1:
             recorded += [topic for side in topics.BY_SIDE.values() for topic in side.values()]
+        if self.profile.sees:
+            recorded += [topics.SCAN, topics.SCAN_OBJECTION]
         self._names = {t: t.name if t.name[0] == "/" else f"{space}/{t.name}" for t in recorded}
         self._channels = [Channel(name, topic.type_name, topic.latched) for topic, name in self._names.items()]
         robot = str(self.profile.path) if looks_like_path(self.startup.robot) else self.startup.robot

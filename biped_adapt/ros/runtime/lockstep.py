@@ -23,7 +23,8 @@ class Lockstep:
         self._answered: dict[Topic, int] = {}
         self._stamp = self._steps_walked = 0
         self._owed: list[Topic] = []
-        for topic in (*IN_EVERY_MODE, *WHILE_WALKING) if watch else ():
+        self._in_every_mode = (*IN_EVERY_MODE, topics.SCAN) if node.profile.sees else IN_EVERY_MODE
+        for topic in (*self._in_every_mode, *WHILE_WALKING) if watch else ():
             node.listen(topic, partial(self.hear, topic))
 
     def hear(self, topic: Topic, message: Any) -> None:
@@ -36,7 +37,7 @@ class Lockstep:
         self._stamp, self._owed = stamp, [topics.JOINT_COMMAND, topics.JOINT_GAINS]
         self._steps_walked = self._steps_walked + steps if walking else 0
         if steps and self._watch:
-            self._owed += IN_EVERY_MODE
+            self._owed += self._in_every_mode
             if self._steps_walked == 2:  # by now the policy has heard of the mode too
                 for topic in WHILE_WALKING:
                     if self._node.publishers_of(topic):

@@ -14,9 +14,11 @@ from biped_adapt.control.actual_posture import actual
 from biped_adapt.control.modes import Mode
 from biped_adapt.control.motor_control import credible
 from biped_adapt.display.scene import Readings
+from biped_adapt.perception.scanner import scan_payload
 from biped_adapt.robot import payloads
 from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.rotations import planar_velocity
+from biped_adapt.robot.scan_grid import ScanGrid
 from biped_adapt.robot.signals import ADAPTERS, Array, Compensation, GainAdjustment, PolicyCommand, RobotState
 from biped_adapt.robot.verdict import CALIBRATION
 from biped_adapt.ros.messages import topics
@@ -51,6 +53,9 @@ class Observer:
         self._read(topics.TEMPERATURES, payloads.temperatures(names), partial(setattr, self.readings, "temperatures"))
         for name, topic in topics.DETAILS.items():
             self._read(topic, TASKS[name].detail, lambda detail: setattr(self.readings, "follower", detail.shown()))
+        if node.profile.sees:
+            grid, scans = ScanGrid(node.profile), scan_payload(node.profile)
+            self._read(topics.SCAN, scans, lambda scan: setattr(self.readings, "scan", scan.points_w(grid)))
         self._motion: deque[tuple[Array, ...]] = deque(maxlen=node.profile.stride_steps)
         self._stamps: dict[Topic, int] = {}
         self._guards = dict.fromkeys(ADAPTERS.values(), "waiting")
@@ -65,7 +70,7 @@ class Observer:
         node.listen(topics.NOMINAL_CLOUD, lambda m: setattr(self.readings, "nominal", np.reshape(m.data, (-1, 3))))
         node.listen(topics.FOLLOWED_PATH, lambda m: setattr(self.readings, "path", np.reshape(m.data, (-1, 3))))
         node.listen(topics.GOAL, lambda m: setattr(self.readings, "goal", np.array(m.data) if m.data else None))
-        node.listen(topics.FINDINGS, lambda m: setattr(self.readings, "findings", read_findings(m)))
+        node.listen(topics.FINDINGS, self._on_findings)
         self._inbox.add(topics.DIAGNOSTICS, 50)
         self._inbox.add(topics.FALL_RISK, 1)
 
@@ -92,6 +97,8 @@ class Observer:
             readings.latent = readings.joint_deviation = readings.fall_risk = None
         if not self._fresh(topics.GAIN_ADJUSTMENT):
             readings.adjustment = None
+        if abs(self.stamp - self._stamps.get(topics.SCAN, -_STALE_NS)) >= _STALE_NS:  # it also comes outside a walk
+            readings.scan = None
         if not any(map(self._fresh, topics.DETAILS.values())):
             readings.follower = None
         if self._node.mode != Mode.WALK:  # a policy that has died cannot take its goal back
@@ -130,6 +137,9 @@ class Observer:
     def _on_state(self, state: RobotState) -> None:
         self._state = state
         self._motion.append((state.orientation, state.linear_velocity_b, state.angular_velocity_b))
+
+    def _on_findings(self, message: DiagnosticArray) -> None:
+        self.readings.findings = [(finding.headline, finding.text) for finding in read_findings(message)]
 
     def _on_command(self, told: PolicyCommand) -> None:
         self.readings.velocities.update(wanted=told.wanted[0], adapted=told.command[0])

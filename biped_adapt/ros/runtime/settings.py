@@ -18,10 +18,11 @@ from biped_adapt.control.odometry_covariance import CovarianceParameters
 from biped_adapt.control.policy import PolicyParameters
 from biped_adapt.drivers.unitree.driver import DriverParameters
 from biped_adapt.drivers.unitree.firmware import Rehearsal
+from biped_adapt.perception.scanner import ScannerParameters
 from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.tasks import TASKS, TaskName
 
-CALIBRATOR = "calibrator"
+CALIBRATOR, SCANNER = "calibrator", "scanner"
 Control = Literal["effort", "impedance"]
 BridgeSensors = Literal["scenario", "realistic", "clean"]
 
@@ -74,6 +75,15 @@ class CalibratorStartup(AdapterStartup):
     models: str = parameter("", "The adapters' models, only to tell whether a state to resume is theirs")
     resume: bool = parameter(False, "Start from the calibration in the adapted state")
     calibration: str = parameter("", "A file of values that are known of the robot, to start from; empty for none")
+
+
+class ScannerStartup(Startup):
+    models: str = parameter("", "Folder of the models with the translator; empty for the user's own, or the profile's")
+
+
+class MapParameters(Parameters):
+    layer: str = parameter("elevation", "The layer of a GridMap that has the ground's height")
+    cloud_reach: float = parameter(0.08, "Distance from a cloud's nearest point at which a hole starts", "m", 0.01, 0.5)
 
 
 class RecorderStartup(CommandStartup):
@@ -155,6 +165,7 @@ SCHEMAS: dict[str, tuple[type[Parameters], ...]] = {
     "state_estimator": (TaskStartup, EstimatorParameters, ExternalOdometryParameters, CovarianceParameters),
     "policy": (PolicyStartup, CommandParameters, PolicyParameters, *TASK_PARAMETERS),
     CALIBRATOR: (CalibratorStartup, CalibratorParameters),
+    SCANNER: (ScannerStartup, MapParameters, ScannerParameters),
     "behavior_encoder": (AdapterStartup, BehaviorParameters),
     "reference_optimizer": (AdapterStartup, ReferenceParameters),
     "joint_controller": (ControllerStartup, MotorParameters, ModeParameters, JointPDParameters),

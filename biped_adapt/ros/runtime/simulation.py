@@ -13,6 +13,7 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import JointCodec, OdometryCodec, PoseCodec
 from biped_adapt.ros.runtime.lockstep import Lockstep
+from biped_adapt.ros.runtime.map_output import MapOutput
 from biped_adapt.ros.runtime.node import StackNode
 from biped_adapt.ros.runtime.settings import BridgeParameters, SimulationStartup
 from biped_adapt.sim.catalog import load_scenario
@@ -34,6 +35,8 @@ class SimulationNode(StackNode[S], ABC):
         check_control(scenario, control)
         self._period_ns = round(1e9 / startup.rate)
         self._driver = SimulatedDriver(body, scenario, startup.seed, self._period_ns * 1e-9)
+        if self.profile.sees:
+            MapOutput(self, self._driver, startup.seed)
         self._viewer = Viewer(self._driver.plant) if startup.viewer else None
         self._due = self._sent_at = self._reported_at = time.monotonic()
         self._samples, self._lockstep = 0, Lockstep(self, watch=startup.lockstep)

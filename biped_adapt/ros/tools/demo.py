@@ -67,7 +67,7 @@ def conduct(operator: Operator, task: Task, comparison: Demo, adapters: list[str
     findings: list[tuple[str, str]] = []
 
     def on_findings(message: DiagnosticArray) -> None:
-        findings[:] = read_findings(message)
+        findings[:] = [(finding.headline, finding.text) for finding in read_findings(message)]
 
     def on_deviation(message: Float32) -> None:
         deviation[0] = message.data

@@ -46,7 +46,7 @@ class GuidedHands(HandActor, PathFollower):
         if self._obstacle or (state := self._state) is None:
             raise BadMessage(f"came while {self._obstacle or 'the robot has no state'}")
         hand, path = self.hands[side], self._paths[side]
-        has_orientation = hand.kinematics.has_orientation and oriented(rows[:, 4:]).any()
+        has_orientation = hand.kinematics.has_orientation and bool(oriented(rows[:, 4:]).any())
         rows = self._in_odom(path.checked(rows, has_orientation), frames, state)
         if not has_orientation:
             rows[:, 4:] = path.goal_or(hand.pose_w[0], self._now)[3:]

@@ -6,14 +6,13 @@ from typing import cast
 
 import numpy as np
 
-from biped_adapt.adaptation.assessment.assessor import Assessment, Assessor
+from biped_adapt.adaptation.assessment.assessor import Assessment
 from biped_adapt.adaptation.reference.parameters import ReferenceParameters
-from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.control.actual_posture import actual
 from biped_adapt.evaluation.exploration import Exploration, GainNoise
 from biped_adapt.evaluation.rollout import Episode, Trace, rollout
 from biped_adapt.evaluation.trials import AXIS_ERRORS, Guide, Trials
-from biped_adapt.pipeline import Pipeline, Step
+from biped_adapt.pipeline import Pipeline, Step, calibrated_pipeline
 from biped_adapt.robot import poses
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.profile import Profile
@@ -134,7 +133,7 @@ def _explore(job: Exploration) -> Trace:
     gains = GainNoise(profile, rng, job.gain_noise, job.models)
     shifts = GoalNoise(profile, rng, job.command_jitter)
     return rollout(
-        Pipeline(profile, gains, shifts, TASK, calibrator=Calibrator(profile), assessor=Assessor(profile, job.models)),
+        calibrated_pipeline(profile, job.models, gains, shifts, TASK),
         episodes,
         job.duration_s,
         lambda step, *_: {

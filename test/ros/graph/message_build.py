@@ -1,6 +1,6 @@
-"""Builds `tf2_msgs` with its one message, by ROS's own generators, where the ROS wheels run without it.
+"""Builds a package of messages that the ROS wheels lack, by ROS's own generators.
 
-Run it as a program, with the folder to build in: the generators replace `sys.stdout`.
+Run it as a program, with the folder to build in and the package's name: the generators replace `sys.stdout`.
 """
 
 import json
@@ -11,8 +11,17 @@ from pathlib import Path
 
 import numpy as np
 
-PREFIX, PACKAGE = Path(sys.prefix), "tf2_msgs"
-DEFINITION = "geometry_msgs/TransformStamped[] transforms\n"
+PREFIX, PACKAGE = Path(sys.prefix), sys.argv[2]
+MESSAGES = {
+    "tf2_msgs": {"TFMessage": ["geometry_msgs/TransformStamped[] transforms"]},
+    "grid_map_msgs": {
+        "GridMapInfo": ["float64 resolution", "float64 length_x", "float64 length_y", "geometry_msgs/Pose pose"],
+        "GridMap": [
+            *("std_msgs/Header header", "GridMapInfo info", "string[] layers", "string[] basic_layers"),
+            *("std_msgs/Float32MultiArray[] data", "uint16 outer_start_index", "uint16 inner_start_index"),
+        ],
+    },
+}[PACKAGE]
 USED = ("geometry_msgs", "std_msgs", "builtin_interfaces")
 SUPPORTS = FAST_DDS, INTROSPECTION = ["rosidl_typesupport_fastrtps_c", "rosidl_typesupport_introspection_c"]
 
@@ -29,18 +38,19 @@ def generate(folder):
     package = folder / PACKAGE
     (package / "msg").mkdir(parents=True)
     (package / "__init__.py").touch()
-    (package / "msg/TFMessage.msg").write_text(DEFINITION)
-    convert_msg_to_idl(package, PACKAGE, Path("msg/TFMessage.msg"), package / "msg")
+    for name, fields in MESSAGES.items():
+        (package / f"msg/{name}.msg").write_text("\n".join(fields))
+        convert_msg_to_idl(package, PACKAGE, Path(f"msg/{name}.msg"), package / "msg")
 
     def arguments(generator):
         given = {
             "package_name": PACKAGE,
             "output_dir": str(package),
             "template_dir": str(PREFIX / "share" / generator / "resource"),
-            "idl_tuples": [f"{package}:msg/TFMessage.idl"],
+            "idl_tuples": [f"{package}:msg/{name}.idl" for name in MESSAGES],
             "target_dependencies": [],
             "include_paths": [f"{name}:{PREFIX / 'share' / name}" for name in USED],
-            "type_description_tuples": [f"msg/TFMessage.idl:{package}/msg/TFMessage.json"],
+            "type_description_tuples": [f"msg/{name}.idl:{package}/msg/{name}.json" for name in MESSAGES],
         }
         for template in Path(given["template_dir"]).glob("*visibility_control.h.in"):
             text = template.read_text().replace("@PROJECT_NAME@", PACKAGE)

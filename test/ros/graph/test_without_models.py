@@ -46,7 +46,7 @@ def _environment(tmp_path_factory, _loopback_only):
     (nodes_only := folder / "nodes").mkdir()
     (nodes_only / "torch.py").write_text("raise SystemExit('a node imported torch')")
     if importlib.util.find_spec("tf2_msgs") is None and shutil.which("gcc") and shutil.which("g++"):
-        subprocess.run([sys.executable, Path(__file__).with_name("tf2_build.py"), folder], check=True)
+        subprocess.run([sys.executable, Path(__file__).with_name("message_build.py"), folder, "tf2_msgs"], check=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(folder)
         patch.setenv("PYTHONPATH", os.pathsep.join(map(str, [nodes_only, folder])), prepend=os.pathsep)

@@ -1,0 +1,36 @@
+"""The policy node's side of the height scan."""
+
+from typing import Any
+
+from biped_adapt.control.health import Ailment
+from biped_adapt.control.recent import RecentOutputs
+from biped_adapt.perception.scanner import Scan, scan_payload
+from biped_adapt.robot.signals import Array
+from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.conversions import PayloadCodec, write_health
+from biped_adapt.ros.messages.wire import stamp_of
+from biped_adapt.ros.runtime.node import StackNode
+from biped_adapt.ros.runtime.settings import SCANNER
+
+_OLDEST_S = 0.25  # about a step of the feet
+_SILENT = "there is no height scan: scanner is down or late"
+
+
+class ScanInput:
+    """The policy never waits for a scan: it takes the one that was made from the last state, for this step."""
+
+    def __init__(self, node: StackNode[Any]) -> None:
+        self._codec, self._scans = PayloadCodec(topics.SCAN, scan_payload(node.profile)), RecentOutputs[Scan]()
+        self._objections = node.advertise(topics.SCAN_OBJECTION)
+        self._problem: str | None = None
+        node.listen(
+            topics.SCAN, lambda message: self._scans.put(stamp_of(message), lambda: self._codec.unpack(message))
+        )
+
+    def heights(self, stamp: int) -> Array | None:
+        """None stands for level ground. With any problem, joint_controller is told, and halts the robot."""
+        scan = self._scans.before(stamp, _OLDEST_S)
+        if (problem := _SILENT if scan is None else str(scan.problem[0])) != self._problem:
+            self._problem = problem
+            self._objections.publish(write_health(Ailment(SCANNER, problem, False) if problem else None))
+        return None if scan is None else scan.heights
