@@ -84,10 +84,10 @@ def test_mjlabs_height_scan_comes_from_the_trainings_settings(run, tmp_path, str
 
 def test_what_an_export_leaves_open_is_asked_for(run, tmp_path, strider):
     metadata = {key: value for key, value in mjlab_metadata(strider).items() if "terms" not in key}
-    metadata |= {"joint_stiffness": joined([1.0] * 12), "observation_names": "base_ang_vel,height_scan"}
+    metadata |= {"joint_stiffness": joined([1.0] * 12), "observation_names": "base_ang_vel,depth_image,height_scan"}
     error = run(network(tmp_path / "policy.onnx", 60, **metadata))
     assert all(key in error for key in ("joints.kp", "policy.observation.scale", "policy.observation.term"))
-    assert "height_scan" in (tmp_path / "é robot.yaml").read_text()
+    assert "policy.observation.grid" in error and "depth_image" in (tmp_path / "é robot.yaml").read_text()
     assert "joints.name, joints.default_rad" in run(strider.policy_path, "--force")
 
 
