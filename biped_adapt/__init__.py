@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from biped_adapt.adapter import Adapted, Adapter
-    from biped_adapt.robot.errors import BipedAdaptError
+    from biped_adapt.core.errors import BipedAdaptError
 
 __version__ = "0.1.0"
 __all__ = ["Adapted", "Adapter", "BipedAdaptError"]

@@ -20,28 +20,20 @@ from biped_adapt.calibration.finding import worst_first
 from biped_adapt.calibration.inferring import InferringCalibrator
 from biped_adapt.calibration.known import load_known
 from biped_adapt.calibration.memory import combined
-from biped_adapt.control.arm_input import arm_goal
-from biped_adapt.control.policy import Acted, PolicyParameters, Steering
-from biped_adapt.control.safety import MAX_TILT_RAD, tilt
-from biped_adapt.control.sampling import GAP_S
-from biped_adapt.control.sensor_correction import SensorCorrection
+from biped_adapt.core import rotations
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BipedAdaptError, unknown
+from biped_adapt.estimation.sampling import GAP_S
+from biped_adapt.estimation.sensor_correction import SensorCorrection
+from biped_adapt.operator.arm_input import arm_goal
 from biped_adapt.perception.callers_scan import CallersScanner
 from biped_adapt.pipeline import Pipeline, Step, has_models, load_models
-from biped_adapt.robot import rotations
-from biped_adapt.robot.errors import BipedAdaptError, unknown
+from biped_adapt.policy.policy import Acted, PolicyParameters, Steering
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile, load_profile
-from biped_adapt.robot.signals import (
-    ADAPTERS,
-    AXES,
-    HALTED,
-    NO_VETO,
-    Array,
-    Memory,
-    RobotState,
-    Sensors,
-)
+from biped_adapt.robot.safety import MAX_TILT_RAD, tilt
+from biped_adapt.robot.signals import ADAPTERS, AXES, HALTED, NO_VETO, Memory, RobotState, Sensors
 from biped_adapt.robot.verdict import WITHOUT_TRUST, distrust
 from biped_adapt.step_tests import policy_response
 from biped_adapt.tasks import VELOCITY

@@ -8,18 +8,18 @@ import numpy as np
 
 from biped_adapt.adaptation.assessment.assessor import Assessment, Assessor
 from biped_adapt.calibration.calibrator import Calibrator
-from biped_adapt.control.estimation import Estimation
-from biped_adapt.control.joint_pd import JointPD
-from biped_adapt.control.policy import Policy
+from biped_adapt.core.arrays import Array
+from biped_adapt.estimation.stage import Estimation
+from biped_adapt.motors.joint_pd import JointPD
 from biped_adapt.perception.maps import GroundMap
 from biped_adapt.perception.scanner import Scan, Scanner
+from biped_adapt.policy.policy import Policy
 from biped_adapt.robot.model_folders import locate_models
 from biped_adapt.robot.models import MANIFEST, Models, open_models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import (
     HALTED,
     NO_VETO,
-    Array,
     Compensation,
     GainAdjustment,
     Memory,

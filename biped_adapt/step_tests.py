@@ -13,12 +13,13 @@ from scipy.signal import detrend, lfilter
 from biped_adapt.adaptation.history import stride_weights, windows
 from biped_adapt.adaptation.reference.response import PolicyResponse
 from biped_adapt.adaptation.thresholds import STEPPING
-from biped_adapt.control.safety import MAX_TILT_RAD, tilt
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.rotations import planar_velocity
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import AXES, Array
+from biped_adapt.robot.safety import MAX_TILT_RAD, tilt
+from biped_adapt.robot.signals import AXES
 from biped_adapt.sim.plant import SAMPLE_PERIOD_S, Plant
 from biped_adapt.sim.scenario import Scenario
 from biped_adapt.sim.sensors import SensorModel

@@ -5,9 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from biped_adapt.core.storage import replacing
 from biped_adapt.evaluation.benchmark import Run
 from biped_adapt.evaluation.results import read_runs
-from biped_adapt.robot.storage import replacing
 
 ROOT = Path(__file__).parent.parent
 KEPT = Path("out/figures")

@@ -2,7 +2,7 @@ import os
 import shutil
 from pathlib import Path
 
-from biped_adapt.robot.threads import hold_math_to_one_thread
+from biped_adapt.core.threads import hold_math_to_one_thread
 
 hold_math_to_one_thread()
 

@@ -11,9 +11,10 @@ import pytest
 import yaml
 
 from biped_adapt.cli.main import main
-from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.core.resources import share_dir
+from biped_adapt.evaluation.episode import Episode
+from biped_adapt.evaluation.rollout import rollout
 from biped_adapt.robot.profile import load_profile
-from biped_adapt.robot.resources import share_dir
 from biped_adapt.robot.signals import MotorCommand, RobotState
 
 ROBOTS = ["strider", "unitree_g1", "unitree_h1", "berkeley_humanoid", "booster_t1", "unitree_g1_29", "playground_g1"]

@@ -5,14 +5,14 @@ from rclpy.serialization import deserialize_message
 from rclpy.time import Time
 from sensor_msgs.msg import Imu, JointState
 
-from biped_adapt.control.estimation import Estimation
-from biped_adapt.control.health import LOST_IMU
-from biped_adapt.control.modes import ModeParameters
-from biped_adapt.control.motor_control import MotorControl
-from biped_adapt.control.safety import JointLimits, tilt
-from biped_adapt.control.sampling import SensorBlocks
-from biped_adapt.robot.errors import BadMessage
-from biped_adapt.robot.rotations import multiply
+from biped_adapt.core.errors import BadMessage
+from biped_adapt.core.rotations import multiply
+from biped_adapt.estimation.health import LOST_IMU
+from biped_adapt.estimation.sampling import SensorBlocks
+from biped_adapt.estimation.stage import Estimation
+from biped_adapt.motors.modes import ModeParameters
+from biped_adapt.motors.motor_control import MotorControl
+from biped_adapt.robot.safety import JointLimits, tilt
 from biped_adapt.robot.signals import MotorCommand
 from biped_adapt.ros.messages.conversions import ImuCodec, JointCodec, SensorCodec
 from biped_adapt.ros.messages.wire import stamp_of

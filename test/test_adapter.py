@@ -12,9 +12,9 @@ from biped_adapt import Adapter, BipedAdaptError
 from biped_adapt.adaptation.assessment.assessor import Assessor
 from biped_adapt.adaptation.behavior import BehaviorAdapter
 from biped_adapt.calibration.calibrator import Calibrator
-from biped_adapt.control.policy import Policy
+from biped_adapt.core import rotations
 from biped_adapt.pipeline import Pipeline
-from biped_adapt.robot import rotations
+from biped_adapt.policy.policy import Policy
 from biped_adapt.robot.signals import MotorCommand, RobotState
 from biped_adapt.ros.bringup.graph import RobotOptions, check
 from biped_adapt.sim.plant import Plant

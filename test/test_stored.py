@@ -7,11 +7,12 @@ import pytest
 
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.calibration.known import load_known
-from biped_adapt.control.gamepad import load_mapping
+from biped_adapt.core.userfile import read_yaml
 from biped_adapt.drivers.unitree.table import MotorTable
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import velocity_errors
 from biped_adapt.evaluation.suite import load_suite
+from biped_adapt.operator.gamepad import load_mapping
 from biped_adapt.pipeline import Pipeline, load_models
 from biped_adapt.recording.reader import Bag
 from biped_adapt.recording.replay import ReplaySettings, replay
@@ -19,7 +20,6 @@ from biped_adapt.recording.steps import recorded_steps, recorded_task
 from biped_adapt.recording.timeline import Timeline
 from biped_adapt.robot.models import MANIFEST, Manifest
 from biped_adapt.robot.profile import load_profile
-from biped_adapt.robot.userfile import read_yaml
 from biped_adapt.sim.catalog import load_scenario
 from biped_adapt.tasks import TASKS, VELOCITY
 from biped_adapt.twin.readiness import judge, load_plan
@@ -73,13 +73,6 @@ def test_a_verdict_still_opens():
 def test_a_recording_still_opens(strider):
     bag = Bag(STORED / "bag")
     assert sum(step.told is not None for step in recorded_steps(bag, strider)) >= 2 and not bag.notes
-
-
-def test_what_the_first_examples_imported_is_still_there(strider):
-    from biped_adapt.evaluation import suite
-    from biped_adapt.ros import topics
-
-    assert suite.load_scenario("worn", strider).payload_fraction and topics.TRUE_ODOM.name == "truth/odom"
 
 
 @pytest.mark.parametrize("version", ["v1", "v2"])

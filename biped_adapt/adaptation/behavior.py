@@ -6,11 +6,12 @@ from biped_adapt.adaptation import thresholds
 from biped_adapt.adaptation.assessment.assessor import Assessment
 from biped_adapt.adaptation.assessment.encoder import Encoding
 from biped_adapt.adaptation.guard import RESISTED, RISKY, STANDING, UNFAMILIAR, Guard, GuardParameters, haste
-from biped_adapt.control.bounded import clamp, slew
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp, slew
+from biped_adapt.core.parameters import parameter
 from biped_adapt.robot.models import Models
-from biped_adapt.robot.parameters import parameter
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import UNTRAINED, Array, GainAdjustment, Memory, PolicyCommand, RobotState
+from biped_adapt.robot.signals import UNTRAINED, GainAdjustment, Memory, PolicyCommand, RobotState
 
 _DRAIN_S = 10.0  # without authority. It is slow, since a weak robot may be standing because of the adjustment
 _VETO_SLEWS = 0.75, 0.75, 0.18  # of log kp, log kd and the offset in rad, per second: added to the usual ones

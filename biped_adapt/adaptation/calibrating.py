@@ -7,10 +7,11 @@ import numpy as np
 from biped_adapt.adaptation.stage import CalibrationSnapshots
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.calibration.memory import combined
-from biped_adapt.control.sampling import period_index
+from biped_adapt.core.arrays import Array
+from biped_adapt.estimation.sampling import period_index
 from biped_adapt.robot.payloads import Drive
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, Compensation, Memory, Motion
+from biped_adapt.robot.signals import Compensation, Memory, Motion
 
 
 class Calibrating:

@@ -5,9 +5,9 @@ from functools import reduce
 import numpy as np
 
 from biped_adapt.adaptation.thresholds import FALL_CHANCE
-from biped_adapt.control.bounded import slew
-from biped_adapt.robot.parameters import Parameters, parameter
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import slew
+from biped_adapt.core.parameters import Parameters, parameter
 
 Concerns = dict[str, Array]
 """By name, each (B,) from 0 (none) to 1 (stop altogether)."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from biped_adapt.core.arrays import Array
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 
 BLOCK_S = 0.1
 

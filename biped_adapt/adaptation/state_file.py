@@ -11,13 +11,13 @@ from biped_adapt.adaptation.behavior import BehaviorParameters
 from biped_adapt.adaptation.reference.closed_loop import WEIGHTS
 from biped_adapt.adaptation.reference.task_loop import TaskLoop
 from biped_adapt.calibration.memory import KEYS, stored
+from biped_adapt.core.errors import FileError
+from biped_adapt.core.outputs import Output
+from biped_adapt.core.storage import Arrays, read_arrays, write_arrays
 from biped_adapt.robot.description import own_kd
-from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.models import Models, same_policy
-from biped_adapt.robot.outputs import Output
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Memory
-from biped_adapt.robot.storage import Arrays, read_arrays, write_arrays
 
 STATE_VERSION = 2  # version 1 has no origin and no calibration
 STATE = Output("adapted state", rb"PK\x03\x04.{,400}joints\.npy")  # a zip file with the joints' names near its start

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biped_adapt.control.bounded import clamp
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 
 _REFERENCE_LEG_M = 0.75  # from the base to the soles, of the robot for which the speeds below are written
 

@@ -21,8 +21,9 @@ from biped_adapt.calibration.causes import Causes
 from biped_adapt.calibration.dynamics import Dynamics, Rigid
 from biped_adapt.calibration.moments import Moments, Smoother
 from biped_adapt.calibration.stance import Stance, find_stance
-from biped_adapt.robot.rotations import cross, rotate, skew, unrotate
-from biped_adapt.robot.signals import GRAVITY, Array
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.rotations import cross, rotate, skew, unrotate
+from biped_adapt.robot.signals import GRAVITY
 
 # The noise of one sample on a walking robot: m/s^2, rad/s and rad/s.
 _FORCE_NOISE, _GYRO_NOISE, _SPEED_NOISE = 2.0, 0.08, 0.11

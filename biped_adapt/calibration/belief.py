@@ -6,8 +6,8 @@ from scipy.special import ndtr
 
 from biped_adapt.calibration.causes import Causes
 from biped_adapt.calibration.evidence import Evidence
-from biped_adapt.robot.rotations import rotate
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.rotations import rotate
 
 _PRIOR_MEMBERS = 2.0  # a group's prior chances count as much as this many of its members
 _CHANCES_OF_A_SEEN_LOAD = np.array([0.1, 0.5, 0.4])

@@ -3,11 +3,12 @@
 import numpy as np
 import pinocchio as pin
 
+from biped_adapt.core.arrays import Array
 from biped_adapt.robot.description import joint_of, link_frame, load_model
 from biped_adapt.robot.hands import hand_placement
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import GRAVITY, Array
+from biped_adapt.robot.signals import GRAVITY
 
 BASE_JOINT = 1  # Pinocchio's index of the floating base
 _NARROW_SOLE_M = 0.03  # a sole that is narrower than this rolls about its length, and need not lie level

@@ -16,11 +16,12 @@ from biped_adapt.calibration.memory import combined, recalled, remembered
 from biped_adapt.calibration.moments import Moments
 from biped_adapt.calibration.quantities import Quantities, Readings
 from biped_adapt.calibration.remedies import Remedies, Remedy
-from biped_adapt.control.bounded import clamp
-from biped_adapt.control.compensation import CompensationLimits
-from biped_adapt.robot.parameters import Parameters, parameter
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp
+from biped_adapt.core.parameters import Parameters, parameter
+from biped_adapt.robot.compensation import CompensationLimits
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, Compensation, Memory, Motion, MotorCommand
+from biped_adapt.robot.signals import Compensation, Memory, Motion, MotorCommand
 
 _SPARED_HEAT = 0.5  # from which a motor gets no more than the policy's gains
 

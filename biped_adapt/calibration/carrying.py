@@ -5,8 +5,8 @@ import pinocchio as pin
 
 from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.causes import Causes
-from biped_adapt.robot.rotations import cross
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.rotations import cross
 
 _UP = np.array([0.0, 0.0, 1.0])
 # As shares of the robot's mass. An empty hand's estimate stays below the first, and nothing is done about that.

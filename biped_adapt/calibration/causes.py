@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from biped_adapt.calibration.body import Body
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
 
 Three = tuple[float, float, float]
 _USUAL: Three = (0.6, 0.25, 0.15)

@@ -12,7 +12,7 @@ import pinocchio as pin
 from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.causes import Causes
 from biped_adapt.calibration.moments import Moments
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ from biped_adapt.calibration.footholds import Equations, Footholds
 from biped_adapt.calibration.ground import Ground
 from biped_adapt.calibration.moments import Moments, Smoother
 from biped_adapt.calibration.support import Support
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.rotations import rotate
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.rotations import rotate
-from biped_adapt.robot.signals import Array, Motion, MotorCommand
+from biped_adapt.robot.signals import Motion, MotorCommand
 
 _MOMENTS = 3  # in each update
 _AGEING_UPDATES = 4

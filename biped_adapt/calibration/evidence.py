@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from biped_adapt.calibration.causes import Causes
-from biped_adapt.robot.rotations import rotate
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.rotations import rotate
 
 _RECENT_S = 1.0
 _CHANGE = 5.0, 12.0  # the log odds for a change at which old evidence starts to give way, and gives way fully

@@ -9,8 +9,8 @@ from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.causes import Causes
 from biped_adapt.calibration.moments import Moments
 from biped_adapt.calibration.stance import Stance
-from biped_adapt.robot.rotations import cross, rotate, unrotate
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.rotations import cross, rotate, unrotate
 
 _RESTING_RAD_S = 0.25
 _CARRYING, _SHARING = 0.3, 0.2  # body weights on a foot that lies flat, and on each of two that touch

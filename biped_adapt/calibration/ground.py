@@ -12,8 +12,8 @@ that, and ramps are far steeper. So g is taken for the error while all footholds
 import numpy as np
 
 from biped_adapt.calibration.footholds import Equations
-from biped_adapt.robot.rotations import rotate, unrotate
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.rotations import rotate, unrotate
 
 _FITTING_S = 0.35  # about one step: longer would lag behind a ramp, and shorter would follow single stones
 _JUDGING_S = 1.0  # over which the ground is judged level, and even

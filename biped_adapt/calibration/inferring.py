@@ -21,8 +21,9 @@ import numpy as np
 from biped_adapt.calibration.calibrator import Calibrator, CalibratorParameters
 from biped_adapt.calibration.finding import Finding
 from biped_adapt.calibration.shadow_policy import ShadowPolicy
+from biped_adapt.core.arrays import Array
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, Compensation, Memory, Motion, MotorCommand, PolicyCommand, RobotState
+from biped_adapt.robot.signals import Compensation, Memory, Motion, MotorCommand, PolicyCommand, RobotState
 
 CORRECTED, RAW, REPORTED = _GUESSES = range(3)
 _COMPARING_S = 1.5  # over which the guesses' misfits are averaged

@@ -16,11 +16,12 @@ from biped_adapt.calibration.evidence import Evidence
 from biped_adapt.calibration.memory import INFORMATION, LABELS, SCORE, WRITTEN
 from biped_adapt.calibration.moments import LONGEST_DELAY_S
 from biped_adapt.calibration.remedies import Remedies
-from biped_adapt.control.compensation import CompensationLimits
-from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BipedAdaptError, FileError, unknown
+from biped_adapt.core.userfile import Section, Version, read_yaml
+from biped_adapt.robot.compensation import CompensationLimits
 from biped_adapt.robot.profile import Profile, Vector
-from biped_adapt.robot.signals import Array, Compensation, Memory
-from biped_adapt.robot.userfile import Section, Version, read_yaml
+from biped_adapt.robot.signals import Compensation, Memory
 
 # The standard deviation that a written value counts with, in the unit of its cause.
 _TILT_RAD, _ZERO_RAD, _GYRO_BIAS_RAD_S, _DELAY_S = 0.003, 0.002, 0.001, 0.001

@@ -10,9 +10,10 @@ import numpy as np
 from biped_adapt.calibration.belief import Belief
 from biped_adapt.calibration.causes import Causes
 from biped_adapt.calibration.evidence import Evidence
-from biped_adapt.robot.errors import FileError
-from biped_adapt.robot.signals import Array, Memory
-from biped_adapt.robot.storage import Arrays
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import FileError
+from biped_adapt.core.storage import Arrays
+from biped_adapt.robot.signals import Memory
 
 LABELS, INFORMATION, SCORE = KEYS = "calibration_causes", "calibration_information", "calibration_score"
 WRITTEN = "calibration_written"

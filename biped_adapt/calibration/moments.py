@@ -11,8 +11,9 @@ import numpy as np
 
 from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.causes import Causes
-from biped_adapt.robot import rotations
-from biped_adapt.robot.signals import Array, Motion, MotorCommand
+from biped_adapt.core import rotations
+from biped_adapt.core.arrays import Array
+from biped_adapt.robot.signals import Motion, MotorCommand
 
 LONGEST_DELAY_S = 0.06
 _SPACING_S = 0.04  # between moments

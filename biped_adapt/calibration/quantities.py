@@ -12,7 +12,7 @@ import numpy as np
 from biped_adapt.calibration.belief import Belief
 from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.causes import Causes
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
 
 NINETY_PERCENT = 1.645  # standard deviations to either side
 

@@ -19,9 +19,10 @@ import numpy as np
 
 from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.causes import Causes
-from biped_adapt.control.compensation import LONGEST_LEAD_S
-from biped_adapt.robot.rotations import cross, rotate
-from biped_adapt.robot.signals import Array, Compensation, Motion
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.rotations import cross, rotate
+from biped_adapt.robot.compensation import LONGEST_LEAD_S
+from biped_adapt.robot.signals import Compensation, Motion
 
 # Too much of either makes a joint ring, and too little only leaves some of the mismatch.
 _DELAY_SHARE, _FRICTION_SHARE = 0.7, 0.7

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from biped_adapt.control.bounded import clamp
-from biped_adapt.control.policy import Policy, Steering
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.policy.policy import Policy, Steering
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, PolicyCommand, RobotState
+from biped_adapt.robot.signals import PolicyCommand, RobotState
 
 _FARTHEST_RAD = 10.0  # a policy that feeds on its last action can run away while its targets are not followed
 

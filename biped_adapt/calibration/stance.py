@@ -7,9 +7,9 @@ import numpy as np
 from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.dynamics import Rigid
 from biped_adapt.calibration.moments import Moments
-from biped_adapt.control.contact import ground_wrench
-from biped_adapt.robot.rotations import cross, rotate, unrotate
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.rotations import cross, rotate, unrotate
+from biped_adapt.estimation.contact import ground_wrench
 
 _HALF_WINDOW_S = 0.03
 _CLEAR_M = 0.008  # above the other foot throughout the window, for a foot that feels no load

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
 
 _AVERAGING_S = 0.25
 _HELD_BELOW = 0.6  # of the weight on the feet. A harness that carries less than the rest is estimated as a lift

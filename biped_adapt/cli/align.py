@@ -7,7 +7,7 @@ import typer
 
 from biped_adapt.cli.bags import BagNamespace, BagRobot, open_bag, robot_of
 from biped_adapt.cli.common import ModelsFolder, Remap, Seed, Workers, console, require_training_tools, workforce
-from biped_adapt.robot.errors import FileError
+from biped_adapt.core.errors import FileError
 
 
 def align(
@@ -23,9 +23,9 @@ def align(
     workers: Workers = None,
 ) -> None:
     """Adapt the behavior encoder to a robot's own sensors, from unlabelled recordings, and try the result."""
+    from biped_adapt.core.outputs import require_writable
     from biped_adapt.pipeline import load_models
     from biped_adapt.robot.models import MANIFEST
-    from biped_adapt.robot.outputs import require_writable
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.tasks import TASKS, VELOCITY
     from biped_adapt.twin.encodings import encode_recording

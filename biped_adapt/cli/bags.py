@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from biped_adapt.cli.common import console
-from biped_adapt.robot.errors import FileError
-from biped_adapt.robot.outputs import Output
+from biped_adapt.core.errors import FileError
+from biped_adapt.core.outputs import Output
 
 if TYPE_CHECKING:
     from biped_adapt.recording.reader import Bag

@@ -19,8 +19,8 @@ from biped_adapt.cli.common import (
     sensor_set,
     workforce,
 )
-from biped_adapt.robot.errors import BipedAdaptError, unknown
-from biped_adapt.robot.resources import looks_like_path
+from biped_adapt.core.errors import BipedAdaptError, unknown
+from biped_adapt.core.resources import looks_like_path
 
 T = TypeVar("T")
 
@@ -85,16 +85,15 @@ def bench(
     from biped_adapt.adaptation.behavior import BehaviorParameters
     from biped_adapt.adaptation.reference.parameters import ReferenceParameters
     from biped_adapt.calibration.known import load_known
+    from biped_adapt.core.userfile import parse
     from biped_adapt.evaluation.benchmark import Run, run_suite
     from biped_adapt.evaluation.methods import MethodSettings, build_pipeline, disabled_adapters
     from biped_adapt.evaluation.osram import OsramSettings
     from biped_adapt.evaluation.report import ERRORS_FILE, draw_errors, script_table, summary_table
     from biped_adapt.evaluation.results import RUNS_FILE, write_runs
     from biped_adapt.evaluation.suite import load_suite
-    from biped_adapt.evaluation.trials import trials_of
-    from biped_adapt.robot.parameters import retirements
+    from biped_adapt.evaluation.tasks.trials import trials_of
     from biped_adapt.robot.profile import load_profile
-    from biped_adapt.robot.userfile import parse
     from biped_adapt.robot.verdict import distrust
     from biped_adapt.sim.catalog import load_scenario
     from biped_adapt.sim.rehearsal import rehearsal_scenario
@@ -109,8 +108,6 @@ def bench(
         OsramSettings(samples=osram_samples),
         heed_verdict=heed_verdict,
     )
-    for warning in retirements(settings.reference):
-        console.print(f"warning: {warning}")
     usual = trials_of(find_task(task) if task else VELOCITY).suite
     for profile in map(load_profile, robot):
         full = load_suite(suite or usual, profile, task)

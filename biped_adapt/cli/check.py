@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from biped_adapt.cli.common import Robot, Sensors, Workers, console, sensor_set
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.core.errors import BipedAdaptError
 
 if TYPE_CHECKING:
     from biped_adapt.onboarding.trial import Trial
@@ -26,7 +26,7 @@ def _numbers(values: list[float]) -> str:
 
 
 def _show_profile(profile: "Profile") -> None:
-    from biped_adapt.control.observation import layout
+    from biped_adapt.policy.observation import layout
 
     policy, commanded = profile.file.policy, profile.action_joints
     table = Table("joint", "action", "scale", "default, rad", "kp", "kd", "passive kd", "torque, N m", box=None)
@@ -67,12 +67,12 @@ def check(
     workers: Workers = None,
 ) -> None:
     """Validate a profile, walk its policy in nominal simulation, and say if it works, tracks poorly or is broken."""
-    from biped_adapt.control.policy import Policy
     from biped_adapt.evaluation.workers import cores
     from biped_adapt.onboarding import diagnosis
     from biped_adapt.onboarding.evidence import read_pairs
     from biped_adapt.onboarding.shortfalls import shortfalls
     from biped_adapt.pipeline import Pipeline
+    from biped_adapt.policy.policy import Policy
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.sim.scenario import NOMINAL
 

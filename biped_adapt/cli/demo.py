@@ -11,11 +11,11 @@ from rich.table import Table
 
 from biped_adapt.cli.common import AnyRobot, Record, Sensors, Task, View, console, sensor_set
 from biped_adapt.cli.walk_folder import log_file
-from biped_adapt.robot.errors import BipedAdaptError, unknown
-from biped_adapt.robot.outputs import plot
+from biped_adapt.core.errors import BipedAdaptError, unknown
+from biped_adapt.core.outputs import plot
 
 if TYPE_CHECKING:
-    from biped_adapt.evaluation.trials import Demo
+    from biped_adapt.evaluation.demo import Demo
 
 _PLAIN_LINE_EVERY_S = 2.0
 _ADAPTS = ("pi", "behavior", "reference", "both")
@@ -37,10 +37,10 @@ def demo(
     heed_verdict: Annotated[bool, typer.Option(help="Use only the models whose trial spoke for them.")] = True,
 ) -> None:
     """Walk a mismatched simulated robot alone, then calibrated, then also adapted, on the real ROS graph."""
-    from biped_adapt.evaluation.trials import comparison_of
+    from biped_adapt.core.userfile import parse
+    from biped_adapt.evaluation.tasks.demos import DEMOS
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.robot.signals import ADAPTERS
-    from biped_adapt.robot.userfile import parse
     from biped_adapt.ros.bringup.graph import SimOptions, check
     from biped_adapt.ros.bringup.isolation import isolated_domain
     from biped_adapt.ros.bringup.running import model_notices
@@ -70,7 +70,7 @@ def demo(
     from biped_adapt.ros.tools.demo import conduct, linger, page_address
     from biped_adapt.ros.tools.operator import Operator
 
-    comparison = comparison_of(chosen, load_profile(robot))
+    comparison = DEMOS[chosen.name](load_profile(robot))
     printed_at, found = -_PLAIN_LINE_EVERY_S, ""
     out.mkdir(parents=True, exist_ok=True)
     extra: dict[str, dict[str, object]] = {"recorder": {"fault_folder": str(out)}, **KEEPS_NO_STATE}

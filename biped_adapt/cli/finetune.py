@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from biped_adapt.cli.common import Robot, Seed, Workers, console, require_training_tools
-from biped_adapt.robot.errors import FileError
-from biped_adapt.robot.outputs import require_writable
+from biped_adapt.core.errors import FileError
+from biped_adapt.core.outputs import require_writable
 
 _REPORT_EVERY_S = 30.0
 

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from biped_adapt.cli.bags import BagNamespace, BagRobot, open_bag, output_file, print_findings, robot_of
 from biped_adapt.cli.common import Remap, console
-from biped_adapt.robot.errors import FileError
+from biped_adapt.core.errors import FileError
 
 if TYPE_CHECKING:
     from biped_adapt.calibration.body import Body

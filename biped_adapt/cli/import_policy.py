@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from biped_adapt.cli.common import console, require_training_tools
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.core.errors import BipedAdaptError
 
 
 def import_policy(
@@ -29,13 +29,13 @@ def import_policy(
 
     TorchScript (.pt) and xacro are code: load them only from a source that you trust.
     """
-    from biped_adapt.control.policy import Policy
+    from biped_adapt.core.storage import replacing
     from biped_adapt.onboarding.destination import keep_copy, require_replaceable
     from biped_adapt.onboarding.importer import draft_profile
     from biped_adapt.onboarding.source import Export
     from biped_adapt.onboarding.trial import try_walking
+    from biped_adapt.policy.policy import Policy
     from biped_adapt.robot.profile import load_profile
-    from biped_adapt.robot.storage import replacing
 
     export = Export.of(files)
     scripts, several = [path for path in export.networks if path.suffix.lower() != ".onnx"], len(export.networks) > 1

@@ -23,7 +23,7 @@ from biped_adapt.cli.report import report
 from biped_adapt.cli.study import study
 from biped_adapt.cli.train_policy import train_policy
 from biped_adapt.cli.up import up
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.core.errors import BipedAdaptError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _command in (

@@ -15,9 +15,9 @@ def preflight(
     remap: Remap = None,
 ) -> None:
     """Listen to a driver without commanding it, and say what breaks the contract. Exits with 1 if anything does."""
+    from biped_adapt.core.userfile import parse
     from biped_adapt.robot.kinematics import Kinematics
     from biped_adapt.robot.profile import load_profile
-    from biped_adapt.robot.userfile import parse
     from biped_adapt.ros.bringup.graph import RobotOptions, check_namespace
     from biped_adapt.ros.bringup.supervisor import require_ros
 

@@ -19,7 +19,7 @@ from biped_adapt.cli.common import (
     require_training_tools,
     workforce,
 )
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.core.errors import BipedAdaptError
 
 
 class Part(str, Enum):

@@ -10,7 +10,7 @@ import typer
 from rich.table import Table
 
 from biped_adapt.cli.common import Seed, Workers, console, workforce
-from biped_adapt.robot.errors import BipedAdaptError, FileError
+from biped_adapt.core.errors import BipedAdaptError, FileError
 
 if TYPE_CHECKING:
     from biped_adapt.twin.readiness import Plan, Verdict

@@ -7,7 +7,7 @@ import typer
 
 from biped_adapt.cli.common import AnyRobot, Control, ModelsFolder, ParamsFile, Task, console
 from biped_adapt.cli.walk_folder import log_file
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.core.errors import BipedAdaptError
 
 
 def realtime(
@@ -20,7 +20,7 @@ def realtime(
     out: Annotated[Path, typer.Option(help="Folder for the nodes' log.")] = Path("out/realtime"),
 ) -> None:
     """Measure the simulated graph's latency, load and reaction to faults on this computer. Keep it idle."""
-    from biped_adapt.robot.userfile import parse
+    from biped_adapt.core.userfile import parse
     from biped_adapt.ros.bringup.graph import SimOptions, check
     from biped_adapt.ros.bringup.isolation import isolated_domain
     from biped_adapt.ros.bringup.supervisor import require_ros

@@ -37,12 +37,12 @@ def replay(
     remap: Remap = None,
 ) -> None:
     """Rerun the estimator, the calibration, the encoder and the closed-loop model on a recording."""
+    from biped_adapt.core.userfile import parse
     from biped_adapt.pipeline import has_models, load_models
     from biped_adapt.recording.replay import STEPS, ReplaySettings, write_replay
     from biped_adapt.recording.replay import replay as rerun
     from biped_adapt.recording.steps import recorded_steps, recorded_task
     from biped_adapt.robot.profile import load_profile
-    from biped_adapt.robot.userfile import parse
     from biped_adapt.ros.bringup.parameter_file import read_parameter_file
 
     given = overrides(assignments, _NODES)

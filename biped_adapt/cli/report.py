@@ -17,11 +17,11 @@ def report(
     remap: Remap = None,
 ) -> None:
     """Write one HTML page about a recording: findings, faults, tracking, deviation, gains, guard events, timing."""
+    from biped_adapt.core.storage import replacing
     from biped_adapt.recording.findings import diagnose
     from biped_adapt.recording.report import REPORT, render_report
     from biped_adapt.recording.timeline import Timeline
     from biped_adapt.robot.profile import load_profile
-    from biped_adapt.robot.storage import replacing
 
     bag = open_bag(path, namespace, remap)
     out, given = output_file(bag, out, ".html", REPORT), load_profile(robot) if robot else None

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from biped_adapt.cli.common import Robot, Seed, Workers, console, progress_bar, require_training_tools
-from biped_adapt.robot.errors import FileError
-from biped_adapt.robot.outputs import require_writable
+from biped_adapt.core.errors import FileError
+from biped_adapt.core.outputs import require_writable
 
 
 def train_policy(
@@ -21,10 +21,10 @@ def train_policy(
     workers: Workers = None,
 ) -> None:
     """Train a walking policy with PPO under domain randomization, and export it as ONNX."""
+    from biped_adapt.core.resources import user_dir
     from biped_adapt.evaluation.workers import cores
     from biped_adapt.robot.profile import load_profile
     from biped_adapt.robot.profile_keys import former_keys, profile_key, register
-    from biped_adapt.robot.resources import user_dir
 
     profile = load_profile(robot)
     require_training_tools("rsl_rl")

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.evaluation.methods import MethodSettings
 from biped_adapt.evaluation.suite import load_suite
 from biped_adapt.pipeline import load_models
 from biped_adapt.recording.reader import Bag
-from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.ros.bringup.graph import Adapt
 from biped_adapt.ros.tools.recorded_walk import record_walk

@@ -17,7 +17,7 @@ from biped_adapt.cli.common import (
     View,
     sensor_set,
 )
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.core.errors import BipedAdaptError
 
 
 class Driver(str, Enum):
@@ -89,7 +89,7 @@ def up(
     viewer: Annotated[bool, typer.Option("--viewer", help="sim: open MuJoCo's viewer.")] = False,
 ) -> None:
     """Start the stack's nodes, as the launch files do, until Ctrl-C."""
-    from biped_adapt.robot.userfile import parse
+    from biped_adapt.core.userfile import parse
     from biped_adapt.ros.bringup.graph import RobotOptions, SimOptions, check
     from biped_adapt.ros.bringup.running import run_stack
     from biped_adapt.tasks import find_task

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from biped_adapt.robot.outputs import Output
+from biped_adapt.core.outputs import Output
 
 _LOG = Output("log of the nodes", rb"(.*\n)?(\[(INFO|WARN|ERROR)\] (\[[\d.]+\] \[)?(sim\.|rcl)|error: |Traceback )")
 

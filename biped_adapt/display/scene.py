@@ -13,12 +13,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from biped_adapt.adaptation.thresholds import FALL_CHANCE
+from biped_adapt.core import poses, rotations
+from biped_adapt.core.arrays import Array
 from biped_adapt.display.shapes import Color, Kind, Shape, label, through
 from biped_adapt.display.skeleton import Skeleton
-from biped_adapt.robot import poses, rotations
 from biped_adapt.robot.payloads import Temperatures
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 
 AZIMUTH = -0.8  # rad from x toward y
 UNIT_M = 1.35  # of the panels' coordinates, which reach from -1.4 to 1.4 and from 0 to 1.8

@@ -5,7 +5,7 @@ from enum import Enum
 
 import numpy as np
 
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
 
 Color = tuple[float, float, float, float]
 FRAME = "biped_view"

@@ -6,9 +6,9 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import numpy as np
 import pinocchio as pin
 
+from biped_adapt.core.arrays import Array
 from biped_adapt.robot.description import joint_of, load_model
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 from biped_adapt.robot.urdf import is_urdf, urdf_text
 
 _THINNEST_M = 0.02

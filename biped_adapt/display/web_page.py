@@ -13,11 +13,11 @@ import viser
 import websockets.asyncio.server
 from viser import uplot
 
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.substitute import substituted
 from biped_adapt.display.scene import ARROWS, AZIMUTH, UNIT_M, Readings
 from biped_adapt.display.web_scene import WebScene
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
-from biped_adapt.robot.substitute import substituted
 
 _HOST = "127.0.0.1"
 _AXES = ("vx, m/s", "vy, m/s", "yaw rate, rad/s")

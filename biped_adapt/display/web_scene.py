@@ -9,9 +9,9 @@ from matplotlib.font_manager import findfont
 from PIL import Image, ImageDraw, ImageFont
 from scipy.spatial.transform import Rotation
 
+from biped_adapt.core.arrays import Array
 from biped_adapt.display.scene import AZIMUTH
 from biped_adapt.display.shapes import Kind, Shape
-from biped_adapt.robot.signals import Array
 
 _POINT_SIZE = 0.4  # of a point that looks one meter wide, with the page's field of view
 _BACKGROUND = (36, 38, 42)

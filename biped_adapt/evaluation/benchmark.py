@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.harm import a_step_late
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline, disabled_adapters
 from biped_adapt.evaluation.metrics import score, score_release
 from biped_adapt.evaluation.navigation import score_drift, score_goal
-from biped_adapt.evaluation.rollout import Episode, Trace, rollout
+from biped_adapt.evaluation.rollout import Trace, rollout
 from biped_adapt.evaluation.seeing import arrived
 from biped_adapt.evaluation.standing import calibrations_after_standing
 from biped_adapt.evaluation.suite import Suite

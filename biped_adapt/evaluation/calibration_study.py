@@ -10,13 +10,14 @@ from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.calibration.finding import Finding
 from biped_adapt.calibration.quantities import NINETY_PERCENT
-from biped_adapt.control.safety import MAX_TILT_RAD, tilt
+from biped_adapt.core.arrays import Array
+from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.harm import draw_walks
-from biped_adapt.evaluation.rollout import FALLEN_HEIGHT, Episode, rollout
+from biped_adapt.evaluation.rollout import FALLEN_HEIGHT, rollout
 from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.pipeline import Pipeline, Step
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
+from biped_adapt.robot.safety import MAX_TILT_RAD, tilt
 from biped_adapt.sim.plant import Plant, Truth
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 

@@ -12,7 +12,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from biped_adapt import __version__
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.robot.models import MANIFEST
 from biped_adapt.robot.profile import Profile, ProfileFile
 from biped_adapt.robot.spec import load_spec, mesh_path

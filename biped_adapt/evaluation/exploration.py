@@ -14,14 +14,16 @@ from biped_adapt.adaptation.assessment.risk import Signs
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.history import block_steps
 from biped_adapt.adaptation.reference.response import PolicyResponse
-from biped_adapt.control.bounded import slew
-from biped_adapt.control.term_values import STANDING_COMMAND
-from biped_adapt.evaluation.rollout import Episode, Trace, rollout
+from biped_adapt.core import rotations
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import slew
+from biped_adapt.evaluation.episode import Episode
+from biped_adapt.evaluation.rollout import Trace, rollout
 from biped_adapt.pipeline import Step, calibrated_pipeline
-from biped_adapt.robot import rotations
+from biped_adapt.policy.term_values import STANDING_COMMAND
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import AXES, Array, GainAdjustment, PolicyCommand, RobotState
+from biped_adapt.robot.signals import AXES, GainAdjustment, PolicyCommand, RobotState
 from biped_adapt.sim.distribution import draw_scenario, with_random_ground, with_random_stairs
 from biped_adapt.sim.plant import Plant, Truth
 from biped_adapt.sim.postures import draw_posture

@@ -8,15 +8,16 @@ from biped_adapt.adaptation.assessment.assessor import Assessor
 from biped_adapt.adaptation.assessment.risk import HORIZON_S
 from biped_adapt.adaptation.thresholds import FALL_CHANCE
 from biped_adapt.calibration.calibrator import Calibrator
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import FileError
+from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.harm import SEVERITY, WALK_S, draw_walks
 from biped_adapt.evaluation.methods import MethodSettings
-from biped_adapt.evaluation.rollout import BATCH, Episode, rollout
+from biped_adapt.evaluation.rollout import BATCH, rollout
 from biped_adapt.evaluation.studies import auroc
 from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.pipeline import Pipeline, load_models
-from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 
 _BINS = 0.0, 0.02, FALL_CHANCE.start, FALL_CHANCE.full, 0.5, 1.0
 _GAP_S = 0.5  # a warning may lapse for so long, and still be the same

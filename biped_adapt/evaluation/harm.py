@@ -7,12 +7,14 @@ from itertools import count, product
 import numpy as np
 
 from biped_adapt.calibration.calibrator import Calibrator
+from biped_adapt.core.arrays import Array
+from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
-from biped_adapt.evaluation.rollout import BATCH, Episode, rollout
+from biped_adapt.evaluation.rollout import BATCH, rollout
 from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, Memory
+from biped_adapt.robot.signals import Memory
 from biped_adapt.robot.verdict import CHANCE
 from biped_adapt.sim.distribution import draw_scenario
 from biped_adapt.sim.postures import draw_posture

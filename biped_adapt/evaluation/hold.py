@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.core.arrays import Array
+from biped_adapt.evaluation.episode import Episode
+from biped_adapt.evaluation.rollout import rollout
 from biped_adapt.pipeline import Pipeline, Step
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import NO_VETO, Array, MotorCommand, Sensors
+from biped_adapt.robot.signals import NO_VETO, MotorCommand, Sensors
 from biped_adapt.sim.scenario import NOMINAL
 
 HOLDS_S, _PHASES = (0.08, 0.2, 0.3, 0.4), 8

@@ -9,15 +9,15 @@ import numpy as np
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.calibration.calibrator import Calibrator
+from biped_adapt.core.errors import BipedAdaptError, FileError, unknown
+from biped_adapt.core.storage import read_arrays, write_arrays
 from biped_adapt.evaluation.osram import HIDDEN, Layers, Osram, OsramSettings
 from biped_adapt.evaluation.pi import gain_names, pi_pipeline
 from biped_adapt.perception.scanner import Scanner
 from biped_adapt.pipeline import Pipeline, calibrated_pipeline, find_models, has_models, load_models
-from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Memory
-from biped_adapt.robot.storage import read_arrays, write_arrays
 from biped_adapt.robot.verdict import CALIBRATED_PI, CALIBRATION, CHANCE, WITHOUT_TRUST
 from biped_adapt.step_tests import policy_response
 from biped_adapt.tasks import VELOCITY

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from biped_adapt.core.arrays import Array
 from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.evaluation.seeing import SCAN_METRICS
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 from biped_adapt.tasks import TASKS
 
 GAIT_METRICS = {"velocity_error": "m/s", "yaw_rate_error": "rad/s", "gait_deviation": "rad", "estimator_error": "m/s"}

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from biped_adapt.control.planar_pose import composed, wrapped
+from biped_adapt.core import rotations
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.planar_pose import composed, wrapped
 from biped_adapt.evaluation.rollout import Trace
-from biped_adapt.robot import rotations
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 
 DRIFT_METRICS = {"position_drift_m": "m", "heading_drift_deg": "degrees"}
 GOAL_METRICS = {"goal_miss_m": "m", "goal_miss_deg": "degrees", "goal_time_s": "s"}

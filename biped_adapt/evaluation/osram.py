@@ -11,9 +11,10 @@ from scipy.interpolate import CubicSpline
 
 from biped_adapt.adaptation.assessment.assessor import Assessment
 from biped_adapt.adaptation.history import History, flatten, stride_weights, windows
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.rotations import planar_velocity
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import AXES, Array, GainAdjustment, PolicyCommand, RobotState
+from biped_adapt.robot.signals import AXES, GainAdjustment, PolicyCommand, RobotState
 
 HIDDEN = (32, 64, 256, 64, 32)
 PAST, STEPS, KNOTS, BATCH = 10, 8, 6, 64

@@ -7,14 +7,15 @@ from itertools import zip_longest
 import numpy as np
 
 from biped_adapt.adaptation.behavior import BehaviorAdapter
+from biped_adapt.core.arrays import Array
+from biped_adapt.evaluation.episode import AXIS_ERRORS, Episode
 from biped_adapt.evaluation.metrics import stride_average
-from biped_adapt.evaluation.rollout import BATCH, Episode, rollout
-from biped_adapt.evaluation.trials import AXIS_ERRORS, trials_of
+from biped_adapt.evaluation.rollout import BATCH, rollout
+from biped_adapt.evaluation.tasks.trials import trials_of
 from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.pipeline import Pipeline, calibrated_pipeline
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 from biped_adapt.tasks import TASKS
 from biped_adapt.tasks.interface import Task
 

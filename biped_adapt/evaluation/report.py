@@ -9,13 +9,13 @@ from rich import box
 from rich.markup import escape
 from rich.table import Table
 
+from biped_adapt.core.outputs import PLOT_DPI, plot
+from biped_adapt.core.plots import name_fonts, printable
+from biped_adapt.core.storage import replacing
 from biped_adapt.evaluation.benchmark import Run
 from biped_adapt.evaluation.metrics import GAIT_METRICS, METRICS, MORE_METRICS, RELEASE_METRICS
 from biped_adapt.evaluation.navigation import DRIFT_METRICS, GOAL_METRICS
 from biped_adapt.evaluation.results import Estimate, error_ratio, harmed, mean_error, median_error, worst_excess
-from biped_adapt.robot.outputs import PLOT_DPI, plot
-from biped_adapt.robot.plots import name_fonts, printable
-from biped_adapt.robot.storage import replacing
 
 COLORS = {
     "off": "#8a8f98",

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy import stats
 
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.outputs import table
+from biped_adapt.core.spreadsheet import cell_text, text_cell
+from biped_adapt.core.storage import replacing
 from biped_adapt.evaluation.benchmark import Case, Run
 from biped_adapt.evaluation.metrics import METRICS, MORE_METRICS, RELEASE_METRICS
 from biped_adapt.evaluation.navigation import DRIFT_METRICS, GOAL_METRICS
-from biped_adapt.robot.outputs import table
-from biped_adapt.robot.spreadsheet import cell_text, text_cell
-from biped_adapt.robot.storage import replacing
 
 RUNS_VERSION = 2
 _NAMES = "robot", "scenario", "script", "method"
@@ -34,12 +36,22 @@ class Estimate:
 
 
 def bootstrap(values: Sequence[float], baseline: Sequence[float] | None = None) -> Estimate | None:
+    """The mean of the values, or its ratio to the mean of a `baseline` that is paired with them."""
     if not values or (baseline is not None and not sum(baseline)):
         return None
-    rows = np.random.default_rng(0).integers(len(values), size=(_RESAMPLES, len(values)))
-    top, bottom = np.array(values), np.ones(len(values)) if baseline is None else np.array(baseline)
-    low, high = np.quantile(top[rows].mean(axis=1) / np.maximum(bottom[rows].mean(axis=1), 1e-12), [0.025, 0.975])
-    return Estimate(top.mean() / bottom.mean(), low, high)
+    pairs = np.array(values), np.ones(len(values)) if baseline is None else np.array(baseline)
+    value = float(_ratio_of_means(*pairs))
+    if len(values) == 1:
+        return Estimate(value, value, value)
+    seeded = np.random.default_rng(0)
+    resampled = stats.bootstrap(
+        pairs, _ratio_of_means, paired=True, n_resamples=_RESAMPLES, method="percentile", random_state=seeded
+    )
+    return Estimate(value, *map(float, resampled.confidence_interval))
+
+
+def _ratio_of_means(values: Array, baseline: Array, axis: int = -1) -> Array:
+    return values.mean(axis=axis) / np.maximum(baseline.mean(axis=axis), 1e-12)
 
 
 def mean_error(runs: Sequence[Run], metric: str) -> Estimate | None:

@@ -1,23 +1,22 @@
 """Walks a batch of simulated robots with a pipeline, and keeps what happened."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from biped_adapt.control.planar_pose import planar_pose
-from biped_adapt.control.safety import MAX_TILT_RAD, JointLimits, tilt
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.planar_pose import planar_pose
+from biped_adapt.core.rotations import planar_velocity
+from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.seeing import Mapper
-from biped_adapt.evaluation.trials import trials_of
+from biped_adapt.evaluation.tasks.guides import GUIDES
 from biped_adapt.pipeline import Pipeline, Step
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import Array
+from biped_adapt.robot.safety import MAX_TILT_RAD, JointLimits, tilt
 from biped_adapt.sim.plant import SAMPLE_PERIOD_S, Plant, Truth
 from biped_adapt.sim.postures import scripted_postures
-from biped_adapt.sim.scenario import Scenario
 from biped_adapt.sim.sensors import SensorModel
 
 FALLEN_HEIGHT = 0.6  # of the standing height
@@ -27,18 +26,6 @@ Trace = dict[str, Array]
 """Signals by name, each (B, T, ...) at the policy's rate."""
 
 Probe = Callable[[Step, Truth, Plant], dict[str, Array]]
-
-
-@dataclass(frozen=True)
-class Episode:
-    scenario: Scenario
-    script: Array  # rows of a time and what the task wants then
-    seed: int
-    tracked: bool = True  # whether motion capture sees a robot that follows a path
-    sensor_seed: int | None = None  # chooses the robot's sensors, in place of `seed`
-    halt_s: float = math.inf  # when the operator calls halt
-    goal: Array | None = None  # a pose in the robot's frame, to which it is sent at the script's first time
-    posture: Array | None = None  # a script of `sim/postures.py`
 
 
 def simulated_robots(profile: Profile, episodes: Sequence[Episode]) -> tuple[Plant, SensorModel]:
@@ -58,7 +45,7 @@ def rollout(
     profile, limits = pipeline.profile, JointLimits(pipeline.profile)
     plant, sensors = simulated_robots(profile, episodes)
     steps, samples = round(duration_s / profile.period), round(profile.period / plant.sample_period)
-    guide = trials_of(pipeline.task).guide(pipeline, episodes, steps, plant)
+    guide = GUIDES[pipeline.task.name](pipeline, episodes, steps, plant)
     pipeline.reset(len(episodes))
     scripts = [episode.posture for episode in episodes]
     postures = scripted_postures(profile, scripts, steps) if any(each is not None for each in scripts) else None

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from biped_adapt.core.arrays import Array
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.scan_grid import ScanGrid
-from biped_adapt.robot.signals import Array, RobotState
+from biped_adapt.robot.signals import RobotState
 from biped_adapt.sim.elevation_map import SimulatedMap
 from biped_adapt.sim.plant import Plant, Truth
 from biped_adapt.sim.scenario import Scenario

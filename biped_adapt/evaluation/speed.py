@@ -7,13 +7,14 @@ import mujoco
 import numpy as np
 from mujoco import rollout as mujoco_rollout
 
+from biped_adapt.core.arrays import Array
+from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.osram import PUBLISHED_SAMPLES
-from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.evaluation.rollout import rollout
 from biped_adapt.evaluation.suite import load_suite
 from biped_adapt.pipeline import Step
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 from biped_adapt.sim.plant import Plant, Truth
 from biped_adapt.sim.scenario import NOMINAL
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from biped_adapt.calibration.calibrator import Calibrator
-from biped_adapt.control.estimation import Estimation
-from biped_adapt.evaluation.rollout import Episode, simulated_robots
+from biped_adapt.estimation.stage import Estimation
+from biped_adapt.evaluation.episode import Episode
+from biped_adapt.evaluation.rollout import simulated_robots
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Memory, MotorCommand
 from biped_adapt.sim.gantry import Gantry

@@ -3,21 +3,22 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.stats import mannwhitneyu
 
 from biped_adapt.adaptation.assessment.assessor import Assessor
 from biped_adapt.adaptation.behavior import BehaviorAdapter
 from biped_adapt.adaptation.stage import Adapting
 from biped_adapt.calibration.calibrator import Calibrator
+from biped_adapt.core.arrays import Array
+from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import score, velocity_errors
 from biped_adapt.evaluation.results import bootstrap
-from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.evaluation.rollout import rollout
 from biped_adapt.evaluation.suite import Suite, load_suite
 from biped_adapt.pipeline import Pipeline, load_models
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.sim.scripts import draw_script
 from biped_adapt.step_tests import policy_response
@@ -43,10 +44,10 @@ def _episodes(suite: Suite, scenarios: list[Scenario]) -> list[Episode]:
 
 def auroc(negatives: Array, positives: Array) -> float:
     """The chance that a positive ranks above a negative."""
-    if not positives.size:
+    if not (positives.size and negatives.size):
         return np.nan
-    ranks = rankdata(np.concatenate([positives.ravel(), negatives.ravel()]))[: positives.size]
-    return float((ranks.mean() - (positives.size + 1) / 2) / negatives.size)
+    wins = mannwhitneyu(positives.ravel(), negatives.ravel(), method="asymptotic").statistic
+    return float(wins / (positives.size * negatives.size))
 
 
 def deviation(profile: Profile, settings: MethodSettings) -> dict[str, float]:

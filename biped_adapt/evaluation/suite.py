@@ -10,15 +10,14 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat, create_model, model_validator
 
-from biped_adapt.control.goal_seeking import GoalSeeker
-from biped_adapt.evaluation.trials import trials_of
-from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BipedAdaptError, FileError, unknown
+from biped_adapt.core.resources import find_config, share_dir
+from biped_adapt.core.userfile import Section, read_mapping, read_yaml
+from biped_adapt.evaluation.tasks.trials import trials_of
+from biped_adapt.operator.goal_seeking import GoalSeeker
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.resources import find_config, share_dir
-from biped_adapt.robot.signals import Array
-from biped_adapt.robot.userfile import Section, read_mapping, read_yaml
 from biped_adapt.sim.catalog import check_joints
-from biped_adapt.sim.catalog import load_scenario as load_scenario  # for users' copies of examples/plain_loop.py
 from biped_adapt.sim.postures import Posture
 from biped_adapt.sim.scenario import Scenario, SensorSet
 from biped_adapt.tasks import TASKS, VELOCITY, TaskName

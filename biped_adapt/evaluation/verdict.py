@@ -5,18 +5,19 @@ from dataclasses import astuple, replace
 import numpy as np
 from scipy.stats import binomtest
 
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.exploration import GROUND_SHARE, draw_robot_on_ground
 from biped_adapt.evaluation.harm import a_step_late, draw_walks
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import score
 from biped_adapt.evaluation.results import bootstrap
-from biped_adapt.evaluation.rollout import Episode, Trace, rollout
-from biped_adapt.evaluation.trials import trials_of
+from biped_adapt.evaluation.rollout import Trace, rollout
+from biped_adapt.evaluation.tasks.trials import trials_of
 from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.pipeline import load_models
-from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 from biped_adapt.robot.verdict import CALIBRATED_PI, CALIBRATION, CHANCE, FEWEST_WALKS, Finding, Interval, Verdict
 from biped_adapt.sim.scenario import NOMINAL
 from biped_adapt.sim.scripts import with_small_commands

@@ -7,8 +7,8 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-from biped_adapt.robot.errors import FileError
-from biped_adapt.robot.outputs import Output
+from biped_adapt.core.errors import FileError
+from biped_adapt.core.outputs import Output
 
 IMPORTED_PROFILE = Output("imported profile", rb"(?:\xef\xbb\xbf)?# Imported from ")
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biped_adapt.control.safety import undamped
 from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.onboarding.evidence import SWINGING, Usual, normalizer, recency
 from biped_adapt.onboarding.survey import survey
@@ -14,6 +13,7 @@ from biped_adapt.onboarding.trial import Trial, glance, try_walking
 from biped_adapt.robot.description import load_model
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.safety import undamped
 from biped_adapt.robot.signals import GRAVITY
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import NOMINAL, Scenario

@@ -8,11 +8,11 @@ from typing import Any
 
 import yaml
 
-from biped_adapt.robot.errors import BipedAdaptError, unknown
+from biped_adapt.core.errors import BipedAdaptError, unknown
+from biped_adapt.core.userfile import TODO, Section
 from biped_adapt.robot.policy_section import PolicySection
 from biped_adapt.robot.profile import PROFILE_VERSION, Joint, ProfileFile
 from biped_adapt.robot.terms import Term
-from biped_adapt.robot.userfile import TODO, Section
 
 _ROWS: dict[str, type[Section]] = {"joints": Joint, "policy.observation": Term}
 _BLOCKS = ("policy", "feet", "command", "policy.networks", "policy.extra_commands")

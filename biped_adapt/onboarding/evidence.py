@@ -8,12 +8,12 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from biped_adapt.control.network import PolicyNetwork
-from biped_adapt.control.observation import Slot, layout
-from biped_adapt.control.policy import Policy
-from biped_adapt.robot.errors import FileError
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import FileError
+from biped_adapt.policy.network import PolicyNetwork
+from biped_adapt.policy.observation import Slot, layout
+from biped_adapt.policy.policy import Policy
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 
 _LAYERS = ("Gemm", "MatMul", "LSTM", "GRU")
 SWINGING = ("angular_velocity", "joint_position", "joint_velocity", "last_action")

@@ -6,13 +6,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from biped_adapt.core.errors import BipedAdaptError, FileError, unknown
+from biped_adapt.core.userfile import TODO
 from biped_adapt.onboarding import trainers
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.source import Export, Source
 from biped_adapt.onboarding.survey import Survey, survey
-from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
 from biped_adapt.robot.feet import find_feet
-from biped_adapt.robot.userfile import TODO
 
 
 def read_export(source: Source, trainer: str | None) -> Draft:

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.core.userfile import TODO
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.survey import Survey
-from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.userfile import TODO
 
 TERMS = {
     "base_lin_vel": "linear_velocity",

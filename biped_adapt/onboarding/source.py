@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from biped_adapt.control.ports import Ports, find_ports
+from biped_adapt.core.errors import BipedAdaptError, FileError
+from biped_adapt.core.onnx_model import open_session
+from biped_adapt.core.userfile import read_mapping
 from biped_adapt.drivers.unitree.table import fitting_table
 from biped_adapt.onboarding.survey import Survey
-from biped_adapt.robot.errors import BipedAdaptError, FileError
-from biped_adapt.robot.onnx_model import open_session
-from biped_adapt.robot.userfile import read_mapping
+from biped_adapt.policy.ports import Ports, find_ports
 
 AS_DESCRIBED = "description"
 _NETWORKS, _SETTINGS = (".onnx", ".pt", ".jit"), (".yaml", ".yml")

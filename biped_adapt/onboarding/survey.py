@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from biped_adapt.robot.errors import FileError
+from biped_adapt.core.errors import FileError
 from biped_adapt.robot.spec import compiled, load_spec
 from biped_adapt.robot.urdf import is_urdf, read_urdf
 

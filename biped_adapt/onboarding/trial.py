@@ -4,17 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biped_adapt.control.gait_clock import lift_weights
-from biped_adapt.control.joint_pd import JointPD
-from biped_adapt.control.policy import Policy
-from biped_adapt.control.safety import tilt
+from biped_adapt.core import rotations
+from biped_adapt.core.arrays import Array
+from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.metrics import stride_average
-from biped_adapt.evaluation.rollout import FALLEN_HEIGHT, Episode, Trace, rollout
+from biped_adapt.evaluation.rollout import FALLEN_HEIGHT, Trace, rollout
+from biped_adapt.motors.joint_pd import JointPD
 from biped_adapt.pipeline import Pipeline, Step
-from biped_adapt.robot import rotations
+from biped_adapt.policy.gait_clock import lift_weights
+from biped_adapt.policy.policy import Policy
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
+from biped_adapt.robot.safety import tilt
 from biped_adapt.robot.terms import FILTERED_TERMS
 from biped_adapt.sim.plant import SAMPLE_PERIOD_S, Plant, Truth
 from biped_adapt.sim.scenario import NOMINAL, Scenario

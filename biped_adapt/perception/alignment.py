@@ -10,10 +10,10 @@ has carried them. A Kalman filter follows the three numbers as random walks.
 
 import numpy as np
 
-from biped_adapt.control.bounded import clamp
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp
 from biped_adapt.perception.footprints import Footprints
 from biped_adapt.robot.scan_grid import ScanGrid, Viewpoint
-from biped_adapt.robot.signals import Array
 
 _START_SPREAD = np.array([0.2, 0.025, 0.025])  # m, and the slopes
 _WANDER = np.array([0.015, 0.002, 0.002])  # the same, in a second

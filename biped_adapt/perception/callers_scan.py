@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.perception.scanner import Scanner
-from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.signals import Array, RobotState
+from biped_adapt.robot.signals import RobotState
 
 _NOT_GIVEN = "there is no height_scan"
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from biped_adapt.core.arrays import Array
 from biped_adapt.robot.scan_grid import ScanGrid
-from biped_adapt.robot.signals import Array
 
 _ALONG_COST = 1.6  # of a distance along x, against one across: steps tend to lie across the way
 _MEDIAN_TO_SPREAD = 1 / (0.6745 * np.sqrt(6))  # of a second difference of white noise

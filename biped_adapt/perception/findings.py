@@ -6,7 +6,7 @@ import numpy as np
 
 from biped_adapt.calibration.finding import Finding
 from biped_adapt.calibration.findings.words import amount
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
 
 MAP = "map"
 _LEAST_OFFSET_M, _LEAST_SLOPE, _LEAST_NOISE_M = 0.05, 0.035, 0.04

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from biped_adapt.core.arrays import Array
 from biped_adapt.robot.scan_grid import Viewpoint
-from biped_adapt.robot.signals import Array
 
 KEPT = 3  # of each foot
 _CARRYING = 0.3  # body weights, from which a foot is on the ground

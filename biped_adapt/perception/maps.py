@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
 
 _SAME_CLOCK_S = 600.0  # a stamp that is further from the robot's is of another clock, and says nothing of its age
 

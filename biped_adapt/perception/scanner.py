@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from biped_adapt.calibration.finding import Finding
-from biped_adapt.control.bounded import slew
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import slew
+from biped_adapt.core.parameters import Parameters, parameter
 from biped_adapt.perception.alignment import MapAlignment
 from biped_adapt.perception.cleaning import HoleFiller, noise_level
 from biped_adapt.perception.findings import map_findings
@@ -14,11 +16,10 @@ from biped_adapt.perception.maps import GroundMap
 from biped_adapt.perception.tilt import MapTilt
 from biped_adapt.perception.translator import Draft, Translator, draft_of, has_translator
 from biped_adapt.robot.models import Models
-from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.payloads import XYZ, Payload
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.scan_grid import ScanGrid, Viewpoint
-from biped_adapt.robot.signals import Array, RobotState
+from biped_adapt.robot.signals import RobotState
 
 MISSING, STALE, HOLES = "no elevation map has come", "the elevation map is stale", "the elevation map is full of holes"
 _FADE_S = 0.3  # from the last good scan to a level one, and back

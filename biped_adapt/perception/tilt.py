@@ -8,8 +8,8 @@ level. So the gradient counts as long as the feet do not contradict it. The pric
 
 import numpy as np
 
+from biped_adapt.core.arrays import Array
 from biped_adapt.robot.scan_grid import ScanGrid
-from biped_adapt.robot.signals import Array
 
 _FEET_DOUBT = 0.09  # the difference in slope at which the feet contradict the gradient
 _FEET_SHARE = 0.5  # of the feet's slope that is believed, where there is nothing else

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biped_adapt.control.bounded import clamp
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp
 from biped_adapt.perception.cleaning import strays
 from biped_adapt.perception.footprints import Footprints
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.scan_grid import ScanGrid, Viewpoint
-from biped_adapt.robot.signals import Array
 
 NETWORK = "scan_translator"
 CHANNELS = 6

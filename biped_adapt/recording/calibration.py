@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from biped_adapt.adaptation.calibrating import Calibrating
-from biped_adapt.control.estimation import Estimation
-from biped_adapt.control.modes import Mode
-from biped_adapt.control.motor_control import COMPENSATION_LASTS_S
+from biped_adapt.estimation.stage import Estimation
+from biped_adapt.motors.modes import Mode
+from biped_adapt.motors.motor_control import COMPENSATION_LASTS_S
 from biped_adapt.recording.steps import RecordedStep
 from biped_adapt.robot.payloads import Drive
 from biped_adapt.robot.profile import Profile

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from biped_adapt.control.modes import Cause, Mode
+from biped_adapt.motors.modes import Cause, Mode
 from biped_adapt.recording.black_box import AFTER_S
 
 _UNANSWERED_NS = 500_000_000

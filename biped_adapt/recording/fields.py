@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from biped_adapt.core.arrays import Array
 from biped_adapt.robot.payloads import Payload
-from biped_adapt.robot.signals import NO_ORIENTATION, Array
+from biped_adapt.robot.signals import NO_ORIENTATION
 
 T = TypeVar("T")
 

@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.recording.calibration import RecordedCalibration
 from biped_adapt.recording.reader import Bag
 from biped_adapt.recording.steps import recorded_steps
 from biped_adapt.recording.timeline import Timeline
-from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import Profile
 
 SHORTEST_WALK_S = 5.0  # after which the calibrator has the large effects

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from biped_adapt.control.period_means import CommandMeans
-from biped_adapt.control.sampling import period_index
+from biped_adapt.core.arrays import Array
+from biped_adapt.estimation.period_means import CommandMeans
+from biped_adapt.estimation.sampling import period_index
 from biped_adapt.recording.fields import joint_rows
 from biped_adapt.recording.format import Message, header_stamp
 from biped_adapt.recording.reader import Bag
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, MotorCommand
+from biped_adapt.robot.signals import MotorCommand
 
 TOPICS = COMMAND, GAINS = "joint_command", "joint_gains"
 _STAMP_END = 12  # bytes, after which two messages of equal values are equal

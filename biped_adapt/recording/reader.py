@@ -13,9 +13,9 @@ from mcap.stream_reader import StreamReader
 from rosbags.rosbag2 import Reader
 from rosbags.serde import SerdeError
 
+from biped_adapt.core.errors import FileError
 from biped_adapt.recording.format import ABOUT, RECORDING_VERSION, Message, is_unfinished, typestore
 from biped_adapt.recording.order import by_stamp
-from biped_adapt.robot.errors import FileError
 
 _LANDMARKS = {"joint_states": "JointState", "joint_command": "JointState", "odom": "Odometry", "mode": "String"}
 _STAMPED = ("/JointState", "/Imu", "/Odometry", "/PoseStamped")

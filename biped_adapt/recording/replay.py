@@ -13,19 +13,19 @@ from biped_adapt.adaptation.assessment.assessor import Assessor
 from biped_adapt.adaptation.history import block_steps
 from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.calibration.calibrator import CalibratorParameters
-from biped_adapt.control.compensation import CompensationLimits
-from biped_adapt.control.estimation import Estimation
-from biped_adapt.control.estimator import EstimatorParameters
-from biped_adapt.control.external_odometry import ExternalOdometryParameters
+from biped_adapt.core.outputs import table
+from biped_adapt.core.rotations import planar_velocity
+from biped_adapt.core.storage import replacing
+from biped_adapt.estimation.external_odometry import ExternalOdometryParameters
+from biped_adapt.estimation.parameters import EstimatorParameters
+from biped_adapt.estimation.stage import Estimation
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.recording.calibration import RecordedCalibration
 from biped_adapt.recording.steps import RecordedStep
+from biped_adapt.robot.compensation import CompensationLimits
 from biped_adapt.robot.models import Models
-from biped_adapt.robot.outputs import table
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.robot.signals import AXES, RobotState
-from biped_adapt.robot.storage import replacing
 from biped_adapt.tasks import VELOCITY
 from biped_adapt.tasks.interface import Task
 

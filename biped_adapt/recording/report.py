@@ -12,12 +12,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from biped_adapt.adaptation.thresholds import FALL_CHANCE
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.outputs import Output
+from biped_adapt.core.resources import share_dir
 from biped_adapt.recording.findings import SHORTEST_WALK_S, Diagnosis
 from biped_adapt.recording.timeline import Timeline
 from biped_adapt.recording.tracking import Tracking, tracking
-from biped_adapt.robot.outputs import Output
-from biped_adapt.robot.resources import share_dir
-from biped_adapt.robot.signals import ADAPTERS, Array
+from biped_adapt.robot.signals import ADAPTERS
 
 REPORT_VERSION = 1
 REPORT = Output("report", rb"<!doctype html>.*?: biped_adapt report</title>")

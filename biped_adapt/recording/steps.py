@@ -8,18 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from biped_adapt.control.modes import Mode
-from biped_adapt.control.safety import JointLimits
-from biped_adapt.control.sampling import SensorBlocks
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import FileError
+from biped_adapt.estimation.sampling import SensorBlocks
+from biped_adapt.motors.modes import Mode
 from biped_adapt.recording import motor_commands
 from biped_adapt.recording.fields import imu_row, joint_rows, topics_of, unpacked, wxyz, xyz
 from biped_adapt.recording.format import header_stamp
 from biped_adapt.recording.reader import Bag
 from biped_adapt.robot import payloads
-from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.payloads import Payload
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, Compensation, GainAdjustment, MotorCommand, PolicyCommand, Sensors
+from biped_adapt.robot.safety import JointLimits
+from biped_adapt.robot.signals import Compensation, GainAdjustment, MotorCommand, PolicyCommand, Sensors
 from biped_adapt.tasks import TASKS, VELOCITY
 from biped_adapt.tasks.interface import Task
 

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from biped_adapt.core.arrays import Array
 from biped_adapt.recording.fields import planar, topics_of, unpacked, wxyz, xyz
 from biped_adapt.recording.format import Message, header_stamp
 from biped_adapt.recording.reader import Bag
 from biped_adapt.robot import payloads
-from biped_adapt.robot.signals import ADAPTERS, Array
+from biped_adapt.robot.signals import ADAPTERS
 
 _GAP_S = 1.0
 _GAINS_EVERY_S = 0.2

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.rotations import planar_velocity
 from biped_adapt.recording.timeline import Timeline
-from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import ADAPTERS, AXES, Array
+from biped_adapt.robot.signals import ADAPTERS, AXES
 
 _USUAL_STRIDE_S = 0.8
 _SETTLING_S = 3.0

@@ -12,10 +12,10 @@ from typing import Any
 import yaml
 from mcap.writer import Writer
 
+from biped_adapt.core.errors import FileError
+from biped_adapt.core.outputs import require_writable
+from biped_adapt.core.storage import replacing
 from biped_adapt.recording.format import ABOUT, RECORDING_VERSION, UNFINISHED, Channel, Message, typestore
-from biped_adapt.robot.errors import FileError
-from biped_adapt.robot.outputs import require_writable
-from biped_adapt.robot.storage import replacing
 
 _FOREVER = {"sec": 9223372036, "nsec": 854775807}
 _LATCHED_QOS = yaml.safe_dump(  # in the numbers of rosbag2's version 8: keep last, reliable, transient local

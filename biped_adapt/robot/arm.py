@@ -6,12 +6,12 @@ Joint angles are (B, J) of the whole robot, since an arm may hang from a waist. 
 import numpy as np
 import pinocchio as pin
 
-from biped_adapt.robot import poses
+from biped_adapt.core import poses
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import FileError
 from biped_adapt.robot.description import load_model
-from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.hands import hand_placement
 from biped_adapt.robot.profile import Arm, Profile
-from biped_adapt.robot.signals import Array
 
 _LIMIT_MARGIN_RAD = 0.15  # room for the arm's sag and overshoot, since joint_controller faults beyond a limit
 _WORKSPACE_SHARE = 0.5  # of the arm's length, to each side of the resting hand, unless the profile gives a box

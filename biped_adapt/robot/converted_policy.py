@@ -6,8 +6,8 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from biped_adapt.robot.errors import FileError
-from biped_adapt.robot.resources import user_dir
+from biped_adapt.core.errors import FileError
+from biped_adapt.core.resources import user_dir
 
 TORCHSCRIPT_SUFFIXES = ".jit", ".pt"
 _CONVERTER = "biped_adapt.training.torchscript"

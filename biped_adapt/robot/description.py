@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pinocchio as pin
 
-from biped_adapt.robot.errors import FileError, unknown
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import FileError, unknown
+from biped_adapt.core.rotations import matrix
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.rotations import matrix
-from biped_adapt.robot.signals import Array
 from biped_adapt.robot.urdf import is_urdf, urdf_text
 
 IMU_FRAME = "imu"

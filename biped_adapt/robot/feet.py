@@ -7,8 +7,8 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-from biped_adapt.robot.errors import FileError, unknown
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import FileError, unknown
 from biped_adapt.robot.spec import compiled, load_spec
 
 Sole = list[tuple[float, float, float]]

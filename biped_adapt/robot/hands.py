@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pinocchio as pin
 
+from biped_adapt.core.errors import FileError
 from biped_adapt.robot.description import joint_of, link_frame, load_model
-from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import FEWEST_ARM_JOINTS, Arm, Profile
 
 _BASE_JOINT = 1

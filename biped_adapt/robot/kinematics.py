@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 import pinocchio as pin
 
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import FileError
 from biped_adapt.robot.description import IMU_FRAME, joint_of, link_frame, load_model, named_frame
-from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import GRAVITY, Array
+from biped_adapt.robot.signals import GRAVITY
 
 
 @dataclass(frozen=True)

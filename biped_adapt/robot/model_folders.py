@@ -5,12 +5,12 @@ import time
 from itertools import count
 from pathlib import Path
 
-from biped_adapt.robot.errors import FileError
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import FileError
+from biped_adapt.core.resources import resolve, user_dir
 from biped_adapt.robot.models import MANIFEST, misfit, read_manifest
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.profile_keys import former_keys, profile_key
-from biped_adapt.robot.resources import resolve, user_dir
-from biped_adapt.robot.signals import Array
 
 
 def prepared_dir(profile: Profile) -> Path:

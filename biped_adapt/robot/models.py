@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from biped_adapt.robot.errors import FileError
-from biped_adapt.robot.onnx_model import open_session
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import FileError
+from biped_adapt.core.onnx_model import open_session
+from biped_adapt.core.storage import replacing
+from biped_adapt.core.userfile import Section, describe
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import ADAPTERS, Array
-from biped_adapt.robot.storage import replacing
+from biped_adapt.robot.signals import ADAPTERS
 from biped_adapt.robot.traits import ARM_JOINTS, arm_traits, changed_setting, changed_trait, physical_traits, settings
-from biped_adapt.robot.userfile import Section, describe
 from biped_adapt.robot.verdict import Verdict, trial_advice
 
 MODELS_VERSION = 3
@@ -182,10 +183,8 @@ def store_verdict(models: Models, verdict: Verdict) -> None:
 
 
 def _write(folder: Path, manifest: Manifest) -> None:
-    entries = manifest.model_dump(exclude_none=True).items()
-    lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in entries)
     with replacing(folder / MANIFEST) as scratch:
-        scratch.write_text(f"{{\n{lines}\n}}\n")
+        scratch.write_text(json.dumps(manifest.model_dump(exclude_none=True), indent=1) + "\n")
 
 
 def read_manifest(path: Path) -> Manifest:

@@ -7,9 +7,9 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from biped_adapt.core.arrays import Array
 from biped_adapt.robot.signals import (
     AXES,
-    Array,
     Compensation,
     GainAdjustment,
     Motion,

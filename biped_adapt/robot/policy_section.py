@@ -5,10 +5,10 @@ from typing import Annotated
 
 from pydantic import Discriminator, Field, PositiveFloat, StringConstraints, Tag, model_validator
 
-from biped_adapt.robot.errors import unknown
+from biped_adapt.core.errors import unknown
+from biped_adapt.core.userfile import Section
 from biped_adapt.robot.signals import AXES
 from biped_adapt.robot.terms import CLOCK_TERMS, JOINT_TERMS, PARTS, Inputs, Names, Numbers, Term
-from biped_adapt.robot.userfile import Section
 
 USUAL_STRIDE_S = 0.8
 CADENCE = "cadence"  # the extra command that drives the gait clock, in strides a second

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import FileError, unknown
+from biped_adapt.core.resources import find_config, resolve
+from biped_adapt.core.userfile import Section, read_yaml
 from biped_adapt.robot.converted_policy import as_onnx
-from biped_adapt.robot.errors import FileError, unknown
 from biped_adapt.robot.policy_section import PolicySection
-from biped_adapt.robot.resources import find_config, resolve
-from biped_adapt.robot.signals import Array
 from biped_adapt.robot.terms import ARM_REFERENCE, FILTERED_TERMS, Term
-from biped_adapt.robot.userfile import Section, read_yaml
 
 if TYPE_CHECKING:
     from biped_adapt.robot.hands import Hand

@@ -5,8 +5,8 @@ import os
 import re
 from pathlib import Path
 
+from biped_adapt.core.resources import shipped_configs, user_dir
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.resources import shipped_configs, user_dir
 
 _LONGEST_LABEL = 40  # characters, so that a key fits a file name in any script
 _DIGEST_DIGITS = 10

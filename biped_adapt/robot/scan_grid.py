@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pinocchio as pin
 
-from biped_adapt.robot import rotations
+from biped_adapt.core import rotations
+from biped_adapt.core.arrays import Array
 from biped_adapt.robot.description import link_frame, load_model, named_frame
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, RobotState
+from biped_adapt.robot.signals import RobotState
 
 
 @dataclass(frozen=True)

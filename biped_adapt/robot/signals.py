@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from biped_adapt.core.arrays import Array
 
 Memory = dict[str, Array]
 """What an adapter has learned about one robot, by name, with no batch axis."""

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import mujoco
 
-from biped_adapt.robot.errors import FileError, unknown
+from biped_adapt.core.errors import FileError, unknown
 from biped_adapt.robot.urdf import is_urdf, urdf_text
 
 _HULL_POINTS = 48

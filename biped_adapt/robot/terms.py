@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from biped_adapt.robot.errors import unknown
+from biped_adapt.core.errors import unknown
+from biped_adapt.core.userfile import Section
 from biped_adapt.robot.signals import AXES
-from biped_adapt.robot.userfile import Section
 
 TermName = Literal[
     "linear_velocity", "angular_velocity", "gravity", "roll_pitch", "euler", "accelerometer", "foot_contact",

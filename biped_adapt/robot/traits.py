@@ -11,13 +11,14 @@ import numpy as np
 import pinocchio as pin
 from pydantic import BaseModel
 
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import FileError
+from biped_adapt.core.rotations import matrix
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.description import IMU_FRAME, load_model, own_kd
-from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.rotations import matrix
-from biped_adapt.robot.signals import GRAVITY, Array
+from biped_adapt.robot.signals import GRAVITY
 from biped_adapt.robot.terms import Term
 from biped_adapt.robot.urdf import is_urdf
 

@@ -7,8 +7,8 @@ from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from biped_adapt.robot.errors import FileError, unknown
-from biped_adapt.robot.substitute import substituted
+from biped_adapt.core.errors import FileError, unknown
+from biped_adapt.core.substitute import substituted
 
 _MESH_TYPES = (".stl", ".obj", ".msh")  # that MuJoCo reads
 _ANY_ANGLE = "12.5"

@@ -1,7 +1,7 @@
 """What a trial showed of a robot's adapters, as it is stored with their models."""
 
+from biped_adapt.core.userfile import Section
 from biped_adapt.robot.signals import ADAPTERS
-from biped_adapt.robot.userfile import Section
 
 Interval = tuple[float, float, float]
 """A value, and the ends of its 95% interval."""

@@ -9,8 +9,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, model_validator
 
-from biped_adapt.robot.signals import Array
-from biped_adapt.robot.userfile import Section
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.userfile import Section
 
 MEMORIES_S = (0.004, 0.01, 0.025)  # time constants of the past torques that it reads
 INPUTS = len(MEMORIES_S) + 2

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
+from biped_adapt.core.errors import BipedAdaptError, FileError, unknown
+from biped_adapt.core.resources import looks_like_path, share_dir
+from biped_adapt.core.userfile import parse, read_mapping, read_yaml
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.resources import looks_like_path, share_dir
-from biped_adapt.robot.userfile import parse, read_mapping, read_yaml
 from biped_adapt.sim.mismatch import arm_joints, hand_loads, per_joint
 from biped_adapt.sim.scenario import Scenario
 

@@ -1,10 +1,10 @@
 """One simulated robot that behaves as the driver contract asks of hardware."""
 
-from biped_adapt.control.joint_pd import damping
-from biped_adapt.control.modes import Mode
-from biped_adapt.control.safety import WATCHDOG_S
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.motors.joint_pd import damping
+from biped_adapt.motors.modes import Mode
 from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.safety import WATCHDOG_S
 from biped_adapt.robot.signals import MotorCommand, Sensors
 from biped_adapt.sim.gantry import Gantry
 from biped_adapt.sim.plant import Plant

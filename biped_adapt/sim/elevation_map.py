@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from biped_adapt.robot import rotations
-from biped_adapt.robot.signals import Array
+from biped_adapt.core import rotations
+from biped_adapt.core.arrays import Array
 from biped_adapt.sim.map_flaws import fit_map
 from biped_adapt.sim.plant import Plant, Truth
 

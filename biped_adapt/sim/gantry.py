@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from biped_adapt.robot import rotations
-from biped_adapt.robot.signals import GRAVITY, Array
+from biped_adapt.core import rotations
+from biped_adapt.core.arrays import Array
+from biped_adapt.robot.signals import GRAVITY
 from biped_adapt.sim.plant import Plant, Truth
 
 RELEASE_S = 1.0

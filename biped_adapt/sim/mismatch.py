@@ -6,10 +6,10 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from biped_adapt.robot.errors import BipedAdaptError, unknown
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BipedAdaptError, unknown
+from biped_adapt.core.rotations import matrix
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.rotations import matrix
-from biped_adapt.robot.signals import Array
 from biped_adapt.sim.scenario import Landscape, Scenario
 from biped_adapt.sim.world import chain_joints
 

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from biped_adapt.robot import poses
+from biped_adapt.core import poses
+from biped_adapt.core.arrays import Array
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, Capture
+from biped_adapt.robot.signals import Capture
 from biped_adapt.sim.plant import Truth
 
 PERIOD_S, DELAY_S = 0.01, 0.01

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 from vqf import VQF
 
-from biped_adapt.robot import rotations
-from biped_adapt.robot.signals import Array
+from biped_adapt.core import rotations
+from biped_adapt.core.arrays import Array
 
 _POWERED_S = 4.0  # how long the IMU was at rest before its first sample
 

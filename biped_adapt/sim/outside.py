@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from biped_adapt.robot import rotations
-from biped_adapt.robot.signals import GRAVITY, Array
+from biped_adapt.core import rotations
+from biped_adapt.core.arrays import Array
+from biped_adapt.robot.signals import GRAVITY
 from biped_adapt.sim.scenario import Scenario
 
 _WALL_RAD_S = 12.0  # of the robot's mass on the wall's spring: as stiff as a force that is held for a step can be

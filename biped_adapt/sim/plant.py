@@ -9,12 +9,13 @@ import mujoco
 import numpy as np
 from mujoco.rollout import Rollout
 
-from biped_adapt.control.bounded import clamp
-from biped_adapt.robot import rotations
+from biped_adapt.core import rotations
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.robot.arm import ArmKinematics
-from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, MotorCommand, RobotState
+from biped_adapt.robot.signals import MotorCommand, RobotState
 from biped_adapt.sim.actuator_network import NetworkedMotors
 from biped_adapt.sim.mismatch import Mismatch, hand_loads, listed, per_joint, summarize
 from biped_adapt.sim.outside import Outside

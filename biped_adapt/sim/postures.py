@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 from scipy.interpolate import make_interp_spline
 
-from biped_adapt.control.arm_input import arm_goal
-from biped_adapt.robot import poses
+from biped_adapt.core import poses
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BipedAdaptError, unknown
+from biped_adapt.core.userfile import Section
+from biped_adapt.operator.arm_input import arm_goal
 from biped_adapt.robot.arm import ArmJoints, ArmKinematics
-from biped_adapt.robot.errors import BipedAdaptError, unknown
 from biped_adapt.robot.profile import Profile, Vector
-from biped_adapt.robot.signals import Array
-from biped_adapt.robot.userfile import Section
 from biped_adapt.tasks.hand.inverse_kinematics import InverseKinematics
 
 _SPACING_S = 0.1

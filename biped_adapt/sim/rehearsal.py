@@ -7,10 +7,10 @@ from scipy.spatial.transform import Rotation
 
 from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.known import read_known
-from biped_adapt.robot.errors import FileError
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import FileError
+from biped_adapt.core.userfile import parse
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
-from biped_adapt.robot.userfile import parse
 from biped_adapt.sim.scenario import Scenario
 
 _NEGLIGIBLE_DEG = 0.3

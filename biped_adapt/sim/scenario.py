@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Discriminator, Field, NonNegativeFloat, PositiveFloat, Tag, model_validator
 
+from biped_adapt.core.userfile import Section
 from biped_adapt.robot.profile import Vector
-from biped_adapt.robot.userfile import Section
 from biped_adapt.sim.actuator_network import ActuatorNetwork
 
 MAX_DELAY_S, MAX_JITTER_S, MAX_STRETCH_M = 0.1, 0.01, 20.0

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from biped_adapt.control.bounded import slew
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import slew
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import AXES, Array
+from biped_adapt.robot.signals import AXES
 
 COMMAND_SLEW = 1.0  # per second, on each axis
 _SMALL_SHARE = 0.25  # of a script's rows

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from biped_adapt.robot import rotations
+from biped_adapt.core import rotations
+from biped_adapt.core.arrays import Array
 from biped_adapt.robot.kinematics import Kinematics, Mount
-from biped_adapt.robot.signals import GRAVITY, Array, Sensors
+from biped_adapt.robot.signals import GRAVITY, Sensors
 from biped_adapt.sim.orientation import Complementary, Versatile
 from biped_adapt.sim.plant import Plant, Truth
 from biped_adapt.sim.scenario import Scenario

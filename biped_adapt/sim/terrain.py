@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
 from biped_adapt.sim.scenario import MAX_STRETCH_M, Landscape, Scenario, Stretch
 
 HALF_SIZE_M = MAX_STRETCH_M + 10.0

@@ -6,7 +6,7 @@ import time
 
 import mujoco
 
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.world import build_model
 

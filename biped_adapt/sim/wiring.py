@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from biped_adapt.core.arrays import Array
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, MotorCommand, Sensors
+from biped_adapt.robot.signals import MotorCommand, Sensors
 from biped_adapt.sim.mismatch import listed
 from biped_adapt.sim.scenario import Scenario
 

@@ -6,9 +6,9 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from biped_adapt.robot.errors import FileError, unknown
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import FileError, unknown
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 from biped_adapt.robot.spec import load_spec
 from biped_adapt.robot.urdf import is_urdf
 from biped_adapt.sim.scenario import Scenario

@@ -4,14 +4,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from biped_adapt.control.arm_input import arm_goal
-from biped_adapt.control.command_input import CommandInput
-from biped_adapt.control.goal_input import GoalInput
-from biped_adapt.control.policy import Acted
-from biped_adapt.control.recent import RecentOutputs
-from biped_adapt.robot.errors import BadMessage
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BadMessage
+from biped_adapt.core.recent import RecentOutputs
+from biped_adapt.operator.arm_input import arm_goal
+from biped_adapt.operator.command_input import CommandInput
+from biped_adapt.operator.goal_input import GoalInput
+from biped_adapt.policy.policy import Acted
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, RobotState
+from biped_adapt.robot.signals import RobotState
 from biped_adapt.tasks.interface import Say, Task
 
 _LARGEST_TRACKING = 1.5  # in SI units: what a tracker can be allowed to add, with room for holding the course

@@ -11,12 +11,13 @@ from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.adaptation.reference.response import PolicyResponse
 from biped_adapt.adaptation.reference.task_loop import TaskLoop
 from biped_adapt.adaptation.state_file import StateFile
-from biped_adapt.control.policy import Acted, Policy, Steering
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.parameters import Parameters
+from biped_adapt.policy.policy import Acted, Policy, Steering
 from biped_adapt.robot.models import Models
-from biped_adapt.robot.parameters import Parameters
 from biped_adapt.robot.payloads import Payload
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import AXES, Array, RobotState
+from biped_adapt.robot.signals import AXES, RobotState
 
 Say = Callable[[str], None]
 
@@ -70,7 +71,7 @@ class Actor:
 
 
 class PathFollower(Actor, ABC):
-    """One robot's actor, whose operator sends paths for its hands. Poses are as in `robot/poses.py`."""
+    """One robot's actor, whose operator sends paths for its hands. Poses are as in `core/poses.py`."""
 
     sides: list[str]
     """Of the hands. A goal that names none is for the first."""
@@ -99,7 +100,6 @@ class PathFollower(Actor, ABC):
 @dataclass(frozen=True)
 class Task:
     name: str
-    package: str
     robot: str  # the built-in one
     axes: Sequence[str]  # of the reference adapter's correction
     error: tuple[str, str]  # the column of runs.csv that scores it, and its unit

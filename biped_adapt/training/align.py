@@ -18,10 +18,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.robot.models import MANIFEST, Models, write_manifest
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 from biped_adapt.sim.distribution import draw_scenario
 from biped_adapt.sim.scenario import NOMINAL
 from biped_adapt.sim.scripts import draw_script

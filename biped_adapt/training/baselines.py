@@ -6,15 +6,16 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import lfilter
 
+from biped_adapt.core.arrays import Array
 from biped_adapt.evaluation.exploration import Exploration
 from biped_adapt.evaluation.methods import save_osram
 from biped_adapt.evaluation.metrics import stride_average
 from biped_adapt.evaluation.pi import Course, gain_names, search_gains
 from biped_adapt.evaluation.rollout import Trace
-from biped_adapt.evaluation.trials import trials_of
+from biped_adapt.evaluation.tasks.trials import trials_of
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import AXES, Array
+from biped_adapt.robot.signals import AXES
 from biped_adapt.tasks import VELOCITY
 from biped_adapt.tasks.interface import Task
 from biped_adapt.training.recipe import Recipe, join

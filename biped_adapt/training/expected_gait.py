@@ -8,9 +8,9 @@ from torch import Tensor
 
 from biped_adapt.adaptation.assessment.gait import CLOCK_HARMONICS, GaitFeatures
 from biped_adapt.adaptation.history import harmonics, windows
+from biped_adapt.core.arrays import Array
 from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 from biped_adapt.training.networks import export, fit, mlp, tensor
 
 _CLOCK = 1 + 2 * CLOCK_HARMONICS

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.evaluation.exploration import GROUND_SHARE, Exploration
 from biped_adapt.evaluation.rollout import Trace
-from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import Models
-from biped_adapt.robot.signals import Array
 from biped_adapt.step_tests import measure_response
 from biped_adapt.tasks import VELOCITY
 from biped_adapt.training.expected_gait import train_expected_gait

@@ -3,9 +3,9 @@
 import mujoco
 import numpy as np
 
-from biped_adapt.robot import rotations
+from biped_adapt.core import rotations
+from biped_adapt.core.arrays import Array
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 from biped_adapt.sim.plant import Truth
 from biped_adapt.sim.world import chain_joints
 

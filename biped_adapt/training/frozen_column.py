@@ -8,12 +8,13 @@ import onnx
 import onnxruntime
 from onnx import helper
 
-from biped_adapt.control.network import COLUMN
-from biped_adapt.control.observation import layout
-from biped_adapt.robot.errors import FileError
-from biped_adapt.robot.onnx_model import open_session
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import FileError
+from biped_adapt.core.onnx_model import open_session
+from biped_adapt.policy.network import COLUMN
+from biped_adapt.policy.observation import layout
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import AXES, Array
+from biped_adapt.robot.signals import AXES
 
 _ACTIVATIONS = ("Elu", "Relu", "Tanh", "Selu", "LeakyRelu", "Sigmoid", "Softplus", "Gelu", "Mish")
 

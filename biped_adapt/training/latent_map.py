@@ -5,7 +5,8 @@ import numpy as np
 from biped_adapt.adaptation.assessment.assessor import Assessor
 from biped_adapt.adaptation.assessment.latent_map import LatentMap
 from biped_adapt.calibration.calibrator import Calibrator
-from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.evaluation.episode import Episode
+from biped_adapt.evaluation.rollout import rollout
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile

@@ -5,9 +5,9 @@ import numpy as np
 import torch
 from scipy.linalg import block_diag
 
-from biped_adapt.robot.errors import FileError
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import FileError
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 from biped_adapt.robot.terms import CLOCK_TERMS, JOINT_TERMS
 from biped_adapt.training.networks import mlp
 

@@ -11,8 +11,8 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from biped_adapt.robot.signals import Array
-from biped_adapt.robot.storage import replacing
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.storage import replacing
 
 T = TypeVar("T", bound="Table")
 

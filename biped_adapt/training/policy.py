@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from biped_adapt.core.storage import read_arrays, write_arrays
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.storage import read_arrays, write_arrays
 from biped_adapt.training.mirror import MirroredActor, joint_mirror, observation_mirror
 from biped_adapt.training.networks import export
 from biped_adapt.training.ppo import build_ppo, observe

@@ -8,7 +8,7 @@ from rsl_rl.models import MLPModel
 from rsl_rl.storage import RolloutStorage
 from tensordict import TensorDict
 
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
 
 _GROUPS = {"actor": ["actor"], "critic": ["critic"]}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from biped_adapt.evaluation.exploration import Exploration
 from biped_adapt.evaluation.methods import BASELINES, MethodSettings
-from biped_adapt.evaluation.trials import trials_of
+from biped_adapt.evaluation.tasks.trials import trials_of
 from biped_adapt.evaluation.verdict import hold_trial
 from biped_adapt.pipeline import find_models, load_models
 from biped_adapt.robot.models import KNOWS_POSTURE, MANIFEST, SEVERITY, lineage, store_verdict

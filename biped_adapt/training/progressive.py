@@ -16,10 +16,10 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor
 from torch.nn.functional import elu
 
-from biped_adapt.control.network import COLUMN
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.storage import replacing
+from biped_adapt.policy.network import COLUMN
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
-from biped_adapt.robot.storage import replacing
 from biped_adapt.training.frozen_column import FrozenColumn, command_wiring
 
 POLICY_VERSION = 1

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from biped_adapt.control.policy import Policy
 from biped_adapt.evaluation.exploration import Exploration, explore
 from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.evaluation.workers import Workers, run_jobs
+from biped_adapt.policy.policy import Policy
 from biped_adapt.robot.models import MANIFEST, Models, write_manifest
 from biped_adapt.robot.profile import Profile
 

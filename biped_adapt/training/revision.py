@@ -8,15 +8,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from biped_adapt.core.errors import FileError
+from biped_adapt.core.outputs import require_writable
+from biped_adapt.core.resources import user_dir
+from biped_adapt.core.storage import replacing
 from biped_adapt.pipeline import find_models, load_models
-from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.model_folders import copy_files, model_files, new_kept_dir, prepared_dir
 from biped_adapt.robot.models import MANIFEST, Models
-from biped_adapt.robot.outputs import require_writable
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.profile_keys import register
-from biped_adapt.robot.resources import user_dir
-from biped_adapt.robot.storage import replacing
 from biped_adapt.robot.verdict import FEWEST_WALKS
 
 

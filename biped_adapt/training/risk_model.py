@@ -16,9 +16,10 @@ from torch.nn.functional import binary_cross_entropy_with_logits, elu, smooth_l1
 
 from biped_adapt.adaptation.assessment.risk import HORIZON_S, NETWORK
 from biped_adapt.adaptation.history import block_steps
+from biped_adapt.core.arrays import Array
 from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import AXES, Array
+from biped_adapt.robot.signals import AXES
 from biped_adapt.training.networks import Table, export, fit, tensor
 from biped_adapt.training.strides import Strides
 

@@ -7,14 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from biped_adapt.core.arrays import Array
+from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.exploration import Exploration
-from biped_adapt.evaluation.rollout import Episode, Trace, rollout
+from biped_adapt.evaluation.rollout import Trace, rollout
 from biped_adapt.evaluation.seeing import true_scan
 from biped_adapt.perception.scanner import Scanner
 from biped_adapt.perception.translator import CHANNELS, NETWORK, UNIT_M
 from biped_adapt.pipeline import Pipeline, Step
 from biped_adapt.robot.scan_grid import ScanGrid
-from biped_adapt.robot.signals import Array
 from biped_adapt.sim.distribution import with_random_ground, with_random_stairs
 from biped_adapt.sim.plant import Plant, Truth
 from biped_adapt.sim.scenario import NOMINAL

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from biped_adapt.adaptation.assessment.gait import GaitFeatures
 from biped_adapt.adaptation.history import block_steps, flatten, stride_weights, windows
+from biped_adapt.core.arrays import Array
 from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 from biped_adapt.sim.sensors import GYRO_NOISE, POSITION_NOISE
 from biped_adapt.training.expected_gait import ExpectedGait
 from biped_adapt.training.networks import Table, tensor

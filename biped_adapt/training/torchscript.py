@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from biped_adapt.control.network import PolicyNetwork
-from biped_adapt.robot.errors import FileError
-from biped_adapt.robot.storage import replacing
+from biped_adapt.core.errors import FileError
+from biped_adapt.core.storage import replacing
+from biped_adapt.policy.network import PolicyNetwork
 
 _ACTIVATIONS = ("ELU", "ReLU", "LeakyReLU", "SELU", "SiLU", "GELU", "Tanh", "Sigmoid", "Identity")
 _STEPS, _TOLERANCE = 200, 1e-4

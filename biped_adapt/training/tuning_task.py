@@ -8,15 +8,16 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from biped_adapt.adaptation.history import History, averager, flatten, stride_weights
-from biped_adapt.control.bounded import clamp, slew
-from biped_adapt.control.policy import Policy
-from biped_adapt.control.safety import MAX_TILT_RAD, tilt
+from biped_adapt.core import rotations
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp, slew
+from biped_adapt.core.errors import FileError
 from biped_adapt.evaluation.rollout import FALLEN_HEIGHT
 from biped_adapt.perception.scanner import Scanner
-from biped_adapt.robot import rotations
-from biped_adapt.robot.errors import FileError
+from biped_adapt.policy.policy import Policy
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, MotorCommand, RobotState
+from biped_adapt.robot.safety import MAX_TILT_RAD, tilt
+from biped_adapt.robot.signals import MotorCommand, RobotState
 from biped_adapt.robot.terms import FILTERED_TERMS
 from biped_adapt.sim.elevation_map import SimulatedMap
 from biped_adapt.sim.plant import SAMPLE_PERIOD_S, Plant

@@ -3,12 +3,13 @@
 import mujoco
 import numpy as np
 
-from biped_adapt.control.observation import Observation
-from biped_adapt.control.term_values import Moment
-from biped_adapt.robot import rotations
-from biped_adapt.robot.errors import FileError
+from biped_adapt.core import rotations
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import FileError
+from biped_adapt.policy.observation import Observation
+from biped_adapt.policy.term_values import Moment
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, MotorCommand, RobotState
+from biped_adapt.robot.signals import MotorCommand, RobotState
 from biped_adapt.sim.distribution import draw_scenario
 from biped_adapt.sim.plant import Plant, Truth
 from biped_adapt.sim.scenario import Scenario

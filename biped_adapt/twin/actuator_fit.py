@@ -19,7 +19,7 @@ from biped_adapt.calibration.causes import Causes
 from biped_adapt.calibration.estimator import MismatchEstimator
 from biped_adapt.calibration.evidence import Evidence
 from biped_adapt.calibration.moments import Moments
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
 from biped_adapt.sim.actuator_network import MEMORIES_S, ActuatorNetwork, network_inputs, respond
 from biped_adapt.twin.walk import Walk
 

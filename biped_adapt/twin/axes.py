@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from biped_adapt.robot.userfile import parse
+from biped_adapt.core.userfile import parse
 from biped_adapt.sim.scenario import Scenario
 
 

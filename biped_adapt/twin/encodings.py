@@ -14,15 +14,16 @@ from biped_adapt.adaptation.assessment.encoder import BehaviorEncoder
 from biped_adapt.adaptation.assessment.gait import GaitFeatures
 from biped_adapt.adaptation.history import block_steps
 from biped_adapt.calibration.calibrator import Calibrator
-from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import FileError
+from biped_adapt.evaluation.episode import Episode
+from biped_adapt.evaluation.rollout import rollout
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.recording.calibration import RecordedCalibration
 from biped_adapt.recording.reader import Bag
 from biped_adapt.recording.steps import recorded_steps
-from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 from biped_adapt.sim.scenario import Scenario
 
 _SHORTEST_S = 10.0  # of windows in one bag

@@ -5,7 +5,7 @@ import numpy as np
 from biped_adapt.calibration.belief import Belief
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.calibration.quantities import Quantity
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
 from biped_adapt.sim.plant import SAMPLE_PERIOD_S
 from biped_adapt.sim.scenario import MAX_DELAY_S, NOMINAL, Estimate
 from biped_adapt.sim.world import build_model

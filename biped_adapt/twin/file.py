@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from biped_adapt.robot.outputs import Output
-from biped_adapt.robot.storage import replacing
+from biped_adapt.core.outputs import Output
+from biped_adapt.core.storage import replacing
 from biped_adapt.sim.scenario import Scenario
 
 _HEADING = "# A digital twin from `biped-adapt identify`."

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.metrics import score
-from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.evaluation.rollout import rollout
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.profile import Profile
 from biped_adapt.sim.mismatch import Mismatch

@@ -8,7 +8,7 @@ import numpy as np
 
 from biped_adapt.calibration.belief import Belief
 from biped_adapt.calibration.body import Body
-from biped_adapt.robot.userfile import parse
+from biped_adapt.core.userfile import parse
 from biped_adapt.sim.plant import SAMPLE_PERIOD_S
 from biped_adapt.sim.scenario import Estimate, Identified, Scenario
 from biped_adapt.twin.actuator_fit import fit_network

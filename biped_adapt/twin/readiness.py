@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field, NonNegativeFloat, ValidationInfo, field_validator
 
-from biped_adapt.robot.errors import unknown
-from biped_adapt.robot.resources import resolve
-from biped_adapt.robot.userfile import Section, read_mapping, read_yaml
+from biped_adapt.core.errors import unknown
+from biped_adapt.core.resources import resolve
+from biped_adapt.core.userfile import Section, read_mapping, read_yaml
 from biped_adapt.sim.scenario import Scenario
 from biped_adapt.twin.axes import ALIASES, AXES, MAP_AXES, from_scenario, to_scenario
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from biped_adapt.adaptation.state_file import STATE
 from biped_adapt.calibration.calibrator import Calibrator
-from biped_adapt.robot.outputs import Output
-from biped_adapt.robot.storage import replacing
+from biped_adapt.core.outputs import Output
+from biped_adapt.core.storage import replacing
 from biped_adapt.tasks import VELOCITY
 
 _MARK = "identified"  # an array that no other state has, and that a run drops when it saves what it has learned since

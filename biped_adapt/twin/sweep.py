@@ -7,15 +7,16 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.outputs import PLOT_DPI, plot
+from biped_adapt.core.plots import name_fonts, printable
+from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.metrics import velocity_errors
 from biped_adapt.evaluation.report import COLORS
-from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.evaluation.rollout import rollout
 from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.pipeline import Pipeline
-from biped_adapt.robot.outputs import PLOT_DPI, plot
-from biped_adapt.robot.plots import name_fonts, printable
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 from biped_adapt.sim.scenario import Scenario
 from biped_adapt.sim.scripts import draw_script
 from biped_adapt.twin.axes import to_scenario

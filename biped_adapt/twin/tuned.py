@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import yaml
 
+from biped_adapt.core.storage import replacing
+from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.metrics import velocity_errors
-from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.evaluation.rollout import rollout
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.storage import replacing
 from biped_adapt.sim.scenario import Scenario
 from biped_adapt.sim.scripts import draw_script
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.calibration.faults import Kind
+from biped_adapt.core.errors import FileError
 from biped_adapt.recording.calibration import RecordedCalibration
 from biped_adapt.recording.findings import SHORTEST_WALK_S
 from biped_adapt.recording.reader import Bag
 from biped_adapt.recording.steps import recorded_steps
-from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Motion, MotorCommand, Sensors
 

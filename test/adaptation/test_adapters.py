@@ -14,9 +14,9 @@ from biped_adapt.adaptation.reference.closed_loop import HORIZON, ClosedLoopMode
 from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.adaptation.reference.planner import plan
 from biped_adapt.adaptation.reference.task_loop import Reading
-from biped_adapt.control.joint_pd import JointPDParameters
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import score
+from biped_adapt.motors.joint_pd import JointPDParameters
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.tasks.velocity.loop import VelocityLoop
 from test.helpers import profile_or_skip, walk

@@ -12,12 +12,12 @@ from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.adaptation.stage import CalibrationSnapshots, Snapshots
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.calibration.memory import INFORMATION, LABELS, SCORE
+from biped_adapt.core.errors import FileError
+from biped_adapt.core.storage import write_arrays
 from biped_adapt.evaluation.studies import resumption
 from biped_adapt.pipeline import load_models
-from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.signals import GainAdjustment, PolicyCommand
-from biped_adapt.robot.storage import write_arrays
 from biped_adapt.ros.bringup.graph import RobotOptions, SimOptions, check, node_specs
 from biped_adapt.sim.catalog import load_scenario
 from biped_adapt.tasks import VELOCITY

@@ -8,11 +8,12 @@ import pytest
 from biped_adapt.adaptation.assessment.contact import ContactDetector
 from biped_adapt.adaptation.stage import Snapshots
 from biped_adapt.adaptation.thresholds import Scaled
-from biped_adapt.control.policy import PolicyParameters, Steering
-from biped_adapt.control.rival_commands import RivalCommands
+from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import score_release
-from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.evaluation.rollout import rollout
+from biped_adapt.operator.rival_commands import RivalCommands
+from biped_adapt.policy.policy import PolicyParameters, Steering
 from biped_adapt.robot.signals import HALTED, PolicyCommand
 from biped_adapt.sim.scenario import Scenario
 from biped_adapt.tasks.velocity.leash import Leash

@@ -11,11 +11,10 @@ from biped_adapt.adaptation.assessment.risk import Forecast
 from biped_adapt.adaptation.behavior import BehaviorAdapter
 from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.adaptation.thresholds import FALL_CHANCE
-from biped_adapt.control.policy import PolicyParameters
 from biped_adapt.evaluation.foresight import judge, warning_s
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.pipeline import Pipeline
-from biped_adapt.robot.parameters import retirements
+from biped_adapt.policy.policy import PolicyParameters
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.tasks import VELOCITY
 from biped_adapt.tasks.velocity.slowdown import Slowdown
@@ -124,11 +123,6 @@ def test_models_without_a_risk_network_run_under_the_one_guard(strider):
     trace = walk(pipeline, [Scenario(pull_fraction=0.035)], 6, script=np.array([[0.5, 0.4, 0, 0]]))
     assert pipeline.assessor.risk is None and pipeline.reference.guard.reason() == "adapting"
     assert trace["velocity"][0, -90:, 0].mean() == pytest.approx(0.4, abs=0.04)
-
-
-def test_a_retired_parameter_is_accepted_with_a_warning():
-    assert not retirements(ReferenceParameters(slowdown=0.2))
-    assert retirements(ReferenceParameters(lean=0.1)) == ["the parameter lean is retired, and has no effect"]
 
 
 def test_a_warning_counts_from_the_start_of_the_last_alarm():

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.adaptation.reference.response import PolicyResponse
+from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import stride_average
-from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.evaluation.rollout import rollout
 from biped_adapt.robot.signals import HALTED
 from biped_adapt.sim.scenario import NOMINAL
 from biped_adapt.step_tests import measure_response

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from biped_adapt.adaptation.assessment.assessor import Assessor
-from biped_adapt.control.policy import PolicyParameters, Steering
+from biped_adapt.policy.policy import PolicyParameters, Steering
 from biped_adapt.robot.signals import NO_VETO, GainAdjustment
 from test.helpers import resting_state
 

@@ -7,10 +7,10 @@ import pytest
 from pydantic import ValidationError
 
 from biped_adapt.calibration.calibrator import Calibrator
-from biped_adapt.control.estimation import Estimation
-from biped_adapt.control.joint_pd import damping, hold
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.estimation.stage import Estimation
+from biped_adapt.motors.joint_pd import damping, hold
 from biped_adapt.pipeline import Pipeline
-from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.signals import MotorCommand
 from biped_adapt.sim.gantry import Gantry
 from biped_adapt.sim.plant import Plant

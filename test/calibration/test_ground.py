@@ -6,8 +6,8 @@ import pytest
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.calibration.footholds import Equations
 from biped_adapt.calibration.ground import Ground
+from biped_adapt.core import rotations
 from biped_adapt.pipeline import Pipeline
-from biped_adapt.robot import rotations
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from test.helpers import walk
 

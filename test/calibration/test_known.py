@@ -6,8 +6,8 @@ import pytest
 from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.calibration.known import load_known
 from biped_adapt.calibration.memory import combined
+from biped_adapt.core.errors import FileError
 from biped_adapt.pipeline import Pipeline
-from biped_adapt.robot.errors import FileError
 from biped_adapt.sim.rehearsal import rehearsal_scenario
 from test.helpers import call_cli, variant, walk
 

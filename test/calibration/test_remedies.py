@@ -5,10 +5,11 @@ import pytest
 
 from biped_adapt.calibration.calibrator import Calibrator, CalibratorParameters
 from biped_adapt.calibration.remedies import Remedies
+from biped_adapt.core.rotations import gravity_b
+from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.harm import draw_walks, first_walks
-from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.evaluation.rollout import rollout
 from biped_adapt.pipeline import Pipeline
-from biped_adapt.robot.rotations import gravity_b
 from biped_adapt.sim.scenario import Scenario
 from test.helpers import SCRIPT, profile_or_skip, walk
 

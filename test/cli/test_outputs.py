@@ -7,8 +7,8 @@ import pytest
 from matplotlib.figure import Figure
 
 from biped_adapt.cli.walk_folder import log_file
-from biped_adapt.robot.errors import FileError
-from biped_adapt.robot.outputs import PLOT_DPI, plot
+from biped_adapt.core.errors import FileError
+from biped_adapt.core.outputs import PLOT_DPI, plot
 from biped_adapt.twin.file import TWIN
 from biped_adapt.twin.sweep import PICTURE
 from test.helpers import call_cli

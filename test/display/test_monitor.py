@@ -7,12 +7,12 @@ import yaml
 from rclpy.serialization import deserialize_message, serialize_message
 from visualization_msgs.msg import Marker, MarkerArray
 
+from biped_adapt.core.resources import share_dir
 from biped_adapt.display.scene import ARROWS, GREEN, RED, Readings, Scene
 from biped_adapt.display.web_page import findings_html
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.payloads import Temperatures
 from biped_adapt.robot.profile import load_profile
-from biped_adapt.robot.resources import share_dir
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.frames import Frames
 from biped_adapt.ros.messages.markers import MarkerWriter, read_markers

@@ -3,11 +3,11 @@
 import numpy as np
 import yaml
 
-from biped_adapt.control.gamepad import load_mapping
 from biped_adapt.drivers.unitree.driver import Driver
 from biped_adapt.drivers.unitree.firmware import Firmware
 from biped_adapt.drivers.unitree.messages import Record
 from biped_adapt.drivers.unitree.states import States
+from biped_adapt.operator.gamepad import load_mapping
 from biped_adapt.ros.messages.conversions import ImuCodec, JointCodec
 from biped_adapt.sim.driver import SimulatedDriver
 from biped_adapt.sim.scenario import NOMINAL

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pytest
 
-from biped_adapt.control.modes import Cause, Refused
 from biped_adapt.drivers.unitree.factory import FactoryController
 from biped_adapt.drivers.unitree.table import load_table
+from biped_adapt.motors.modes import Cause, Refused
 from test.drivers.bench import Bench, strider_table
 from test.helpers import profile_or_skip
 

@@ -8,15 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from biped_adapt.core.errors import BadMessage, BipedAdaptError
+from biped_adapt.core.resources import find_config
+from biped_adapt.core.userfile import read_yaml
 from biped_adapt.drivers.unitree.link import idl_type, serialized_type
 from biped_adapt.drivers.unitree.messages import FAMILIES, Record, checksum
 from biped_adapt.drivers.unitree.remote import BUTTONS, read_remote
 from biped_adapt.drivers.unitree.states import States
 from biped_adapt.drivers.unitree.table import MotorTable, fitting_table, load_table
 from biped_adapt.drivers.unitree.tick import TickClock
-from biped_adapt.robot.errors import BadMessage, BipedAdaptError
-from biped_adapt.robot.resources import find_config
-from biped_adapt.robot.userfile import read_yaml
 from test.drivers.bench import strider_table
 from test.helpers import profile_or_skip
 

@@ -6,19 +6,19 @@ import numpy as np
 import pytest
 import torch
 
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.evaluation import harm, hold, osram
 from biped_adapt.evaluation.benchmark import Case, Run
+from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.metrics import GAIT_METRICS, score
 from biped_adapt.evaluation.report import draw_errors
 from biped_adapt.evaluation.results import error_ratio, harmed
-from biped_adapt.evaluation.rollout import Episode
 from biped_adapt.evaluation.studies import auroc
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.evaluation.tasks.velocity.trials import PILoop
 from biped_adapt.robot.signals import PolicyCommand
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.sim.scripts import scripted_commands
-from biped_adapt.tasks.velocity.trials import PILoop
 from test.helpers import ROBOTS, SCRIPT, call_cli, profile_or_skip, resting_state, run_cli, walk
 
 SUITE = """

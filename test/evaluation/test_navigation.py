@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from biped_adapt.calibration.calibrator import Calibrator
+from biped_adapt.core.errors import FileError
+from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.navigation import commanded_poses, score_drift
 from biped_adapt.evaluation.results import read_runs
-from biped_adapt.evaluation.rollout import Episode
 from biped_adapt.evaluation.standing import calibrations_after_standing
 from biped_adapt.evaluation.suite import load_suite
-from biped_adapt.robot.errors import FileError
 from biped_adapt.sim.scenario import Scenario
 from test.helpers import call_cli
 

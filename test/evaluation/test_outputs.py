@@ -10,10 +10,10 @@ from contextlib import suppress
 
 import pytest
 
+from biped_adapt.core.plots import printable
 from biped_adapt.evaluation.benchmark import Case, Run
 from biped_adapt.evaluation.report import ERRORS_FILE, draw_errors
 from biped_adapt.evaluation.results import RUNS_FILE, read_runs, write_runs
-from biped_adapt.robot.plots import printable
 from test.helpers import call_cli
 
 

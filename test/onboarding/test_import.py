@@ -7,10 +7,10 @@ import pytest
 import torch
 import yaml
 
-from biped_adapt.control.network import PolicyNetwork
-from biped_adapt.control.observation import layout
+from biped_adapt.core.errors import FileError
 from biped_adapt.pipeline import Pipeline
-from biped_adapt.robot.errors import FileError
+from biped_adapt.policy.network import PolicyNetwork
+from biped_adapt.policy.observation import layout
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.training.torchscript import convert
 from test.helpers import call_cli, linear_network, profile_or_skip

@@ -4,11 +4,11 @@ import numpy as np
 import onnx
 import pytest
 
-from biped_adapt.control.network import PolicyNetwork
-from biped_adapt.control.policy import Policy
+from biped_adapt.core.errors import FileError
 from biped_adapt.onboarding.importer import draft_profile
 from biped_adapt.onboarding.source import Export
-from biped_adapt.robot.errors import FileError
+from biped_adapt.policy.network import PolicyNetwork
+from biped_adapt.policy.policy import Policy
 from biped_adapt.robot.profile import load_profile
 from test.helpers import variant
 

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 import yaml
 
-from biped_adapt.control.observation import layout
-from biped_adapt.control.policy import Policy
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.importer import draft_profile
 from biped_adapt.onboarding.source import Export
 from biped_adapt.onboarding.survey import survey
 from biped_adapt.onboarding.trainers.unitree_tables import own_table
+from biped_adapt.policy.observation import layout
+from biped_adapt.policy.policy import Policy
 from biped_adapt.robot import traits
-from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import load_profile
 from test.helpers import linear_network, profile_or_skip
 

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 
 from biped_adapt import Adapter
-from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.evaluation.episode import Episode
+from biped_adapt.evaluation.rollout import rollout
 from biped_adapt.evaluation.seeing import arrived
 from biped_adapt.perception.maps import Cells, LatestMap, Points
 from biped_adapt.perception.scanner import HOLES, STALE, Scanner
 from biped_adapt.pipeline import Pipeline, load_models
-from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.scan_grid import Viewpoint
 from biped_adapt.sim.scenario import Scenario

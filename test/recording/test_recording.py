@@ -10,6 +10,7 @@ from rclpy.serialization import serialize_message
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, StoragePlugin, Writer
 from std_msgs.msg import String
 
+from biped_adapt.core.errors import FileError
 from biped_adapt.recording import writer
 from biped_adapt.recording.black_box import BlackBox
 from biped_adapt.recording.findings import Diagnosis, diagnose
@@ -21,7 +22,6 @@ from biped_adapt.recording.timeline import Timeline
 from biped_adapt.recording.tracking import tracking
 from biped_adapt.recording.writer import BagWriter
 from biped_adapt.robot import payloads
-from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.signals import GainAdjustment
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import ImuCodec, JointCodec, OdometryCodec, PayloadCodec, write_twist

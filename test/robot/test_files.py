@@ -7,12 +7,12 @@ import numpy as np
 import onnx
 import pytest
 
+from biped_adapt.core.errors import BipedAdaptError, FileError
+from biped_adapt.core.resources import share_dir
+from biped_adapt.core.storage import read_arrays, replacing, write_arrays
 from biped_adapt.evaluation.suite import load_suite
 from biped_adapt.pipeline import Pipeline, find_models, load_models
-from biped_adapt.robot.errors import BipedAdaptError, FileError
 from biped_adapt.robot.profile import load_profile
-from biped_adapt.robot.resources import share_dir
-from biped_adapt.robot.storage import read_arrays, replacing, write_arrays
 from biped_adapt.ros.bringup.parameter_file import read_parameter_file
 from biped_adapt.sim.catalog import load_scenario
 from test.helpers import edited_strider

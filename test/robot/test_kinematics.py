@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from biped_adapt.control.contact import ground_force
-from biped_adapt.control.safety import tilt
-from biped_adapt.robot import rotations
+from biped_adapt.core import rotations
+from biped_adapt.estimation.contact import ground_force
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.profile import load_profile
+from biped_adapt.robot.safety import tilt
 from biped_adapt.sim.scenario import NOMINAL
 from biped_adapt.sim.world import build_model
 from test.helpers import ROBOTS, edited_strider, profile_or_skip

@@ -7,13 +7,13 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from biped_adapt.core.errors import FileError
+from biped_adapt.core.resources import share_dir
 from biped_adapt.pipeline import find_models, load_models
-from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.model_folders import prepared_dir
 from biped_adapt.robot.models import write_manifest
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.profile_keys import register
-from biped_adapt.robot.resources import share_dir
 from biped_adapt.robot.traits import changed_setting, settings
 from test.helpers import edited_strider, variant
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from biped_adapt.control.gait_clock import GaitClock, lift_weights
-from biped_adapt.control.observation import Observation, Stack
-from biped_adapt.control.policy import Policy
-from biped_adapt.control.term_values import Moment
+from biped_adapt.core.errors import FileError
 from biped_adapt.onboarding.trial import try_walking
-from biped_adapt.robot.errors import FileError
+from biped_adapt.policy.gait_clock import GaitClock, lift_weights
+from biped_adapt.policy.observation import Observation, Stack
+from biped_adapt.policy.policy import Policy
+from biped_adapt.policy.term_values import Moment
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import NOMINAL

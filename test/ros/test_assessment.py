@@ -7,10 +7,10 @@ import pytest
 
 from biped_adapt.adaptation.assessment.assessor import Assessor
 from biped_adapt.adaptation.assessment.contact import Contact
+from biped_adapt.core.errors import BadMessage
 from biped_adapt.recording.fields import unpacked
 from biped_adapt.recording.format import typestore
 from biped_adapt.robot import payloads
-from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.signals import PolicyCommand
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.assessment import ASSESSMENT

@@ -7,10 +7,10 @@ from xml.etree import ElementTree
 
 import pytest
 
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.core.resources import share_dir
 from biped_adapt.pipeline import load_models
-from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import store_verdict
-from biped_adapt.robot.resources import share_dir
 from biped_adapt.ros.bringup.claims import sole_stack
 from biped_adapt.ros.bringup.graph import RobotOptions, SimOptions, check, node_specs, rviz_command
 from biped_adapt.ros.bringup.isolation import isolated_domain

@@ -7,14 +7,14 @@ import pytest
 
 from biped_adapt.adaptation.calibrating import Calibrating
 from biped_adapt.calibration.finding import Finding
-from biped_adapt.control.actual_posture import actual
-from biped_adapt.control.compensation import LONGEST_LEAD_S
-from biped_adapt.control.drive_means import DriveMeans
-from biped_adapt.control.health import Ailment
-from biped_adapt.control.modes import ModeParameters, Refused
-from biped_adapt.control.motor_control import MotorControl
+from biped_adapt.core.errors import BadMessage
+from biped_adapt.estimation.actual_posture import actual
+from biped_adapt.estimation.health import Ailment
+from biped_adapt.motors.drive_means import DriveMeans
+from biped_adapt.motors.modes import ModeParameters, Refused
+from biped_adapt.motors.motor_control import MotorControl
 from biped_adapt.robot import payloads
-from biped_adapt.robot.errors import BadMessage
+from biped_adapt.robot.compensation import LONGEST_LEAD_S
 from biped_adapt.robot.signals import Compensation, MotorCommand, Sensors
 from biped_adapt.ros.messages.calibration import read_findings, read_memory, write_findings, write_memory
 from biped_adapt.sim.scenario import Scenario

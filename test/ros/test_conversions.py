@@ -9,10 +9,10 @@ from nav_msgs.msg import Odometry
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Imu, JointState
 
+from biped_adapt.core.errors import BadMessage
 from biped_adapt.recording.fields import unpacked
 from biped_adapt.recording.format import typestore
 from biped_adapt.robot import payloads
-from biped_adapt.robot.errors import BadMessage
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import (
     ALL_FIELDS,

@@ -7,7 +7,7 @@ from geometry_msgs.msg import Pose
 from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Float32MultiArray, MultiArrayDimension
 
-from biped_adapt.robot.errors import BadMessage
+from biped_adapt.core.errors import BadMessage
 from biped_adapt.ros.messages.elevation import read_cloud, read_grid_map, require_small, write_cloud
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from rclpy.serialization import serialize_message
 
-from biped_adapt.robot.errors import BadMessage
+from biped_adapt.core.errors import BadMessage
 from biped_adapt.ros.messages.paths import MAX_POSES, read_path, write_path
 from biped_adapt.ros.runtime.inputs import Copies
 

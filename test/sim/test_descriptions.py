@@ -5,12 +5,12 @@ import re
 import numpy as np
 import pytest
 
-from biped_adapt.control.modes import Refused
-from biped_adapt.control.motor_control import MotorControl
-from biped_adapt.control.safety import undamped
+from biped_adapt.motors.modes import Refused
+from biped_adapt.motors.motor_control import MotorControl
 from biped_adapt.onboarding.trial import glance
 from biped_adapt.robot.description import own_kd
 from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.safety import undamped
 from biped_adapt.sim.driver import SimulatedDriver
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import NOMINAL

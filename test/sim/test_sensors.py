@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from biped_adapt.control.estimator import StateEstimator
+from biped_adapt.core.rotations import gravity_b
+from biped_adapt.estimation.estimator import StateEstimator
 from biped_adapt.evaluation.metrics import stride_average
 from biped_adapt.pipeline import Pipeline
-from biped_adapt.robot.rotations import gravity_b
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.sim.sensors import SensorModel

@@ -4,8 +4,8 @@ import mujoco
 import numpy as np
 import pytest
 
-from biped_adapt.control.safety import tilt
-from biped_adapt.robot.rotations import gravity_b
+from biped_adapt.core.rotations import gravity_b
+from biped_adapt.robot.safety import tilt
 from biped_adapt.sim.distribution import draw_scenario
 from biped_adapt.sim.driver import SimulatedDriver
 from biped_adapt.sim.plant import Plant

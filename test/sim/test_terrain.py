@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.core.userfile import parse
 from biped_adapt.pipeline import Pipeline
-from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.userfile import parse
 from biped_adapt.sim.distribution import with_random_ground
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import NOMINAL, Scenario

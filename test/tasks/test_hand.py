@@ -10,15 +10,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from biped_adapt.adaptation.assessment.assessor import Assessor
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.core.resources import share_dir
 from biped_adapt.display.scene import Readings, Scene
+from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
-from biped_adapt.evaluation.rollout import Episode, rollout
+from biped_adapt.evaluation.rollout import rollout
 from biped_adapt.evaluation.suite import load_suite
 from biped_adapt.pipeline import load_models
 from biped_adapt.robot.arm import ArmKinematics
-from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import load_profile
-from biped_adapt.robot.resources import share_dir
 from biped_adapt.robot.signals import NO_VETO, GainAdjustment, PolicyCommand
 from biped_adapt.sim.catalog import load_scenario
 from biped_adapt.sim.motion_capture import MotionCapture

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from biped_adapt.core import poses, rotations
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.display.scene import Readings, Scene
-from biped_adapt.robot import poses, rotations
 from biped_adapt.robot.arm import ArmKinematics
-from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.signals import NO_VETO
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import NOMINAL

@@ -1,4 +1,4 @@
-"""A task is one folder and one line."""
+"""A task is a folder of its own, and a line in each table of tasks."""
 
 import csv
 import re
@@ -14,11 +14,11 @@ from test.helpers import run_cli
 PACKAGE = Path(biped_adapt.__file__).parent
 
 
-def test_no_shared_module_knows_of_the_hand():
-    """But for two keys of users' files, and the line that lists the tasks."""
-    harmless = re.compile(r"hand_link|hand_payload_kg|[Bb]y hand|_FOLDERS = .*")
-    for path in set(PACKAGE.rglob("*.py")) - set(PACKAGE.glob("tasks/hand/*.py")):
-        assert not re.search(r"(?<![a-z])hands?(?![a-z])|Hand[A-Z]", harmless.sub("", path.read_text())), path
+def test_only_the_list_of_tasks_imports_the_hands():
+    naming = {
+        path for path in PACKAGE.rglob("*.py") if re.search(r"biped_adapt\.tasks(\.| import )hand", path.read_text())
+    }
+    assert {path for path in naming if path.parent.name != "hand"} == {PACKAGE / "tasks/__init__.py"}
 
 
 @pytest.mark.slow
@@ -27,7 +27,11 @@ def test_a_third_task_is_trained_scored_and_run_by_the_nodes(tmp_path, models):
     for name in ("config", "urdf", "models", "package.xml"):
         (tmp_path / name).symlink_to(PACKAGE.parent / name)
     shutil.copytree(Path(__file__).with_name("height"), tasks / "height")
-    (tasks / "__init__.py").write_text((tasks / "__init__.py").read_text().replace('"hand")', '"hand", "height")'))
+    listed = (tasks / "__init__.py").read_text().replace("import hand,", "import hand, height,")
+    (tasks / "__init__.py").write_text(listed.replace("hand.TASK", "hand.TASK, height.TASK"))
+    for table, entry in (("guides", "GUIDES['height'] = guide"), ("trials", "_TRIALS['height'] = TRIALS")):
+        with (tasks.parent / f"evaluation/tasks/{table}.py").open("a") as file:
+            file.write(f"from biped_adapt.tasks.height.{table} import {entry.split()[-1]}\n{entry}\n")
     trained = shutil.copytree(models.folder, tmp_path / "trained")
     (tmp_path / "suite.yaml").write_text("{duration_s: 12, score_from_s: 7, scenarios: {a: {payload_fraction: 0.2}}}")
 

@@ -5,8 +5,8 @@ import shutil
 import numpy as np
 import pytest
 
+from biped_adapt.core.errors import FileError
 from biped_adapt.pipeline import find_models, load_models
-from biped_adapt.robot.errors import FileError
 from biped_adapt.robot.model_folders import copy_files, model_files
 from biped_adapt.robot.models import store_verdict, write_manifest
 from biped_adapt.robot.profile import load_profile

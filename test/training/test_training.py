@@ -12,17 +12,17 @@ from scipy.signal import lfilter
 from biped_adapt.adaptation.assessment.latent_map import LatentMap
 from biped_adapt.adaptation.reference.closed_loop import HORIZON, ClosedLoopModel
 from biped_adapt.adaptation.reference.task_loop import Reading
-from biped_adapt.control.network import PolicyNetwork
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.evaluation import exploration, verdict
 from biped_adapt.evaluation.exploration import Exploration, explore
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
+from biped_adapt.evaluation.tasks.velocity import trials
 from biped_adapt.pipeline import load_models
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.policy.network import PolicyNetwork
 from biped_adapt.robot.models import write_manifest
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import NOMINAL, Scenario
-from biped_adapt.tasks.velocity import trials
 from biped_adapt.tasks.velocity.loop import VelocityLoop
 from biped_adapt.training import baselines, experience, latent_map
 from biped_adapt.training.feet import FootKinematics

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from biped_adapt.robot.resources import share_dir
+from biped_adapt.core.resources import share_dir
 from biped_adapt.twin import sweep
 from test.helpers import call_cli
 

@@ -9,11 +9,11 @@ import torch
 
 from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.calibrator import Calibrator
-from biped_adapt.control.policy import Policy
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.evaluation.suite import load_suite
 from biped_adapt.pipeline import load_models
+from biped_adapt.policy.policy import Policy
 from biped_adapt.recording.reader import Bag
-from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.sim.actuator_network import ActuatorNetwork
 from biped_adapt.sim.catalog import load_scenario

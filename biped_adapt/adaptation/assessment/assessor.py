@@ -11,10 +11,11 @@ from biped_adapt.adaptation.assessment.risk import FallRisk, Forecast, has_risk_
 from biped_adapt.adaptation.assessment.vitals import Vitals
 from biped_adapt.adaptation.guard import Concerns, GuardParameters
 from biped_adapt.adaptation.history import block_steps
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.rotations import planar_velocity
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import Array, GainAdjustment, PolicyCommand, RobotState
+from biped_adapt.robot.signals import GainAdjustment, PolicyCommand, RobotState
 
 SHARED = guard.STARTING, guard.UNCERTAIN, guard.HELD, guard.STUMBLING
 """The concerns for which both adapters back off."""

@@ -11,9 +11,10 @@ import numpy as np
 
 from biped_adapt.adaptation import thresholds
 from biped_adapt.adaptation.history import History, stride_weights
-from biped_adapt.control.bounded import clamp
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import AXES, Array, PolicyCommand
+from biped_adapt.robot.signals import AXES, PolicyCommand
 
 _BOUNCE_S = 0.5  # over which the speed is smoothed, since a robot bounces off a wall
 

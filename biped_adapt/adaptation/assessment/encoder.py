@@ -7,9 +7,10 @@ import numpy as np
 from biped_adapt.adaptation.assessment.gait import CLOCK_HARMONICS, GaitFeatures, gait_signals, posture_signals
 from biped_adapt.adaptation.assessment.gait_mistakes import GaitMistakes
 from biped_adapt.adaptation.history import History, flatten, harmonics
+from biped_adapt.core.arrays import Array
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import AXES, Array, PolicyCommand, RobotState
+from biped_adapt.robot.signals import AXES, PolicyCommand, RobotState
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,11 @@
 import numpy as np
 
 from biped_adapt.adaptation.history import averager, block_steps, flatten, harmonics, stride_weights
-from biped_adapt.control.term_values import STANDING_COMMAND
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.rotations import gravity_b
+from biped_adapt.policy.term_values import STANDING_COMMAND
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.rotations import gravity_b
-from biped_adapt.robot.signals import Array, PolicyCommand, RobotState
+from biped_adapt.robot.signals import PolicyCommand, RobotState
 
 STRIDE_HARMONICS = 3
 CLOCK_HARMONICS = 4

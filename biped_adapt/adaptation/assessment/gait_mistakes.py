@@ -3,8 +3,8 @@
 import numpy as np
 
 from biped_adapt.adaptation.history import History, block_steps
+from biped_adapt.core.arrays import Array
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 
 _OUT_OF_STEP_RAD = 0.7  # a mismatch makes a gait lag by up to 0.6
 _ALIKE = 0.8  # coherence of the joints' waves with the simulated ones, whatever the lag

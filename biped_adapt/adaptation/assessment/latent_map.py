@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.storage import read_arrays, write_arrays
 from biped_adapt.robot.models import Models
-from biped_adapt.robot.signals import Array
-from biped_adapt.robot.storage import read_arrays, write_arrays
 
 _FILE, _VERSION = "latent_map.npz", 1
 

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.special import expit
 
 from biped_adapt.adaptation.history import History, block_steps, flatten, harmonics
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.rotations import gravity_b, planar_velocity
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.rotations import gravity_b, planar_velocity
-from biped_adapt.robot.signals import AXES, Array, PolicyCommand, RobotState
+from biped_adapt.robot.signals import AXES, PolicyCommand, RobotState
 
 HORIZON_S = 3.0
 NETWORK = "risk"

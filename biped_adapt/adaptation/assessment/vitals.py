@@ -5,9 +5,10 @@ import numpy as np
 from biped_adapt.adaptation import guard, thresholds
 from biped_adapt.adaptation.guard import Concerns
 from biped_adapt.adaptation.history import History
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.rotations import gravity_b
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.rotations import gravity_b
-from biped_adapt.robot.signals import Array, RobotState
+from biped_adapt.robot.signals import RobotState
 
 _HEATING_S = 3.0  # over which the squared torque is averaged
 _POSTURE_S = 2.0  # over which the lean is averaged, so that a steady lean is no lurch

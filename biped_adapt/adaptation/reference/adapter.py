@@ -13,10 +13,11 @@ from biped_adapt.adaptation.reference.optimizer import Optimizer
 from biped_adapt.adaptation.reference.parameters import ReferenceParameters, Tracker
 from biped_adapt.adaptation.reference.pi_loop import PITracker
 from biped_adapt.adaptation.reference.task_loop import Reading, TaskLoop
-from biped_adapt.control.bounded import clamp, slew
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp, slew
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, GainAdjustment, Memory, PolicyCommand, RobotState
+from biped_adapt.robot.signals import GainAdjustment, Memory, PolicyCommand, RobotState
 
 # How fast the steady correction is given up without authority, in the task's unit per second.
 _BRAKING_DRAIN = 0.05  # if it holds the robot back, and so may be what keeps it up

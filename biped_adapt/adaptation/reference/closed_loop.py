@@ -20,9 +20,10 @@ import numpy as np
 
 from biped_adapt.adaptation.history import History, averager, flatten, harmonics
 from biped_adapt.adaptation.reference.task_loop import Loop, Reading
-from biped_adapt.control.bounded import clamp
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp
 from biped_adapt.robot.models import Models
-from biped_adapt.robot.signals import Array, Memory
+from biped_adapt.robot.signals import Memory
 
 HORIZON = 12  # blocks
 PAST = 16  # blocks

@@ -8,9 +8,10 @@ from biped_adapt.adaptation.reference.closed_loop import HORIZON, ClosedLoopMode
 from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.adaptation.reference.planner import plan
 from biped_adapt.adaptation.reference.task_loop import Reading, TaskLoop
-from biped_adapt.control.bounded import clamp
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp
 from biped_adapt.robot.models import Models
-from biped_adapt.robot.signals import Array, GainAdjustment, PolicyCommand
+from biped_adapt.robot.signals import GainAdjustment, PolicyCommand
 
 _SURPRISE_S = 3.0  # over which the model's squared error is averaged
 _DEVIATION_S = 1.0  # likewise the latent deviation

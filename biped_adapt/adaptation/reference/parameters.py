@@ -3,7 +3,7 @@
 from typing import Literal
 
 from biped_adapt.adaptation.guard import GuardParameters
-from biped_adapt.robot.parameters import RETIRED, parameter
+from biped_adapt.core.parameters import parameter
 
 Tracker = Literal["optimizer", "pi"]
 
@@ -26,8 +26,6 @@ class ReferenceParameters(GuardParameters):
     )
     tolerated_risk: float = parameter(0.05, "Chance of a fall within 3 s that is not planned against", "", 0.0, 1.0)
     risk_cost: float = parameter(4.0, "Cost of a fall's chance beyond that, against squared error", "", 0.0, 100.0)
-    lean: float = parameter(0.06, RETIRED, "rad", 0.02, 0.5)
-    slip: float = parameter(0.5, RETIRED, "rad/s", 0.1, 10.0)
     slowdown: float = parameter(
         1.0, "Largest share of the wanted speed that is given up to lower the risk", "", 0.0, 1.0
     )

@@ -3,8 +3,8 @@
 import numpy as np
 
 from biped_adapt.adaptation.reference.task_loop import Reading, TaskLoop
-from biped_adapt.control.bounded import clamp
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp
 
 _SLOPE_S = 0.06  # over which the slope of the wanted response is taken
 _LARGEST_ERROR = 0.3  # in the task's unit. More is a stumble or a shove, which a harder command does not mend

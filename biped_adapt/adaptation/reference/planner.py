@@ -6,8 +6,8 @@ import daqp
 import numpy as np
 
 from biped_adapt.adaptation.reference.closed_loop import HORIZON
-from biped_adapt.control.bounded import clamp
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp
 
 
 @cache

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from biped_adapt.adaptation.thresholds import STALLED_SHARE, UNEVENNESS
-from biped_adapt.robot.signals import AXES, Array
+from biped_adapt.core.arrays import Array
+from biped_adapt.robot.signals import AXES
 
 DIRECTIONS = tuple(f"{sign}{axis}" for axis in AXES for sign in "+-")
 _LEAST_GAIN = 0.05  # below which the policy does not have the axis at all

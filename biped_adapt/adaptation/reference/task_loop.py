@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from biped_adapt.adaptation.assessment.assessor import Assessment
 from biped_adapt.adaptation.guard import Concerns
 from biped_adapt.adaptation.reference.parameters import ReferenceParameters
-from biped_adapt.robot.signals import Array, PolicyCommand, RobotState
+from biped_adapt.core.arrays import Array
+from biped_adapt.robot.signals import PolicyCommand, RobotState
 
 
 @dataclass(frozen=True)

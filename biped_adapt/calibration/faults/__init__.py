@@ -13,7 +13,8 @@ from biped_adapt.calibration.faults.locked import Locked
 from biped_adapt.calibration.faults.miswired import Miswired
 from biped_adapt.calibration.faults.standing import Pose, Standing
 from biped_adapt.calibration.moments import Moments
-from biped_adapt.robot.signals import Array, Motion, MotorCommand
+from biped_adapt.core.arrays import Array
+from biped_adapt.robot.signals import Motion, MotorCommand
 
 __all__ = ["JointFault", "JointFaults", "Kind"]
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from biped_adapt.calibration.body import Body
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
 
 
 class Kind(str, Enum):

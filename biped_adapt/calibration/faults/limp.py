@@ -5,7 +5,7 @@ import numpy as np
 from biped_adapt.calibration.balance import Balanced
 from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.moments import Moments
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
 
 _WEAK = 0.5  # the lowest strength of a motor that still works
 _NOISE = 20.0  # the sum of squared residuals below which two fits count as equally good

@@ -7,7 +7,7 @@ import numpy as np
 from biped_adapt.calibration.balance import Balanced
 from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.moments import Moments
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
 
 _WINDOW_UPDATES, _CHECK_UPDATES = 16, 4
 _CHECKS = 3  # in a row that name a joint, or clear it

@@ -8,8 +8,8 @@ from biped_adapt.calibration.balance import Balanced
 from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.faults.fault import JointFault, Kind, leg_chains, wiring_faults
 from biped_adapt.calibration.moments import Moments
-from biped_adapt.robot.rotations import cross, rotate
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.rotations import cross, rotate
 
 _SPIN_RAD_S, _TILT_RAD = 0.1, 0.03  # of a foot that rests
 _INSIDE_SOLE = 0.7  # with its center of pressure nearer the edge, a healthy foot may roll

@@ -7,7 +7,7 @@ import numpy as np
 from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.faults.fault import JointFault, Kind, leg_chains, wiring_faults
 from biped_adapt.calibration.faults.statics import Statics
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
 
 _RESTING_RAD_S = 0.5
 _UPRIGHT = np.cos(0.5)

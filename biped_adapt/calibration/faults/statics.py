@@ -6,8 +6,9 @@ import numpy as np
 from scipy.optimize import nnls
 
 from biped_adapt.calibration.body import Body
-from biped_adapt.robot.rotations import cross
-from biped_adapt.robot.signals import GRAVITY, Array
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.rotations import cross
+from biped_adapt.robot.signals import GRAVITY
 
 _LIMIT_ERROR, _TORQUE_ERROR = 0.012, 0.2  # of a joint's torque, as shares of its limit and of itself
 _USUAL_SLOPE_RAD, _STEEPEST_RAD = 0.15, 0.3

@@ -17,7 +17,7 @@ from biped_adapt.calibration.findings.strength import strength_findings
 from biped_adapt.calibration.findings.whole_robot import delay_findings, load_findings, pull_findings
 from biped_adapt.calibration.moments import Moments
 from biped_adapt.calibration.quantities import Quantities
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
 
 __all__ = ["Findings", "Treatment"]
 

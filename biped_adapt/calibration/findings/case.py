@@ -10,7 +10,8 @@ from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.causes import Causes
 from biped_adapt.calibration.findings.words import joint_words
 from biped_adapt.calibration.quantities import Quantities, Quantity
-from biped_adapt.robot.signals import Array, Compensation
+from biped_adapt.core.arrays import Array
+from biped_adapt.robot.signals import Compensation
 
 ROBOT = "robot"  # the subject of a finding that is about no part of it
 SURE = 3.0  # standard deviations. A robot has about a hundred quantities, and is asked every second

@@ -7,7 +7,7 @@ import numpy as np
 
 from biped_adapt.calibration.findings.case import Case, Draft
 from biped_adapt.calibration.findings.words import amount, headline, sentence
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
 
 _MOST_JOINTS = 3  # with a finding of their own, for each kind of loss
 _ALIKE = 0.6  # the share of the legs' mean that their median must reach, for a loss to be everywhere

@@ -7,7 +7,7 @@ import numpy as np
 from biped_adapt.calibration.faults.fault import leg_chains
 from biped_adapt.calibration.findings.case import ROBOT, Case, Draft, Value
 from biped_adapt.calibration.findings.words import amount, headline, listing, sentence
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
 
 _DEGREES = 180 / np.pi
 # A healthy accelerometer's offset passes for a tilt of up to the first. With the estimate's error, it nears the second.

@@ -6,7 +6,7 @@ import numpy as np
 
 from biped_adapt.calibration.findings.case import Case, Draft, Key, Value
 from biped_adapt.calibration.findings.words import amount, headline, listing, sentence
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
 
 _ALL_MOTORS = "strength", "all motors"
 GROUP_FLOOR = 0.02

@@ -3,7 +3,7 @@
 import importlib.util
 import socket
 
-from biped_adapt.robot.errors import BipedAdaptError, unknown
+from biped_adapt.core.errors import BipedAdaptError, unknown
 
 LOOPBACK = "lo"
 SEALED = "127.0.0.1"

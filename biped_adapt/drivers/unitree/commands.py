@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from biped_adapt.control.bounded import slew
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import slew
 from biped_adapt.drivers.unitree.messages import Record
 from biped_adapt.drivers.unitree.table import MotorTable
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 
 FIELDS = ("q", "dq", "tau", "kp", "kd")
 _HOLD_SPEED_RAD_S = 1.0

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from biped_adapt.control.health import Ailment
-from biped_adapt.control.safety import WATCHDOG_S
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BadMessage
+from biped_adapt.core.parameters import Parameters, parameter
 from biped_adapt.drivers.unitree.battery import Battery
 from biped_adapt.drivers.unitree.commands import Commands
 from biped_adapt.drivers.unitree.factory import FactoryController
@@ -15,9 +16,8 @@ from biped_adapt.drivers.unitree.motor_errors import MotorErrors
 from biped_adapt.drivers.unitree.remote import Reading, Remote
 from biped_adapt.drivers.unitree.states import Sample, States
 from biped_adapt.drivers.unitree.table import leg_joints
-from biped_adapt.robot.errors import BadMessage
-from biped_adapt.robot.parameters import Parameters, parameter
-from biped_adapt.robot.signals import Array
+from biped_adapt.estimation.health import Ailment
+from biped_adapt.robot.safety import WATCHDOG_S
 
 _RIVAL_S = 0.5  # for which another program's command is remembered
 _DAMP_EVERY_S = 0.002

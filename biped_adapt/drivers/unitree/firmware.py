@@ -7,15 +7,15 @@ from typing import Annotated
 import numpy as np
 from pydantic import AfterValidator
 
-from biped_adapt.control.joint_pd import hold
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.core.parameters import Parameters, parameter
 from biped_adapt.drivers.unitree.commands import FIELDS
 from biped_adapt.drivers.unitree.factory import RELEASE_MODE
 from biped_adapt.drivers.unitree.messages import Record
 from biped_adapt.drivers.unitree.remote import LOST, parse_chord, write_remote
 from biped_adapt.drivers.unitree.table import MotorTable
 from biped_adapt.drivers.unitree.tick import slot_of
-from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.parameters import Parameters, parameter
+from biped_adapt.motors.joint_pd import hold
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import MotorCommand, Sensors
 

@@ -11,10 +11,10 @@ from cyclonedds.qos import Policy, Qos
 from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.core.resources import share_dir
 from biped_adapt.drivers.unitree import LOOPBACK, SEALED
 from biped_adapt.drivers.unitree.messages import LITTLE_CDR, Struct
-from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.resources import share_dir
 
 STATES, COMMANDS, BATTERY = "rt/lowstate", "rt/lowcmd", "rt/lf/bmsstate"
 _DEPTH = 32

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BadMessage
 from biped_adapt.drivers.unitree.motor_errors import GO_BITS, HG_BITS, ErrorBits
-from biped_adapt.robot.errors import BadMessage
-from biped_adapt.robot.signals import Array
 
 LITTLE_CDR = b"\x00\x01"
 _HEADER = 4

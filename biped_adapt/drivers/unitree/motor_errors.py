@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
 
 DISABLED_AFTER_S = 0.06  # a walk outlasts a motor that drops out for less than this
 REMEMBERED_S = 1.0  # so that an error in a single state still reaches the operator

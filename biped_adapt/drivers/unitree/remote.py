@@ -4,7 +4,7 @@ import math
 import struct
 from collections.abc import Collection, Sequence
 
-from biped_adapt.robot.errors import BipedAdaptError, unknown
+from biped_adapt.core.errors import BipedAdaptError, unknown
 
 BUTTONS = ("R1", "L1", "start", "select", "R2", "L2", "F1", "F2", "A", "B", "X", "Y", "Up", "Right", "Down", "Left")
 _LAYOUT = struct.Struct("<2sH3f4xf16x")

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from biped_adapt.core.arrays import Array
 from biped_adapt.drivers.unitree.messages import Record
 from biped_adapt.drivers.unitree.remote import LOST
 from biped_adapt.drivers.unitree.table import MotorTable, imu_on_base
 from biped_adapt.drivers.unitree.tick import TickClock
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 
 
 class Sample(NamedTuple):

@@ -7,12 +7,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
+from biped_adapt.core.errors import BipedAdaptError, FileError, unknown
+from biped_adapt.core.resources import find_config, shipped_configs
+from biped_adapt.core.userfile import Section, Version, read_yaml
 from biped_adapt.drivers.unitree.messages import FAMILIES, Family
 from biped_adapt.robot.description import joint_of, link_frame, load_model
-from biped_adapt.robot.errors import BipedAdaptError, FileError, unknown
 from biped_adapt.robot.profile import Profile, Vector
-from biped_adapt.robot.resources import find_config, shipped_configs
-from biped_adapt.robot.userfile import Section, Version, read_yaml
 
 
 class Motor(Section):

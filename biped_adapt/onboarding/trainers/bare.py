@@ -1,9 +1,9 @@
 """A network that says nothing of itself. What the description knows is filled in."""
 
+from biped_adapt.core.userfile import TODO
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import described_joints
 from biped_adapt.onboarding.source import Source
-from biped_adapt.robot.userfile import TODO
 
 
 def recognizes(source: Source) -> bool:

@@ -6,11 +6,11 @@ the motors, so a Unitree robot's names come from its motor table.
 
 from typing import Any
 
+from biped_adapt.core.errors import BipedAdaptError, unknown
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import joint_rows, numbers, set_actions, stack, symmetric_range, term
 from biped_adapt.onboarding.source import Source
 from biped_adapt.onboarding.trainers.unitree_tables import own_table, place_imu
-from biped_adapt.robot.errors import BipedAdaptError, unknown
 
 # What its code sets, and its file does not.
 _RATE_HZ, _ACTION_SCALE, _ACTION_CLIP = 50, 0.25, 100.0

@@ -6,13 +6,13 @@ Its sim2mujoco file has the legs and the waist. The arms, which the policy only 
 from pathlib import Path
 from typing import Any
 
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.core.userfile import TODO, read_mapping
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import joint_rows, numbers, set_actions, stack, term
 from biped_adapt.onboarding.source import Source
 from biped_adapt.onboarding.trainers.unitree_tables import own_table, place_imu
-from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.signals import AXES
-from biped_adapt.robot.userfile import TODO, read_mapping
 
 _HARDWARE_FILES = "control/main/teleop/configs/*.yaml"
 _LEVELS = 5  # from the folder above those down to the policy's file

@@ -7,11 +7,11 @@ import json
 import math
 from typing import Any
 
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.core.userfile import TODO
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import joint_rows, named_ranges, numbers, one_or_many, stack, term
 from biped_adapt.onboarding.source import Source
-from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.userfile import TODO
 
 _LOCOMOTION_TERMS: dict[str, dict[str, Any]] = {
     "actions": term("last_action"),

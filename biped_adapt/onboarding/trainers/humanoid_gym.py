@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from biped_adapt.core.userfile import TODO
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import stack, term
 from biped_adapt.onboarding.source import Source
-from biped_adapt.robot.userfile import TODO
 
 _FRAMES = 15
 _SETTINGS = {

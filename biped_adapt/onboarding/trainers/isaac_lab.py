@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import (
     add_term,
@@ -11,7 +12,6 @@ from biped_adapt.onboarding.parts import (
     settle_history,
 )
 from biped_adapt.onboarding.source import Source
-from biped_adapt.robot.errors import BipedAdaptError
 
 
 def recognizes(source: Source) -> bool:

@@ -6,11 +6,11 @@ It names joints only by patterns. PhysX orders them breadth first, so their orde
 import re
 from typing import Any
 
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.core.userfile import TODO
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import add_term, named_ranges, numbers, set_actions, settle_history
 from biped_adapt.onboarding.source import AS_DESCRIBED, Source
-from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.userfile import TODO
 
 _SCAN_OFFSET_M = 0.5  # the default of its height_scan
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import joint_rows, stack, term
 from biped_adapt.onboarding.source import Source
-from biped_adapt.robot.errors import BipedAdaptError
 
 _POINT_FOOT_GAIT = {"frequencies": 2.0, "swing_height": 0.1}  # Hz and m, fixed in LimX's controller for point feet
 

@@ -5,11 +5,11 @@ The metadata does not have a height scan's grid. The params/env.yaml that its tr
 
 from typing import Any
 
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.core.userfile import TODO
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import add_term, joint_rows, numbers, set_actions, settle_history
 from biped_adapt.onboarding.source import Source
-from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.userfile import TODO
 
 _GAINS = ("joint_stiffness", "joint_damping")
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from biped_adapt.core.userfile import TODO
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import described_joints, term
 from biped_adapt.onboarding.source import Source
 from biped_adapt.robot.signals import AXES
-from biped_adapt.robot.userfile import TODO
 
 _HEAD = ("neck_pitch", "head_pitch", "head_yaw", "head_roll")
 _SETTINGS = {"period_s": "ctrl_dt", "action_scale": "action_scale", "target_rate_rad_s": "max_motor_velocity"}

@@ -2,10 +2,10 @@
 
 import math
 
+from biped_adapt.core.userfile import TODO
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import described_joints, term
 from biped_adapt.onboarding.source import Source
-from biped_adapt.robot.userfile import TODO
 
 _STRIDE_S = 1 / 1.5  # every joystick task draws its gait's frequency from a range that holds 1.5 Hz
 

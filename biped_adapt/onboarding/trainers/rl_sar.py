@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.core.userfile import TODO, read_mapping
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import (
     add_term,
@@ -17,8 +19,6 @@ from biped_adapt.onboarding.trainers.unitree_tables import (
     own_table,
     place_imu,
 )
-from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.userfile import TODO, read_mapping
 
 _TERMS = {
     "lin_vel": ("base_lin_vel", "lin_vel_scale"),

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.core.userfile import read_mapping
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import (
     add_term,
@@ -19,8 +21,6 @@ from biped_adapt.onboarding.trainers.unitree_tables import (
     own_table,
     place_imu,
 )
-from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.userfile import read_mapping
 
 
 def recognizes(source: Source) -> bool:

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from biped_adapt.core.userfile import TODO, read_mapping
 from biped_adapt.drivers.unitree.table import MotorTable, fitting_table
 from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import numbers
 from biped_adapt.onboarding.survey import Survey
-from biped_adapt.robot.userfile import TODO, read_mapping
 
 _LEVELS = 6  # from config/ down to a policy's deploy.yaml
 

@@ -12,8 +12,8 @@ import sys
 import threading
 from collections.abc import Iterator
 
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.drivers.unitree import LOOPBACK
-from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.ros.bringup.graph import Options, RobotOptions, SimOptions
 
 _ANSWER_S = 2.0

@@ -11,14 +11,14 @@ from pydantic import model_validator
 
 from biped_adapt.adaptation.state_file import STATE, StateFile
 from biped_adapt.calibration.known import load_known
-from biped_adapt.control.gamepad import load_mapping
+from biped_adapt.core.errors import BipedAdaptError, FileError
+from biped_adapt.core.parameters import Parameters, parameter
+from biped_adapt.core.resources import share_dir
 from biped_adapt.drivers.unitree import LOOPBACK, SEALED, check_link
 from biped_adapt.drivers.unitree.table import load_table
+from biped_adapt.operator.gamepad import load_mapping
 from biped_adapt.pipeline import Pipeline
-from biped_adapt.robot.errors import BipedAdaptError, FileError
-from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import Profile, load_profile
-from biped_adapt.robot.resources import share_dir
 from biped_adapt.robot.signals import ADAPTERS
 from biped_adapt.robot.verdict import CALIBRATION, WITHOUT_TRUST
 from biped_adapt.ros.bringup.parameter_file import read_parameter_file

@@ -5,8 +5,8 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.resources import share_dir
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.core.resources import share_dir
 
 _DOMAINS = range(101, 60, -1)
 _CYCLONE = "rmw_cyclonedds_cpp"

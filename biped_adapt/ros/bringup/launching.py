@@ -25,8 +25,8 @@ from launch.launch_description_sources import AnyLaunchDescriptionSource
 from launch_ros.actions import Node, PushRosNamespace
 from launch_ros.parameter_descriptions import ParameterValue
 
-from biped_adapt.robot.parameters import declarations
-from biped_adapt.robot.userfile import parse
+from biped_adapt.core.parameters import declarations
+from biped_adapt.core.userfile import parse
 from biped_adapt.ros.bringup.claims import sole_stack
 from biped_adapt.ros.bringup.graph import SIMULATORS, Options, RobotOptions, check, node_specs, rviz_command
 from biped_adapt.ros.bringup.ros_domain import VARIABLE, ros_domain

@@ -1,6 +1,6 @@
 """Prints `docs/parameters.md` from the declarations."""
 
-from biped_adapt.robot.parameters import declarations
+from biped_adapt.core.parameters import declarations
 from biped_adapt.ros.runtime.settings import SCHEMAS, Startup
 
 _INTRODUCTION = """# Parameters

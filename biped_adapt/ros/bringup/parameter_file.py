@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from biped_adapt.control.policy import ExtraCommands
-from biped_adapt.robot.errors import FileError, unknown
+from biped_adapt.core.errors import FileError, unknown
+from biped_adapt.core.userfile import describe, read_mapping
+from biped_adapt.policy.policy import ExtraCommands
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.userfile import describe, read_mapping
 from biped_adapt.ros.runtime.settings import SCHEMAS
 
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")  # which a dump holds too

@@ -5,7 +5,7 @@ import time
 import rclpy
 from rclpy.signals import SignalHandlerOptions
 
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.ros.bringup.graph import Options
 from biped_adapt.ros.messages import topics
 

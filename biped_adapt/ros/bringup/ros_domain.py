@@ -2,7 +2,7 @@
 
 import os
 
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.ros.bringup.graph import Options, RobotOptions
 
 VARIABLE = "ROS_DOMAIN_ID"

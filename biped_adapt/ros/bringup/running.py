@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from biped_adapt.core.errors import BipedAdaptError, FileError
 from biped_adapt.recording.format import is_unfinished
-from biped_adapt.robot.errors import BipedAdaptError, FileError
 from biped_adapt.robot.verdict import distrust
 from biped_adapt.ros.bringup.claims import sole_stack
 from biped_adapt.ros.bringup.graph import PI, Options

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from biped_adapt.adaptation.state_file import StateFile, read_state
+from biped_adapt.core.resources import user_dir
+from biped_adapt.core.storage import replacing
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.profile_keys import former_keys, profile_key, register
-from biped_adapt.robot.resources import user_dir
-from biped_adapt.robot.storage import replacing
 from biped_adapt.tasks import TASKS, VELOCITY
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import IO
 
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.ros.bringup.graph import SIMULATORS, UNITREE, NodeSpec, Options, node_specs, rviz_command
 
 _GRACE_S = 5.0

@@ -10,8 +10,9 @@ from biped_adapt.adaptation.assessment.assessor import SHARED, Assessment
 from biped_adapt.adaptation.assessment.contact import Contact
 from biped_adapt.adaptation.assessment.risk import Forecast
 from biped_adapt.adaptation.guard import STANDING
+from biped_adapt.core.arrays import Array
 from biped_adapt.robot.payloads import Payload
-from biped_adapt.robot.signals import AXES, Array
+from biped_adapt.robot.signals import AXES
 
 _CONCERNS = (*SHARED, STANDING)
 _CONTACT = [field.name for field in fields(Contact)]

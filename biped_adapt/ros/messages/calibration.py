@@ -9,7 +9,7 @@ from std_msgs.msg import Float64MultiArray, MultiArrayDimension
 
 from biped_adapt.calibration.finding import Finding
 from biped_adapt.calibration.memory import INFORMATION, LABELS, SCORE
-from biped_adapt.robot.errors import BadMessage
+from biped_adapt.core.errors import BadMessage
 from biped_adapt.robot.signals import Memory
 
 

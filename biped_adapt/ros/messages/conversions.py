@@ -11,11 +11,12 @@ from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Imu, JointState
 
-from biped_adapt.control.health import Ailment
-from biped_adapt.robot.errors import BadMessage
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BadMessage
+from biped_adapt.core.rotations import IDENTITY
+from biped_adapt.estimation.health import Ailment
 from biped_adapt.robot.payloads import Payload
-from biped_adapt.robot.rotations import IDENTITY
-from biped_adapt.robot.signals import NO_ORIENTATION, Array, RobotState
+from biped_adapt.robot.signals import NO_ORIENTATION, RobotState
 from biped_adapt.ros.messages.topics import Topic
 from biped_adapt.ros.messages.wire import AFTER_STAMP, Layout, Template, as_bytes, offset_of, picker
 

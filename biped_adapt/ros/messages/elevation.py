@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sensor_msgs.msg import PointCloud2, PointField
 
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BadMessage, unknown
 from biped_adapt.perception.maps import Cells
-from biped_adapt.robot.errors import BadMessage, unknown
-from biped_adapt.robot.signals import Array
 
 MAX_MAP_BYTES = 16_000_000
 _FLOATS = {PointField.FLOAT32: "f4", PointField.FLOAT64: "f8"}

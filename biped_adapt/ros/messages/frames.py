@@ -2,11 +2,11 @@
 
 from geometry_msgs.msg import TransformStamped
 
+from biped_adapt.core.arrays import Array
 from biped_adapt.display.scene import Scene
 from biped_adapt.display.shapes import FRAME
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 
 
 def _transform(stamp: int, parent: str, child: str, pose: list[float]) -> TransformStamped:

@@ -8,8 +8,8 @@ from geometry_msgs.msg import Point
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
+from biped_adapt.core.arrays import Array
 from biped_adapt.display.shapes import FRAME, Kind, Shape
-from biped_adapt.robot.signals import Array
 
 _LIFETIME_S = 2  # so that a dead monitor leaves no picture of a healthy robot
 

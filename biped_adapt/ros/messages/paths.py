@@ -7,8 +7,8 @@ from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Point, PoseStamped, Quaternion
 from nav_msgs.msg import Path
 
-from biped_adapt.robot.errors import BadMessage
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BadMessage
 from biped_adapt.ros.messages.wire import Layout
 
 MAX_POSES = 5000  # reading more could make the policy miss a step

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from rclpy.serialization import deserialize_message, serialize_message
 
-from biped_adapt.robot.errors import BadMessage
+from biped_adapt.core.errors import BadMessage
 
 _LITTLE_CDR = b"\x00\x01"
 _ORIGIN = 4  # alignment counts from the end of the encapsulation header

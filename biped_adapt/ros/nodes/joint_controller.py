@@ -10,12 +10,12 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from sensor_msgs.msg import Joy
 from std_msgs.msg import Bool, String
 
-from biped_adapt.control.gamepad import DAMP, RELEASE, Chords, load_mapping
-from biped_adapt.control.modes import Mode, Refused
-from biped_adapt.control.motor_control import MotorControl
-from biped_adapt.control.safety import tilt
+from biped_adapt.core.errors import BadMessage
+from biped_adapt.motors.modes import Mode, Refused
+from biped_adapt.motors.motor_control import MotorControl
+from biped_adapt.operator.gamepad import DAMP, RELEASE, Chords, load_mapping
 from biped_adapt.robot import payloads
-from biped_adapt.robot.errors import BadMessage
+from biped_adapt.robot.safety import tilt
 from biped_adapt.robot.signals import MotorCommand
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import JointCodec, OdometryCodec, PayloadCodec, TargetCodec, read_health

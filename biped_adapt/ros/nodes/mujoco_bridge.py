@@ -6,8 +6,9 @@ import numpy as np
 from builtin_interfaces.msg import Time
 from rosgraph_msgs.msg import Clock
 
-from biped_adapt.control.modes import Mode
-from biped_adapt.robot.signals import Array, Capture, MotorCommand, Sensors
+from biped_adapt.core.arrays import Array
+from biped_adapt.motors.modes import Mode
+from biped_adapt.robot.signals import Capture, MotorCommand, Sensors
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import ImuCodec, JointCodec
 from biped_adapt.ros.runtime.autostart import Autostart

@@ -7,10 +7,10 @@ from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.serialization import deserialize_message
 from std_msgs.msg import Bool
 
-from biped_adapt.control.gamepad import load_mapping
-from biped_adapt.control.modes import Mode
+from biped_adapt.core.errors import BadMessage
+from biped_adapt.motors.modes import Mode
+from biped_adapt.operator.gamepad import load_mapping
 from biped_adapt.robot import payloads
-from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.signals import RobotState
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import PayloadCodec, TargetCodec, read_twist

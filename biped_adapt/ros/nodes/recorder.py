@@ -7,12 +7,12 @@ from pathlib import Path
 
 from rclpy.serialization import deserialize_message
 
+from biped_adapt.core.errors import FileError
+from biped_adapt.core.resources import looks_like_path, user_dir
 from biped_adapt.recording.black_box import BlackBox
 from biped_adapt.recording.fault_watch import FaultWatch
 from biped_adapt.recording.format import Channel, Message
 from biped_adapt.recording.writer import BagWriter, require_room
-from biped_adapt.robot.errors import FileError
-from biped_adapt.robot.resources import looks_like_path, user_dir
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.wire import native, stamp_of
 from biped_adapt.ros.runtime.inbox import Inbox

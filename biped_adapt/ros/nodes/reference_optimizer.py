@@ -13,10 +13,10 @@ from biped_adapt.adaptation.reference.adapter import ReferenceAdapter
 from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.adaptation.reference.response import PolicyResponse
 from biped_adapt.adaptation.stage import Adapting
-from biped_adapt.control.modes import Mode
-from biped_adapt.control.recent import RecentOutputs
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.core.recent import RecentOutputs
+from biped_adapt.motors.modes import Mode
 from biped_adapt.robot import payloads
-from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.payloads import Payload
 from biped_adapt.robot.signals import GainAdjustment, Memory, PolicyCommand, RobotState

@@ -10,10 +10,10 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 
 from biped_adapt.calibration.finding import Finding
+from biped_adapt.core.errors import BadMessage, BipedAdaptError
 from biped_adapt.perception.maps import Cells, LatestMap, Points
 from biped_adapt.perception.scanner import MISSING, STALE, Scanner, scan_payload
 from biped_adapt.robot import payloads
-from biped_adapt.robot.errors import BadMessage, BipedAdaptError
 from biped_adapt.robot.signals import RobotState
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.calibration import write_findings

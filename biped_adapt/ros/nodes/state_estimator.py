@@ -3,17 +3,17 @@
 import os
 import time
 
-from biped_adapt.control.actual_posture import actual
-from biped_adapt.control.estimation import Estimation
-from biped_adapt.control.health import LOST_IMU, Ailment
-from biped_adapt.control.modes import Mode
-from biped_adapt.control.motor_control import COMPENSATION_LASTS_S
-from biped_adapt.control.odometry_covariance import OdometryCovariance
-from biped_adapt.control.recent import RecentOutputs
-from biped_adapt.control.safety import JointLimits
-from biped_adapt.control.sampling import SensorBlocks
+from biped_adapt.core.errors import BadMessage
+from biped_adapt.core.recent import RecentOutputs
+from biped_adapt.estimation.actual_posture import actual
+from biped_adapt.estimation.health import LOST_IMU, Ailment
+from biped_adapt.estimation.odometry_covariance import OdometryCovariance
+from biped_adapt.estimation.sampling import SensorBlocks
+from biped_adapt.estimation.stage import Estimation
+from biped_adapt.motors.modes import Mode
+from biped_adapt.motors.motor_control import COMPENSATION_LASTS_S
 from biped_adapt.robot import payloads
-from biped_adapt.robot.errors import BadMessage
+from biped_adapt.robot.safety import JointLimits
 from biped_adapt.robot.signals import Compensation, RobotState
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import (

@@ -11,13 +11,13 @@ import numpy as np
 from rclpy.executors import Executor
 from sensor_msgs.msg import Joy
 
+from biped_adapt.core.errors import BadMessage, BipedAdaptError
 from biped_adapt.drivers.unitree import check_link
 from biped_adapt.drivers.unitree.driver import Driver
 from biped_adapt.drivers.unitree.remote import Reading
 from biped_adapt.drivers.unitree.states import Sample, States
 from biped_adapt.drivers.unitree.table import load_table
 from biped_adapt.robot import payloads
-from biped_adapt.robot.errors import BadMessage, BipedAdaptError
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import ImuCodec, JointCodec, write_health
 from biped_adapt.ros.messages.topics import Topic

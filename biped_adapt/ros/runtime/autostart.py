@@ -6,7 +6,7 @@ from typing import Any
 from rclpy.task import Future
 from std_srvs.srv import Trigger
 
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.runtime.lockstep import READY
 from biped_adapt.ros.runtime.node import StackNode

@@ -7,9 +7,9 @@ from geometry_msgs.msg import PoseStamped
 from rclpy.serialization import deserialize_message
 from std_msgs.msg import Float64MultiArray
 
-from biped_adapt.control.goal_input import GoalInput
+from biped_adapt.core.errors import BadMessage
 from biped_adapt.display.shapes import FRAME
-from biped_adapt.robot.errors import BadMessage
+from biped_adapt.operator.goal_input import GoalInput
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.runtime.inputs import listen_for_goals
 from biped_adapt.ros.runtime.node import StackNode

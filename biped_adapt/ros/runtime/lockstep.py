@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from biped_adapt.control.sampling import period_index
+from biped_adapt.estimation.sampling import period_index
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.topics import Topic
 from biped_adapt.ros.messages.wire import stamp_of

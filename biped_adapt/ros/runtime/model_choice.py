@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from biped_adapt.adaptation.assessment.latent_map import LatentMap
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.pipeline import has_models, load_models
-from biped_adapt.robot.errors import BipedAdaptError
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.tasks.interface import Task

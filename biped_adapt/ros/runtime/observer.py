@@ -10,16 +10,17 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.serialization import deserialize_message
 
-from biped_adapt.control.actual_posture import actual
-from biped_adapt.control.modes import Mode
-from biped_adapt.control.motor_control import credible
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BadMessage
+from biped_adapt.core.rotations import planar_velocity
 from biped_adapt.display.scene import Readings
+from biped_adapt.estimation.actual_posture import actual
+from biped_adapt.motors.modes import Mode
+from biped_adapt.motors.motor_control import credible
 from biped_adapt.perception.scanner import scan_payload
 from biped_adapt.robot import payloads
-from biped_adapt.robot.errors import BadMessage
-from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.robot.scan_grid import ScanGrid
-from biped_adapt.robot.signals import ADAPTERS, Array, Compensation, GainAdjustment, PolicyCommand, RobotState
+from biped_adapt.robot.signals import ADAPTERS, Compensation, GainAdjustment, PolicyCommand, RobotState
 from biped_adapt.robot.verdict import CALIBRATION
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.calibration import read_findings

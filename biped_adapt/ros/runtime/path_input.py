@@ -10,8 +10,8 @@ import numpy as np
 from rclpy.publisher import Publisher
 from std_msgs.msg import Float32MultiArray
 
-from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import PoseCodec
 from biped_adapt.ros.messages.paths import frame_of, read_path

@@ -12,7 +12,7 @@ import rclpy
 from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.core.errors import BipedAdaptError
 
 if TYPE_CHECKING:
     from biped_adapt.ros.runtime.node import StackNode

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from biped_adapt.control.health import Ailment
-from biped_adapt.control.recent import RecentOutputs
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.recent import RecentOutputs
+from biped_adapt.estimation.health import Ailment
 from biped_adapt.perception.scanner import Scan, scan_payload
-from biped_adapt.robot.signals import Array
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import PayloadCodec, write_health
 from biped_adapt.ros.messages.wire import stamp_of

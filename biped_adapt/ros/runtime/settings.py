@@ -7,19 +7,19 @@ from pydantic import AfterValidator, StringConstraints
 from biped_adapt.adaptation.behavior import BehaviorParameters
 from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.calibration.calibrator import CalibratorParameters
-from biped_adapt.control.command_input import CommandParameters
-from biped_adapt.control.estimator import EstimatorParameters
-from biped_adapt.control.external_odometry import ExternalOdometryParameters
-from biped_adapt.control.goal_seeking import GoalParameters
-from biped_adapt.control.joint_pd import JointPDParameters
-from biped_adapt.control.modes import ModeParameters
-from biped_adapt.control.motor_control import MotorParameters
-from biped_adapt.control.odometry_covariance import CovarianceParameters
-from biped_adapt.control.policy import PolicyParameters
+from biped_adapt.core.parameters import Parameters, parameter
 from biped_adapt.drivers.unitree.driver import DriverParameters
 from biped_adapt.drivers.unitree.firmware import Rehearsal
+from biped_adapt.estimation.external_odometry import ExternalOdometryParameters
+from biped_adapt.estimation.odometry_covariance import CovarianceParameters
+from biped_adapt.estimation.parameters import EstimatorParameters
+from biped_adapt.motors.joint_pd import JointPDParameters
+from biped_adapt.motors.modes import ModeParameters
+from biped_adapt.motors.motor_control import MotorParameters
+from biped_adapt.operator.command_input import CommandParameters
+from biped_adapt.operator.goal_seeking import GoalParameters
 from biped_adapt.perception.scanner import ScannerParameters
-from biped_adapt.robot.parameters import Parameters, parameter
+from biped_adapt.policy.policy import PolicyParameters
 from biped_adapt.tasks import TASKS, TaskName
 
 CALIBRATOR, SCANNER = "calibrator", "scanner"

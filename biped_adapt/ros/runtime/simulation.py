@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from rclpy.executors import Executor
 
-from biped_adapt.control.modes import Mode
-from biped_adapt.robot import rotations
+from biped_adapt.core import rotations
+from biped_adapt.motors.modes import Mode
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.profile import Profile
 from biped_adapt.ros.messages import topics

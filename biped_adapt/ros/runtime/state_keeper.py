@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from biped_adapt.adaptation.state_file import StateFile
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.signals import Memory
 from biped_adapt.ros.runtime.node import StackNode

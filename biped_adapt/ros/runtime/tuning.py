@@ -14,9 +14,9 @@ from rclpy.exceptions import ParameterException
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.parameters import RAMP_S, Declaration, Parameters, declarations, part_way, retirements
-from biped_adapt.robot.userfile import describe
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.core.parameters import RAMP_S, Declaration, Parameters, declarations, part_way
+from biped_adapt.core.userfile import describe
 from biped_adapt.ros.runtime.log import BackgroundLog
 
 P = TypeVar("P", bound=Parameters)
@@ -71,7 +71,6 @@ class Tuning:
         for tunable in tunables:
             tunable.params = declare(node, type(tunable.params))
         self._goals = [structure, *(tunable.params for tunable in tunables)]
-        self._warn_of_retired()
         self._ramp_from: list[Parameters] | None = None
         self._ramp_since: int | None = None
         self._walking = False
@@ -95,11 +94,6 @@ class Tuning:
             for tunable, start, goal in zip(self._tunables, self._ramp_from, self._goals[1:], strict=True):
                 tunable.params = part_way(start, goal, share)
             self._ramp_from = self._ramp_from if share < 1 else None
-
-    def _warn_of_retired(self) -> None:
-        for goal in self._goals:
-            for warning in retirements(goal):
-                self._log.warning(warning)
 
     def _current(self) -> dict[str, Any]:
         return {name: value for goal in self._goals for name, value in goal}
@@ -130,7 +124,6 @@ class Tuning:
         self._goals = goals
         if news := [f"{n} from {before[n]} to {value}" for n, value in self._current().items() if value != before[n]]:
             self._log.info(f"set {', '.join(news)}")
-            self._warn_of_retired()
             self._ramp_from, self._ramp_since = [tunable.params for tunable in self._tunables], None
             self._apply(0.0 if self._walking else 1.0)
         return SetParametersResult(successful=True)

@@ -10,11 +10,11 @@ from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Odometry
 from std_msgs.msg import Float32
 
-from biped_adapt.control.modes import Mode
-from biped_adapt.evaluation.trials import Demo
-from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.core.rotations import planar_velocity
+from biped_adapt.evaluation.demo import Demo
+from biped_adapt.motors.modes import Mode
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.calibration import read_findings
 from biped_adapt.ros.messages.conversions import OdometryCodec, PoseCodec, write_twist

@@ -14,7 +14,7 @@ from rclpy.qos import QoSProfile
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
-from biped_adapt.robot.errors import BipedAdaptError
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.topics import Topic
 from biped_adapt.ros.runtime.process import make_executor

@@ -9,7 +9,8 @@ import numpy as np
 from rclpy.qos import DurabilityPolicy
 from sensor_msgs.msg import Imu, JointState
 
-from biped_adapt.control.driver_checks import (
+from biped_adapt.core.errors import BadMessage
+from biped_adapt.estimation.driver_checks import (
     Finding,
     Stream,
     check_clocks,
@@ -19,7 +20,6 @@ from biped_adapt.control.driver_checks import (
     check_mounting,
     check_timing,
 )
-from biped_adapt.robot.errors import BadMessage
 from biped_adapt.robot.profile import Profile
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import ImuCodec, SensorCodec

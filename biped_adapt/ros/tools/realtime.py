@@ -18,10 +18,10 @@ from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 
-from biped_adapt.control.modes import Mode
-from biped_adapt.evaluation.trials import trials_of
-from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.signals import Array
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.evaluation.tasks.trials import trials_of
+from biped_adapt.motors.modes import Mode
 from biped_adapt.ros.bringup.graph import BRIDGE, LISTENERS, SimOptions, node_specs
 from biped_adapt.ros.bringup.supervisor import KEEPS_NO_STATE, Supervisor, ros_arguments, start_child
 from biped_adapt.ros.messages import topics

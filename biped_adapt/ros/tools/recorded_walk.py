@@ -4,9 +4,10 @@ from pathlib import Path
 
 from nav_msgs.msg import Odometry
 
-from biped_adapt.control.modes import Mode
+from biped_adapt.core.arrays import Array
+from biped_adapt.motors.modes import Mode
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import ADAPTERS, Array
+from biped_adapt.robot.signals import ADAPTERS
 from biped_adapt.ros.bringup.graph import BRIDGE, Adapt, SimOptions
 from biped_adapt.ros.bringup.isolation import isolated_domain
 from biped_adapt.ros.bringup.supervisor import KEEPS_NO_STATE, Supervisor

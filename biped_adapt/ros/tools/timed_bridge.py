@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from biped_adapt.control.sampling import period_index
-from biped_adapt.robot.signals import Array, Sensors
+from biped_adapt.core.arrays import Array
+from biped_adapt.estimation.sampling import period_index
+from biped_adapt.robot.signals import Sensors
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.topics import Topic
 from biped_adapt.ros.messages.wire import stamp_of

@@ -1,6 +1,6 @@
 """Loco-manipulation: the hand follows a path in the world while the robot walks."""
 
-from biped_adapt.robot.poses import POSE_AXES
+from biped_adapt.core.poses import POSE_AXES
 from biped_adapt.tasks.hand.actor import HandActor
 from biped_adapt.tasks.hand.guided import GuidedHands
 from biped_adapt.tasks.hand.loop import HandLoop
@@ -11,7 +11,6 @@ from biped_adapt.tasks.interface import Task
 
 TASK = Task(
     name=HandLoop.folder,
-    package=__name__,
     robot="strider_arm",
     axes=POSE_AXES,
     error=("ee_error", "m"),

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from biped_adapt.control.arm_targets import ArmTargets
-from biped_adapt.control.policy import Acted
-from biped_adapt.robot.errors import FileError
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import FileError
+from biped_adapt.policy.arm_targets import ArmTargets
+from biped_adapt.policy.policy import Acted
 from biped_adapt.robot.profile import Arm, Profile
-from biped_adapt.robot.signals import Array, RobotState
+from biped_adapt.robot.signals import RobotState
 from biped_adapt.tasks.hand.base_steering import BaseSteering
 from biped_adapt.tasks.hand.controller import HandController
 from biped_adapt.tasks.hand.estimator import HandEstimator

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from biped_adapt.control.bounded import clamp
-from biped_adapt.robot import rotations
+from biped_adapt.core import rotations
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, RobotState
+from biped_adapt.robot.signals import RobotState
 from biped_adapt.tasks.hand.parameters import HandParameters
 from biped_adapt.tasks.hand.path import SPEED_SHARE, goal_at
 from biped_adapt.tasks.hand.signals import AHEAD_S

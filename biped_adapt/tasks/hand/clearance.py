@@ -12,12 +12,12 @@ import pink
 import pinocchio as pin
 from pink.limits import Limit
 
-from biped_adapt.control.bounded import clamp
-from biped_adapt.robot import poses, rotations
+from biped_adapt.core import poses, rotations
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 
 _CLOSING_SHARE = 0.5
 # As shares of the leg's length, from the base to the feet. They give a G1 0.14, 0.10 and 0.25 m.

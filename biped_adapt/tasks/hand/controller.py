@@ -6,12 +6,13 @@ never looks at where the hand ends up: correcting that is an adapter's job.
 
 import numpy as np
 
-from biped_adapt.control.arm_targets import ArmTargets
-from biped_adapt.control.bounded import clamp, follow, slew
-from biped_adapt.robot import poses, rotations
+from biped_adapt.core import poses, rotations
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp, follow, slew
+from biped_adapt.policy.arm_targets import ArmTargets
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.profile import Arm, Profile
-from biped_adapt.robot.signals import Array, RobotState
+from biped_adapt.robot.signals import RobotState
 from biped_adapt.tasks.hand.parameters import HandParameters
 from biped_adapt.tasks.hand.path import goal_at
 from biped_adapt.tasks.hand.signals import AHEAD_S, TURN_TIMES, Reach

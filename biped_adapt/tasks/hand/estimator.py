@@ -6,9 +6,10 @@ from collections import deque
 
 import numpy as np
 
-from biped_adapt.robot import poses
+from biped_adapt.core import poses
+from biped_adapt.core.arrays import Array
 from biped_adapt.robot.arm import ArmKinematics
-from biped_adapt.robot.signals import Array, RobotState
+from biped_adapt.robot.signals import RobotState
 from biped_adapt.tasks.hand.path import oriented
 
 _BANDWIDTH = 40.0  # rad/s

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from biped_adapt.control.policy import Acted
-from biped_adapt.robot import poses, rotations
-from biped_adapt.robot.errors import BadMessage
+from biped_adapt.core import poses, rotations
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BadMessage
+from biped_adapt.policy.policy import Acted
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, RobotState
+from biped_adapt.robot.signals import RobotState
 from biped_adapt.tasks.hand.actor import HandActor
 from biped_adapt.tasks.hand.path import HandPath, PathParameters, along, oriented
 from biped_adapt.tasks.interface import PathFollower, Say

@@ -12,11 +12,11 @@ import pink
 import pinocchio as pin
 from pink.limits import ConfigurationLimit, VelocityLimit
 
-from biped_adapt.control.bounded import clamp
-from biped_adapt.robot import poses
+from biped_adapt.core import poses
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 from biped_adapt.tasks.hand.clearance import Clearance
 
 # Costs are in meters of the hand's position for each radian.

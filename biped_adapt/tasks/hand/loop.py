@@ -14,11 +14,12 @@ from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.adaptation.reference.response import PolicyResponse
 from biped_adapt.adaptation.reference.task_loop import Loop, PIGains, Reading, TaskLoop
 from biped_adapt.adaptation.thresholds import FALL_CHANCE, OUT_OF_REACH_M
-from biped_adapt.robot import poses, rotations
+from biped_adapt.core import poses, rotations
+from biped_adapt.core.arrays import Array
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array, PolicyCommand, RobotState
+from biped_adapt.robot.signals import PolicyCommand, RobotState
 from biped_adapt.tasks.hand.signals import AHEAD_S, TURN_TIMES, Reach
 
 _VELOCITY_TIMES = np.array([0, 1, 2, 3, 4, 6, 9, 13, 19])  # of `AHEAD_S`: the path's velocity is taken between these

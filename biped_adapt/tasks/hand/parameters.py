@@ -1,6 +1,6 @@
 """What can be tuned of the hand's task controller."""
 
-from biped_adapt.robot.parameters import Parameters, parameter
+from biped_adapt.core.parameters import Parameters, parameter
 
 
 class HandParameters(Parameters):

@@ -5,12 +5,12 @@ A path is rows of a time and a pose: (time, x, y, z, qw, qx, qy, qz).
 
 import numpy as np
 
-from biped_adapt.robot import poses, rotations
+from biped_adapt.core import poses, rotations
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.core.parameters import Parameters, parameter
 from biped_adapt.robot.arm import ArmKinematics
-from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.parameters import Parameters, parameter
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import Array
 from biped_adapt.tasks.hand.signals import AHEAD_S
 
 SPEED_SHARE = 0.7  # of the profile's command range, at which the base may follow the hand

@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 from scipy.ndimage import uniform_filter1d
 
-from biped_adapt.robot import poses
-from biped_adapt.robot.signals import Array
-from biped_adapt.robot.userfile import Section
+from biped_adapt.core import poses
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.userfile import Section
 
 START_S = 2.0
 _SPACING_S = 0.02

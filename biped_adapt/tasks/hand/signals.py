@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biped_adapt.robot import poses, rotations
+from biped_adapt.core import poses, rotations
+from biped_adapt.core.arrays import Array
 from biped_adapt.robot.payloads import WXYZ, XYZ, Former, Payload
-from biped_adapt.robot.signals import Array
 
 AHEAD_S = 0.04 * np.arange(26)
 """The times from now at which the goal is known."""

@@ -4,9 +4,10 @@ import numpy as np
 
 from biped_adapt.adaptation.assessment.assessor import Assessment
 from biped_adapt.adaptation.history import History, stride_weights
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.rotations import planar_velocity
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import AXES, Array, GainAdjustment, PolicyCommand, RobotState
+from biped_adapt.robot.signals import AXES, GainAdjustment, PolicyCommand, RobotState
 
 _SMOOTHING_S = 0.06  # of the wanted velocity's slope
 

@@ -10,9 +10,10 @@ The distance along the line is not kept, so the robot never hurries to catch up.
 
 import numpy as np
 
-from biped_adapt.control.bounded import clamp
-from biped_adapt.robot import rotations
-from biped_adapt.robot.signals import Array, RobotState
+from biped_adapt.core import rotations
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp
+from biped_adapt.robot.signals import RobotState
 
 _LOOKAHEAD_M = 2.5  # so that the line is regained more slowly than the heading, without weaving
 _LARGEST_HEADING_RAD = 0.3

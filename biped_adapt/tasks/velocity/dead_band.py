@@ -12,10 +12,11 @@ pulses on a steady clock, which average out within each stride.
 import numpy as np
 
 from biped_adapt.adaptation.reference.response import PolicyResponse
-from biped_adapt.control.bounded import slew
-from biped_adapt.control.policy import PolicyParameters
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import slew
+from biped_adapt.policy.policy import PolicyParameters
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.signals import AXES, Array
+from biped_adapt.robot.signals import AXES
 
 _AS_SPEED = np.array([1.0, 1.0, 0.6])  # m/s per unit of each axis, to tell which one a creep is mostly along
 

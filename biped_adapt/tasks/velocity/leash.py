@@ -9,7 +9,8 @@ import numpy as np
 
 from biped_adapt.adaptation.assessment.contact import Contact
 from biped_adapt.adaptation.thresholds import Scaled
-from biped_adapt.robot.signals import AXES, Array
+from biped_adapt.core.arrays import Array
+from biped_adapt.robot.signals import AXES
 
 _NEW_COMMAND_S = 2.0  # time constant of the anchor while an axis has yet to settle
 _SETTLED_S = 10.0  # and afterwards, when only a slow change of the robot should move it

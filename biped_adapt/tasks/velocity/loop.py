@@ -10,12 +10,13 @@ from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.adaptation.reference.response import PolicyResponse
 from biped_adapt.adaptation.reference.task_loop import Loop, PIGains, Reading, TaskLoop
 from biped_adapt.adaptation.thresholds import Scaled
-from biped_adapt.control.bounded import clamp
-from biped_adapt.control.term_values import STANDING_COMMAND
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp
+from biped_adapt.core.rotations import planar_velocity
+from biped_adapt.policy.term_values import STANDING_COMMAND
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.rotations import planar_velocity
-from biped_adapt.robot.signals import AXES, Array, PolicyCommand, RobotState
+from biped_adapt.robot.signals import AXES, PolicyCommand, RobotState
 from biped_adapt.tasks.velocity.course import Course
 from biped_adapt.tasks.velocity.dead_band import Rocking, can_stand
 from biped_adapt.tasks.velocity.leash import Leash

@@ -4,8 +4,9 @@ import numpy as np
 
 from biped_adapt.adaptation.assessment.risk import Forecast
 from biped_adapt.adaptation.reference.parameters import ReferenceParameters
-from biped_adapt.control.bounded import slew
-from biped_adapt.robot.signals import AXES, Array
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import slew
+from biped_adapt.robot.signals import AXES
 
 _SLOW_DOWN, _SPEED_UP = 2.0, 0.5  # shares of the wanted speed, per second
 _SETTLING_S = 0.5  # time constant of the correction that tracking is taken to need

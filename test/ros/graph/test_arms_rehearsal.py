@@ -7,7 +7,7 @@ import pytest
 from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import JointState
 
-from biped_adapt.robot import poses
+from biped_adapt.core import poses
 from biped_adapt.ros.bringup.graph import SimOptions
 from biped_adapt.ros.bringup.supervisor import Supervisor
 from biped_adapt.ros.messages import topics

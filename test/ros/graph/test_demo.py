@@ -44,7 +44,7 @@ def test_the_demo_shows_an_improvement_on_loopback_without_torch_or_a_display(tm
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(tmp_path), env.get("PYTHONPATH")]))
     (tmp_path / "quick.yaml").write_text(f"/**/mujoco_bridge: {{ros__parameters: {BRIDGE}}}")
     shortened = (
-        "import biped_adapt.cli.main as m, biped_adapt.tasks.velocity.demo as v\n"
+        "import biped_adapt.cli.main as m, biped_adapt.evaluation.tasks.velocity.demo as v\n"
         "from biped_adapt.cli.demo import _SETTING\n"
         f"v._PART_S, _SETTING['params_file'] = {part_s}, 'quick.yaml'; m.main()"
     )

@@ -1,4 +1,4 @@
-"""Each way in which a fault gets through the real graph. `test/control/test_faults.py` has every case of them."""
+"""Each way in which a fault gets through the real graph. `test/motors/test_faults.py` has every case of them."""
 
 import signal
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from std_msgs.msg import Bool
 
+from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.core.rotations import multiply
 from biped_adapt.robot import payloads
-from biped_adapt.robot.errors import BipedAdaptError
-from biped_adapt.robot.rotations import multiply
 from biped_adapt.robot.signals import AXES
 from biped_adapt.ros.bringup import rivals
 from biped_adapt.ros.bringup.claims import sole_stack

@@ -162,14 +162,6 @@ def test_parameters_are_described_validated_and_live(watcher):
     assert watcher.set_parameters("behavior_encoder", **usual).successful
 
 
-def test_a_retired_parameter_is_accepted_with_a_warning(watcher):
-    lines = []
-    listener = watcher.node.create_subscription(topics.ROSOUT.type, topics.ROSOUT.name, lines.append, topics.ROSOUT_QOS)
-    assert watcher.set_parameters("reference_optimizer", lean=0.123).successful
-    watcher.wait(lambda: any("lean is retired" in line.msg for line in lines), "the warning")
-    watcher.node.destroy_subscription(listener)
-
-
 def test_halt_holds_the_command_at_zero_until_walk(watcher):
     assert watcher.trigger("halt").success
     np.testing.assert_allclose(watcher.let_pass(2.5), 0, atol=0.1)

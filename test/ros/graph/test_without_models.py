@@ -13,7 +13,7 @@ import pytest
 from geometry_msgs.msg import PoseStamped
 
 from biped_adapt.calibration.memory import KEYS
-from biped_adapt.control.planar_pose import planar_pose, wrapped
+from biped_adapt.core.planar_pose import planar_pose, wrapped
 from biped_adapt.recording.fields import wxyz, xyz
 from biped_adapt.recording.reader import Bag
 from biped_adapt.robot import payloads

@@ -4,8 +4,8 @@ import time
 
 import numpy as np
 
+from biped_adapt.core.rotations import planar_velocity
 from biped_adapt.robot import payloads
-from biped_adapt.robot.rotations import planar_velocity
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import OdometryCodec, PayloadCodec, write_twist
 from biped_adapt.ros.messages.wire import stamp_of

@@ -51,6 +51,4 @@ class HeightLoop(TaskLoop):
 
 
 DETAIL = Payload(Lift, lift=["z"])
-TASK = Task(
-    "height", __name__, "strider", "z", ("height_error", "m"), HeightLoop, Knees, detail=DETAIL, level_ground=True
-)
+TASK = Task("height", "strider", "z", ("height_error", "m"), HeightLoop, Knees, detail=DETAIL, level_ground=True)

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 
 from biped_adapt.evaluation.rollout import rollout
+from biped_adapt.evaluation.tasks.velocity import trials as walking
 from biped_adapt.pipeline import Pipeline
-from biped_adapt.tasks.velocity import trials as walking
 
 from . import HEIGHT_M, TASK, HeightLoop
 
@@ -36,24 +36,14 @@ class Jitter:
         return self._lift
 
 
-def guide(*arguments):
-    walk = walking.TRIALS.guide(*arguments)
-
-    def step(index, measured, truth):
-        done, signals = walk(index, measured, truth)
-        return done, signals | {"height_error": truth.base_position_w[:, -1, 2:] - HEIGHT_M}
-
-    return step
-
-
 def explore(job):
     def probe(step, *_):
         reading = {name: getattr(jitter.reading, name) for name in ("response", "command", "context")}
         return reading | {"adjustment": step.adjustment.vector()}
 
     rng = np.random.default_rng(job.seed)
-    jitter, episodes = Jitter(job.profile, rng), TRIALS.draw_episodes(rng, job.profile, job.robots, job.duration_s)
+    jitter, episodes = Jitter(job.profile, rng), TRIALS.draw_episodes(rng, job.profile, job.robots, job.duration_s, 1.0)
     return rollout(Pipeline(job.profile, None, jitter, TASK), episodes, job.duration_s, probe)
 
 
-TRIALS = replace(walking.TRIALS, guide=guide, explore=explore, pi=Integrator, pi_start=(0.1, 1.0), pi_walk_s=(3.0, 1.0))
+TRIALS = replace(walking.TRIALS, explore=explore, pi=Integrator, pi_start=(0.1, 1.0), pi_walk_s=(3.0, 1.0))

@@ -1,1 +1,0 @@
-"""What makes the robot walk: estimator, policy, joint PD and modes."""

@@ -1,0 +1,37 @@
+"""What `biped-adapt demo` needs of a task: a script, and a way to show how it was followed."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from biped_adapt.core.arrays import Array
+from biped_adapt.robot.profile import Profile
+
+
+class Demo(ABC):
+    """One script: `half` steps alone, then calibrated until `length`. The adapters join halfway through that."""
+
+    half: int
+    length: int
+    script: Array  # a command for each step, or a path from where the end effector rests
+
+    def __init__(self, profile: Profile) -> None:
+        self.profile, self.truths, self.deviations = profile, list[Array](), list[float]()
+
+    @property
+    def steps(self) -> int:
+        return len(self.truths)
+
+    def add(self, truth: Array, deviation: float) -> None:
+        """The true velocity in one step, or the end effector's place."""
+        if self.steps < self.length:
+            self.truths.append(truth)
+            self.deviations.append(deviation)
+
+    @abstractmethod
+    def progress(self) -> str: ...
+
+    @abstractmethod
+    def table(self, adapted: bool) -> dict[str, str]: ...
+
+    @abstractmethod
+    def draw(self, path: Path, title: str) -> None: ...

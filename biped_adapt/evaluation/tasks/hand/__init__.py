@@ -1,0 +1,1 @@
+"""The simulated half of `tasks/hand`."""

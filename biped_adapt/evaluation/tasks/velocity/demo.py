@@ -1,0 +1,105 @@
+"""The demo's walk: one command script for the policy alone, then calibrated, then also adapted, and its plot."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.plots import name_fonts, printable
+from biped_adapt.evaluation.demo import Demo
+from biped_adapt.evaluation.metrics import stride_average
+from biped_adapt.evaluation.report import COLORS
+from biped_adapt.robot.profile import Profile
+from biped_adapt.sim.scripts import scripted_commands
+
+_SCRIPT = np.array(
+    [
+        [0.0, 0.3, 0.0, 0.0],
+        [5.0, 0.6, 0.0, 0.0],
+        [9.0, 0.25, 0.15, 0.3],
+        [13.0, -0.2, 0.0, 0.0],
+        [16.5, 0.45, -0.1, -0.3],
+    ]
+)
+_PART_S, _SETTLE_S = 20.0, 4.0
+_PARTS = _ALONE, _CALIBRATED, _ADAPTED = "policy alone", "calibrated", "calibrated and adapted"
+
+
+@dataclass(frozen=True)
+class Figures:
+    velocity_error: float
+    yaw_rate_error: float
+    deviation: float  # NaN without models
+
+
+class Comparison(Demo):
+    """All three parts are scored over the same commands, after the same time to settle."""
+
+    def __init__(self, profile: Profile) -> None:
+        super().__init__(profile)
+        self.half = round(_PART_S / self.profile.period)
+        rows = _SCRIPT[_SCRIPT[:, 0] < _PART_S]
+        script = np.vstack([rows + np.array([index * _PART_S, 0, 0, 0]) for index in range(len(_PARTS))])
+        commands = scripted_commands([script], self.profile.period, len(_PARTS) * self.half)[0]
+        self.script = np.clip(commands, self.profile.command_min, self.profile.command_max)
+        self.length = len(self.script)
+
+    def progress(self) -> str:
+        """The velocity error of the last stride."""
+        recent = slice(max(0, self.steps - self.profile.stride_steps), self.steps)
+        error = (self.truths[recent] - self.script[recent]).mean(axis=0)
+        return f"velocity error {np.linalg.norm(error[:2]):.3f} m/s"
+
+    def figures(self, part: str) -> Figures:
+        start = self.half * _PARTS.index(part)
+        window = slice(start + round(_SETTLE_S / self.profile.period), start + self.half - self.profile.stride_steps)
+        squares = np.square(self._errors()[window]).mean(axis=0)
+        return Figures(squares[:2].sum() ** 0.5, squares[2] ** 0.5, float(np.mean(self.deviations[window])))
+
+    def table(self, adapted: bool) -> dict[str, str]:
+        figures = self.figures(_ADAPTED if adapted else _ALONE)
+        calibrated = self.figures(_CALIBRATED if adapted else _ALONE)
+        rows = {
+            "velocity error, m/s": f"{figures.velocity_error:.3f}",
+            "  by calibration alone": f"{calibrated.velocity_error:.3f}",
+            "yaw rate error, rad/s": f"{figures.yaw_rate_error:.3f}",
+        }
+        return rows | ({"latent deviation": f"{figures.deviation:.2f}"} if np.isfinite(figures.deviation) else {})
+
+    def _errors(self) -> Array:
+        return stride_average(np.array(self.truths) - self.script, self.profile)
+
+    def draw(self, path: Path, title: str) -> None:
+        shown = slice(self.profile.stride_steps, -self.profile.stride_steps)
+        times = np.arange(self.steps) * self.profile.period
+        figure = Figure(figsize=(9, 4.8), layout="constrained")
+        heights = [2, 1, 1] if np.isfinite(self.deviations).any() else [2, 1]
+        speed, error, *gaits = figure.subplots(len(heights), sharex=True, height_ratios=heights)
+        speed.plot(times, self.script[:, 0], "--", color="black", lw=1, label="wanted")
+        speed.plot(
+            times[shown],
+            stride_average(np.array(self.truths), self.profile)[shown, 0],
+            color=COLORS["both"],
+            label="walked",
+        )
+        error.plot(times[shown], np.linalg.norm(self._errors()[shown, :2], axis=1), color=COLORS["both"])
+        for gait in gaits:
+            gait.plot(times[shown], self.deviations[shown], color=COLORS["behavior"])
+            gait.axhline(1.0, color=COLORS["off"], ls=":", label="99% of nominal walking is below this")
+            gait.set_ylim(bottom=0)
+            gait.legend(frameon=False, loc="upper right")
+        labels = ("forward speed\nm/s", "velocity error\nm/s", "latent\ndeviation")
+        for axes, label in zip(figure.axes, labels, strict=False):
+            for start in (_PART_S, 2 * _PART_S):
+                axes.axvspan(start, times[-1], color=COLORS["both"], alpha=0.05, lw=0)
+            axes.set(ylabel=label, xlim=(0, times[-1]))
+            axes.spines[["top", "right"]].set_visible(False)
+        for index, part in enumerate(_PARTS):
+            text = f"{part}\n{self.figures(part).velocity_error:.3f} m/s error"
+            speed.text((index + 0.5) / len(_PARTS), 1.03, text, transform=speed.transAxes, ha="center", weight="bold")
+        error.set_ylim(bottom=0)
+        figure.axes[-1].set_xlabel(f"simulated time, s ({printable(title)})", fontfamily=name_fonts())
+        speed.legend(frameon=False, loc="lower left")
+        figure.savefig(path, dpi=110)

@@ -1,0 +1,85 @@
+"""The joint PD law, with the calibration's and the behavior adapter's changes applied within bounds."""
+
+import numpy as np
+
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp, follow
+from biped_adapt.core.parameters import Parameters, parameter
+from biped_adapt.robot.compensation import CompensationFollower
+from biped_adapt.robot.profile import Profile
+from biped_adapt.robot.signals import Compensation, GainAdjustment, MotorCommand
+
+_LARGEST_LOG_FACTOR = np.log(2.2)
+
+
+class JointPDParameters(Parameters):
+    ramped = True
+
+    max_gain_factor: float = parameter(1.7, "Largest accepted factor on kp or kd, up or down", "", 1.0, 3.0)
+    max_offset: float = parameter(0.2, "Largest accepted target offset", "rad", 0.0, 0.5)
+    gain_slew: float = parameter(1.0, "Fastest accepted relative change of a gain", "1/s", 0.01, 10.0)
+    offset_slew: float = parameter(0.3, "Fastest accepted change of an offset", "rad/s", 0.01, 2.0)
+    fade_time: float = parameter(3.0, "Time for the largest adjustment to fade once it is stale", "s", 0.1, 20.0)
+
+
+class JointPD:
+    """Steps once per policy period. The `MotorCommand` that it returns holds until the next."""
+
+    def __init__(self, profile: Profile, params: JointPDParameters | None = None) -> None:
+        self.params = params or JointPDParameters()
+        self._profile, self.follower = profile, CompensationFollower(profile)
+        self.reset(1)
+
+    def reset(self, batch: int, start: Compensation | None = None) -> None:
+        self.follower.reset(batch, start)
+        self.adjustment = GainAdjustment.none(batch, len(self._profile.joint_names))
+
+    def step(
+        self,
+        targets: Array,
+        request: GainAdjustment | None,
+        compensation: Compensation | None = None,
+        driven: Array | None = None,
+    ) -> MotorCommand:
+        """`request` is the adapter's latest and `compensation` the calibrator's, each None if it is stale.
+
+        `driven` is as in `PolicyCommand`.
+        """
+        profile, params, joints = self._profile, self.params, targets.shape[1]
+        log_bound = np.log(params.max_gain_factor)
+        bound = np.repeat([log_bound, log_bound, params.max_offset], joints)
+        step = np.repeat([params.gain_slew, params.gain_slew, params.offset_slew], joints) * profile.period
+        wish = None if request is None else request.vector()
+        vector = follow(self.adjustment.vector(), wish, bound, step, profile.period / params.fade_time)
+        self.adjustment = change = GainAdjustment.from_vector(vector)
+        calibrated = self.follower.step(compensation)
+        kp, kd = profile.kp, profile.kd * (1 - calibrated.damping)
+        if driven is not None and driven.any():
+            share = clamp(driven, 0.0, 1.0)
+            kp, kd = kp + share * (profile.driven_kp - profile.kp), kd + share * (profile.driven_kd - profile.kd)
+        return MotorCommand(
+            position=targets + change.offset + calibrated.zero + calibrated.stance,
+            velocity=np.zeros_like(targets),
+            effort=calibrated.effort * profile.torque_limit,
+            kp=kp * _together(calibrated.log_gain, change.log_kp),
+            kd=kd * _together(calibrated.log_gain, change.log_kd),
+        )
+
+
+def _together(calibrated: Array, adapted: Array) -> Array:
+    """The factor on a gain, from both layers' logarithms. A real motor loop with much more than that may ring."""
+    return np.exp(np.minimum(calibrated + adapted, np.maximum(adapted, _LARGEST_LOG_FACTOR)))
+
+
+def hold(profile: Profile, pose: Array, stiffness: float = 1.0) -> MotorCommand:
+    """Hold one robot at a (J,) pose with a share of its standing stiffness. With none, this only damps."""
+    zeros, kd = np.zeros((1, len(pose))), profile.passive_kd + stiffness * (profile.stand_kd - profile.passive_kd)
+    return MotorCommand(pose[None], zeros, zeros, zeros + stiffness * profile.stand_kp, zeros + kd)
+
+
+def between(start: MotorCommand, end: MotorCommand, share: float) -> MotorCommand:
+    return MotorCommand(*(a + share * (b - a) for a, b in zip(vars(start).values(), vars(end).values(), strict=True)))
+
+
+def damping(profile: Profile) -> MotorCommand:
+    return hold(profile, profile.default_pose, stiffness=0.0)
