@@ -295,7 +295,7 @@ def guard() -> str:
 
 
 def hand() -> str:
-    rows = []
+    rows: list[list[object]] = []
     for robot in ("falcon_g1", "strider_arm"):
         tracked = bench("hand", robot, "loco_manipulation", "off,pi,both")
         onboard = bench("onboard", robot, "loco_manipulation", "off,both", "--onboard")
@@ -305,7 +305,7 @@ def hand() -> str:
             ("onboard, against `odom`, mm", onboard, "ee_odom_error"),
             ("onboard, in the world, mm", onboard, "ee_error"),
         ):
-            if any(each.errors.get(metric) for each in runs["both"]):
+            if any(each.errors and metric in each.errors for each in runs["both"]):
                 errors = (f"{1e3 * _mean(runs[m], metric):.1f}" if m in runs else "-" for m in ("off", "pi", "both"))
                 ratios = (_ratio(runs["both"], runs.get(method, []), metric) for method in ("off", "pi"))
                 rows.append([f"`{robot}`", label, *errors, *ratios])

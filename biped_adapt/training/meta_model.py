@@ -20,6 +20,8 @@ from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.training.networks import Table, export, fit, mlp, ridge, tensor
 
 _GAIN_SHAPES = 4  # how many ways the response to a command may vary with the state
+_PHASE_INPUTS = 4  # the sine and cosine of the gait's phase, and of twice that
+_ADJUSTMENT_CODES = 6  # to which the adjustment of the PD gains is reduced
 _SPANS = 3  # of the horizon, in each of which an axis is measured once
 
 
@@ -69,22 +71,37 @@ class _LastLayer(torch.nn.Module):
 
 
 class MetaModel(torch.nn.Module):
+    """The network of `adaptation/reference/closed_loop.py`, which has the meaning of its three outputs:
+
+        response = free + gain change + basis weights
+
+    `free` is a linear model plus a small network. `gain` is a mix of a few causal matrices, in shares that depend on
+    the state. `basis` has the directions in which robots differ. The `weights` on it are not trained: they are the
+    Bayesian regression on a walk's own past, as in ALPaCA (Harrison, Sharma and Pavone, 2018):
+
+        weights(t) = (I + sum of m(t, s) basis(s)' basis(s))^-1  (sum of m(t, s) basis(s)' residual(s))
+
+    m(t, s) is how much of the block s is still remembered at t.
+    """
+
     def __init__(self, walks: Walks, block_s: float, loop: Loop) -> None:
         super().__init__()
-        size, context = loop.size, loop.context
-        self._size, self._outputs, self._weights = size, outputs, weights = size, size * HORIZON, size * WEIGHTS
-        self._block_s, self._width = block_s, walks.inputs.shape[-1]
-        self._motion = context + 2 * size * (PAST + 1)  # with responses and commands; phase and adjustment follow
+        self._size = size = loop.size
+        self._outputs = outputs = size * HORIZON
+        self._weights = weights = size * WEIGHTS
+        self._block_s = block_s
+        self._width = walks.inputs.shape[-1]
+        self._motion = loop.context + 2 * size * (PAST + 1)  # with responses and commands; phase and adjustment follow
         self._causal = torch.kron(torch.ones(HORIZON, HORIZON).tril(), torch.ones(size, size))
-        parts = walks.inputs[..., : self._motion + 4], walks.change, walks.response
+        parts = walks.inputs[..., : self._motion + _PHASE_INPUTS], walks.change, walks.response
         inputs, change, response = (part[:, ::2][walks.usable[:, ::2] > 0] for part in parts)
         # Least squares is the starting point, and stays the model's backbone far from the data.
         start = ridge(torch.cat([inputs, change], dim=1), response, 2e-5).requires_grad_(False)
         self._linear, self._bias = start.weight[:, :-outputs].T.clone(), start.bias.clone()
         self._gain = start.weight[:, -outputs:] * self._causal
 
-        self.adjustment = torch.nn.Linear(self._width - self._motion - 4, 6, bias=False)
-        self.trunk = torch.nn.Sequential(*mlp(self._motion + 10, 96, 64), torch.nn.ELU())
+        self.adjustment = torch.nn.Linear(self._width - self._motion - _PHASE_INPUTS, _ADJUSTMENT_CODES, bias=False)
+        self.trunk = torch.nn.Sequential(*mlp(self._motion + _PHASE_INPUTS + _ADJUSTMENT_CODES, 96, 64), torch.nn.ELU())
         self.free = mlp(64 + self._motion, outputs, output_gain=0.01)
         self.mix = mlp(64, _GAIN_SHAPES)
         self.gains = torch.nn.Parameter(torch.zeros(1 + _GAIN_SHAPES, outputs, outputs))
@@ -100,14 +117,14 @@ class MetaModel(torch.nn.Module):
             torch.stack([ahead, ahead * (1 - ahead)])[..., None, None].repeat(1, 1, size, 1)
         )
         self.layer = _LastLayer(self._gain, self._causal, size)
-        self.log_upset = torch.nn.Parameter(torch.tensor(np.log(10.0), dtype=torch.float32))
+        self.log_forgetting_by_gain_change = torch.nn.Parameter(torch.tensor(np.log(10.0), dtype=torch.float32))
         self.log_memory = torch.nn.Parameter(torch.tensor(np.log(10.0), dtype=torch.float32))
 
     def _parts(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        motion, phase = 3 * inputs[..., : self._motion], inputs[..., self._motion : self._motion + 4]
-        adjustment = self.adjustment(3 * inputs[..., self._motion + 4 :])
+        motion, phase = 3 * inputs[..., : self._motion], inputs[..., self._motion : self._motion + _PHASE_INPUTS]
+        adjustment = self.adjustment(3 * inputs[..., self._motion + _PHASE_INPUTS :])
         hidden = self.trunk(torch.cat([motion, 0.5 * phase, adjustment], dim=-1))
-        free = inputs[..., : self._motion + 4] @ self._linear + self._bias
+        free = inputs[..., : self._motion + _PHASE_INPUTS] @ self._linear + self._bias
         free = free + 0.05 * self.free(torch.cat([hidden, motion], dim=-1))
         features = self.features(torch.cat([hidden, motion[..., -self._size :]], dim=-1))
         features = features.reshape(-1, 2, 1, self._size, self._weights)
@@ -134,11 +151,12 @@ class MetaModel(torch.nn.Module):
         basis = basis.unflatten(0, usable.shape) + pad(scaled, (0, self._weights - self._size))
         basis = basis * usable[..., None, None]
 
-        seen = whitening @ torch.cat([basis, residual[..., None]], dim=-1)
-        evidence = seen[..., :-1].transpose(-1, -2) @ seen
+        whitened = whitening @ torch.cat([basis, residual[..., None]], dim=-1)
+        evidence = whitened[..., :-1].transpose(-1, -2) @ whitened
         ticks = torch.arange(usable.shape[1])
         known = ticks[:, None] - ticks >= HORIZON  # an outcome is known one horizon after its prediction
-        forgotten = (self._block_s / self.log_memory.exp() + self.log_upset.exp() * walks.gain_change[rows]).cumsum(1)
+        by_gain_change = self.log_forgetting_by_gain_change.exp() * walks.gain_change[rows]
+        forgotten = (self._block_s / self.log_memory.exp() + by_gain_change).cumsum(1)
         memory = torch.exp((forgotten[:, None] - forgotten[..., None]).clamp(max=0)) * known
         total = (memory @ evidence.flatten(2)).reshape(evidence.shape)
         weights = torch.linalg.solve(total[..., :-1] + torch.eye(self._weights), total[..., -1])
@@ -164,6 +182,6 @@ def train_meta_model(
     usual = sizes[walks.usable > 0].median()  # the walks at the edge would swell a mean
     return model, {
         "memory_s": float(model.log_memory.exp()),
-        "upset": float(model.log_upset.exp()),
+        "upset": float(model.log_forgetting_by_gain_change.exp()),
         "prediction_error": float(usual),
     }

@@ -25,11 +25,16 @@ class Optimizer:
         |predicted - wanted response|^2 + change_cost |difference of c|^2
             + size_cost |c - steady|^2 + risk_cost |command - safest|^2
 
-    over the horizon, within the task's bounds and within reach of the steady correction. The first is sent.
+    over the horizon, within the task's bounds and within `reach` of the steady correction. The first is sent.
+
+    The command is the wanted response plus c. `ClosedLoopModel` predicts the response to it. `steady` is the slow mean
+    of the past corrections: what this robot needs all the time. `safest` is the command under which a fall is least
+    likely. The method is OSRAM's (Huang, Moore and Chen, arXiv 2609.28878). A plan is (B, C HORIZON), block by block.
     """
 
     def __init__(self, task: TaskLoop, period: float, models: Models) -> None:
-        self._task, self._period = task, period
+        self._task = task
+        self._period = period
         self.model = ClosedLoopModel(task.loop, period, models.of_task(task.folder))
         self.reset(1)
 
@@ -71,35 +76,45 @@ class Optimizer:
     def _plan(
         self, free: Array, gain: Array, reading: Reading, steady: Array, reach: Array, params: ReferenceParameters
     ) -> Array:
-        """The planner's unknown is the correction minus the steady one."""
-        features, size = self.model.features, self._task.loop.size
-        axes = np.arange(HORIZON * size) % size  # of each value of a plan
+        """`free` and `gain` are the model's prediction. The planner's unknown is the correction less the steady one."""
+        features = self.model.features
+        size = self._task.loop.size
+        axis_of = np.arange(HORIZON * size) % size  # each value of a plan
         wanted = features.future_blocks @ reading.wanted[:, -features.future_steps :]
-        steady_change = flatten(wanted) + (steady - reading.command)[:, axes]
-        error = free + (gain @ steady_change[..., None])[..., 0] - flatten(features.smoothed @ reading.wanted)
 
-        lowest, highest = (
-            clamp(flatten(command - wanted), -params.max_correction, params.max_correction)
-            for command in self._task.bounds(wanted, params)
-        )
-        low = clamp(steady[:, axes] - reach, lowest, highest) - steady[:, axes]
-        high = clamp(steady[:, axes] + reach, lowest, highest) - steady[:, axes]
+        # The error that would be left with the steady correction alone.
+        command_change = flatten(wanted) + (steady - reading.command)[:, axis_of]
+        error = free + (gain @ command_change[..., None])[..., 0] - flatten(features.smoothed @ reading.wanted)
+
+        lowest, highest = self._correction_bounds(wanted, params)
+        steady_plan = steady[:, axis_of]
+        low = clamp(steady_plan - reach, lowest, highest) - steady_plan
+        high = clamp(steady_plan + reach, lowest, highest) - steady_plan
         room = np.minimum(self._recent - lowest[:, :size], highest[:, :size] - self._recent)
-        weights = np.where(room < _AT_BOUND, _BOUND_AXIS_WEIGHT, 1.0)[:, axes]
+        weights = np.where(room < _AT_BOUND, _BOUND_AXIS_WEIGHT, 1.0)[:, axis_of]
 
         # The worse the model has been predicting, the less it pays to act on it.
         caution = 1 + (params.caution if params.guarded else 0.0) * self._square_surprise
         # The pulls toward the steady correction and toward the safest command add up to one, toward a place between.
         size_cost = params.size_cost * caution[:, None] + reading.risk_cost * np.ones(size)
-        rest = (reading.risk_cost / size_cost)[:, None] * ((reading.safest - steady)[:, None] - wanted)
+        toward_safest = (reading.safest - steady)[:, None] - wanted
+        cheapest = (reading.risk_cost / size_cost)[:, None] * toward_safest
         best = plan(
-            gain * weights[..., None],
-            error * weights,
-            self._recent - steady,
-            low,
-            high,
-            params.change_cost * caution,
-            size_cost[:, axes],
-            flatten(rest),
+            gain=gain * weights[..., None],
+            error=error * weights,
+            last=self._recent - steady,
+            low=low,
+            high=high,
+            change_cost=params.change_cost * caution,
+            size_cost=size_cost[:, axis_of],
+            rest=flatten(cheapest),
         )
         return steady + best[:, :size]
+
+    def _correction_bounds(self, wanted: Array, params: ReferenceParameters) -> tuple[Array, Array]:
+        """The lowest and the highest plan: the command stays in its range, and the correction in `max_correction`."""
+        lowest_command, highest_command = self._task.bounds(wanted, params)
+        limit = params.max_correction
+        return clamp(flatten(lowest_command - wanted), -limit, limit), clamp(
+            flatten(highest_command - wanted), -limit, limit
+        )
