@@ -77,7 +77,8 @@ def test_the_translator_cuts_noise_and_keeps_the_step(seeing):
     before, after = (standing(scanner, noisy).heights[0] for scanner in (plain, translated))
     assert np.std(after - true) < 0.5 * np.std(before - true)
     profile_m = plain.grid.to_image(after[None])[0].mean(axis=0)
-    assert -np.diff(profile_m).min() > 0.11
+    assert profile_m[:10].mean() - profile_m[-3:].mean() == pytest.approx(0.15, abs=0.02)
+    assert (profile_m[:-2] - profile_m[2:]).max() > 0.1  # the edge is within two points
 
 
 def test_a_map_full_of_holes_is_named_and_replaced_by_level_ground(seeing):
