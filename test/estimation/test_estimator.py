@@ -1,9 +1,12 @@
 """The estimator on a walking robot."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
-from biped_adapt.core.rotations import matrix
+from biped_adapt.calibration.calibrator import Calibrator
+from biped_adapt.core.rotations import matrix, multiply, small_turn
 from biped_adapt.estimation.parameters import EstimatorParameters
 from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.metrics import score
@@ -57,3 +60,25 @@ def test_the_stated_uncertainty_fits_the_velocitys_error(strider):
     normalized = rollout(Pipeline(strider), episodes, 5, error_in_deviations)["normalized"][:, 50:]
     assert 0.4 < np.sqrt(np.square(normalized).mean()) < 1.5
     assert (np.abs(normalized) > 3).mean() < 0.02
+
+
+def test_a_filter_whose_tilt_has_drifted_is_kept_from_a_policy_that_does_not_know_its_arms(monkeypatch):
+    profile, drift = load_profile("strider_arm"), small_turn(np.array([0.06, 0, 0]))
+    pipeline = Pipeline(profile, calibrator=Calibrator(profile))
+    correction = pipeline.estimation.estimator.correction
+    learn = correction.learn
+
+    def learn_drifted(base, *rest):
+        drifted = multiply(base.steady_orientation, drift)
+        learn(SimpleNamespace(steady_orientation=drifted, imu_delay=base.imu_delay, flex=base.flex), *rest)
+
+    def tilt_error(step, truth, plant):
+        return {
+            "error": np.linalg.norm((matrix(step.state.orientation) - matrix(truth.orientation[:, -1]))[:, 2], axis=1)
+        }
+
+    monkeypatch.setattr(correction, "learn", learn_drifted)
+    error = rollout(pipeline, [Episode(Scenario(sensors="clean"), np.array([[0, 0.2, 0, 0]]), 0)], 4, tilt_error)[
+        "error"
+    ]
+    assert error.max() > 0.03 and error[0, -50:].mean() < 0.015

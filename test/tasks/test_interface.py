@@ -14,11 +14,12 @@ from test.helpers import run_cli
 PACKAGE = Path(biped_adapt.__file__).parent
 
 
-def test_only_the_list_of_tasks_imports_the_hands():
+def test_shared_modules_do_not_import_the_hands_task():
+    users = "tasks/__init__.py", "sim/postures.py"  # the latter poses arms by the same inverse kinematics
     naming = {
         path for path in PACKAGE.rglob("*.py") if re.search(r"biped_adapt\.tasks(\.| import )hand", path.read_text())
     }
-    assert {path for path in naming if path.parent.name != "hand"} == {PACKAGE / "tasks/__init__.py"}
+    assert {path for path in naming if path.parent.name != "hand"} == {PACKAGE / name for name in users}
 
 
 @pytest.mark.slow

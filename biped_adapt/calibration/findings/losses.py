@@ -65,6 +65,8 @@ def loss_findings(case: Case) -> Iterator[Draft]:
 
 def _findings(case: Case, loss: _Loss) -> Iterator[Draft]:
     legs = case.body.legs.any(axis=0) & case.sound
+    if not legs.any():
+        return
     each, mean = loss.slopes @ case.belief.mean[0], case.read_sum(loss.slopes[legs].mean(axis=0), loss.floor)
     median, key = max(float(np.median(each[legs])), 0.0), (loss.kind, "all joints")
     if median > _ALIKE * mean.value and case.stands_out(key, mean.value, mean.spread, loss.least[0]):

@@ -38,7 +38,7 @@ def load_findings(case: Case, motors_named: bool, hands_named: bool) -> Iterator
     legs = body.legs.any(axis=0) & case.sound
     work = np.where(legs, case.exertion.torque**2, 0.0)
     by_mass = of_mass.slopes[0] / body.mass
-    burden = case.read_sum(by_mass - work @ case.causes.strength / work.sum(), GROUP_FLOOR)
+    burden = case.read_sum(by_mass - work @ case.causes.strength / max(work.sum(), 1e-9), GROUP_FLOOR)
     heavy = case.stands_out(_LOAD, mass.value, mass.spread, _LEAST_LOAD * body.mass, sure=1.7 if shifts else 2.5)
     burdened = not motors_named and case.stands_out(_LOAD, burden.value, burden.spread, 1.5 * _LEAST_LOAD)
     if not (shifts or heavy or burdened):
