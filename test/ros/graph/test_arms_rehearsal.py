@@ -31,7 +31,8 @@ def watcher(_loopback_only):
         watcher.wait(
             lambda: len(watcher.latest) == 3 and all(each.get_subscription_count() == 3 for each in inputs), "policy"
         )
-        watcher.wait(lambda: watcher.trigger("stand").success, "stand")
+        watcher.insist("release_factory_controller")
+        watcher.insist("stand")
         watcher.insist("walk")
         watcher.let_pass(1.5)
         yield watcher
