@@ -296,9 +296,9 @@ def guard() -> str:
 
 def hand() -> str:
     rows: list[list[object]] = []
-    for robot in ("falcon_g1", "strider_arm"):
+    for robot, paths in (("falcon_g1", ""), ("strider_arm", "--scripts circle")):
         tracked = bench("hand", robot, "loco_manipulation", "off,pi,both")
-        onboard = bench("onboard", robot, "loco_manipulation", "off,both", "--onboard")
+        onboard = bench("onboard", robot, "loco_manipulation", "off,both", f"--onboard {paths}")
         for label, runs, metric in (
             ("with motion capture, mm", tracked, "ee_error"),
             ("with motion capture, mrad", tracked, "ee_angle_error"),
