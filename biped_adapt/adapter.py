@@ -172,7 +172,8 @@ class _CallersPolicy:
     """A policy as far as its command. The caller runs the policy, so the targets here are only offsets."""
 
     def __init__(self, profile: Profile) -> None:
-        self.steering, self._limits = Steering(profile), PolicyParameters()
+        self.steering = Steering(profile)
+        self._limits = PolicyParameters()
         self.phase: Array | None = None
         self.scan: Array | None = None
 
@@ -207,7 +208,8 @@ class Adapter:
         if adapt not in _CHOICES:
             raise BipedAdaptError(unknown("adapt", adapt, _CHOICES))
         self._profile = profile = load_profile(robot)
-        self.joint_names, self.period = list(profile.joint_names), profile.period
+        self.joint_names = list(profile.joint_names)
+        self.period = profile.period
         self.arm_joint_names = list(profile.arm_joint_names)
         self._models = _models_for(adapt, profile, models)
         self._state_files: dict[Path, StateFile] = {}
@@ -216,17 +218,18 @@ class Adapter:
             warnings.warn(left_out, stacklevel=2)
         start = [combined(self._resumed, load_known(calibration, profile) if calibration else {})]
         params = CalibratorParameters(enabled=adapt != "off")
-        self._informed, self._inferring = (
-            Calibrator(profile, params, start),
-            InferringCalibrator(profile, params, start),
-        )
-        self._calibrations, self._feed_forward = CalibrationSnapshots(), feed_forward
-        self._imu, self._uncorrected = Kinematics(profile).imu, SensorCorrection(profile)
+        self._informed = Calibrator(profile, params, start)
+        self._inferring = InferringCalibrator(profile, params, start)
+        self._calibrations = CalibrationSnapshots()
+        self._feed_forward = feed_forward
+        self._imu = Kinematics(profile).imu
+        self._uncorrected = SensorCorrection(profile)
         self._stages: dict[str, Adapting[Any]] = {
             name: Adapting[Any](adapter, self.period, self._resumed)
             for name, adapter in _adapters(adapt, profile, self._models, heed_verdict).items()
         }
-        self._policy, self._assessor = _CallersPolicy(profile), Assessor(profile, self._models)
+        self._policy = _CallersPolicy(profile)
+        self._assessor = Assessor(profile, self._models)
         self._scanner = CallersScanner(profile, self._models, corrects=adapt != "off") if profile.sees else None
         self._pipeline = Pipeline(
             profile,
@@ -287,12 +290,14 @@ class Adapter:
         signals = [_samples("position", position, joints), _samples("velocity", velocity, joints)]
         signals += [_unless_absent("effort", effort, joints), _unit(_unless_absent("orientation", orientation, 4))]
         signals += [_samples("gyro", gyro, 3), _samples("acceleration", acceleration, 3)]
-        wanted, count = _samples("command", command, len(AXES))[-1:], max(map(len, signals))
+        wanted = _samples("command", command, len(AXES))[-1:]
+        count = max(map(len, signals))
         clock = None if phase is None else _samples("phase", phase, 1)[-1]
         sent = None if targets is None else _samples("targets", targets, joints).mean(axis=0, keepdims=True)
         if any(len(rows) not in (1, count) for rows in signals):
             raise BipedAdaptError(f"the sensors have different numbers of samples: {[len(rows) for rows in signals]}")
-        arms, extras = _arm_goal(self._profile, arm_command), self._extras_with(extra_commands)
+        arms = _arm_goal(self._profile, arm_command)
+        extras = self._extras_with(extra_commands)
         if height_scan is not None and self._scanner is None:
             raise BipedAdaptError(f"height_scan is given, but {self._profile.name}'s policy has no such term")
         raw_scan = self._scanner.checked(height_scan) if self._scanner else None
@@ -328,7 +333,8 @@ class Adapter:
 
     def _extras_with(self, changes: Mapping[str, float] | None) -> Array:
         """(1, E) the extra commands as they are, with those changes."""
-        known, values = self._profile.file.policy.extra_commands, self._policy.steering.extras.values(1).copy()
+        known = self._profile.file.policy.extra_commands
+        values = self._policy.steering.extras.values(1).copy()
         for name, value in _by_name("extra_commands", changes).items():
             if name not in known:
                 raise BipedAdaptError(unknown("extra command", name, known))
@@ -346,7 +352,8 @@ class Adapter:
         """The pipeline's step, with the calibration told what the motors were sent, as far as that is known."""
         pipeline = self._pipeline
         if targets is not None and self._infers:
-            self._informed.compensation, pipeline.calibrator = self._inferring.compensation, self._informed
+            self._informed.compensation = self._inferring.compensation
+            pipeline.calibrator = self._informed
         if targets is not None and pipeline.sent is not None:
             pipeline.sent = replace(pipeline.sent, position=targets)
         if skipped := targets is None and not self._infers:  # cut this period off from those before and after it
@@ -376,7 +383,9 @@ class Adapter:
             self._calibrations.see(self._inferring, int(self._inferring.rows[0]))
 
     def _adapted(self, step: Step, problem: str, fault: bool) -> Adapted:
-        state, motors, assessor = step.state, step.motors, self._assessor
+        state = step.state
+        motors = step.motors
+        assessor = self._assessor
         guard = dict.fromkeys(ADAPTERS.values(), "no models") | {name: own.guard for name, own in self._stages.items()}
         imu = self._imu(state.position, state.velocity)
         shown, arm_reference = self._policy.steering.arms.as_the_policy_knows_it(state)
@@ -417,7 +426,8 @@ class Adapter:
         ailment = self._pipeline.estimation.estimator.health.ailment()
         problem, fault = (ailment.text, ailment.fatal) if ailment else ("", False)
         if not fault and tilt(state.orientation[0]) > MAX_TILT_RAD:
-            problem, fault = "the robot is down: its base is tilted too far", True
+            problem = "the robot is down: its base is tilted too far"
+            fault = True
         if fault and not self._faulted:
             self._calibrations.distrust_recent()
             for stage in self._stages.values():

@@ -95,8 +95,12 @@ class Pipeline:
         self.scanner = scanner
         self.assessor = assessor or (Assessor(profile) if behavior or reference else None)
         self.calibrator = calibrator
-        self.profile, self.task, self.behavior, self.reference = profile, task, behavior, reference
-        self.estimation, self.actor = Estimation(profile, task.level_ground), actor or task.actor(profile)
+        self.profile = profile
+        self.task = task
+        self.behavior = behavior
+        self.reference = reference
+        self.estimation = Estimation(profile, task.level_ground)
+        self.actor = actor or task.actor(profile)
         self.joint_pd = JointPD(profile)
         self.reset(1)
 
@@ -129,13 +133,15 @@ class Pipeline:
 
     def step(self, sensors: Sensors, cmd_vel: Array, veto: Array = NO_VETO) -> Step:
         """One policy period, from the samples since the last. Time counts from the reset."""
-        time, self._steps = self._steps * self.profile.period, self._steps + 1
+        time = self._steps * self.profile.period
+        self._steps = self._steps + 1
         self.estimation.follower.step(self.compensation)
         state = self.estimation.step(time, sensors)
         self.actor.see(time, state)
         if self.scan is not None:
             self._lost_its_map |= self.scan.problem != ""
-            self.actor.policy.scan, veto = self.scan.heights, np.where(self._lost_its_map, HALTED, veto)
+            self.actor.policy.scan = self.scan.heights
+            veto = np.where(self._lost_its_map, HALTED, veto)
         targets, told = self.actor.step(state, cmd_vel, self.correction, veto)
         applied = self.joint_pd.adjustment
         motors = self.joint_pd.step(targets, self.request, self.compensation, told.driven)

@@ -71,7 +71,8 @@ def _dead_band(profile: Profile) -> Array:
     ends = np.maximum(profile.command_max, -profile.command_min)
     sides = np.where(profile.command_max >= -profile.command_min, 1.0, -1.0)
     tried = [(axis, min(size, ends[axis])) for axis in range(len(AXES)) for size in _EDGES if size < ends[axis] + 0.04]
-    axes, sizes = np.array([axis for axis, _ in tried], int), np.array([size for _, size in tried])
+    axes = np.array([axis for axis, _ in tried], int)
+    sizes = np.array([size for _, size in tried])
     tests = _Walks(profile, np.eye(len(AXES))[axes] * (sides[axes] * sizes)[:, None], wait_s=0.0)
     speed = sides[axes] * tests.steady.mean(axis=1)[np.arange(len(axes)), axes]
     edges = np.full(len(AXES), 10 * _EDGES[-1])
@@ -91,7 +92,8 @@ def _with_best_rocking(profile: Profile, response: PolicyResponse) -> PolicyResp
     speed = _CREEP_SHARE * response.dead_band.min()
     creeps = _both_ways(1.0) * [speed, speed, _CREEP_TURN_RAD_S]
     axes, leads, rates = np.repeat(ways, len(creeps), axis=0).T
-    commands, rocking = np.tile(creeps, (len(ways), 1)), Rocking(profile, response)
+    commands = np.tile(creeps, (len(ways), 1))
+    rocking = Rocking(profile, response)
 
     def rock(wanted: Array, phase: Array) -> Array:
         return rocking.pulse(wanted, axes, phase + leads, rates)
@@ -118,13 +120,20 @@ class _Walks:
         wait_s: float = _WAIT_S,
     ) -> None:
         """For `wait_s` each is told what is `before`. `correct` makes a correction of the command and the phase."""
-        self._profile, self.commands = profile, np.clip(commands, profile.command_min, profile.command_max)
-        batch, samples = len(commands), max(1, round(profile.period / SAMPLE_PERIOD_S))
+        self._profile = profile
+        self.commands = np.clip(commands, profile.command_min, profile.command_max)
+        batch = len(commands)
+        samples = max(1, round(profile.period / SAMPLE_PERIOD_S))
         plant = Plant(profile, [_HEALTHY] * batch, [0] * batch, profile.period / samples)
-        sensors, pipeline = SensorModel(plant, [0] * batch, [None] * batch), Pipeline(profile)
+        sensors = SensorModel(plant, [0] * batch, [None] * batch)
+        pipeline = Pipeline(profile)
         pipeline.reset(batch)
-        self.up, truth = np.ones(batch, bool), plant.observe()
-        told, velocities, loads, efforts = [], [], [], []
+        self.up = np.ones(batch, bool)
+        truth = plant.observe()
+        told = []
+        velocities = []
+        loads = []
+        efforts = []
         for index in range(round((wait_s + _STEP_S) / profile.period)):
             cmd_vel = np.where(index * profile.period < wait_s, before, self.commands)
             step = pipeline.step(sensors.measure(truth), cmd_vel)

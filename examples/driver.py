@@ -45,7 +45,8 @@ class Driver(Node):
 
     def on_command(self, message: JointState) -> None:
         if (rows := self.in_our_order(message, "position", "velocity", "effort")) is not None:
-            self.command, self.commanded_at = rows, time.monotonic()
+            self.command = rows
+            self.commanded_at = time.monotonic()
 
     def on_gains(self, message: JointState) -> None:
         if (rows := self.in_our_order(message, "position", "velocity")) is not None:
@@ -60,10 +61,13 @@ class Driver(Node):
         else:
             self.robot.write(*self.command, *self.gains)
 
-        joints, imu = JointState(name=self.robot.joint_names), Imu()
+        joints = JointState(name=self.robot.joint_names)
+        imu = Imu()
         joints.header.stamp = imu.header.stamp = Time(nanoseconds=self.robot.read_time()).to_msg()
         joints.position, joints.velocity, joints.effort = self.robot.read_joints()
-        turn, spin, force = imu.orientation, imu.angular_velocity, imu.linear_acceleration
+        turn = imu.orientation
+        spin = imu.angular_velocity
+        force = imu.linear_acceleration
         (turn.w, turn.x, turn.y, turn.z), (spin.x, spin.y, spin.z), (force.x, force.y, force.z) = self.robot.read_imu()
         self.imu.publish(imu)
         self.joint_states.publish(joints)

@@ -24,7 +24,8 @@ class Robot:
 
     def __init__(self) -> None:
         self._plant = Plant(PROFILE, [load_scenario("worn", PROFILE)], [0])
-        self._sensors, self.truth = SensorModel(self._plant, [0]), self._plant.observe()
+        self._sensors = SensorModel(self._plant, [0])
+        self.truth = self._plant.observe()
 
     def read(self) -> dict[str, Any]:
         """A row for each sample since the last read."""
@@ -42,7 +43,9 @@ class Policy:
     """strider's, as its own deployment script would run it."""
 
     def __init__(self) -> None:
-        self._session, self._action, self._phase = onnxruntime.InferenceSession(PROFILE.policy_path), np.zeros(12), 0.0
+        self._session = onnxruntime.InferenceSession(PROFILE.policy_path)
+        self._action = np.zeros(12)
+        self._phase = 0.0
         self._scales = [np.array(term.scale) for term in PROFILE.file.policy.observation]
 
     def __call__(self, seen: Adapted) -> np.ndarray:
@@ -56,9 +59,12 @@ class Policy:
 
 
 def walk(adapt: str) -> None:
-    robot, policy, speeds = Robot(), Policy(), []
+    robot = Robot()
+    policy = Policy()
+    speeds = []
 
-    adapter, targets = Adapter("strider", adapt), None
+    adapter = Adapter("strider", adapt)
+    targets = None
     for _ in range(round(8 / adapter.period)):
         adapted = adapter.step(**robot.read(), command=[0.5, 0.0, 0.0], targets=targets)
         targets = policy(adapted) + adapted.offset

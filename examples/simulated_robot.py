@@ -14,9 +14,11 @@ from biped_adapt.sim.scenario import NOMINAL
 class SimulatedRobot:
     def __init__(self, node: Node) -> None:
         profile = load_profile(node.declare_parameter("robot", "strider").value)
-        self.joint_names, self.damping = profile.joint_names, profile.passive_kd
+        self.joint_names = profile.joint_names
+        self.damping = profile.passive_kd
         self._robot = SimulatedDriver(profile, NOMINAL, seed=0, sample_period=0.002)
-        self._sensors, self._time = self._robot.step(), node.get_clock().now().nanoseconds
+        self._sensors = self._robot.step()
+        self._time = node.get_clock().now().nanoseconds
         # A real robot has a person who holds it until it walks.
         node.create_subscription(String, "mode", self._on_mode, topics.LATCHED)
 

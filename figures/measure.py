@@ -15,7 +15,8 @@ KEPT = Path("out/figures")
 
 def run(name: str, command: str) -> str:
     """What `biped-adapt` printed. `{out}` in the command stands for a folder of its own."""
-    log, words = ROOT / KEPT / f"{name}.txt", shlex.split(command.format(out=KEPT / name))
+    log = ROOT / KEPT / f"{name}.txt"
+    words = shlex.split(command.format(out=KEPT / name))
     if not log.exists():
         print("biped-adapt", *words, flush=True)
         log.parent.mkdir(parents=True, exist_ok=True)

@@ -15,7 +15,8 @@ from figures.measure import bench, plain_models, run, study
 from figures.pages import table
 
 ROBOTS = "strider", "unitree_g1", "unitree_h1", "berkeley_humanoid", "playground_g1", "booster_t1", "unitree_g1_29"
-THREE, TWO = ("strider", "unitree_h1", "berkeley_humanoid"), ROBOTS[:2]
+THREE = ("strider", "unitree_h1", "berkeley_humanoid")
+TWO = ROBOTS[:2]
 ERROR = "velocity_error"
 Runs = Sequence[Run]
 _METHODS = {"core": ("off,pi,pi_lead", f"{CALIBRATED_PI},both")}
@@ -68,10 +69,12 @@ def _suite(name: str, robot: str) -> dict[str, list[Run]]:
 
 
 def suite(name: str) -> str:
-    columns, ratios = {}, dict[str, list[float]]()
+    columns = {}
+    ratios = dict[str, list[float]]()
     for robot in ROBOTS:
         runs = _suite(name, robot)
-        both, off = runs["both"], runs["off"]
+        both = runs["both"]
+        off = runs["off"]
         column = {
             f"error with `{method}`, m/s": f"{_mean(own):.3f}" for method, own in runs.items() if method != CHANCE
         }
@@ -127,7 +130,8 @@ def corridor() -> str:
 def losses() -> str:
     rows = []
     for robot in ROBOTS:
-        runs, lost = _suite("core", robot), []
+        runs = _suite("core", robot)
+        lost = []
         for name in dict.fromkeys(each.case.scenario for each in runs["both"]):
             own = {m: [each for each in runs[m] if each.case.scenario == name] for m in ("pi", "pi_lead", "both")}
             ratios = [each.value for m in ("pi", "pi_lead") if (each := error_ratio(own["both"], own[m], ERROR))]
@@ -277,7 +281,8 @@ def techniques() -> str:
 
 
 def guard() -> str:
-    columns, unheeded = {}, "--set reference.risk_cost=0 --set reference.hurry=1 --set behavior.hurry=1"
+    columns = {}
+    unheeded = "--set reference.risk_cost=0 --set reference.hurry=1 --set behavior.hurry=1"
     for robot in ("unitree_g1", "unitree_h1"):
         runs = _suite("core", robot)
         variants = {

@@ -44,7 +44,8 @@ class BehaviorAdapter:
 
     def __init__(self, profile: Profile, models: Models, params: BehaviorParameters | None = None) -> None:
         self.params = params or BehaviorParameters()
-        self._profile, self._joints = profile, len(profile.joint_names)
+        self._profile = profile
+        self._joints = len(profile.joint_names)
         self._network = models.network("gain_adapter")
         self._adjustable = np.tile(~profile.in_arm, 3)
         self._veto_slews = np.repeat(_VETO_SLEWS, self._joints)
@@ -66,7 +67,9 @@ class BehaviorAdapter:
             self.adjustment = self.adjustment + clamp(memory["adjustment"], *self.params.bounds(self._joints))
 
     def step(self, state: RobotState, told: PolicyCommand, assessment: Assessment) -> GainAdjustment:
-        params, period, encoding = self.params, self._profile.period, assessment.encoding
+        params = self.params
+        period = self._profile.period
+        encoding = assessment.encoding
         assert encoding is not None, "an adapter that has models needs an assessor that has them"
         if encoding is not self._encoding:
             self._encoding = encoding

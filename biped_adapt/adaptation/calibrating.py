@@ -22,10 +22,12 @@ class Calibrating:
     """
 
     def __init__(self, profile: Profile, known: Memory, resumed: Memory) -> None:
-        self._profile, self._known = profile, known
+        self._profile = profile
+        self._known = known
         self.calibrator = Calibrator(profile, start=[combined(resumed, known)])
         self.powered = self.walking = False
-        self._snapshots, self._index = CalibrationSnapshots(), -1
+        self._snapshots = CalibrationSnapshots()
+        self._index = -1
         self._earlier: Memory = {}  # of this run's earlier walks
         self._acted = False
 
@@ -44,8 +46,10 @@ class Calibrating:
 
     def step(self, stamp: int, motion: Motion, drive: Drive, heat: Array) -> Compensation:
         """Once per policy period, in every mode."""
-        calibrator, was_powered = self.calibrator, self.powered
-        self.powered, self.walking = bool(drive.powered[0]), bool(drive.walking[0])
+        calibrator = self.calibrator
+        was_powered = self.powered
+        self.powered = bool(drive.powered[0])
+        self.walking = bool(drive.walking[0])
         if not self.powered:
             if not calibrator.params.enabled:
                 return Compensation.none(1, len(self._profile.joint_names))
@@ -68,12 +72,15 @@ class Calibrating:
 
     def forget(self) -> None:
         """All that was measured or resumed. What was written by hand stays."""
-        self._snapshots, self._earlier, self._acted = CalibrationSnapshots(), {}, False
+        self._snapshots = CalibrationSnapshots()
+        self._earlier = {}
+        self._acted = False
         self.calibrator.start = [combined(self._known)]
         self.calibrator.reset(1)
 
     def _begin(self) -> None:
         if learned := self._snapshots.latest:
-            self._earlier, self.calibrator.start = learned, [learned]
+            self._earlier = learned
+            self.calibrator.start = [learned]
         self._snapshots = CalibrationSnapshots()
         self.calibrator.reset(1)

@@ -50,7 +50,8 @@ class Guard:
 
     def __init__(self, period: float, batch: int, proven: bool = False) -> None:
         """An adapter that starts from a `proven` state may act at once, until there is a real concern."""
-        self._period, self._proven = period, proven
+        self._period = period
+        self._proven = proven
         self._concerns: Concerns = {STARTING: np.ones(batch)}
         self._notices: Concerns = {}
         self._veto = np.full(batch, "")

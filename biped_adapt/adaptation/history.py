@@ -18,7 +18,8 @@ class History:
 
     def __init__(self, batch: int, length: int, channels: int) -> None:
         self._ring = np.zeros((batch, 2 * length, channels))  # written twice, so that a window is one slice
-        self._length, self._start = length, 0
+        self._length = length
+        self._start = 0
 
     def push(self, value: Array) -> None:
         self._ring[:, self._start] = self._ring[:, self._start + self._length] = value

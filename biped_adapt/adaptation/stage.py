@@ -36,7 +36,8 @@ class CalibrationSnapshots(_LastSeconds):
 
     def __init__(self) -> None:
         super().__init__()
-        self._walked_s, self._due_s = 0.0, float(_SETTLED_S)
+        self._walked_s = 0.0
+        self._due_s = float(_SETTLED_S)
 
     def see(self, calibrator: Calibrator, row: int = 0) -> None:
         """Call it after each step. `latest` changes with each second of walking that the model explains."""
@@ -60,7 +61,8 @@ class Snapshots(_LastSeconds):
 
     def __init__(self, period: float) -> None:
         super().__init__()
-        self._second, self._calm = round(1 / period), 0
+        self._second = round(1 / period)
+        self._calm = 0
 
     def see(self, adapter: BehaviorAdapter | ReferenceAdapter) -> None:
         """Call it after each step. `latest` changes each second once the adapter has settled."""
@@ -82,7 +84,9 @@ class Adapting(Generic[A]):
 
     def __init__(self, adapter: A, period: float, resumed: Memory | None = None, carry_over: bool = False) -> None:
         self.adapter: A = adapter
-        self.resumed, self._period, self._carry_over = resumed or {}, period, carry_over
+        self.resumed = resumed or {}
+        self._period = period
+        self._carry_over = carry_over
         self.snapshots = Snapshots(period)
 
     @property
@@ -101,4 +105,5 @@ class Adapting(Generic[A]):
         return output
 
     def forget(self) -> None:
-        self.resumed, self.snapshots = {}, Snapshots(self._period)
+        self.resumed = {}
+        self.snapshots = Snapshots(self._period)

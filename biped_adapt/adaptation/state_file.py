@@ -171,7 +171,8 @@ class StateFile:
     def _read(self, path: Path) -> _Contents:
         if not path.exists():
             raise FileError(path, "no adapted state has been saved there; start without resume once")
-        arrays, own = read_state(path), self._robot
+        arrays = read_state(path)
+        own = self._robot
         if arrays["joints"].tolist() != own["joints"].tolist():
             raise FileError(path, "saved on another robot: the joints differ")
         if not np.allclose(arrays.shaped("controller", own["controller"].shape), own["controller"]):

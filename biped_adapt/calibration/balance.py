@@ -48,7 +48,9 @@ class Balanced:
 
 class Balance:
     def __init__(self, body: Body, causes: Causes, smoother: Smoother) -> None:
-        self._body, self._causes, self._dynamics = body, causes, Dynamics(body, causes)
+        self._body = body
+        self._causes = causes
+        self._dynamics = Dynamics(body, causes)
         noise = np.repeat([_FORCE_NOISE, _GYRO_NOISE, _SPEED_NOISE], [3, 3, len(body.dofs)])
         self._speed_noise = _SPEED_NOISE * smoother.mean_gain
         self._acceleration_noise = noise * np.repeat([smoother.mean_gain, smoother.rate_gain], [3, len(noise) - 3])
@@ -74,7 +76,8 @@ class Balance:
         by_acceleration *= acceleration_noise[..., None, :]
         by_contact = (rigid.foot_jacobian * contact_noise[..., None]).reshape(*wanted.shape, 12, -1).swapaxes(-1, -2)
         speed_variance = self._speed_noise**2 / np.maximum(moments.samples, 1)[..., None]
-        by_speed, model_error = self._by_speed(moments, mismatch), self._error(moments, mismatch)
+        by_speed = self._by_speed(moments, mismatch)
+        model_error = self._error(moments, mismatch)
         variance = model_error.copy()
         # A harness that lifts may as well pull sideways, or twist.
         lift = mismatch[:, self._causes["lift"]].clip(0, None)
@@ -111,7 +114,8 @@ class Balance:
         slope[..., causes["flex"]] -= by_angle @ (moments.torque / body.profile.torque_limit)[..., None]
         slope[..., causes["tilt"]] = rigid.inertia[..., :3] @ -skew(GRAVITY * moments.world[:, :, 2])[..., :2]
         slope[..., self._dynamics.load_places] = by_load
-        slope[..., :6, causes["pull"]], slope[..., :6, causes["lift"]] = by_pull[..., :2], by_pull[..., 2:]
+        slope[..., :6, causes["pull"]] = by_pull[..., :2]
+        slope[..., :6, causes["lift"]] = by_pull[..., 2:]
         equations = residual.shape[-1] - 6 * ((~stance.swinging).sum(axis=-1) + held[:, None])
         misfit = np.square(residual).sum(axis=-1) / np.maximum(equations, 1)
         return Balanced(residual, whitener @ slope, misfit, rigid, stance)
@@ -132,7 +136,9 @@ class Balance:
 
     def _losses(self, moments: Moments, mismatch: Array) -> Array:
         """(B, N, J) the torque that goes into each joint's rotor, damping and friction."""
-        body, causes, each = self._body, self._causes, mismatch[:, None]
+        body = self._body
+        causes = self._causes
+        each = mismatch[:, None]
         armature = (
             body.armature * (1 + each[..., causes["armature"]]) + body.profile.kd * each[..., causes["late_damping"]]
         )
@@ -158,10 +164,14 @@ class Balance:
 
     def _motor_slopes(self, moments: Moments, mismatch: Array) -> Array:
         """(B, N, V, causes), filled for the causes that lie in the joints."""
-        body, causes, profile = self._body, self._causes, self._body.profile
-        strength, acceleration = self._strength(mismatch), moments.acceleration
+        body = self._body
+        causes = self._causes
+        profile = self._body.profile
+        strength = self._strength(mismatch)
+        acceleration = moments.acceleration
         slope = np.zeros((*moments.samples.shape, 6 + len(body.dofs), causes.size))
-        joints, each = slope[..., 6:, :], np.arange(len(body.dofs))
+        joints = slope[..., 6:, :]
+        each = np.arange(len(body.dofs))
         for shared, own, value in (
             ("strength", "joint_strength", -self._lagged(moments, mismatch)),
             ("friction", "joint_friction", profile.torque_limit * moments.direction),
@@ -181,7 +191,8 @@ class Balance:
 
     def _error(self, moments: Moments, mismatch: Array) -> Array:
         """(B, N, V) the variance of what the model leaves out."""
-        body, limit = self._body, self._body.profile.torque_limit
+        body = self._body
+        limit = self._body.profile.torque_limit
         at_stop = (moments.position < body.stops[0] + _NEAR_STOP_RAD) | (
             moments.position > body.stops[1] - _NEAR_STOP_RAD
         )

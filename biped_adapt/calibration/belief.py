@@ -27,7 +27,8 @@ class Belief:
     """
 
     def __init__(self, causes: Causes, batch: int) -> None:
-        self._causes, self._diagonal = causes, np.diag_indices(causes.size)
+        self._causes = causes
+        self._diagonal = np.diag_indices(causes.size)
         self._chances = np.tile(causes.chances, (batch, 1, 1))
         self.prior_variance = (self._chances * causes.variances).sum(axis=-1)
         self.mean = np.zeros((batch, causes.size))
@@ -38,7 +39,8 @@ class Belief:
     def update(self, evidence: Evidence, rows: Array) -> None:
         """Of the robots in `rows`, a (B,) mask."""
         for row in np.flatnonzero(rows):
-            precision, covariance = evidence.information[row].copy(), self.covariance[row]
+            precision = evidence.information[row].copy()
+            covariance = self.covariance[row]
             precision[self._diagonal] += 1 / self.prior_variance[row]
             # It is symmetric, and its transpose is in LAPACK's order, which saves a copy.
             factor, failed = lapack.dpotrf(precision.T, lower=True, overwrite_a=True)
@@ -56,11 +58,13 @@ class Belief:
 
     def _log_sign_factor(self, significance: Array) -> Array:
         """What a one-sided prior does to a size's likelihood: a harness can only lift, and a load only weighs."""
-        positive, seen_positive = self._causes.positive[:, None], ndtr(significance)
+        positive = self._causes.positive[:, None]
+        seen_positive = ndtr(significance)
         return np.log(2 * (positive * seen_positive + (1 - positive) * (1 - seen_positive)) + 1e-300)
 
     def _weigh_sizes(self, rows: Array) -> None:
-        sizes, variance = self._causes.variances, self.covariance.diagonal(axis1=1, axis2=2)[rows]
+        sizes = self._causes.variances
+        variance = self.covariance.diagonal(axis1=1, axis2=2)[rows]
         precision = np.maximum(1 / variance - 1 / self.prior_variance[rows], 1e-9)[..., None]
         score = (self.mean[rows] / variance)[..., None]
         left = sizes / (1 + sizes * precision)  # the posterior variance under each size
@@ -80,6 +84,7 @@ class Belief:
 
     def _expect_load(self, rows: Array, weights: Array) -> None:
         """A center of mass that has moved is seen far sooner than a mass, and a load is its likeliest reason."""
-        loads, unmoved = self._causes["load"], weights[:, self._causes["load_moment"], 0]
+        loads = self._causes["load"]
+        unmoved = weights[:, self._causes["load_moment"], 0]
         unmoved = unmoved.reshape(len(weights), loads.stop - loads.start, 3).min(axis=-1, keepdims=True)
         self._chances[rows, loads] = unmoved * self._causes.chances[loads] + (1 - unmoved) * _CHANCES_OF_A_SEEN_LOAD

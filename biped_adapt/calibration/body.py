@@ -18,7 +18,8 @@ class Body:
     """Arrays by joint are in the profile's order. The two feet are the left and the right."""
 
     def __init__(self, profile: Profile) -> None:
-        self.profile, self.kinematics = profile, Kinematics(profile)
+        self.profile = profile
+        self.kinematics = Kinematics(profile)
         self.model = model = load_model(profile)
         model.gravity = pin.Motion.Zero()  # the specific force carries it
         self.joint_ids = [model.getJointId(name) for name in profile.joint_names]
@@ -66,7 +67,8 @@ class Body:
 
     def _find_load_sites(self) -> None:
         """A load may sit on the base, or on a heavier trunk beyond a waist. Each site is its link's center of mass."""
-        model, data = self.model, self.model.createData()
+        model = self.model
+        data = self.model.createData()
         heaviest = max(range(BASE_JOINT, model.njoints), key=lambda joint: model.inertias[joint].mass)
         self.load_joints = sorted({BASE_JOINT, heaviest})
         self.load_centers = np.array([model.inertias[joint].lever for joint in self.load_joints])
@@ -84,7 +86,8 @@ class Body:
 
     def _find_grips(self) -> None:
         """Where each hand holds a load, in its last joint's frame. Saved states have them in the joints' order."""
-        model, data = self.model, self.model.createData()
+        model = self.model
+        data = self.model.createData()
         placed = [(*hand_placement(model, self.profile, hand.arm), hand) for hand in self.profile.hands]
         placed.sort(key=lambda each: each[0])
         pin.forwardKinematics(model, data, self.coordinates(self.profile.default_pose))

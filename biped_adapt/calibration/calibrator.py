@@ -42,7 +42,9 @@ class Calibrator:
     def __init__(
         self, profile: Profile, params: CalibratorParameters | None = None, start: Sequence[Memory] = ()
     ) -> None:
-        self.params, self.start, self._profile = params or CalibratorParameters(), start, profile
+        self.params = params or CalibratorParameters()
+        self.start = start
+        self._profile = profile
         self.estimator = MismatchEstimator(profile)
         self.quantities = Quantities(self.estimator.body, self.estimator.causes)
         self._remedies = Remedies(self.estimator.body, self.estimator.causes)
@@ -92,7 +94,8 @@ class Calibrator:
 
     def findings(self, row: int = 0) -> list[Finding]:
         """What is wrong with that robot, worst first. After a fall, they are still those of the walk."""
-        faults, refusing = self._faults.of(row), self._faults.in_stand(row)
+        faults = self._faults.of(row)
+        refusing = self._faults.in_stand(row)
         named = [fault_finding(fault, self._profile.joint_names, fault in refusing) for fault in faults]
         if any(fault.kind is not Kind.LIMP for fault in faults):
             return named  # the model is not this robot's, so its fit says nothing
@@ -113,7 +116,8 @@ class Calibrator:
         self, moments: Moments, balanced: Balanced, mismatch: Array, command: MotorCommand | None, walking: Array
     ) -> None:
         """After the estimator has checked those moments against that `mismatch`."""
-        causes, faults = self.estimator.causes, self._faults
+        causes = self.estimator.causes
+        faults = self._faults
         by_strength = balanced.slope[..., causes["joint_strength"]]
         faults.update(moments, balanced, by_strength, 1 + mismatch @ causes.strength.T, command, walking)
         self._findings.see(moments)
@@ -148,5 +152,6 @@ def _sparing(remedy: Remedy, joints: Array) -> Remedy:
         remedy.steady,
         **{part: np.where(joints, 0.0, getattr(remedy.steady, part)) for part in ("log_gain", "damping", "effort")},
     )
-    support, friction = np.where(joints[:, None], 0.0, remedy.support), np.where(joints, 0.0, remedy.friction)
+    support = np.where(joints[:, None], 0.0, remedy.support)
+    friction = np.where(joints, 0.0, remedy.friction)
     return Remedy(steady, support, friction, np.where(joints, 0.0, remedy.per_torque))

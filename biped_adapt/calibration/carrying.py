@@ -17,7 +17,9 @@ class Carrying:
     """Angles are (B, J) of the links. The trunk is taken to be upright and at rest, so no part of the gait shows."""
 
     def __init__(self, body: Body, causes: Causes) -> None:
-        self._body, self._causes, self._data = body, causes, body.model.createData()
+        self._body = body
+        self._causes = causes
+        self._data = body.model.createData()
         profile = body.profile
         self._moving = np.isin(profile.joint_names, [name for hand in profile.hands for name in hand.arm.joints])
         self._unknown_to_policy = profile.in_arm & (not profile.knows_arm_pose)
@@ -27,7 +29,9 @@ class Carrying:
 
         torque = g J^T (m up, c x up)
         """
-        body, data, torque = self._body, self._data, np.zeros_like(position)
+        body = self._body
+        data = self._data
+        torque = np.zeros_like(position)
         masses, moments = self._loads(mismatch)
         for row in np.flatnonzero(masses.any(axis=1)):
             pin.computeJointJacobians(body.model, data, self._coordinates(position[row], self._moving))
@@ -42,7 +46,9 @@ class Carrying:
 
         The arms' own mass counts only under a policy that knows nothing of them. Any other leans against it itself.
         """
-        body, data, moment_b = self._body, self._data, np.zeros((len(position), 3))
+        body = self._body
+        data = self._data
+        moment_b = np.zeros((len(position), 3))
         masses, moments = self._loads(mismatch)
         for row in np.flatnonzero(masses.any(axis=1)).tolist():
             pin.forwardKinematics(body.model, data, self._coordinates(position[row], self._moving))

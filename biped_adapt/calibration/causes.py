@@ -68,7 +68,8 @@ class Causes:
     """The layout of the mismatch for one robot. `causes["tilt"]` is that cause's slice of the vector."""
 
     def __init__(self, body: Body) -> None:
-        joints, sites = len(body.dofs), len(body.load_joints)
+        joints = len(body.dofs)
+        sites = len(body.load_joints)
         sizes = dict.fromkeys(("joint_strength", "joint_friction", "joint_damping", "zero"), joints)
         sizes |= {"leg_strength": 2, "tilt": 2, "gyro_bias": 3, "pull": 2, "slope": 2, "sole_tilt": 4, "sole_give": 2}
         sizes |= {"load": sites, "load_moment": 3 * sites, "load_inertia": 6 * sites}
@@ -86,7 +87,8 @@ class Causes:
         def table(field: str) -> Array:
             return np.repeat([getattr(cause, field) for cause in CAUSES.values()], counts, axis=0)
 
-        self.variances, self.chances = table("spreads") ** 2, table("chances")
+        self.variances = table("spreads") ** 2
+        self.chances = table("chances")
         self.positive = table("positive")
         self.drift_variance = table("drift") ** 2 * self.variances[:, 1]
         self.jump_variance = self.variances[:, 1] * np.where(table("sudden"), 1.0, 0.1)

@@ -57,7 +57,8 @@ def _sites(body: Body, causes: Causes, joints: list[int], points: Array, names: 
 
 class Dynamics:
     def __init__(self, body: Body, causes: Causes) -> None:
-        self._body, self._model = body, pin.Model(body.model)
+        self._body = body
+        self._model = pin.Model(body.model)
         self._data = self._model.createData()
         self._order = np.concatenate([np.arange(6), body.dofs])
         self._sites = [
@@ -71,9 +72,14 @@ class Dynamics:
 
     def rigid(self, moments: Moments, acceleration: Array, mismatch: Array, wanted: Array) -> Rigid:
         """`acceleration` is (B, N, V). Only the (B, N) `wanted` moments are worked out, and the others are zero."""
-        model, data, shape, size = self._model, self._data, wanted.shape, self._model.nv
-        needed, inertia = np.zeros((*shape, size)), np.zeros((*shape, size, size))
-        poses, jacobians = np.zeros((*shape, 2, 4, 4)), np.zeros((*shape, 2, 6, size))
+        model = self._model
+        data = self._data
+        shape = wanted.shape
+        size = self._model.nv
+        needed = np.zeros((*shape, size))
+        inertia = np.zeros((*shape, size, size))
+        poses = np.zeros((*shape, 2, 4, 4))
+        jacobians = np.zeros((*shape, 2, 6, size))
         for at, q, v, a in self._each(moments, acceleration, mismatch, wanted):
             needed[at] = pin.rnea(model, data, q, v, a)
             inertia[at] = pin.crba(model, data, q)
@@ -93,7 +99,10 @@ class Dynamics:
 
         `wrenches` (B, N, 2, 6) are the ground's, each in its foot's frame.
         """
-        model, data, body, size = self._model, self._data, self._body, self._model.nv
+        model = self._model
+        data = self._data
+        body = self._body
+        size = self._model.nv
         by_angle = np.zeros((*wanted.shape, size, size))
         by_load = np.zeros((*wanted.shape, size, *self.load_places.shape))
         feet = [
@@ -117,8 +126,11 @@ class Dynamics:
         self, moments: Moments, acceleration: Array, mismatch: Array, wanted: Array
     ) -> Iterator[tuple[tuple[int, int], Array, Array, Array]]:
         """Loads the model as each robot is, and yields its moments' places with Pinocchio's q, v and a."""
-        q, v, a = self._body.coordinates(moments.position), np.zeros_like(acceleration), np.empty_like(acceleration)
-        v[..., 3:6], v[..., self._body.dofs] = moments.spin, moments.velocity
+        q = self._body.coordinates(moments.position)
+        v = np.zeros_like(acceleration)
+        a = np.empty_like(acceleration)
+        v[..., 3:6] = moments.spin
+        v[..., self._body.dofs] = moments.velocity
         a[..., self._order] = acceleration
         for row in np.flatnonzero(wanted.any(axis=1)).tolist():
             for site in self._sites:

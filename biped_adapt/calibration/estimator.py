@@ -45,15 +45,18 @@ class MismatchEstimator:
         self.reset(1)
 
     def reset(self, batch: int, known: Evidence | None = None) -> None:
-        self.ledger, self.belief = Ledger(self.causes, batch, known), Belief(self.causes, batch)
+        self.ledger = Ledger(self.causes, batch, known)
+        self.belief = Belief(self.causes, batch)
         if known is not None:
             for _ in range(_SETTLING_UPDATES):
                 self.belief.update(known, np.ones(batch, bool))
-        self.support, self.ground = Support(batch, self.update_s), Ground(batch, self.update_s)
+        self.support = Support(batch, self.update_s)
+        self.ground = Ground(batch, self.update_s)
         self.misfit = np.ones(batch)
         """(B,) how badly the belief has explained the forces of late. About 1 is as well as the noise allows."""
         self.walked_s, self._unaged_s, self._stood_s = np.zeros((3, batch))
-        self._unbelieved_s, self._misled = np.zeros(batch), np.zeros(batch, bool)
+        self._unbelieved_s = np.zeros(batch)
+        self._misled = np.zeros(batch, bool)
         self._updates = 0
         self.interrupt()
 
@@ -100,7 +103,8 @@ class MismatchEstimator:
         """A gantry or a lying sensor is noticed late, so what came just before goes too. Returns (B,) where it did."""
         self._unbelieved_s = np.where(moments.samples.any(axis=1), 0.0, self._unbelieved_s + self.update_s)
         misled = self.support.held | (self._unbelieved_s > _SUSPECT_S)
-        noticed, self._misled = misled & ~self._misled, misled
+        noticed = misled & ~self._misled
+        self._misled = misled
         if noticed.any():
             self.ledger.retract(noticed)
         return noticed
@@ -130,7 +134,8 @@ class MismatchEstimator:
     def _gyro_by_gravity(self, moments: Moments, mismatch: Array, usable: Array) -> Equations:
         """Gravity shows the filter the bias about the two level axes."""
         level_axes = moments.world[:, -1, :2] @ moments.imu_rotation_b[:, -1]
-        place, weight = self.causes["gyro_bias"], np.where(usable, 1 / _FILTER_GYRO_ERROR, 0.0)[:, None, None]
+        place = self.causes["gyro_bias"]
+        weight = np.where(usable, 1 / _FILTER_GYRO_ERROR, 0.0)[:, None, None]
         slope = np.zeros((len(usable), 2, self.causes.size))
         slope[..., place] = weight * level_axes
         residual = slope[..., place] @ (mismatch[:, place] - moments.gyro_bias.mean(axis=1))[..., None]

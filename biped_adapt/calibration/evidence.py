@@ -53,7 +53,8 @@ class Ledger:
 
     def __init__(self, causes: Causes, batch: int, known: Evidence | None = None) -> None:
         self._causes = causes
-        self.total, self._recent = Evidence.none(batch, causes.size), Evidence.none(batch, causes.size)
+        self.total = Evidence.none(batch, causes.size)
+        self._recent = Evidence.none(batch, causes.size)
         self._earlier: deque[Evidence] = deque([known or Evidence.none(batch, causes.size)], _RETRACTED_AGEINGS)
         self.total.add(self._earlier[0])
 
@@ -72,7 +73,8 @@ class Ledger:
         """Take back about the last second's evidence on the robots in `rows`, a (B,) mask."""
         oldest, *later = self._earlier
         for evidence in (*later, self.total):
-            evidence.information[rows], evidence.score[rows] = oldest.information[rows], oldest.score[rows]
+            evidence.information[rows] = oldest.information[rows]
+            evidence.score[rows] = oldest.score[rows]
         self._recent.scale(np.where(rows, 0.0, 1.0))
 
     def _change_variance(self, mismatch: Array) -> Array:
@@ -80,7 +82,8 @@ class Ledger:
 
         So little evidence shows only a part of a jump, and hardly any of a mass. So a load is always suspected.
         """
-        recent, causes = self._recent, self._causes
+        recent = self._recent
+        causes = self._causes
         misfit = recent.score - rotate(recent.information, mismatch)
         precision = recent.information + np.diag(1 / causes.jump_variance)
         jump = np.linalg.solve(precision, misfit[..., None])[..., 0]

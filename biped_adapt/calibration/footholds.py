@@ -15,7 +15,9 @@ from biped_adapt.core.rotations import cross, rotate, unrotate
 _RESTING_RAD_S = 0.25
 _CARRYING, _SHARING = 0.3, 0.2  # body weights on a foot that lies flat, and on each of two that touch
 _INSIDE_SOLE = 0.85  # a center of pressure that is nearer the edge may be that of a foot on its heel or toe
-_LEVEL_ERROR_RAD, _HEIGHT_ERROR_M, _TWIST_ERROR_RAD_S = 0.012, 0.008, 0.05
+_LEVEL_ERROR_RAD = 0.012
+_HEIGHT_ERROR_M = 0.008
+_TWIST_ERROR_RAD_S = 0.05
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,8 @@ def _resting(stance: Stance) -> Array:
 
 class Footholds:
     def __init__(self, body: Body, causes: Causes) -> None:
-        self._body, self._causes = body, causes
+        self._body = body
+        self._causes = causes
 
     def check(self, moments: Moments, balanced: Balanced, mismatch: Array) -> Equations:
         parts = [check(moments, balanced, mismatch) for check in (self._level, self._heights, self._twist)]
@@ -40,7 +43,8 @@ class Footholds:
 
     def rises(self, equations: Equations, mismatch: Array, wanted: Array) -> Equations:
         """Those of the (B, N) `wanted` moments that tell of the ground: (B, R) as if it were level, and their slope."""
-        place, batch = self._causes["slope"], len(mismatch)
+        place = self._causes["slope"]
+        batch = len(mismatch)
         slope = equations.slope[..., place]
         telling = wanted[..., None] & slope.any(axis=-1)
         residual = np.where(telling, equations.residual - rotate(slope, mismatch[:, None, place]), 0.0)
@@ -53,7 +57,8 @@ class Footholds:
 
     def _level(self, moments: Moments, balanced: Balanced, mismatch: Array) -> tuple[Array, Array]:
         """Each axis of a flat sole lies in the ground, but for how far it gives toward the center of pressure."""
-        rigid, shape = balanced.rigid, (*moments.samples.shape, 4)
+        rigid = balanced.rigid
+        shape = (*moments.samples.shape, 4)
         axes = self._body.sole_axes @ rigid.foot_rotation.swapaxes(-1, -2)
         rise_by_angle = cross(axes, moments.world[:, :, None, None, 2]) @ rigid.foot_jacobian[..., 3:, 6:]
         residual, slope = self._in_ground(moments, axes.reshape(*shape, 3), rise_by_angle.reshape(*shape, -1), mismatch)

@@ -30,7 +30,8 @@ class Ground:
 
     def __init__(self, batch: int, update_s: float) -> None:
         self._fit_decay, self._judging_decay = np.exp(-update_s / np.array([_FITTING_S, _JUDGING_S]))
-        self._information, self._score = np.zeros((batch, 2, 2)), np.zeros((batch, 2))
+        self._information = np.zeros((batch, 2, 2))
+        self._score = np.zeros((batch, 2))
         self._count, self._rise_squares, self._scatter_squares = np.zeros((3, batch))
         self._level_count = np.zeros(batch)
         self.left_level = np.zeros(batch)
@@ -44,7 +45,8 @@ class Ground:
         self._score = self._fit_decay * self._score - rotate(across, rises.residual)
         error_w, slope_w = np.linalg.solve(self._information + _PRIORS, self._score[None, ..., None])[..., 0]
 
-        scatter, decay = rises.residual + rotate(rises.slope, slope_w), self._judging_decay
+        scatter = rises.residual + rotate(rises.slope, slope_w)
+        decay = self._judging_decay
         count = rises.slope.any(axis=-1).sum(axis=1)
         self._count = decay * self._count + count
         self._rise_squares = decay * self._rise_squares + np.square(rises.residual).sum(axis=1)

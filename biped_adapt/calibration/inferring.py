@@ -72,7 +72,8 @@ class InferringCalibrator(Calibrator):
 
     def step(self, motion: Motion, command: MotorCommand | None, walking: Array, heat: Array) -> Compensation:
         assert command is not None
-        reports, count = motion.effort.any(axis=1), len(_GUESSES)
+        reports = motion.effort.any(axis=1)
+        count = len(_GUESSES)
         samples = np.concatenate([motion.samples, motion.samples, np.where(reports, motion.samples, 0.0)])
         self.compensation = _for_each_guess(self.compensation)
         every = super().step(
@@ -121,7 +122,8 @@ class InferringCalibrator(Calibrator):
         """By the geometric mean of each guess's misfit, over the last seconds of walking."""
         shape = self._log_misfit.shape
         walked_s = self.estimator.walked_s.reshape(shape)
-        elapsed_s, self._walked_s = walked_s - self._walked_s, walked_s.copy()
+        elapsed_s = walked_s - self._walked_s
+        self._walked_s = walked_s.copy()
         if not elapsed_s.any():
             return
         self._log_misfit += (np.log(self.estimator.misfit).reshape(shape) - self._log_misfit) * elapsed_s / _COMPARING_S

@@ -25,9 +25,13 @@ from biped_adapt.robot.signals import Compensation, Memory
 
 # The standard deviation that a written value counts with, in the unit of its cause.
 _TILT_RAD, _ZERO_RAD, _GYRO_BIAS_RAD_S, _DELAY_S = 0.003, 0.002, 0.001, 0.001
-_STRENGTH, _FRICTION, _LOAD, _LOAD_MOMENT_M = 0.015, 0.0005, 0.005, 0.001
+_STRENGTH = 0.015
+_FRICTION = 0.0005
+_LOAD = 0.005
+_LOAD_MOMENT_M = 0.001
 _ANGLE_SHARE = 0.3  # of a tilt or a zero, besides. Other angles can stand in for it, and would hide a wrong sign
-_CENTERING_STEPS, _CENTERING_GAIN = 8, 0.7
+_CENTERING_STEPS = 8
+_CENTERING_GAIN = 0.7
 _OTHER_JOINTS = 4.0  # times that, for the guess that one joint's value is not shared by the others
 _SHORTEST_DELAY_MS = 0.1  # a shorter one was meant in seconds
 _REACH = 2.0  # of a payload from the base, in heights of the center of mass
@@ -78,7 +82,8 @@ def load_known(path: Path | str, profile: Profile) -> Memory:
 
 
 def _read(path: Path | str, profile: Profile) -> tuple[Known, "_Measurements"]:
-    file, body = Path(path).expanduser(), Body(profile)
+    file = Path(path).expanduser()
+    body = Body(profile)
     known = read_yaml(file, Known)
     try:
         _check_ranges(known, body)
@@ -94,8 +99,10 @@ class _Measurements:
 
     def __init__(self, known: Known, body: Body) -> None:
         self.causes = causes = Causes(body)
-        self._each, profile = np.eye(causes.size), body.profile
-        self._slopes, self._values = np.zeros((0, causes.size)), np.zeros(0)
+        self._each = np.eye(causes.size)
+        profile = body.profile
+        self._slopes = np.zeros((0, causes.size))
+        self._values = np.zeros(0)
         self._written = np.zeros(causes.size, bool)
         place = profile.joint_names.index
 
@@ -123,7 +130,8 @@ class _Measurements:
 
     def memory(self, estimator: MismatchEstimator) -> Memory:
         """The priors draw each estimate toward zero. So its measurement is moved until it is the written value."""
-        information, values = self._slopes.T @ self._slopes, self._values.copy()
+        information = self._slopes.T @ self._slopes
+        values = self._values.copy()
         for _ in range(_CENTERING_STEPS):
             estimator.reset(1, Evidence(information[None], (values @ self._slopes)[None]))
             missed = self._values - self._slopes @ estimator.belief.mean[0]
@@ -144,13 +152,15 @@ class _Measurements:
     def _add_by_joint(self, by_joint: Array, own: slice, values: dict[int, float], spread: float) -> None:
         """A joint's value is a sum of its own cause and shared ones. Alone, it would be blamed on all of them."""
         joints = list(values)
-        slopes, owned = by_joint[joints], np.asarray(self._each[own][joints].any(axis=0))
+        slopes = by_joint[joints]
+        owned = np.asarray(self._each[own][joints].any(axis=0))
         self._add(slopes, np.array(list(values.values())), spread, owned)
         self._add(self._each[slopes.any(axis=0) & ~owned], 0.0, _OTHER_JOINTS * spread, owned)
 
     def _add_payload(self, known: Known, body: Body) -> None:
         """Its mass and its first moment. Whether the base or a trunk beyond a waist carries it is left to the walk."""
-        causes, share = self.causes, (known.payload_kg or 0.0) / body.mass
+        causes = self.causes
+        share = (known.payload_kg or 0.0) / body.mass
         self._add(self._each[causes["load"]].sum(axis=0, keepdims=True), share, _LOAD)
         if known.payload_position_m is not None or not share:
             lever_b = np.array(known.payload_position_m or body.center_b) - body.center_b
@@ -160,10 +170,12 @@ class _Measurements:
 
 def _check_ranges(known: Known, body: Body) -> None:
     """Each value by itself."""
-    profile, limits = body.profile, CompensationLimits(body.profile)
+    profile = body.profile
+    limits = CompensationLimits(body.profile)
     low, high = (Compensation.from_vector(vector[None]) for vector in (limits.low, limits.high))
     tilt, bias, zero = (np.degrees(part.max()) for part in (high.imu_tilt, high.gyro_bias, high.zero))
-    least_gain, most_gain = np.exp(low.log_gain.min()), np.exp(high.log_gain.max())
+    least_gain = np.exp(low.log_gain.min())
+    most_gain = np.exp(high.log_gain.max())
     ones = np.ones(len(profile.joint_names))
     for key, lowest, highest in (
         ("joint_zero_deg", -zero, zero * ones),
@@ -197,7 +209,8 @@ def _check_together(measurements: _Measurements, body: Body) -> None:
             "payload_kg at payload_position_m moves the center of mass further than the feet can follow"
         )
     if (short := remedy.log_gain[0] - allowed.log_gain[0]).max() > _STRENGTH:
-        name, factor = body.profile.joint_names[short.argmax()], np.exp(allowed.log_gain[0, short.argmax()])
+        name = body.profile.joint_names[short.argmax()]
+        factor = np.exp(allowed.log_gain[0, short.argmax()])
         raise BipedAdaptError(
             f"joint_strength and payload_kg together need over {factor:.3g} times the gains of {name}"
         )

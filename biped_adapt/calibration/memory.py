@@ -74,7 +74,8 @@ def stored(arrays: Arrays) -> Memory:
     if labels.dtype.kind != "U" or labels.ndim != 1 or not 0 < len(set(labels.tolist())) == len(labels):
         raise FileError(arrays.path, f"damaged: '{LABELS}' does not name each cause once")
     size = len(labels)
-    information, score = arrays.shaped(INFORMATION, (size, size)).astype(float), arrays.shaped(SCORE, (size,))
+    information = arrays.shaped(INFORMATION, (size, size)).astype(float)
+    score = arrays.shaped(SCORE, (size,))
     rounding = _ROUNDING * max(np.abs(information).max(), 1.0)
     if np.abs(information - information.T).max() > rounding:
         raise FileError(arrays.path, f"damaged: '{INFORMATION}' is not symmetric")
@@ -89,7 +90,8 @@ def stored(arrays: Arrays) -> Memory:
 def _laid_out(memory: Memory, wanted: Array, labels: list[str]) -> tuple[Array, Array]:
     """The information and the score of a memory's `wanted` causes, in the order of `labels`."""
     places = np.array([labels.index(label) for label in memory[LABELS][wanted].tolist()], int)
-    information, score = np.zeros((len(labels), len(labels))), np.zeros(len(labels))
+    information = np.zeros((len(labels), len(labels)))
+    score = np.zeros(len(labels))
     information[np.ix_(places, places)], score[places] = _summed_out(
         memory[INFORMATION], memory[SCORE], wanted, np.ones(len(wanted))
     )

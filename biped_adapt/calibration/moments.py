@@ -63,9 +63,13 @@ class Smoother:
     """Keeps the last periods, and turns them into `count` moments once in `steps` periods."""
 
     def __init__(self, body: Body, causes: Causes, count: int) -> None:
-        self._body, self._causes, period = body, causes, body.profile.period
-        windows, spacing = _windows(period), max(round(_SPACING_S / period), 1)
-        self.steps, self._length = count * spacing, len(windows[0]) + (count - 1) * spacing
+        self._body = body
+        self._causes = causes
+        period = body.profile.period
+        windows = _windows(period)
+        spacing = max(round(_SPACING_S / period), 1)
+        self.steps = count * spacing
+        self._length = len(windows[0]) + (count - 1) * spacing
         self.mean_gain, self.rate_gain = np.linalg.norm(windows[0]), np.linalg.norm(windows[1])
         """What is left of white noise in a period's mean."""
         self.mean, self._rate, self._second = (
@@ -93,12 +97,15 @@ class Smoother:
 
     def feasible(self, mismatch: Array) -> Array:
         """The nearest mismatch for which moments can be made."""
-        mismatch, causes = mismatch.copy(), self._causes
+        mismatch = mismatch.copy()
+        causes = self._causes
         mismatch[:, causes["delay"]] = mismatch[:, causes["delay"]].clip(0, LONGEST_DELAY_S)
         return mismatch
 
     def moments(self, mismatch: Array) -> Moments:
-        causes, mean, rate = self._causes, self.mean, self._rate
+        causes = self._causes
+        mean = self.mean
+        rate = self._rate
         parts = zip(*(vars(motion).values() for motion in self._motions), strict=True)
         periods = Motion(*(np.array(part).swapaxes(0, 1) for part in parts))
         torque, by_delay, growth = self._torque(periods, mismatch)
@@ -117,8 +124,11 @@ class Smoother:
         )
         # A late IMU is read that much later, to the first order.
         late = periods.imu_delay[:, -1, None, None].clip(0, 0.02)
-        imu_mean, imu_rate = mean + late * rate, rate + late * self._second
-        spin, spin_rate, lever = imu_mean @ gyro - mean @ twist, imu_rate @ gyro - rate @ twist, mean @ lever
+        imu_mean = mean + late * rate
+        imu_rate = rate + late * self._second
+        spin = imu_mean @ gyro - mean @ twist
+        spin_rate = imu_rate @ gyro - rate @ twist
+        lever = mean @ lever
         swept = rotations.cross(spin, lever) + 2 * (mean @ slide)
         carried = rotations.cross(spin_rate, lever) + rotations.cross(spin, swept) + rate @ slide
 
@@ -154,13 +164,16 @@ class Smoother:
 
         The divisor refers the law to the link's angle and not the encoder's, so a strength is what the policy feels.
         """
-        period, limit = self._body.profile.period, self._body.profile.torque_limit
+        period = self._body.profile.period
+        limit = self._body.profile.torque_limit
         commands = np.array([list(vars(each).values()) for each in self._commands])
         target, speed, effort, kp, kd = np.moveaxis(commands, 0, 2)
         # A gain that changes acts at once on the measured state, and only the target is late.
         whole, part = np.divmod(mismatch[:, self._causes["delay"]] / period, 1)
-        rows, now = np.arange(len(mismatch))[:, None], np.arange(-self._length, 0)
-        kp, kd = kp[:, now], kd[:, now]
+        rows = np.arange(len(mismatch))[:, None]
+        now = np.arange(-self._length, 0)
+        kp = kp[:, now]
+        kd = kd[:, now]
         newer, older = (
             kp * target[rows, index] + kd * speed[rows, index] + effort[rows, index]
             for index in (now - whole.astype(int), now - whole.astype(int) - 1)

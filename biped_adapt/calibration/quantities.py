@@ -46,7 +46,8 @@ class Quantities:
 
     def __init__(self, body: Body, causes: Causes) -> None:
         self._zeros = causes["zero"]
-        profile, each = body.profile, np.eye(causes.size)
+        profile = body.profile
+        each = np.eye(causes.size)
         friction_floor = 0.0007 * profile.torque_limit + 0.05 * body.friction
         self.table = {
             # By joint.

@@ -61,8 +61,10 @@ class Remedy:
 
 class Remedies:
     def __init__(self, body: Body, causes: Causes) -> None:
-        self._body, self._causes = body, causes
-        self._stance_by_shift, self._stance_by_slope = np.zeros((len(body.dofs), 2)), np.zeros((len(body.dofs), 3))
+        self._body = body
+        self._causes = causes
+        self._stance_by_shift = np.zeros((len(body.dofs), 2))
+        self._stance_by_slope = np.zeros((len(body.dofs), 3))
         feet_b = body.standing.position_b[0]
         for jacobian, leg, foot_b in zip(body.standing.jacobian_b[0], body.legs, feet_b, strict=True):
             weighted = _FOOT_WEIGHTS[:, None] * jacobian[:, leg]
@@ -72,7 +74,9 @@ class Remedies:
 
     def of(self, mismatch: Array, arms_moment_b: Array | float = 0.0) -> Remedy:
         """`arms_moment_b` is as `Carrying.center_moment` gives it."""
-        body, causes, profile = self._body, self._causes, self._body.profile
+        body = self._body
+        causes = self._causes
+        profile = self._body.profile
         strength = np.maximum(1 + mismatch @ causes.strength.T, _WEAKEST)
         # The legs do not feel a load that a harness carries. And a harness never lowers the gains: it may let go.
         load = mismatch @ causes.added_mass[:, None]
@@ -113,7 +117,8 @@ class Remedies:
 
     def _trunk_torque(self, mismatch: Array) -> Array:
         """(B, J) what a waist takes to hold up a load beyond it."""
-        body, causes = self._body, self._causes
+        body = self._body
+        causes = self._causes
         moments_b = rotate(body.load_rotations_b, mismatch[:, causes["load_moment"]].reshape(len(mismatch), -1, 3))
         up = np.array([0.0, 0.0, 1.0])
         wrenches = np.concatenate([mismatch[:, causes["load"], None] * up, cross(moments_b, up)], axis=-1)

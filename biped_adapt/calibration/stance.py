@@ -31,7 +31,8 @@ class Stance:
 
 def find_stance(body: Body, moments: Moments, rigid: Rigid, from_ground: Array) -> Stance:
     """`from_ground` (B, N, J) is the part of the joints' torque that only the ground can explain."""
-    up, jacobian = moments.world[:, :, None, 2], rigid.foot_jacobian[..., 6:]
+    up = moments.world[:, :, None, 2]
+    jacobian = rigid.foot_jacobian[..., 6:]
     wrench = ground_wrench(jacobian, from_ground / body.weight)
     load = (wrench[..., :3] * up).sum(axis=-1)
 
@@ -39,7 +40,8 @@ def find_stance(body: Body, moments: Moments, rigid: Rigid, from_ground: Array) 
     corner = rotate(soles, up).argmin(axis=-1)
     offset = np.take_along_axis(soles, corner[..., None, None], axis=-2)[..., 0, :]
     swept = cross(jacobian[..., 3:, :].swapaxes(-1, -2), offset[..., None, :]).swapaxes(-1, -2)
-    lowest, lowest_jacobian = rigid.foot_position + offset, jacobian[..., :3, :] + swept
+    lowest = rigid.foot_position + offset
+    lowest_jacobian = jacobian[..., :3, :] + swept
 
     speed = moments.velocity[:, :, None]
     height = (lowest * up).sum(axis=-1)

@@ -32,7 +32,8 @@ def align(
 
     bags = [open_bag(path, namespace, remap) for path in paths]
     profile = load_profile(robot_of(bags[0], robot))
-    original, out = load_models(profile, models), out or Path("out") / f"{profile.name}_aligned"
+    original = load_models(profile, models)
+    out = out or Path("out") / f"{profile.name}_aligned"
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise FileError(out, "exists already; the aligned models need a new or empty folder")
     if out.resolve().is_relative_to(original.folder.resolve()):

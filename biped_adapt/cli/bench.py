@@ -100,7 +100,9 @@ def bench(
     from biped_adapt.sim.scenario import Scenario
     from biped_adapt.tasks import TASKS, VELOCITY, find_task
 
-    given, chosen, plans = overrides(assignments, ("behavior", "reference", "scenario")), names_in(methods), []
+    given = overrides(assignments, ("behavior", "reference", "scenario"))
+    chosen = names_in(methods)
+    plans = []
     settings = MethodSettings(
         models,
         parse(BehaviorParameters, given["behavior"]),
@@ -134,7 +136,8 @@ def bench(
 
     runs: list[Run] = []
     for profile, part, own in plans:
-        first, located = len(runs), own.located(profile)
+        first = len(runs)
+        located = own.located(profile)
         with workforce(workers, cluster) as pool, progress_bar() as bar:
             count = bar.add_task(profile.name, total=len(chosen) * seeds * len(part.scenarios) * len(part.scripts))
             for batch in run_suite(profile, part, chosen, range(seed, seed + seeds), located, pool):

@@ -28,7 +28,8 @@ def _numbers(values: list[float]) -> str:
 def _show_profile(profile: "Profile") -> None:
     from biped_adapt.policy.observation import layout
 
-    policy, commanded = profile.file.policy, profile.action_joints
+    policy = profile.file.policy
+    commanded = profile.action_joints
     table = Table("joint", "action", "scale", "default, rad", "kp", "kd", "passive kd", "torque, N m", box=None)
     for joint in profile.file.joints:
         action = ["held", ""]
@@ -39,7 +40,8 @@ def _show_profile(profile: "Profile") -> None:
         table.add_row(joint.name, *action, *(f"{value:g}" for value in values))
     _print(table)
     for name, inputs in (*policy.networks.items(), ("policy", policy)):
-        table, start = Table(f"{name}'s input", "term", "steps ago", "scale", "clip", box=None), 0
+        table = Table(f"{name}'s input", "term", "steps ago", "scale", "clip", box=None)
+        start = 0
         for slot in layout(profile, inputs):
             span, term = f"{start}-{(start := start + len(slot.columns)) - 1}", slot.term
             label = " ".join(
@@ -93,7 +95,8 @@ def check(
         console.print(f"warning: {caution}")
 
     verdict = diagnosis.judge(profile, workers or cores(), NOMINAL.with_sensors(sensor_set(sensors)), usual)
-    trial, causes = verdict.trial, verdict.causes
+    trial = verdict.trial
+    causes = verdict.causes
     for wanted, achieved in zip(trial.wanted, trial.achieved, strict=False):
         console.print("told {:+.2f} {:+.2f} {:+.2f}, walked {:+.2f} {:+.2f} {:+.2f}".format(*wanted, *achieved))
     console.print(f"The robot {_outcome(trial)}.")

@@ -71,7 +71,8 @@ def demo(
     from biped_adapt.ros.tools.operator import Operator
 
     comparison = DEMOS[chosen.name](load_profile(robot))
-    printed_at, found = -_PLAIN_LINE_EVERY_S, ""
+    printed_at = -_PLAIN_LINE_EVERY_S
+    found = ""
     out.mkdir(parents=True, exist_ok=True)
     extra: dict[str, dict[str, object]] = {"recorder": {"fault_folder": str(out)}, **KEEPS_NO_STATE}
     extra |= {node: {**extra.get(node, {}), "enabled": False} for node in (CALIBRATOR, *ADAPTERS)}  # until conducted
@@ -121,7 +122,8 @@ def _conclude(comparison: "Demo", findings: list[str], picture: Path, title: str
     console.print("\nFindings, worst first:" if findings else "\nThe calibration found nothing wrong.")
     for rank, text in enumerate(findings, 1):
         console.print(f"{rank}. {text}")
-    before, after = comparison.table(adapted=False), comparison.table(adapted=True)
+    before = comparison.table(adapted=False)
+    after = comparison.table(adapted=True)
     table = Table("", "before", "after", box=None)
     for label in before:
         table.add_row(label, before[label], after[label])

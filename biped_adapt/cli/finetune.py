@@ -29,16 +29,20 @@ def finetune(
     from biped_adapt.sim.catalog import load_scenario
     from biped_adapt.twin.tuned import compare, write_profile
 
-    started, profile = time.monotonic(), load_profile(robot)
-    scenario, out = load_scenario(twin, profile), out or Path("out") / f"{profile.name}_tuned"
-    policy, written = out / "policy.onnx", out / f"{profile.name}_tuned.yaml"
+    started = time.monotonic()
+    profile = load_profile(robot)
+    scenario = load_scenario(twin, profile)
+    out = out or Path("out") / f"{profile.name}_tuned"
+    policy = out / "policy.onnx"
+    written = out / f"{profile.name}_tuned.yaml"
     if existing := [path for path in (policy, written) if path.exists()]:
         raise FileError(existing[0], "exists already; choose another --out")
     require_writable(out)
     require_training_tools("rsl_rl")
     from biped_adapt.training.finetune import FineTuner
 
-    tuner, reported = FineTuner(profile, scenario, seed, workers or cores()), -_REPORT_EVERY_S
+    tuner = FineTuner(profile, scenario, seed, workers or cores())
+    reported = -_REPORT_EVERY_S
     tuner.export(policy)
     write_profile(profile, policy, written)
     try:

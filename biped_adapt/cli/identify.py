@@ -45,14 +45,16 @@ def identify(
             raise FileError(
                 bag.path, f"is of {bag.about['robot']}, and the first bag of {named}; give --robot if both are"
             )
-    profile, out = load_profile(named), output_file(bags[0], out, ".twin.yaml", TWIN)
+    profile = load_profile(named)
+    out = output_file(bags[0], out, ".twin.yaml", TWIN)
     if state_file:
         if state_file.resolve() == out.resolve():
             raise FileError(state_file, "is where the twin goes; choose another --state-file")
         START.require_replaceable(state_file, "--state-file")
 
     walk = read_walk(bags, profile)
-    findings, doubt = [finding.text for finding in walk.calibrator.findings()], walk.doubt
+    findings = [finding.text for finding in walk.calibrator.findings()]
+    doubt = walk.doubt
     print_findings(findings, not doubt and walk.walked_s >= SHORTEST_WALK_S)  # a fault may show with no walk at all
     for note in (note for bag in bags for note in bag.notes):
         console.print(f"warning: {note}")

@@ -38,7 +38,8 @@ def import_policy(
     from biped_adapt.robot.profile import load_profile
 
     export = Export.of(files)
-    scripts, several = [path for path in export.networks if path.suffix.lower() != ".onnx"], len(export.networks) > 1
+    scripts = [path for path in export.networks if path.suffix.lower() != ".onnx"]
+    several = len(export.networks) > 1
     converted = {path: out.with_suffix(f".{path.stem}" * several + ".onnx") for path in scripts}
     require_replaceable(out, converted.values(), files, force)
     with ExitStack() as unfinished:  # which a refusal discards
@@ -66,7 +67,8 @@ def import_policy(
     profile = load_profile(out)
     Policy(profile)
     if "stride_s" not in draft.policy and (trial := try_walking(profile)).walks:
-        draft.policy["stride_s"], draft.hints["policy.stride_s"] = round(trial.stride_s, 2), "measured in simulation"
+        draft.policy["stride_s"] = round(trial.stride_s, 2)
+        draft.hints["policy.stride_s"] = "measured in simulation"
         with replacing(out) as written:
             written.write_text(draft.text(), encoding="utf-8")
     console.print(f"next: biped-adapt check --robot {out}")

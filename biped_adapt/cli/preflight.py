@@ -21,7 +21,8 @@ def preflight(
     from biped_adapt.ros.bringup.graph import RobotOptions, check_namespace
     from biped_adapt.ros.bringup.supervisor import require_ros
 
-    options, profile = parse(RobotOptions, {"control": control, "remap": ",".join(remap or [])}), load_profile(robot)
+    options = parse(RobotOptions, {"control": control, "remap": ",".join(remap or [])})
+    profile = load_profile(robot)
     remappings = options.remappings()
     check_namespace(namespace)
     Kinematics(profile)

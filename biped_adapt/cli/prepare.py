@@ -57,7 +57,9 @@ def prepare(
     from biped_adapt.robot.verdict import Verdict
     from biped_adapt.tasks import VELOCITY, find_task
 
-    profile, ablations, started = load_profile(robot), without or [], time.monotonic()
+    profile = load_profile(robot)
+    ablations = without or []
+    started = time.monotonic()
     chosen = find_task(task)
     if only is Part.TASK and chosen is VELOCITY:
         raise BipedAdaptError("--only task needs --task, such as loco_manipulation")
@@ -81,7 +83,8 @@ def prepare(
         augmentation=Ablation.AUGMENTATION not in ablations,
         announce=announce,
     )
-    revision, task_folder = Revision(profile, out, force), chosen.loop(profile).folder
+    revision = Revision(profile, out, force)
+    task_folder = chosen.loop(profile).folder
 
     def revise(change: Callable[[Path], object], judged: str | None = None, builds_on: bool = False) -> None:
         nonlocal revision

@@ -33,7 +33,8 @@ def readiness(
     from biped_adapt.twin.readiness import judge, load_plan
 
     try:
-        plan, walks = load_plan(path, twin), None
+        plan = load_plan(path, twin)
+        walks = None
         verdict = judge(plan)
         if robot:
             from biped_adapt.twin.sweep import PICTURE, draw_sweep, sweep

@@ -54,8 +54,10 @@ def replay(
             groups[group] = parse(type(defaults), values | given[group])
         return ReplaySettings(**groups)
 
-    chosen, bag = settings({}), open_bag(path, namespace, remap)
-    profile, out = load_profile(robot_of(bag, robot)), output_file(bag, out, ".csv", STEPS)
+    chosen = settings({})
+    bag = open_bag(path, namespace, remap)
+    profile = load_profile(robot_of(bag, robot))
+    out = output_file(bag, out, ".csv", STEPS)
     if params_file:  # which parameters there are depends on the profile
         chosen = settings(read_parameter_file(params_file, profile))
     trained = load_models(profile, models) if models or has_models(profile) else None

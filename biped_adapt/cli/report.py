@@ -24,7 +24,8 @@ def report(
     from biped_adapt.robot.profile import load_profile
 
     bag = open_bag(path, namespace, remap)
-    out, given = output_file(bag, out, ".html", REPORT), load_profile(robot) if robot else None
+    out = output_file(bag, out, ".html", REPORT)
+    given = load_profile(robot) if robot else None
     timeline = Timeline(bag)
     diagnosis = diagnose(timeline, lambda: given or load_profile(robot_of(bag, None)))
     with replacing(out) as scratch:

@@ -67,7 +67,8 @@ def study(
     from biped_adapt.robot.verdict import distrust
     from biped_adapt.ros.bringup.supervisor import require_ros
 
-    profile, settings = load_profile(robot), MethodSettings(models, heed_verdict=heed_verdict)
+    profile = load_profile(robot)
+    settings = MethodSettings(models, heed_verdict=heed_verdict)
     if name in _WITH_ADAPTERS:
         compared = names_in(methods) if name is Study.HARM else ["both"]
         for adapter, why in disabled_adapters(profile, settings, methods=compared).items():

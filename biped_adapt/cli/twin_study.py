@@ -36,7 +36,10 @@ def _record(profile: Profile, scenario: Scenario, seed: int, folder: Path, adapt
 
 
 def twin(profile: Profile, draws: int, sensors: SensorSet) -> dict[str, float]:
-    twins, truths, distances, slowest = [], [], [], 0.0
+    twins = []
+    truths = []
+    distances = []
+    slowest = 0.0
     for seed in range(3 * draws):
         real = draw_scenario(np.random.default_rng([seed, 9]), profile).with_sensors(sensors)
         with tempfile.TemporaryDirectory() as folder:
@@ -79,9 +82,11 @@ def actuators(profile: Profile, sensors: SensorSet) -> dict[str, float]:
 def alignment(profile: Profile, settings: MethodSettings) -> dict[str, float]:
     from biped_adapt.training.align import align
 
-    scripts, figures = list(load_suite("core", profile).scripts.values()), {}
+    scripts = list(load_suite("core", profile).scripts.values())
+    figures = {}
     with tempfile.TemporaryDirectory() as scratch:
-        folder, original = Path(scratch), load_models(profile, settings.models)
+        folder = Path(scratch)
+        original = load_models(profile, settings.models)
         if (bag := _record(profile, NOMINAL.model_copy(update=OTHER_SENSORS), 0, folder, "calibration")) is None:
             raise BipedAdaptError("the robot fell with the other sensors")
         align(profile, original, [encode_recording(bag, profile, original)], folder / "aligned", "study", 0)

@@ -22,7 +22,8 @@ def follow(value: Array, request: Array | None, bound: Array | float, step: Arra
     """
     if request is None:
         return slew(value, 0.0, fade * np.maximum(bound, np.abs(value)))
-    followed, finite = slew(value, clamp(request, -bound, bound), step), np.isfinite(request)
+    followed = slew(value, clamp(request, -bound, bound), step)
+    finite = np.isfinite(request)
     if finite.all():
         return followed
     return np.where(finite.all(axis=1, keepdims=True), followed, follow(value, None, bound, step, fade))

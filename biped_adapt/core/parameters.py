@@ -56,5 +56,7 @@ def declarations(schema: type[Parameters]) -> Iterator[Declaration]:
     for name, field in schema.model_fields.items():
         bounds = {key: getattr(rule, key) for rule in field.metadata for key in ("ge", "le") if hasattr(rule, key)}
         extra: Any = field.json_schema_extra
-        unit, low, high = extra["unit"] or ("no unit" if bounds else ""), bounds.get("ge"), bounds.get("le")
+        unit = extra["unit"] or ("no unit" if bounds else "")
+        low = bounds.get("ge")
+        high = bounds.get("le")
         yield Declaration(name, field.default, field.description or "", unit, low, high, get_args(field.annotation))

@@ -34,7 +34,8 @@ def shipped_configs(kind: str) -> dict[str, Path]:
 
 def find_config(kind: str, name: str | Path) -> Path:
     """Resolve a path, or the name of a shipped file under `config/<kind>s/`."""
-    shipped, kind = shipped_configs(kind), kind.replace("_", " ")
+    shipped = shipped_configs(kind)
+    kind = kind.replace("_", " ")
     if isinstance(name, str) and name in shipped:
         return shipped[name]
     path = Path(name).expanduser()

@@ -10,26 +10,31 @@ def _matrix_table() -> Array:
     table = np.zeros((4, 4, 3, 3))
     table[0, 0] = np.eye(3)
     for i in range(3):
-        j, k = (i + 1) % 3, (i + 2) % 3
+        j = (i + 1) % 3
+        k = (i + 2) % 3
         table[i + 1, i + 1] = -np.eye(3)
         table[i + 1, i + 1, i, i] = 1
         table[i + 1, j + 1, i, j] = table[i + 1, j + 1, j, i] = 2
-        table[0, i + 1, k, j], table[0, i + 1, j, k] = 2, -2
+        table[0, i + 1, k, j] = 2
+        table[0, i + 1, j, k] = -2
     return table.reshape(16, 9)
 
 
 def _hamilton_table() -> Array:
     """The constant T for which the quaternion product is `vec(a b^T) T`."""
     table = np.zeros((4, 4, 4))
-    table[0], table[:, 0] = np.eye(4), np.eye(4)
-    table[1:, 1:, 0], table[1:, 1:, 1:] = -np.eye(3), _CROSS.reshape(3, 3, 3)
+    table[0] = np.eye(4)
+    table[:, 0] = np.eye(4)
+    table[1:, 1:, 0] = -np.eye(3)
+    table[1:, 1:, 1:] = _CROSS.reshape(3, 3, 3)
     return table.reshape(16, 4)
 
 
 IDENTITY = np.array([1.0, 0.0, 0.0, 0.0])
 CONJUGATE = np.array([1.0, -1.0, -1.0, -1.0])
 _CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).reshape(9, 3)
-_MATRIX, _HAMILTON = _matrix_table(), _hamilton_table()
+_MATRIX = _matrix_table()
+_HAMILTON = _hamilton_table()
 
 
 def _bilinear(a: Array, b: Array, table: Array, *shape: int) -> Array:
@@ -76,7 +81,8 @@ def exponential(angles: Array) -> Array:
 
 def logarithm(quaternion: Array) -> Array:
     """The shortest rotation vectors (..., 3) of unit quaternions."""
-    real, imaginary = quaternion[..., :1], quaternion[..., 1:]
+    real = quaternion[..., :1]
+    imaginary = quaternion[..., 1:]
     half = np.arctan2(np.linalg.norm(imaginary, axis=-1, keepdims=True), np.abs(real))
     return np.copysign(2, real) * imaginary / np.sinc(half / np.pi)
 
@@ -116,8 +122,10 @@ def turned(vector: Array, yaw: Array) -> Array:
 def planar_velocity(quaternion: Array, linear_b: Array, angular_b: Array) -> Array:
     """(vx, vy, yaw rate) in the heading frame: what a command asks for."""
     rotation = matrix(quaternion)
-    linear_w, yaw = rotate(rotation, linear_b), heading(rotation)
-    cos, sin = np.cos(yaw), np.sin(yaw)
+    linear_w = rotate(rotation, linear_b)
+    yaw = heading(rotation)
+    cos = np.cos(yaw)
+    sin = np.sin(yaw)
     planar = np.empty_like(linear_w)
     planar[..., 0] = cos * linear_w[..., 0] + sin * linear_w[..., 1]
     planar[..., 1] = cos * linear_w[..., 1] - sin * linear_w[..., 0]

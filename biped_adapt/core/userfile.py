@@ -9,7 +9,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, mod
 
 from biped_adapt.core.errors import BipedAdaptError, FileError, unknown
 
-MAX_BYTES, MAX_DEPTH, MAX_VALUES = 1 << 18, 32, 50_000
+MAX_BYTES = 1 << 18
+MAX_DEPTH = 32
+MAX_VALUES = 50_000
 TODO = "TODO"  # in a file, a question that is still open
 
 
@@ -54,13 +56,16 @@ class _Loader(yaml.SafeLoader):
 
     def __init__(self, content: bytes) -> None:
         super().__init__(content)
-        self._depth, self._values, self._sizes = 0, 0, dict[str, int]()
+        self._depth = 0
+        self._values = 0
+        self._sizes = dict[str, int]()
         self.questions: list[tuple[int, str]] = []
         """The line and key of each TODO."""
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         """An alias counts as all that it stands for, and one inside its own anchor as endless."""
-        event, before = self.peek_event(), self._values
+        event = self.peek_event()
+        before = self._values
         alias = isinstance(event, yaml.AliasEvent)
         self._values += self._sizes.get(event.anchor, MAX_VALUES) if alias and event.anchor in self.anchors else 1
         self._depth += 1
@@ -129,7 +134,8 @@ def _line(node: yaml.Node, error: ValidationError) -> int:
         if isinstance(node, yaml.MappingNode):
             for key, value in node.value:
                 if key.value == step:
-                    node, line = value, key.start_mark.line
+                    node = value
+                    line = key.start_mark.line
         elif isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
             node = node.value[step]
             line = node.start_mark.line

@@ -22,19 +22,27 @@ from biped_adapt.robot.profile import Profile
 
 AZIMUTH = -0.8  # rad from x toward y
 UNIT_M = 1.35  # of the panels' coordinates, which reach from -1.4 to 1.4 and from 0 to 1.8
-WHITE, GRAY, DIM = (0.95, 0.95, 0.95, 1.0), (0.7, 0.73, 0.78, 1.0), (0.3, 0.32, 0.34, 1.0)
-GREEN, AMBER, RED = (0.3, 0.8, 0.45, 1.0), (1.0, 0.7, 0.15, 1.0), (0.95, 0.2, 0.15, 1.0)
-BLUE, VIOLET = (0.3, 0.65, 1.0, 1.0), (0.8, 0.5, 1.0, 1.0)
+WHITE = (0.95, 0.95, 0.95, 1.0)
+GRAY = (0.7, 0.73, 0.78, 1.0)
+DIM = (0.3, 0.32, 0.34, 1.0)
+GREEN = (0.3, 0.8, 0.45, 1.0)
+AMBER = (1.0, 0.7, 0.15, 1.0)
+RED = (0.95, 0.2, 0.15, 1.0)
+BLUE = (0.3, 0.65, 1.0, 1.0)
+VIOLET = (0.8, 0.5, 1.0, 1.0)
 ARROWS = {"wanted": WHITE, "adapted": AMBER, "estimated": BLUE}
 _FULL_SCALE = 10.0  # the deviation at the end of the gauge
-_TRAIL, _PATH, _PATH_STEP_M = 50, 200, 0.1
+_TRAIL = 50
+_PATH = 200
+_PATH_STEP_M = 0.1
 _FOLLOWER_TRAIL = 150
 _LETTER = 0.06
 _GOAL_ARROW_M = 0.4
 _GUARD_COLORS = {"adapting": GREEN, "not running": RED} | dict.fromkeys(
     ("observing", "waiting", "standing", "no models"), GRAY
 )
-_HEADLINES, _HEADLINE_LETTERS = 4, 44
+_HEADLINES = 4
+_HEADLINE_LETTERS = 44
 
 
 @dataclass
@@ -78,7 +86,8 @@ def _mix(low: Color, high: Color, shares: Array) -> Array:
 
 class Scene:
     def __init__(self, profile: Profile) -> None:
-        self.skeleton, self._names = Skeleton(profile), profile.joint_names
+        self.skeleton = Skeleton(profile)
+        self._names = profile.joint_names
         self._robot_unit = max(self.skeleton.height, 0.45) / 0.6
         self.center = np.zeros(3)
         """The frame's origin in odom."""
@@ -119,7 +128,8 @@ class Scene:
         return label(group, text, self._at(x, z), size * _LETTER * UNIT_M, color)
 
     def _ground(self, readings: Readings) -> Iterator[Shape]:
-        ticks, (x, y) = np.arange(-3, 3.1, 0.5), self.center[:2] % 0.5
+        ticks = np.arange(-3, 3.1, 0.5)
+        (x, y) = self.center[:2] % 0.5
         lines = [[[t - x, -3, 0], [t - x, 3, 0], [-3, t - y, 0], [3, t - y, 0]] for t in ticks]
         yield through("ground", Kind.LINES, np.reshape(lines, (-1, 3)), 0.004, DIM)
         if len(self._path) > 1:
@@ -128,9 +138,12 @@ class Scene:
     def _robot(self, readings: Readings) -> Iterator[Shape]:
         if readings.base is None or readings.joints is None:
             return
-        origin, orientation = readings.base[0] - self.center, readings.base[1]
-        pose, turn = self.skeleton.pose(readings.joints), rotations.matrix(orientation).T
-        centers, turns = origin + pose.boxes[:, :3] @ turn, rotations.multiply(orientation, pose.boxes[:, 3:])
+        origin = readings.base[0] - self.center
+        orientation = readings.base[1]
+        pose = self.skeleton.pose(readings.joints)
+        turn = rotations.matrix(orientation).T
+        centers = origin + pose.boxes[:, :3] @ turn
+        turns = rotations.multiply(orientation, pose.boxes[:, 3:])
         for edges, center, box_turn in zip(0.8 * self.skeleton.box_sizes, centers, turns, strict=True):
             yield Shape("robot", Kind.BOX, tuple(edges), (*GRAY[:3], 0.45), center, box_turn)
         joints = origin + pose.joints[:, :3] @ turn
@@ -138,7 +151,8 @@ class Scene:
         yield through("robot", Kind.LINES, bones.reshape(-1, 3), 0.015 * self._robot_unit, GRAY)
         heat = np.zeros(len(joints))
         if readings.latent is not None and readings.joint_deviation is not None:
-            power, deviation = readings.joint_deviation**2 + 1e-12, float(np.linalg.norm(readings.latent))
+            power = readings.joint_deviation**2 + 1e-12
+            deviation = float(np.linalg.norm(readings.latent))
             heat = power / power.max() * np.clip(deviation - 0.8, 0, 1)
             if deviation > 1:
                 worst = f"most: {self._names[power.argmax()]}, {power.max() / power.sum():.0%}"
@@ -224,7 +238,9 @@ class Scene:
             yield self._text("findings", line, -0.92, 0.165 - 0.06 * row, AMBER, 0.8)
 
     def _gauge(self, readings: Readings) -> Iterator[Shape]:
-        left, width, z = -1.3, 0.76, 1.56
+        left = -1.3
+        width = 0.76
+        z = 1.56
         mark = left + width * float(_squeeze(1.0))
         frame = self._at(np.array([left, left + width, mark, mark]), z + np.array([-0.04, -0.04, -0.06, 0.06]))
         yield through("gauge", Kind.LINES, frame, 0.008 * UNIT_M, WHITE)
@@ -239,7 +255,8 @@ class Scene:
         yield through("gauge", Kind.LINES, bar, 0.035 * UNIT_M, _alarm(deviation))
 
     def _latent(self, readings: Readings) -> Iterator[Shape]:
-        center, radius = self._at(-0.92, 0.8), 0.45 * UNIT_M
+        center = self._at(-0.92, 0.8)
+        radius = 0.45 * UNIT_M
 
         def placed(points: Array) -> Array:
             distance = np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-9)
@@ -250,7 +267,8 @@ class Scene:
         if readings.nominal is not None:
             yield through("latent", Kind.BALLS, placed(readings.nominal), 0.012 * UNIT_M, GREEN)
         if self._trail:
-            trail, color = placed(np.array(self._trail)), _alarm(float(np.linalg.norm(self._trail[-1])))
+            trail = placed(np.array(self._trail))
+            color = _alarm(float(np.linalg.norm(self._trail[-1])))
             yield Shape("latent", Kind.BALL, (0.05 * UNIT_M,) * 3, color, trail[-1])
             if len(trail) > 1:
                 fading = _mix(DIM, WHITE, np.linspace(0, 1, len(trail)))
@@ -258,8 +276,10 @@ class Scene:
 
     def _gains(self, readings: Readings) -> Iterator[Shape]:
         """Three bars for each joint, and its temperature. A full bar is a factor of 1.6, or 0.15 rad."""
-        rows, x = np.linspace(1.38, -0.03, len(self._names)), 1.04
-        bar, size = min(0.25 * 1.41 / len(rows), 0.02), min(1.0, 24 / len(rows))
+        rows = np.linspace(1.38, -0.03, len(self._names))
+        x = 1.04
+        bar = min(0.25 * 1.41 / len(rows), 0.02)
+        size = min(1.0, 24 / len(rows))
         for name, z in zip(self._names, rows, strict=True):
             yield self._text("gains", name.removesuffix("_joint"), 0.66, z, GRAY, size)
         if (motors := readings.temperatures) is not None:

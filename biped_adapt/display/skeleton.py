@@ -44,8 +44,10 @@ def _origin(parent: Element, placement: pin.SE3) -> None:
 
 class Skeleton:
     def __init__(self, profile: Profile) -> None:
-        self._profile, self._model = profile, load_model(profile)
-        model, self._data = self._model, self._model.createData()
+        self._profile = profile
+        self._model = load_model(profile)
+        model = self._model
+        self._data = self._model.createData()
         self._joints = [model.getJointId(name) for name in profile.joint_names]
         self._q = [model.joints[joint].idx_q for joint in self._joints]
         self._boxes = {joint: _box(model.inertias[joint]) for joint in (1, *self._joints)}
@@ -80,7 +82,8 @@ class Skeleton:
         """The user's own file, or for MJCF one with a box for each moving part."""
         if self._from_urdf:
             return urdf_text(self._profile.description_path, self._profile.file.fixed_joints)
-        model, robot = self._model, Element("robot", name=self._profile.name)
+        model = self._model
+        robot = Element("robot", name=self._profile.name)
         axes = pin.computeJointJacobians(model, self._data, pin.neutral(model))[3:]
         for joint, (box, edges) in self._boxes.items():
             visual = SubElement(SubElement(robot, "link", name=self._names[joint]), "visual")

@@ -56,9 +56,13 @@ class WebPage:
     def __init__(self, profile: Profile, port: int) -> None:
         self._server = server = _serve(port)
         self.url = f"http://{_HOST}:{server.get_port()}"
-        self.scene, gui = WebScene(server), server.gui
-        camera, eye = server.initial_camera, np.array([3.9 * np.cos(AZIMUTH), 3.9 * np.sin(AZIMUTH), 1.4])
-        camera.position, camera.look_at, camera.fov = tuple(UNIT_M * eye), (0, 0, 0.8 * UNIT_M), 0.68
+        self.scene = WebScene(server)
+        gui = server.gui
+        camera = server.initial_camera
+        eye = np.array([3.9 * np.cos(AZIMUTH), 3.9 * np.sin(AZIMUTH), 1.4])
+        camera.position = tuple(UNIT_M * eye)
+        camera.look_at = (0, 0, 0.8 * UNIT_M)
+        camera.fov = 0.68
         self.requests: queue.SimpleQueue[tuple[str, bool]] = queue.SimpleQueue()
         """The layers that a user has switched, and to what."""
         self._switches: dict[str, Any] = {name: gui.add_checkbox(title, False) for name, title in TITLES.items()}

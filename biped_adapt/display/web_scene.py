@@ -68,7 +68,8 @@ class WebScene:
 
     def show(self, shapes: dict[str, Shape]) -> None:
         """Sends only what has changed."""
-        before, self._shown = self._shown, {}
+        before = self._shown
+        self._shown = {}
         with self._server.atomic():
             for name, shape in shapes.items():
                 method, values = _properties(shape)

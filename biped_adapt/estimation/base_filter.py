@@ -54,7 +54,8 @@ class BaseFilter:
         self._covariance = np.tile(np.diag(_SPREAD**2), (len(orientation), 1, 1))
         self._transition = np.tile(np.eye(_SIZE), (len(orientation), 1, 1))
         self._measure = np.zeros((len(orientation), 2, 3, _SIZE))
-        self._measure[..., _POSITION], self._measure[..., _FEET] = -np.eye(3), np.eye(6).reshape(2, 3, 6)
+        self._measure[..., _POSITION] = -np.eye(3)
+        self._measure[..., _FEET] = np.eye(6).reshape(2, 3, 6)
 
     @property
     def position_w(self) -> Array:
@@ -109,7 +110,8 @@ class BaseFilter:
 
     def restart(self, rows: Array, orientation: Array) -> None:
         """These robots keep their position, and nothing else."""
-        self.orientation[rows], self._covariance[rows] = orientation[rows], np.diag(_SPREAD**2)
+        self.orientation[rows] = orientation[rows]
+        self._covariance[rows] = np.diag(_SPREAD**2)
         self._mean[rows, _VELOCITY.start : _FEET.start] = 0.0
         self._steady = None
 

@@ -46,14 +46,16 @@ def ground_force(legs: Legs, effort: Array, weight: float) -> Array:
 
 class Footing:
     def __init__(self, profile: Profile, kinematics: Kinematics) -> None:
-        self._kinematics, self._limit = kinematics, profile.torque_limit
+        self._kinematics = kinematics
+        self._limit = profile.torque_limit
         count = max(len(foot.sole_m) for foot in profile.feet)
         self._soles = np.array([np.resize(foot.sole_m, (count, 3)) for foot in profile.feet])
 
     def feet(self, sensors: Sensors, imu: Mount, force: Array) -> Feet:
         """`force` is the (B, 3) specific force at the IMU."""
         recent = slice(sensors.position.shape[1] // 2, None)
-        speed, effort = sensors.velocity[:, recent].mean(axis=1), sensors.effort[:, recent].mean(axis=1)
+        speed = sensors.velocity[:, recent].mean(axis=1)
+        effort = sensors.effort[:, recent].mean(axis=1)
         legs = self._kinematics.legs(sensors.position[:, -1], speed, rotations.rotate(imu.rotation_b, force))
         turn = imu.rotation_b.swapaxes(-1, -2)[..., None, :, :]
         linear = turn @ legs.jacobian_b[:, :, :3]

@@ -69,7 +69,9 @@ def _rms(signal: Array) -> float:
 
 
 def check_timing(stream: Stream) -> Iterator[Finding]:
-    name, steps, gaps = stream.name, np.diff(stream.stamps), np.diff(stream.arrivals)
+    name = stream.name
+    steps = np.diff(stream.stamps)
+    gaps = np.diff(stream.arrivals)
     if not stream.stamps.any() or (steps <= 0).mean() > 0.02:
         detail = f"{name}: {(steps <= 0).mean():.0%} of the stamps do not advance"
         yield Finding("stamps", "FAIL", detail, "set header.stamp to the time of each reading")
@@ -112,7 +114,8 @@ def check_clocks(joints: Stream, imu: Stream) -> Finding:
 
 
 def check_joint_units(joints: Stream, profile: Profile) -> Iterator[Finding]:
-    limits, (position, velocity, effort) = JointLimits(profile), joints.values.swapaxes(0, 1)
+    limits = JointLimits(profile)
+    (position, velocity, effort) = joints.values.swapaxes(0, 1)
     beyond = limits.exceeded(position, velocity)
     if beyond.any():
         detail = limits.problem(joints.values[beyond.argmax(), :2])
@@ -121,7 +124,8 @@ def check_joint_units(joints: Stream, profile: Profile) -> Iterator[Finding]:
         yield Finding("units", "ok", "joint positions and speeds are within the description's limits")
 
     first, last = joints.spans()
-    moved, told = (position[last] - position[first]) / joints.lengths(), joints.means(velocity)
+    moved = (position[last] - position[first]) / joints.lengths()
+    told = joints.means(velocity)
     moving = np.square(moved).mean(axis=0) > 0.1**2
     slopes = (moved * told).sum(axis=0) / np.maximum(np.square(moved).sum(axis=0), 1e-12)
     wrong = np.flatnonzero(moving & (np.abs(slopes - 1) > 0.35))
@@ -144,7 +148,8 @@ def check_joint_units(joints: Stream, profile: Profile) -> Iterator[Finding]:
 
 
 def check_imu(imu: Stream) -> Iterator[Finding]:
-    orientation, force = imu.values[:, :4], imu.values[:, 7:]
+    orientation = imu.values[:, :4]
+    force = imu.values[:, 7:]
     gravity = float(np.median(np.linalg.norm(imu.means(force), axis=1)))
     weighs = abs(gravity / GRAVITY - 1) < 0.2
     detail = f"the accelerometer reads {gravity:.2f} at rest"
@@ -168,7 +173,8 @@ def check_imu(imu: Stream) -> Iterator[Finding]:
 
 def _check_quaternion(imu: Stream) -> Finding:
     """The right reading of the quaternion turns the accelerometer's force upward."""
-    orientation, force = imu.values[:, :4], imu.values[:, 7:]
+    orientation = imu.values[:, :4]
+    force = imu.values[:, 7:]
 
     def error(reading: Array) -> float:
         angles = angle_from_up(imu.means(rotations.rotate(rotations.matrix(reading), force)))
@@ -179,7 +185,8 @@ def _check_quaternion(imu: Stream) -> Finding:
         "it holds (w, x, y, z) in the fields x, y, z, w: assign the parts by name": error(np.roll(orientation, -1, 1)),
         "it is inverted: send the IMU's orientation in the world": error(orientation * rotations.CONJUGATE),
     }
-    own, best = error(orientation), min(others, key=others.__getitem__)
+    own = error(orientation)
+    best = min(others, key=others.__getitem__)
     detail = f"its gravity is {own:.1f} degrees from the accelerometer's"
     if own > 6 and others[best] < 0.5 * own:
         return Finding("quaternion", "FAIL", detail, best)
@@ -193,7 +200,8 @@ def _check_quaternion(imu: Stream) -> Finding:
 
 
 def _check_gyro(imu: Stream) -> Finding:
-    orientation, gyro = imu.values[:, :4], imu.values[:, 4:7]
+    orientation = imu.values[:, :4]
+    gyro = imu.values[:, 4:7]
     steps = np.diff(imu.stamps)[:, None]
     rate = imu.means(
         np.vstack([np.zeros(3), rotations.turn_between(orientation[:-1], orientation[1:]) / np.median(steps)])
@@ -206,7 +214,9 @@ def _check_gyro(imu: Stream) -> Finding:
         "its sign is reversed": -gyro,
     }
     others = {remedy: _rms(imu.means(reading) - rate) for remedy, reading in readings.items()}
-    own, motion, best = _rms(imu.means(gyro) - rate), _rms(rate), min(others, key=others.__getitem__)
+    own = _rms(imu.means(gyro) - rate)
+    motion = _rms(rate)
+    best = min(others, key=others.__getitem__)
     detail = f"it differs from the orientation's rate of {motion:.2f} rad/s by {own:.2f}"
     if own > 0.05 and motion > 0.05 and others[best] < 0.4 * own:
         return Finding("gyro frame", "FAIL", detail, best)
@@ -229,7 +239,8 @@ def check_mounting(joints: Stream, imu: Stream, profile: Profile) -> Finding:
 
 def check_health(joints: Stream, imu: Stream, profile: Profile) -> Finding:
     """What the running stack would make of these samples."""
-    blocks, estimator = SensorBlocks(profile.period), StateEstimator(profile)
+    blocks = SensorBlocks(profile.period)
+    estimator = StateEstimator(profile)
     samples = [(stamp, blocks.add_imu, row) for stamp, row in zip(imu.stamps, imu.values, strict=True)]
     samples += [
         (stamp, blocks.add_joints, row.ravel()) for stamp, row in zip(joints.stamps, joints.values, strict=True)

@@ -48,7 +48,9 @@ class ExternalOdometry:
         self._past: deque[tuple[float, Array, RobotState]] = deque()  # with the corrected position
         self._waiting: deque[tuple[float, Array, Array, Array]] = deque(maxlen=256)
         self._last: tuple[Array, Array] | None = None
-        self._fused_at, self._turn, self._drift_w = -math.inf, 0.0, np.zeros(3)
+        self._fused_at = -math.inf
+        self._turn = 0.0
+        self._drift_w = np.zeros(3)
         self._anchored = False
         self.status = "absent"
 
@@ -97,7 +99,8 @@ class ExternalOdometry:
             return self.status
         if not self._past[0][0] <= time <= self._past[-1][0]:
             return f"refused: its stamps are {time - self._past[-1][0]:+.2f} s from joint_states'"
-        pose, last = np.concatenate([position_w, orientation]), self._last
+        pose = np.concatenate([position_w, orientation])
+        last = self._last
         self._last = pose, linear_b
         if last is None:
             return self.status
@@ -133,8 +136,10 @@ class ExternalOdometry:
 
     def _correct(self, since: float, turn: float, shift_w: Array, drift_w: Array) -> None:
         """Also for the way that the robot has come since the measurement."""
-        pivot, rotation = self._estimate_at(since)[0], rotations.matrix(_about_z(turn))
-        self._turn, self._drift_w = self._turn + turn, rotation @ self._drift_w + drift_w
+        pivot = self._estimate_at(since)[0]
+        rotation = rotations.matrix(_about_z(turn))
+        self._turn = self._turn + turn
+        self._drift_w = rotation @ self._drift_w + drift_w
         while len(self._past) > 1 and self._past[1][0] <= since:
             self._past.popleft()
         self._past = deque(
@@ -145,6 +150,7 @@ class ExternalOdometry:
     def _estimate_at(self, time: float) -> tuple[Array, RobotState]:
         """The interpolated position, and the nearest onboard state."""
         index = next(index for index, entry in enumerate(self._past) if entry[0] >= time)
-        before, after = self._past[max(index - 1, 0)], self._past[index]
+        before = self._past[max(index - 1, 0)]
+        after = self._past[index]
         share = (time - before[0]) / (after[0] - before[0]) if index else 1.0
         return before[1] + share * (after[1] - before[1]), (after if share > 0.5 else before)[2]

@@ -41,11 +41,13 @@ class HeightFilter:
     """A Kalman filter for the height, its rate, the accelerometer's bias, and the height of the standing foot."""
 
     def __init__(self, profile: Profile, height: Array) -> None:
-        self._step_s, batch = profile.stride / 2, len(height)
+        self._step_s = profile.stride / 2
+        batch = len(height)
         self._mean = np.zeros((batch, len(_START_SPREAD)))
         self._mean[:, _HEIGHT] = height
         self._covariance = np.tile(np.diag(_START_SPREAD**2), (batch, 1, 1))
-        self._on_right, self._stood_s = np.zeros(batch, bool), np.full(batch, _STANDING * self._step_s)
+        self._on_right = np.zeros(batch, bool)
+        self._stood_s = np.full(batch, _STANDING * self._step_s)
         self.ground = np.zeros(batch)
         """(B,) the height of the last foot that was still."""
 
@@ -67,7 +69,8 @@ class HeightFilter:
 
     def _predict(self, rise: Rise, creep: Array, span_s: float) -> None:
         transition = np.eye(len(_START_SPREAD))
-        transition[_HEIGHT, _SPEED], transition[_SPEED, _BIAS] = span_s, -span_s
+        transition[_HEIGHT, _SPEED] = span_s
+        transition[_SPEED, _BIAS] = -span_s
         self._mean = self._mean @ transition.T
         self._mean[:, _HEIGHT] += rise.distance
         self._mean[:, _SPEED] += rise.speed
@@ -97,7 +100,9 @@ class Levelling:
 
     def step(self, ground: Array, moved_w: Array, level_slope: float, span_s: float) -> Array:
         """(B,) how much of the ground's height is drift. `moved_w` is the (B, 2) way since the last step."""
-        kept, change, self._ground = math.exp(-span_s / _SLOPE_MEMORY_S), ground - self._ground, ground
+        kept = math.exp(-span_s / _SLOPE_MEMORY_S)
+        change = ground - self._ground
+        self._ground = ground
         self._rise = kept * self._rise + change
         self._way_w = kept * self._way_w + moved_w
         is_level = np.abs(self._rise) < math.tan(level_slope) * np.hypot(*self._way_w.T) + _CHANCE_RISE_M

@@ -20,13 +20,15 @@ class HeadingDrift:
     """
 
     def __init__(self, batch: int) -> None:
-        self._removed, self._drifted = RunningMean(_MEMORY_S), np.zeros(batch)
+        self._removed = RunningMean(_MEMORY_S)
+        self._drifted = np.zeros(batch)
 
     def undone(self, orientation: Array) -> Array:
         """The IMU's (B, 4) orientation, turned back by what it has drifted."""
         if not self._drifted.any():
             return orientation
-        half, zero = self._drifted / 2, np.zeros_like(self._drifted)
+        half = self._drifted / 2
+        zero = np.zeros_like(self._drifted)
         return rotations.multiply(np.column_stack([np.cos(half), zero, zero, -np.sin(half)]), orientation)
 
     def step(self, bias: Array, removed: Array, up: Array, span_s: float) -> None:

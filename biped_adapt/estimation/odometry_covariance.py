@@ -17,7 +17,9 @@ from biped_adapt.core.arrays import Array
 from biped_adapt.core.parameters import Parameters, parameter
 from biped_adapt.robot.signals import RobotState
 
-_PLANE, _HEIGHT, _HEADING = slice(0, 2), 2, 3
+_PLANE = slice(0, 2)
+_HEIGHT = 2
+_HEADING = 3
 _DRIFT, _LENGTH, _DIRECTION, _RISE, _CLIMB = _LASTING = range(4, 9)
 _SIZE = _LASTING.stop
 _POSE_ROWS, _MESSAGE_ROWS = np.arange(4), np.array([0, 1, 2, 5])  # of x, y, z and the heading, here and in a message
@@ -71,7 +73,8 @@ class OdometryCovariance:
         return np.diag(np.square([*[_ANCHORED_M] * 3, _ANCHORED_RAD, *[1.0] * len(_LASTING)]))
 
     def _propagate(self, span_s: float, moved_w: Array, velocity_error: Array) -> None:
-        along, leftward = moved_w[:, :2], moved_w[:, [1, 0]] * [-1, 1]
+        along = moved_w[:, :2]
+        leftward = moved_w[:, [1, 0]] * [-1, 1]
         transition = np.tile(np.eye(_SIZE), (len(moved_w), 1, 1))
         transition[:, _PLANE, _HEADING] = leftward
         transition[:, _PLANE, _DIRECTION] = _DIRECTION_RAD * leftward

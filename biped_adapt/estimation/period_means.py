@@ -47,7 +47,8 @@ class SensorMeans:
 
     def _unexplained_spin(self, sensors: Sensors, orientation: Array) -> Array:
         """What the gyro reads beyond the filter's turn. It shows a large bias before the filter has learned that."""
-        before, self._orientation = self._orientation, orientation
+        before = self._orientation
+        self._orientation = orientation
         if before is None:
             return np.zeros((len(orientation), 3))
         unexplained = sensors.dt @ sensors.gyro - rotations.turn_between(before, orientation)
@@ -58,7 +59,8 @@ class CommandMeans:
     """For one robot, whose motors get a command with each joint sample. Stamps are in nanoseconds."""
 
     def __init__(self, period_s: float) -> None:
-        self._period, self._index = period_s, -1
+        self._period = period_s
+        self._index = -1
         self._commands: list[MotorCommand] = []
         self._repeats: list[int] = []  # of each: in a walk, one command answers most of a period's samples
 
@@ -68,7 +70,8 @@ class CommandMeans:
         if (index := period_index(stamp, self._period)) != self._index and self._commands:
             rows = [np.concatenate(list(vars(each).values()), axis=None) for each in self._commands]
             mean = MotorCommand(*(np.dot(self._repeats, rows) / sum(self._repeats)).reshape(len(vars(command)), 1, -1))
-            self._commands, self._repeats = [], []
+            self._commands = []
+            self._repeats = []
         self._index = index
         if self._commands and command is self._commands[-1]:
             self._repeats[-1] += 1

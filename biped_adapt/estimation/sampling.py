@@ -71,7 +71,8 @@ class SensorBlocks:
 
     def _believed(self, name: str, sample: Sample) -> list[Sample]:
         """A sample that leaps ahead of both streams waits for the next, and is dropped unless that one follows it."""
-        held, self._held[name] = self._held[name], None
+        held = self._held[name]
+        self._held[name] = None
         if held is not None and 0 <= sample[0] - held[0] < _GAP_NS:
             return [held, sample]
         if self._newest[name] >= 0 and sample[0] - max(self._newest.values()) > LEAP_S * 1e9:
@@ -97,17 +98,22 @@ class SensorBlocks:
         """The stamp and samples of a period once the IMU has reached it, and whether they follow a gap."""
         while self._due and self._newest["imu"] >= self._due[0] - _EARLY_NS:
             stamp = self._due.popleft()
-            joints, imu = _pop_until(self._joints, stamp), _pop_until(self._imu, stamp + _EARLY_NS)
+            joints = _pop_until(self._joints, stamp)
+            imu = _pop_until(self._imu, stamp + _EARLY_NS)
             if joints and imu:
                 return stamp, *self._pair(joints, imu)
         return None
 
     def _pair(self, joints: list[Sample], imu: list[Sample]) -> tuple[Sensors, bool]:
-        (joint_stamps, joint_values), (imu_stamps, imu_rows) = zip(*joints, strict=True), zip(*imu, strict=True)
+        (joint_stamps, joint_values) = zip(*joints, strict=True)
+        (imu_stamps, imu_rows) = zip(*imu, strict=True)
         rows = [bisect_left(joint_stamps, at - _EARLY_NS, hi=len(joints) - 1) for at in imu_stamps[:-1]] + [-1]
         paired = np.array([joint_values[row] for row in rows]).reshape(1, len(rows), 3, -1)
-        position, velocity, effort = paired[:, :, 0], paired[:, :, 1], paired[:, :, 2]
-        start, self._integrated_to = self._integrated_to, imu_stamps[-1]
+        position = paired[:, :, 0]
+        velocity = paired[:, :, 1]
+        effort = paired[:, :, 2]
+        start = self._integrated_to
+        self._integrated_to = imu_stamps[-1]
         dt = np.array([(b - a) * 1e-9 for a, b in pairwise([imu_stamps[0] if start is None else start, *imu_stamps])])
         imu_values = np.array([imu_rows])
         orientation = imu_values[..., :4] / np.array([[math.hypot(*row[:4]) or 1.0] for row in imu_rows])

@@ -86,7 +86,9 @@ class SensorCorrection:
 
     def posture(self, sensors: Sensors, imu: Mount, orientation: Array) -> RobotState:
         """At the last of the `zeroed` samples, for the `mounted` IMU with that (B, 4) orientation."""
-        position, velocity, gyro = sensors.position[:, -1], sensors.velocity[:, -1], sensors.gyro[:, -1]
+        position = sensors.position[:, -1]
+        velocity = sensors.velocity[:, -1]
+        gyro = sensors.gyro[:, -1]
         if self.follower.active:
             compensation = self.compensation
             filtered = (self._belief * compensation.filtered)[:, None]

@@ -13,9 +13,12 @@ from biped_adapt.robot.signals import Motion, RobotState, Sensors
 class Estimation:
     def __init__(self, profile: Profile, level_ground: bool = False, listening: bool = False) -> None:
         """A tracker's first poses are late too. Only a stage that is `listening` has kept the past for them."""
-        self.estimator, self.params = StateEstimator(profile), ExternalOdometryParameters()
-        self.estimator.level_ground, self.listening = level_ground, listening
-        self.follower, self._means = self.estimator.correction.follower, SensorMeans(profile.period)
+        self.estimator = StateEstimator(profile)
+        self.params = ExternalOdometryParameters()
+        self.estimator.level_ground = level_ground
+        self.listening = listening
+        self.follower = self.estimator.correction.follower
+        self._means = SensorMeans(profile.period)
         self.reset(1)
 
     def reset(self, batch: int) -> None:

@@ -22,7 +22,8 @@ from biped_adapt.robot.verdict import CHANCE
 from biped_adapt.sim.scenario import NOMINAL, Scenario, SensorEffects
 from biped_adapt.tasks import TASKS, VELOCITY
 
-_BATCH, _OSRAM_BATCH = 48, 3
+_BATCH = 48
+_OSRAM_BATCH = 3
 
 
 @dataclass(frozen=True)
@@ -61,14 +62,16 @@ def _episode(suite: Suite, scenario: Scenario, posture: str, script: str, seed: 
     body = scenario.model_dump_json(exclude=set(SensorEffects.model_fields), exclude_defaults=True)
     noise, make = (zlib.crc32(f"{script}/{seed}{more}".encode()) for more in ("", body))
     halt_s = suite.halts.get(script, math.inf)
-    scenario, goal = scenario.with_sensors(suite.sensors), suite.goals.get(script)
+    scenario = scenario.with_sensors(suite.sensors)
+    goal = suite.goals.get(script)
     return Episode(
         scenario, suite.scripts[script], noise, suite.tracked, make, halt_s, goal, suite.postures.get(posture)
     )
 
 
 def _run(job: _Job) -> list[Run]:
-    profile, suite = job.profile, job.suite
+    profile = job.profile
+    suite = job.suite
     episodes = [
         _episode(suite, suite.scenarios[case.scenario], case.scenario, case.script, case.seed) for case in job.cases
     ]

@@ -21,7 +21,9 @@ from biped_adapt.robot.safety import MAX_TILT_RAD, tilt
 from biped_adapt.sim.plant import Plant, Truth
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 
-WALKS, WALK_S, SEED = 36, 12.0, 0
+WALKS = 36
+WALK_S = 12.0
+SEED = 0
 AMONG_THE_FIRST = 3
 _STREAMS = 20, 21, 22  # of random numbers, for the three kinds of robot
 _BACKGROUND = 0.2  # the severity of the mismatch that a planted fault stands out from
@@ -58,7 +60,8 @@ def study_calibration(
     profile: Profile, workers: Workers = 1, walks: int = WALKS, seed: int = SEED, duration_s: float = WALK_S
 ) -> dict[str, float]:
     """On `walks` robots of each of three kinds, all with realistic sensors. NaN means no data."""
-    body, rng = Body(profile), np.random.default_rng([seed, *_STREAMS])
+    body = Body(profile)
+    rng = np.random.default_rng([seed, *_STREAMS])
     planted = [fault for _ in range(walks) for fault in large_faults(rng, body)][:walks]
     random, faint, healthy = (
         [
@@ -93,10 +96,12 @@ def study_calibration(
 
 def large_faults(rng: np.random.Generator, body: Body) -> Iterator[Planted]:
     """One of each kind, about as large as the largest in training. A joint is one that carries the robot's weight."""
-    names, sign = body.profile.joint_names, rng.choice([-1, 1])
+    names = body.profile.joint_names
+    sign = rng.choice([-1, 1])
     levers = np.linalg.norm(body.standing.jacobian_b[0, :, :2], axis=1).max(axis=0)
     weak, askew = rng.choice(np.array(names)[body.legs.any(axis=0) & (levers > levers.max() / 3)], 2).tolist()
-    side, bearing = rng.choice(["left", "right"]), np.exp(2j * np.pi * rng.random())
+    side = rng.choice(["left", "right"])
+    bearing = np.exp(2j * np.pi * rng.random())
     yield Planted({"joint_strength": {weak: 0.65}}, "strength", weak)
     yield Planted({"imu_tilt_deg": (3 * bearing.real, 3 * bearing.imag)}, "tilt")
     yield Planted(
@@ -129,8 +134,10 @@ def _with_a_known_gyro(episode: Episode, rng: np.random.Generator) -> Episode:
 def _walk(job: tuple[Profile, list[Episode], float]) -> list[list[_Look]]:
     """Each robot's looks, once a second and in the step of its fall."""
     profile, episodes, duration_s = job
-    calibrator, looks = Calibrator(profile), [list[_Look]() for _ in episodes]
-    every, steps = round(_LOOK_S / profile.period), round(duration_s / profile.period)
+    calibrator = Calibrator(profile)
+    looks = [list[_Look]() for _ in episodes]
+    every = round(_LOOK_S / profile.period)
+    steps = round(duration_s / profile.period)
     clock = iter(range(1, steps + 1))
 
     def look(step: Step, _: Truth, plant: Plant) -> dict[str, Array]:
@@ -155,7 +162,9 @@ def _walk(job: tuple[Profile, list[Episode], float]) -> list[list[_Look]]:
 
 def _truths(plant: Plant, row: int, body: Body) -> dict[str, Array]:
     """As `Quantities` names them."""
-    profile, scenario, joints = plant.profile, plant.active[row], len(body.dofs)
+    profile = plant.profile
+    scenario = plant.active[row]
+    joints = len(body.dofs)
     described, real = (model.body(profile.file.base_link) for model in (plant.nominal, plant.models[row]))
     moment, described_moment = (link.mass * (link.ipos - body.center_b) for link in (real, described))
     return {

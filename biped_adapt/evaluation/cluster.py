@@ -18,7 +18,8 @@ from biped_adapt.robot.profile import Profile, ProfileFile
 from biped_adapt.robot.spec import load_spec, mesh_path
 from biped_adapt.robot.urdf import is_urdf, read_urdf
 
-_CONNECT_S, _FIRST_WORKER_S = 10, 60
+_CONNECT_S = 10
+_FIRST_WORKER_S = 60
 Files = dict[str, bytes]
 """Contents by path, without the leading slash, so that relative references hold under another root."""
 
@@ -29,7 +30,8 @@ def _place(path: Path) -> str:
 
 def _description_files(profile: Profile) -> Files:
     """What a simulation reads: the description, what it includes, and the meshes that count."""
-    path, fixed = profile.description_path, profile.file.fixed_joints
+    path = profile.description_path
+    fixed = profile.file.fixed_joints
     spec = load_spec(path, fixed, [foot.link for foot in profile.feet])
     needed = [mesh_path(spec, mesh, path) for mesh in spec.meshes if mesh.file]
     if is_urdf(path):

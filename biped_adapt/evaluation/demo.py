@@ -15,7 +15,9 @@ class Demo(ABC):
     script: Array  # a command for each step, or a path from where the end effector rests
 
     def __init__(self, profile: Profile) -> None:
-        self.profile, self.truths, self.deviations = profile, list[Array](), list[float]()
+        self.profile = profile
+        self.truths = list[Array]()
+        self.deviations = list[float]()
 
     @property
     def steps(self) -> int:

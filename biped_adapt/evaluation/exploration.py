@@ -45,7 +45,9 @@ class CommandNoise:
         self, profile: Profile, rng: np.random.Generator, jitter: float, response: PolicyResponse | None
     ) -> None:
         """With a `response` the policy is handled as the reference adapter does: rocked to creep, and left to stand."""
-        self._period, self._rng, self._jitter = profile.period, rng, jitter
+        self._period = profile.period
+        self._rng = rng
+        self._jitter = jitter
         self._rocking = Rocking(profile, response or PolicyResponse())
         self._may_stand = response is not None and can_stand(profile, response)
 
@@ -57,11 +59,14 @@ class CommandNoise:
         self._rocking.reset(batch)
 
     def step(self, state: RobotState, told: PolicyCommand, gains: GainAdjustment, assessment: Assessment) -> Array:
-        rng, period, shape = self._rng, self._period, self._bias.shape
+        rng = self._rng
+        period = self._period
+        shape = self._bias.shape
         self.mean_command = told.command - self._rocking.added
         self._bias = np.where(rng.random(shape) < period / 4.0, rng.normal(0, 0.15, shape), self._bias)
         self._noise = np.where(rng.random(shape) < period / 0.3, rng.normal(0, self._jitter, shape), self._noise)
-        lead, self._wanted = self._lead * (told.wanted - self._wanted) / period, told.wanted
+        lead = self._lead * (told.wanted - self._wanted) / period
+        self._wanted = told.wanted
         standing = (np.linalg.norm(told.wanted, axis=1) < STANDING_COMMAND) & self._may_stand
         goal = np.where(standing[:, None], 0.0, self._size * (self._bias + self._noise + lead))
         self._output = self._output + (goal - self._output) * period / 0.08
@@ -76,27 +81,35 @@ class GainNoise:
     """
 
     def __init__(self, profile: Profile, rng: np.random.Generator, size: float, models: Models | None) -> None:
-        self._profile, self._rng, self._size, self._joints = profile, rng, size, len(profile.joint_names)
+        self._profile = profile
+        self._rng = rng
+        self._size = size
+        self._joints = len(profile.joint_names)
         params = BehaviorParameters(guarded=False, time_constant=0.5, resume_time=0.3)
         self._adapter = BehaviorAdapter(profile, models, params) if models else None
-        self._bounds, self._slews = params.bounds(self._joints), params.slews(self._joints)
+        self._bounds = params.bounds(self._joints)
+        self._slews = params.slews(self._joints)
 
     def reset(self, batch: int) -> None:
         self._goal, self._noise, self.nudge = np.zeros((3, batch, 3 * self._joints))
         """`nudge` is the part of the coming change that chance has decided."""
         # The adapter acts from the start, never, or from a moment when an operator switches it on.
         waits = self._rng.choice([0.0, np.inf, 1.0], (batch, 1), p=[0.6, 0.25, 0.15])
-        self._wait, self._pace = waits * self._rng.uniform(4, 14, (batch, 1)), np.zeros((batch, 1))
+        self._wait = waits * self._rng.uniform(4, 14, (batch, 1))
+        self._pace = np.zeros((batch, 1))
         self._next_draw = self._rng.uniform(0, 1, batch)
         if self._adapter is not None:
             self._adapter.reset(batch)
 
     def step(self, state: RobotState, told: PolicyCommand, assessment: Assessment) -> GainAdjustment:
-        period, adapter = self._profile.period, self._adapter
-        self._next_draw, self._wait = self._next_draw - period, self._wait - period
+        period = self._profile.period
+        adapter = self._adapter
+        self._next_draw = self._next_draw - period
+        self._wait = self._wait - period
         adapted = self._wait <= 0
         for row in np.flatnonzero(self._next_draw <= 0):
-            self._next_draw[row], self._pace[row] = self._rng.uniform(2.5, 4.0), self._rng.choice(_PACES)
+            self._next_draw[row] = self._rng.uniform(2.5, 4.0)
+            self._pace[row] = self._rng.choice(_PACES)
             self._goal[row] = self._draw() * (adapter is None or adapted[row, 0])
         change = slew(self._noise, self._goal, self._slews * period) - self._noise
         self._noise, self.nudge = self._noise + change, self._goal - self._noise
@@ -109,7 +122,9 @@ class GainNoise:
         return GainAdjustment.from_vector(adapter.adjustment)
 
     def _draw(self) -> Array:
-        rng, joints, adjustable = self._rng, self._joints, np.tile(~self._profile.in_arm, 3)
+        rng = self._rng
+        joints = self._joints
+        adjustable = np.tile(~self._profile.in_arm, 3)
         both = rng.normal(0.04, 0.1) + rng.normal(0, 0.1, joints)
         draw = [both + rng.normal(0, 0.07, joints), both + rng.normal(0, 0.1, joints), rng.normal(0, 0.025, joints)]
         return self._size * rng.uniform(0.3, 1.2) * np.concatenate(draw) * adjustable * (rng.random() < 0.8)
@@ -140,7 +155,9 @@ class _Probe:
 
     def __init__(self, profile: Profile, robots: int, gains: GainNoise, commands: CommandNoise) -> None:
         self._commands = commands
-        self._signs, self._gains, self._steps = Signs(profile, robots), gains, 0
+        self._signs = Signs(profile, robots)
+        self._gains = gains
+        self._steps = 0
 
     def __call__(self, step: Step, truth: Truth, plant: Plant) -> dict[str, Array]:
         lean = rotations.gravity_b(truth.orientation[:, -1])[:, :2]
@@ -170,12 +187,14 @@ def draw_robot_on_ground(
 
 
 def explore(job: Exploration) -> Trace:
-    profile, rng = job.profile, np.random.default_rng(job.seed)
+    profile = job.profile
+    rng = np.random.default_rng(job.seed)
     bodies = job.bodies or [(int(rng.integers(2**31)), 1.0) for _ in range(job.robots)]
     changing_s = job.duration_s if job.models else 0.0
     episodes = []
     for seed, factor in bodies:
-        scenario, own = NOMINAL, np.random.default_rng(seed)
+        scenario = NOMINAL
+        own = np.random.default_rng(seed)
         if job.mismatched:
             scenario = draw_scenario(own, profile, changing_s, job.severity * factor)
         if own.random() < job.ground_share:

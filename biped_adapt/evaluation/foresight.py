@@ -44,9 +44,12 @@ def warning_s(chances: Array, period: float) -> float:
 
 def judge(chances: Array, period: float) -> dict[str, float]:
     """Of (B, T) chances. Moments too close to the end of the walks to know their outcome are left out."""
-    horizon, lasted = round(HORIZON_S / period), (~np.isnan(chances)).sum(axis=1)
-    fell, known = lasted < chances.shape[1], ~np.isnan(chances[:, :-horizon])
-    said, came = chances[:, :-horizon][known], np.isnan(chances[:, horizon:])[known]
+    horizon = round(HORIZON_S / period)
+    lasted = (~np.isnan(chances)).sum(axis=1)
+    fell = lasted < chances.shape[1]
+    known = ~np.isnan(chances[:, :-horizon])
+    said = chances[:, :-horizon][known]
+    came = np.isnan(chances[:, horizon:])[known]
     figures = {"falls": float(fell.sum()), "AUROC": auroc(said[~came], said[came])}
     for low, high in pairwise(_BINS):
         if (inside := (said >= low) & (said <= high)).any():

@@ -20,8 +20,10 @@ from biped_adapt.sim.distribution import draw_scenario
 from biped_adapt.sim.postures import draw_posture
 from biped_adapt.sim.scripts import draw_script
 
-WALK_S, SEVERITY = 20.0, 1.4
-FIRST_WALK_S, _FIRST_STREAM = 10.0, 13
+WALK_S = 20.0
+SEVERITY = 1.4
+FIRST_WALK_S = 10.0
+_FIRST_STREAM = 13
 COMPARED = "pi", "calibration", "behavior", "reference", "both"
 
 
@@ -31,7 +33,8 @@ def draw_walks(
     walks = []
     for draw in range(draws):
         rng = np.random.default_rng([seed, stream, draw])
-        scenario, script = draw_scenario(rng, profile, duration_s, severity), draw_script(rng, profile, duration_s)
+        scenario = draw_scenario(rng, profile, duration_s, severity)
+        script = draw_script(rng, profile, duration_s)
         walks.append(Episode(scenario, script, draw, posture=draw_posture(rng, profile, duration_s)))
     return walks
 
@@ -47,7 +50,8 @@ def first_walks(profile: Profile, episodes: Sequence[Episode]) -> list[Memory]:
         draw_script(np.random.default_rng([_FIRST_STREAM, each.seed]), profile, FIRST_WALK_S) for each in episodes
     )
     walks = [replace(each, script=script) for each, script in zip(episodes, scripts, strict=True)]
-    second, steps = round(1 / profile.period), count(1)
+    second = round(1 / profile.period)
+    steps = count(1)
     kept: list[list[Memory]] = [[{} for _ in walks]]  # by second, and by robot
 
     def remember(*_: object) -> dict[str, Array]:

@@ -10,8 +10,11 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import NO_VETO, MotorCommand, Sensors
 from biped_adapt.sim.scenario import NOMINAL
 
-HOLDS_S, _PHASES = (0.08, 0.2, 0.3, 0.4), 8
-_SPEED, _FROM_S, _AFTER_S = 0.3, 2.0, 2.0
+HOLDS_S = (0.08, 0.2, 0.3, 0.4)
+_PHASES = 8
+_SPEED = 0.3
+_FROM_S = 2.0
+_AFTER_S = 2.0
 
 
 class _Stalling(Pipeline):
@@ -31,7 +34,8 @@ class _Stalling(Pipeline):
 
 def survive_holds(profile: Profile) -> dict[str, float]:
     """Each hold starts at evenly spread moments of a stride."""
-    lengths, starts = np.repeat(HOLDS_S, _PHASES), _FROM_S + profile.stride * np.arange(_PHASES) / _PHASES
+    lengths = np.repeat(HOLDS_S, _PHASES)
+    starts = _FROM_S + profile.stride * np.arange(_PHASES) / _PHASES
     episodes = [Episode(NOMINAL, np.array([[0.0, _SPEED, 0, 0]]), row % _PHASES) for row in range(len(lengths))]
     pipeline = _Stalling(profile, np.tile(starts, len(HOLDS_S)), lengths)
     up = rollout(pipeline, episodes, starts[-1] + max(HOLDS_S) + _AFTER_S)["up"][:, -1].reshape(-1, _PHASES)

@@ -33,7 +33,8 @@ _ADAPTERS_OF = {
     "both": ("behavior", "reference"),
 }
 BASELINES = "baselines"  # the subfolder of a robot's models
-_OSRAM_FILE, _OSRAM_VERSION = "osram.npz", 1
+_OSRAM_FILE = "osram.npz"
+_OSRAM_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,8 @@ def build_pipeline(
     models = load_models(profile, settings.models) if method == "behavior" else _models_if_any(profile, settings)
     if models and settings.heed_verdict and method != CALIBRATED_PI:
         settings = settings.heeding(_judged(models, task))
-    behavior, reference = None, None
+    behavior = None
+    reference = None
     if models and method in ("behavior", "both"):
         behavior = BehaviorAdapter(profile, models, settings.behavior)
     if method != "behavior":
@@ -121,7 +123,8 @@ def _baseline(method: str, profile: Profile, settings: MethodSettings, seed: int
         layers = [(arrays[f"w{index}"], arrays[f"b{index}"]) for index in range(len(HIDDEN) + 1)]
         return Pipeline(profile, reference=Osram(profile, layers, settings.osram, seed))
     loop = task.loop(profile, models=models)
-    tuned, names = models.of_task(loop.folder), gain_names(task.axes[: loop.loop.size], method)
+    tuned = models.of_task(loop.folder)
+    names = gain_names(task.axes[: loop.loop.size], method)
     if names[0] not in tuned.manifest.calibration:
         raise FileError(tuned.folder, f"has no gains for {method}; run `biped-adapt prepare --only baselines`")
     under = build_pipeline("behavior", profile, settings) if method == "behavior_pi" else None

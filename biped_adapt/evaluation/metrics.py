@@ -36,7 +36,8 @@ def _at_equal_phase(nominal: Trace, phase: Array, profile: Profile) -> Array:
     """The nominal joints at the step nearest in phase, within half a stride. Gait clocks all start together."""
     if profile.file.policy.clocked:
         return nominal["joints"]
-    reach, steps = profile.stride_steps // 2, phase.shape[1]
+    reach = profile.stride_steps // 2
+    steps = phase.shape[1]
     nearby = np.clip(np.arange(steps)[:, None] + np.arange(-reach, reach + 1), 0, steps - 1)
     best = nearby[np.arange(steps), np.cos(nominal["phase"][:, nearby] - phase[..., None]).argmax(axis=-1)]
     return np.take_along_axis(nominal["joints"], best[..., None], axis=1)
@@ -56,7 +57,8 @@ def score(trace: Trace, nominal: Trace, profile: Profile, from_s: float) -> dict
 
 def score_release(trace: Trace, profile: Profile, from_s: float) -> dict[str, Array]:
     """How much faster than wanted each robot walks forward at most, and how far ahead that takes it at most."""
-    ahead, window = (trace["velocity"] - trace["wanted"])[..., :1], slice(round(from_s / profile.period), None)
+    ahead = (trace["velocity"] - trace["wanted"])[..., :1]
+    window = slice(round(from_s / profile.period), None)
     overspeed = stride_average(ahead, profile)[:, window.start : -profile.stride_steps, 0]
     distance = np.cumsum(ahead[:, window, 0], axis=1) * profile.period
     return {

@@ -27,7 +27,8 @@ def score_drift(trace: Trace, row: int, profile: Profile) -> dict[str, float]:
 
     Being ahead or behind on that line is no drift. If no command moved the robot, all of the distance counts.
     """
-    true, wanted = _unwrapped(trace["pose"][row]), trace["wanted"][row]
+    true = _unwrapped(trace["pose"][row])
+    wanted = trace["wanted"][row]
     commanded = commanded_poses(wanted, true[0], profile.period)
     error = (true - commanded)[-profile.stride_steps :].mean(axis=0)
     aside = np.hypot(error[0], error[1])
@@ -43,7 +44,8 @@ def score_goal(trace: Trace, row: int, goal: Array, profile: Profile) -> dict[st
 
     `goal` is in the robot's frame at the moment when it was given. Only a goal that was reached has a time.
     """
-    true, seeking = _unwrapped(trace["pose"][row]), np.flatnonzero(trace["seeking"][row])
+    true = _unwrapped(trace["pose"][row])
+    seeking = np.flatnonzero(trace["seeking"][row])
     given, ended = (seeking[0], seeking[-1]) if seeking.size else (0, len(true))
     until = min(ended + round(_STAY_S / profile.period), len(true))
     miss = true[until - profile.stride_steps : until].mean(axis=0) - composed(true[max(given - 1, 0)], goal)

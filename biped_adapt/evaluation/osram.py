@@ -17,8 +17,13 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import AXES, GainAdjustment, PolicyCommand, RobotState
 
 HIDDEN = (32, 64, 256, 64, 32)
-PAST, STEPS, KNOTS, BATCH = 10, 8, 6, 64
-UPDATES, TUNING_S, WINDOW_S = 30, 15.0, 6.4
+PAST = 10
+STEPS = 8
+KNOTS = 6
+BATCH = 64
+UPDATES = 30
+TUNING_S = 15.0
+WINDOW_S = 6.4
 PUBLISHED_SAMPLES = 5000
 RESPONSE_UNIT = 0.01  # m/s per step: the network predicts the change, in this unit
 
@@ -66,7 +71,8 @@ def predict(layers: Layers, inputs: Array) -> Array:
 
 def gradients(layers: Layers, inputs: Array, targets: Array) -> list[Array]:
     """Of the mean squared error, for each weight and bias in turn. By hand, so that `bench` needs no torch."""
-    activations, slopes = [inputs], []
+    activations = [inputs]
+    slopes = []
     for weight, bias in layers[:-1]:
         value = activations[-1] @ weight + bias
         gate = _gate(value)
@@ -85,7 +91,9 @@ class Learner:
     """A copy of a network, with Adam."""
 
     def __init__(self, layers: Layers, rate: float) -> None:
-        self.layers, self._rate, self._count = [(w.copy(), b.copy()) for w, b in layers], rate, 0
+        self.layers = [(w.copy(), b.copy()) for w, b in layers]
+        self._rate = rate
+        self._count = 0
         self._moments = [np.zeros((2, *part.shape), part.dtype) for layer in layers for part in layer]
 
     def learn(self, inputs: Array, targets: Array) -> None:
@@ -102,7 +110,10 @@ class Learner:
 
 class Osram:
     def __init__(self, profile: Profile, prior: Layers, settings: OsramSettings, seed: int) -> None:
-        self._profile, self._prior, self._settings, self._seed = profile, prior, settings, seed
+        self._profile = profile
+        self._prior = prior
+        self._settings = settings
+        self._seed = seed
         self._weights = stride_weights(profile)
         spline = CubicSpline(np.linspace(0, STEPS - 1, KNOTS), np.eye(KNOTS))
         self._spline = spline(np.arange(STEPS)).astype(np.float32)
@@ -110,8 +121,10 @@ class Osram:
 
     def reset(self, batch: int) -> None:
         length = round(WINDOW_S / self._profile.period)
-        self._velocities, self._steps = History(batch, len(self._weights), len(AXES)), 0
-        self._responses, self._commands = History(batch, length, len(AXES)), History(batch, length, len(AXES))
+        self._velocities = History(batch, len(self._weights), len(AXES))
+        self._steps = 0
+        self._responses = History(batch, length, len(AXES))
+        self._commands = History(batch, length, len(AXES))
         self._learners = [Learner(self._prior, self._settings.learning_rate) for _ in range(batch)]
         self._rngs = [np.random.default_rng([self._seed, 2]) for _ in range(batch)]
         self._plans = np.zeros((batch, STEPS, 2), np.float32)
@@ -134,13 +147,15 @@ class Osram:
         return correction
 
     def _plan(self, row: int, wanted: Array) -> Array:
-        settings, profile = self._settings, self._profile
+        settings = self._settings
+        profile = self._profile
         knots = self._rngs[row].standard_normal((settings.samples // 2, KNOTS, 2), np.float32)
         noise = settings.spread * self._spline @ np.concatenate([knots, -knots])
         low, high = ((limit - wanted)[:2].astype(np.float32) for limit in (profile.command_min, profile.command_max))
         plans = np.clip(self._plans[row] + noise, low, high)
         responses = np.empty((len(plans), PAST + STEPS, len(AXES)), np.float32)
-        responses[:, :PAST], command = self._responses.window[row, -PAST:], np.tile(wanted, (len(plans), 1))
+        responses[:, :PAST] = self._responses.window[row, -PAST:]
+        command = np.tile(wanted, (len(plans), 1))
         for step in range(STEPS):
             command[:, :2] = wanted[:2] + plans[:, step]
             change = predict(self._learners[row].layers, network_inputs(responses[:, step : step + PAST], command))

@@ -54,7 +54,9 @@ class Course:
 def _axis_errors(job: tuple[Course, Array]) -> Array:
     """(N, episodes, C) for (N, gains, C) candidates, with NaN for a fall."""
     course, candidates = job
-    profile, task, walks = course.profile, TASKS[course.task], len(course.episodes)
+    profile = course.profile
+    task = TASKS[course.task]
+    walks = len(course.episodes)
     duration_s, settled_s = trials_of(task).pi_walk_s
     models = course.models
     under = calibrated_pipeline(profile, models, BehaviorAdapter(profile, models)) if models else None

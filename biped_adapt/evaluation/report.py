@@ -122,7 +122,8 @@ def script_table(runs: Sequence[Run], goals: Collection[str]) -> Table:
 
 def draw_errors(runs: Sequence[Run], path: Path) -> None:
     """The task's error by scenario, with a panel per robot. A number above a bar counts falls."""
-    robots, metric = list(dict.fromkeys(run.robot for run in runs)), _headline(runs)
+    robots = list(dict.fromkeys(run.robot for run in runs))
+    metric = _headline(runs)
     scenarios = list(dict.fromkeys(run.case.scenario for run in runs))
     figure = Figure(figsize=(max(7.0, 0.9 * len(scenarios)), 0.8 + 2.2 * len(robots)), layout="constrained")
     for robot, axes in zip(robots, figure.subplots(len(robots), sharex=True, squeeze=False)[:, 0], strict=True):

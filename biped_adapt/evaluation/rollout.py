@@ -29,7 +29,8 @@ Probe = Callable[[Step, Truth, Plant], dict[str, Array]]
 
 
 def simulated_robots(profile: Profile, episodes: Sequence[Episode]) -> tuple[Plant, SensorModel]:
-    seeds, samples = [episode.seed for episode in episodes], max(1, round(profile.period / SAMPLE_PERIOD_S))
+    seeds = [episode.seed for episode in episodes]
+    samples = max(1, round(profile.period / SAMPLE_PERIOD_S))
     plant = Plant(profile, [episode.scenario for episode in episodes], seeds, profile.period / samples)
     return plant, SensorModel(plant, seeds, [episode.sensor_seed for episode in episodes])
 
@@ -42,9 +43,11 @@ def rollout(
     until_a_fall: bool = False,
 ) -> Trace:
     """Returns `wanted`, `command`, `phase`, `estimate`, true `velocity`, `pose` and `joints`, `up`, and `probe`'s."""
-    profile, limits = pipeline.profile, JointLimits(pipeline.profile)
+    profile = pipeline.profile
+    limits = JointLimits(pipeline.profile)
     plant, sensors = simulated_robots(profile, episodes)
-    steps, samples = round(duration_s / profile.period), round(profile.period / plant.sample_period)
+    steps = round(duration_s / profile.period)
+    samples = round(profile.period / plant.sample_period)
     guide = GUIDES[pipeline.task.name](pipeline, episodes, steps, plant)
     pipeline.reset(len(episodes))
     scripts = [episode.posture for episode in episodes]
@@ -54,7 +57,8 @@ def rollout(
     makes = [episode.seed if episode.sensor_seed is None else episode.sensor_seed for episode in episodes]
     mapper = Mapper(pipeline, plant, makes) if profile.sees else None
     log: dict[str, list[Array]] = defaultdict(list)
-    up, truth = np.ones(len(episodes), dtype=bool), plant.observe()
+    up = np.ones(len(episodes), dtype=bool)
+    truth = plant.observe()
     for index in range(steps):
         measured = sensors.measure(truth)
         if postures is not None:
@@ -62,7 +66,8 @@ def rollout(
             extras.asked = postures[1][:, index]
         scan_errors = mapper.errors(truth) if mapper else {}
         step, signals = guide(index, measured, truth)
-        state, signals = step.state, signals | scan_errors
+        state = step.state
+        signals = signals | scan_errors
         if mapper is not None:
             mapper.step(truth, state)
         down = ~(plant.height() >= FALLEN_HEIGHT * plant.standing_height) | ~(tilt(state.orientation) < MAX_TILT_RAD)

@@ -36,7 +36,9 @@ class Mapper:
     """Keeps a pipeline's map up to date."""
 
     def __init__(self, pipeline: Pipeline, plant: Plant, seeds: Sequence[int]) -> None:
-        self._pipeline, self._plant, self._map = pipeline, plant, SimulatedMap(plant, seeds)
+        self._pipeline = pipeline
+        self._plant = plant
+        self._map = SimulatedMap(plant, seeds)
         self._grid = ScanGrid(plant.profile)
 
     def errors(self, truth: Truth) -> dict[str, Array]:

@@ -18,13 +18,16 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.sim.plant import Plant, Truth
 from biped_adapt.sim.scenario import NOMINAL
 
-_ROBOTS, _WALK_S, _OSRAM_STEPS = 48, 10.0, 30
+_ROBOTS = 48
+_WALK_S = 10.0
+_OSRAM_STEPS = 30
 
 
 def _step_times(method: str, profile: Profile, settings: MethodSettings, steps: list[Step]) -> tuple[float, float]:
     """Of the command's adapter, model updates included, and of the assessment: the means over one robot's steps."""
     pipeline = build_pipeline(method, profile, settings)
-    adapter, assessor = pipeline.reference, pipeline.assessor
+    adapter = pipeline.reference
+    assessor = pipeline.assessor
     assert adapter is not None and assessor is not None
     started = time.perf_counter()
     assessments = [assessor.step(step.state, step.told, step.adjustment) for step in steps]
@@ -55,7 +58,8 @@ def speed(profile: Profile, settings: MethodSettings) -> dict[str, float]:
     stack = (time.perf_counter() - started) / trace["up"].size
 
     # The bare physics of that first walk, every policy period of it in one call.
-    model, substeps = plants[0].models[0], round(profile.period / plants[0].timestep)
+    model = plants[0].models[0]
+    substeps = round(profile.period / plants[0].timestep)
     controls = np.array([(step.motors.kp * step.motors.position).repeat(substeps, axis=0) for step in steps])
     started = time.perf_counter()
     mujoco_rollout.rollout(model, mujoco.MjData(model), states, controls)

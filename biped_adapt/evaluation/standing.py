@@ -19,8 +19,11 @@ def calibrations_after_standing(
 ) -> list[Memory]:
     """What the calibration knows of each robot once it has stood in a gantry, with the sensors of its walk."""
     plant, sensors = simulated_robots(profile, episodes)
-    gantry, estimation, calibrator = Gantry(plant), Estimation(profile), Calibrator(profile, start=known)
-    batch, ones = len(episodes), np.ones((len(episodes), 1))
+    gantry = Gantry(plant)
+    estimation = Estimation(profile)
+    calibrator = Calibrator(profile, start=known)
+    batch = len(episodes)
+    ones = np.ones((len(episodes), 1))
     estimation.reset(batch)
     calibrator.reset(batch)
     zeros = np.zeros((batch, len(profile.joint_names)))

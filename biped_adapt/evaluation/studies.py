@@ -24,7 +24,8 @@ from biped_adapt.sim.scripts import draw_script
 from biped_adapt.step_tests import policy_response
 from biped_adapt.tasks import VELOCITY
 
-_VISIBLE_DEVIATION_RAD, _DETECTED = 0.04, 0.95
+_VISIBLE_DEVIATION_RAD = 0.04
+_DETECTED = 0.95
 UNTRAINED_SENSORS = {
     "doubled noise": Scenario(sensor_noise_scale=2, gyro_vibration_rad_s=0.2, encoder_step_rad=0.003),
     "a gyro bias": Scenario(gyro_bias_rad_s=(0.02, -0.02, 0.02)),
@@ -33,7 +34,8 @@ UNTRAINED_SENSORS = {
     "flexible joints": Scenario(joint_flex_rad=0.07),
 }
 _ENDURING = 3  # robots of each kind, each with sensors of its own
-_RECOVERY_S, _RECOVERY_KINDS = 5.0, ("unchanged", "changed", "added")
+_RECOVERY_S = 5.0
+_RECOVERY_KINDS = ("unchanged", "changed", "added")
 
 
 def _episodes(suite: Suite, scenarios: list[Scenario]) -> list[Episode]:
@@ -91,7 +93,8 @@ def recovery(profile: Profile, settings: MethodSettings) -> dict[str, float]:
     traces = [rollout(build_pipeline(method, profile, settings), episodes, duration) for method in ("off", "both")]
     scripts = len(suite.scripts)
     for index, (name, scenario) in enumerate(late.items(), start=1):
-        span, errors = scenario.onset_s + _RECOVERY_S * np.array([1, 2]), []
+        span = scenario.onset_s + _RECOVERY_S * np.array([1, 2])
+        errors = []
         for trace in traces:
             plain, changed = ({key: rows[at * scripts :][:scripts] for key, rows in trace.items()} for at in (0, index))
             added = changed | {"wanted": plain["velocity"]}
@@ -105,7 +108,8 @@ def recovery(profile: Profile, settings: MethodSettings) -> dict[str, float]:
 
 def endurance(profile: Profile, settings: MethodSettings, minutes: int = 30) -> dict[str, float]:
     """The second minute's commands return in the last, after long spells at a constant command and at zero."""
-    suite, end = load_suite("core", profile), 60.0 * minutes
+    suite = load_suite("core", profile)
+    end = 60.0 * minutes
     first, second = list(suite.scripts.values())[:2]
     probe = np.vstack([[0, 0, 0, 0], first, second[second[:, 0] < 18] + [40, 0, 0, 0]])
     spells = [[120, 0.4, 0, 0], [end / 2, 0, 0, 0]]
@@ -146,7 +150,8 @@ def resumption(
     settings = (settings or MethodSettings()).heeding(models)
     behavior = BehaviorAdapter(profile, models, settings.behavior)
     reference = VELOCITY.reference(profile, models, settings.reference, policy_response(profile, models))
-    calibrator, assessor = Calibrator(profile), Assessor(profile, models)
+    calibrator = Calibrator(profile)
+    assessor = Assessor(profile, models)
     pipeline = Pipeline(profile, behavior, reference, calibrator=calibrator, assessor=assessor)
     rollout(pipeline, [Episode(scenario, draw_script(np.random.default_rng(0), profile, learn_s), 0)], learn_s)
     errors, episodes = [], [Episode(scenario, script, 0) for script in scripts]  # one seed, so one robot
@@ -162,7 +167,8 @@ def resumption(
 
 def resume(profile: Profile, settings: MethodSettings) -> dict[str, float]:
     """What a saved state is worth on `worn`. The nominal robot shows how much of the error any start has."""
-    suite, models = load_suite("core", profile), load_models(profile, settings.models)
+    suite = load_suite("core", profile)
+    models = load_models(profile, settings.models)
     worn, nominal = (
         resumption(profile, models, scenario, list(suite.scripts.values()), settings=settings)
         for scenario in (suite.scenarios["worn"], NOMINAL)

@@ -114,7 +114,8 @@ def _postures(
     postures: dict[str, Posture], scenarios: Collection[str], profile: Profile, duration_s: float, path: Path
 ) -> tuple[dict[str, Array], dict[str, str]]:
     """The scripts, and why the robot cannot take the other postures."""
-    scripts, reasons = {}, {}
+    scripts = {}
+    reasons = {}
     for name, posture in postures.items():
         if name not in scenarios:
             raise FileError(path, "postures: " + unknown("scenario", name, scenarios))
@@ -128,7 +129,8 @@ def _postures(
 def load_suite(name: str | Path, profile: Profile, task: TaskName | None = None) -> Suite:
     """A scenario file counts as a suite of that one scenario. `task` takes the place of the suite's own."""
     path = find_config("suite", name)
-    given, core = read_mapping(path)[0].keys(), _shipped("core")
+    given = read_mapping(path)[0].keys()
+    core = _shipped("core")
     if given & (Scenario.model_fields.keys() - {"version"}) and not given & {"scenarios", "scenarios_from"}:
         own = SuiteFile(scenarios={path.stem: read_yaml(path, Scenario)})
     else:

@@ -24,9 +24,11 @@ from biped_adapt.sim.scripts import with_small_commands
 from biped_adapt.tasks import TASKS, VELOCITY
 from biped_adapt.tasks.interface import Task
 
-_WALK_S, _SETTLED_S = 14.0, 4.0
+_WALK_S = 14.0
+_SETTLED_S = 4.0
 _HARSHER = 1.2  # than the training, or a sturdy policy would never fall
-_BASELINES, _ADAPTERS = ("pi", "pi_lead"), ("behavior", "reference")
+_BASELINES = ("pi", "pi_lead")
+_ADAPTERS = ("behavior", "reference")
 _LUCK = 0.1  # the chance below which a difference in falls is believed
 _FEWEST_PAIRS = FEWEST_WALKS // 2  # of walks that both survive: a bootstrap of fewer is too sure of itself
 _CALIBRATED_CHANCE = "calibrated chance"
@@ -76,7 +78,8 @@ def typical_ratio(errors: Array, others: Array) -> Interval | None:
 
 def _count(happened: Array) -> Interval:
     """Of the walks in which it could."""
-    count, total = int(happened.sum()), len(happened)
+    count = int(happened.sum())
+    total = len(happened)
     low, high = binomtest(count, total).proportion_ci() if total else (0, 0)
     return count, round(low * total, 1), round(high * total, 1)
 
@@ -87,7 +90,8 @@ def _more(count: float, other: float) -> bool:
 
 def doubt(finding: Finding, chance: Finding, other: str = "the calibration alone") -> str:
     """Why a method is not to be trusted in place of the `other`, or empty."""
-    saved, harmed = finding.saved[0], finding.harmed[0]
+    saved = finding.saved[0]
+    harmed = finding.harmed[0]
     if _more(harmed, min(chance.harmed[0], saved)):
         return f"in its trial it toppled {harmed:.0f} robots (chance: {chance.harmed[0]:.0f}) and saved {saved:.0f}"
     if finding.error and finding.error[1] > 1:
@@ -117,7 +121,8 @@ def hold_trial(
 ) -> Verdict:
     """Every adapter acts in it, whatever an earlier verdict says."""
     settings = replace(settings, heed_verdict=False)
-    severity, metric = load_models(profile, settings.models).severity, task.error[0]
+    severity = load_models(profile, settings.models).severity
+    metric = task.error[0]
     episodes = _draw(profile, task, walks, seed, _HARSHER * severity)
     baselines = [method for method in _BASELINES if _available(method, profile, settings, task)]
     trials = {
@@ -129,9 +134,13 @@ def hold_trial(
     jobs = [(profile, settings, task.name, *trial) for trial in trials.values()]
     traces = dict(zip(trials, run_jobs(_walk, jobs, workers), strict=True))
 
-    twin, up, errors, gaits = traces.pop("twin"), {}, {}, {}
+    twin = traces.pop("twin")
+    up = {}
+    errors = {}
+    gaits = {}
     for name, trace in traces.items():
-        up[name], scores = trace["up"][:, -1], score(trace, twin, profile, _SETTLED_S)
+        up[name] = trace["up"][:, -1]
+        scores = score(trace, twin, profile, _SETTLED_S)
         errors[name] = np.where(up[name], scores[metric], np.nan)
         gaits[name] = np.where(up[name] & twin["up"][:, -1], scores["gait_deviation"], np.nan)
 

@@ -12,7 +12,8 @@ class DriveMeans:
     """A period has a flag only if each of its commands had it."""
 
     def __init__(self, period_s: float, impedance: bool) -> None:
-        self._means, self._impedance = CommandMeans(period_s), impedance
+        self._means = CommandMeans(period_s)
+        self._impedance = impedance
         self._begin(np.zeros(0))
 
     def add(
@@ -33,7 +34,8 @@ class DriveMeans:
         return drive
 
     def _begin(self, sample: Array) -> None:
-        self._first, self._count = sample, 0
+        self._first = sample
+        self._count = 0
         self._powered = self._walking = self._sound = True
 
     def _held_torque(self, mean: MotorCommand, last: Array) -> Array:

@@ -27,7 +27,8 @@ class JointPD:
 
     def __init__(self, profile: Profile, params: JointPDParameters | None = None) -> None:
         self.params = params or JointPDParameters()
-        self._profile, self.follower = profile, CompensationFollower(profile)
+        self._profile = profile
+        self.follower = CompensationFollower(profile)
         self.reset(1)
 
     def reset(self, batch: int, start: Compensation | None = None) -> None:
@@ -45,7 +46,9 @@ class JointPD:
 
         `driven` is as in `PolicyCommand`.
         """
-        profile, params, joints = self._profile, self.params, targets.shape[1]
+        profile = self._profile
+        params = self.params
+        joints = targets.shape[1]
         log_bound = np.log(params.max_gain_factor)
         bound = np.repeat([log_bound, log_bound, params.max_offset], joints)
         step = np.repeat([params.gain_slew, params.gain_slew, params.offset_slew], joints) * profile.period
@@ -53,10 +56,12 @@ class JointPD:
         vector = follow(self.adjustment.vector(), wish, bound, step, profile.period / params.fade_time)
         self.adjustment = change = GainAdjustment.from_vector(vector)
         calibrated = self.follower.step(compensation)
-        kp, kd = profile.kp, profile.kd * (1 - calibrated.damping)
+        kp = profile.kp
+        kd = profile.kd * (1 - calibrated.damping)
         if driven is not None and driven.any():
             share = clamp(driven, 0.0, 1.0)
-            kp, kd = kp + share * (profile.driven_kp - profile.kp), kd + share * (profile.driven_kd - profile.kd)
+            kp = kp + share * (profile.driven_kp - profile.kp)
+            kd = kd + share * (profile.driven_kd - profile.kd)
         return MotorCommand(
             position=targets + change.offset + calibrated.zero + calibrated.stance,
             velocity=np.zeros_like(targets),
@@ -73,7 +78,8 @@ def _together(calibrated: Array, adapted: Array) -> Array:
 
 def hold(profile: Profile, pose: Array, stiffness: float = 1.0) -> MotorCommand:
     """Hold one robot at a (J,) pose with a share of its standing stiffness. With none, this only damps."""
-    zeros, kd = np.zeros((1, len(pose))), profile.passive_kd + stiffness * (profile.stand_kd - profile.passive_kd)
+    zeros = np.zeros((1, len(pose)))
+    kd = profile.passive_kd + stiffness * (profile.stand_kd - profile.passive_kd)
     return MotorCommand(pose[None], zeros, zeros, zeros + stiffness * profile.stand_kp, zeros + kd)
 
 

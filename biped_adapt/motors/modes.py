@@ -183,29 +183,34 @@ class Modes:
 
     def see_state(self, stamp: float, tilt: float) -> None:
         if math.isfinite(tilt):
-            self._state_at, self._tilt = stamp, tilt
+            self._state_at = stamp
+            self._tilt = tilt
 
     def see_targets(self, stamp: float, command: MotorCommand) -> None:
         """Non-finite targets are dropped, so that a run of them times out."""
         if self.mode is Mode.WALK and np.isfinite([command.position, command.effort, command.kp, command.kd]).all():
-            self._walking, self._targets_due = command, min(stamp, self.now) + self._profile.period
+            self._walking = command
+            self._targets_due = min(stamp, self.now) + self._profile.period
 
     def see_estop(self, pressed: bool) -> None:
         self._estop = pressed
         if pressed and self.mode is not Mode.FAULT:
-            self.mode, self.latched = Mode.FAULT, Fault(Cause.ESTOP, "estop")
+            self.mode = Mode.FAULT
+            self.latched = Fault(Cause.ESTOP, "estop")
 
     def lose_sensors(self) -> None:
         """The driver has gone silent, which no stamp can show."""
         self.fault(Cause.SENSOR, "joint_states went silent")
-        self._joints_at, self.sensor_problem = -math.inf, "no joint_states"
+        self._joints_at = -math.inf
+        self.sensor_problem = "no joint_states"
 
     def fault(self, cause: Cause, text: str) -> None:
         """Damp and latch. A passive robot has nothing to lose, and a faulted one keeps its first cause."""
         if self.ending and not self.damping and (self.ending.holding or cause is Cause.SHUTDOWN):
             self.mode, self.halted = Mode.PASSIVE, False  # it was on its way down
         elif not self.damping:
-            self.mode, self.latched = Mode.FAULT, Fault(cause, text)
+            self.mode = Mode.FAULT
+            self.latched = Fault(cause, text)
 
     def stand(self) -> None:
         self._require("stand", Mode.PASSIVE)
@@ -233,11 +238,13 @@ class Modes:
             self._walking = None
             self._targets_due = self.now + _FIRST_TARGETS_S
             self._blend = 0.0
-        self.halted, self.halt_reason = False, ""
+        self.halted = False
+        self.halt_reason = ""
 
     def halt(self, reason: str = "") -> None:
         self._require("halt", Mode.WALK)
-        self.halted, self.halt_reason = True, reason or self.halt_reason
+        self.halted = True
+        self.halt_reason = reason or self.halt_reason
 
     def wind_down(self) -> None:
         """For good: nothing starts the robot again."""
@@ -248,7 +255,9 @@ class Modes:
         """Missing sensors or a tilt are no fault in `passive`; they make it refuse `stand`."""
         if self._estop:
             raise Refused("cannot clear the fault: estop is still true")
-        self.mode, self.halted, self.latched = Mode.PASSIVE, False, None
+        self.mode = Mode.PASSIVE
+        self.halted = False
+        self.latched = None
 
     def _require(self, request: str, *modes: Mode) -> None:
         if self.ending:
@@ -260,7 +269,8 @@ class Modes:
 
     def _inputs(self) -> tuple[tuple[str, float, float, str], ...]:
         """Each one's name, how overdue it is, its period, and the text of a fault."""
-        period, silence = self._profile.period, self.now - self._joints_at
+        period = self._profile.period
+        silence = self.now - self._joints_at
         return (
             ("joint_states", silence, 0.0, self.sensor_problem or f"no joint_states for {silence:.3f} s"),
             ("odom", abs(self.now - self._state_at) - period, period, _NO_STATE),
@@ -272,7 +282,8 @@ class Modes:
 
     def _stalled(self, elapsed: float) -> Fault | None:
         """Holding the last targets for a moment can save a walk that damping would end."""
-        self.stall, params = "", self.params
+        self.stall = ""
+        params = self.params
         for stall, (name, overdue, period, text) in zip(self._stalls, self._inputs(), strict=True):
             if stalled := stall.step(overdue, elapsed, params.input_timeout):
                 self.stall = self.stall or name

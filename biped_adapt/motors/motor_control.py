@@ -20,7 +20,8 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.safety import undamped
 from biped_adapt.robot.signals import Compensation, GainAdjustment, MotorCommand
 
-_LOG_FACTORS, _OFFSET_RAD = np.log([0.6, 1.7]), 0.2
+_LOG_FACTORS = np.log([0.6, 1.7])
+_OFFSET_RAD = 0.2
 COMPENSATION_LASTS_S = 0.2  # the sensed and the sent side must give up on a calibrator at the same step
 _OBJECTION_LASTS_S = 3.0  # beyond the calibrator's last word
 
@@ -45,11 +46,18 @@ class MotorControl:
     ) -> None:
         self.unfit = undamped(profile) if real_motors else ""
         """Why this profile must never walk on these motors, or empty."""
-        self.params, self._profile, self._warn = MotorParameters(), profile, warn
-        self.modes, self.joint_pd, self._limiter = Modes(profile), JointPD(profile), TorqueLimiter(profile, impedance)
+        self.params = MotorParameters()
+        self._profile = profile
+        self._warn = warn
+        self.modes = Modes(profile)
+        self.joint_pd = JointPD(profile)
+        self._limiter = TorqueLimiter(profile, impedance)
         self._requests = RecentOutputs[GainAdjustment]()
-        self._compensations, self._means = RecentOutputs[Compensation](), DriveMeans(profile.period, impedance)
-        self._wanted, self._accounted_to, self._compensated_at = damping(profile), -1, -math.inf
+        self._compensations = RecentOutputs[Compensation]()
+        self._means = DriveMeans(profile.period, impedance)
+        self._wanted = damping(profile)
+        self._accounted_to = -1
+        self._compensated_at = -math.inf
         self.sensed: Compensation | None = None
         """What the sensors are being corrected by. A walk starts from it, so that the two sides agree."""
         self.heat = np.zeros((1, len(profile.joint_names)))
@@ -79,7 +87,8 @@ class MotorControl:
         modes = self.modes
         if stamp * 1e-9 != modes.now or stamp == self._accounted_to:  # a stray, late or repeated sample
             return None
-        self._accounted_to, share = stamp, modes.torque_share
+        self._accounted_to = stamp
+        share = modes.torque_share
         sound = not (modes.stall or modes.sensor_problem or (share < 1 and self._limiter.cuts(self._wanted, share)))
         return self._means.add(stamp, self._wanted, self._limiter.usable, modes.powered, modes.mode is Mode.WALK, sound)
 

@@ -7,7 +7,8 @@ class Stall:
     """Delays up to `free` are ordinary. Longer ones add up, so that stalling which goes on is as bad as silence."""
 
     def __init__(self) -> None:
-        self._debt, self._stalled = 0.0, False
+        self._debt = 0.0
+        self._stalled = False
 
     def step(self, overdue: float, elapsed: float, free: float) -> float:
         """Returns for how long the input has stalled of late, or zero while it is on time."""

@@ -15,7 +15,9 @@ class TorqueLimiter:
     """For one robot. It limits torque and never a target, since policies aim beyond the joints' range on purpose."""
 
     def __init__(self, profile: Profile, impedance: bool) -> None:
-        self._limits, self._torque_limit, self._impedance = JointLimits(profile), profile.torque_limit, impedance
+        self._limits = JointLimits(profile)
+        self._torque_limit = profile.torque_limit
+        self._impedance = impedance
         self._good = self._sample = np.array([profile.default_pose, np.zeros_like(profile.default_pose)])
 
     @property
@@ -25,7 +27,8 @@ class TorqueLimiter:
 
     def see(self, sample: Array) -> str:
         """Take (2, J) angles and speeds, with NaN for what is missing. Returns what is wrong with them, or nothing."""
-        self._sample, problem = sample, self._limits.problem(sample)
+        self._sample = sample
+        problem = self._limits.problem(sample)
         self._good = np.where(self._limits.within(sample), sample, self._good) if problem else sample
         return problem
 
@@ -34,11 +37,13 @@ class TorqueLimiter:
 
         Where the motors close the loop, it is the feed-forward less what exceeds the limit, in case theirs is higher.
         """
-        position, speed = self._good[:1], self._good[1:]
+        position = self._good[:1]
+        speed = self._good[1:]
         if damping and self._sample is not self._good:
             # A runaway joint must be braked, but an old or absurd speed would drive one for ever.
             speed = np.where(np.abs(self._sample[1]) < _CREDIBLE_SPEED * self._limits.high[1], self._sample[1], 0.0)
-        wanted, limit = motors.torque(position, speed)[0], self._torque_limit
+        wanted = motors.torque(position, speed)[0]
+        limit = self._torque_limit
         allowed = limit if share == 1 else share * limit
         effort = clamp(wanted, -allowed, allowed)
         return effort - wanted + motors.effort[0] if self._impedance else effort

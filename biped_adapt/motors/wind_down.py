@@ -4,14 +4,19 @@ from biped_adapt.motors.joint_pd import between, hold
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import MotorCommand
 
-_HALT_S, _SETTLE_S, _HOLD_S, _SINK_S = 1.8, 0.2, 0.5, 1.5
+_HALT_S = 1.8
+_SETTLE_S = 0.2
+_HOLD_S = 0.5
+_SINK_S = 1.5
 
 
 class WindDown:
     """Times are sensor stamps in seconds."""
 
     def __init__(self, profile: Profile, now: float, walking: bool) -> None:
-        self._profile, self._walking, self._holds_at = profile, walking, now + _HALT_S * walking
+        self._profile = profile
+        self._walking = walking
+        self._holds_at = now + _HALT_S * walking
         self._last: MotorCommand | None = None
 
     @property

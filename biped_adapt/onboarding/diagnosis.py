@@ -36,7 +36,8 @@ class Verdict:
 
 def placeholder_gains(profile: Profile) -> str:
     """Why the gains cannot be the trained ones, or nothing. No policy walks on legs that soft."""
-    kinematics, pose = Kinematics(profile), profile.default_pose[None]
+    kinematics = Kinematics(profile)
+    pose = profile.default_pose[None]
     legs = kinematics.legs(pose, 0 * pose, np.array([[0, 0, GRAVITY]]))
     stiffest = profile.kp[np.abs(legs.jacobian_b[0]).sum(axis=(0, 1)) > 0].max()
     weight_times_leg = kinematics.weight * np.linalg.norm(legs.jacobian_b[0, :, :3], axis=1).max()
@@ -48,10 +49,12 @@ def placeholder_gains(profile: Profile) -> str:
 
 def signs_of_disorder(profile: Profile) -> Iterator[str]:
     """Hints for a profile that is broken. One that works may have them all."""
-    model, joints = load_model(profile), {joint.name: joint for joint in profile.file.joints}
+    model = load_model(profile)
+    joints = {joint.name: joint for joint in profile.file.joints}
     for name, joint in joints.items():
         place = model.joints[model.getJointId(name)].idx_q
-        low, high = model.lowerPositionLimit[place], model.upperPositionLimit[place]
+        low = model.lowerPositionLimit[place]
+        high = model.upperPositionLimit[place]
         if low < high and not low - 0.02 <= joint.default_rad <= high + 0.02:
             yield f"the default of {name} is outside its range of {low:.2f} to {high:.2f}: is the joint order right?"
         other = joints.get(twin(name), joint)
@@ -79,7 +82,9 @@ def candidates(profile: Profile) -> list[Suspect]:
 
 class _Evidence:
     def __init__(self, profile: Profile, own: Trial, usual: Usual | None) -> None:
-        policy, self._own, self._usual = profile.file.policy, own, usual
+        policy = profile.file.policy
+        self._own = own
+        self._usual = usual
         self.odd = self._odd(profile, own)
         self.quiet = usual.quiet_terms(profile, own.inputs) if usual else set()
         stacked = [name for name, inputs in (("", policy), *policy.networks.items()) if inputs.history]
@@ -113,7 +118,8 @@ def judge(profile: Profile, workers: Workers, scenario: Scenario = NOMINAL, usua
     """`usual` is from saved pairs. Rare mistakes are looked for only if no common one explains a good walk."""
     own = try_walking(profile, scenario)
     evidence = _Evidence(profile, own, usual or normalizer(profile))
-    tried, helped = list(filter(evidence.worth_trying, candidates(profile))), list[tuple[Suspect, Trial]]()
+    tried = list(filter(evidence.worth_trying, candidates(profile)))
+    helped = list[tuple[Suspect, Trial]]()
     for common in (True, False):
         if not any(trial.tracks for _, trial in helped):
             group = [suspect for suspect in tried if suspect.common == common]

@@ -58,9 +58,11 @@ def normalizer(profile: Profile) -> Usual | None:
     if first in ("", *(port.name for port in model.graph.input)):
         return None
     model.graph.output.append(onnx.ValueInfoProto(name=first))
-    session, network = onnxruntime.InferenceSession(model.SerializeToString()), Policy(profile).network
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    network = Policy(profile).network
     shapes = {port.name: [n if isinstance(n, int) else 1 for n in port.shape] for port in session.get_inputs()}
-    name, width = network.ports.observation, network.inputs
+    name = network.ports.observation
+    width = network.inputs
     shapes[name][-1] = width
     feeds = (
         {key: np.full(shape, step * (key == name), np.float32) for key, shape in shapes.items()} for step in (0, 0.01)
@@ -90,7 +92,8 @@ def read_pairs(profile: Profile, path: Path) -> tuple[float, Usual | None]:
 
 def recency(profile: Profile, name: str = "") -> float:
     """How many times more a network heeds the joints' newest angles than their oldest. Trained ones heed the newest."""
-    policy, networks = profile.file.policy, Policy(profile).networks
+    policy = profile.file.policy
+    networks = Policy(profile).networks
     network: PolicyNetwork = networks.earlier[name] if name else networks.own
     places = [
         (slot.age, at)
@@ -99,7 +102,9 @@ def recency(profile: Profile, name: str = "") -> float:
     ]
     if not places:
         return 1.0
-    rest, rng, responses = np.zeros((8, network.inputs), np.float32), np.random.default_rng(0), []
+    rest = np.zeros((8, network.inputs), np.float32)
+    rng = np.random.default_rng(0)
+    responses = []
     for _, columns in (min(places), max(places)):
         moved = rest.copy()
         moved[:, columns] = rng.normal(0, 0.05, moved[:, columns].shape)

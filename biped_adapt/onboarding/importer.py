@@ -66,7 +66,8 @@ def _given_state(answers: Sequence[str]) -> dict[str, str]:
 
 def _add_robot(draft: Draft, robot: Survey) -> None:
     """Joints that the policy does not know are held, with gains that only the user can give."""
-    named, fixed = [row["name"] for row in draft.joints], draft.robot.get("fixed_joints", [])
+    named = [row["name"] for row in draft.joints]
+    fixed = draft.robot.get("fixed_joints", [])
     _require_described(named, robot)
     if TODO not in named and (rest := [name for name in robot.joints if name not in (*named, *fixed)]):
         draft.policy.setdefault("action_joints", named)
@@ -105,7 +106,8 @@ def draft_profile(
     draft.robot = {"description": _written(description, out), "base_link": robot.base_link} | imu | draft.robot
     for network in (draft.policy, *draft.policy.get("networks", {}).values(), *draft.policy.get("switch", ())):
         if (ports := source.ports(network["file"])).undecided:
-            network["state"], draft.hints["policy.state"] = TODO, ports.question
+            network["state"] = TODO
+            draft.hints["policy.state"] = ports.question
         elif not ports.state.keys().isdisjoint(_given_state(answers)):
             network["state"] = ports.state
         network["file"] = _written(moved.get(network["file"], network["file"]), out)
@@ -132,7 +134,8 @@ def draft_profile(
         try:
             feet = find_feet(description, pose, draft.robot.get("fixed_joints", []))
         except FileError as error:
-            draft.robot["feet"], draft.hints["feet"] = {"left": {"link": TODO}, "right": {"link": TODO}}, error.args[1]
+            draft.robot["feet"] = {"left": {"link": TODO}, "right": {"link": TODO}}
+            draft.hints["feet"] = error.args[1]
         else:
             sides = zip(("left", "right"), feet, strict=True)
             draft.robot["feet"] = {side: {"link": link, "sole_m": sole} for side, (link, sole) in sides}

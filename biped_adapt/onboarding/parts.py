@@ -86,7 +86,8 @@ def set_actions(draft: Draft, names: Sequence[str], scale: Any, offset: Any = No
 
 def clip_actions(draft: Draft, lowest: Any, highest: Any) -> None:
     """One number where that says it all, and else each action's own bounds."""
-    lows, highs = numbers(lowest), numbers(highest)
+    lows = numbers(lowest)
+    highs = numbers(highest)
     if len(lows) != len(highs):
         raise BipedAdaptError(f"the actions have {len(lows)} lower limits, but {len(highs)} upper ones")
     bounds = [[max(low, -1e9), min(high, 1e9)] for low, high in zip(lows, highs, strict=True)]

@@ -39,7 +39,8 @@ def _alone(profile: Profile) -> Verdict:
 def study_check(profile: Profile, workers: Workers, say: Callable[[str], None]) -> dict[str, float]:
     planted = list(mistakes(profile))
     own, *verdicts = run_jobs(_alone, [profile, *(each.profile for each in planted)], workers)
-    toppling, spoiling = list[bool](), list[bool]()
+    toppling = list[bool]()
+    spoiling = list[bool]()
     for mistake, verdict in zip(planted, verdicts, strict=True):
         named = verdict.causes[0][0] if verdict.causes else None
         if verdict.trial.fell:

@@ -13,7 +13,8 @@ from biped_adapt.onboarding.survey import Survey
 from biped_adapt.policy.ports import Ports, find_ports
 
 AS_DESCRIBED = "description"
-_NETWORKS, _SETTINGS = (".onnx", ".pt", ".jit"), (".yaml", ".yml")
+_NETWORKS = (".onnx", ".pt", ".jit")
+_SETTINGS = (".yaml", ".yml")
 _COMPANION_KEYS = {"FSM", "MOTOR_KP"}
 _OBSERVATION_KEY = "obs_dict"  # of FALCON, whose one file is about both the robot and the policy
 
@@ -27,7 +28,8 @@ class Export:
     @classmethod
     def of(cls, files: Sequence[Path]) -> "Export":
         """A deploy.yaml alone finds its policy where unitree_rl_lab puts it."""
-        networks, found = [path for path in files if path.suffix.lower() in _NETWORKS], dict[bool, Path]()
+        networks = [path for path in files if path.suffix.lower() in _NETWORKS]
+        found = dict[bool, Path]()
         for path in files:
             if not path.is_file():
                 raise FileError(path, "no such file")
@@ -53,7 +55,10 @@ class Source:
 
     def __init__(self, export: Export, robot: Survey, joints: str | None, state: Mapping[str, str]) -> None:
         """`state` is the user's pairing of the recurrent ports, which may be all that tells the observation."""
-        self.export, self.robot, self.joints, self._state = export, robot, joints, state
+        self.export = export
+        self.robot = robot
+        self.joints = joints
+        self._state = state
         self.keys: dict[str, Any] = read_mapping(export.settings, python_tags=True)[0] if export.settings else {}
         self.metadata = open_session(export.networks[0]).get_modelmeta().custom_metadata_map
         self.output = self.ports(export.networks[0]).action
@@ -68,7 +73,8 @@ class Source:
     def sizes(self, network: Path) -> tuple[int, int]:
         """Of its observation and its action; 0 where the file leaves one open."""
         ports = self.ports(network)
-        inputs, outputs = ports.shapes[ports.observation][-1], ports.shapes[ports.action][-1]
+        inputs = ports.shapes[ports.observation][-1]
+        outputs = ports.shapes[ports.action][-1]
         return inputs if isinstance(inputs, int) else 0, outputs if isinstance(outputs, int) else 0
 
     def pair(self, word: str) -> tuple[Path, Path]:

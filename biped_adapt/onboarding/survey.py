@@ -35,7 +35,8 @@ def _joint_above(model: mujoco.MjModel, joint: int) -> str | None:
 
 def _imu(model: mujoco.MjModel, whole: mujoco.MjSpec, base: str) -> dict[str, Any]:
     """The site of a gyro, or else a site or link that is named so. Of several, the one on the base."""
-    sites, bodies = list(map(model.site, range(model.nsite))), map(model.body, range(1, model.nbody))
+    sites = list(map(model.site, range(model.nsite)))
+    bodies = map(model.body, range(1, model.nbody))
     gyros = [sensor.objname for sensor in whole.sensors if sensor.type == mujoco.mjtSensor.mjSENS_GYRO]
     found = [site for site in sites if site.name in gyros] or [site for site in sites if "imu" in site.name.lower()]
     found = [site for site in found if model.body(site.bodyid[0]).name == base] or found
@@ -54,20 +55,22 @@ def survey(description: Path) -> Survey:
     hinges = [joint for joint in range(model.njnt) if model.jnt_type[joint] != mujoco.mjtJoint.mjJNT_FREE]
     if not hinges:
         raise FileError(description, "has no joints")
-    names, limits = [model.joint(joint).name for joint in hinges], {}
-    kp, kd, whole = {}, {}, load_spec(description, whole=True)
+    names = [model.joint(joint).name for joint in hinges]
+    limits = {}
+    kp = {}
+    kd = {}
+    whole = load_spec(description, whole=True)
     for actuator in range(model.nu):
         motor = model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_NONE
         force = model.actuator_forcerange[actuator, 1] or motor * model.actuator_ctrlrange[actuator, 1]
         if model.actuator_trntype[actuator] == mujoco.mjtTrn.mjTRN_JOINT:
-            driven, (_, stiffness, damping) = (
-                model.joint(model.actuator_trnid[actuator, 0]),
-                -model.actuator_biasprm[actuator, :3],
-            )
+            driven = model.joint(model.actuator_trnid[actuator, 0])
+            (_, stiffness, damping) = -model.actuator_biasprm[actuator, :3]
             if force:
                 limits[driven.name] = abs(force * model.actuator_gear[actuator, 0])
             if not motor and stiffness > 0:
-                kp[driven.name], kd[driven.name] = float(stiffness), float(damping + driven.damping[0])
+                kp[driven.name] = float(stiffness)
+                kd[driven.name] = float(damping + driven.damping[0])
     limits |= {
         name: limit for name, joint in zip(names, hinges, strict=True) if (limit := model.jnt_actfrcrange[joint, 1])
     }

@@ -24,7 +24,9 @@ _USUAL: dict[str, list[list[float]]] = {
     "joint_velocity": [[1], [0.05], [0.1], [0.2]],
     "last_action": [[1]],
 }
-SCALE, REVERSED, ACTIONS = "a wrong scale", "reversed history", "action_scale"
+SCALE = "a wrong scale"
+REVERSED = "reversed history"
+ACTIONS = "action_scale"
 _WHOLESALE = 4  # the first of `_orders`, which move every joint
 _FACTORS = (0.5, 2.0, 0.25, 4.0, 0.1, 10.0)
 
@@ -66,7 +68,8 @@ def _networks(keys: Keys) -> list[Keys]:
 
 def _relist(order: list[str], values_stay: bool, keys: Keys) -> None:
     """Put the policy's joints in `order`. Each keeps its own gains, or takes those of the place that it moves to."""
-    policy, rows = keys["policy"], {row["name"]: row for row in keys["joints"]}
+    policy = keys["policy"]
+    rows = {row["name"]: row for row in keys["joints"]}
     moved = dict(zip(policy.get("action_joints") or rows, order, strict=True))
     own = ("name", "torque_limit_nm", "speed_limit_rad_s", "armature_kg_m2")
     keys["joints"] = [
@@ -136,7 +139,8 @@ def _times(factor: float, term: Keys) -> list[float]:
 
 def _usual_scale_edits(policy: PolicySection) -> Iterator[_Edit]:
     for name, scale in ((name, scale) for name, scales in _USUAL.items() for scale in scales):
-        change, edit = f"the scale of {name} at {scale[0] if len(scale) == 1 else scale}", partial(_fixed, scale)
+        change = f"the scale of {name} at {scale[0] if len(scale) == 1 else scale}"
+        edit = partial(_fixed, scale)
         yield _Edit(SCALE, change, partial(_change_terms, name, "scale", edit), True, name)
     for factor in _FACTORS:
         scaled = partial(_set, ("action_scale",), [factor * value for value in policy.action_scale])
@@ -165,9 +169,11 @@ def _other_edits(policy: PolicySection) -> Iterator[_Edit]:
 
 def suspects(profile: Profile, described: list[str], depth: dict[str, int]) -> list[Suspect]:
     """The likeliest first. `described` is the joints in the description's order, and `depth` their place in a limb."""
-    policy, orders = profile.file.policy, list(_orders(profile.action_joints, described, depth))
+    policy = profile.file.policy
+    orders = list(_orders(profile.action_joints, described, depth))
     feet = dict(zip(("left", "right"), (foot.model_dump() for foot in profile.feet), strict=True))
-    found, seen = [], [profile.file.model_dump(include={"joints", "policy"})]
+    found = []
+    seen = [profile.file.model_dump(include={"joints", "policy"})]
     common = [*_history_edits(), *_order_edits(orders[:_WHOLESALE]), *_usual_scale_edits(policy), *_other_edits(policy)]
     for edit in (*common, *_odd_scale_edits(), *_order_edits(orders[_WHOLESALE:])):
         edit.apply(keys := profile.file.model_dump(exclude_unset=True) | {"feet": feet})

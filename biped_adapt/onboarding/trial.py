@@ -25,7 +25,8 @@ WALK_S = 6.0
 _FROM_S = 2.5
 _COMMANDS = np.array([[0.5, 0.0, 0.0], [0.35, 0.25, 0.4], [-0.3, -0.2, -0.4]])
 _GOOD_ERROR, _WORST_ERROR = 0.4, 0.9  # a robot that only stands has an error of 1
-_GLANCE_S, _LOST_RAD = 3.5, 0.7
+_GLANCE_S = 3.5
+_LOST_RAD = 0.7
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ def _stride(lift: np.ndarray, period: float) -> float:
 
 def _foot_lift(profile: Profile, trace: Trace, start: int) -> Array:
     """(B, 2) the greatest height of each sole's lowest point above the flat ground, from step `start` on."""
-    kinematics, lifts = Kinematics(profile), []
+    kinematics = Kinematics(profile)
+    lifts = []
     for joints, orientation, height in zip(
         *(trace[key][:, start:] for key in ("joints", "orientation", "height")), strict=True
     ):
@@ -91,13 +93,13 @@ def glance(profile: Profile) -> float:
     """The error of one short walk, or infinity for a fall. With no sensors and no estimator, it costs little."""
     if {term.term for term in profile.file.policy.terms} & {*FILTERED_TERMS[1:]}:
         return np.nan_to_num(try_walking(profile).error, nan=np.inf)
-    samples, command = max(1, round(profile.period / SAMPLE_PERIOD_S)), _episodes(profile, NOMINAL)[1].script[:, 1:]
-    plant, policy, joint_pd = (
-        Plant(profile, [NOMINAL], [0], profile.period / samples),
-        Policy(profile),
-        JointPD(profile),
-    )
-    truth, velocities = plant.observe(), []
+    samples = max(1, round(profile.period / SAMPLE_PERIOD_S))
+    command = _episodes(profile, NOMINAL)[1].script[:, 1:]
+    plant = Plant(profile, [NOMINAL], [0], profile.period / samples)
+    policy = Policy(profile)
+    joint_pd = JointPD(profile)
+    truth = plant.observe()
+    velocities = []
     for _ in range(round(_GLANCE_S / profile.period)):
         targets = policy.step(state := truth.state(), command, None)[0]
         if (
@@ -114,11 +116,10 @@ def glance(profile: Profile) -> float:
 
 
 def try_walking(profile: Profile, scenario: Scenario = NOMINAL) -> Trial:
-    policy, episodes = Policy(profile), _episodes(profile, scenario)
-    commands, pipeline = (
-        np.array([each.script[0, 1:] for each in episodes]),
-        Pipeline(profile, actor=Actor(profile, policy)),
-    )
+    policy = Policy(profile)
+    episodes = _episodes(profile, scenario)
+    commands = np.array([each.script[0, 1:] for each in episodes])
+    pipeline = Pipeline(profile, actor=Actor(profile, policy))
 
     def probe(step: Step, truth: Truth, _: Plant) -> dict[str, Array]:
         base = {"orientation": truth.orientation[:, -1], "height": truth.base_position_w[:, -1, 2]}
@@ -126,7 +127,8 @@ def try_walking(profile: Profile, scenario: Scenario = NOMINAL) -> Trial:
 
     trace = rollout(pipeline, episodes, WALK_S, probe, until_a_fall=True)
     inputs = trace["inputs"].reshape(-1, policy.network.inputs)
-    upright_s, start = float(trace["up"].shape[1] * profile.period), round(_FROM_S / profile.period)
+    upright_s = float(trace["up"].shape[1] * profile.period)
+    start = round(_FROM_S / profile.period)
     if not trace["up"].all():
         return Trial(min(upright_s, WALK_S - 0.2), commands.tolist(), [], np.nan, np.nan, np.nan, inputs, [])
     achieved = stride_average(trace["velocity"], profile)[:, start : -profile.stride_steps // 2].mean(axis=1)

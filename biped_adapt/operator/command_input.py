@@ -24,14 +24,22 @@ class CommandInput:
     """Time counts in policy steps. `senders` says how many may be sending commands."""
 
     def __init__(self, profile: Profile, warn: Callable[[str], None], senders: Callable[[], int]) -> None:
-        self.params, self._profile, self._warn, self._senders = CommandParameters(), profile, warn, senders
-        self._cmd_vel, self._age, self._now, self._rivals = _STILL, np.inf, 0.0, RivalCommands()
-        self._stick, self._stick_age = _STILL, np.inf
+        self.params = CommandParameters()
+        self._profile = profile
+        self._warn = warn
+        self._senders = senders
+        self._cmd_vel = _STILL
+        self._age = np.inf
+        self._now = 0.0
+        self._rivals = RivalCommands()
+        self._stick = _STILL
+        self._stick_age = np.inf
 
     def hear_sticks(self, shares: Array) -> None:
         """A full stick is the end of the profile's range."""
         ends = np.where(shares > 0, self._profile.command_max, self._profile.command_min)
-        self._stick, self._stick_age = (np.abs(shares) * ends)[None], 0.0
+        self._stick = (np.abs(shares) * ends)[None]
+        self._stick_age = 0.0
 
     def hear(self, command: Array) -> None:
         if not np.isfinite(command).all():
@@ -40,13 +48,17 @@ class CommandInput:
             self._warn("cmd_vel is beyond the profile's range, and is clamped")
         if self._age > self.params.cmd_vel_timeout and self._stick_age > SILENT_S:
             self._stick = _STILL  # someone takes over from a lost gamepad
-        self._cmd_vel, self._age = command, 0.0
+        self._cmd_vel = command
+        self._age = 0.0
         self._rivals.hear(self._now, command)
 
     def step(self, walking: bool, halted: bool) -> tuple[Array, str]:
         """The command, and why no correction is taken, or empty."""
-        stale, cmd_vel, veto = self._age > self.params.cmd_vel_timeout, self._cmd_vel, ""
-        self._age, self._now = self._age + self._profile.period, self._now + self._profile.period
+        stale = self._age > self.params.cmd_vel_timeout
+        cmd_vel = self._cmd_vel
+        veto = ""
+        self._age = self._age + self._profile.period
+        self._now = self._now + self._profile.period
         self._stick_age += self._profile.period
         if self._stick.any():
             if self._stick_age <= SILENT_S:
@@ -56,7 +68,8 @@ class CommandInput:
                 return _STILL, HALTED * halted
             self._stick = _STILL
         if walking and (slower := self._rivals.slower(self._now)) is not None and self._senders() > 1:
-            cmd_vel, veto = slower, CONTESTED
+            cmd_vel = slower
+            veto = CONTESTED
             self._warn("two publishers send different cmd_vel; following the slower one")
         if walking and stale and self._cmd_vel.any():
             self._cmd_vel = _STILL

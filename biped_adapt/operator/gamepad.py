@@ -13,7 +13,8 @@ from biped_adapt.core.errors import BadMessage
 from biped_adapt.core.resources import find_config
 from biped_adapt.core.userfile import Section, Version, read_yaml
 
-DAMP, RELEASE = "damp", "release"
+DAMP = "damp"
+RELEASE = "release"
 SILENT_S = 0.5
 _PRESSED = 0.5
 
@@ -76,14 +77,17 @@ class Chords:
     """A button counts once it has been seen up, since the start or a silence. Damping needs no such thing."""
 
     def __init__(self, mapping: Mapping) -> None:
-        self._damp, self._chords = mapping.damp, {name: getattr(mapping, name) for name in ("halt", "stand", "walk")}
+        self._damp = mapping.damp
+        self._chords = {name: getattr(mapping, name) for name in ("halt", "stand", "walk")}
         self._armed: set[Input] = set()
         self._held: set[str] = set()
-        self._heard_at, self._damping = -math.inf, False
+        self._heard_at = -math.inf
+        self._damping = False
 
     def hear(self, now: float, axes: Sequence[float], buttons: Sequence[int]) -> str:
         """The request in one message, or nothing. `DAMP` is repeated while it is held, and followed by `RELEASE`."""
-        damped, self._damping = self._damping, all(each.value(axes, buttons) > _PRESSED for each in self._damp)
+        damped = self._damping
+        self._damping = all(each.value(axes, buttons) > _PRESSED for each in self._damp)
         if self._damping or now - self._heard_at > SILENT_S:
             self._armed.clear()
         self._heard_at = now
@@ -92,5 +96,6 @@ class Chords:
         pressed = {each: each.value(axes, buttons) > _PRESSED for chord in self._chords.values() for each in chord}
         self._armed |= {each for each, down in pressed.items() if not down} | set(self._damp if damped else ())
         counted = {each for each in self._armed if pressed.get(each)}
-        before, self._held = self._held, {name for name, each in self._chords.items() if each and counted >= set(each)}
+        before = self._held
+        self._held = {name for name, each in self._chords.items() if each and counted >= set(each)}
         return RELEASE if damped else next((name for name in self._chords if name in self._held - before), "")

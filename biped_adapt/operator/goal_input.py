@@ -20,11 +20,14 @@ class GoalInput:
     """A goal that was dropped never comes back by itself. `seeker` has the parameters."""
 
     def __init__(self, profile: Profile, warn: Callable[[str], None], notify: Callable[[str], None]) -> None:
-        self.seeker, self._warn, self._notify = GoalSeeker(profile), warn, notify
+        self.seeker = GoalSeeker(profile)
+        self._warn = warn
+        self._notify = notify
         self.world_frames, self.base_frames = {"odom"}, {profile.file.base_link}
         """The names that a goal's frame may have."""
         self._state: RobotState | None = None
-        self._obstacle, self._is_steered = "the robot is not walking", False
+        self._obstacle = "the robot is not walking"
+        self._is_steered = False
 
     @property
     def status(self) -> str:
@@ -58,7 +61,8 @@ class GoalInput:
 
     def step(self, state: RobotState, cmd_vel: Array) -> Array:
         """Call it with every state, and with the operator's (1, 3) command. Returns the command to follow."""
-        self._state, self._is_steered = state, bool(cmd_vel.any())
+        self._state = state
+        self._is_steered = bool(cmd_vel.any())
         if self._is_steered:
             self._drop("the gamepad or cmd_vel steers the robot")
         if self.status != WALKING:

@@ -18,7 +18,10 @@ from biped_adapt.core.planar_pose import wrapped
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import AXES
 
-IDLE, WALKING, REACHED, GAVE_UP = "idle", "walking", "reached", "gave up"
+IDLE = "idle"
+WALKING = "walking"
+REACHED = "reached"
+GAVE_UP = "gave up"
 
 _RANGE_SHARE = 0.8  # of the profile's range. The rest is left for the tracker's correction
 _LAG_S = 0.5  # for which a policy walks on after its command has stopped
@@ -47,18 +50,18 @@ class GoalSeeker:
     """Why each robot gave up, or empty."""
 
     def __init__(self, profile: Profile, params: GoalParameters | None = None) -> None:
-        self.params, self._period_s, self._stride_steps = (
-            params or GoalParameters(),
-            profile.period,
-            profile.stride_steps,
-        )
-        self._low, self._high = _RANGE_SHARE * profile.command_min, _RANGE_SHARE * profile.command_max
+        self.params = params or GoalParameters()
+        self._period_s = profile.period
+        self._stride_steps = profile.stride_steps
+        self._low = _RANGE_SHARE * profile.command_min
+        self._high = _RANGE_SHARE * profile.command_max
         self._has_both_ways = (self._low < 0) & (self._high > 0)
         self._is_holonomic = bool(self._has_both_ways[:2].all())
         self.reset(1)
 
     def reset(self, batch: int) -> None:
-        self.status, self.reason = np.full(batch, IDLE, dtype=object), [""] * batch
+        self.status = np.full(batch, IDLE, dtype=object)
+        self.reason = [""] * batch
         self.goal = np.zeros((batch, 3))
         self._poses = np.zeros((batch, self._stride_steps + 1, 3))  # over the last stride, oldest first
         self._faces_goal = np.zeros(batch, bool)
@@ -81,9 +84,13 @@ class GoalSeeker:
         """Send one robot from its (3,) pose to a goal that has no `refusal`, in place of any that it has."""
         if self.status[row] != WALKING:
             self._poses[row] = pose
-        self.status[row], self.reason[row], self.goal[row] = WALKING, "", goal
+        self.status[row] = WALKING
+        self.reason[row] = ""
+        self.goal[row] = goal
         self._faces_goal[row] = True
-        self._least_left_s[row], self._stalled_s[row], self._near_s[row] = np.inf, 0.0, 0.0
+        self._least_left_s[row] = np.inf
+        self._stalled_s[row] = 0.0
+        self._near_s[row] = 0.0
 
     def drop(self, rows: Array | int) -> None:
         self.status[rows] = IDLE
@@ -95,7 +102,8 @@ class GoalSeeker:
         self._give_up(_has_jumped(pose - self._poses[:, -1]), "the estimated pose jumped")
         steady, rate = self._without_sway(np.nan_to_num(pose))
         error = self.goal - steady
-        distance, bearing = np.hypot(error[:, 0], error[:, 1]), np.arctan2(error[:, 1], error[:, 0])
+        distance = np.hypot(error[:, 0], error[:, 1])
+        bearing = np.arctan2(error[:, 1], error[:, 0])
         to_bearing = wrapped(bearing - steady[:, 2])
         to_heading = wrapped(error[:, 2])
         both_turns = np.abs(to_bearing) + np.abs(wrapped(self.goal[:, 2] - bearing))
@@ -174,7 +182,8 @@ class GoalSeeker:
 
     def _give_up(self, rows: Array, reason: str) -> None:
         for row in np.flatnonzero(rows & (self.status == WALKING)):
-            self.status[row], self.reason[row] = GAVE_UP, reason
+            self.status[row] = GAVE_UP
+            self.reason[row] = reason
 
 
 def _has_jumped(change: Array) -> Array:

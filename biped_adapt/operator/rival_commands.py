@@ -8,7 +8,8 @@ import numpy as np
 from biped_adapt.core.arrays import Array
 
 _DIFFERENT = 0.09  # m/s or rad/s
-_BRIEF_S, _MEMORY_S = 0.3, 2.5
+_BRIEF_S = 0.3
+_MEMORY_S = 2.5
 
 
 @dataclass

@@ -28,7 +28,8 @@ _JUMP_M = 0.1  # by which the offset may then wander in a second
 
 class MapAlignment:
     def __init__(self, grid: ScanGrid, period: float) -> None:
-        self._grid, self._period = grid, period
+        self._grid = grid
+        self._period = period
         self.reset(1)
 
     def reset(self, batch: int) -> None:

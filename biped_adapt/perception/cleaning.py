@@ -20,7 +20,8 @@ class HoleFiller:
         rows, holes = np.nonzero(np.isnan(scan))
         if not len(rows):
             return scan
-        nearby, filled = scan[rows[:, None], self._by_distance[holes]], scan.copy()
+        nearby = scan[rows[:, None], self._by_distance[holes]]
+        filled = scan.copy()
         filled[rows, holes] = nearby[np.arange(len(rows)), np.isfinite(nearby).argmax(axis=1)]
         return np.where(np.isnan(filled), otherwise, filled)
 

@@ -9,7 +9,9 @@ from biped_adapt.calibration.findings.words import amount
 from biped_adapt.core.arrays import Array
 
 MAP = "map"
-_LEAST_OFFSET_M, _LEAST_SLOPE, _LEAST_NOISE_M = 0.05, 0.035, 0.04
+_LEAST_OFFSET_M = 0.05
+_LEAST_SLOPE = 0.035
+_LEAST_NOISE_M = 0.04
 _SURE = 2.5  # standard deviations
 _LIKE_A_STEP_M = 0.3  # the error that counts as a harm of 1
 _SCAN_REACH_M = 0.8  # at which a slope's error is taken
@@ -34,7 +36,8 @@ def map_findings(
         )
     for slope, (rising, falling) in zip(slopes, _SLOPES, strict=True):
         if abs(slope) > _LEAST_SLOPE:
-            side, degrees = rising if slope > 0 else falling, np.degrees(abs(slope))
+            side = rising if slope > 0 else falling
+            degrees = np.degrees(abs(slope))
             yield Finding(
                 MAP,
                 f"tilt to the {rising}",

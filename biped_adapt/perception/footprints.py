@@ -25,10 +25,12 @@ class Footprints:
         stands = self._loaded_s >= _SETTLED_S
         for history in (self._places_w, self._made):
             history[stands & ~stood] = np.roll(history[stands & ~stood], 1, axis=1)
-        self._places_w[stands, 0], self._made[stands, 0] = viewpoint.soles_w[stands], True
+        self._places_w[stands, 0] = viewpoint.soles_w[stands]
+        self._made[stands, 0] = True
 
         batch = len(stands)
-        self.places_w, self.made = self._places_w.reshape(batch, -1, 3), self._made.reshape(batch, -1)
+        self.places_w = self._places_w.reshape(batch, -1, 3)
+        self.made = self._made.reshape(batch, -1)
         self.standing = (stands[..., None] & (np.arange(KEPT) == 0)).reshape(batch, -1)
         distance = np.linalg.norm(self.places_w - viewpoint.soles_w.mean(axis=1, keepdims=True), axis=-1)
         age = np.tile(np.arange(KEPT) + 0.5, 2)  # in strides. A step on the spot is as bad as a short one

@@ -23,7 +23,9 @@ class Cells:
     """A regular grid. Its (X, Y) heights start at the `corner` with the lowest x and y."""
 
     def __init__(self, heights: Array, corner_w: Array, resolution_m: float) -> None:
-        self._heights, self._corner_w, self._resolution_m = heights, corner_w, resolution_m
+        self._heights = heights
+        self._corner_w = corner_w
+        self._resolution_m = resolution_m
 
     def heights(self, points_w: Array) -> Array:
         index = np.floor((points_w - self._corner_w) / self._resolution_m)
@@ -40,7 +42,8 @@ class Points:
 
         points_w = points_w[np.isfinite(points_w).all(axis=1)]
         self._tree = KDTree(points_w[:, :2], balanced_tree=False, compact_nodes=False)  # which is quicker to build
-        self._heights, self._reach_m = np.append(points_w[:, 2], np.nan), reach_m
+        self._heights = np.append(points_w[:, 2], np.nan)
+        self._reach_m = reach_m
 
     def heights(self, points_w: Array) -> Array:
         _, nearest = self._tree.query(points_w, distance_upper_bound=self._reach_m)
@@ -52,7 +55,8 @@ class LatestMap:
 
     def __init__(self) -> None:
         self._map: Cells | Points | None = None
-        self._stamp, self._made_at = math.nan, -math.inf
+        self._stamp = math.nan
+        self._made_at = -math.inf
         self.age_s = np.array([math.inf])
         self.refusal = ""
         """Why the last message was not taken, or empty."""
@@ -63,7 +67,9 @@ class LatestMap:
             self._made_at = min(stamp, now)
         elif stamp != self._stamp or not stamp:
             self._made_at = now
-        self._map, self._stamp, self.refusal = heard, stamp, ""
+        self._map = heard
+        self._stamp = stamp
+        self.refusal = ""
 
     def step(self, now: float) -> None:
         self.age_s = np.array([abs(now - self._made_at)])  # a clock that was set back makes it old too

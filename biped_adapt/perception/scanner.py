@@ -21,7 +21,9 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.scan_grid import ScanGrid, Viewpoint
 from biped_adapt.robot.signals import RobotState
 
-MISSING, STALE, HOLES = "no elevation map has come", "the elevation map is stale", "the elevation map is full of holes"
+MISSING = "no elevation map has come"
+STALE = "the elevation map is stale"
+HOLES = "the elevation map is full of holes"
 _FADE_S = 0.3  # from the last good scan to a level one, and back
 _NOISE_S = 0.5  # over which the map's noise is averaged
 _FARTHEST_M = 3.0  # a point that is further above or below the link is no ground, and counts as a hole
@@ -56,10 +58,13 @@ def scan_payload(profile: Profile) -> Payload[Scan]:
 
 class Scanner:
     def __init__(self, profile: Profile, models: Models | None = None, corrects: bool = True) -> None:
-        self.params, self._period, self.grid = ScannerParameters(), profile.period, ScanGrid(profile)
+        self.params = ScannerParameters()
+        self._period = profile.period
+        self.grid = ScanGrid(profile)
         self.corrects = corrects
         """Otherwise it only measures the map's errors, and fills its holes. It goes with the calibration."""
-        self.alignment, self._filler = MapAlignment(self.grid, profile.period), HoleFiller(self.grid)
+        self.alignment = MapAlignment(self.grid, profile.period)
+        self._filler = HoleFiller(self.grid)
         self.translator = Translator(self.grid, models) if models and has_translator(models) else None
         self.reset(1)
 
@@ -104,7 +109,8 @@ class Scanner:
         return draft_of(self.grid, *self._for_translator)
 
     def findings(self, row: int = 0) -> list[Finding]:
-        offset_m, doubt_m = self.alignment.mean[row, 0], np.sqrt(self.alignment.covariance[row, 0, 0])
+        offset_m = self.alignment.mean[row, 0]
+        doubt_m = np.sqrt(self.alignment.covariance[row, 0, 0])
         return list(map_findings(offset_m, doubt_m, self.tilt.confirmed[row], self.noise_m[row], self.corrects))
 
     def _measure(self, scan: Array, viewpoint: Viewpoint, foot_load: Array, usable: Array) -> None:

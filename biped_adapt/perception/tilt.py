@@ -27,7 +27,8 @@ class MapTilt:
     def __init__(self, grid: ScanGrid, period: float, batch: int) -> None:
         self._period = period
         self._terms = np.column_stack([np.ones(len(grid.points)), grid.points])
-        self._gradient, self._seen_s = np.zeros((batch, 2)), np.zeros(batch)
+        self._gradient = np.zeros((batch, 2))
+        self._seen_s = np.zeros(batch)
         self.slopes = np.zeros((batch, 2))
         self.confirmed = np.zeros((batch, 2))
         """Those that both witnesses show, which are sure enough to be reported. The others are zero."""
@@ -49,7 +50,8 @@ class MapTilt:
     def _plane_in(self, ground_w: Array, noise_m: Array) -> tuple[Array, Array]:
         """The (B, 2) gradient of the least-squares plane, and whether the ground is that plane, but for its noise."""
         known = np.isfinite(ground_w)
-        heights, fitted = np.where(known, ground_w, 0.0), known
+        heights = np.where(known, ground_w, 0.0)
+        fitted = known
         for tolerance_m in (_STRAY_M + 3 * noise_m, _UNEVEN_M + 2 * noise_m):  # the second fit is without the strays
             weighted = self._terms.T * fitted[:, None]
             plane = np.linalg.solve(weighted @ self._terms + 1e-6 * np.eye(3), weighted @ heights[..., None])[..., 0]

@@ -39,7 +39,8 @@ class Draft:
 def draft_of(
     grid: ScanGrid, scan: Array, known: Array, noise_m: Array, viewpoint: Viewpoint, footprints: Footprints
 ) -> Draft:
-    image, holes = grid.to_image(scan), ~grid.to_image(known)
+    image = grid.to_image(scan)
+    holes = ~grid.to_image(known)
     allowed_m = _NOISES_ALLOWED * noise_m
     stray = strays(image, allowed_m + _ROUGH_GROUND_M)
     freedom = np.where(holes | stray, np.inf, allowed_m[:, None, None])
@@ -60,7 +61,8 @@ def draft_of(
 
 class Translator:
     def __init__(self, grid: ScanGrid, models: Models) -> None:
-        self._grid, self._network = grid, models.network(NETWORK)
+        self._grid = grid
+        self._network = models.network(NETWORK)
 
     def translate(self, draft: Draft) -> Array:
         (change,) = self._network(draft.inputs.reshape(len(draft.inputs), -1))

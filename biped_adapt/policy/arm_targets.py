@@ -26,7 +26,8 @@ class ArmTargets:
     """
 
     def __init__(self, profile: Profile) -> None:
-        self._profile, self._in_arm = profile, profile.in_arm
+        self._profile = profile
+        self._in_arm = profile.in_arm
         self._default = profile.default_pose[profile.in_arm]
         self._joints = ArmJoints(profile) if profile.in_arm.any() else None
         self._left_alone = ~profile.commanded[profile.in_arm]
@@ -41,7 +42,8 @@ class ArmTargets:
     def reset(self, batch: int) -> None:
         self.reference = np.tile(self._default, (batch, 1))
         self._goal = self.reference.copy()
-        self._has_moved, self._placed = np.zeros((batch, 1), bool), np.zeros(len(self._default), bool)
+        self._has_moved = np.zeros((batch, 1), bool)
+        self._placed = np.zeros(len(self._default), bool)
         self.driven = np.zeros((batch, len(self._in_arm)))
         """(B, J) from 0 to 1: the share of the second way. It also blends the gains into the profile's driven ones."""
         self.offsets = np.zeros_like(self.driven)

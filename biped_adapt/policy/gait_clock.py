@@ -27,7 +27,9 @@ class GaitClock:
         self.reset(1)
 
     def reset(self, batch: int) -> None:
-        self._next, self._center, self._wave = np.zeros(batch), np.zeros(batch), np.zeros(batch, complex)
+        self._next = np.zeros(batch)
+        self._center = np.zeros(batch)
+        self._wave = np.zeros(batch, complex)
 
     def pace(self, strides_per_s: Array) -> None:
         self._turn = 2 * np.pi * self._period * strides_per_s
@@ -35,7 +37,8 @@ class GaitClock:
     def step(self, position: Array) -> Array:
         """The phase (B,) in radians, at (B, J) joint angles."""
         if self._weights is None:
-            phase, self._next = self._next, (self._next + self._turn) % (2 * np.pi)
+            phase = self._next
+            self._next = (self._next + self._turn) % (2 * np.pi)
             return phase
         self._wave = self._wave * np.exp(1j * self._turn)
         error = (position - self._default) @ self._weights - self._center - self._wave.real

@@ -24,7 +24,9 @@ class PolicyNetwork:
         self.ports = ports = find_ports(path, self._session, state or {})
         if ports.undecided:
             raise FileError(path, f"the profile needs a key state beside this file: {ports.question}")
-        self._input, self._outputs, self.inputs = ports.observation, [ports.action, *ports.state.values()], inputs
+        self._input = ports.observation
+        self._outputs = [ports.action, *ports.state.values()]
+        self.inputs = inputs
         self._state_shapes = {
             name: [n if isinstance(n, int) else 1 for n in ports.shapes[name]] for name in ports.state
         }

@@ -48,7 +48,8 @@ class Networks:
 
     def act(self, observation: Array, command: Array) -> Array:
         """The first switch that holds decides. Every network steps, so that a recurrent one is ready for its turn."""
-        actions, extras = self.own.step(observation), [*AXES, *self._policy.extra_commands]
+        actions = self.own.step(observation)
+        extras = [*AXES, *self._policy.extra_commands]
         for switch, network in reversed(list(zip(self._policy.switch, self._others, strict=True))):
             speed = np.linalg.norm(command[:, : len(AXES)], axis=1)
             value = speed if switch.when == SPEED else command[:, extras.index(switch.when)]
@@ -56,5 +57,6 @@ class Networks:
         return actions
 
     def fingerprint(self) -> Array:
-        own, rest = self.own.fingerprint(), (*self.earlier.values(), *self._others)
+        own = self.own.fingerprint()
+        rest = (*self.earlier.values(), *self._others)
         return np.vstack([own, *(np.resize(network.fingerprint(), own.shape) for network in rest)])

@@ -15,14 +15,18 @@ class Observation:
     """One frame of the policy's input, or of another network's: each term offset, clipped and then scaled."""
 
     def __init__(self, profile: Profile, inputs: Inputs | None = None) -> None:
-        inputs, names, values = inputs or profile.file.policy, profile.joint_names, TermValues(profile)
-        terms, self._limit = inputs.observation, inputs.observation_clip
+        inputs = inputs or profile.file.policy
+        names = profile.joint_names
+        values = TermValues(profile)
+        terms = inputs.observation
+        self._limit = inputs.observation_clip
         self._readers = [values.reader(term) for term in terms]
         sized = [(term, np.ones(profile.file.policy.width(term, len(names)))) for term in terms]
         self._offset = np.concatenate([ones * term.offset for term, ones in sized])
         kept = [~np.isin(term.joints or names, term.zeroed_joints) if term.zeroed_joints else 1 for term in terms]
         self._scale = np.concatenate([ones * term.scale * on for (term, ones), on in zip(sized, kept, strict=True)])
-        self.width, self._clip = len(self._scale), None
+        self.width = len(self._scale)
+        self._clip = None
         if any(term.clip for term in terms):
             self._clip = np.hstack([np.outer(term.clip or (-np.inf, np.inf), ones) for term, ones in sized])
 
@@ -44,7 +48,9 @@ class Slot:
 
 def layout(profile: Profile, inputs: Inputs | None = None) -> list[Slot]:
     """A network's whole input, in order. By default the policy's."""
-    policy, start, slots = inputs or profile.file.policy, 0, []
+    policy = inputs or profile.file.policy
+    start = 0
+    slots = []
     for term in policy.observation:
         columns = range(start, start := start + profile.file.policy.width(term, len(profile.joint_names)))
         slots.append([Slot(term, age, columns) for age in range(policy.frames(term))])
@@ -60,7 +66,8 @@ class Stack:
     def __init__(self, profile: Profile, inputs: Inputs | None = None) -> None:
         places = [(slot.age, column) for slot in layout(profile, inputs) for column in slot.columns]
         self._ages, self._columns = np.array(places).T
-        self._history, self.width = (inputs or profile.file.policy).history, len(places)
+        self._history = (inputs or profile.file.policy).history
+        self.width = len(places)
         self.reset()
 
     def reset(self) -> None:

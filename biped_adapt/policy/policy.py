@@ -59,8 +59,10 @@ class Steering:
     """Decides what the policy is told: the command with a bounded correction, the gait phase, and the posture."""
 
     def __init__(self, profile: Profile) -> None:
-        self._profile, self.clock = profile, GaitClock(profile)
-        self.arms, self.extras = ArmTargets(profile), ExtraCommands(profile)
+        self._profile = profile
+        self.clock = GaitClock(profile)
+        self.arms = ArmTargets(profile)
+        self.extras = ExtraCommands(profile)
         names = list(profile.file.policy.extra_commands)
         self._cadence = names.index(CADENCE) if CADENCE in names else None
         self.reset(1)
@@ -79,20 +81,25 @@ class Steering:
         veto: Array = NO_VETO,
     ) -> PolicyCommand:
         """With a `veto`, the correction is dropped, whatever the optimizer sends."""
-        period, low, high = self._profile.period, self._profile.command_min, self._profile.command_max
+        period = self._profile.period
+        low = self._profile.command_min
+        high = self._profile.command_max
         goal = clamp(cmd_vel, low, high) * (veto != HALTED)[:, None]
         self._wanted = slew(self._wanted, goal, params.command_slew * period)
-        step, fade = params.correction_slew * period, period / params.fade_time
+        step = params.correction_slew * period
+        fade = period / params.fade_time
         # The bound is around every command between the wanted one and standing: slowing down is never clipped.
         slowing = 0.0 if correction is None else clamp(-np.sign(self._wanted) * correction, 0.0, np.abs(self._wanted))
-        bound, before = params.max_correction + np.nan_to_num(slowing), self._correction
+        bound = params.max_correction + np.nan_to_num(slowing)
+        before = self._correction
         self._correction = follow(before, correction, bound, step, fade)
         if (vetoed := (veto != "")[:, None]).any():
             # No faster than the ramp while that lasts, or dropping a braking correction would speed the robot up.
             rate = np.where(self._wanted.any(axis=1, keepdims=True), params.command_slew, _DROP)
             self._correction = np.where(vetoed, slew(before, 0.0, rate * period), self._correction)
         command = clamp(self._wanted + self._correction, low, high)
-        extras, arms = self.extras.values(len(command)), self.arms.step(params.arm_slew, veto == HALTED)
+        extras = self.extras.values(len(command))
+        arms = self.arms.step(params.arm_slew, veto == HALTED)
         if self._cadence is not None:
             self.clock.pace(extras[:, self._cadence])
         phase = self.clock.step(state.position)
@@ -102,14 +109,17 @@ class Steering:
 class Policy:
     def __init__(self, profile: Profile, params: PolicyParameters | None = None) -> None:
         self.params = params or PolicyParameters()
-        self._profile, policy = profile, profile.file.policy
-        self.steering, self.networks = Steering(profile), Networks(profile)
+        self._profile = profile
+        policy = profile.file.policy
+        self.steering = Steering(profile)
+        self.networks = Networks(profile)
         self._commanded = np.array([profile.joint_names.index(name) for name in profile.action_joints])
         self._offset = np.array(policy.action_offset_rad or profile.default_pose[self._commanded])
         self._scale = np.array(policy.action_scale)
         self._action_range = None if policy.action_bounds is None else np.array(policy.action_bounds).T
         self._range = None if policy.target_clip_rad is None else np.array(policy.target_clip_rad).T
-        self.network, self._remembered = self.networks.own, max(term.steps_ago for term in policy.terms)
+        self.network = self.networks.own
+        self._remembered = max(term.steps_ago for term in policy.terms)
         self.reset(1)
 
     def reset(self, batch: int) -> None:
@@ -142,11 +152,14 @@ class Policy:
 
     def act(self, action: Array) -> Array:
         """The half after it."""
-        policy, last = self._profile.file.policy, self._targets
+        policy = self._profile.file.policy
+        last = self._targets
         if self._action_range is not None:
             action = _clipped(action, *self._action_range)
         self._actions = np.concatenate([action[:, None], self._actions[:, :-1]], axis=1)
-        moved, targets, offsets = self._offset + self._scale * action, self._held.copy(), self.steering.arms.offsets
+        moved = self._offset + self._scale * action
+        targets = self._held.copy()
+        offsets = self.steering.arms.offsets
         if self._range is not None:
             shift = offsets[:, self._commanded]
             moved = _clipped(moved + shift, *self._range) - shift

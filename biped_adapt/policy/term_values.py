@@ -41,7 +41,8 @@ class Moment:
 
 class TermValues:
     def __init__(self, profile: Profile) -> None:
-        self._profile, self._policy = profile, profile.file.policy
+        self._profile = profile
+        self._policy = profile.file.policy
 
     @cached_property
     def _kinematics(self) -> Kinematics:
@@ -49,7 +50,8 @@ class TermValues:
 
     def reader(self, term: Term) -> Callable[[Moment], Array]:
         """A function that gives the term's (B, width) values."""
-        names, whole = self._profile.joint_names, self._whole(term)
+        names = self._profile.joint_names
+        whole = self._whole(term)
         if term.term in JOINT_TERMS and term.joints:
             picks = [names.index(name) for name in term.joints]
         elif term.parts or (term.term == "command" and self._policy.extra_commands):
@@ -93,7 +95,8 @@ class TermValues:
         return pose
 
     def _clock(self, term: Term, moment: Moment) -> Array:
-        angles, speed = moment.phase[:, None] + term.offsets_rad, _speed(moment)
+        angles = moment.phase[:, None] + term.offsets_rad
+        speed = _speed(moment)
         if (held := self._policy.standing_phase_rad) is not None:
             angles[speed < STANDING_COMMAND] = held
         wave = np.sin(angles) if term.term == "phase_sin" else np.cos(angles)
@@ -104,7 +107,8 @@ class TermValues:
     def _users(self, term: Term) -> Callable[[Moment], Array]:
         """The function sees one robot at a time, and copies, so that it cannot change what the stack believes."""
         file, _, name = term.name.rpartition(":")
-        path, commands = self._profile.existing("term", file), [*AXES, *self._policy.extra_commands]
+        path = self._profile.existing("term", file)
+        commands = [*AXES, *self._policy.extra_commands]
         try:
             function: Any = runpy.run_path(str(path)).get(name)
         except Exception as error:

@@ -5,7 +5,8 @@ from collections.abc import Collection
 
 from biped_adapt.recording.format import Message
 
-BEFORE_S, AFTER_S = 10.0, 1.0
+BEFORE_S = 10.0
+AFTER_S = 1.0
 _KEPT_NS = round((BEFORE_S + AFTER_S + 1.0) * 1e9)
 _LONGEST_NS = 10 * _KEPT_NS
 
@@ -22,7 +23,8 @@ class BlackBox:
         """`stamp` is that of the newest sensor sample."""
         self._batches.append((now, stamp, messages))
         while True:
-            waited, passed = abs(now - self._batches[0][0]), abs(stamp - self._batches[0][1])
+            waited = abs(now - self._batches[0][0])
+            passed = abs(stamp - self._batches[0][1])
             if min(waited, passed) < _KEPT_NS and waited < _LONGEST_NS:
                 return
             self._standing |= {each.topic: each for each in self._batches.popleft()[2] if each.topic in self._latched}

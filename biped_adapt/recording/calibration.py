@@ -24,8 +24,10 @@ class RecordedCalibration:
     """
 
     def __init__(self, profile: Profile, estimation: Estimation | None = None, correct_sensors: bool = True) -> None:
-        self._correct_sensors, self._stage = correct_sensors, Calibrating(profile, {}, {})
-        self.estimation, self.calibrator = estimation or Estimation(profile), self._stage.calibrator
+        self._correct_sensors = correct_sensors
+        self._stage = Calibrating(profile, {}, {})
+        self.estimation = estimation or Estimation(profile)
+        self.calibrator = self._stage.calibrator
         self.walked_s = 0.0
         """Of all walks so far, as far as they were evidence."""
         self.given: tuple[Motion, Drive] | None = None
@@ -37,7 +39,8 @@ class RecordedCalibration:
     def _begin_bag(self) -> None:
         self.commanded = False
         """Whether the bag has told the motors' commands. Until it does, their reported torque counts."""
-        self._has_drives, self._mode = False, ""
+        self._has_drives = False
+        self._mode = ""
         self._recorded: tuple[int, Compensation] | None = None
 
     def run(self, steps: Iterable[RecordedStep]) -> Iterator[tuple[RecordedStep, RobotState]]:
@@ -52,7 +55,8 @@ class RecordedCalibration:
     def step(self, step: RecordedStep) -> RobotState:
         self.estimation.follower.step(self._compensation(step.stamp))
         state = self.estimation.step(step.stamp * 1e-9, step.sensors, step.after_gap)
-        motion, self.given = self.estimation.motion(step.sensors, state), None
+        motion = self.estimation.motion(step.sensors, state)
+        self.given = None
         if step.mode == Mode.FAULT and self._mode != Mode.FAULT:
             self._stage.distrust_recent()
         self._mode = step.mode
@@ -78,7 +82,8 @@ class RecordedCalibration:
         nothing = np.zeros_like(motion.effort)
         reported = MotorCommand(nothing, nothing, motion.effort, nothing, nothing)
         command = step.sent if self.commanded else reported if motion.effort.any() else None
-        powered, walking = step.mode in (Mode.STAND, Mode.WALK), step.mode == Mode.WALK
+        powered = step.mode in (Mode.STAND, Mode.WALK)
+        walking = step.mode == Mode.WALK
         if powered and (command is None or step.after_gap):
             return None
         flags = np.array([[powered], [walking], [True]], float)

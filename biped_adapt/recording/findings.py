@@ -39,7 +39,8 @@ def diagnose(timeline: Timeline, load_profile: Callable[[], Profile]) -> Diagnos
 def _measured(bag: Bag, profile: Profile) -> Diagnosis:
     calibration = RecordedCalibration(profile)
     deque(calibration.run(recorded_steps(bag, profile)), maxlen=0)
-    calibrator, walked_s = calibration.calibrator, calibration.walked_s
+    calibrator = calibration.calibrator
+    walked_s = calibration.walked_s
     findings = [finding.text for finding in calibrator.findings()]
     basis = f"Measured afterwards, from {walked_s:.0f} s of usable walking."
     conclusive = walked_s >= SHORTEST_WALK_S and not calibrator.holding[0]

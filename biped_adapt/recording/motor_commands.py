@@ -20,7 +20,9 @@ class MotorCommands:
     """A bag with no `joint_gains` is of `effort` control: its gains are zero, and the effort is the whole torque."""
 
     def __init__(self, bag: Bag, profile: Profile) -> None:
-        self._bag, self._profile, self._means = bag, profile, CommandMeans(profile.period)
+        self._bag = bag
+        self._profile = profile
+        self._means = CommandMeans(profile.period)
         self._latest: dict[str, tuple[bytes, Array]] = {}
         self._stamp: int | None = None  # of the answer whose two messages are being gathered
         self._index = 0  # of the period of the answer before that
@@ -45,7 +47,8 @@ class MotorCommands:
 
     def close_answer(self) -> None:
         """The next stamp does this, so call it only at the end of the bag."""
-        stamp, self._stamp = self._stamp, None
+        stamp = self._stamp
+        self._stamp = None
         if stamp is None or COMMAND not in self._latest:
             return
         command = self._latest[COMMAND][1]

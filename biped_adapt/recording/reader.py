@@ -87,7 +87,8 @@ class Bag:
         return name if name.startswith("/") else f"{self.namespace}/{name}"
 
     def _find_namespace(self, asked: str | None) -> str:
-        found, left = set(), _SURVEYED
+        found = set()
+        left = _SURVEYED
         for message in (stream := self._everything()):
             space, _, name = message.topic.rpartition("/")
             if self._types[message.topic].endswith(f"/{_LANDMARKS.get(name)}") and not space.endswith("/truth"):
@@ -128,7 +129,8 @@ class Bag:
                 elif isinstance(record, records.Schema):
                     schemas[record.id] = record.name
                 elif isinstance(record, records.Channel):
-                    channels[record.id], self._types[record.topic] = record.topic, schemas.get(record.schema_id, "")
+                    channels[record.id] = record.topic
+                    self._types[record.topic] = schemas.get(record.schema_id, "")
                 elif isinstance(record, records.Metadata) and record.name == ABOUT:
                     self.about = record.metadata
                     if (version := self.about.get("format_version", "none")) not in map(

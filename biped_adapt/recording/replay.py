@@ -55,21 +55,26 @@ class _Observers:
         self._block = block_steps(profile)
         loop = self._reference.task
         self._usual_error = models.of_task(loop.folder).calibration("prediction_error") * loop.unit
-        self._walked, self._walked_at, self._adjustment = 0, -math.inf, self._pipeline.request
+        self._walked = 0
+        self._walked_at = -math.inf
+        self._adjustment = self._pipeline.request
 
     def step(self, step: RecordedStep, state: RobotState) -> Row:
         assert step.told is not None
-        now, row = step.stamp * 1e-9, {}
+        now = step.stamp * 1e-9
+        row = {}
         if abs(now - self._walked_at) > _WALK_GAP_S:
             self._pipeline.reset_adapters(1)
-            self._walked, self._adjustment = 0, self._pipeline.request
+            self._walked = 0
+            self._adjustment = self._pipeline.request
         self._pipeline.adapt(state, replace(step.told, detail=step.detail), self._adjustment)
         if self._walked % self._block == 0:
             row["deviation"] = float(self._assessor.deviation[0])
             optimizer = self._reference.optimizer
             if optimizer and (surprise := float(optimizer.model.surprise[0])):
                 row["prediction_error"] = surprise * self._usual_error
-        self._walked, self._walked_at = self._walked + 1, now
+        self._walked = self._walked + 1
+        self._walked_at = now
         self._adjustment = step.applied or step.adjustment or self._adjustment
         return row
 
@@ -84,8 +89,10 @@ def replay(
     """A row for each step, with the columns that have a value then. Without models, the adapters are left out."""
     observers = models and _Observers(profile, models, settings, task)
     estimation = Estimation(profile, task.level_ground, listening=True)
-    estimation.estimator.params, estimation.params = settings.estimator, settings.external
-    calibration, bounds = RecordedCalibration(profile, estimation, correct_sensors=False), CompensationLimits(profile)
+    estimation.estimator.params = settings.estimator
+    estimation.params = settings.external
+    calibration = RecordedCalibration(profile, estimation, correct_sensors=False)
+    bounds = CompensationLimits(profile)
     calibrator = calibration.calibrator
     calibrator.params = settings.calibrator
     for step in steps:
@@ -111,7 +118,8 @@ def replay(
 
 def write_replay(rows: Iterable[Row], path: Path) -> tuple[Counter[str], Row]:
     """Returns how many values each column has, and the means of those that are worth one."""
-    counts, sums = Counter[str](), dict.fromkeys(_AVERAGED, 0.0)
+    counts = Counter[str]()
+    sums = dict.fromkeys(_AVERAGED, 0.0)
     with replacing(path) as scratch, scratch.open("w", newline="") as stream:
         writer = csv.DictWriter(stream, COLUMNS)
         writer.writeheader()

@@ -88,7 +88,8 @@ def _gains(timeline: Timeline, times: Array, values: Array) -> dict[str, Any]:
 
 
 def render_report(timeline: Timeline, diagnosis: Diagnosis) -> str:
-    track, gains = tracking(timeline), timeline.series("gains")
+    track = tracking(timeline)
+    gains = timeline.series("gains")
     events = sorted(
         (start, end - start, adapter, reason)
         for adapter in ADAPTERS.values()
@@ -103,7 +104,8 @@ def render_report(timeline: Timeline, diagnosis: Diagnosis) -> str:
         for topic, text in _DELAYS.items()
         if (delays := timeline.delays.get(topic))
     ]
-    bag, environment = timeline.bag, jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    bag = timeline.bag
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     return environment.from_string((share_dir() / "config" / "report.html").read_text(encoding="utf-8")).render(
         version=REPORT_VERSION,
         name=bag.path.absolute().name,

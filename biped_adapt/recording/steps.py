@@ -67,7 +67,8 @@ def _odometry(odom: Any) -> tuple[Array, Array, Array]:
 
 def _payloads(profile: Profile) -> dict[str, tuple[str, Payload[Any]]]:
     """By topic, with the field of a `RecordedStep` that each fills."""
-    gains, told = payloads.adjustment(profile.joint_names), payloads.command(profile.file.policy.default_extras)
+    gains = payloads.adjustment(profile.joint_names)
+    told = payloads.command(profile.file.policy.default_extras)
     return {
         **dict.fromkeys(topics_of("policy/command", told), ("told", told)),
         **{topic: ("detail", payload) for topic, (_, payload) in _DETAILS.items()},
@@ -90,12 +91,16 @@ def recorded_task(bag: Bag) -> Task:
 
 def recorded_steps(bag: Bag, profile: Profile) -> Iterator[RecordedStep]:
     """Holds half a second of the bag at a time. Samples that the stack would drop are dropped."""
-    blocks, limits, names = SensorBlocks(profile.period), JointLimits(profile), profile.joint_names
+    blocks = SensorBlocks(profile.period)
+    limits = JointLimits(profile)
+    names = profile.joint_names
     waiting: deque[RecordedStep] = deque()
     external: deque[tuple[float, Array, Array, Array]] = deque(maxlen=64)
     early: dict[tuple[int, str], Any] = {}  # answers that reached the recorder before their sample
     problems = {"joint_states": "has no joint_states", "imu": "has no imu"}
-    carried, commands, mode = _payloads(profile), motor_commands.MotorCommands(bag, profile), Mode.WALK.value
+    carried = _payloads(profile)
+    commands = motor_commands.MotorCommands(bag, profile)
+    mode = Mode.WALK.value
 
     def oldest() -> RecordedStep:
         step = waiting.popleft()
@@ -109,7 +114,8 @@ def recorded_steps(bag: Bag, profile: Profile) -> Iterator[RecordedStep]:
             step.linear_velocity_b = velocity
 
     for message in bag.messages([*_KINDS, *carried, *motor_commands.TOPICS]):
-        topic, stamp = message.topic, header_stamp(message.data)
+        topic = message.topic
+        stamp = header_stamp(message.data)
         if topic in motor_commands.TOPICS:
             commands.add(message)
             continue

@@ -25,7 +25,10 @@ class _Clock:
     """Seconds since the bag began, at the pace of the robot's stamps. Where those fail, at the wall clock's."""
 
     def __init__(self) -> None:
-        self._source, self._seconds, self._stamp, self._arrived = "", 0.0, 0, 0
+        self._source = ""
+        self._seconds = 0.0
+        self._stamp = 0
+        self._arrived = 0
 
     def tick(self, message: Message) -> float:
         self._arrived = self._arrived or message.arrived
@@ -35,13 +38,17 @@ class _Clock:
         stamp = header_stamp(message.data)
         passed = (stamp - self._stamp) * 1e-9
         self._seconds += passed if self._source and abs(passed) < _GAP_S and waited <= _GAP_S else waited
-        self._source, self._stamp, self._arrived = message.topic, stamp, message.arrived
+        self._source = message.topic
+        self._stamp = stamp
+        self._arrived = message.arrived
         return self._seconds
 
 
 class Timeline:
     def __init__(self, bag: Bag) -> None:
-        self.bag, self.now, self.began = bag, 0.0, 0
+        self.bag = bag
+        self.now = 0.0
+        self.began = 0
         self.joint_names: list[str] = []
         self.states: dict[str, list[tuple[float, str]]] = defaultdict(list)
         """When `mode`, the calibration's state, the `tracker` and each adapter's guard changed, and to what."""
@@ -55,7 +62,9 @@ class Timeline:
         self._rows: dict[str, tuple[int, array[float]]] = {}
         self._samples: dict[int, int] = {}
         self._told: set[str] = set()
-        self._last_sample, self._gains_at, self._faulted = 0, -math.inf, False
+        self._last_sample = 0
+        self._gains_at = -math.inf
+        self._faulted = False
         readers: dict[str, tuple[tuple[str, ...], Callable[[Any], None]]] = {
             "odom": (("Odometry",), self._on_odom),
             "cmd_vel": (("Twist", "TwistStamped"), lambda m: self._add("cmd_vel", planar(m))),
@@ -73,7 +82,8 @@ class Timeline:
         }
         clock = _Clock()
         for message in bag.messages([*readers, "joint_states", "joint_command", "joint_targets"]):
-            self.now, self.began = max(self.now, clock.tick(message)), self.began or message.arrived
+            self.now = max(self.now, clock.tick(message))
+            self.began = self.began or message.arrived
             if message.topic not in readers:
                 self._time(message)
             elif (decoded := bag.decode(message, *readers[message.topic][0])) is not None:
@@ -110,7 +120,8 @@ class Timeline:
         if message.topic == "joint_states":
             if self._last_sample:
                 self.delays[message.topic].append((stamp - self._last_sample) * 1e-9)
-            self._samples[stamp], self._last_sample = message.sent, stamp
+            self._samples[stamp] = message.sent
+            self._last_sample = stamp
             if len(self._samples) > 500:
                 del self._samples[next(iter(self._samples))]
         elif stamp in self._samples:
@@ -151,7 +162,8 @@ class Timeline:
 
     def _on_diagnostics(self, message: Any) -> None:
         for status in message.status:
-            node, values = status.name.removeprefix(f"{self.bag.namespace}/"), {v.key: v.value for v in status.values}
+            node = status.name.removeprefix(f"{self.bag.namespace}/")
+            values = {v.key: v.value for v in status.values}
             if node in ADAPTERS and "tracker" in values:
                 self._change("tracker", values["tracker"])
             if node == "joint_controller" and "mode" in values:

@@ -38,14 +38,16 @@ class Tracking:
 
     def phases(self) -> list[Phase]:
         """The seconds after a start or a switch are counted apart from the rest."""
-        walking, step = np.isfinite(self.error[:, 0]), float(np.median(np.diff(self.times)))
+        walking = np.isfinite(self.error[:, 0])
+        step = float(np.median(np.diff(self.times)))
         turned = np.r_[True, (self.acting[1:] != self.acting[:-1]) | (walking[1:] != walking[:-1])]
         early = self.times - np.maximum.accumulate(np.where(turned, self.times, 0)) < _SETTLING_S
         names = np.char.add(self.acting, np.where(early, f", first {_SETTLING_S:g} s", ""))
         phases = []
         for name in dict.fromkeys(names[walking].tolist()):
             rows = walking & (names == name)
-            power, deviation = np.square(self.error[rows]).mean(axis=0), self.deviation[rows]
+            power = np.square(self.error[rows]).mean(axis=0)
+            deviation = self.deviation[rows]
             median = np.nanmedian(deviation) if np.isfinite(deviation).any() else np.nan
             phases.append(Phase(name, rows.sum() * step, power[:2].sum() ** 0.5, power[2] ** 0.5, float(median)))
         return phases
@@ -80,7 +82,8 @@ def tracking(timeline: Timeline) -> Tracking | None:
     """None unless the bag has a walk with its commands and the estimate."""
     if (odom := timeline.series("odom")) is None or (step := np.median(np.diff(odom[0]))) <= 0:
         return None
-    times, stride = odom[0], _USUAL_STRIDE_S
+    times = odom[0]
+    stride = _USUAL_STRIDE_S
     if (phase := timeline.series("phase")) is not None:
         wanted, adapted = (_held(timeline.series(name), times, len(AXES)) for name in ("wanted", "command"))
         turn = np.median(np.diff(phase[1][:, 0]))
@@ -99,5 +102,6 @@ def tracking(timeline: Timeline) -> Tracking | None:
         return total[:, :-1] / (np.maximum(total[:, -1:], 1e-9) * mask)
 
     deviation = (_held(timeline.series("deviation"), times, 1) * mask)[:, 0]
-    errors, acting = averaged(velocity - wanted), _acting(timeline, times)
+    errors = averaged(velocity - wanted)
+    acting = _acting(timeline, times)
     return Tracking(times, wanted * mask, adapted * mask, averaged(velocity), errors, deviation, acting)

@@ -59,7 +59,9 @@ class BagWriter:
 
     def __init__(self, folder: Path, channels: Sequence[Channel], about: Mapping[str, str]) -> None:
         require_unused(folder)
-        self.folder, self._channels, self._counts = folder, channels, Counter[str]()
+        self.folder = folder
+        self._channels = channels
+        self._counts = Counter[str]()
         self._about = {"format_version": str(RECORDING_VERSION), **about}
         self._path = folder / f"{folder.resolve().name}_0.mcap"
         self._first = self._last = 0
@@ -110,7 +112,8 @@ class BagWriter:
         self._file.close()
 
     def _commit(self, ending: bytes) -> None:
-        pending, data = self._pending, self._pending.getvalue()
+        pending = self._pending
+        data = self._pending.getvalue()
         try:
             self._put(data + ending)
             pending.offset += len(data)
@@ -132,7 +135,8 @@ class BagWriter:
 
     def _metadata(self) -> dict[str, Any]:
         def span() -> dict[str, Any]:
-            start, duration = {"nanoseconds_since_epoch": self._first}, {"nanoseconds": self._last - self._first}
+            start = {"nanoseconds_since_epoch": self._first}
+            duration = {"nanoseconds": self._last - self._first}
             return {"starting_time": start, "duration": duration, "message_count": self._counts.total()}
 
         topics = [

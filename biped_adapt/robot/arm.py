@@ -28,7 +28,8 @@ class ArmJoints:
         in_arm = self._q[profile.in_arm]
         self._v = in_arm - 1
         default = profile.default_pose[profile.in_arm]
-        low, high = np.array(model.lowerPositionLimit)[in_arm], np.array(model.upperPositionLimit)[in_arm]
+        low = np.array(model.lowerPositionLimit)[in_arm]
+        high = np.array(model.upperPositionLimit)[in_arm]
         self.lowest = np.minimum(np.maximum(low + _LIMIT_MARGIN_RAD, default - np.pi), default)
         self.highest = np.maximum(np.minimum(high - _LIMIT_MARGIN_RAD, default + np.pi), default)
 

@@ -48,7 +48,8 @@ class CompensationFollower:
     """
 
     def __init__(self, profile: Profile) -> None:
-        self._limits, self._profile = CompensationLimits(profile), profile
+        self._limits = CompensationLimits(profile)
+        self._profile = profile
         self.reset(1)
 
     def reset(self, batch: int, start: Compensation | None = None) -> None:

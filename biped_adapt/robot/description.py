@@ -72,7 +72,8 @@ def _read_mjcf(path: Path, fixed_joints: list[str]) -> pin.Model:
 
     from biped_adapt.robot.spec import compiled, load_spec
 
-    source, model = compiled(load_spec(path, fixed_joints), path), pin.Model()
+    source = compiled(load_spec(path, fixed_joints), path)
+    model = pin.Model()
     placed = {0: (0, pin.SE3.Identity())}  # each body's joint, and its pose in that joint's frame
     for body in map(source.body, range(1, source.nbody)):
         joint_id, pose = placed[body.parentid[0]]
@@ -108,7 +109,8 @@ def _read_mjcf(path: Path, fixed_joints: list[str]) -> pin.Model:
 
 def load_model(profile: Profile) -> pin.Model:
     """The free-floating model of a profile's description, checked against the profile."""
-    path, fixed = profile.description_path, profile.file.fixed_joints
+    path = profile.description_path
+    fixed = profile.file.fixed_joints
     try:
         model = _read_urdf(urdf_text(path, fixed)) if is_urdf(path) else _read_mjcf(path, fixed)
     except (ValueError, RuntimeError, OSError) as error:

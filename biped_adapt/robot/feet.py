@@ -19,8 +19,11 @@ _DIAGONALS = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
 
 def _outline(model: mujoco.MjModel, geom: int, down: Array) -> Array:
     """Points of a shape in its body's frame, among them its lowest along `down`."""
-    kind, size, kinds = model.geom_type[geom], model.geom_size[geom], mujoco.mjtGeom
-    turn, radius = np.zeros(9), 0.0
+    kind = model.geom_type[geom]
+    size = model.geom_size[geom]
+    kinds = mujoco.mjtGeom
+    turn = np.zeros(9)
+    radius = 0.0
     mujoco.mju_quat2Mat(turn, model.geom_quat[geom])
     if kind == kinds.mjGEOM_MESH:
         start = model.mesh_vertadr[mesh := model.geom_dataid[geom]]
@@ -33,7 +36,8 @@ def _outline(model: mujoco.MjModel, geom: int, down: Array) -> Array:
     elif kind == kinds.mjGEOM_ELLIPSOID:
         points = np.vstack([np.diag(size), -np.diag(size)])
     else:
-        points, radius = np.outer([-1, 1], [0, 0, size[1] * (kind == kinds.mjGEOM_CAPSULE)]), size[0]
+        points = np.outer([-1, 1], [0, 0, size[1] * (kind == kinds.mjGEOM_CAPSULE)])
+        radius = size[0]
     return model.geom_pos[geom] + points @ turn.reshape(3, 3).T + radius * down
 
 
@@ -45,13 +49,15 @@ def find_feet(
     Without `links`, they are the links that reach lowest on each side.
     """
     model = compiled(load_spec(description, fixed_joints, links or None), description)
-    data, names = mujoco.MjData(model), [model.body(body).name for body in range(model.nbody)]
+    data = mujoco.MjData(model)
+    names = [model.body(body).name for body in range(model.nbody)]
     if model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE:
         data.qpos[:7] = [0, 0, 0, 1, 0, 0, 0]
     for joint in map(model.joint, range(model.njnt)):
         data.qpos[joint.qposadr[0]] = pose.get(joint.name, data.qpos[joint.qposadr[0]])
     mujoco.mj_kinematics(model, data)
-    turns, outlines = data.xmat.reshape(-1, 3, 3), {}
+    turns = data.xmat.reshape(-1, 3, 3)
+    outlines = {}
     solid = (model.geom_contype | model.geom_conaffinity).astype(bool)
     solid[model.pair_geom1] = solid[model.pair_geom2] = True
     for body in set(model.geom_bodyid[solid].tolist()) - {0}:

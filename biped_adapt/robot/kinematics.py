@@ -45,7 +45,8 @@ class Kinematics:
         self._profile = profile
         self._model = model = load_model(profile)
         joints = [model.joints[model.getJointId(name)] for name in profile.joint_names]
-        self._q, self._v = np.array([joint.idx_q for joint in joints]), np.array([joint.idx_v for joint in joints])
+        self._q = np.array([joint.idx_q for joint in joints])
+        self._v = np.array([joint.idx_v for joint in joints])
         self._feet = [link_frame(model, profile, foot.link) for foot in profile.feet]
         self.weight = float(pin.computeTotalMass(model)) * GRAVITY
         self._damping = np.array(model.damping)[self._v] * (not profile.file.damping_is_kd)
@@ -73,26 +74,35 @@ class Kinematics:
 
     def _coordinates(self, position: Array, velocity: Array) -> tuple[Array, Array]:
         """Pinocchio's q and v for (B, J) joints, with the base at rest in the origin."""
-        q, v = np.zeros((len(position), self._model.nq)), np.zeros((len(position), self._model.nv))
-        q[:, 6], q[:, self._q], v[:, self._v] = 1.0, position, velocity
+        q = np.zeros((len(position), self._model.nq))
+        v = np.zeros((len(position), self._model.nv))
+        q[:, 6] = 1.0
+        q[:, self._q] = position
+        v[:, self._v] = velocity
         return q, v
 
     def _moving(self, frame: int, position: Array, velocity: Array) -> Mount:
-        model, data, shape = self._model, self._data, position.shape[:-1]
-        poses, motions = [], []
+        model = self._model
+        data = self._data
+        shape = position.shape[:-1]
+        poses = []
+        motions = []
         for q, v in zip(
             *self._coordinates(*(part.reshape(-1, len(self._q)) for part in (position, velocity))), strict=True
         ):
             pin.forwardKinematics(model, data, q, v)
             poses.append(pin.updateFramePlacement(model, data, frame).homogeneous)
             motions.append(np.array(pin.getFrameVelocity(model, data, frame, pin.LOCAL_WORLD_ALIGNED).vector))
-        pose, motion = np.reshape(poses, (*shape, 4, 4)), np.reshape(motions, (*shape, 6))
+        pose = np.reshape(poses, (*shape, 4, 4))
+        motion = np.reshape(motions, (*shape, 6))
         turn = pose[..., :3, :3]
         return Mount(pose[..., :3, 3], turn, motion[..., :3], motion[..., 3:], _quaternions(turn))
 
     def foot_rotations(self, position: Array) -> Array:
         """(B, 2, 3, 3), without the cost of `legs`."""
-        model, data, turns = self._model, self._data, np.empty((len(position), 2, 3, 3))
+        model = self._model
+        data = self._data
+        turns = np.empty((len(position), 2, 3, 3))
         for row, q in enumerate(self._coordinates(position, position)[0]):
             pin.forwardKinematics(model, data, q)
             for side, frame in enumerate(self._feet):
@@ -100,11 +110,15 @@ class Kinematics:
         return turns
 
     def legs(self, position: Array, velocity: Array, specific_force_b: Array) -> Legs:
-        model, data, batch = self._model, self._data, len(position)
+        model = self._model
+        data = self._data
+        batch = len(position)
         q, v = self._coordinates(position, velocity)
         a = np.zeros_like(v)
         a[:, :3] = specific_force_b
-        poses, jacobians, effort = np.empty((batch, 2, 4, 4)), np.empty((batch, 2, 6, model.nv)), np.empty_like(v)
+        poses = np.empty((batch, 2, 4, 4))
+        jacobians = np.empty((batch, 2, 6, model.nv))
+        effort = np.empty_like(v)
         for row in range(batch):
             effort[row] = pin.rnea(model, data, q[row], v[row], a[row])
             pin.computeJointJacobians(model, data, q[row])

@@ -62,7 +62,8 @@ def copy_files(names: list[Path], source: Path, target: Path) -> None:
 
 def new_kept_dir(profile: Profile, label: str) -> Path:
     """A new folder for models that are not in use. Nothing ever writes over or deletes one."""
-    parent, name = user_dir() / "kept_models" / profile_key(profile), f"{time.strftime('%Y%m%d-%H%M%S')}-{label}"
+    parent = user_dir() / "kept_models" / profile_key(profile)
+    name = f"{time.strftime('%Y%m%d-%H%M%S')}-{label}"
     folders = (parent / (f"{name}-{number}" if number else name) for number in count())
     folder = next(folder for folder in folders if not folder.exists())
     folder.mkdir(parents=True)

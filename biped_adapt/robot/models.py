@@ -21,7 +21,8 @@ from biped_adapt.robot.traits import ARM_JOINTS, arm_traits, changed_setting, ch
 from biped_adapt.robot.verdict import Verdict, trial_advice
 
 MODELS_VERSION = 3
-MANIFEST, SEVERITY = "manifest.json", "severity"
+MANIFEST = "manifest.json"
+SEVERITY = "severity"
 KNOWS_POSTURE = "knows_posture"
 _FINGERPRINT_TOLERANCE = 2e-3
 

@@ -19,7 +19,8 @@ from biped_adapt.robot.signals import (
 )
 
 T = TypeVar("T")
-XYZ, WXYZ = "xyz", "wxyz"
+XYZ = "xyz"
+WXYZ = "wxyz"
 
 
 class Former(NamedTuple):
@@ -44,7 +45,9 @@ class Payload(Generic[T]):
         /,
         **parts: Sequence[Sequence[str]],
     ) -> None:
-        self._kind, self.former, self.worded = kind, former, worded
+        self._kind = kind
+        self.former = former
+        self.worded = worded
         self.names: list[str] = []
         self._places: dict[str, tuple[slice, tuple[int, ...]]] = {}
         for part, axes in parts.items():

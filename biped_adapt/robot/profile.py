@@ -121,7 +121,8 @@ class ProfileFile(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> "ProfileFile":
-        names, policy = [joint.name for joint in self.joints], self.policy
+        names = [joint.name for joint in self.joints]
+        policy = self.policy
         listed = [term.joints for term in policy.terms] + [term.zeroed_joints for term in policy.terms]
         listed.append([name for arm in self.listed_arms.values() for name in arm.joints])
         if self.arm and self.arms:
@@ -195,7 +196,8 @@ class Profile:
             return given
         from biped_adapt.robot.feet import find_feet  # which loads MuJoCo
 
-        pose, links = {joint.name: joint.default_rad for joint in self.file.joints}, [foot.link for foot in given]
+        pose = {joint.name: joint.default_rad for joint in self.file.joints}
+        links = [foot.link for foot in given]
         found = [
             Foot(link=n, sole_m=s) for n, s in find_feet(self.description_path, pose, self.file.fixed_joints, links)
         ]

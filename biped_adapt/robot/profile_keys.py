@@ -36,7 +36,8 @@ def _links() -> Path:
 
 def register(profile: Profile) -> None:
     """Link the key to its file, before storing anything under it. A broken link later shows that the file has moved."""
-    path, link = profile.path.resolve(), _links() / profile_key(profile)
+    path = profile.path.resolve()
+    link = _links() / profile_key(profile)
     if link.name == _key_of(path) and not link.is_symlink():
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(path)

@@ -51,7 +51,8 @@ class JointLimits:
     """The measured angles and speeds that a healthy robot stays within. `low` and `high` have a row for each."""
 
     def __init__(self, profile: Profile) -> None:
-        model, self._names = load_model(profile), profile.joint_names
+        model = load_model(profile)
+        self._names = profile.joint_names
         joints = [model.joints[model.getJointId(name)] for name in self._names]
         angles = np.array([model.lowerPositionLimit, model.upperPositionLimit])[:, [joint.idx_q for joint in joints]]
         angles = np.where(angles[0] < angles[1], angles, [[-np.inf], [np.inf]]).clip(-_ANY_ANGLE_RAD, _ANY_ANGLE_RAD)
@@ -64,7 +65,8 @@ class JointLimits:
         )
         self.low = np.array([angles[0] - _ANGLE_MARGIN_RAD, -speeds])
         self.high = np.array([angles[1] + _ANGLE_MARGIN_RAD, speeds])
-        self._lows, self._highs = self.low.ravel().tolist(), self.high.ravel().tolist()
+        self._lows = self.low.ravel().tolist()
+        self._highs = self.high.ravel().tolist()
 
     def within(self, measured: Array) -> Array:
         """For each value of (..., 2, J) angles and speeds. NaN is not within."""

@@ -43,7 +43,8 @@ class ScanGrid:
         term = profile.scan_term
         assert term is not None and term.grid is not None, "only a policy that sees has a scan"
         grid = term.grid
-        self.resolution_m, self.shape = grid.resolution_m, grid.counts[::-1]
+        self.resolution_m = grid.resolution_m
+        self.shape = grid.counts[::-1]
         self.corner = np.subtract(grid.center_m, np.divide(grid.size_m, 2))
         self._x_fastest = grid.order == "x_fastest"
         rows, columns = np.indices(self.shape)
@@ -76,8 +77,10 @@ class ScanGrid:
         soles_w = np.empty((len(base), 2, 3))
         for side, sole in enumerate(self._soles):
             corners_w = places[:, 1 + side, None] + sole @ turns[:, 1 + side].swapaxes(1, 2)
-            soles_w[:, side, :2], soles_w[:, side, 2] = corners_w[..., :2].mean(axis=1), corners_w[..., 2].min(axis=1)
-        link_w, yaw = places[:, 0], rotations.heading(turns[:, 0])
+            soles_w[:, side, :2] = corners_w[..., :2].mean(axis=1)
+            soles_w[:, side, 2] = corners_w[..., 2].min(axis=1)
+        link_w = places[:, 0]
+        yaw = rotations.heading(turns[:, 0])
         if ahead_s:
             link_w = link_w + ahead_s * rotations.rotate(base, state.linear_velocity_b)
             yaw = yaw + ahead_s * rotations.rotate(base, state.angular_velocity_b)[:, 2]
@@ -89,7 +92,8 @@ class ScanGrid:
 
     def _frames_b(self, position: Array) -> Array:
         """(B, 3, 4, 4) of the link and both feet."""
-        q, poses = pin.neutral(self._model), np.empty((len(position), len(self._frames), 4, 4))
+        q = pin.neutral(self._model)
+        poses = np.empty((len(position), len(self._frames), 4, 4))
         for row, angles in enumerate(position):
             q[self._q] = angles
             pin.forwardKinematics(self._model, self._data, q)

@@ -20,7 +20,9 @@ AXES = ("vx", "vy", "yaw_rate")
 ADAPTERS = {"behavior_encoder": "behavior", "reference_optimizer": "reference"}
 """Each adapter's node, and its short name."""
 
-HALTED, CONTESTED, UNTRAINED = "halted", "cmd_vel", "extra_command"
+HALTED = "halted"
+CONTESTED = "cmd_vel"
+UNTRAINED = "extra_command"
 NO_VETO = np.array([""])
 
 GRAVITY = 9.81

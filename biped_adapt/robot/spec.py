@@ -27,7 +27,9 @@ def _thin_out(spec: mujoco.MjSpec, source: Path, solid: Collection[str] | None, 
     files = {mesh.name or Path(mesh.file).stem: mesh for mesh in spec.meshes if mesh.file}
     used = set()
     for geom in [geom for geom in spec.geoms if geom.meshname in files]:
-        body, path, touches = geom.parent, mesh_path(spec, files[geom.meshname], source), collides(spec, geom)
+        body = geom.parent
+        path = mesh_path(spec, files[geom.meshname], source)
+        touches = collides(spec, geom)
         weighs = not (body.explicitinertial or geom.mass == 0 or geom.density == 0 or body == spec.worldbody)
         needed = touches and (solid is None or body.name in solid)
         if not path.is_file() and (weighs or (needed and solid is not None)):

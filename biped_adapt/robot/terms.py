@@ -14,7 +14,8 @@ TermName = Literal[
     "command", "joint_position", "joint_velocity", "last_action", "last_target", "phase_sin", "phase_cos",
     "arm_reference", "moving", "height_scan", "constant", "network", "python",
 ]  # fmt: skip
-ARM_REFERENCE, HEIGHT_SCAN = "arm_reference", "height_scan"
+ARM_REFERENCE = "arm_reference"
+HEIGHT_SCAN = "height_scan"
 MOST_SCAN_POINTS = 2500
 JOINT_TERMS = ("joint_position", "joint_velocity", ARM_REFERENCE)
 CLOCK_TERMS = ("phase_sin", "phase_cos")

@@ -30,7 +30,8 @@ _COMPARED_APART = ("file", "period_s", "stride_s")  # a network by its outputs, 
 
 def physical_traits(profile: Profile) -> dict[str, Array]:
     """The motors and the body, in SI units. Places are in the base frame, in the default pose."""
-    kinematics, pose = Kinematics(profile), profile.default_pose[None]
+    kinematics = Kinematics(profile)
+    pose = profile.default_pose[None]
     legs = kinematics.legs(pose, 0 * pose, np.full((1, 3), GRAVITY))
     soles_b = [
         legs.position_b[0, side] + np.array(foot.sole_m) @ legs.rotation_b[0, side].T
@@ -54,7 +55,8 @@ def physical_traits(profile: Profile) -> dict[str, Array]:
 def _links(profile: Profile) -> dict[str, Array]:
     """Of the base and of what each joint moves."""
     model = load_model(profile)
-    data, q = model.createData(), pin.neutral(model)
+    data = model.createData()
+    q = pin.neutral(model)
     hinges = [model.getJointId(name) for name in profile.joint_names]
     q_rows = [model.joints[joint].idx_q for joint in hinges]
     v_rows = [model.joints[joint].idx_v for joint in hinges]
@@ -77,18 +79,23 @@ def _links(profile: Profile) -> dict[str, Array]:
 
 def _joint_losses(profile: Profile) -> dict[str, Array]:
     """As the simulator has them, where the profile overrides the description."""
-    path, names = profile.description_path, profile.joint_names
+    path = profile.description_path
+    names = profile.joint_names
     contact = {}
     if is_urdf(path):
         model = load_model(profile)
         rows = [model.joints[model.getJointId(name)].idx_v for name in names]
-        armature, damping, friction = np.zeros(len(names)), model.damping[rows], model.friction[rows]
+        armature = np.zeros(len(names))
+        damping = model.damping[rows]
+        friction = model.friction[rows]
     else:
         from biped_adapt.robot.spec import compiled, load_spec  # which loads MuJoCo
 
         source = compiled(load_spec(path, profile.file.fixed_joints), path)
         rows = [source.joint(name).dofadr[0] for name in names]
-        armature, damping, friction = source.dof_armature[rows], source.dof_damping[rows], source.dof_frictionloss[rows]
+        armature = source.dof_armature[rows]
+        damping = source.dof_damping[rows]
+        friction = source.dof_frictionloss[rows]
         contact["description's joint springs"] = np.array([source.joint(name).stiffness[0] for name in names])
         on_feet = np.isin(source.geom_bodyid, [source.body(foot.link).id for foot in profile.feet])
         touching = (source.geom_contype | source.geom_conaffinity) > 0
@@ -104,7 +111,8 @@ def _joint_losses(profile: Profile) -> dict[str, Array]:
 
 def _observed_frames(profile: Profile, kinematics: Kinematics) -> dict[str, Array]:
     """The estimator undoes where the IMU is mounted, so that only counts for a policy that reads it there."""
-    terms, pose = profile.file.policy.terms, profile.default_pose[None]
+    terms = profile.file.policy.terms
+    pose = profile.default_pose[None]
     frames = [IMU_FRAME if term.term == "accelerometer" else term.frame for term in terms]
     mounts = [kinematics.mount(frame)(pose, 0 * pose) for frame in frames if frame]
     poses = [np.append(mount.position_b, mount.rotation_b) for mount in mounts]

@@ -53,7 +53,8 @@ def _find_mesh(written: str, source: Path) -> Path | None:
         package, _, rest = written.removeprefix("package://").partition("/")
         folders = [*_package_folders(package, source), *source.parents[:3]]  # a package's folder is often renamed
     else:
-        rest, folders = written.removeprefix("file://"), [source.parent, source.parent / "meshes"]
+        rest = written.removeprefix("file://")
+        folders = [source.parent, source.parent / "meshes"]
     candidates = (folder / name for folder in folders for name in (rest, unquote(rest)))
     return next((path for path in candidates if path.is_file()), None)
 

@@ -6,7 +6,9 @@ from biped_adapt.robot.signals import ADAPTERS
 Interval = tuple[float, float, float]
 """A value, and the ends of its 95% interval."""
 
-CHANCE, CALIBRATION, CALIBRATED_PI = "chance", "calibration", "calibrated_pi"
+CHANCE = "chance"
+CALIBRATION = "calibration"
+CALIBRATED_PI = "calibrated_pi"
 WITHOUT_TRUST: dict[str, dict[str, object]] = {"behavior": {"enabled": False}, "reference": {"tracker": "pi"}}
 """By adapter, the parameters that it starts with if its models are not trusted."""
 FEWEST_WALKS = 32  # with no fall in so many, an adapter that topples one robot in ten is ruled out at 95%
@@ -79,8 +81,10 @@ class Verdict(Section):
         if adapter in self.doubts:
             return f"{distrust(adapter, self.doubts[adapter])}."
         findings = (self.added or self.findings) | self.against_pi
-        own, chance = findings[adapter], findings[CHANCE]
-        harmed, by_chance = own.harmed[0], chance.harmed[0]
+        own = findings[adapter]
+        chance = findings[CHANCE]
+        harmed = own.harmed[0]
+        by_chance = chance.harmed[0]
         falls = f"It saved {own.saved[0]:.0f} and harmed {harmed:.0f}, where chance harmed {by_chance:.0f}"
         caveat = ": more, but too few to tell from luck" if harmed > by_chance else ""
         return f"The {adapter} adapter helped. {falls}{caveat}."

@@ -50,15 +50,18 @@ class NetworkedMotors:
     """The networks of a batch of robots, of which some may have none."""
 
     def __init__(self, kp: Array, batch: int, timestep: float) -> None:
-        self._kp, self._follow = kp, -np.expm1(-timestep / np.array(MEMORIES_S))
+        self._kp = kp
+        self._follow = -np.expm1(-timestep / np.array(MEMORIES_S))
         self._networks: list[ActuatorNetwork | None] = [None] * batch
         self._groups: list[tuple[Array, tuple[Array, Array, Array]]] | None = []
-        self.past, self.play = np.zeros((batch, len(kp), len(MEMORIES_S))), np.zeros((batch, len(kp)))
+        self.past = np.zeros((batch, len(kp), len(MEMORIES_S)))
+        self.play = np.zeros((batch, len(kp)))
 
     def use(self, row: int, network: ActuatorNetwork | None) -> None:
         self.past[row] = self.play[row] = 0.0
         if network is not self._networks[row]:
-            self._networks[row], self._groups = network, None
+            self._networks[row] = network
+            self._groups = None
 
     def step(self, effort: Array, speed: Array) -> Array | float:
         """The torque to add. Sets `play`."""
@@ -74,7 +77,8 @@ class NetworkedMotors:
         if not self._groups:
             return 0.0
         self.past += self._follow * (effort[..., None] - self.past)
-        inputs, added = network_inputs(effort, self.past, speed, self._kp), np.zeros_like(effort)
+        inputs = network_inputs(effort, self.past, speed, self._kp)
+        added = np.zeros_like(effort)
         for rows, weights in self._groups:
             added[rows], self.play[rows] = respond(inputs[rows], weights, self._kp)
         return added

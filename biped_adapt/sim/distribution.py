@@ -14,7 +14,9 @@ _HAND_LOAD_KG_PER_NM = 0.07
 # For slopes, bumps, steps and soft ground: the chance of each, and its largest size in degrees, m, m and s.
 _GROUND_CHANCES = np.array([0.65, 0.3, 0.2, 0.25])
 _GROUND_SIZES = np.array([8.0, 0.04, 0.03, 0.07])
-_RISES_M, _TREADS_M, _STAIRS_UNTIL_M = (0.04, 0.2), (0.27, 0.45), 7.0
+_RISES_M = (0.04, 0.2)
+_TREADS_M = (0.27, 0.45)
+_STAIRS_UNTIL_M = 7.0
 _FIRM_GROUND_S = 0.02  # MuJoCo's own contact time constant
 
 
@@ -80,7 +82,8 @@ def _draw_hand_loads(rng: np.random.Generator, profile: Profile, severity: float
 
 def with_random_stairs(rng: np.random.Generator, scenario: Scenario, severity: float = 1.0) -> Scenario:
     """The same robot before a few flights that lead up or down, for a policy that sees."""
-    flights, from_m = [], rng.uniform(0.6, 1.8)
+    flights = []
+    from_m = rng.uniform(0.6, 1.8)
     while from_m < _STAIRS_UNTIL_M:
         rise_m = float(np.clip(severity, 0.5, 1.2)) * rng.uniform(*_RISES_M) * rng.choice([-1, 1])
         flights.append(

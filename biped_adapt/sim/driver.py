@@ -20,7 +20,9 @@ def check_control(scenario: Scenario, control: str) -> None:
 class SimulatedDriver:
     def __init__(self, profile: Profile, scenario: Scenario, seed: int, sample_period: float) -> None:
         self.plant = Plant(profile, [scenario], [seed], sample_period)
-        self._scenario, self._sensors, self._gantry = scenario, SensorModel(self.plant, [seed]), Gantry(self.plant)
+        self._scenario = scenario
+        self._sensors = SensorModel(self.plant, [seed])
+        self._gantry = Gantry(self.plant)
         self._command = self._damping = damping(profile)
         self._silence = WATCHDOG_S
         self.truth = self.plant.observe()
@@ -31,7 +33,8 @@ class SimulatedDriver:
         return self._silence >= WATCHDOG_S - 1e-9
 
     def command(self, command: MotorCommand) -> None:
-        self._command, self._silence = command, 0.0
+        self._command = command
+        self._silence = 0.0
 
     def follow(self, mode: str) -> None:
         """The gantry lets go on `walk`, and takes the robot back on `passive`."""

@@ -19,10 +19,8 @@ _HOLE_CELLS = 5  # along the side of a hole
 _OUTLIER_M = 0.6  # at most, up or down
 _DRIFT_PERIODS_S = 6.0, 20.0
 _TABLE = 256  # along the side of the tables of random numbers, which each robot and refresh enters elsewhere
-_NORMAL, _UNIFORM = (
-    np.random.default_rng(0).normal(size=(_TABLE, _TABLE)),
-    np.random.default_rng(1).random((_TABLE, _TABLE)),
-)
+_NORMAL = np.random.default_rng(0).normal(size=(_TABLE, _TABLE))
+_UNIFORM = np.random.default_rng(1).random((_TABLE, _TABLE))
 
 
 def level_pose(position_w: Array, orientation: Array) -> Array:
@@ -34,7 +32,8 @@ class SimulatedMap:
     """A `GroundMap` for each robot. It works out only the cells that are asked for. A seed chooses its flaws."""
 
     def __init__(self, plant: Plant, seeds: Sequence[int]) -> None:
-        self._plant, self._period = plant, plant.profile.period
+        self._plant = plant
+        self._period = plant.profile.period
         self._rngs = [np.random.default_rng([seed, 3]) for seed in seeds]
         self.flaws = [fit_map(*pair) for pair in zip(plant.scenarios, self._rngs, strict=True)]
         self._entries = np.array([rng.integers(_TABLE, size=(4, 1, 2)) for rng in self._rngs]).swapaxes(0, 1)
@@ -50,17 +49,20 @@ class SimulatedMap:
         """Once per policy period. The first refresh is there at once, and `map_lost_s` is on the plant's clock."""
         true = level_pose(truth.base_position_w[:, -1], truth.orientation[:, -1])
         self._poses.appendleft(np.stack([true, level_pose(odom_position_w, odom_orientation)], axis=1))
-        flaw, now_s = self._flaw, self._steps * self._period
+        flaw = self._flaw
+        now_s = self._steps * self._period
         due = np.maximum((now_s - flaw["map_delay_s"] + 1e-9) // flaw["map_period_s"], 0).astype(int)
         for row in np.flatnonzero((due > self.refreshes) & (self._plant.time < flaw["map_lost_s"])):
             ago = round((now_s - due[row] * flaw["map_period_s"][row]) / self._period)
-            self.refreshes[row], self._seen[row] = due[row], self._poses[min(ago, len(self._poses) - 1)][row]
+            self.refreshes[row] = due[row]
+            self._seen[row] = self._poses[min(ago, len(self._poses) - 1)][row]
         self._made_s = self.refreshes * flaw["map_period_s"]
         self.age_s = np.where(self.refreshes < 0, np.inf, now_s - self._made_s)
         self._steps += 1
 
     def heights(self, points_w: Array) -> Array:
-        flaw, (true, odom) = self._flaw, self._seen.swapaxes(0, 1)
+        flaw = self._flaw
+        (true, odom) = self._seen.swapaxes(0, 1)
         cells = np.floor(np.nan_to_num(points_w) / CELL_M).astype(int)
         away = _complex((cells + 0.5) * CELL_M - odom[:, None, :2]) * np.exp(-1j * odom[:, 3:])  # ahead, and left
         drift = flaw["map_drift_m"][:, None] * np.sin(self._drift_rates * self._made_s[:, None])
@@ -82,7 +84,8 @@ class SimulatedMap:
 
     def _spoiled(self, heights: Array, cells: Array) -> Array:
         """Half of the noise's variance stays with a cell, as holes do. The rest and the outliers are new each time."""
-        flaw, (lasting, fresh, odd, patches) = self._flaw, self._entries
+        flaw = self._flaw
+        (lasting, fresh, odd, patches) = self._entries
         anew = (self.refreshes[:, None] * [37, 101])[:, None]
         noise = (_drawn(_NORMAL, cells + lasting) + _drawn(_NORMAL, cells + fresh + anew)) / np.sqrt(2)
         is_outlier = _drawn(_UNIFORM, cells + odd + anew) < flaw["map_outlier_fraction"][:, None]

@@ -98,7 +98,8 @@ class Mismatch:
     """Rewrites copies of one nominal model in place."""
 
     def __init__(self, profile: Profile, nominal: mujoco.MjModel) -> None:
-        self._profile, self._nominal = profile, nominal
+        self._profile = profile
+        self._nominal = nominal
         self._scratch = mujoco.MjData(nominal)
         self._base = nominal.body(profile.file.base_link).id
         self._dofs = [nominal.joint(name).dofadr[0] for name in profile.joint_names]
@@ -138,7 +139,8 @@ class Mismatch:
         model.dof_frictionloss[self._dofs] += scenario.joint_friction_fraction * profile.torque_limit
         model.dof_frictionloss[self._dofs] += per_joint(profile, scenario.joint_friction_nm, 0.0)
         locked = np.array(self._dofs)[listed(profile, scenario.locked_joints)]
-        model.dof_armature[locked], model.dof_damping[locked] = _LOCK_ARMATURE, _LOCK_DAMPING
+        model.dof_armature[locked] = _LOCK_ARMATURE
+        model.dof_damping[locked] = _LOCK_DAMPING
         if scenario.ground_friction is not None:
             model.geom_friction[:, 0] = model.pair_friction[:, :2] = scenario.ground_friction
         if scenario.ground_softness_s is not None:
@@ -158,6 +160,7 @@ def _add_mass(model: mujoco.MjModel, body: int, mass: float, offset: Array) -> N
     inertia += reduced_mass * (offset @ offset * np.eye(3) - np.outer(offset, offset))
     moments, axes = np.linalg.eigh(inertia)
     axes *= np.sign(np.linalg.det(axes))
-    model.body_mass[body], model.body_inertia[body] = total, moments
+    model.body_mass[body] = total
+    model.body_inertia[body] = moments
     model.body_ipos[body] += offset * mass / total
     model.body_iquat[body] = np.roll(Rotation.from_matrix(axes).as_quat(), 1)

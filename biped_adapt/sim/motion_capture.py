@@ -12,8 +12,10 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Capture
 from biped_adapt.sim.plant import Truth
 
-PERIOD_S, DELAY_S = 0.01, 0.01
-NOISE_M, NOISE_RAD = 0.001, 0.002
+PERIOD_S = 0.01
+DELAY_S = 0.01
+NOISE_M = 0.001
+NOISE_RAD = 0.002
 
 
 class MotionCapture:

@@ -22,13 +22,19 @@ class Complementary:
     """Integrates the gyro, and turns toward the accelerometer at `gain` per second. Both filters start at rest."""
 
     def __init__(self, period: float, gain: float, orientation: Array, force: Array) -> None:
-        self._half, self._gain, self._quaternion = period / 2, gain, _levelled(orientation, force).tolist()
+        self._half = period / 2
+        self._gain = gain
+        self._quaternion = _levelled(orientation, force).tolist()
 
     def step(self, gyro: Array, force: Array) -> Array:
         """(K, 4) from (K, 3) samples."""
-        (w, x, y, z), half, quaternions = self._quaternion, self._half, []
+        (w, x, y, z) = self._quaternion
+        half = self._half
+        quaternions = []
         for (gx, gy, gz), (fx, fy, fz) in zip(gyro.tolist(), force.tolist(), strict=True):
-            ux, uy, uz = 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)
+            ux = 2 * (x * z - w * y)
+            uy = 2 * (y * z + w * x)
+            uz = 1 - 2 * (x * x + y * y)
             pull = self._gain / (math.hypot(fx, fy, fz) or 1.0)
             a = half * (gx + pull * (fy * uz - fz * uy))
             b = half * (gy + pull * (fz * ux - fx * uz))
@@ -49,7 +55,8 @@ class Versatile:
     """VQF (Laidig and Seel, 2023) with its default settings, and no magnetometer."""
 
     def __init__(self, period: float, orientation: Array, gyro: Array, force: Array) -> None:
-        self._filter, count = VQF(period), round(_POWERED_S / period)
+        self._filter = VQF(period)
+        count = round(_POWERED_S / period)
         start = self._filter.updateBatch(np.tile(gyro, (count, 1)), np.tile(force, (count, 1)))["quat6D"][-1]
         yaw = rotations.multiply(orientation, start * rotations.CONJUGATE) * [1, 0, 0, 1]
         self._yaw = yaw / np.linalg.norm(yaw)

@@ -14,14 +14,16 @@ _WALL_RAD_S = 12.0  # of the robot's mass on the wall's spring: as stiff as a fo
 
 class Outside:
     def __init__(self, mass: float, batch: int) -> None:
-        self._mass, self._release_s = mass, np.full(batch, np.inf)
+        self._mass = mass
+        self._release_s = np.full(batch, np.inf)
         self._pull, self._wall, self._facing = np.zeros((3, batch), complex)
 
     def use(self, row: int, scenario: Scenario, pose: Array) -> None:
         """A wall rises just ahead of the base's `pose`, which is its position and quaternion."""
         force = scenario.pull_fraction * self._mass * (scenario.gravity_m_s2 or GRAVITY)
         self._pull[row] = force * np.exp(1j * math.radians(scenario.pull_direction_deg))
-        self._wall[row], self._facing[row] = complex(*pose[:2]), scenario.wall * _facing(pose)
+        self._wall[row] = complex(*pose[:2])
+        self._facing[row] = scenario.wall * _facing(pose)
         self._release_s[row] = scenario.release_s or np.inf
 
     def force_w(self, time: Array, pose: Array, velocity_w: Array) -> Array | None:

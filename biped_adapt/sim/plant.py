@@ -86,11 +86,15 @@ class Plant:
         sample_period: float = SAMPLE_PERIOD_S,
         threads: int = 1,
     ) -> None:
-        first, batch, joints = scenarios[0], len(scenarios), len(profile.joint_names)
+        first = scenarios[0]
+        batch = len(scenarios)
+        joints = len(profile.joint_names)
         if any(scenario.structure != first.structure for scenario in scenarios):
             raise BipedAdaptError("scenarios with different backlash, time step or kind of motor cannot share a batch")
         self._substeps = math.ceil(sample_period / (first.timestep_s or SAMPLE_PERIOD_S) - 1e-9)
-        self.profile, self.sample_period, self.timestep = profile, sample_period, sample_period / self._substeps
+        self.profile = profile
+        self.sample_period = sample_period
+        self.timestep = sample_period / self._substeps
         self._boxes = max(map(stair_boxes, scenarios))
         self.nominal = model = build_model(profile, first, self.timestep, boxes=self._boxes)
         self.models = [copy.copy(model) for _ in scenarios]
@@ -120,7 +124,8 @@ class Plant:
         self._efforts = _DelayLine(batch, joints, math.ceil(MAX_DELAY_S / self.timestep))
         self._torques = _DelayLine(batch, joints, math.ceil(MAX_DELAY_S / self.timestep))
         self._strength, self._zero_error, self._applied = np.zeros((3, batch, joints))
-        self._powered, self.wiring = np.ones((batch, 1, joints)), Wiring(profile, batch)
+        self._powered = np.ones((batch, 1, joints))
+        self.wiring = Wiring(profile, batch)
         self._motors = NetworkedMotors(profile.kp, batch, self.timestep)
         self._gains_key: list[bytes] = []
         self._bias_views = [m.actuator_biasprm[:, 1:3] for m in self.models]
@@ -196,12 +201,14 @@ class Plant:
             self._holding[row] = False
             self._mismatch.apply(self.models[row], self.active[row].model_copy(update={"hand_payload_kg": 0.0}))
         command = self.wiring.to_motors(command)
-        count, joints = samples * self._substeps, len(self._q)
+        count = samples * self._substeps
+        joints = len(self._q)
         control = np.zeros((len(self.models), count, joints + 6 * self.nominal.nbody))
         if (
             pull := self._outside.force_w(self.time, self.state[:, 1:8], self.state[:, self._velocities :])
         ) is not None:
-            control[..., self._wrench], control[..., self._wrench + 1] = pull.real[:, None], pull.imag[:, None]
+            control[..., self._wrench] = pull.real[:, None]
+            control[..., self._wrench + 1] = pull.imag[:, None]
         if wrench_w is not None:
             control[..., self._wrench : self._wrench + 6] += wrench_w[:, None]
 
@@ -216,7 +223,8 @@ class Plant:
     def _run_direct(self, command: MotorCommand, drive: Array, control: Array) -> tuple[Array, Array]:
         """MuJoCo's actuators close the PD loop, so that one call covers every step."""
         if (key := [gain.tobytes() for gain in (command.kp, command.kd, self._strength)]) != self._gains_key:
-            self._gains_key, gains = key, np.stack([command.kp, command.kd], axis=-1) * -self._strength[..., None]
+            self._gains_key = key
+            gains = np.stack([command.kp, command.kd], axis=-1) * -self._strength[..., None]
             for view, row in zip(self._bias_views, gains, strict=True):
                 view[:] = row
         control[..., : len(self._q)] = drive * self._strength[:, None]
@@ -228,7 +236,9 @@ class Plant:
 
     def _run_shaped(self, command: MotorCommand, drive: Array, control: Array) -> tuple[Array, Array]:
         """The PD loop is closed here, step by step, to delay, limit and lag its torque."""
-        limit, states, efforts = self.profile.torque_limit, [], []
+        limit = self.profile.torque_limit
+        states = []
+        efforts = []
         for step in range(control.shape[1]):
             speed = self.state[:, self._dq]
             wanted = drive[:, step] - command.kp * (self.state[:, self._q] - self._motors.play) - command.kd * speed
@@ -256,7 +266,8 @@ class Plant:
         return states
 
     def _truth(self, states: Array, effort: Array) -> Truth:
-        motor, base = states.take(self._q, -1), self._velocities
+        motor = states.take(self._q, -1)
+        base = self._velocities
         return Truth(
             position=motor + states[..., self._play] if self._play else motor,
             encoder=motor + (self._zero_error - self._motors.play)[:, None],
@@ -273,19 +284,23 @@ class Plant:
         shapes = [ground.shape for ground in self.grounds]
         if scenario.ground_shape in shapes:
             other = shapes.index(scenario.ground_shape)
-            self.models[row], self.grounds[row] = copy.copy(self.models[other]), self.grounds[other]
+            self.models[row] = copy.copy(self.models[other])
+            self.grounds[row] = self.grounds[other]
         else:
             assert stair_boxes(scenario) <= self._boxes, "a batch has no room for more steps than it started with"
             self.models[row] = build_model(self.profile, scenario, self.timestep, boxes=self._boxes)
             self.grounds[row] = Ground(scenario)
-        self._bias_views[row], self._gains_key = self.models[row].actuator_biasprm[:, 1:3], []
+        self._bias_views[row] = self.models[row].actuator_biasprm[:, 1:3]
+        self._gains_key = []
         self._standing[row] = self._standing_state(self.grounds[row].grade)
 
     def _activate(self, row: int, scenario: Scenario) -> None:
-        profile, model = self.profile, self.models[row]
+        profile = self.profile
+        model = self.models[row]
         self.active[row] = scenario
         self._mismatch.apply(model, scenario)
-        self._holding[row], self._put_down_s[row] = True, scenario.put_down_s or np.inf
+        self._holding[row] = True
+        self._put_down_s[row] = scenario.put_down_s or np.inf
         self._motors.use(row, scenario.actuator_network)
         self._strength[row] = self._mismatch.strength(scenario)
         self._powered[row] = ~listed(profile, scenario.limp_joints)

@@ -21,7 +21,8 @@ _START_S, _RAMP_S = 1.0, 1.5  # when a posture is asked for, and how long it tak
 _SOLVER_STEPS = 60
 _AT_REST_SHARE = 0.35  # of the random scripts, for the arms and for each extra command
 _POSE_SPREAD_RAD = 0.9  # the most by which a random pose differs from the default, in each joint
-_LARGEST_WAVE_RAD, _WAVE_RATES_HZ = 0.5, (0.2, 0.8)
+_LARGEST_WAVE_RAD = 0.5
+_WAVE_RATES_HZ = (0.2, 0.8)
 
 
 class Posture(Section):
@@ -75,10 +76,12 @@ class Posture(Section):
 
 def draw_posture(rng: np.random.Generator, profile: Profile, duration_s: float) -> Array | None:
     """Poses and commands that are held for some seconds, with waves on top. None if the robot has nothing to vary."""
-    policy, arms = profile.file.policy, len(profile.arm_joint_names)
+    policy = profile.file.policy
+    arms = len(profile.arm_joint_names)
     if not (arms or policy.varied_commands):
         return None
-    times, rest = _times(duration_s), _at_rest(profile)
+    times = _times(duration_s)
+    rest = _at_rest(profile)
     values = np.tile(rest, (len(times), 1))
     if arms and rng.random() > _AT_REST_SHARE:
         values[:, :arms] = _draw_arm_motion(rng, profile, times)
@@ -91,7 +94,8 @@ def draw_posture(rng: np.random.Generator, profile: Profile, duration_s: float) 
 
 def scripted_postures(profile: Profile, scripts: list[Array | None], steps: int) -> tuple[Array, Array]:
     """The arms' goals (B, T, A) and the extra commands (B, T, E) at each step. A robot without a script rests."""
-    times, arms = np.arange(steps) * profile.period, len(profile.arm_joint_names)
+    times = np.arange(steps) * profile.period
+    arms = len(profile.arm_joint_names)
     values = np.tile(_at_rest(profile), (len(scripts), steps, 1))
     for row, script in enumerate(scripts):
         if script is not None:
@@ -108,9 +112,11 @@ def _at_rest(profile: Profile) -> Array:
 
 
 def _draw_arm_motion(rng: np.random.Generator, profile: Profile, times: Array) -> Array:
-    joints, default = ArmJoints(profile), profile.default_pose[profile.in_arm]
+    joints = ArmJoints(profile)
+    default = profile.default_pose[profile.in_arm]
     spread = _POSE_SPREAD_RAD * rng.uniform(0.3, 1.0)
-    low, high = np.maximum(joints.lowest - default, -spread), np.minimum(joints.highest - default, spread)
+    low = np.maximum(joints.lowest - default, -spread)
+    high = np.minimum(joints.highest - default, spread)
     size = _LARGEST_WAVE_RAD * rng.random(len(default)) * (rng.random() < 0.4)
     phases = 2 * np.pi * (rng.uniform(*_WAVE_RATES_HZ) * times[:, None] + rng.random(len(default)))
     fading_in = np.clip((times - _START_S) / _RAMP_S, 0, 1)[:, None]

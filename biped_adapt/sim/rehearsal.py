@@ -18,7 +18,8 @@ _NEGLIGIBLE_DEG = 0.3
 
 def rehearsal_scenario(path: Path | str, profile: Profile) -> Scenario:
     """Of a calibration file. What that leaves out is as the robot is described."""
-    known, body = read_known(path, profile), Body(profile)
+    known = read_known(path, profile)
+    body = Body(profile)
     base_center_b = body.load_centers_b[0]
     position_b = base_center_b if known.payload_position_m is None else np.array(known.payload_position_m)
     roll, pitch, yaw = _about_imu_axes(known.imu_tilt_deg or (0.0, 0.0), body)

@@ -9,7 +9,9 @@ from biped_adapt.core.userfile import Section
 from biped_adapt.robot.profile import Vector
 from biped_adapt.sim.actuator_network import ActuatorNetwork
 
-MAX_DELAY_S, MAX_JITTER_S, MAX_STRETCH_M = 0.1, 0.01, 20.0
+MAX_DELAY_S = 0.1
+MAX_JITTER_S = 0.01
+MAX_STRETCH_M = 20.0
 SCENARIO_VERSION = 2  # which only adds keys to version 1
 
 Delay = Annotated[float, Field(ge=0, le=MAX_DELAY_S)]

@@ -37,8 +37,10 @@ def with_small_commands(rng: np.random.Generator, profile: Profile, script: Arra
     """The same script, with some rows that stand, creep or turn on the spot, as a navigation stack asks."""
     script = script.copy()
     for row in script[rng.random(len(script)) < _SMALL_SHARE]:
-        speed, bearing = rng.uniform(0.05, 0.25), rng.uniform(-np.pi, np.pi)
-        creep, turn = speed * np.array([np.cos(bearing), np.sin(bearing), 0]), np.array([0, 0, rng.uniform(-0.4, 0.4)])
+        speed = rng.uniform(0.05, 0.25)
+        bearing = rng.uniform(-np.pi, np.pi)
+        creep = speed * np.array([np.cos(bearing), np.sin(bearing), 0])
+        turn = np.array([0, 0, rng.uniform(-0.4, 0.4)])
         kinds = [np.zeros(len(AXES)), creep, turn, creep + turn]
         row[1:] = np.clip(kinds[rng.integers(len(kinds))], profile.command_min, profile.command_max)
     return script

@@ -33,25 +33,30 @@ class SensorModel:
         pairs = zip(seeds, makes or seeds, strict=True)
         self._flaws = [np.random.default_rng([seed if make is None else make, 2]) for seed, make in pairs]
         self.fitted = [fit_sensors(*pair) for pair in zip(plant.scenarios, self._flaws, strict=True)]
-        batch, self._joints = len(seeds), len(plant.profile.joint_names)
+        batch = len(seeds)
+        self._joints = len(plant.profile.joint_names)
         spreads = [POSITION_NOISE, VELOCITY_NOISE, GYRO_NOISE, ACCELEROMETER_NOISE]
         self._spread = np.repeat(spreads, [self._joints, self._joints, 3, 3])
         self._noise, self._bias = np.zeros((2, batch, 1, len(self._spread)))
         self._tilt = np.zeros((batch, 1, 4))
-        self._gravity_w, self._smoothing = np.zeros((batch, 1, 3)), np.ones((batch, 1))
+        self._gravity_w = np.zeros((batch, 1, 3))
+        self._smoothing = np.ones((batch, 1))
         self._scenarios: list[Scenario | None] = [None] * batch
-        self._velocity_w, self._pace = np.zeros((batch, 1, 3)), np.zeros((batch, 1, 1))
+        self._velocity_w = np.zeros((batch, 1, 3))
+        self._pace = np.zeros((batch, 1, 1))
         self._imu: Mount | None = None  # the one that `_mount` was made from
         self._filtered: Array | None = None
         self._draw_flaws()
         self._orienters: list[Complementary | Versatile | None] = [None] * batch
-        self._fresh, self._samples = set(range(batch)), 0
+        self._fresh = set(range(batch))
+        self._samples = 0
 
     def _each(self, name: str) -> Array:
         return np.array([getattr(fitted, name) for fitted in self.fitted], float)[:, None, None]
 
     def _draw_flaws(self) -> None:
-        each, limit = self._each, self._plant.profile.torque_limit
+        each = self._each
+        limit = self._plant.profile.torque_limit
         draws = np.array([rng.uniform(-1, 1, (1, 9 + self._joints)) for rng in self._flaws])
         gyro, offset, scale, torque = np.split(draws, [3, 6, 9], axis=-1)
         self._offset = np.concatenate(
@@ -60,10 +65,12 @@ class SensorModel:
         self._scale = 1 + scale * each("accelerometer_scale_error")
         self._vibration = np.concatenate([each("gyro_vibration_rad_s"), each("accelerometer_vibration_m_s2")], -1)
         self._vibration = self._vibration.repeat(3, axis=-1)
-        self._flex, self._step = each("joint_flex_rad") / limit, each("encoder_step_rad")
+        self._flex = each("joint_flex_rad") / limit
+        self._step = each("encoder_step_rad")
         self._torque_gain = each("reports_torque") * (1 + torque * each("torque_error_fraction"))
         self._torque_noise = each("reports_torque") * each("torque_noise_fraction") * limit
-        self._delay, self._jitter = each("imu_delay_s")[..., 0], each("stamp_jitter_s")[..., 0]
+        self._delay = each("imu_delay_s")[..., 0]
+        self._jitter = each("stamp_jitter_s")[..., 0]
         self._halved = each("imu_half_rate")[..., 0].astype(int)
         longest = math.ceil((self._delay + self._jitter).max() / self._plant.sample_period) + 2
         self._history = np.zeros((len(draws), longest, 10))
@@ -78,7 +85,8 @@ class SensorModel:
         for row, scenario in enumerate(self._plant.active):
             if scenario is not self._scenarios[row]:
                 self._configure(row, scenario)
-        joints, count = self._joints, truth.position.shape[1]
+        joints = self._joints
+        count = truth.position.shape[1]
         orientation, gyro, force = self._felt(truth)
         # Each sample is taken up to the jitter before or after its stamp; the IMU's first, then the joints'.
         flaws = np.array([rng.standard_normal((count, joints + 2)) for rng in self._flaws])
@@ -110,8 +118,10 @@ class SensorModel:
         """The IMU's true orientation, angular velocity and specific force."""
         imu = self._kinematics.imu(truth.position, truth.velocity)
         if imu is not self._imu:
-            self._imu, self._mount = imu, rotations.multiply(imu.quaternion, self._tilt)
-            self._mount_b, self._off_center = rotations.matrix(self._mount), imu.position_b.any()
+            self._imu = imu
+            self._mount = rotations.multiply(imu.quaternion, self._tilt)
+            self._mount_b = rotations.matrix(self._mount)
+            self._off_center = imu.position_b.any()
         orientation = rotations.multiply(truth.orientation, self._mount)
         velocity_w = truth.linear_velocity_w
         if self._off_center:
@@ -147,7 +157,8 @@ class SensorModel:
         return output
 
     def _power_on(self, row: int, orientation: Array) -> None:
-        fitted, period = self.fitted[row], self._plant.sample_period
+        fitted = self.fitted[row]
+        period = self._plant.sample_period
         gyro, force = np.split(self._bias[row, 0, -6:] + self._offset[row, 0], 2)
         force = force - self._scale[row, 0] * rotations.unrotate(rotations.matrix(orientation), self._gravity_w[row, 0])
         if fitted.orientation_filter == "complementary":
@@ -157,16 +168,19 @@ class SensorModel:
 
     def _delayed(self, output: Array, late: Array) -> Array:
         """The IMU's newest row at each joint sample. At half rate, every other one repeats."""
-        count, kept = output.shape[1], self._history.shape[1]
+        count = output.shape[1]
+        kept = self._history.shape[1]
         line = np.concatenate([self._history, output], axis=1)
-        self._history, self._samples = line[:, count:], self._samples + count
+        self._history = line[:, count:]
+        self._samples = self._samples + count
         age = np.maximum(np.round((self._delay + late) / self._plant.sample_period), 0).astype(int)
         index = np.arange(count) - age
         index -= self._halved * ((self._samples - count + index) % 2)
         return line[np.arange(len(line))[:, None], kept + index]
 
     def _configure(self, row: int, scenario: Scenario) -> None:
-        self._scenarios[row], self._imu = scenario, None
+        self._scenarios[row] = scenario
+        self._imu = None
         self._tilt[row] = np.roll(Rotation.from_euler("xy", scenario.imu_tilt_deg, degrees=True).as_quat(), 1)
         self._noise[row] = scenario.sensor_noise_scale * self._spread
         self._bias[row, 0, -6:] = [*scenario.gyro_bias_rad_s, *scenario.accelerometer_bias_m_s2]

@@ -14,7 +14,9 @@ _X = np.linspace(-HALF_SIZE_M, HALF_SIZE_M, round(2 * HALF_SIZE_M / 0.05) + 1)  
 _Y = np.linspace(-HALF_SIZE_M, HALF_SIZE_M, round(2 * HALF_SIZE_M / 0.2) + 1)
 ROUGH_HALF_SIZE_M = 45.0
 _BUMP_SPACING_M = 0.15  # a bump of rough ground rises and falls over two of these
-_BUMP_CELLS, _TREAD_M, _TWIST_M = 3, 0.7, 1.5
+_BUMP_CELLS = 3
+_TREAD_M = 0.7
+_TWIST_M = 1.5
 _START_M = 0.4  # half the width of a landscape's level patch, which has room for both feet
 _GRADE_LENGTH_M = 0.7, 3.5  # so that a walk of a few meters sees a slope begin, end or reverse
 _LEVEL_SHARE = 0.2  # of a landscape's grades
@@ -25,7 +27,8 @@ class Ground:
     """Of one scenario. Its `field` of (Y, X) heights covers a square around the origin, and is None for a plane."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self.shape, self.grade = scenario.ground_shape, math.tan(math.radians(scenario.slope_deg))
+        self.shape = scenario.ground_shape
+        self.grade = math.tan(math.radians(scenario.slope_deg))
         self.field = heights(scenario)
         self._edges_m, self._levels_m = stair_levels(scenario)
         self._bumps_m = scenario.ground_roughness_m
@@ -97,8 +100,11 @@ def _stretches(stretches: tuple[Stretch, ...]) -> Array:
 @lru_cache(maxsize=2)
 def _landscape(landscape: Landscape) -> Array:
     """Two random profiles at right angles add up to the hills. Bumps and steps lie on those."""
-    rng, x, y = np.random.default_rng(landscape.seed), _X[None], _Y[:, None]
-    bearing, split = rng.uniform(-np.pi, np.pi), rng.uniform(0, np.pi / 4)
+    rng = np.random.default_rng(landscape.seed)
+    x = _X[None]
+    y = _Y[:, None]
+    bearing = rng.uniform(-np.pi, np.pi)
+    split = rng.uniform(0, np.pi / 4)
     grades = math.tan(math.radians(landscape.slope_deg)) * np.array([np.cos(split), np.sin(split)])
     field = np.zeros((len(_Y), len(_X)))
     for angle, grade in zip((bearing, bearing + np.pi / 2), grades, strict=True):

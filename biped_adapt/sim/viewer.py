@@ -25,7 +25,8 @@ class Viewer:
         require_display()
         import mujoco.viewer
 
-        self._plant, self._shown_at = plant, 0.0
+        self._plant = plant
+        self._shown_at = 0.0
         self._model = build_model(plant.profile, plant.active[0], plant.timestep, painted=True)
         self._data = mujoco.MjData(self._model)
         self._window = mujoco.viewer.launch_passive(self._model, self._data, show_left_ui=False, show_right_ui=False)
@@ -33,7 +34,8 @@ class Viewer:
             camera = self._window.cam
             camera.type = mujoco.mjtCamera.mjCAMERA_TRACKING
             camera.trackbodyid = plant.nominal.body(plant.profile.file.base_link).id
-            camera.distance, camera.elevation = 4 * plant.standing_height, -15
+            camera.distance = 4 * plant.standing_height
+            camera.elevation = -15
 
     def update(self) -> None:
         if time.monotonic() - self._shown_at >= _FRAME_S and self._window.is_running():

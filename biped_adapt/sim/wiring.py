@@ -16,8 +16,10 @@ class Wiring:
     so each motor's own PD loop stays stable, and follows its target."""
 
     def __init__(self, profile: Profile, batch: int) -> None:
-        self._profile, self._straight = profile, np.arange(len(profile.joint_names))
-        self._partner, self._sign = np.tile(self._straight, (batch, 1)), np.ones((batch, len(self._straight)))
+        self._profile = profile
+        self._straight = np.arange(len(profile.joint_names))
+        self._partner = np.tile(self._straight, (batch, 1))
+        self._sign = np.ones((batch, len(self._straight)))
         self._is_right = True
 
     def use(self, row: int, scenario: Scenario) -> None:

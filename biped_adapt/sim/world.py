@@ -144,9 +144,11 @@ def _build_stairs(spec: mujoco.MjSpec, scenario: Scenario, boxes: int) -> None:
 
     The models of one batch must have the same number of shapes, so the boxes that are not needed are buried.
     """
-    ground, pairs = spec.geom(GROUND), [pair for pair in spec.pairs if GROUND in (pair.geomname1, pair.geomname2)]
+    ground = spec.geom(GROUND)
+    pairs = [pair for pair in spec.pairs if GROUND in (pair.geomname1, pair.geomname2)]
     edges_m, levels_m = stair_levels(scenario)
-    floor_m, ends_m = levels_m.min(), [-HALF_SIZE_M, *edges_m, edges_m.max(initial=0) + HALF_SIZE_M]
+    floor_m = levels_m.min()
+    ends_m = [-HALF_SIZE_M, *edges_m, edges_m.max(initial=0) + HALF_SIZE_M]
     if scenario.stairs:
         ground.pos = [0, 0, floor_m]
     treads = [(*span, top_m) for span, top_m in zip(pairwise(ends_m), levels_m, strict=True) if top_m > floor_m]
@@ -167,7 +169,9 @@ def _build_stairs(spec: mujoco.MjSpec, scenario: Scenario, boxes: int) -> None:
 def _emboss(spec: mujoco.MjSpec, ground: mujoco.MjsGeom, field: Array, half_size: float) -> None:
     size = [half_size, half_size, np.ptp(field), 0.5]
     spec.add_hfield(name=GROUND, nrow=len(field), ncol=field.shape[1], size=size, userdata=field.ravel())
-    ground.type, ground.hfieldname, ground.pos = mujoco.mjtGeom.mjGEOM_HFIELD, GROUND, [0, 0, field.min()]
+    ground.type = mujoco.mjtGeom.mjGEOM_HFIELD
+    ground.hfieldname = GROUND
+    ground.pos = [0, 0, field.min()]
 
 
 def _paint(spec: mujoco.MjSpec) -> None:

@@ -27,7 +27,8 @@ class Acting:
         """`notify` is for what an operator must not miss, and `tell` for news that is no trouble."""
         self.follower = task.follower(profile, warn, notify) if task.follower else None
         self.goals = None if task.follower else GoalInput(profile, notify, tell or notify)
-        self.actor, self.commands = self.follower or task.actor(profile), CommandInput(profile, warn, senders)
+        self.actor = self.follower or task.actor(profile)
+        self.commands = CommandInput(profile, warn, senders)
         self._warn = warn
         self.walking = self.halted = self.corrected = False
         self.base_position_w = np.zeros((1, 3))
@@ -41,7 +42,8 @@ class Acting:
         if walking and not self.walking:
             self.actor.start_walk()
             self._corrections = RecentOutputs()
-        self.walking, self.halted = walking, halted
+        self.walking = walking
+        self.halted = halted
         if self.goals is not None:
             self.goals.see_mode(walking, halted)
         if self.follower is not None:

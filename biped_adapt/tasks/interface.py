@@ -48,7 +48,8 @@ class Actor:
     """The second stage of a step: the policy, given the corrected command. A task may put a controller around it."""
 
     def __init__(self, profile: Profile, policy: Steps | None = None) -> None:
-        self.profile, self.policy = profile, policy or Policy(profile)
+        self.profile = profile
+        self.policy = policy or Policy(profile)
         self.tunables: list[Any] = [self.policy, self.policy.steering.extras]
 
     def reset(self, batch: int) -> None:

@@ -30,7 +30,10 @@ from biped_adapt.twin.encodings import Encodings, encode_simulation
 
 LARGEST_DEVIATION = 2.0  # a median beyond which the cause is no sensor
 _HELD_OUT, _STRETCH = 4, 40  # every fourth stretch of that many windows
-_NOMINAL_WALKS, _MISMATCHED_WALKS, _LONGEST_S, _MISMATCHED_S = 4, 24, 40.0, 10.0
+_NOMINAL_WALKS = 4
+_MISMATCHED_WALKS = 24
+_LONGEST_S = 40.0
+_MISMATCHED_S = 10.0
 _CLEAR_MISMATCH = 2.0
 
 
@@ -45,7 +48,8 @@ class Outcome:
 
 def _whitening(encodings: Encodings) -> Array:
     """W for which the deviation is |latent W|. The stored encoder does not give it away, so it is solved for."""
-    latent, size = encodings.latent.astype(float), encodings.latent.shape[1]
+    latent = encodings.latent.astype(float)
+    size = encodings.latent.shape[1]
     rows, columns = np.triu_indices(size)
     products = latent[:, rows] * latent[:, columns] / encodings.deviation[:, None] ** 2
     form = np.zeros((size, size))
@@ -59,9 +63,13 @@ class _Head(torch.nn.Module):
 
     def __init__(self, whitening: Array, center: Tensor) -> None:
         super().__init__()
-        self.whitening, self._coloring, size = tensor(whitening), tensor(np.linalg.inv(whitening)), len(whitening)
-        self.shift, self.linear = torch.nn.Parameter(center @ self.whitening), mlp(size, size, output_gain=0.01)
-        self.classifier, self.threshold = mlp(size, 32, 1), torch.ones(())
+        self.whitening = tensor(whitening)
+        self._coloring = tensor(np.linalg.inv(whitening))
+        size = len(whitening)
+        self.shift = torch.nn.Parameter(center @ self.whitening)
+        self.linear = mlp(size, size, output_gain=0.01)
+        self.classifier = mlp(size, 32, 1)
+        self.threshold = torch.ones(())
 
     def align(self, white: Tensor) -> Tensor:
         centered = white - self.shift
@@ -74,14 +82,17 @@ class _Head(torch.nn.Module):
 
 
 def _train(head: _Head, recorded: Tensor, nominal: Tensor, faults: Tensor, steps: int) -> None:
-    mean, covariance = nominal.mean(0), torch.cov(nominal.T)
+    mean = nominal.mean(0)
+    covariance = torch.cov(nominal.T)
     domains = torch.cat([torch.ones(128), torch.zeros(128)])
 
     def some(rows: Tensor) -> Tensor:
         return rows[torch.randint(len(rows), (128,))]
 
     def loss() -> Tensor:
-        aligned, plain, fault = head.align(recorded), some(recorded), some(faults)
+        aligned = head.align(recorded)
+        plain = some(recorded)
+        fault = some(faults)
         moments = (aligned.mean(0) - mean).square().sum() + (
             torch.cov(aligned.T) - covariance
         ).square().sum() / covariance.trace()
@@ -123,7 +134,8 @@ def align(
             f"the recorded gait is far from the simulated one (deviation {median:.1f}), and aligning would hide that; "
             "`biped-adapt identify` looks for the cause"
         )
-    rng, scripts = np.random.default_rng(seed), [script for _, script in walks]
+    rng = np.random.default_rng(seed)
+    scripts = [script for _, script in walks]
     nominal = encode_simulation(
         profile, models, [NOMINAL] * _NOMINAL_WALKS, scripts, min(scripts[0][-1, 0], _LONGEST_S)
     )
@@ -134,7 +146,8 @@ def align(
         Encodings(*(np.concatenate(pair) for pair in zip(vars(nominal).values(), vars(faulty).values(), strict=True)))
     )
     held_out = np.arange(len(latent)) // _STRETCH % _HELD_OUT == _HELD_OUT - 1
-    recorded, faults = tensor(latent @ whitening), tensor(faulty.latent[faulty.deviation > _CLEAR_MISMATCH] @ whitening)
+    recorded = tensor(latent @ whitening)
+    faults = tensor(faulty.latent[faulty.deviation > _CLEAR_MISMATCH] @ whitening)
     head = _Head(whitening, tensor(latent[~held_out].mean(axis=0)))
     _train(head, recorded[~held_out], tensor(nominal.latent @ whitening), faults, steps)
 

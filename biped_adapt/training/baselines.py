@@ -21,7 +21,8 @@ from biped_adapt.tasks.interface import Task
 from biped_adapt.training.recipe import Recipe, join
 from biped_adapt.training.reptile import train_reptile
 
-_WALKS, _OWN_WALK_S = 16, 10.0
+_WALKS = 16
+_OWN_WALK_S = 10.0
 _ROUNDS = 40  # far more than a search takes, unless the scale is tiny
 _LAGS_S = np.geomspace(0.03, 2.0, 30)
 
@@ -37,16 +38,19 @@ def fit_inverse(trace: Trace, profile: Profile) -> Array:
         signal = stride_average(signal, profile) * weight
         return signal - weight * signal.sum(axis=1, keepdims=True) / np.maximum(weight.sum(axis=1, keepdims=True), 1)
 
-    seen, shares = varying(trace["velocity"]), -np.expm1(-profile.period / _LAGS_S)
+    seen = varying(trace["velocity"])
+    shares = -np.expm1(-profile.period / _LAGS_S)
     lagged = np.array([varying(lfilter([share], [1, share - 1], trace["command"], axis=1)) for share in shares])
-    shared, power = (lagged * seen).sum(axis=(1, 2)), np.square(lagged).sum(axis=(1, 2)) + 1e-9
+    shared = (lagged * seen).sum(axis=(1, 2))
+    power = np.square(lagged).sum(axis=(1, 2)) + 1e-9
     best = (shared * np.abs(shared) / power).argmax(axis=0), np.arange(len(AXES))
     return np.array([_LAGS_S[best[0]], 1 / np.clip(shared[best] / power[best], 0.25, 4.0)])
 
 
 def tune(recipe: Recipe, task: Task, start: Array | None = None, models: Models | None = None) -> Array:
     """The gains of a PI loop, on the same walks for each kind."""
-    trials, rng = trials_of(task), np.random.default_rng([recipe.seed, 3])
+    trials = trials_of(task)
+    rng = np.random.default_rng([recipe.seed, 3])
     walks = trials.draw_episodes(rng, recipe.profile, recipe.amount(_WALKS), trials.pi_walk_s[0], recipe.severity)
     start = np.outer(trials.pi_start, np.ones(task.loop(recipe.profile).loop.size)) if start is None else start
     course = Course(recipe.profile, task.name, walks, models)
@@ -61,14 +65,16 @@ class Baselines:
     """Its steps go in this order. Each search starts where the last one ended."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self._recipe, self._gains = recipe, dict[str, Array]()
+        self._recipe = recipe
+        self._gains = dict[str, Array]()
 
     def tune_pi(self) -> None:
         self._gains["pi"] = tune(self._recipe, VELOCITY)
 
     def fit_policy(self) -> None:
         """`pi_lead` and `osram`, which both learn from the policy's own walks."""
-        recipe, profile = self._recipe, self._recipe.profile
+        recipe = self._recipe
+        profile = self._recipe.profile
         walks = join(recipe.walk(3, 96, Exploration(profile, _OWN_WALK_S, command_jitter=0.18)))
         self._gains["pi_lead"] = tune(recipe, VELOCITY, np.vstack([self._gains["pi"], fit_inverse(walks, profile)]))
         self._osram = train_reptile(walks, profile, recipe.seed, recipe.amount(2000))

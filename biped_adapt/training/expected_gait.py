@@ -21,7 +21,9 @@ class ExpectedGait(torch.nn.Module):
 
     def __init__(self, context: int, signals: Tensor) -> None:
         super().__init__()
-        self.width, self._mean, self._spread = context, signals.mean(0), signals.std(0) + 0.01
+        self.width = context
+        self._mean = signals.mean(0)
+        self._spread = signals.std(0) + 0.01
         self.coefficients = mlp(context, 96, 96, _CLOCK * signals.shape[1], output_gain=0.1)
 
     def forward(self, context: Tensor, clock: Tensor) -> Tensor:
@@ -47,7 +49,8 @@ def _inputs(trace: Trace, profile: Profile) -> tuple[Array, Array]:
 def train_expected_gait(nominal: Trace, profile: Profile, steps: int) -> ExpectedGait:
     usable = nominal["up"][:, -1:] & (np.arange(nominal["up"].shape[1]) >= profile.stride_steps)
     context, clock, signals = (tensor(part[usable]) for part in (*_inputs(nominal, profile), nominal["gait"]))
-    model, spread = ExpectedGait(context.shape[1], signals), signals.std(0) + 0.01
+    model = ExpectedGait(context.shape[1], signals)
+    spread = signals.std(0) + 0.01
 
     def loss() -> Tensor:
         rows = torch.randint(len(signals), (384,))

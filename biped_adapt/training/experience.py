@@ -18,7 +18,9 @@ from biped_adapt.training.recipe import Recipe, join
 from biped_adapt.training.risk_model import Moments, cut_moments
 from biped_adapt.training.strides import cut_strides
 
-_NOMINAL_S, _PROBE_S, _WALK_S = 24.0, 10.0, 15.0
+_NOMINAL_S = 24.0
+_PROBE_S = 10.0
+_WALK_S = 15.0
 _BEARABLE, _MILDER, _MILDEST = 0.6, 0.7, 0.1  # of the nominal robot's survival; of the severity
 _EDGE, _HARSHEST = 2.0, 3.0  # factors on the severity
 _AT_ONCE_S = 3.0  # a fall within that time teaches little
@@ -29,7 +31,9 @@ class Experience:
 
     def __init__(self, recipe: Recipe) -> None:
         """Walks the nominal robot, and learns its gait."""
-        self.recipe, self._rng, profile = recipe, np.random.default_rng(recipe.seed), recipe.profile
+        self.recipe = recipe
+        self._rng = np.random.default_rng(recipe.seed)
+        profile = recipe.profile
         self.response = measure_response(profile)
         walk = Exploration(profile, _NOMINAL_S, mismatched=False, command_jitter=0.12, response=self.response)
         nominal = join(recipe.walk(0, 64, walk))
@@ -48,16 +52,19 @@ class Experience:
         self.expected = train_expected_gait(fitted, profile, recipe.amount(4000))
         self.unseen = cut_strides(held_out, profile, self.expected, self._rng)
         self.strides = [cut_strides(fitted, profile, self.expected, self._rng)]
-        self.moments, self.walks = list[Moments](), list[Walks]()
+        self.moments = list[Moments]()
+        self.walks = list[Walks]()
 
     def probe(self) -> None:
         """With random gains. A fragile policy gets less mismatch, until enough of its walks stay up."""
-        profile, tried = self.recipe.profile, 0
+        profile = self.recipe.profile
+        tried = 0
         template = Exploration(profile, _PROBE_S, command_jitter=0.06, gain_noise=1.0, response=self.response)
         while (survival := self._take(self.recipe.walk(10 + tried, 64, template))[:, -1].mean()) < 1:
             if survival >= _BEARABLE * self._nominal_survival or self.recipe.severity < _MILDEST:
                 break
-            self.recipe, tried = replace(self.recipe, severity=round(self.recipe.severity * _MILDER, 2)), tried + 1
+            self.recipe = replace(self.recipe, severity=round(self.recipe.severity * _MILDER, 2))
+            tried = tried + 1
             self.recipe.announce(f"only {survival:.0%} stayed up; trying {self.recipe.severity:.0%} of the mismatch")
         self._take(self.recipe.walk(1, max(192 - 48 * tried, 96), replace(template, ground_share=GROUND_SHARE)))
 
@@ -76,7 +83,8 @@ class Experience:
 
     def _take(self, traces: Iterable[Trace], closed_loop: bool = False) -> Array:
         """Returns whether each walk was up at each step, (B, T)."""
-        profile, ups = self.recipe.profile, []
+        profile = self.recipe.profile
+        ups = []
         for trace in traces:
             ups.append(trace["up"])
             self.strides.append(cut_strides(trace, profile, self.expected, self._rng))

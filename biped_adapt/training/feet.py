@@ -21,7 +21,8 @@ class FootKinematics:
         mujoco.mj_kinematics(model, data)
         ids = np.array([joint.id for joint in joints])
         self._chains = np.array([sorted(np.flatnonzero(m), key=ids.__getitem__) for m in chain_joints(model, profile)])
-        self._axes, self._anchors = data.xaxis[ids[self._chains]], data.xanchor[ids[self._chains]]
+        self._axes = data.xaxis[ids[self._chains]]
+        self._anchors = data.xanchor[ids[self._chains]]
         feet = [(data.body(foot.link), np.array(foot.sole_m)) for foot in profile.feet]
         self._soles = np.array([body.xpos + sole @ body.xmat.reshape(3, 3).T for body, sole in feet])
 
@@ -30,7 +31,8 @@ class FootKinematics:
         half = 0.5 * (truth.position[:, -1] - self._home)[:, self._chains, None]
         turns = rotations.matrix(np.concatenate([np.cos(half), np.sin(half) * self._axes], axis=-1))
         shifts = self._anchors - rotations.rotate(turns, self._anchors)
-        rotation, place = rotations.matrix(truth.orientation[:, -1:]), truth.base_position_w[:, -1:]
+        rotation = rotations.matrix(truth.orientation[:, -1:])
+        place = truth.base_position_w[:, -1:]
         for joint in range(self._chains.shape[1]):
             place = place + rotations.rotate(rotation, shifts[:, :, joint])
             rotation = rotation @ turns[:, :, joint]

@@ -12,7 +12,8 @@ from biped_adapt.training.ppo import build_ppo, observe
 from biped_adapt.training.progressive import NewColumn, export_progressive
 from biped_adapt.training.tuning_task import TuningTask
 
-ROBOTS, STEPS_PER_UPDATE = 256, 16
+ROBOTS = 256
+STEPS_PER_UPDATE = 16
 _EXPLORATION = 0.12
 _HOLD = 4  # policy steps for which one draw of noise lasts, since the body would average a quicker one away
 
@@ -29,7 +30,8 @@ class FineTuner:
         torch.manual_seed(seed)
         torch.set_num_threads(threads)
         self._task = task = TuningTask(profile, twin, robots, seed, threads)
-        actions, seen = 3 + len(profile.action_joints), []
+        actions = 3 + len(profile.action_joints)
+        seen = []
         for _ in range(4 * profile.stride_steps):
             seen.append(task.observe()[0])
             task.step(np.zeros((robots, actions)))
@@ -42,15 +44,20 @@ class FineTuner:
 
     def update(self, done: float) -> Progress:
         """One round of rollouts and learning. Steps shrink as the share that is `done` nears 1."""
-        task, ppo, log = self._task, self._ppo, []
+        task = self._task
+        ppo = self._ppo
+        log = []
         ppo.desired_kl = 0.001 + 0.019 * min(1.0, 2 * (1 - done))
         with torch.inference_mode():
             for _ in range(STEPS_PER_UPDATE):
                 noise = ppo.act(self._observation) - self._actor.mlp(self._observation["actor"])
-                rewards, falls = np.zeros(len(noise), np.float32), np.zeros(len(noise), bool)
+                rewards = np.zeros(len(noise), np.float32)
+                falls = np.zeros(len(noise), bool)
                 for _ in range(_HOLD):
                     reward, fell, error = task.step((self._actor.mlp(self._observation["actor"]) + noise).numpy())
-                    rewards, falls, self._observation = rewards + reward * ~falls, falls | fell, observe(self._task)
+                    rewards = rewards + reward * ~falls
+                    falls = falls | fell
+                    self._observation = observe(self._task)
                     log.append([60 * fell.mean() / task.profile.period, error])
                 ppo.process_env_step(self._observation, torch.from_numpy(rewards).float(), torch.from_numpy(falls), {})
             ppo.compute_returns(self._observation)

@@ -21,7 +21,8 @@ _ACTIVATIONS = ("Elu", "Relu", "Tanh", "Selu", "LeakyRelu", "Sigmoid", "Softplus
 
 def command_wiring(profile: Profile) -> tuple[Array, Array]:
     """Matrices that read the newest command from the policy's input (N, 3), and add to every command in it (3, N)."""
-    reads, writes = [], []
+    reads = []
+    writes = []
     for slot in layout(profile):
         parts = (slot.term.parts or AXES) if slot.term.term == "command" else [""] * len(slot.columns)
         writes.append(np.array([[axis == part for part in parts] for axis in AXES]) * np.array(slot.term.scale))
@@ -42,17 +43,20 @@ class FrozenColumn:
             raise FileError(path, "is recurrent or branches; finetune needs a feed-forward policy")
         if any(weight.name == COLUMN for weight in graph.initializer):
             raise FileError(path, "is fine-tuned already; start from the original policy")
-        self.input, self.output = original.get_inputs()[0].name, original.get_outputs()[0].name
+        self.input = original.get_inputs()[0].name
+        self.output = original.get_outputs()[0].name
         self.taps = [n.output[0] for n in graph.node if n.op_type in _ACTIVATIONS and n.output[0] != self.output]
         if not self.taps:
             raise FileError(path, f"has no hidden layer to connect to: none of {', '.join(_ACTIVATIONS)}")
         probe = np.random.default_rng(0).standard_normal((3, inputs)).astype(np.float32)
-        self._session, self._batched = self._open(free_batch=False), False
+        self._session = self._open(free_batch=False)
+        self._batched = False
         expected = self(probe)
         self.widths = [part.size for part in self._session.run([*self.taps, self.output], {self.input: probe[:1]})]
         one_by_one = self._session
         try:  # most exports fix the batch at one for no reason
-            self._session, self._batched = self._open(free_batch=True), True
+            self._session = self._open(free_batch=True)
+            self._batched = True
             self._batched = np.allclose(self(probe), expected, atol=1e-4)
         except Exception:  # ONNX Runtime's errors share no base class
             self._batched = False

@@ -20,7 +20,8 @@ from biped_adapt.training.strides import Strides
 _GAIN_UNIT, _OFFSET_UNIT = 0.2, 0.04  # what counts as an adjustment of size one
 # The cost is in radians of gait deviation, over its usual size. These say what else is worth a radian.
 VELOCITY_COST, LEAN_COST, SPIN_COST = 0.15, 0.2, 0.02
-SIZE_COST, RISK_COST = 0.08, 2.0
+SIZE_COST = 0.08
+RISK_COST = 2.0
 _UNDERDAMPING = 0.03  # the most by which the log of the factor on kp may exceed that on kd
 
 
@@ -43,7 +44,8 @@ class OutcomeModel(torch.nn.Module):
         weights = torch.tensor([joints**-0.5] * joints + [LEAN_COST] * 2 + [SPIN_COST] * 3)
         costly = torch.cat([(strides.true * weights).flatten(1), VELOCITY_COST * strides.velocity_error], dim=1)
         upright = strides.falling == 0
-        self._costs, self._latent_spread = costly.shape[1], latent[upright].std(0).mean() * latent.shape[1] ** 0.5
+        self._costs = costly.shape[1]
+        self._latent_spread = latent[upright].std(0).mean() * latent.shape[1] ** 0.5
         self.targets = torch.cat([costly / costly[upright].norm(dim=1).mean(), latent / self._latent_spread], dim=1)
         causes = self._causes(strides.mismatch, strides.adjustment)
         self.linear = ridge(causes[upright], self.targets[upright], 0.003)
@@ -53,14 +55,16 @@ class OutcomeModel(torch.nn.Module):
 
     def _causes(self, mismatch: Tensor, adjustment: Tensor) -> Tensor:
         joints = self._joints
-        strength, zero_error = mismatch[:, :joints], mismatch[:, joints : 2 * joints]
+        strength = mismatch[:, :joints]
+        zero_error = mismatch[:, joints : 2 * joints]
         effective = adjustment + torch.cat([strength, strength, -zero_error], dim=1)  # how the motors combine them
         scaled = [effective / _units(joints), 0.3 * strength / _GAIN_UNIT, zero_error / _OFFSET_UNIT]
         return torch.cat([*scaled, mismatch[:, 2 * joints :]], dim=1)
 
     def forward(self, mismatch: Tensor, adjustment: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
         """The change in `targets`, and the logit of a fall."""
-        causes, speed = self._causes(mismatch, adjustment), _speed(context)
+        causes = self._causes(mismatch, adjustment)
+        speed = _speed(context)
         inputs = torch.cat([causes, speed], dim=1)
         change = self.network(inputs) - self.network(torch.cat([torch.zeros_like(causes), speed], dim=1))
         return causes @ self.linear.weight.T + change, self.risk(inputs)[:, 0] - 6
@@ -81,7 +85,8 @@ class OutcomeModel(torch.nn.Module):
     def learn(self, strides: Strides, danger: Tensor, steps: int) -> None:
         def loss() -> Tensor:
             rows = torch.randint(len(strides), (256,))
-            context, falling = strides.context[rows], danger[rows]
+            context = strides.context[rows]
+            falling = danger[rows]
             change, risk = self(strides.mismatch[rows], strides.adjustment[rows], context)
             error = (change + self.nominal(3 * context) - self.targets[rows]).norm(dim=1)
             return smooth_l1_loss(error, 0 * error, beta=0.3) + binary_cross_entropy_with_logits(risk, falling)
@@ -96,7 +101,8 @@ class GainNetwork(torch.nn.Module):
         super().__init__()
         joints = strides.adjustment.shape[1] // 3
         self._widths = {"latent": latent.shape[1], "adjustment": 3 * joints, "context": strides.context.shape[1]}
-        self._units, self._spread = _units(joints), latent.std(0).mean()
+        self._units = _units(joints)
+        self._spread = latent.std(0).mean()
         self._low, self._high = map(tensor, BehaviorParameters().bounds(joints))
         self.linear = torch.nn.Linear(latent.shape[1] + 3 * joints + 6, 3 * joints)
         self.linear.weight.data *= 0.1
@@ -121,14 +127,16 @@ def train_gain_network(strides: Strides, latents: Tensor, steps: int, chances: T
     """`latents` is (N, domains, Z). The risk network's `chances` show a shaky gait long before it ends in a fall."""
     outcome = OutcomeModel(strides, latents[:, 0])
     outcome.learn(strides, strides.falling if chances is None else strides.falling.maximum(chances), steps)
-    network, count = GainNetwork(strides, latents[:, 0]), 128
+    network = GainNetwork(strides, latents[:, 0])
+    count = 128
     unexplained = latents - outcome.latent(strides.mismatch, strides.adjustment, strides.context)[:, None]
 
     def draw() -> Tensor:
         return torch.randint(len(strides), (count,))
 
     def loss() -> Tensor:
-        real, domain = draw(), torch.randint(latents.shape[1], (count,))
+        real = draw()
+        domain = torch.randint(latents.shape[1], (count,))
         with torch.no_grad():
             # Robots that were never simulated, partway to where the network would take them.
             made_up = (
@@ -137,11 +145,9 @@ def train_gain_network(strides: Strides, latents: Tensor, steps: int, chances: T
             )
             made_up *= torch.rand(count, 1) > 0.1
             rows = draw()
-            context, noise, start = (
-                strides.context[rows],
-                unexplained[rows, domain],
-                torch.zeros_like(strides.adjustment[rows]),
-            )
+            context = strides.context[rows]
+            noise = unexplained[rows, domain]
+            start = torch.zeros_like(strides.adjustment[rows])
             for _ in range(2):
                 goal = network(outcome.latent(made_up, start, context) + noise, start, context)
                 start = start + torch.rand(count, 1) * (goal - start)

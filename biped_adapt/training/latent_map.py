@@ -14,14 +14,16 @@ from biped_adapt.sim.distribution import draw_scenario
 from biped_adapt.sim.scenario import NOMINAL
 from biped_adapt.sim.scripts import draw_script
 
-_WALK_S, _POINTS = 10.0, 150
+_WALK_S = 10.0
+_POINTS = 150
 
 
 def chart_latent_space(
     profile: Profile, models: Models, seed: int, robots: int = 24, severity: float = 1.0
 ) -> LatentMap:
     """Walks that many mismatched robots, and a third as many nominal ones."""
-    rng, healthy = np.random.default_rng([seed, 4]), max(1, robots // 3)
+    rng = np.random.default_rng([seed, 4])
+    healthy = max(1, robots // 3)
     scenarios = [NOMINAL] * healthy + [draw_scenario(rng, profile, severity=severity) for _ in range(robots)]
     episodes = [Episode(scenario, draw_script(rng, profile, _WALK_S), row) for row, scenario in enumerate(scenarios)]
     observer = Assessor(profile, models)
@@ -30,6 +32,7 @@ def chart_latent_space(
     latent, deviation, up = (trace[name][:, 2 * profile.stride_steps :] for name in ("latent", "deviation", "up"))
     axes = np.linalg.svd(latent[up], full_matrices=False)[2][:3].T
     shown = rng.choice(up[:healthy].sum(), _POINTS)
-    latent, deviation = latent[up][shown], deviation[up][shown]
+    latent = latent[up][shown]
+    deviation = deviation[up][shown]
     axes = axes / (latent @ axes).std(axis=0)  # so that nominal walking is a round cloud
     return LatentMap(axes, LatentMap(axes, np.empty((0, 3))).place(latent, deviation))

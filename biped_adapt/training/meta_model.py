@@ -43,7 +43,8 @@ def cut_walks(trace: Trace, loop: Loop) -> list[Walks]:
 
 def _cut(trace: Trace, loop: Loop, offset: int) -> Walks:
     features = LoopFeatures(loop)
-    past, future = features.past_steps, features.future_steps
+    past = features.past_steps
+    future = features.future_steps
     now = np.arange(past + offset, trace["up"].shape[1] - future - features.block + offset, features.block)
     responses, commands = (windows(trace[name], past + future) for name in ("response", "command"))
     context, phase, adjustment = (trace[name][:, now] for name in ("context", "phase", "adjustment"))
@@ -60,7 +61,8 @@ class _LastLayer(torch.nn.Module):
 
     def __init__(self, gain: Tensor, causal: Tensor, size: int) -> None:
         super().__init__()
-        self._causal, self._gain = causal, gain
+        self._causal = causal
+        self._gain = gain
         axes = torch.eye(size).repeat(1, HORIZON)[:, None]
         self.basis_gain = torch.nn.Parameter(0.1 * gain * axes)
         spans = torch.eye(_SPANS).repeat_interleave(HORIZON // _SPANS, dim=1)
@@ -97,7 +99,8 @@ class MetaModel(torch.nn.Module):
         inputs, change, response = (part[:, ::2][walks.usable[:, ::2] > 0] for part in parts)
         # Least squares is the starting point, and stays the model's backbone far from the data.
         start = ridge(torch.cat([inputs, change], dim=1), response, 2e-5).requires_grad_(False)
-        self._linear, self._bias = start.weight[:, :-outputs].T.clone(), start.bias.clone()
+        self._linear = start.weight[:, :-outputs].T.clone()
+        self._bias = start.bias.clone()
         self._gain = start.weight[:, -outputs:] * self._causal
 
         self.adjustment = torch.nn.Linear(self._width - self._motion - _PHASE_INPUTS, _ADJUSTMENT_CODES, bias=False)
@@ -121,7 +124,8 @@ class MetaModel(torch.nn.Module):
         self.log_memory = torch.nn.Parameter(torch.tensor(np.log(10.0), dtype=torch.float32))
 
     def _parts(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        motion, phase = 3 * inputs[..., : self._motion], inputs[..., self._motion : self._motion + _PHASE_INPUTS]
+        motion = 3 * inputs[..., : self._motion]
+        phase = inputs[..., self._motion : self._motion + _PHASE_INPUTS]
         adjustment = self.adjustment(3 * inputs[..., self._motion + _PHASE_INPUTS :])
         hidden = self.trunk(torch.cat([motion, 0.5 * phase, adjustment], dim=-1))
         free = inputs[..., : self._motion + _PHASE_INPUTS] @ self._linear + self._bias
@@ -140,7 +144,8 @@ class MetaModel(torch.nn.Module):
 
     def errors(self, walks: Walks, rows: Tensor, tuned: bool = True) -> Tensor:
         """Prediction errors (B, T, C HORIZON) along whole walks, as `ClosedLoopModel` would make them."""
-        change, usable = walks.change[rows], walks.usable[rows]
+        change = walks.change[rows]
+        usable = walks.usable[rows]
         free, mix, gains, basis = self._parts(walks.inputs[rows])
         forced = (change @ gains.flatten(0, 1).T).unflatten(-1, (-1, self._outputs))
         residual = (walks.response[rows] - free - (mix[..., None] * forced).sum(-2)) * usable[..., None]
@@ -171,7 +176,8 @@ def train_meta_model(
     walks: Walks, loop: Loop, period: float, steps: int, meta: bool = True
 ) -> tuple[MetaModel, dict[str, float]]:
     """Returns the model and its calibration. Without `meta`, the online update is left out of the loss."""
-    model, count = MetaModel(walks, loop.block * period, loop), len(walks)
+    model = MetaModel(walks, loop.block * period, loop)
+    count = len(walks)
 
     def loss() -> Tensor:
         errors = 80 * model.errors(walks, torch.randint(count, (10,)), tuned=meta)

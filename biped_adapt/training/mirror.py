@@ -11,7 +11,8 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.terms import CLOCK_TERMS, JOINT_TERMS
 from biped_adapt.training.networks import mlp
 
-_VECTOR, _AXIS = np.array([1.0, -1.0, 1.0]), np.array([-1.0, 1.0, -1.0])
+_VECTOR = np.array([1.0, -1.0, 1.0])
+_AXIS = np.array([-1.0, 1.0, -1.0])
 
 
 def joint_mirror(model: mujoco.MjModel, profile: Profile) -> Array:
@@ -20,7 +21,8 @@ def joint_mirror(model: mujoco.MjModel, profile: Profile) -> Array:
     data.qpos[:7] = [0, 0, 0, 1, 0, 0, 0]
     mujoco.mj_kinematics(model, data)
     ids = [model.joint(name).id for name in profile.joint_names]
-    anchors, axes = data.xanchor[ids], data.xaxis[ids]
+    anchors = data.xanchor[ids]
+    axes = data.xaxis[ids]
     alignment = (axes * _AXIS) @ axes.T
     apart = np.linalg.norm((anchors * _VECTOR)[:, None] - anchors, axis=-1)
     mirror = np.sign(alignment) * ((apart < 0.005) & (np.abs(alignment) > 0.99))
@@ -37,7 +39,8 @@ def observation_mirror(profile: Profile, joints: Array) -> Array:
         "angular_velocity": np.diag(_AXIS),
         "command": np.diag([1.0, -1.0, -1.0]),
     }
-    policy, known = profile.file.policy, (*blocks, *JOINT_TERMS, *CLOCK_TERMS, "last_action")
+    policy = profile.file.policy
+    known = (*blocks, *JOINT_TERMS, *CLOCK_TERMS, "last_action")
     if odd := [t.term for t in policy.observation if t.term not in known or t.parts or t.frame or t.steps_ago > 1]:
         raise FileError(profile.path, f"train-policy cannot mirror its term {odd[0]}")
     return block_diag(

@@ -30,7 +30,9 @@ class Table:
 
 def joined(tables: list[T]) -> T:
     """Empties the list on the way, so that no more than one table is held twice."""
-    kind, total, start = type(tables[0]), sum(map(len, tables)), 0
+    kind = type(tables[0])
+    total = sum(map(len, tables))
+    start = 0
     columns = [torch.empty(total, *column.shape[1:], dtype=column.dtype) for column in vars(tables[0]).values()]
     while tables:
         table = tables.pop(0)
@@ -64,7 +66,8 @@ def reverse_gradient(value: Tensor) -> Tensor:
 
 def ridge(inputs: Tensor, targets: Tensor, penalty: float) -> torch.nn.Linear:
     """The least-squares linear layer, with `penalty` per sample on its squared weights."""
-    mean, width = inputs.mean(0), inputs.shape[1]
+    mean = inputs.mean(0)
+    width = inputs.shape[1]
     chunks = zip(((x - mean).double() for x in inputs.split(4096)), targets.split(4096), strict=True)
     moments = reduce(torch.add, (x.T @ torch.cat([x, y.double()], dim=1) for x, y in chunks))
     weight = torch.linalg.solve(moments[:, :width] + penalty * len(inputs) * torch.eye(width), moments[:, width:]).T

@@ -14,7 +14,8 @@ from biped_adapt.training.networks import export
 from biped_adapt.training.ppo import build_ppo, observe
 from biped_adapt.training.walking_task import WalkingTask
 
-CHECKPOINT, POLICY = "checkpoint.npz", "policy.onnx"
+CHECKPOINT = "checkpoint.npz"
+POLICY = "policy.onnx"
 CHECKPOINT_VERSION = 1
 STEPS_PER_UPDATE = 24
 _SAVE_EVERY = 25
@@ -37,9 +38,11 @@ class PolicyTrainer:
     def __init__(self, profile: Profile, folder: Path, seed: int, robots: int, threads: int) -> None:
         torch.manual_seed(seed)
         torch.set_num_threads(threads)
-        self._folder, self.update = folder, 0
+        self._folder = folder
+        self.update = 0
         self._task = WalkingTask(profile, robots, seed, threads)
-        observation, joints = observe(self._task), len(profile.joint_names)
+        observation = observe(self._task)
+        joints = len(profile.joint_names)
         mirror = joint_mirror(self._task.plant.nominal, profile)
         network = {
             "class_name": MirroredActor,
@@ -54,18 +57,22 @@ class PolicyTrainer:
 
     def run(self, updates: int) -> Iterator[Progress]:
         """Train until `updates` have been made in all. Exploration and step size shrink toward the end."""
-        task, ppo, period = self._task, self._ppo, self._task.profile.period
+        task = self._task
+        ppo = self._ppo
+        period = self._task.profile.period
         observation = observe(self._task)
         while self.update < updates:
             task.difficulty = float(np.interp(self.update, _DIFFICULTY_RAMP, (0, 1)))
             remaining = min(1.0, 2.5 * (1 - self.update / updates))
-            ppo.entropy_coef, ppo.desired_kl = 0.004 * remaining, 0.003 + 0.017 * remaining
+            ppo.entropy_coef = 0.004 * remaining
+            ppo.desired_kl = 0.003 + 0.017 * remaining
             log = []
             with torch.inference_mode():
                 for _ in range(STEPS_PER_UPDATE):
                     reward, fell, timed_out, error = task.step(ppo.act(observation).numpy())
                     observation = observe(self._task)
-                    done, extras = torch.tensor(fell | timed_out), {"time_outs": torch.tensor(timed_out)}
+                    done = torch.tensor(fell | timed_out)
+                    extras = {"time_outs": torch.tensor(timed_out)}
                     ppo.process_env_step(observation, torch.tensor(reward, dtype=torch.float32), done, extras)
                     log.append([reward.mean() / period, 60 * fell.mean() / period, error])
                 ppo.compute_returns(observation)
@@ -87,7 +94,8 @@ class PolicyTrainer:
 
     def resume(self) -> None:
         arrays = read_arrays(self._folder / CHECKPOINT, CHECKPOINT_VERSION)
-        self.update, self._ppo.learning_rate = int(arrays["update"]), float(arrays["learning_rate"])
+        self.update = int(arrays["update"])
+        self._ppo.learning_rate = float(arrays["learning_rate"])
         for name, weight in self._weights.items():
             weight.data.copy_(torch.from_numpy(arrays.shaped(name, tuple(weight.shape))))
             moments = {key.split("/")[1]: value for key, value in arrays.items() if key.startswith(f"{name}/")}

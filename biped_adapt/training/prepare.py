@@ -26,7 +26,8 @@ from biped_adapt.training.risk_model import train_risk_model
 from biped_adapt.training.scan_translator import train_translator
 from biped_adapt.training.vae import train_vae
 
-_TASK_WALK_S, _TRIAL_WALKS = 14.0, 64
+_TASK_WALK_S = 14.0
+_TRIAL_WALKS = 64
 
 
 @contextmanager
@@ -39,7 +40,9 @@ def _meanwhile(*steps: Callable[[], None]) -> Iterator[None]:
 
 
 def _train_adapters(recipe: Recipe, folder: Path, with_baselines: bool, replaces: list[str]) -> Baselines | None:
-    profile, amount, announce = recipe.profile, recipe.amount, recipe.announce
+    profile = recipe.profile
+    amount = recipe.amount
+    announce = recipe.announce
     seed_torch(recipe.seed)
     if profile.sees:
         announce("training the translator of the height scan")
@@ -49,10 +52,8 @@ def _train_adapters(recipe: Recipe, folder: Path, with_baselines: bool, replaces
     announce("walking mismatched robots with random gains")
     seen.probe()
     recipe = seen.recipe
-    baselines, calibration = (
-        Baselines(recipe),
-        {SEVERITY: recipe.severity, KNOWS_POSTURE: 1.0} | seen.response.numbers(),
-    )
+    baselines = Baselines(recipe)
+    calibration = {SEVERITY: recipe.severity, KNOWS_POSTURE: 1.0} | seen.response.numbers()
 
     announce("training the VAE and a first adaptation network")
     with _meanwhile(*[baselines.tune_pi] * with_baselines):
@@ -87,7 +88,8 @@ def _train_adapters(recipe: Recipe, folder: Path, with_baselines: bool, replaces
 
 def _judge(recipe: Recipe, folder: Path, baselines: Path, task: Task = VELOCITY) -> Verdict:
     recipe.announce(f"trying the adapters on fresh walks ({task.name})")
-    profile, settings = recipe.profile, MethodSettings(folder, baselines=baselines)
+    profile = recipe.profile
+    settings = MethodSettings(folder, baselines=baselines)
     models = load_models(profile, folder).of_task(task.loop(profile).folder)
     verdict = hold_trial(profile, settings, recipe.amount(_TRIAL_WALKS), recipe.seed, recipe.workers, task)
     store_verdict(models, verdict)
@@ -126,7 +128,9 @@ def prepare_baselines(recipe: Recipe, folder: Path) -> None:
 
 def prepare_task(recipe: Recipe, folder: Path, task: Task) -> Verdict:
     """Needs the adapters in `folder`, and writes into a subfolder of it."""
-    profile, task_loop, models = recipe.profile, task.loop(recipe.profile), load_models(recipe.profile, folder)
+    profile = recipe.profile
+    task_loop = task.loop(recipe.profile)
+    models = load_models(recipe.profile, folder)
     recipe = replace(recipe, severity=models.severity)
     seed_torch(recipe.seed)
     with staged(folder / task_loop.folder) as scratch:

@@ -24,7 +24,8 @@ from biped_adapt.training.frozen_column import FrozenColumn, command_wiring
 
 POLICY_VERSION = 1
 SHIFT_UNIT, TARGET_UNIT_RAD = 1.0, 0.08  # of the column's outputs: m/s or rad/s of command, and of a joint's target
-_WIDTH, _CLIP = 128, 8.0
+_WIDTH = 128
+_CLIP = 8.0
 _SHIFT_PACE, _TARGET_PACE = 0.2, 0.04  # of learning: the many targets would otherwise use up each step with noise
 _SHARES = (1.0, 0.5, 0.2)  # of the three inputs, or the many lateral ones would set the size of each learning step
 _RAMP_S = 0.056
@@ -43,12 +44,14 @@ class NewColumn(torch.nn.Module):
 
     def __init__(self, inputs: int, outputs: int, sample: Array, widths: list[int]) -> None:
         super().__init__()
-        observed, taps = inputs - sum(widths), widths[:-1]
+        observed = inputs - sum(widths)
+        taps = widths[:-1]
         middle = observed + sum(taps[: len(taps) // 2])
         self.parts = slice(observed), slice(observed, middle), slice(middle, inputs)
         spread = sample.std(axis=0) + 0.2 * sample.std(axis=0).mean()
         spread[:3] = _RAMP_S
-        self.center, self.spread = torch.tensor(sample.mean(axis=0)), torch.tensor(spread)
+        self.center = torch.tensor(sample.mean(axis=0))
+        self.spread = torch.tensor(spread)
         self.pace = torch.tensor([_SHIFT_PACE] * 3 + [_TARGET_PACE] * (outputs - 3))
         self.first = torch.nn.Linear(observed, _WIDTH)
         self.second = torch.nn.Linear(_WIDTH + middle - observed, _WIDTH)
@@ -127,14 +130,17 @@ def export_progressive(
     model = onnx.ModelProto.FromString(frozen.model.SerializeToString())
     if max(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")) < 11:
         model = onnx.version_converter.convert_version(model, 11)
-    graph, (read, write) = model.graph, command_wiring(profile)
-    original, apply = [onnx.NodeProto.FromString(node.SerializeToString()) for node in graph.node], _Graph(graph)
+    graph = model.graph
+    (read, write) = command_wiring(profile)
+    original = [onnx.NodeProto.FromString(node.SerializeToString()) for node in graph.node]
+    apply = _Graph(graph)
     del graph.node[:], graph.value_info[:], graph.output[1:]
     switch = apply.optional_input(COLUMN, np.ones(1), [1])
     state = apply.optional_input(f"{COLUMN}_in", np.zeros((1, 6)), ["robots", 6])  # the memory, and ones once it is set
 
     command = apply("MatMul", frozen.input, read)
-    memory, known = apply.columns(state, range(3)), apply.columns(state, range(3, 6))
+    memory = apply.columns(state, range(3))
+    known = apply.columns(state, range(3, 6))
     ramp = apply("Mul", apply("Mul", apply("Sub", command, memory), known), ramp_memory(profile))
     ones = apply("Add", apply("Mul", command, 0.0), 1.0)
     apply("Concat", apply("Sub", command, ramp), ones, axis=1, name=f"{COLUMN}_out")

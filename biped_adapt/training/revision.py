@@ -35,7 +35,8 @@ def why_worse(new: Models, old: Models) -> str:
         return "their trial was too short to show that they are as good"
     if not (new.verdict and old.verdict) or len(new.distrusted) < len(old.distrusted):
         return ""
-    now, before = new.verdict.findings["both"].error, old.verdict.findings["both"].error
+    now = new.verdict.findings["both"].error
+    before = old.verdict.findings["both"].error
     if now and before and now[0] > before[2]:
         return f"they leave {now[0]:.0%} of the policy's own error, and the old ones {before[0]:.0%}"
     return ""
@@ -50,7 +51,9 @@ class Revision:
 
     def __init__(self, profile: Profile, out: Path | None, force: bool = False) -> None:
         """Raises now, and not after the training, if the result could not be written."""
-        self._profile, self._force, self._is_own = profile, force, out is None
+        self._profile = profile
+        self._force = force
+        self._is_own = out is None
         self.folder = prepared_dir(profile) if out is None else out.expanduser()
         require_writable(self.folder)
         require_writable(user_dir() / "kept_models")
@@ -100,7 +103,8 @@ class Revision:
 
     def _install(self, draft: Path) -> Path | None:
         """Returns where the old models were copied to, if any of their files is replaced."""
-        folder, kept = self.folder, None
+        folder = self.folder
+        kept = None
         changed = [name for name in model_files(draft) if not _same_file(draft / name, folder / name)]
         if replaced := [name for name in changed if (folder / name).is_file()]:
             kept = new_kept_dir(self._profile, "replaced")

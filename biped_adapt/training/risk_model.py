@@ -45,15 +45,19 @@ class Moments(Table):
 
 
 def cut_moments(trace: Trace, profile: Profile) -> Moments:
-    period, total = profile.period, trace["up"].shape[1]
+    period = profile.period
+    total = trace["up"].shape[1]
     blocks = np.arange(0, (total - round(_VELOCITY_S[1] / period)) // block_steps(profile), 2)
     now = blocks * block_steps(profile)
 
     def ahead(signal: Array, start_s: float, end_s: float) -> Array:
-        start, end, sums = round(start_s / period), round(end_s / period), signal.cumsum(axis=1)
+        start = round(start_s / period)
+        end = round(end_s / period)
+        sums = signal.cumsum(axis=1)
         return (sums[:, now + end] - sums[:, now + start]) / (end - start)
 
-    fall, up = np.where(trace["up"][:, -1], np.inf, trace["up"].sum(axis=1))[:, None], trace["up"][:, now]
+    fall = np.where(trace["up"][:, -1], np.inf, trace["up"].sum(axis=1))[:, None]
+    up = trace["up"][:, now]
     skip = round(_COMMAND_S / (2 * block_steps(profile) * period))
     parts = (
         trace["signs"][:, blocks],
@@ -86,12 +90,17 @@ class RiskModel(torch.nn.Module):
     def __init__(self, moments: Moments) -> None:
         super().__init__()
         self._widths = {"signs": moments.signs.shape[1], "adjustment": moments.adjustment.shape[1]}
-        both, axes = torch.cat([moments.signs, moments.adjustment], dim=1), len(AXES)
-        self._mean, self._spread = both.mean(0), both.std(0) + 1e-3
+        both = torch.cat([moments.signs, moments.adjustment], dim=1)
+        axes = len(AXES)
+        self._mean = both.mean(0)
+        self._spread = both.std(0) + 1e-3
         self._nudge_unit = moments.nudge.std(0) * moments.nudge.shape[1] ** 0.5 + 1e-2
-        self.first, self.second = _Layer(both.shape[1], _HIDDEN), _Layer(_HIDDEN, _HIDDEN)
-        self.levels, self.free = _Layer(_HIDDEN, len(_HORIZONS_S) + 1, 0.3), _Layer(_HIDDEN + both.shape[1], axes, 0.1)
-        self.shape, self.slope = _Layer(_HIDDEN, 2 * axes, 0.1), _Layer(_HIDDEN, moments.nudge.shape[1], 0.03)
+        self.first = _Layer(both.shape[1], _HIDDEN)
+        self.second = _Layer(_HIDDEN, _HIDDEN)
+        self.levels = _Layer(_HIDDEN, len(_HORIZONS_S) + 1, 0.3)
+        self.free = _Layer(_HIDDEN + both.shape[1], axes, 0.1)
+        self.shape = _Layer(_HIDDEN, 2 * axes, 0.1)
+        self.slope = _Layer(_HIDDEN, moments.nudge.shape[1], 0.03)
         self.log_gain = torch.nn.Parameter(torch.full((axes,), -0.5))
         self._scale, self._slope_scale, self._shift = torch.tensor([1.0, 1.0, 0.0])
 
@@ -110,7 +119,8 @@ class RiskModel(torch.nn.Module):
         """The mean of the members' log odds, in the terms of a `Forecast`."""
         levels, free, safest, curvature, slope = self._parts(signs, adjustment)
         gain = self.log_gain.exp()
-        safest, curvature = (safest - free) / gain, curvature * gain**2
+        safest = (safest - free) / gain
+        curvature = curvature * gain**2
         center = (curvature * safest).sum(0) / curvature.sum(0).clamp(min=1e-6)
         least = (levels[..., 0] + (curvature * (safest - center).square()).sum(-1)).mean(0)
         scale = self._scale
@@ -134,7 +144,8 @@ class RiskModel(torch.nn.Module):
         velocity = free + self.log_gain.exp() * batch.command
         acted = (curvature * (velocity.detach() - safest).square()).sum(-1) + (slope * batch.nudge).sum(-1)
         horizons = torch.tensor(_HORIZONS_S)
-        fell, known = batch.until_fall_s[..., None] <= horizons, batch.remaining_s[..., None] >= horizons
+        fell = batch.until_fall_s[..., None] <= horizons
+        known = batch.remaining_s[..., None] >= horizons
         missed = smooth_l1_loss(velocity, batch.velocity, reduction="none", beta=0.1).sum(-1)
         odds = levels + acted[..., None]
         surprise = binary_cross_entropy_with_logits(odds[..., :-1], fell.float(), known.float())
@@ -146,8 +157,10 @@ class RiskModel(torch.nn.Module):
     def calibrate(self, unseen: Moments) -> None:
         """Platt's scaling, held near none at all in case there are few falls. The gain slope has a scale of its own."""
         unseen = unseen[unseen.remaining_s >= HORIZON_S]
-        odds, fell = self.log_odds(unseen, nudged=False), (unseen.until_fall_s <= HORIZON_S).float()
-        nudged, line = self.log_odds(unseen) - odds, torch.nn.ParameterList([torch.zeros(3)])
+        odds = self.log_odds(unseen, nudged=False)
+        fell = (unseen.until_fall_s <= HORIZON_S).float()
+        nudged = self.log_odds(unseen) - odds
+        line = torch.nn.ParameterList([torch.zeros(3)])
 
         def loss() -> Tensor:
             scale, slope_scale = line[0][:2].exp()
@@ -156,7 +169,8 @@ class RiskModel(torch.nn.Module):
             return (misfit + torch.tensor([100.0, 2.0, 20.0]) @ line[0].square()) / max(len(odds), 1)
 
         fit(line, loss, 150, rate=0.05)
-        (self._scale, self._slope_scale), self._shift = line[0][:2].exp(), line[0][2].clone()
+        (self._scale, self._slope_scale) = line[0][:2].exp()
+        self._shift = line[0][2].clone()
 
     def save(self, folder: Path) -> None:
         export(self, folder / f"{NETWORK}.onnx", self._widths, ["least", "safest", "curvature", "gain_slope"])
@@ -164,7 +178,8 @@ class RiskModel(torch.nn.Module):
 
 def train_risk_model(moments: Moments, steps: int) -> RiskModel:
     held_out = moments.body % _HELD_OUT == 0
-    model, rows = RiskModel(moments), torch.nonzero(~held_out)[:, 0]
+    model = RiskModel(moments)
+    rows = torch.nonzero(~held_out)[:, 0]
     next_odds = None
 
     def loss() -> Tensor:

@@ -23,7 +23,10 @@ from biped_adapt.sim.scripts import draw_script
 from biped_adapt.training.networks import Table, export, fit, tensor
 from biped_adapt.training.recipe import Recipe, join
 
-_WALKS, _WALK_S, _STEPS, _BATCH = 144, 8.0, 2000, 48
+_WALKS = 144
+_WALK_S = 8.0
+_STEPS = 2000
+_BATCH = 48
 _STAGE = 8  # among the seeds of `prepare`
 _EVERY = 4  # steps, since neighbors are nearly the same
 _STAIRS_SHARE = 0.85  # the others walk on slopes and bumps
@@ -44,7 +47,8 @@ class _Network(nn.Module):
     def __init__(self, shape: tuple[int, int]) -> None:
         super().__init__()
         self._shape = shape
-        self.first, self.last = nn.Conv2d(CHANNELS, _WIDTH, 1), nn.Conv2d(_WIDTH, 1, 1)
+        self.first = nn.Conv2d(CHANNELS, _WIDTH, 1)
+        self.last = nn.Conv2d(_WIDTH, 1, 1)
         self.hidden = nn.ModuleList(nn.Conv2d(_WIDTH, _WIDTH, 3, padding=each, dilation=each) for each in _DILATIONS)
         nn.init.zeros_(self.last.weight)
 
@@ -70,7 +74,8 @@ def _episode(rng: np.random.Generator, job: Exploration) -> Episode:
 
 def walk_with_scans(job: Exploration) -> Trace:
     """The columns of `Pairs`. A scan is made for the step after, so it is paired with that step's truth."""
-    rng, scanner = np.random.default_rng(job.seed), Scanner(job.profile)
+    rng = np.random.default_rng(job.seed)
+    scanner = Scanner(job.profile)
 
     def probe(step: Step, truth: Truth, plant: Plant) -> dict[str, Array]:
         true = scanner.grid.to_image(true_scan(scanner.grid, plant, truth))
@@ -80,7 +85,8 @@ def walk_with_scans(job: Exploration) -> Trace:
 
     pipeline = Pipeline(job.profile, scanner=scanner)
     trace = rollout(pipeline, [_episode(rng, job) for _ in range(job.robots)], job.duration_s, probe)
-    made, shown = np.s_[:, 1:-1:_EVERY], np.s_[:, 2::_EVERY]
+    made = np.s_[:, 1:-1:_EVERY]
+    shown = np.s_[:, 2::_EVERY]
     up = trace["up"][shown]
     columns = {"inputs": trace["inputs"][made], "freedom": trace["freedom"][made]}
     columns["lacking"] = trace["true"][shown] - trace["scan"][made]

@@ -37,7 +37,8 @@ class Strides(Table):
 
 def _through_sensors(gait: Array, true_gait: Array, period: float, rng: np.random.Generator) -> list[Array]:
     """The same walk in each of `DOMAINS`. A stride averages white noise away, so most are errors that repeat."""
-    robots, joints = len(gait), gait.shape[-1] - 5
+    robots = len(gait)
+    joints = gait.shape[-1] - 5
     spread = np.repeat([POSITION_NOISE, 0.002, GYRO_NOISE], [joints, 2, 3]) * rng.uniform(1, 4, (robots, 1, 1))
     bias = np.repeat([0.0, 0.03], [joints + 2, 3]) * rng.standard_normal((robots, 1, joints + 5))
     # A short lag acts on these slow signals like a share of their last change. The encoders and the IMU each have one.
@@ -54,12 +55,12 @@ def _through_sensors(gait: Array, true_gait: Array, period: float, rng: np.rando
 
 
 def cut_strides(trace: Trace, profile: Profile, expected: ExpectedGait, rng: np.random.Generator) -> Strides:
-    features, total = GaitFeatures(profile), trace["up"].shape[1]
-    length, ticks = (
-        features.stride_steps,
-        np.arange(round(1.5 * features.stride_steps), total, 3 * block_steps(profile)),
-    )
-    nominal, phases = expected.along(trace, profile), windows(trace["phase"][..., None], length)[..., 0][:, ticks]
+    features = GaitFeatures(profile)
+    total = trace["up"].shape[1]
+    length = features.stride_steps
+    ticks = np.arange(round(1.5 * features.stride_steps), total, 3 * block_steps(profile))
+    nominal = expected.along(trace, profile)
+    phases = windows(trace["phase"][..., None], length)[..., 0][:, ticks]
     mismatch, before = (trace["mismatch"][:, steps // block_steps(profile)] for steps in (ticks, ticks - length))
     usable = trace["up"][:, ticks] & (mismatch == before)[..., :-_SLOPE_AXES].all(axis=-1)
 

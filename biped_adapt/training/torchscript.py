@@ -13,7 +13,8 @@ from biped_adapt.core.storage import replacing
 from biped_adapt.policy.network import PolicyNetwork
 
 _ACTIVATIONS = ("ELU", "ReLU", "LeakyReLU", "SELU", "SiLU", "GELU", "Tanh", "Sigmoid", "Identity")
-_STEPS, _TOLERANCE = 200, 1e-4
+_STEPS = 200
+_TOLERANCE = 1e-4
 
 
 class _Exposed(nn.Module):
@@ -27,8 +28,10 @@ class _Exposed(nn.Module):
         self.inputs: int = self.actor[0].in_features  # type: ignore[assignment]
         self.ports: list[str] = []
         if (inner := parts.get("memory", parts.get("rnn"))) is not None:
-            weights, kind = inner.state_dict(), {"LSTM": nn.LSTM, "GRU": nn.GRU}[str(inner.original_name)]
-            self.inputs, layers = weights["weight_ih_l0"].shape[1], sum("weight_ih" in name for name in weights)
+            weights = inner.state_dict()
+            kind = {"LSTM": nn.LSTM, "GRU": nn.GRU}[str(inner.original_name)]
+            self.inputs = weights["weight_ih_l0"].shape[1]
+            layers = sum("weight_ih" in name for name in weights)
             self.memory = kind(self.inputs, weights["weight_hh_l0"].shape[1], layers)
             self.memory.load_state_dict(weights)
             self.ports = ["h", "c"] if kind is nn.LSTM else ["h"]
@@ -36,7 +39,8 @@ class _Exposed(nn.Module):
         normalizer = next((part for name, part in parts.items() if "normalizer" in name), lambda x: x)
         step = 1e-3  # small, so that a clip is not reached; `convert` finds out if it is no affine map
         gain = (normalizer(zeros + step) - normalizer(zeros)) / step
-        self._mean, self._spread = (-normalizer(zeros) / gain).float(), (1 / gain).float()
+        self._mean = (-normalizer(zeros) / gain).float()
+        self._spread = (1 / gain).float()
         self._normalized = bool(self._mean.any() or (self._spread != 1).any())
 
     def forward(self, observation: Tensor, *state: Tensor) -> tuple[Tensor, ...]:

@@ -27,7 +27,9 @@ from biped_adapt.sim.sensors import GYRO_NOISE, POSITION_NOISE, VELOCITY_NOISE
 from biped_adapt.training.frozen_column import FrozenColumn, command_wiring
 from biped_adapt.training.progressive import SHIFT_UNIT, TARGET_UNIT_RAD, ramp_memory
 
-_COMMAND_LASTS_S, _PUSH_EVERY_S, _PUSH_M_S = 2.0, 20.0, 0.3
+_COMMAND_LASTS_S = 2.0
+_PUSH_EVERY_S = 20.0
+_PUSH_M_S = 0.3
 _FAR_SHARE = 0.25
 _VELOCITY_NOISE = 0.02  # m/s, of an estimate that a policy observes
 # Per second, against 1 for staying up: per m/s, per rad/s, and per rad^2 of the mean joint's target.
@@ -55,8 +57,11 @@ def _near(twin: Scenario, rng: np.random.Generator) -> Scenario:
 
 class TuningTask:
     def __init__(self, profile: Profile, twin: Scenario, robots: int, seed: int, threads: int) -> None:
-        self.profile, self._twin, self._rng = profile, twin, np.random.default_rng(seed)
-        self._policy, policy = Policy(profile), profile.file.policy
+        self.profile = profile
+        self._twin = twin
+        self._rng = np.random.default_rng(seed)
+        self._policy = Policy(profile)
+        policy = profile.file.policy
         if policy.networks or policy.switch or {term.term for term in policy.terms} & {*FILTERED_TERMS[1:]}:
             raise FileError(
                 profile.path, f"finetune takes one network, with no term of {', '.join(FILTERED_TERMS[1:])}"
@@ -86,7 +91,8 @@ class TuningTask:
 
     def observe(self) -> tuple[Array, Array]:
         """The new column's input from noisy sensors, and the critic's privileged input."""
-        truth, loudness = self._truth, self._twin.sensor_noise_scale
+        truth = self._truth
+        loudness = self._twin.sensor_noise_scale
 
         def noisy(signal: Array, spread: float) -> Array:
             return signal + loudness * spread * self._rng.standard_normal(signal.shape)
@@ -121,8 +127,11 @@ class TuningTask:
 
     def step(self, outputs: Array) -> tuple[Array, Array, float]:
         """Takes the new column's outputs. Returns each robot's reward, who fell, and the velocity error."""
-        profile, rng, robots = self.profile, self._rng, len(outputs)
-        command, change = self._observation @ self._read, TARGET_UNIT_RAD * outputs[:, 3:]
+        profile = self.profile
+        rng = self._rng
+        robots = len(outputs)
+        command = self._observation @ self._read
+        change = TARGET_UNIT_RAD * outputs[:, 3:]
         shift = clamp(command + SHIFT_UNIT * outputs[:, :3], profile.command_min, profile.command_max) - command
         action = self.frozen((self._observation + shift @ self._write).astype(np.float32))[:, -change.shape[1] :]
         targets = self._policy.act(action + change / self.action_scale)

@@ -21,7 +21,8 @@ def _descriptors(strides: Strides) -> Tensor:
 class GaitVAE(torch.nn.Module):
     def __init__(self, strides: Strides) -> None:
         super().__init__()
-        self.width, channels = strides.measured.shape[-1], strides.true.shape[-1]
+        self.width = strides.measured.shape[-1]
+        channels = strides.true.shape[-1]
         # Between one scale per channel and one per feature: small harmonics count, but for less.
         spread = strides.measured.flatten(0, 1).std(0).reshape(-1, channels)
         self._spread = (spread * spread.square().mean(0).sqrt()).sqrt().flatten() + 1e-3
@@ -30,7 +31,9 @@ class GaitVAE(torch.nn.Module):
         self.decoder = mlp(LATENT, 128, self.width)
         self.heads = mlp(LATENT, 64, _descriptors(strides[:1]).shape[1])  # type: ignore[index]
         self.classifier = mlp(LATENT, 32, len(DOMAINS))
-        self._center, self._whitening, self._usual_error = torch.zeros(LATENT), torch.eye(LATENT), torch.ones(())
+        self._center = torch.zeros(LATENT)
+        self._whitening = torch.eye(LATENT)
+        self._usual_error = torch.ones(())
 
     def posterior(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Mean and log variance."""
@@ -64,7 +67,8 @@ class GaitVAE(torch.nn.Module):
         mean = self.posterior(nominal.measured[:, :domains])[0].flatten(0, 1)
         covariance = torch.cov(mean.T)
         covariance += 0.02 * covariance.diag().mean() * torch.eye(LATENT)
-        self._center, self._whitening = mean.mean(0), torch.linalg.inv(torch.linalg.cholesky(covariance)).T
+        self._center = mean.mean(0)
+        self._whitening = torch.linalg.inv(torch.linalg.cholesky(covariance)).T
         self._whitening = self._whitening / self(nominal.measured[:, 0])[1].quantile(0.99)
         self._usual_error = self._usual_error * self(everything.measured[:, 0])[2].quantile(0.99)
 
@@ -79,7 +83,8 @@ class GaitVAE(torch.nn.Module):
 def train_vae(strides: Strides, nominal: Strides, steps: int, augmented: bool = True) -> GaitVAE:
     """`nominal` must be walks that the expected gait was not fitted to, or the threshold is too tight."""
     strides = strides[strides.falling == 0]
-    model, descriptors = GaitVAE(strides), _descriptors(strides)
+    model = GaitVAE(strides)
+    descriptors = _descriptors(strides)
     descriptors = (descriptors - descriptors.mean(0)) / (descriptors.std(0) + 1e-3)
 
     def loss() -> Tensor:

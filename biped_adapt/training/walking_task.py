@@ -51,12 +51,15 @@ class WalkingTask:
         terms = {term.term for term in profile.file.policy.observation}
         if beyond := sorted((keys | terms) & _UNTRAINABLE) or ["no gait clock"] * (not profile.file.policy.clocked):
             raise FileError(profile.path, f"train-policy cannot train a policy with {beyond[0]}")
-        self.profile, self.difficulty = profile, 0.0
+        self.profile = profile
+        self.difficulty = 0.0
         self._rng = np.random.default_rng(seed)
         self._nominal = Scenario(timestep_s=TIMESTEP_S)
         self.plant = Plant(profile, [self._nominal] * robots, range(seed, seed + robots), TIMESTEP_S, threads)
         for model in self.plant.models:
-            model.opt.iterations, model.opt.ls_iterations, model.opt.tolerance = 6, 8, 1e-5
+            model.opt.iterations = 6
+            model.opt.ls_iterations = 8
+            model.opt.tolerance = 1e-5
             model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_ISLAND)
         self._observation = Observation(profile)
         self._feet = FootKinematics(self.plant.nominal, profile)
@@ -76,10 +79,14 @@ class WalkingTask:
 
     def observe(self) -> tuple[Array, Array]:
         """The actor's noisy input, and the critic's exact and privileged one."""
-        truth, noise = self.plant.observe(), self._rng.standard_normal
-        orientation, spin = truth.orientation[:, 0], truth.angular_velocity_b[:, 0]
+        truth = self.plant.observe()
+        noise = self._rng.standard_normal
+        orientation = truth.orientation[:, 0]
+        spin = truth.angular_velocity_b[:, 0]
         linear_b = rotations.unrotate(rotations.matrix(orientation), truth.linear_velocity_w[:, 0])
-        angles, speeds, place = truth.position[:, 0], truth.velocity[:, 0], truth.base_position_w[:, 0]
+        angles = truth.position[:, 0]
+        speeds = truth.velocity[:, 0]
+        place = truth.base_position_w[:, 0]
         tilt = np.insert(0.5 * (self._tilt + 0.005 * noise(spin.shape)), 0, 1.0, axis=1)
         measured = RobotState(
             position=truth.encoder[:, 0] + 0.003 * noise(angles.shape),
@@ -108,7 +115,9 @@ class WalkingTask:
 
     def step(self, action: Array) -> tuple[Array, Array, Array, float]:
         """Returns each robot's reward, who fell, who ran out of time, and the velocity error."""
-        profile, rng, robots = self.profile, self._rng, len(action)
+        profile = self.profile
+        rng = self._rng
+        robots = len(action)
         action = np.clip(action, -8, 8)
         zeros = np.zeros(action.shape)
         target = profile.default_pose + action * profile.file.policy.action_scale
@@ -135,7 +144,8 @@ class WalkingTask:
         return reward, fell, timed_out, error
 
     def _reward_terms(self, truth: Truth, action: Array) -> tuple[dict[str, Array], float]:
-        profile, standing = self.profile, self.plant.standing_height
+        profile = self.profile
+        standing = self.plant.standing_height
         error = truth.planar_velocity() - self._command
         self._cursor = (self._cursor + 1) % profile.stride_steps
         self._errors[:, self._cursor] = error
@@ -157,7 +167,8 @@ class WalkingTask:
         toe_in = np.sin(rotations.heading(foot_rotation) - rotations.heading(rotation)[:, None])
         angles = truth.position[:, -1]
         beyond = np.maximum(np.maximum(self._range[:, 0] + 0.08 - angles, angles - self._range[:, 1] + 0.08), 0)
-        last, before = self._actions[:, 0], self._actions[:, 1]
+        last = self._actions[:, 0]
+        before = self._actions[:, 1]
 
         def squares(values: Array) -> Array:
             return np.square(values).reshape(len(values), -1).sum(axis=1)
@@ -215,7 +226,8 @@ class WalkingTask:
             "ground_friction": scenario.ground_friction or rng.uniform(0.6, 1.2),
         }
         if rng.random() < 0.2:  # up to 2.5 kg, as far as 0.25 m in front of the torso
-            arm, offset = rng.uniform(1.0, 2.5) / self.plant.mass, rng.uniform([0, -0.15, 0], [0.25, 0.15, 0.2])
+            arm = rng.uniform(1.0, 2.5) / self.plant.mass
+            offset = rng.uniform([0, -0.15, 0], [0.25, 0.15, 0.2])
             total = arm + scenario.payload_fraction
             moment = arm * offset + scenario.payload_fraction * np.array(scenario.payload_offset_m)
             changes |= {"payload_fraction": total, "payload_offset_m": tuple(moment / total)}

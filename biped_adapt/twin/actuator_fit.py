@@ -34,8 +34,11 @@ _OUTLIER = 3.0  # an equation whose square is this large counts half
 
 def fit_network(walk: Walk, plain: Belief) -> tuple[ActuatorNetwork, Belief]:
     """And the belief that goes with it, from the `plain` one. The network takes over that belief's lag."""
-    causes, evidence = walk.calibrator.estimator.causes, _evidence(walk)
-    information, score, size = evidence.information[0], evidence.score[0], causes.size
+    causes = walk.calibrator.estimator.causes
+    evidence = _evidence(walk)
+    information = evidence.information[0]
+    score = evidence.score[0]
+    size = causes.size
     without = np.linalg.solve(information[:size, :size] + np.diag(1 / plain.prior_variance[0]), score[:size])
     spreads = np.column_stack([np.full(len(_HIDDEN), _TO_TORQUE), np.where(_ON_SPEED, _RULED_OUT, _TO_PLAY)])
     variance = np.append(plain.prior_variance[0], spreads**2)
@@ -56,7 +59,8 @@ def _as_memories(lag_s: float) -> tuple[float, float, float]:
 def _evidence(walk: Walk) -> Evidence:
     """On the mismatch followed by the weights, from a second pass that starts where the first ended."""
     first = walk.calibrator.estimator
-    estimator, causes = MismatchEstimator(first.body.profile), first.causes
+    estimator = MismatchEstimator(first.body.profile)
+    causes = first.causes
     estimator.reset(1, first.ledger.total)
     weights = np.zeros((1, 2 * len(_HIDDEN)))
     total = Evidence.none(1, causes.size + weights.size)
@@ -64,7 +68,8 @@ def _evidence(walk: Walk) -> Evidence:
         if period is None:
             estimator.interrupt()
             continue
-        mismatch, walked_s = estimator.belief.mean.copy(), estimator.walked_s[0]
+        mismatch = estimator.belief.mean.copy()
+        walked_s = estimator.walked_s[0]
         mismatch[:, causes["delay"]] = mismatch[:, causes["delay"]].clip(0, None)
         checked = estimator.step(*period, np.ones(1, bool))
         if checked is None or estimator.walked_s[0] == walked_s:

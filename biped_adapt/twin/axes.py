@@ -21,7 +21,10 @@ class Axis:
         return self.plausible[0] == 0
 
 
-_FACTOR, _SHIFT, _TILT, _PULL = Axis(1, (0.5, 1.5)), Axis(0, (-0.1, 0.1)), Axis(0, (-6, 6)), Axis(0, (-0.1, 0.1))
+_FACTOR = Axis(1, (0.5, 1.5))
+_SHIFT = Axis(0, (-0.1, 0.1))
+_TILT = Axis(0, (-6, 6))
+_PULL = Axis(0, (-0.1, 0.1))
 AXES = {
     "ground_friction": Axis(None, (0.1, 2.0)),
     "link_mass_scale": _FACTOR,

@@ -44,10 +44,15 @@ class Encodings:
 
 def encode_recording(bag: Bag, profile: Profile, models: Models) -> tuple[Encodings, Array]:
     """And the commands that the policy was given, as a script."""
-    calibration, encoder, block = RecordedCalibration(profile), BehaviorEncoder(profile, models), block_steps(profile)
+    calibration = RecordedCalibration(profile)
+    encoder = BehaviorEncoder(profile, models)
+    block = block_steps(profile)
     settled = max(GaitFeatures(profile).command_steps, round(_RELEASE_S / profile.period))
     walked_s = deque[float](maxlen=round(_STEPPING_S / profile.period))
-    in_a_row, last, found, script = 0, 0, [], list[list[float]]()
+    in_a_row = 0
+    last = 0
+    found = []
+    script = list[list[float]]()
     for step, state in calibration.run(recorded_steps(bag, profile)):
         if step.told is None:
             continue
@@ -55,7 +60,8 @@ def encode_recording(bag: Bag, profile: Profile, models: Models) -> tuple[Encodi
             raise FileError(bag.path, "was walked with adapted gains; record with --adapt calibration")
         walked_s.append(calibration.walked_s)
         follows = 0 < (step.stamp - last) * 1e-9 < 2.5 * profile.period
-        in_a_row, last = in_a_row + 1 if follows else 0, step.stamp
+        in_a_row = in_a_row + 1 if follows else 0
+        last = step.stamp
         encoder.step(state, step.told)
         script.append([len(script) * profile.period, *step.told.command[0]])
         if in_a_row >= settled and in_a_row % block == 0 and walked_s[-1] > walked_s[0]:

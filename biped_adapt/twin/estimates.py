@@ -26,9 +26,12 @@ class TwinAxes:
     """Each axis is a `Quantity` with the floor of uncertainty that the calibration gives its like."""
 
     def __init__(self, calibrator: Calibrator, belief: Belief) -> None:
-        self._quantities, self._belief = calibrator.quantities, belief
-        self._body, self._causes = calibrator.estimator.body, calibrator.estimator.causes
-        self._prior, self._each = Belief(self._causes, 1), np.eye(self._causes.size)
+        self._quantities = calibrator.quantities
+        self._belief = belief
+        self._body = calibrator.estimator.body
+        self._causes = calibrator.estimator.causes
+        self._prior = Belief(self._causes, 1)
+        self._each = np.eye(self._causes.size)
         self.estimates: dict[str, Estimate] = {}
         self.undetermined: list[str] = []
         self._add_load()
@@ -44,9 +47,11 @@ class TwinAxes:
 
     def _add_load(self) -> None:
         """A scenario adds the mass p M to the base's m, and shifts both by c, which adds the moment (m + p M) c."""
-        body, table = self._body, self._quantities.table
+        body = self._body
+        table = self._quantities.table
         base = build_model(body.profile, NOMINAL, SAMPLE_PERIOD_S).body(body.profile.file.base_link)
-        load, moment = table["load_kg"], table["load_moment_kg_m"]
+        load = table["load_kg"]
+        moment = table["load_moment_kg_m"]
         self._add(
             ["payload_fraction"], _scaled(load, 1 / body.mass), least=(_LIGHTEST_BASE - 1) * base.mass[0] / body.mass
         )
@@ -58,8 +63,12 @@ class TwinAxes:
         self._add([f"com_shift_{axis}_m" for axis in "xyz"], Quantity(slopes, floor))
 
     def _add_motors(self) -> None:
-        table, legs, causes = self._quantities.table, self._body.legs, self._causes
-        strength, friction, limit = table["strength"], table["friction_nm"], self._body.profile.torque_limit
+        table = self._quantities.table
+        legs = self._body.legs
+        causes = self._causes
+        strength = table["strength"]
+        friction = table["friction_nm"]
+        limit = self._body.profile.torque_limit
         by_leg = Quantity(legs @ strength.slopes / legs.sum(axis=1, keepdims=True), float(np.mean(strength.floor)), 1.0)
         self._add(["left_leg_strength", "right_leg_strength"], by_leg)
         self._add(self._by_joint("joint_strength"), strength)
@@ -72,11 +81,13 @@ class TwinAxes:
         )
 
     def _add_sensors(self) -> None:
-        table, pose = self._quantities.table, self._body.profile.default_pose
+        table = self._quantities.table
+        pose = self._body.profile.default_pose
         self._add(self._by_joint("joint_encoder_offset_rad"), table["zero_rad"])
         self._add(["joint_flex_rad"], table["flex_rad"])
         # The calibration has the tilt about the base's axes, and a scenario about the IMU's own.
-        to_imu, tilt = self._body.kinematics.imu(pose, 0 * pose).rotation_b.T[:2, :2], table["tilt_rad"]
+        to_imu = self._body.kinematics.imu(pose, 0 * pose).rotation_b.T[:2, :2]
+        tilt = table["tilt_rad"]
         in_imu = Quantity(to_imu @ tilt.slopes, tilt.floor, floor_by_zeros=tilt.floor_by_zeros)
         self._add(["imu_roll_deg", "imu_pitch_deg"], _scaled(in_imu, np.degrees(1.0)))
         self._add([f"gyro_bias_{axis}_rad_s" for axis in "xyz"], table["gyro_bias_rad_s"])

@@ -19,7 +19,9 @@ _WALK_S = 20.0
 
 def true_axes(profile: Profile, scenario: Scenario, seed: int) -> dict[str, float]:
     """By the names of a twin's estimates."""
-    plant, names, base = Plant(profile, [scenario], [seed]), profile.joint_names, profile.file.base_link
+    plant = Plant(profile, [scenario], [seed])
+    names = profile.joint_names
+    base = profile.file.base_link
     log_strength, offsets = plant.mismatch_vectors[0, : 2 * len(names)].reshape(2, -1)
     left, right = (np.exp(log_strength[leg].mean()) for leg in Mismatch(profile, plant.nominal).legs)
     pull = scenario.pull_fraction * np.exp(1j * np.radians(scenario.pull_direction_deg))
@@ -64,7 +66,8 @@ def summarize(twins: Sequence[Scenario], truths: Sequence[dict[str, float]]) -> 
     for twin, truth in zip(twins, truths, strict=True):
         assert twin.identified is not None
         for name, value in truth.items():
-            estimate, words = twin.identified.estimates[name], name.split("/")[0].split("_")
+            estimate = twin.identified.estimates[name]
+            words = name.split("/")[0].split("_")
             pool = "_".join(word for word in words if word not in ("left", "right", "x", "y", "z", "roll", "pitch"))
             pools.setdefault(pool, []).append(
                 (abs(estimate.value - value), estimate.interval[0] <= value <= estimate.interval[1])

@@ -45,7 +45,8 @@ def identify(walk: Walk, network: bool = False) -> Scenario:
 
     What the sensors do to the walk is in those estimates as far as it was measured, so the twin gets clean ones.
     """
-    estimator, keys = walk.calibrator.estimator, dict[str, Any]()
+    estimator = walk.calibrator.estimator
+    keys = dict[str, Any]()
     belief = _with_physical_delays(walk)
     if network:
         keys["actuator_network"], belief = fit_network(walk, belief)
@@ -58,7 +59,8 @@ def identify(walk: Walk, network: bool = False) -> Scenario:
         axes.undetermined.append("delay_s")
     if lags and not network:
         axes.add_delay("torque_lag_s", ("lag",))
-    estimates, undetermined = axes.estimates, axes.undetermined
+    estimates = axes.estimates
+    undetermined = axes.undetermined
     if (noise := noise_scale(walk.samples)) is not None:
         estimates["sensor_noise_scale"] = noise
     else:
@@ -76,7 +78,8 @@ def _with_physical_delays(walk: Walk) -> Belief:
     estimator = walk.calibrator.estimator
     belief = copy(estimator.belief)
     belief.mean = belief.mean.copy()
-    mean, (delay, lag, damping) = belief.mean[0], (estimator.causes[name].start for name in ("delay", "lag", "damping"))
+    mean = belief.mean[0]
+    (delay, lag, damping) = (estimator.causes[name].start for name in ("delay", "lag", "damping"))
     late_s = max(mean[delay], 0.0)
     if walk.host_closes_loop:
         if any(period[1].kp.any() for period in walk.periods if period):  # or else the torque itself was compared
@@ -87,7 +90,8 @@ def _with_physical_delays(walk: Walk) -> Belief:
 
 
 def _scenario_keys(estimates: dict[str, Estimate], body: Body) -> dict[str, Any]:
-    axes, names = {name: estimate.value for name, estimate in estimates.items()}, body.profile.joint_names
+    axes = {name: estimate.value for name, estimate in estimates.items()}
+    names = body.profile.joint_names
     for delay in axes.keys() & {"delay_s", "loop_delay_s"}:  # the simulator delays by whole samples
         axes[delay] = round(axes[delay] / SAMPLE_PERIOD_S) * SAMPLE_PERIOD_S
     legs = np.where(body.legs, [[axes[leg]] for leg in _LEGS], 1.0).prod(axis=0)

@@ -96,7 +96,9 @@ class Plan:
 
 def load_plan(path: Path, twin_path: Path | None = None) -> Plan:
     """`twin_path` takes the place of the file's `real`."""
-    file, written, twin = read_yaml(path, ReadinessFile), read_mapping(path)[0].get("real"), None
+    file = read_yaml(path, ReadinessFile)
+    written = read_mapping(path)[0].get("real")
+    twin = None
     if twin_path or isinstance(written, str):
         twin = read_yaml(twin_path or resolve(str(written), path), Scenario)
     elif written is not None and file.real is None:
@@ -164,14 +166,17 @@ def _clearly_off(plan: Plan, axis: str, value: float) -> bool:
 
 
 def _widened(plan: Plan, axis: str) -> tuple[float, float]:
-    values, (least, most) = [probe[axis] for probe in plan.probes if axis in probe], AXES[axis].plausible
+    values = [probe[axis] for probe in plan.probes if axis in probe]
+    (least, most) = AXES[axis].plausible
     edges = [*(_trained(plan, axis) or ()), *(min(max(value, least), most) for value in values)]
     return min(edges), max(edges)
 
 
 def judge(plan: Plan) -> Verdict:
     outside = [[axis for axis, value in probe.items() if not _inside(plan, axis, value)] for probe in plan.probes]
-    real, margins, strays = plan.real or {}, [], []
+    real = plan.real or {}
+    margins = []
+    strays = []
     for axis, value in real.items():
         if (covering := _covering(plan, axis)) is not None:
             low, high = _gaps(value, edges := plan.ranges[covering])

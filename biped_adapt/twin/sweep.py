@@ -22,9 +22,14 @@ from biped_adapt.sim.scripts import draw_script
 from biped_adapt.twin.axes import to_scenario
 from biped_adapt.twin.readiness import Plan, Verdict
 
-_WALK_S, _SETTLE_S, _SCRIPTS = 12.0, 2.0, 2
-_POINTS, _MIXTURES, _BATCH = 5, 12, 32
-_MUCH_WORSE, _ENOUGH = 2.0, 0.95
+_WALK_S = 12.0
+_SETTLE_S = 2.0
+_SCRIPTS = 2
+_POINTS = 5
+_MIXTURES = 12
+_BATCH = 32
+_MUCH_WORSE = 2.0
+_ENOUGH = 0.95
 
 
 @dataclass(frozen=True)
@@ -71,13 +76,15 @@ def _errors(profile: Profile, scenarios: list[Scenario], scripts: list[Array], w
     for row, episode in enumerate(episodes):
         groups[episode.scenario.structure].append(row)
     batches = [rows[start : start + _BATCH] for rows in groups.values() for start in range(0, len(rows), _BATCH)]
-    errors, jobs = np.empty(len(episodes)), [(profile, [episodes[row] for row in rows]) for rows in batches]
+    errors = np.empty(len(episodes))
+    jobs = [(profile, [episodes[row] for row in rows]) for rows in batches]
     errors[np.concatenate(batches)] = np.concatenate(list(run_jobs(_walk, jobs, workers)))
     return errors.reshape(len(scenarios), -1)
 
 
 def sweep(plan: Plan, profile: Profile, seed: int, workers: Workers) -> Sweep:
-    rng, center = np.random.default_rng(seed), {axis: float(np.mean(edges)) for axis, edges in plan.ranges.items()}
+    rng = np.random.default_rng(seed)
+    center = {axis: float(np.mean(edges)) for axis, edges in plan.ranges.items()}
     scripts = [draw_script(rng, profile, _WALK_S) for _ in range(_SCRIPTS)]
     values = {axis: np.linspace(low, high, _POINTS) for axis, (low, high) in plan.ranges.items() if low < high}
     settings = [center, *({axis: rng.uniform(*edges) for axis, edges in plan.ranges.items()} for _ in range(_MIXTURES))]

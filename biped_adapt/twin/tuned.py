@@ -16,7 +16,8 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.sim.scenario import Scenario
 from biped_adapt.sim.scripts import draw_script
 
-_WALKS, _WALK_S = 8, 15.0
+_WALKS = 8
+_WALK_S = 15.0
 
 
 def write_profile(original: Profile, policy: Path, path: Path) -> None:
@@ -34,7 +35,8 @@ def write_profile(original: Profile, policy: Path, path: Path) -> None:
 
 def compare(profiles: list[Profile], twin: Scenario, seed: int) -> list[tuple[float, int]]:
     """Each one's mean velocity error and falls, on the same random commands."""
-    rng, results = np.random.default_rng([seed, 6]), []
+    rng = np.random.default_rng([seed, 6])
+    results = []
     episodes = [Episode(twin, draw_script(rng, profiles[0], _WALK_S), row) for row in range(_WALKS)]
     for profile in profiles:
         errors = velocity_errors(rollout(Pipeline(profile), episodes, _WALK_S), profile, 2.0, _WALK_S - profile.stride)

@@ -70,7 +70,8 @@ def read_walk(bags: Sequence[Bag], profile: Profile) -> Walk:
             elif walk.periods and walk.periods[-1] is not None:
                 walk.periods.append(None)
             if calibration.walked_s > walk.walked_s:
-                walk.walked_s, walk.commanded = calibration.walked_s, calibration.commanded
+                walk.walked_s = calibration.walked_s
+                walk.commanded = calibration.commanded
                 walk.host_closes_loop = step.sent is not None and not step.sent.kp.any()
                 walk.samples.append(step.sensors)
     return walk

@@ -48,7 +48,8 @@ class Assessor:
     """Without models it knows neither the latent deviation nor the risk of a fall, and judges the rest."""
 
     def __init__(self, profile: Profile, models: Models | None = None) -> None:
-        self._profile, self._limits = profile, thresholds.Scaled.to(profile)
+        self._profile = profile
+        self._limits = thresholds.Scaled.to(profile)
         self.encoder = BehaviorEncoder(profile, models) if models else None
         self.risk = FallRisk(profile, models) if models and has_risk_network(models) else None
         policy = profile.file.policy

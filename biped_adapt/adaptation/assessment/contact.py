@@ -34,7 +34,9 @@ class Contact:
 
 class ContactDetector:
     def __init__(self, profile: Profile, limits: thresholds.Scaled, batch: int) -> None:
-        self._period, self._limits, self._weights = profile.period, limits, stride_weights(profile)
+        self._period = profile.period
+        self._limits = limits
+        self._weights = stride_weights(profile)
         self._recent = History(batch, len(self._weights), 2 * len(AXES))
         shape = batch, len(AXES)
         self._smooth_velocity = np.zeros(shape)
@@ -46,10 +48,13 @@ class ContactDetector:
 
     def step(self, velocity: Array, told: PolicyCommand, starting: bool) -> Contact:
         """`velocity` is (B, 3), in the heading frame."""
-        limits, period, wanted = self._limits, self._period, told.wanted
+        limits = self._limits
+        period = self._period
+        wanted = told.wanted
         self._recent.push(np.hstack([velocity, told.command]))
         means = self._weights @ self._recent.window
-        velocity, command = means[:, : len(AXES)], means[:, len(AXES) :]
+        velocity = means[:, : len(AXES)]
+        command = means[:, len(AXES) :]
         stalled, pushed = self._judge_progress(velocity, command, wanted)
         blocked = self._stalled_s > thresholds.BLOCKED_AFTER_S
 
@@ -72,12 +77,15 @@ class ContactDetector:
 
     def _judge_progress(self, velocity: Array, command: Array, wanted: Array) -> tuple[Array, Array]:
         """Whether each axis is stalled, and whether an error on it would move the robot where it was not told to go."""
-        limits, period, direction = self._limits, self._period, np.sign(wanted)
+        limits = self._limits
+        period = self._period
+        direction = np.sign(wanted)
         self._smooth_velocity += (velocity - self._smooth_velocity) * period / _BOUNCE_S
         progress = self._smooth_velocity * direction
         # A robot that the reference adapter has slowed down is not stalled.
         asked = np.minimum(np.abs(wanted), command * direction)
-        moving, least = asked > limits.moving, thresholds.STALLED_SHARE * asked
+        moving = asked > limits.moving
+        least = thresholds.STALLED_SHARE * asked
         driven_back = moving & (progress <= -limits.driven_back)
         falls_short = moving & (progress < least) & ~driven_back
         has_stopped = moving & (np.abs(velocity) < least)

@@ -27,8 +27,10 @@ class BehaviorEncoder:
 
     def __init__(self, profile: Profile, models: Models) -> None:
         self._features = GaitFeatures(profile)
-        self._expected, self._vae = models.network("expected_gait"), models.network("encoder")
-        self._profile, self._joints = profile, len(profile.joint_names)
+        self._expected = models.network("expected_gait")
+        self._vae = models.network("encoder")
+        self._profile = profile
+        self._joints = len(profile.joint_names)
         self._mistakes = GaitMistakes(profile)
         posture = len(profile.arm_joint_names) + len(profile.file.policy.extra_commands)
         self._posture_size = posture if models.knows_posture else 0

@@ -43,7 +43,8 @@ class GaitFeatures:
         self._blocks = averager([4 * block] * 4 + [block] * 8 + [1])
         self._weights = stride_weights(profile)[:, None]
         self._stands = profile.stands_still
-        self.command_steps, self.stride_steps = self._blocks.shape[1], len(self._weights)
+        self.command_steps = self._blocks.shape[1]
+        self.stride_steps = len(self._weights)
 
     def context(self, commands: Array, postures: Array) -> Array:
         """What the nominal gait depends on, from (..., command_steps, 3) commands and (..., posture_steps, N)."""

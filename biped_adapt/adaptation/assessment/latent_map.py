@@ -9,7 +9,8 @@ from biped_adapt.core.arrays import Array
 from biped_adapt.core.storage import read_arrays, write_arrays
 from biped_adapt.robot.models import Models
 
-_FILE, _VERSION = "latent_map.npz", 1
+_FILE = "latent_map.npz"
+_VERSION = 1
 
 
 @dataclass(frozen=True)

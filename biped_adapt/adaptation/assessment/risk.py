@@ -23,15 +23,19 @@ class Signs:
     """What the risk network is told of the last two strides. Training records the same."""
 
     def __init__(self, profile: Profile, batch: int) -> None:
-        self._profile, stride, block = profile, profile.stride_steps, block_steps(profile)
-        self._recent, self._steps = History(batch, 2 * stride, BASE_SIGNALS + len(profile.joint_names)), 0
+        self._profile = profile
+        stride = profile.stride_steps
+        block = block_steps(profile)
+        self._recent = History(batch, 2 * stride, BASE_SIGNALS + len(profile.joint_names))
+        self._steps = 0
         spans = [(2 * stride - block, None), (stride + stride // 2, None), (stride, None), (0, stride)]
         self._means = np.zeros((len(spans), 2 * stride))
         for row, span in zip(self._means, spans, strict=True):
             row[slice(*span)] = 1 / len(row[slice(*span)])
 
     def step(self, state: RobotState, told: PolicyCommand) -> None:
-        profile, load = self._profile, state.foot_load
+        profile = self._profile
+        load = state.foot_load
         velocity = planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)
         strain = np.abs(state.effort / profile.torque_limit)[:, ~profile.in_arm].max(axis=1)
         rest = np.broadcast_arrays(load[:, 0] + load[:, 1], load[:, 0] - load[:, 1], state.uncertainty, strain)
@@ -39,11 +43,13 @@ class Signs:
         lean = np.hypot(*motion[0].T)[:, None]
         joints = (state.position - profile.default_pose) * ~profile.in_arm
         self._recent.push(np.concatenate([*motion, lean, velocity, told.command, np.transpose(rest), joints], axis=1))
-        self._steps, self._phase = self._steps + 1, told.phase
+        self._steps = self._steps + 1
+        self._phase = told.phase
 
     def summary(self) -> Array:
         """(B, N), with the joints' part last."""
-        means, spread = self._means @ self._recent.window, self._recent.window[:, -self._profile.stride_steps :].std(1)
+        means = self._means @ self._recent.window
+        spread = self._recent.window[:, -self._profile.stride_steps :].std(1)
         age = np.full((len(means), 1), min(self._steps * self._profile.period / _YOUNG_S, 1.0))
         base = [flatten(means[..., :BASE_SIGNALS]), spread[:, :BASE_SIGNALS], harmonics(self._phase, 1)[:, 1:], age]
         return np.concatenate([*base, means[:, 2, BASE_SIGNALS:], spread[:, BASE_SIGNALS:]], axis=1, dtype=np.float32)
@@ -85,11 +91,14 @@ class Forecast:
 
 class FallRisk:
     def __init__(self, profile: Profile, models: Models) -> None:
-        self._profile, self._network, self._block = profile, models.network(NETWORK), block_steps(profile)
+        self._profile = profile
+        self._network = models.network(NETWORK)
+        self._block = block_steps(profile)
         self.reset(1)
 
     def reset(self, batch: int) -> None:
-        self._signs, self._steps = Signs(self._profile, batch), 0
+        self._signs = Signs(self._profile, batch)
+        self._steps = 0
         self.forecast = Forecast.none(batch)
 
     def step(self, state: RobotState, told: PolicyCommand, adjustment: Array) -> Forecast:

@@ -37,7 +37,9 @@ class ReferenceAdapter:
     def __init__(
         self, profile: Profile, models: Models | None, task: TaskLoop, params: ReferenceParameters | None = None
     ) -> None:
-        self.params, self.task, self._period = params or ReferenceParameters(), task, profile.period
+        self.params = params or ReferenceParameters()
+        self.task = task
+        self._period = profile.period
         self.optimizer = Optimizer(task, profile.period, models) if models else None
         self.reset(1)
 
@@ -78,7 +80,9 @@ class ReferenceAdapter:
         """The (B, C) correction to add to the task's command, in SI units. `gains` is what the motors had."""
         if self.tracker != self._started:
             self._start_tracker()
-        params, optimizer, batch = self.params, self._running_optimizer, len(self._steady)
+        params = self.params
+        optimizer = self._running_optimizer
+        batch = len(self._steady)
         veto = np.where(assessment.blind == "", told.veto, assessment.blind)
         forecast = assessment.forecast.withheld(veto != "") if optimizer else Forecast.none(batch)
         reading = self.task.step(state, replace(told, veto=veto), replace(assessment, forecast=forecast), params)
@@ -114,7 +118,8 @@ class ReferenceAdapter:
 
     def _track(self, reading: Reading, deviation: Array, authority: Array) -> tuple[Array, Array]:
         """The correction that the tracker asks for, and the rate at which it would move the steady one."""
-        params, steady = self.params, self._steady
+        params = self.params
+        steady = self._steady
         if optimizer := self._running_optimizer:
             reach = authority * optimizer.reach(deviation, params)[:, None]
             goal = optimizer.step(reading, self._correction, steady, reach, params) if params.enabled else steady
@@ -125,7 +130,8 @@ class ReferenceAdapter:
             for command in self.task.bounds(wanted, params)
         )
         reach = authority * params.max_correction
-        low, high = clamp(steady - reach, lowest, highest), clamp(steady + reach, lowest, highest)
+        low = clamp(steady - reach, lowest, highest)
+        high = clamp(steady + reach, lowest, highest)
         goal, rate = self._pi.step(reading, self.response, steady, low, high)
         # An integral that a bound has overtaken follows it, or it would return at once when the bound lifts.
         return goal, rate + (clamp(steady, lowest, highest) - steady) / params.steady_time

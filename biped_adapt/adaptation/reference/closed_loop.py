@@ -49,11 +49,13 @@ class LoopFeatures:
     """The model's inputs and targets. Training calls the same functions on whole recordings."""
 
     def __init__(self, loop: Loop) -> None:
-        self.block, self.smoothing = loop.block, loop.smoothing
+        self.block = loop.block
+        self.smoothing = loop.smoothing
         self.past_steps = max(PAST * self.block, len(self.smoothing))
         self.future_steps = HORIZON * self.block
         self._past = np.zeros((PAST + 1, self.past_steps), np.float32)
-        self._past[:PAST, -PAST * self.block :], self._past[PAST, -1] = averager([self.block] * PAST), 1.0
+        self._past[:PAST, -PAST * self.block :] = averager([self.block] * PAST)
+        self._past[PAST, -1] = 1.0
         self.future_blocks = averager([self.block] * HORIZON)
         # From the last steps and the future, to the smoothed response at the end of each future block.
         self.smoothed = np.zeros((HORIZON, len(self.smoothing) + self.future_steps), np.float32)
@@ -67,7 +69,8 @@ class LoopFeatures:
 
     def outcome(self, responses: Array, commands: Array) -> tuple[Array, Array]:
         """The `change` and the `response`, each (..., C HORIZON), from windows that end one horizon later."""
-        future, last = commands[..., -self.future_steps :, :], commands[..., -self.future_steps - 1, None, :]
+        future = commands[..., -self.future_steps :, :]
+        last = commands[..., -self.future_steps - 1, None, :]
         response = self.smoothed @ responses[..., -self.smoothed.shape[1] :, :]
         return flatten(self.future_blocks @ future - last), flatten(response)
 
@@ -82,23 +85,28 @@ class _Prior:
 
 class ClosedLoopModel:
     def __init__(self, loop: Loop, period: float, models: Models) -> None:
-        self.features, self._size = LoopFeatures(loop), loop.size
+        self.features = LoopFeatures(loop)
+        self._size = loop.size
         self._network = models.network("closed_loop")
         self._basis_gain, self._whitening, self._mean_gain = models.network("closed_loop_layer")()
         by_axis = self._mean_gain.reshape(HORIZON, loop.size, -1)
         self._gain_leeway = _GAIN_LEEWAY * np.sqrt(np.square(by_axis).sum(axis=(0, 2), keepdims=True))
         self._block_s = self.features.block * period
         self._memory = models.calibration("memory_s") / self._block_s
-        self._usual_error, self._change_forgets = models.calibration("prediction_error"), models.calibration("upset")
+        self._usual_error = models.calibration("prediction_error")
+        self._change_forgets = models.calibration("upset")
         self.reset(1)
 
     def reset(self, batch: int) -> None:
-        length, count = self.features.past_steps + self.features.future_steps, WEIGHTS * self._size
+        length = self.features.past_steps + self.features.future_steps
+        count = WEIGHTS * self._size
         self._responses, self._commands = (History(batch, length, self._size) for _ in range(2))
         self._pending: deque[_Prior] = deque()
-        self._information, self._evidence = np.zeros((batch, count, count)), np.zeros((batch, count))
+        self._information = np.zeros((batch, count, count))
+        self._evidence = np.zeros((batch, count))
         self._adjustments: deque[Array] = deque(maxlen=self.features.future_steps + 1)
-        self._forgotten, self._steps = np.zeros(batch), 0
+        self._forgotten = np.zeros(batch)
+        self._steps = 0
         self.weights: Array = np.zeros((batch, count))
         self.offset = np.zeros((batch, HORIZON * self._size))
         self.due, self.surprise = True, np.zeros(batch)
@@ -108,7 +116,8 @@ class ClosedLoopModel:
         return {"information": self._information[0].copy(), "evidence": self._evidence[0].copy()}
 
     def recall(self, memory: Memory) -> None:
-        self._information[:], self._evidence[:] = memory["information"], memory["evidence"]
+        self._information[:] = memory["information"]
+        self._evidence[:] = memory["evidence"]
         self._solve()
 
     def step(
@@ -129,7 +138,9 @@ class ClosedLoopModel:
         self._responses.push(reading.response)
         self._commands.push(reading.command)
         self._adjustments.append(adjustment)
-        step, self._steps, block = self._steps, self._steps + 1, self.features.block
+        step = self._steps
+        self._steps = self._steps + 1
+        block = self.features.block
         self.due = step % block in (0, (block + 1) // 2)
         if not (hurried or self.due):
             return None
@@ -176,7 +187,8 @@ class ClosedLoopModel:
         if not tuning:
             return
 
-        basis, residual = self._whitening @ basis, self._whitening @ residual
+        basis = self._whitening @ basis
+        residual = self._whitening @ residual
         weight = trust * np.exp(prior.forgotten - self._forgotten)
         weighted = basis.swapaxes(1, 2) * weight[:, None, None]
         self._information += weighted @ basis

@@ -23,7 +23,8 @@ class PITracker:
     """
 
     def __init__(self, task: TaskLoop, period: float, batch: int) -> None:
-        self._task, self._period = task, period
+        self._task = task
+        self._period = period
         self._lagging = np.zeros((batch, task.loop.size))
 
     def step(self, reading: Reading, response: Array, steady: Array, low: Array, high: Array) -> tuple[Array, Array]:
@@ -31,7 +32,8 @@ class PITracker:
 
         `response` is the smoothed one.
         """
-        gains, smoothing = self._task.pi_gains, self._task.loop.smoothing
+        gains = self._task.pi_gains
+        smoothing = self._task.loop.smoothing
         past = reading.wanted[:, : len(smoothing)]
         wanted = past[:, -1]
         error = clamp(smoothing @ past - response, -_LARGEST_ERROR, _LARGEST_ERROR)

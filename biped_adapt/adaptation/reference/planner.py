@@ -26,11 +26,14 @@ def plan(
     with a (B,) `change_cost`, and a `size_cost` for each value.
     The result is within the bounds even where the solver fails.
     """
-    transposed, size, length = gain.swapaxes(1, 2), last.shape[1], error.shape[1]
+    transposed = gain.swapaxes(1, 2)
+    size = last.shape[1]
+    length = error.shape[1]
     hessian = transposed @ gain + change_cost[:, None, None] * _smoothness(size)
     hessian += size_cost[..., None] * np.eye(length)
     slope = (transposed @ error[..., None])[..., 0] - size_cost * rest
     slope[:, :size] -= change_cost[:, None] * last
-    problems, no_rows = zip(hessian, slope, high, low, strict=True), np.empty((0, length))
+    problems = zip(hessian, slope, high, low, strict=True)
+    no_rows = np.empty((0, length))
     best = [daqp.solve(quadratic, linear, no_rows, upper, lower)[0] for quadratic, linear, upper, lower in problems]
     return clamp(np.where(np.isnan(best), 0.0, best), low, high)

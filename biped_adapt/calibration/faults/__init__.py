@@ -32,8 +32,10 @@ class JointFaults:
 
     def __init__(self, body: Body, update_s: float) -> None:
         self._body = body
-        self._by_balance, self._by_report = LimpByBalance(body, update_s), LimpByReport(body)
-        self._locked, self._miswired = Locked(body), Miswired(body, update_s)
+        self._by_balance = LimpByBalance(body, update_s)
+        self._by_report = LimpByReport(body)
+        self._locked = Locked(body)
+        self._miswired = Miswired(body, update_s)
         self._motions: deque[Motion] = deque(maxlen=round(update_s / body.profile.period) + 1)
         self.reset(1)
 
@@ -121,7 +123,8 @@ class JointFaults:
         self._blank_updates = np.where(blank, self._blank_updates + lively, 0)
 
     def _check_stands(self, moments: Moments, command: MotorCommand | None, walking: Array) -> None:
-        was_held, self._held = self._held, np.zeros_like(self._held)
+        was_held = self._held
+        self._held = np.zeros_like(self._held)
         if command is None or walking.all():
             self._standing.clear()
             return
@@ -131,6 +134,7 @@ class JointFaults:
                 self._standing[row] = Standing(self._body)
             # As the encoders report it: the estimated zeros may have taken up part of a fault.
             position = np.mean([motion.position[row] for motion in self._motions], axis=0)
-            velocity, world = moments.velocity[row].mean(axis=0), moments.world[row].mean(axis=0)
+            velocity = moments.velocity[row].mean(axis=0)
+            world = moments.world[row].mean(axis=0)
             torque = command.torque(position, velocity)[row]
             self._standing[row].step(Pose(position, velocity, torque / command.kp[row], torque, world[2]))

@@ -31,7 +31,8 @@ class JointFault:
 
     def rewired(self, values: Array) -> Array:
         """The joints' true (..., J) angles, speeds or torques, from the reported ones."""
-        true, joints = values.copy(), list(self.joints)
+        true = values.copy()
+        joints = list(self.joints)
         if self.is_wiring:
             true[..., joints] = values[..., joints[::-1]] * (-1 if self.kind is Kind.REVERSED else 1)
         return true

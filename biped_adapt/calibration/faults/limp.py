@@ -17,7 +17,8 @@ _FAR_RAD, _STRAINING = (
     0.35,
     (0.3, 0.9),
 )  # a joint that yields is this far from its target, within these shares of its limit
-_YIELDED_RAD, _YIELD_MEMORY_S = 0.6, 1.0
+_YIELDED_RAD = 0.6
+_YIELD_MEMORY_S = 1.0
 
 # A motor's report is compared from this share of its limit on, plus what these errors of angle and speed would ask for.
 _ASKED_SHARE, _ANGLE_ERROR_RAD, _SPEED_ERROR_RAD_S = 0.04, 0.02, 0.1
@@ -37,7 +38,8 @@ class LimpByBalance:
     """
 
     def __init__(self, body: Body, update_s: float) -> None:
-        self._profile, self._update_s = body.profile, update_s
+        self._profile = body.profile
+        self._update_s = update_s
         self.reset(1)
 
     def reset(self, batch: int) -> None:
@@ -54,7 +56,8 @@ class LimpByBalance:
             change = (other - strength)[:, None]
             return squared + 2 * change * shared + change**2 * steepness
 
-        working, limp = misfit(np.maximum(strength, _WEAK)), misfit(0.0)
+        working = misfit(np.maximum(strength, _WEAK))
+        limp = misfit(0.0)
         support = np.log((_NOISE + working) / (_NOISE + limp))
         asked = np.abs(moments.torque) > _SPEED_ERROR_RAD_S * self._profile.kd  # less may be the speed's noise
         support = np.where(counts[..., None] & asked & (np.minimum(working, limp) < _LARGEST_MISFIT), support, 0.0)
@@ -102,9 +105,11 @@ class LimpByReport:
 
     def step(self, moments: Moments, effort: Array) -> None:
         """`effort` (B, K, J) is what was reported in the K periods of those moments."""
-        asked, reported = np.abs(moments.torque).mean(axis=1), np.abs(effort).mean(axis=1)
+        asked = np.abs(moments.torque).mean(axis=1)
+        reported = np.abs(effort).mean(axis=1)
         self._reports |= reported > 0
-        loaded, answering = asked > self.least_nm, reported > _ANSWERING * asked
+        loaded = asked > self.least_nm
+        answering = reported > _ANSWERING * asked
         others_answer = 2 * answering.sum(axis=1, keepdims=True) > len(self.least_nm)
         silent = loaded & (reported < _SILENT * asked) & self._reports & others_answer
         self._silent_updates = np.where(loaded & answering, 0, self._silent_updates + silent)

@@ -9,7 +9,8 @@ from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.moments import Moments
 from biped_adapt.core.arrays import Array
 
-_WINDOW_UPDATES, _CHECK_UPDATES = 16, 4
+_WINDOW_UPDATES = 16
+_CHECK_UPDATES = 4
 _CHECKS = 3  # in a row that name a joint, or clear it
 _TRIED_SHARE = 0.035  # of the limit, on top of the described friction: the change of torque that must move a joint
 _WALKING_RAD = 0.02  # RMS change per update of the legs' angles
@@ -26,13 +27,15 @@ class Locked:
     """
 
     def __init__(self, body: Body) -> None:
-        self._kp, self._in_leg = body.profile.kp, body.carrying.any(axis=0)
+        self._kp = body.profile.kp
+        self._in_leg = body.carrying.any(axis=0)
         self._tried_nm = _TRIED_SHARE * body.profile.torque_limit + body.friction
         self.reset(1)
 
     def reset(self, batch: int) -> None:
         self._window: deque[tuple[Array, ...]] = deque(maxlen=_WINDOW_UPDATES)
-        self._votes, self._updates = np.zeros((batch, len(self._kp)), int), 0
+        self._votes = np.zeros((batch, len(self._kp)), int)
+        self._updates = 0
         self.locked = np.zeros(self._votes.shape, bool)
 
     def step(self, moments: Moments, balanced: Balanced, upright: Array, checked: Array) -> None:

@@ -36,7 +36,8 @@ class Miswired:
     """
 
     def __init__(self, body: Body, update_s: float) -> None:
-        self._body, self._kept = body, np.exp(-update_s / _MEMORY_S)
+        self._body = body
+        self._kept = np.exp(-update_s / _MEMORY_S)
         chains = leg_chains(body)
         self._faults = [fault for chain in chains for fault in wiring_faults(chain)]
         self._side = np.array([int(fault.joints[0] in chains[1]) for fault in self._faults])
@@ -78,7 +79,8 @@ class Miswired:
 
         weaker = np.where(self._swaps, np.minimum(self._spin_gain, self._tilt_gain), self._spin_gain)
         total = self._spin_gain + self._tilt_gain
-        gain, scale = np.minimum(total, _LOPSIDED * weaker), self._loss + _LEAST_LOSS
+        gain = np.minimum(total, _LOPSIDED * weaker)
+        scale = self._loss + _LEAST_LOSS
         self._refuted = refuted = total < _REFUTED * scale
         shown = (gain > self._least_gain) & (gain > self._least_share * scale)
         useless = self._in_ankle & ~self._swaps & ((strength < _DEAD) & ~limp)[:, self._first] & ~refuted
@@ -93,16 +95,20 @@ class Miswired:
 
     def _compare(self, moments: Moments, balanced: Balanced, counts: Array) -> tuple[Array, Array, Array]:
         """(B, H) by how much each fault lowers the loss in the spin and in the tilt, and the loss without it."""
-        stance, side, up = balanced.stance, self._side, moments.world[:, :, None, 2]
+        stance = balanced.stance
+        side = self._side
+        up = moments.world[:, :, None, 2]
         sole_axes = self._body.sole_axes @ balanced.rigid.foot_rotation.swapaxes(-1, -2)
         vertical = np.broadcast_to(up[..., None, :], sole_axes[..., :1, :].shape)
         about = np.concatenate([cross(sole_axes, vertical), vertical], axis=-2)  # what raises each axis, and up
         by_joint = (about @ balanced.rigid.foot_jacobian[..., 3:, 6:]).swapaxes(-1, -2)
-        first, last = by_joint[:, :, side, self._first], by_joint[:, :, side, self._last]
+        first = by_joint[:, :, side, self._first]
+        last = by_joint[:, :, side, self._last]
         swaps = self._swaps[:, None]
 
         def turned(values: Array) -> Array:
-            own, other = values[..., self._first, None], values[..., self._last, None]
+            own = values[..., self._first, None]
+            other = values[..., self._last, None]
             return np.where(swaps, (first - last) * (other - own), -2 * first * own)
 
         height = (stance.lowest * up).sum(axis=-1)
@@ -114,8 +120,10 @@ class Miswired:
         def loss(values: Array, usual: float) -> Array:
             return np.where(used[..., : values.shape[-1]], np.log1p(np.square(values / usual)), 0.0).sum(axis=(1, 3))
 
-        spin, tilt = rotate(about, stance.spin)[:, :, side], rotate(sole_axes, up)[:, :, side]
-        spin_loss, tilt_loss = loss(spin, _SPIN_RAD_S), loss(tilt, _TILT_RAD)
+        spin = rotate(about, stance.spin)[:, :, side]
+        tilt = rotate(sole_axes, up)[:, :, side]
+        spin_loss = loss(spin, _SPIN_RAD_S)
+        tilt_loss = loss(tilt, _TILT_RAD)
         spin_gain = spin_loss - loss(spin + turned(moments.velocity), _SPIN_RAD_S)
         tilt_gain = tilt_loss - loss(tilt + turned(moments.position)[..., :2], _TILT_RAD)
         return spin_gain, tilt_gain, spin_loss + tilt_loss

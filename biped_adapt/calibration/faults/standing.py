@@ -38,7 +38,8 @@ class Standing:
     """
 
     def __init__(self, body: Body) -> None:
-        self._statics, self._in_leg = Statics(body), body.legs.any(axis=0)
+        self._statics = Statics(body)
+        self._in_leg = body.legs.any(axis=0)
         left, right = (wiring_faults(chain) for chain in leg_chains(body))
         self._wirings: list[tuple[JointFault, ...]] = [(fault,) for fault in left + right]
         self._wirings += zip(left, right, strict=True) if len(left) == len(right) else []
@@ -62,7 +63,8 @@ class Standing:
         faults = self._explanation(pose, sound) if sound > _UNSOUND else ()
         self._votes = self._votes + 1 if faults else 0
         if self._votes >= _CHECKS:
-            self.faults, self._votes = faults, 0
+            self.faults = faults
+            self._votes = 0
 
     def _is_refuted(self, pose: Pose, sound: float) -> bool:
         if not self.faults[0].is_wiring:
@@ -90,8 +92,10 @@ class Standing:
         return (_ABOVE_THE_ANKLE if above_the_ankle else 0.0) + _SECOND_FAULT * (len(faults) - 1)
 
     def _misfit(self, pose: Pose, faults: tuple[JointFault, ...], tolerance_rad: float = _TOLERANCE_RAD) -> float:
-        position, torque = pose.position, pose.torque
+        position = pose.position
+        torque = pose.torque
         for fault in faults:
-            position, torque = fault.rewired(position), fault.rewired(torque)
+            position = fault.rewired(position)
+            torque = fault.rewired(torque)
         stuck = tuple(fault.joints[0] for fault in faults if not fault.is_wiring)
         return self._statics.misfit(position, torque, pose.up_b, stuck, tolerance_rad)

@@ -11,11 +11,13 @@ from biped_adapt.core.rotations import cross
 from biped_adapt.robot.signals import GRAVITY
 
 _LIMIT_ERROR, _TORQUE_ERROR = 0.012, 0.2  # of a joint's torque, as shares of its limit and of itself
-_USUAL_SLOPE_RAD, _STEEPEST_RAD = 0.15, 0.3
+_USUAL_SLOPE_RAD = 0.15
+_STEEPEST_RAD = 0.3
 _UNKNOWN_TORQUE = 3.0  # the misfit of a joint that may take any torque, since that fits too easily
 _HOVER_ERROR_M = 1.5e-4  # a point's load, in body weights, times its height above the ground
 _LOAD_SPREAD = 0.6  # body weights on one foot
-_STOP_TOLERANCE_RAD, _STOP_ERROR_RAD = 0.08, 0.03
+_STOP_TOLERANCE_RAD = 0.08
+_STOP_ERROR_RAD = 0.03
 _PYRAMID = np.array([[1.0, 0, 1], [-1, 0, 1], [0, 1, 1], [0, -1, 1]])  # the edges of a friction cone
 
 
@@ -37,7 +39,8 @@ class Statics:
 
         Wrong zeros, a tilted IMU and soft ground may make a flat sole seem tilted by the `tolerance_rad`.
         """
-        body, limit = self._body, self._body.profile.torque_limit
+        body = self._body
+        limit = self._body.profile.torque_limit
         legs = body.kinematics.legs(position[None], np.zeros((1, len(position))), GRAVITY * up_b[None])
         beyond = np.maximum(body.stops[0] - position, position - body.stops[1])
         error = np.hypot(_LIMIT_ERROR * limit + body.friction, _TORQUE_ERROR * torque)

@@ -37,7 +37,9 @@ class Findings:
     """
 
     def __init__(self, estimator: MismatchEstimator, quantities: Quantities) -> None:
-        self._estimator, self._quantities, body = estimator, quantities, estimator.body
+        self._estimator = estimator
+        self._quantities = quantities
+        body = estimator.body
         torque = np.where(body.carrying.any(axis=0), *_GUESSED_TORQUE) * body.profile.torque_limit
         self._guess = np.square([torque, _GUESSED_RATE * torque, np.full_like(torque, _GUESSED_SPEED)])
         self.reset(1, informed=False)
@@ -59,7 +61,8 @@ class Findings:
 
     def of(self, row: int, treatment: Treatment, sound: Array) -> list[Finding]:
         """Leaves out the joints that are not `sound`, a (J,) mask."""
-        estimator, before = self._estimator, self._shown.get(row, {})
+        estimator = self._estimator
+        before = self._shown.get(row, {})
         exertion = Exertion(*np.sqrt(self._mean_squares[row]))
         belief = _one_robot(estimator.belief, row)
         case = Case(estimator.body, estimator.causes, self._quantities, belief, exertion, treatment, sound, before)

@@ -62,7 +62,8 @@ _WORDINGS = {
 
 def fault_finding(fault: JointFault, names: Sequence[str], refuses: bool) -> Finding:
     """`names` are all of the profile's joints'. A fault that `refuses` is one that keeps the walk from starting."""
-    wording, own = _WORDINGS[fault.kind], [names[joint] for joint in fault.joints]
+    wording = _WORDINGS[fault.kind]
+    own = [names[joint] for joint in fault.joints]
     action = "The walk is refused." if refuses else wording.action
     text = f"{sentence(_diagnosis(fault, names))} {action} {_advice(fault, names)}"
     return Finding(fault.kind.value, ", ".join(own), headline(_claim(fault, names)), text, _HARM)

@@ -28,7 +28,8 @@ class _Loss:
 
 
 def loss_findings(case: Case) -> Iterator[Draft]:
-    profile, causes = case.body.profile, case.causes
+    profile = case.body.profile
+    causes = case.causes
     friction = _Loss(
         kind="friction",
         slopes=causes.friction,
@@ -67,8 +68,10 @@ def _findings(case: Case, loss: _Loss) -> Iterator[Draft]:
     legs = case.body.legs.any(axis=0) & case.sound
     if not legs.any():
         return
-    each, mean = loss.slopes @ case.belief.mean[0], case.read_sum(loss.slopes[legs].mean(axis=0), loss.floor)
-    median, key = max(float(np.median(each[legs])), 0.0), (loss.kind, "all joints")
+    each = loss.slopes @ case.belief.mean[0]
+    mean = case.read_sum(loss.slopes[legs].mean(axis=0), loss.floor)
+    median = max(float(np.median(each[legs])), 0.0)
+    key = (loss.kind, "all joints")
     if median > _ALIKE * mean.value and case.stands_out(key, mean.value, mean.spread, loss.least[0]):
         typical = mean.times(float(loss.in_unit[legs].mean()))
         size = amount(typical.value, typical.spread, loss.unit, 2)
@@ -78,10 +81,13 @@ def _findings(case: Case, loss: _Loss) -> Iterator[Draft]:
         yield Draft(key, f"{loss.kind} in all joints", sentence(what), action, loss.advice[0], error, mean)
 
     for joint in np.argsort((median - each) * loss.in_torque * case.sound)[:_MOST_JOINTS].tolist():
-        key, own = (loss.kind, case.name(joint)), case.read_sum(loss.slopes[joint], 2 * loss.floor)
+        key = (loss.kind, case.name(joint))
+        own = case.read_sum(loss.slopes[joint], 2 * loss.floor)
         if case.sound[joint] and case.stands_out(key, own.value - median, own.spread, loss.least[1]):
-            words, excess = case.words(joint), own.times(float(loss.in_unit[joint]))
+            words = case.words(joint)
+            excess = own.times(float(loss.in_unit[joint]))
             what = f"{words} has {amount(excess.value, excess.spread, loss.unit, 1)} more {loss.kind} than described"
             action = case.treatment.action(loss.done, loss.part, np.array([joint]))
-            title, error = f"{loss.kind} in {headline(words)}", own.value * float(loss.in_torque[joint])
+            title = f"{loss.kind} in {headline(words)}"
+            error = own.value * float(loss.in_torque[joint])
             yield Draft(key, title, sentence(what), action, loss.advice[1], error, own)

@@ -17,7 +17,8 @@ _BADLY_ZEROED_RAD = 0.003  # RMS of the other joints' estimated zeros
 _BOTH_LEGS = 0.25  # of a tilt that each leg must show, or else one hip's zero is the likelier cause
 _ALONG = 0.7  # the cosine between a hip's axis and the one of a tilt that it can pass for
 _LEAST_BIAS_RAD_S = {"x": 0.012, "y": 0.012, "z": 0.02}  # feet that twist pass for a bias about the vertical
-_LEAST_ZERO_RAD, _LEAST_RMS_ZERO_RAD = 0.025, 0.012
+_LEAST_ZERO_RAD = 0.025
+_LEAST_RMS_ZERO_RAD = 0.012
 _LEAST_ANKLE_ZERO_RAD = 0.035  # bumps in the ground pass for some
 _MANY = 3  # zeros that make one finding
 _TILTS = ("roll", "to the left", "to the right"), ("pitch", "backward", "forward")
@@ -28,10 +29,13 @@ def tilt_findings(case: Case) -> Iterator[Draft]:
 
     Wrong zeros of the hips may cancel part of a tilt in pitch. So a badly zeroed robot is told of a smaller one.
     """
-    each, mismatch = np.eye(case.causes.size), case.belief.mean[0]
+    each = np.eye(case.causes.size)
+    mismatch = case.belief.mean[0]
     zeros = mismatch[case.causes["zero"]]
     for axis, (name, *directions) in enumerate(_TILTS):
-        key, (hips, signs), own = ("tilt", name), _hips_about(case, axis), each[case.causes["tilt"]][axis]
+        key = ("tilt", name)
+        (hips, signs) = _hips_about(case, axis)
+        own = each[case.causes["tilt"]][axis]
         by_leg = own + signs[:, None] * each[case.causes["zero"]][hips] if hips else own[None]
         tilt = case.read_sum(by_leg.mean(axis=0), _TILT_FLOOR_RAD)
         badly_zeroed = np.sqrt(np.square(np.delete(zeros, hips)).mean()) > _BADLY_ZEROED_RAD
@@ -56,7 +60,8 @@ def tilt_findings(case: Case) -> Iterator[Draft]:
 
 def _hips_about(case: Case, axis: int) -> tuple[list[int], Array]:
     """Each leg's first joint that turns about that axis of the base, and how much it does so."""
-    hips, signs = [], []
+    hips = []
+    signs = []
     for chain, jacobian in zip(leg_chains(case.body), case.body.standing.jacobian_b[0], strict=True):
         for joint in [joint for joint in chain if abs(jacobian[3 + axis, joint]) > _ALONG][:1]:
             hips.append(joint)
@@ -65,7 +70,8 @@ def _hips_about(case: Case, axis: int) -> tuple[list[int], Array]:
 
 
 def gyro_findings(case: Case) -> Iterator[Draft]:
-    key, axes = ("gyro_bias", ROBOT), dict(zip("xyz", case.read("gyro_bias_rad_s"), strict=True))
+    key = ("gyro_bias", ROBOT)
+    axes = dict(zip("xyz", case.read("gyro_bias_rad_s"), strict=True))
     biased = {
         axis: bias
         for axis, bias in axes.items()
@@ -86,7 +92,8 @@ def gyro_findings(case: Case) -> Iterator[Draft]:
 
 
 def zero_findings(case: Case) -> Iterator[Draft]:
-    zeros, key = case.read("zero_rad"), ("zero", "many joints")
+    zeros = case.read("zero_rad")
+    key = ("zero", "many joints")
     values = np.where(case.sound, [zero.value for zero in zeros], 0.0)
     # A stiff joint fights a wrong zero with this torque. The legs share it, since the other joints give way.
     errors = np.abs(values) * case.body.profile.kp / 2

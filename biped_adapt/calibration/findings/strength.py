@@ -18,7 +18,8 @@ _SIDES = "left leg", "right leg"
 
 def strength_findings(case: Case) -> Iterator[Draft]:
     joints = case.read("strength")
-    strength, expected = np.array([joint.value for joint in joints]), np.ones(len(joints))
+    strength = np.array([joint.value for joint in joints])
+    expected = np.ones(len(joints))
     legs = case.body.legs & case.sound
     if not legs.any(axis=1).all():
         return  # a whole leg does not respond, as after a fall, and its faults say so
@@ -31,7 +32,8 @@ def strength_findings(case: Case) -> Iterator[Draft]:
         expected[:] = overall.value
         yield _all_motors(case, overall)
     for side, leg, median in zip(_SIDES, legs, 1 + by_leg, strict=True):
-        key, mean = ("strength", side), _mean(case, leg)
+        key = ("strength", side)
+        mean = _mean(case, leg)
         off = min(abs(median - 1), abs(mean.value - 1), abs(median - expected[leg][0]))
         if case.stands_out(key, off, mean.spread, _LEAST_GROUP):
             expected[leg] = mean.value
@@ -72,8 +74,10 @@ def _all_motors(case: Case, overall: Value) -> Draft:
 
 
 def _one_motor(case: Case, joint: int, strength: Value) -> Draft:
-    words, name = case.words(joint), case.name(joint)
-    what, advice = f"{words} gives {_percent(strength)} of its torque", "Have the motor checked."
+    words = case.words(joint)
+    name = case.name(joint)
+    what = f"{words} gives {_percent(strength)} of its torque"
+    advice = "Have the motor checked."
     if strength.value > 1:
         advice = "Check its gear ratio and torque constant in the driver."
     elif strength.value < _DEAD:
@@ -103,7 +107,8 @@ def _draft(case: Case, key: Key, title: str, what: str, joints: Array, strength:
 
 
 def _action(case: Case, joints: Array, strength: float) -> str:
-    treatment, their = case.treatment, "Its" if joints.sum() == 1 else "Their"
+    treatment = case.treatment
+    their = "Its" if joints.sum() == 1 else "Their"
     log_gain = treatment.wanted.log_gain[joints].mean()
     if strength < _DEAD and log_gain <= 0:
         done = f"{their} gains are not raised, since that would only make heat"

@@ -28,7 +28,9 @@ def load_findings(case: Case, motors_named: bool, hands_named: bool) -> Iterator
         replace(quantity, slopes=quantity.slopes * counted)
         for quantity in (case.quantities.table["load_kg"], case.quantities.table["load_moment_kg_m"])
     )
-    body, (mass,), moments = case.body, case.read(of_mass), case.read(of_moments)
+    body = case.body
+    (mass,) = case.read(of_mass)
+    moments = case.read(of_moments)
     total_kg = body.mass + max(mass.value, 0.0)
     shifts = {
         axis: shift
@@ -84,7 +86,8 @@ def _place(case: Case, mass: Value, moments: dict[int, Value]) -> str:
 
 
 def _load_action(case: Case, heavy: bool, off_center: bool) -> str:
-    treatment, legs = case.treatment, case.body.legs.any(axis=0)
+    treatment = case.treatment
+    legs = case.body.legs.any(axis=0)
     raised = "the legs' gains are raised" + (" as far as their heat allows" if treatment.heat[legs].max() > 0 else "")
     if off_center:
         return treatment.action("The feet are moved under it" + (f", and {raised}" if heavy else ""), "stance")
@@ -94,7 +97,8 @@ def _load_action(case: Case, heavy: bool, off_center: bool) -> str:
 
 
 def delay_findings(case: Case) -> Iterator[Draft]:
-    key, (delay,) = ("delay", ROBOT), case.read("delay_s")
+    key = ("delay", ROBOT)
+    (delay,) = case.read("delay_s")
     if case.stands_out(key, delay.value, delay.spread, _LEAST_DELAY_S):
         lead_ms = 1e3 * float(case.treatment.allowed.lead)
         yield Draft(
@@ -112,7 +116,8 @@ def delay_findings(case: Case) -> Iterator[Draft]:
 
 
 def pull_findings(case: Case) -> Iterator[Draft]:
-    key, (forward, left) = ("pull", ROBOT), case.read("pull_n")
+    key = ("pull", ROBOT)
+    (forward, left) = case.read("pull_n")
     pull = Value(float(np.hypot(forward.value, left.value)), max(forward.spread, left.spread))
     if case.stands_out(key, pull.value, pull.spread, _LEAST_PULL * case.body.weight):
         axis, along = max(enumerate((forward.value, left.value)), key=lambda each: abs(each[1]))

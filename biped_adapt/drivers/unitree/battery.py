@@ -14,7 +14,8 @@ class Battery:
     def hear(self, percent: int, now: float) -> None:
         """The vendor's range is 1 to 100. Zero is a field that nobody filled in."""
         if 1 <= percent <= 100:
-            self.percent, self._heard_at = percent, now
+            self.percent = percent
+            self._heard_at = now
 
     def is_silent(self, now: float, listening_since: float) -> bool:
         return now - max(self._heard_at, listening_since) > _SILENT_S

@@ -15,17 +15,20 @@ _FULL_HOLD = 0.5  # share of the profile's stiffness from which the held joints 
 
 class Commands:
     def __init__(self, table: MotorTable, profile: Profile) -> None:
-        self._table, self._record = table, Record(table.family.command)
+        self._table = table
+        self._record = Record(table.family.command)
         for name, value in table.family.header.items():
             self._record.fields[name] = value
         motors = self._record.fields["motor_cmd"]
         motors["mode"][table.slots(table.names)] = [motor.mode for motor in table.motors]
-        self._columns, self._own = [motors[name] for name in FIELDS], np.array(table.slots(profile.joint_names))
+        self._columns = [motors[name] for name in FIELDS]
+        self._own = np.array(table.slots(profile.joint_names))
         self._is_held = ~np.isin(table.names, profile.joint_names)
         held = [motor for motor in table.motors if motor.name not in profile.joint_names]
         self._held = np.array([motor.slot for motor in held], int)
         self._goal, self._kp, self._kd = np.reshape([(each.hold_rad, each.kp, each.kd) for each in held], (-1, 3)).T
-        self._full_kp, self._pose = _FULL_HOLD * float(profile.kp.sum()), self._goal
+        self._full_kp = _FULL_HOLD * float(profile.kp.sum())
+        self._pose = self._goal
         self.damping = np.zeros((len(FIELDS), len(self._own)))
         self.damping[-1] = profile.passive_kd
 
@@ -40,7 +43,8 @@ class Commands:
         if len(self._held):
             self._pose = slew(self._pose, self._goal, _HOLD_SPEED_RAD_S * elapsed)
             position, _, _, kp, kd = self._columns
-            position[self._held], kd[self._held] = self._pose, self._kd
+            position[self._held] = self._pose
+            kd[self._held] = self._kd
             kp[self._held] = self._kp * min(float(rows[3].sum()) / self._full_kp, 1.0)
         if self._table.family.names_machine:
             self._record.fields["mode_machine"] = machine

@@ -38,15 +38,21 @@ class Driver:
     """It is silent until the stack's first stiff command, and again once it damps and something else takes over."""
 
     def __init__(self, states: States, send: Callable[[bytes], None]) -> None:
-        table, profile = states.table, states.profile
-        self.params, self._table, self._send = DriverParameters(), table, send
-        self.states, self._commands = states, Commands(table, profile)
-        self.factory, self._needed = FactoryController(), np.isin(table.names, profile.joint_names)
+        table = states.table
+        profile = states.profile
+        self.params = DriverParameters()
+        self._table = table
+        self._send = send
+        self.states = states
+        self._commands = Commands(table, profile)
+        self.factory = FactoryController()
+        self._needed = np.isin(table.names, profile.joint_names)
         self.engaged = self.stiff = self.timed_out = self._refused = False
         self.heard_at = self._commanded_at = self._damped_at = self._rival_at = -math.inf
         self._stamp = self._commanded_stamp = 0
         self.errors = MotorErrors(table.family.error_bits, len(table.motors))
-        self.battery, self._remote = Battery(), Remote()
+        self.battery = Battery()
+        self._remote = Remote()
         self._battery_message = None if table.family.battery is None else Record(table.family.battery)
         self._in_leg = np.isin(table.names, leg_joints(profile))
         self._first_heard_at = math.inf
@@ -55,14 +61,16 @@ class Driver:
 
     def receive(self, data: bytes, now: float) -> tuple[Sample | None, Reading | None]:
         """What to publish for one state, of the sensors and of the remote. Errors and buttons count in every state."""
-        states, bad_crcs = self.states, self.states.bad_crcs
+        states = self.states
+        bad_crcs = self.states.bad_crcs
         sample = states.read(data, round(now * 1e9))
         if states.bad_crcs > bad_crcs:
             return None, None
         self.has_news |= self.errors.see(states.error_words, states.clock.latest * 1e-9, self.engaged)
         self.battery.hear(states.battery_percent, now)
         if sample is not None:
-            self._stamp, self.heard_at = sample.stamp, now
+            self._stamp = sample.stamp
+            self.heard_at = now
             self._first_heard_at = min(self._first_heard_at, now)
             if not self.stiff:
                 self._commands.rest(sample.joints[0])
@@ -81,8 +89,11 @@ class Driver:
         """`rows` are the position, velocity, effort, kp and kd of the profile's joints."""
         if rows[3:].min() < 0:
             raise BadMessage("joint_gains holds a negative gain")
-        stiff, elapsed = bool(rows[3].any()), min((self._stamp - self._commanded_stamp) * 1e-9, WATCHDOG_S)
-        self._commanded_at, self._commanded_stamp, self.timed_out = now, self._stamp, False
+        stiff = bool(rows[3].any())
+        elapsed = min((self._stamp - self._commanded_stamp) * 1e-9, WATCHDOG_S)
+        self._commanded_at = now
+        self._commanded_stamp = self._stamp
+        self.timed_out = False
         if stiff and not self.engaged:  # once refused, it waits for a new `stand` and not for the reason to pass
             self._refused = self._refused or not self._stamp or self.objection(now) is not None
             self.engaged = not self._refused
@@ -128,7 +139,8 @@ class Driver:
         return None
 
     def _reasons(self, now: float) -> Iterator[str]:
-        states, names = self.states, self._table.names
+        states = self.states
+        names = self._table.names
         for motor in self.errors.recent.nonzero()[0]:
             yield self._error_of(int(motor))
         for motor in self._absent():
@@ -153,7 +165,8 @@ class Driver:
 
     def warnings(self) -> list[str]:
         """Besides the objection."""
-        (degrees, heat), notes = self.states.heat(), []
+        (degrees, heat) = self.states.heat()
+        notes = []
         if heat.max() > 0:
             notes.append(f"{self._table.names[heat.argmax()]} is hot: {degrees[heat.argmax()]} C")
         if self._remote.lost:

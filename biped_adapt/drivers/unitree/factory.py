@@ -3,7 +3,8 @@
 import json
 import math
 
-CHECK_MODE, RELEASE_MODE = 1001, 1003
+CHECK_MODE = 1001
+RELEASE_MODE = 1003
 _ASK_EVERY_S = 0.5
 _PATIENCE_S = 3.0
 
@@ -15,7 +16,8 @@ class FactoryController:
         self.asking = True
         """Until the switcher has answered, or has been asked in vain for long enough."""
         self.releasing = False
-        self._first_asked, self._asked_at = math.inf, -math.inf
+        self._first_asked = math.inf
+        self._asked_at = -math.inf
 
     def requests(self, now: float) -> list[int]:
         """What to ask now. Call it for as long as the robot is heard."""

@@ -49,12 +49,19 @@ class Firmware:
     """The motors keep their last command for ever. One with a wrong CRC, header or mode is ignored."""
 
     def __init__(self, table: MotorTable, body: Profile, first_tick: int = 0, machine: int = 0) -> None:
-        self._table, self._body, self._first_tick, self._machine = table, body, first_tick, machine
-        self._state, self._heard = Record(table.family.state), Record(table.family.command)
+        self._table = table
+        self._body = body
+        self._first_tick = first_tick
+        self._machine = machine
+        self._state = Record(table.family.state)
+        self._heard = Record(table.family.command)
         self._slots = np.array(table.slots(body.joint_names))
         self._modes = [table.motors[table.names.index(name)].mode for name in body.joint_names]
-        self._degrees, self._seconds, self._sent = np.full(len(self._slots), _ROOM_C), 0.0, 0
-        self.factory_active, self.ignored = True, 0
+        self._degrees = np.full(len(self._slots), _ROOM_C)
+        self._seconds = 0.0
+        self._sent = 0
+        self.factory_active = True
+        self.ignored = 0
         self._command = hold(body, body.default_pose)
         self._battery = None if table.family.battery is None else Record(table.family.battery)
         self._slot: int | None = None
@@ -79,7 +86,8 @@ class Firmware:
 
     @params.setter
     def params(self, params: Rehearsal) -> None:
-        self._params, pressed = params, parse_chord(params.buttons)
+        self._params = params
+        pressed = parse_chord(params.buttons)
         axes = [params.stick_left, params.stick_forward, params.stick_turn, 0.0]
         self._state.fields["wireless_remote"] = list(write_remote(axes, pressed) if params.remote_on else LOST)
         if params.remote_on and pressed >= {"L2", "R2"}:
@@ -94,7 +102,8 @@ class Firmware:
 
     def _release(self) -> None:
         if self.factory_active:
-            self.factory_active, self._command = False, hold(self._body, self._body.default_pose, stiffness=0.0)
+            self.factory_active = False
+            self._command = hold(self._body, self._body.default_pose, stiffness=0.0)
 
     def answer(self, request: int) -> str:
         """As the motion switcher."""
@@ -103,7 +112,8 @@ class Firmware:
         return json.dumps({"form": "0", "name": "ai" * self.factory_active})
 
     def hear(self, data: bytes) -> None:
-        family, fields = self._table.family, self._heard.fields
+        family = self._table.family
+        fields = self._heard.fields
         self._heard.read(data)
         header = family.header | ({"mode_machine": self._machine} if family.names_machine else {})
         motors = fields["motor_cmd"][self._slots]
@@ -115,13 +125,18 @@ class Firmware:
 
     def state(self, sensors: Sensors) -> bytes:
         """For one sample."""
-        params, fields, family, dt = self._params, self._state.fields, self._table.family, float(sensors.dt[0])
-        self._seconds, self._sent = self._seconds + dt, self._sent + 1
+        params = self._params
+        fields = self._state.fields
+        family = self._table.family
+        dt = float(sensors.dt[0])
+        self._seconds = self._seconds + dt
+        self._sent = self._sent + 1
         fields["tick"] = (self._first_tick + round(1e3 * self._seconds)) % 2**32
         for name, values in (("q", sensors.position), ("dq", sensors.velocity), ("tau_est", sensors.effort)):
             fields["motor_state"][name][self._slots] = values[0, 0]
         imu = fields["imu_state"]
-        imu["quaternion"], imu["gyroscope"] = sensors.orientation[0, 0], sensors.gyro[0, 0]
+        imu["quaternion"] = sensors.orientation[0, 0]
+        imu["gyroscope"] = sensors.gyro[0, 0]
         imu["accelerometer"] = sensors.specific_force[0, 0]
         settled = _ROOM_C + _RISE_C * np.square(sensors.effort[0, 0] / self._body.torque_limit)
         self._degrees += (settled - self._degrees) * dt / _WARMING_S

@@ -16,7 +16,9 @@ from biped_adapt.core.resources import share_dir
 from biped_adapt.drivers.unitree import LOOPBACK, SEALED
 from biped_adapt.drivers.unitree.messages import LITTLE_CDR, Struct
 
-STATES, COMMANDS, BATTERY = "rt/lowstate", "rt/lowcmd", "rt/lf/bmsstate"
+STATES = "rt/lowstate"
+COMMANDS = "rt/lowcmd"
+BATTERY = "rt/lf/bmsstate"
 _DEPTH = 32
 _ON_INTERFACE = (
     "<CycloneDDS><Domain><General><Interfaces><NetworkInterface name={}/></Interfaces></General></Domain></CycloneDDS>"
@@ -38,7 +40,8 @@ def idl_type(kind: Struct) -> Any:
 
 def serialized_type(kind: Struct) -> Any:
     """The same type, whose samples hold little-endian CDR as `data`. A subclass would be another type to DDS."""
-    generic, serialized = idl_type(kind), idl_type(kind)
+    generic = idl_type(kind)
+    serialized = idl_type(kind)
 
     def deserialize(data: bytes) -> Any:
         sample = object.__new__(serialized)
@@ -46,7 +49,8 @@ def serialized_type(kind: Struct) -> Any:
         sample.data = data if native else generic.deserialize(data).serialize(use_version_2=False)
         return sample
 
-    serialized.serialize, serialized.deserialize = lambda sample, **_: sample.data, staticmethod(deserialize)
+    serialized.serialize = lambda sample, **_: sample.data
+    serialized.deserialize = staticmethod(deserialize)
     return serialized
 
 
@@ -68,7 +72,8 @@ class Link:
                 "If ROS uses Cyclone too, give it another ROS_DOMAIN_ID"
             ) from None
         self._topics: dict[str, Topic[Any]] = {}
-        self._waiting, self._conditions = WaitSet(self._participant), list[ReadCondition]()
+        self._waiting = WaitSet(self._participant)
+        self._conditions = list[ReadCondition]()
 
     def _topic(self, name: str, kind: Any) -> Topic[Any]:
         if name not in self._topics:
@@ -100,14 +105,17 @@ class Stream:
     """One topic's messages, as bytes."""
 
     def __init__(self, link: Link, name: str, kind: Struct) -> None:
-        self._link, self._name, self._kind = link, name, serialized_type(kind)
+        self._link = link
+        self._name = name
+        self._kind = serialized_type(kind)
 
     def listen(self, depth: int = _DEPTH, wakes: bool = False) -> "Stream":
         self._reader = self._link.reader(self._name, self._kind, depth, wakes)
         return self
 
     def offer(self) -> "Stream":
-        self._writer, self._sample = self._link.writer(self._name, self._kind), object.__new__(self._kind)
+        self._writer = self._link.writer(self._name, self._kind)
+        self._sample = object.__new__(self._kind)
         return self
 
     def take(self) -> list[tuple[int, bytes]]:

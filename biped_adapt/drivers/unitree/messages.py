@@ -48,12 +48,16 @@ class Record:
     def __init__(self, kind: Struct) -> None:
         self._struct = np.zeros(kind.itemsize, np.uint8)
         self.fields: Array = self._struct.view(kind).reshape(())
-        in_struct, on_wire, at = list[int](), list[int](), _HEADER
+        in_struct = list[int]()
+        on_wire = list[int]()
+        at = _HEADER
         for scalar in _scalars(kind):  # CDR aligns each scalar, and C each nested struct as well
             at += -at % len(scalar)
             in_struct += scalar
             on_wire += range(at, at := at + len(scalar))
-        self._in_struct, self._on_wire, self._wire = np.array(in_struct), np.array(on_wire), np.zeros(at, np.uint8)
+        self._in_struct = np.array(in_struct)
+        self._on_wire = np.array(on_wire)
+        self._wire = np.zeros(at, np.uint8)
         self._wire[:2] = list(LITTLE_CDR)
 
     def read(self, data: bytes) -> None:
@@ -107,7 +111,8 @@ _MOTOR_COMMAND = {"mode": "u1"} | dict.fromkeys(("q", "dq", "tau", "kp", "kd"), 
 
 def _hg(family: str = "unitree_hg") -> Family:
     rest = {"temperature": "2i2", "vol": "f4", "sensor": "2u4", "motorstate": "u4", "reserve": "4u4"}
-    modes, ending = {"mode_pr": "u1", "mode_machine": "u1"}, {"reserve": "4u4", "crc": "u4"}
+    modes = {"mode_pr": "u1", "mode_machine": "u1"}
+    ending = {"reserve": "4u4", "crc": "u4"}
     state = _struct(
         family, "LowState", version="2u4", **modes, tick="u4",
         imu_state=_struct(family, "IMUState", **_IMU, temperature="i2"),

@@ -98,5 +98,6 @@ class MotorErrors:
         disabled = now - self._disabling_since >= DISABLED_AFTER_S
 
         changed = (recent != self.recent).any() or (disabled != self.disabled).any()
-        self.recent, self.disabled = recent, disabled
+        self.recent = recent
+        self.disabled = disabled
         return bool(changed)

@@ -32,7 +32,8 @@ class Remote:
 
     def __init__(self) -> None:
         self.lost = False
-        self._keys, self._passed_at = b"", -math.inf
+        self._keys = b""
+        self._passed_at = -math.inf
 
     def hear(self, data: bytes, now: float) -> Reading | None:
         """What to publish for one state: a change of the buttons at once, and otherwise a reading now and then.
@@ -43,13 +44,15 @@ class Remote:
         self.lost = data == LOST
         if self.lost or (data[_KEYS] == self._keys and now - self._passed_at < _REPEAT_S):
             return None
-        self._keys, self._passed_at = data[_KEYS], now
+        self._keys = data[_KEYS]
+        self._passed_at = now
         return read_remote(data)
 
 
 def parse_chord(text: str) -> set[str]:
     """As `L2+Up`."""
-    known, names = {name.lower(): name for name in BUTTONS}, text.replace("+", " ").split()
+    known = {name.lower(): name for name in BUTTONS}
+    names = text.replace("+", " ").split()
     if strangers := [name for name in names if name.lower() not in known]:
         raise BipedAdaptError(unknown("button", strangers[0], BUTTONS))
     return {known[name.lower()] for name in names}

@@ -21,24 +21,36 @@ class Sample(NamedTuple):
 
 def unturned(imu: tuple[Array, Array, Array], angle: float, speed: float) -> tuple[Array, Array, Array]:
     """What an IMU behind a joint about z would read in front of it."""
-    (w, x, y, z), cos, sin = imu[0].tolist(), math.cos(angle / 2), math.sin(angle / 2)
+    (w, x, y, z) = imu[0].tolist()
+    cos = math.cos(angle / 2)
+    sin = math.sin(angle / 2)
     orientation = np.array([w * cos + z * sin, x * cos - y * sin, y * cos + x * sin, z * cos - w * sin])
-    cos, sin = math.cos(angle), math.sin(angle)
+    cos = math.cos(angle)
+    sin = math.sin(angle)
     gyro, force = ([cos * x - sin * y, sin * x + cos * y, z] for x, y, z in (imu[1].tolist(), imu[2].tolist()))
     return orientation, np.array([gyro[0], gyro[1], gyro[2] - speed]), np.array(force)
 
 
 class States:
     def __init__(self, table: MotorTable, profile: Profile, check_crc: bool = True, epoch: int = 0) -> None:
-        self.table, self.profile, self._check_crc, self._checksummed = table, profile, check_crc, False
+        self.table = table
+        self.profile = profile
+        self._check_crc = check_crc
+        self._checksummed = False
         self._record = record = Record(table.family.state)
-        self._slots, self._motors = np.array(table.slots(table.names)), record.fields["motor_state"]
+        self._slots = np.array(table.slots(table.names))
+        self._motors = record.fields["motor_state"]
         self._imu = tuple(record.fields["imu_state"][name] for name in ("quaternion", "gyroscope", "accelerometer"))
         self._waist = table.names.index(table.imu.behind) if table.imu.behind and imu_on_base(profile) else None
-        self._errors, self._temperatures = table.family.error_words(record), table.family.temperatures(record)
-        self.clock, self.bad_crcs, self.machine, self.remote = TickClock(epoch), 0, 0, LOST
+        self._errors = table.family.error_words(record)
+        self._temperatures = table.family.temperatures(record)
+        self.clock = TickClock(epoch)
+        self.bad_crcs = 0
+        self.machine = 0
+        self.remote = LOST
         self.present = np.ones(len(table.motors), bool)
-        self.error_words, self.temperatures = np.zeros(len(self._slots), int), self._temperatures[self._slots]
+        self.error_words = np.zeros(len(self._slots), int)
+        self.temperatures = self._temperatures[self._slots]
         self.battery_percent = 0
         """Zero in a family whose states lack it."""
         self._slot: int | None = None
@@ -66,12 +78,14 @@ class States:
         return self._sample(stamp)
 
     def _read_condition(self) -> None:
-        fields, family = self._record.fields, self.table.family
+        fields = self._record.fields
+        family = self.table.family
         self.remote = fields["wireless_remote"].tobytes()
         if family.names_machine and (machine := int(fields["mode_machine"])) != self.machine:
             self.machine = machine
             self.present = np.array([machine not in motor.absent_in for motor in self.table.motors])
-        self.error_words, self.temperatures = self._errors[self._slots] * self.present, self._temperatures[self._slots]
+        self.error_words = self._errors[self._slots] * self.present
+        self.temperatures = self._temperatures[self._slots]
         if family.battery is None:
             self.battery_percent = int(fields["bms_state"]["soc"])
 
@@ -87,7 +101,8 @@ class States:
 
     def heat(self) -> tuple[Array, Array]:
         """For each motor, the temperature that is nearest its limit, and how near: 0 is warm, and 1 hot."""
-        warm, hot = np.array(self.table.warm_c), np.array(self.table.hot_c)
+        warm = np.array(self.table.warm_c)
+        hot = np.array(self.table.hot_c)
         shares = (self.temperatures - warm) / (hot - warm)
         worst = np.arange(len(shares)), shares.argmax(axis=1)
         return self.temperatures[worst] * self.present, np.where(self.present, shares[worst], -1.0)

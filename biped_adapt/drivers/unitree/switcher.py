@@ -9,7 +9,8 @@ from cyclonedds.idl import types
 
 from biped_adapt.drivers.unitree.link import Link, declare, take
 
-_REQUESTS, _RESPONSES = "rt/api/motion_switcher/request", "rt/api/motion_switcher/response"
+_REQUESTS = "rt/api/motion_switcher/request"
+_RESPONSES = "rt/api/motion_switcher/response"
 _PENDING = 16
 _BYTES: Any = types.sequence[types.uint8]  # type: ignore[misc]
 
@@ -19,7 +20,8 @@ def _api(name: str, /, **members: Any) -> Any:
 
 
 Identity = _api("RequestIdentity", id=types.int64, api_id=types.int64)
-Lease, Urgency = _api("RequestLease", id=types.int64), _api("RequestPolicy", priority=types.int32, noreply=bool)
+Lease = _api("RequestLease", id=types.int64)
+Urgency = _api("RequestPolicy", priority=types.int32, noreply=bool)
 RequestHeader = _api("RequestHeader", identity=Identity, lease=Lease, policy=Urgency)
 Request = _api("Request", header=RequestHeader, parameter=str, binary=_BYTES)
 Outcome = _api("ResponseStatus", code=types.int32)
@@ -29,7 +31,8 @@ Response = _api("Response", header=ResponseHeader, data=str, binary=_BYTES)
 
 class SwitcherClient:
     def __init__(self, link: Link) -> None:
-        self._requests, self._responses = link.writer(_REQUESTS, Request, _PENDING), link.reader(_RESPONSES, Response)
+        self._requests = link.writer(_REQUESTS, Request, _PENDING)
+        self._responses = link.reader(_RESPONSES, Response)
         self._asked: deque[int] = deque(maxlen=_PENDING)
 
     def ask(self, request: int) -> None:
@@ -46,7 +49,8 @@ class SwitcherClient:
 
 class SwitcherServer:
     def __init__(self, link: Link) -> None:
-        self._requests, self._responses = link.reader(_REQUESTS, Request), link.writer(_RESPONSES, Response, _PENDING)
+        self._requests = link.reader(_REQUESTS, Request)
+        self._responses = link.writer(_RESPONSES, Response, _PENDING)
 
     def serve(self, answer: Callable[[int], str]) -> None:
         for request in take(self._requests):

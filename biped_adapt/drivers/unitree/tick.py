@@ -16,7 +16,9 @@ class TickClock:
         """`epoch` is the stamp at which the host's time is zero."""
         self.ticking = False
         """False while `tick` has only been zero. The host's clock stands in for it."""
-        self._tick, self._stamp, self._heard_at = 0, epoch, 0
+        self._tick = 0
+        self._stamp = epoch
+        self._heard_at = 0
 
     @property
     def latest(self) -> int:
@@ -34,5 +36,7 @@ class TickClock:
         if self.ticking and -_LATE_MS < passed_ms <= 0:
             return None
         self._stamp += passed_ms * 1_000_000 if self.ticking and passed_ms > 0 else max(now - self._heard_at, 1)
-        self._tick, self._heard_at, self.ticking = tick, now, self.ticking or tick != 0
+        self._tick = tick
+        self._heard_at = now
+        self.ticking = self.ticking or tick != 0
         return self._stamp

@@ -10,7 +10,8 @@ def recognizes(source: Source) -> bool:
 
 
 def read(source: Source) -> Draft:
-    config, names = source.keys, source.keys["joints"]
+    config = source.keys
+    names = source.keys["joints"]
     rows = joint_rows(names, config["default_joint_positions"], config["joint_kp"], config["joint_kd"])
     for row, limit in zip(rows, numbers(config["effort_limits"]), strict=True):
         row["torque_limit_nm"] = limit

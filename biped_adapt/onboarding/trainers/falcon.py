@@ -14,7 +14,8 @@ from biped_adapt.onboarding.trainers.unitree_tables import own_table, place_imu
 
 # What its code sets, and its file does not.
 _RATE_HZ, _ACTION_SCALE, _ACTION_CLIP = 50, 0.25, 100.0
-_COMMAND_LIMITS, _LOWEST_HEIGHT_SHARE = [1.0, 1.0, 1.0], 2 / 3
+_COMMAND_LIMITS = [1.0, 1.0, 1.0]
+_LOWEST_HEIGHT_SHARE = 2 / 3
 _WAIST_YAW_RAD = 1.0  # the waist's roll and pitch are always zero in its training
 
 
@@ -68,7 +69,8 @@ def read(source: Source) -> Draft:
         row["torque_limit_nm"] = limit
 
     arms = [name for name in names if name in config["dof_names_upper_body"]]
-    known, observed = _terms(arms), sorted(config["obs_dict"]["actor_obs"])
+    known = _terms(arms)
+    observed = sorted(config["obs_dict"]["actor_obs"])
     if strangers := [name for name in observed if name not in known]:
         raise BipedAdaptError(f"obs_dict has an {unknown('term', strangers[0], known)}")
     terms = [term(known[name][0], config["obs_scales"][name], **known[name][1]) for name in observed]

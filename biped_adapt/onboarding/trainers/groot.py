@@ -44,7 +44,8 @@ def _held_rows(names: list[str], commanded: int, hardware: Path | None) -> list[
 
 
 def read(source: Source) -> Draft:
-    config, settings = source.keys, source.export.settings
+    config = source.keys
+    settings = source.export.settings
     walking, standing = source.pair("walk")
     frame = source.inputs // int(config["obs_history_len"])
     observed = (frame - _BASE_VALUES - source.actions) // 2 if frame else len(source.robot.joints)

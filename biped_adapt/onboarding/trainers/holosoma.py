@@ -49,7 +49,8 @@ def _ask(draft: Draft) -> None:
 
 def _observed(name: str, settings: dict[str, Any]) -> dict[str, Any]:
     """holosoma scales and then clips, and a profile clips first."""
-    function, scale = settings["func"].rpartition(":")[2], one_or_many(settings["scale"])
+    function = settings["func"].rpartition(":")[2]
+    scale = one_or_many(settings["scale"])
     if function not in _TERMS:
         raise BipedAdaptError(f"the term {name} is none of holosoma's locomotion terms: {', '.join(_TERMS)}")
     row = _TERMS[function] | ({} if scale == 1 else {"scale": scale})
@@ -61,8 +62,10 @@ def _observed(name: str, settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read_experiment(draft: Draft, config: dict[str, Any]) -> None:
-    robot, simulation = config["robot"], config["simulator"]["config"]["sim"]
-    control, observed = robot["control"], config["observation"]["groups"]["actor_obs"]
+    robot = config["robot"]
+    simulation = config["simulator"]["config"]["sim"]
+    control = robot["control"]
+    observed = config["observation"]["groups"]["actor_obs"]
     for row in draft.joints:
         row["default_rad"] = float(robot["init_state"]["default_joint_angles"][row["name"]])
     scales = [float(control["action_scale"])] * len(draft.joints)

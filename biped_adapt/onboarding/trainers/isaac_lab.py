@@ -39,7 +39,8 @@ def read(source: Source) -> Draft:
     clipped = any(action["clip"] for action in descriptor["actions"])
     set_actions(draft, commanded, scales, offsets, clips if clipped else None)
     for term in descriptor["observations"]["policy"]:
-        options, keys = term["overloads"], {}
+        options = term["overloads"]
+        keys = {}
         if term.get("joint_names", names) != names:
             keys["joints"] = term["joint_names"]
         if term["name"] == "joint_pos":  # here it names the function, which subtracts no default

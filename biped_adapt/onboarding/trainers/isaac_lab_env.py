@@ -86,7 +86,9 @@ def _scan_keys(params: dict[str, Any], scene: dict[str, Any]) -> dict[str, Any]:
 def _add_terms(draft: Draft, config: dict[str, Any], names: list[str]) -> None:
     group = config["observations"]["policy"]
     for term in (each for each in group.values() if isinstance(each, dict) and "func" in each):
-        function, params, keys = term["func"].rpartition(":")[2], term.get("params") or {}, {}
+        function = term["func"].rpartition(":")[2]
+        params = term.get("params") or {}
+        keys = {}
         if function == "height_scan":
             keys = _scan_keys(params, config["scene"])
         if (asset := params.get("asset_cfg") or {}).get("joint_names"):
@@ -100,7 +102,8 @@ def _add_terms(draft: Draft, config: dict[str, Any], names: list[str]) -> None:
 
 
 def read(source: Source) -> Draft:
-    config, names = source.keys, _joint_order(source)
+    config = source.keys
+    names = _joint_order(source)
     rows = _joint_rows(config["scene"]["robot"], names)
     draft = Draft("Isaac Lab", rows, {"period_s": float(config["sim"]["dt"]) * float(config["decimation"])})
     draft.hints["joints.name"] = "in PhysX's order, breadth first; if the trainer's differs, give it with --joints"

@@ -27,7 +27,9 @@ def _is_from_isaac_lab(network: Path) -> bool:
 
 def read(source: Source) -> Draft:
     config = source.keys["PointfootCfg"]
-    control, scales, names = config["control"], config["normalization"]["obs_scales"], config["joint_names"]
+    control = config["control"]
+    scales = config["normalization"]["obs_scales"]
+    names = config["joint_names"]
     encoder, own = source.pair("encoder")
     scaled = [
         scales["lin_vel"],
@@ -44,7 +46,8 @@ def read(source: Source) -> Draft:
     for row, ankle in zip(rows, ankles, strict=True):
         row["torque_limit_nm"] = float(control["ankle_joint_torque_limit" if ankle else "user_torque_limit"])
     gait = config["gait"] if any(ankles) else config.get("gait", _POINT_FOOT_GAIT)
-    cadence, swing = float(gait["frequencies"]), float(gait["swing_height"])
+    cadence = float(gait["frequencies"])
+    swing = float(gait["swing_height"])
     sensed = [
         *(term("angular_velocity", scales["ang_vel"]), term("gravity"), term("joint_position", scales["dof_pos"])),
         *(term("joint_velocity", scales["dof_vel"]), *map(term, ("last_action", "phase_sin", "phase_cos"))),
@@ -54,7 +57,9 @@ def read(source: Source) -> Draft:
             term("command", parts=["swing_height"]),
         ),
     ]
-    (history, latent), (inputs, _), width = source.sizes(encoder), source.sizes(own), 12 + 3 * len(names)
+    (history, latent) = source.sizes(encoder)
+    (inputs, _) = source.sizes(own)
+    width = 12 + 3 * len(names)
     spare = [term("constant", values=[0] * count)] if (count := inputs - latent - width - 3) else []
     policy = {
         "file": own,

@@ -32,9 +32,11 @@ def _scan_keys(name: str, config: dict[str, Any]) -> dict[str, Any]:
 
 
 def read(source: Source) -> Draft:
-    metadata, actions = source.metadata, source.actions
+    metadata = source.metadata
+    actions = source.actions
     lists = {key: text.split(",") for key, text in metadata.items()}
-    names, terms = lists["joint_names"], lists["observation_names"]
+    names = lists["joint_names"]
+    terms = lists["observation_names"]
     gains = [lists[key] if len(lists[key]) == len(names) else [0] * len(names) for key in _GAINS]
     draft = Draft("mjlab", joint_rows(names, lists["default_joint_pos"], *gains), {"period_s": TODO})
     draft.hints["policy.period_s"] = "the task's timestep times its decimation"

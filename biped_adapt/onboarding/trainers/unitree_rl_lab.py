@@ -38,7 +38,8 @@ def read(source: Source) -> Draft:
     by_motor = len(deploy["stiffness"]) > max(motors)  # some robots' files leave out the motors that they lack
     sdk = source.motor_names(motors, True)
     places = motors if by_motor else [sorted(motors).index(motor) for motor in motors]
-    names, gains = [sdk[motor] for motor in motors], ([deploy[k][p] for p in places] for k in ("stiffness", "damping"))
+    names = [sdk[motor] for motor in motors]
+    gains = ([deploy[k][p] for p in places] for k in ("stiffness", "damping"))
     rows = joint_rows(names, deploy["default_joint_pos"], *gains)
     draft = Draft(
         "unitree_rl_lab", rows, {"period_s": float(deploy["step_dt"])}, slots=dict(zip(names, motors, strict=True))
@@ -46,13 +47,16 @@ def read(source: Source) -> Draft:
     draft.command = named_ranges(deploy["commands"]["base_velocity"]["ranges"])
     if list(deploy["actions"]) != ["JointPositionAction"]:
         raise BipedAdaptError(f"the actions are {', '.join(deploy['actions'])}; only JointPositionAction is supported")
-    action, terms = deploy["actions"]["JointPositionAction"], dict(deploy["observations"])
+    action = deploy["actions"]["JointPositionAction"]
+    terms = dict(deploy["observations"])
     set_actions(draft, _chosen(names, action.get("joint_ids")), action["scale"], action["offset"], action["clip"])
     if len(terms) == 1 and "scale" not in (group := next(iter(terms.values()))):
         terms = dict(group)
     by_time, scale_first = (str(terms.pop(key, "")).lower() == "true" for key in ("use_gym_history", "scale_first"))
     for name, term in terms.items():
-        scale, clip, parameters = term["scale"], term["clip"], term.get("params") or {}
+        scale = term["scale"]
+        clip = term["clip"]
+        parameters = term.get("params") or {}
         if name == "gait_phase":
             draft.policy["stride_s"] = float(parameters["period"])
             draft.hints["policy.stride_s"] = "if training zeroed the clock at small commands, add clock_off_below"

@@ -42,11 +42,13 @@ from biped_adapt.tasks import TASKS, TaskName
 Adapt = Literal["auto", "off", "calibration", "pi", "behavior", "reference", "both"]
 PI = "pi"
 LISTENERS = ("monitor", "recorder", "web_view")
-BRIDGE, UNITREE = "mujoco_bridge", "unitree_driver"
+BRIDGE = "mujoco_bridge"
+UNITREE = "unitree_driver"
 SIMULATORS = (BRIDGE, "unitree_sim")
 DRIVERS = {"external": (), "unitree": (UNITREE,), "sim": (BRIDGE,), "unitree-sim": (UNITREE, "unitree_sim")}
 """The nodes that each adds to the stack."""
-_AUTO, _NOMINAL = "auto", "nominal"
+_AUTO = "auto"
+_NOMINAL = "nominal"
 _NAME = r"/?[A-Za-z_]\w*(?:/[A-Za-z_]\w*)*"
 
 
@@ -234,7 +236,8 @@ def check(options: Options) -> None:
     driver_launch = options.driver_launch if isinstance(options, RobotOptions) else ""
     if driver_launch and not Path(driver_launch).expanduser().is_file():
         raise FileError(driver_launch, "no such launch file")
-    profile, task = load_profile(options.robot), TASKS[options.task]
+    profile = load_profile(options.robot)
+    task = TASKS[options.task]
     Pipeline(profile, task=task)
     if options.gamepad != "off":
         load_mapping(options.gamepad)
@@ -283,7 +286,8 @@ def node_specs(options: Options) -> list[NodeSpec]:
     """Each node gets the options that are among its parameters. They outrank the parameter file."""
     derived = {"state_file": str(options.state_path()), "simulated": options.simulated}
     derived |= {"scenario": getattr(options, "scenario", "") or _NOMINAL, "rehearsed": options.rehearsed}
-    values, specs = {"interface": SEALED} | options.model_dump() | derived, []
+    values = {"interface": SEALED} | options.model_dump() | derived
+    specs = []
     others = {name for names in DRIVERS.values() for name in names} - set(DRIVERS[options.driver])
     profile = load_profile(options.robot)
     given = _filed_parameters(options, profile)

@@ -38,7 +38,8 @@ _terminal = cache(Terminal)  # one launch may include several robots
 
 def _claim_robot(options: Options, domain: int, nodes: list[Node]) -> list[Action]:
     """Raises if another stack has it. Returns the actions that give it up when the last node has ended."""
-    claim, running = ExitStack(), set(nodes)
+    claim = ExitStack()
+    running = set(nodes)
     claim.enter_context(sole_stack(options, domain, f"kill -INT -{os.getpgrp()}"))  # as Ctrl-C, to every node
 
     def on_exit(event: Any, _: LaunchContext) -> None:

@@ -28,7 +28,8 @@ def require_no_controller(options: Options, ros_domain: int) -> None:
         node = rclpy.create_node(
             "lookout", namespace=options.namespace, context=context, enable_rosout=False, start_parameter_services=False
         )
-        topic, deadline = node.resolve_topic_name(topics.JOINT_COMMAND.name), time.monotonic() + _DISCOVERY_S
+        topic = node.resolve_topic_name(topics.JOINT_COMMAND.name)
+        deadline = time.monotonic() + _DISCOVERY_S
         while not (found := node.count_publishers(topic)) and time.monotonic() < deadline:
             time.sleep(_LOOK_EVERY_S)
         node.destroy_node()

@@ -43,7 +43,8 @@ def notices(options: Options, domain: int) -> list[str]:
 
 def _watch(graph: Supervisor, options: Options, terminal: Terminal, duration_s: float) -> None:
     """Returns when the run is to end."""
-    end, hung_up = time.monotonic() + duration_s, False
+    end = time.monotonic() + duration_s
+    hung_up = False
     while time.monotonic() < end:
         time.sleep(POLL_S)
         if terminal.is_lost() and not hung_up:

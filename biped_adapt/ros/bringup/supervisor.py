@@ -73,7 +73,8 @@ class Supervisor:
         log: IO[str] | None = None,
         without: Collection[str] = (),
     ) -> None:
-        self._options, self._log = options, log
+        self._options = options
+        self._log = log
         specs = [spec for spec in node_specs(options) if spec.name not in without]
         self._specs = {s.name: NodeSpec(s.name, {**s.parameters, **(extra or {}).get(s.name, {})}) for s in specs}
         self.ended: set[str] = set()

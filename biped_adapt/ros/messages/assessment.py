@@ -19,7 +19,8 @@ _CONTACT = [field.name for field in fields(Contact)]
 
 
 def _assembled(concerns: Array, contact: Array, foreseen: Array, least: Array, **parts: Array) -> Assessment:
-    least, no_slope = np.where(foreseen > 0, least, -np.inf), np.zeros((1, 1))
+    least = np.where(foreseen > 0, least, -np.inf)
+    no_slope = np.zeros((1, 1))
     return Assessment(
         blind=parts["blind"],
         concerns=dict(zip(_CONCERNS, concerns.T, strict=True)),

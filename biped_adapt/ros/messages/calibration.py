@@ -48,7 +48,8 @@ def write_memory(memory: Memory) -> Float64MultiArray:
 def read_memory(message: Float64MultiArray) -> Memory:
     if not message.layout.dim:
         return {}
-    labels, numbers = message.layout.dim[0].label.split("\n"), np.array(message.data)
+    labels = message.layout.dim[0].label.split("\n")
+    numbers = np.array(message.data)
     size = len(labels)
     if len(numbers) != size + size * (size + 1) // 2 or not np.isfinite(numbers).all():
         raise BadMessage("calibration/memory is not a calibrator's")

@@ -57,7 +57,9 @@ class JointCodec(_Codec):
     """The last of the fields, if it may be empty. It then reads as zeros."""
 
     def __init__(self, topic: str, names: Sequence[str], fields: Sequence[str] = ALL_FIELDS) -> None:
-        self._topic, self._names, self._fields = topic, list(names), fields
+        self._topic = topic
+        self._names = list(names)
+        self._fields = fields
         self._prepare("")
 
     def _prepare(self, frame: str) -> None:
@@ -145,14 +147,17 @@ class PayloadCodec(JointCodec, Generic[T]):
 
     def unpack(self, message: Any) -> T:
         """A message that starts like the last is read in one piece, which is quicker."""
-        data, count, start = as_bytes(message), self._places.size, AFTER_STAMP + len(self._head)
+        data = as_bytes(message)
+        count = self._places.size
+        start = AFTER_STAMP + len(self._head)
         if self._head and data.startswith(self._head, AFTER_STAMP) and len(data) >= start + 8 * count:
             numbers = np.frombuffer(data, "<f8", count, start).copy()
             if np.abs(numbers).max() < self.absurd:
                 return self._payload.unpack(numbers, self._head_frame)
         numbers = np.array(self.read_flat(data))
         if (np.diff(self._places[0]) == 1).all():
-            self._head, self._head_frame = data[AFTER_STAMP : offset_of(self._places[0, 0])], self._read_frame
+            self._head = data[AFTER_STAMP : offset_of(self._places[0, 0])]
+            self._head_frame = self._read_frame
         return self._payload.unpack(numbers, self._read_frame)
 
     def pack(self, stamp: int, value: T) -> bytes:
@@ -165,16 +170,20 @@ class FixedCodec(_Codec):
     """For a message that is some frame ids and then `size` doubles, of which `picks` count."""
 
     def __init__(self, blank: Any, frames: int, size: int, picks: Sequence[int]) -> None:
-        self._frames, self._size, self._picks = frames, size, np.array(picks)
+        self._frames = frames
+        self._size = size
+        self._picks = np.array(picks)
         data = as_bytes(blank)
         self._learn(data)
-        self._template, self._written = Template(data[: self._layout.offset]), self._places
+        self._template = Template(data[: self._layout.offset])
+        self._written = self._places
 
     def _learn(self, data: bytes) -> None:
         layout = Layout(data)
         for _ in range(self._frames):
             layout.text()
-        self._places, self._layout = layout.doubles(self._size).start + self._picks, layout
+        self._places = layout.doubles(self._size).start + self._picks
+        self._layout = layout
         self._picker = picker(self._places.tolist())
 
     def write(self, stamp: int, *parts: Array) -> bytes:
@@ -216,7 +225,8 @@ class OdometryCodec(FixedCodec):
     """A row is position, orientation, linear and angular velocity."""
 
     def __init__(self, topic: str = "odom", base: str = "", frame: str = "odom") -> None:
-        self._topic, blank = topic, Odometry(child_frame_id=base)
+        self._topic = topic
+        blank = Odometry(child_frame_id=base)
         blank.header.frame_id = frame
         super().__init__(blank, 2, 85, [0, 1, 2, 6, 3, 4, 5, *range(43, 49)])
 
@@ -237,11 +247,13 @@ class EstimateCodec(OdometryCodec):
     def __init__(self, base: str = "", frame: str = "odom") -> None:
         super().__init__("odom", base, frame)
         numbers = self._template.numbers[self._written[0] :]
-        self._pose_covariance, self._twist_covariance = numbers[7:43], numbers[49:85]
+        self._pose_covariance = numbers[7:43]
+        self._twist_covariance = numbers[49:85]
 
     def set_covariances(self, pose: Array, twist: Array) -> None:
         """Each is (1, 6, 6), and is in every message until the next call."""
-        self._pose_covariance[:], self._twist_covariance[:] = pose.ravel(), twist.ravel()
+        self._pose_covariance[:] = pose.ravel()
+        self._twist_covariance[:] = twist.ravel()
 
     def write_state(self, stamp: int, state: RobotState) -> bytes:
         return self.write(
@@ -262,7 +274,8 @@ class PoseCodec(FixedCodec):
     """A row is the position and the orientation of a PoseStamped."""
 
     def __init__(self, topic: str, frame: str = "odom") -> None:
-        self._topic, blank = topic, PoseStamped()
+        self._topic = topic
+        blank = PoseStamped()
         blank.header.frame_id = frame
         super().__init__(blank, 1, 7, [0, 1, 2, 6, 3, 4, 5])
 

@@ -38,7 +38,8 @@ def read_grid_map(message: Any, layer: str) -> Cells:
     """
     if layer not in message.layers or len(message.layers) != len(message.data):
         raise BadMessage("the elevation map has an " + unknown("layer", layer, message.layers))
-    info, matrix = message.info, message.data[message.layers.index(layer)]
+    info = message.info
+    matrix = message.data[message.layers.index(layer)]
     if [each.label for each in matrix.layout.dim] != _COLUMN_MAJOR:
         raise BadMessage(f"the elevation map's layout is not {' and '.join(_COLUMN_MAJOR)}, as grid_map writes it")
     columns, rows = (each.size for each in matrix.layout.dim)
@@ -58,7 +59,8 @@ def read_cloud(message: PointCloud2) -> Array:
     fields = {field.name: field for field in message.fields if field.datatype in _FLOATS}
     if not fields.keys() >= set("xyz"):
         raise BadMessage("the elevation map's cloud has no floating-point fields x, y and z")
-    order, shape = ">" if message.is_bigendian else "<", (message.height, message.width)
+    order = ">" if message.is_bigendian else "<"
+    shape = (message.height, message.width)
     if not message.height * message.width:
         return np.empty((0, 3))
     steps = message.row_step, message.point_step
@@ -77,7 +79,8 @@ def write_cloud(stamp: int, frame: str, points: Array) -> PointCloud2:
     size = np.dtype("<f4").itemsize
     fields = [PointField(name=n, offset=i * size, datatype=PointField.FLOAT32, count=1) for i, n in enumerate("xyz")]
     message = PointCloud2(height=1, width=len(points), fields=fields, point_step=3 * size, is_dense=True)
-    message.row_step, message.data = 3 * size * len(points), array.array("B", points.astype("<f4").tobytes())
+    message.row_step = 3 * size * len(points)
+    message.data = array.array("B", points.astype("<f4").tobytes())
     message.header.frame_id = frame
     message.header.stamp.sec, message.header.stamp.nanosec = divmod(max(stamp, 0), 10**9)
     return message

@@ -13,7 +13,8 @@ def _transform(stamp: int, parent: str, child: str, pose: list[float]) -> Transf
     message = TransformStamped(child_frame_id=child)
     message.header.frame_id = parent
     message.header.stamp.sec, message.header.stamp.nanosec = divmod(stamp, 10**9)
-    at, turn = message.transform.translation, message.transform.rotation
+    at = message.transform.translation
+    turn = message.transform.rotation
     at.x, at.y, at.z, turn.w, turn.x, turn.y, turn.z = map(float, pose)
     return message
 
@@ -22,13 +23,17 @@ class Frames:
     """From odom to the scene's frame and the base. From there to what no description has, and with `links` to those."""
 
     def __init__(self, profile: Profile, scene: Scene, odom: str, base: str, links: bool) -> None:
-        self._scene, self._odom, self._base, self._links = scene, odom, base, links
+        self._scene = scene
+        self._odom = odom
+        self._base = base
+        self._links = links
         own_imu = profile.imu_frame not in (base, profile.file.base_link, *scene.skeleton.links)
         self._imu = (profile.imu_frame, Kinematics(profile)) if own_imu else None
         self._root = profile.file.base_link
 
     def transforms(self, stamp: int, base: tuple[Array, Array], joints: Array) -> list[TransformStamped]:
-        skeleton, poses = self._scene.skeleton, {self._root: [0.0, 0, 0, 1, 0, 0, 0]}
+        skeleton = self._scene.skeleton
+        poses = {self._root: [0.0, 0, 0, 1, 0, 0, 0]}
         if self._links:
             poses |= zip(skeleton.links, skeleton.pose(joints).links.tolist(), strict=True)
         if self._imu is not None:

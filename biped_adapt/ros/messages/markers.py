@@ -29,14 +29,21 @@ class MarkerWriter:
 
     def write(self, shapes: Iterable[Shape]) -> MarkerArray:
         """With a DELETE for each marker that the last call had and this one has not."""
-        before, self._shown, counts = self._shown, {}, Counter[str]()
+        before = self._shown
+        self._shown = {}
+        counts = Counter[str]()
         for shape in shapes:
             key = shape.group, counts[shape.group]
             counts[shape.group] += 1
             marker, last = before.pop(key, None) or (Marker(ns=key[0], id=key[1]), None)
-            marker.header.frame_id, marker.lifetime.sec = FRAME, _LIFETIME_S
-            marker.type, marker.text = shape.kind.value, shape.text
-            position, turn, size, color = marker.pose.position, marker.pose.orientation, marker.scale, marker.color
+            marker.header.frame_id = FRAME
+            marker.lifetime.sec = _LIFETIME_S
+            marker.type = shape.kind.value
+            marker.text = shape.text
+            position = marker.pose.position
+            turn = marker.pose.orientation
+            size = marker.scale
+            color = marker.color
             position.x, position.y, position.z = shape.position.tolist()
             turn.w, turn.x, turn.y, turn.z = shape.orientation.tolist()
             if last is None or (last.size, last.color) != (shape.size, shape.color):
@@ -54,10 +61,14 @@ class MarkerWriter:
 
 def read_markers(array: MarkerArray) -> dict[str, Shape]:
     """The shapes that one array adds, by a name that is theirs in every frame."""
-    shapes, kinds = {}, {kind.value: kind for kind in Kind}
+    shapes = {}
+    kinds = {kind.value: kind for kind in Kind}
     for marker in array.markers:
         if marker.action == Marker.ADD and marker.type in kinds:
-            at, turn, size, color = marker.pose.position, marker.pose.orientation, marker.scale, marker.color
+            at = marker.pose.position
+            turn = marker.pose.orientation
+            size = marker.scale
+            color = marker.color
             shapes[f"{marker.ns}/{marker.id}"] = Shape(
                 marker.ns,
                 kinds[marker.type],

@@ -12,7 +12,8 @@ from biped_adapt.core.errors import BadMessage
 from biped_adapt.ros.messages.wire import Layout
 
 MAX_POSES = 5000  # reading more could make the policy miss a step
-_POSE_HEADER, _POSE = struct.Struct("<iII"), struct.Struct("<7d")
+_POSE_HEADER = struct.Struct("<iII")
+_POSE = struct.Struct("<7d")
 
 
 def frame_of(data: bytes) -> str:
@@ -22,10 +23,13 @@ def frame_of(data: bytes) -> str:
 def read_path(data: bytes) -> tuple[set[str], Array]:
     """The frames that a serialized Path names, and its rows of (time, x, y, z, qw, qx, qy, qz)."""
     layout = Layout(data)
-    frame, count = layout.text(), layout.count()
+    frame = layout.text()
+    count = layout.count()
     if count > MAX_POSES:
         raise BadMessage(f"has {count} poses; the most is {MAX_POSES}")
-    at, frames, rows = layout.offset, set(), []
+    at = layout.offset
+    frames = set()
+    rows = []
     try:
         for _ in range(count):
             sec, nanosec, length = _POSE_HEADER.unpack_from(data, at)
@@ -47,7 +51,8 @@ def write_path(rows: Array, frame: str = "odom") -> Path:
     for time, x, y, z, *orientation in rows.astype(float).tolist():
         pose = PoseStamped()
         sec, nanosec = divmod(round(time * 1e9), 10**9)
-        pose.header.stamp, pose.pose.position = Time(sec=sec, nanosec=nanosec), Point(x=x, y=y, z=z)
+        pose.header.stamp = Time(sec=sec, nanosec=nanosec)
+        pose.pose.position = Point(x=x, y=y, z=z)
         if orientation:
             pose.pose.orientation = Quaternion(**dict(zip("wxyz", orientation, strict=True)))
         path.poses.append(pose)

@@ -16,7 +16,8 @@ from biped_adapt.core.errors import BadMessage
 
 _LITTLE_CDR = b"\x00\x01"
 _ORIGIN = 4  # alignment counts from the end of the encapsulation header
-_STAMP, _COUNT = struct.Struct("<iI"), struct.Struct("<I")
+_STAMP = struct.Struct("<iI")
+_COUNT = struct.Struct("<I")
 AFTER_STAMP = _ORIGIN + _STAMP.size
 
 
@@ -34,7 +35,8 @@ def stamp_of(message: Any) -> int:
     if isinstance(message, bytes):
         sec, nanosec = _STAMP.unpack_from(message, _ORIGIN)
     else:
-        sec, nanosec = message.header.stamp.sec, message.header.stamp.nanosec
+        sec = message.header.stamp.sec
+        nanosec = message.header.stamp.nanosec
     return sec * 1_000_000_000 + nanosec
 
 
@@ -61,7 +63,8 @@ class Layout:
     """Walks the fields of one message after its stamp, and then recognizes others that differ only in numbers."""
 
     def __init__(self, data: bytes) -> None:
-        self._data, self._at = data, AFTER_STAMP
+        self._data = data
+        self._at = AFTER_STAMP
         self._mask = self._fixed = 0
 
     @property

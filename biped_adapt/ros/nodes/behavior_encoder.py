@@ -29,7 +29,8 @@ class BehaviorEncoderNode(AdapterNode[Adapting[BehaviorAdapter] | None]):
         self._memories = self.advertise(topics.BEHAVIOR_MEMORY)
         self._shared: Memory = {}
         self._suspect = np.array([""])
-        self._heat, heats = np.zeros((1, len(names))), PayloadCodec(topics.TEMPERATURES, payloads.temperatures(names))
+        self._heat = np.zeros((1, len(names)))
+        heats = PayloadCodec(topics.TEMPERATURES, payloads.temperatures(names))
         self.listen(topics.HEALTH, lambda status: setattr(self, "_suspect", np.array([status.name])))
         self.listen(topics.TEMPERATURES, lambda message: setattr(self, "_heat", heats.unpack(message).heat))
         self.create_subscription(Empty, topics.BEHAVIOR_RESET.name, lambda _: self.forget(), topics.RELIABLE)
@@ -42,7 +43,8 @@ class BehaviorEncoderNode(AdapterNode[Adapting[BehaviorAdapter] | None]):
             self._assessor = Assessor(self.profile)
             return None
         adapter = BehaviorAdapter(self.profile, models)
-        self._assessor, self._map = Assessor(self.profile, models), LatentMap.load(models)
+        self._assessor = Assessor(self.profile, models)
+        self._map = LatentMap.load(models)
         if not self._advertised:
             self._advertise_what_needs_models()
         self._cloud.publish(Float32MultiArray(data=self._map.nominal.ravel().tolist()))
@@ -50,7 +52,8 @@ class BehaviorEncoderNode(AdapterNode[Adapting[BehaviorAdapter] | None]):
 
     def _advertise_what_needs_models(self) -> None:
         """Only then, since lockstep waits for each topic that has a publisher."""
-        self._advertised, names = True, self.profile.joint_names
+        self._advertised = True
+        names = self.profile.joint_names
         self._send_gait = self.sender(topics.GAIT, payloads.gait(names))
         self._send_adjustment = self.sender(topics.GAIN_ADJUSTMENT, payloads.adjustment(names))
         self._deviations, self._risks = self.advertise(topics.DEVIATION), self.advertise(topics.FALL_RISK)
@@ -71,7 +74,8 @@ class BehaviorEncoderNode(AdapterNode[Adapting[BehaviorAdapter] | None]):
     def _on_step(self, stamp: int, state: RobotState, told: PolicyCommand) -> None:
         if not self.walking:
             self.start_walk()
-        state, previous = replace(state, suspect=self._suspect, heat=self._heat), self._assessor.encoding
+        state = replace(state, suspect=self._suspect, heat=self._heat)
+        previous = self._assessor.encoding
         assessment = self._assessor.step(state, told, self._request)
         self._send_assessment(stamp, assessment)
         if self.stage is not None:
@@ -89,7 +93,8 @@ class BehaviorEncoderNode(AdapterNode[Adapting[BehaviorAdapter] | None]):
         self._send_gait(stamp, payloads.Gait(encoding.joint_deviation, point))
 
     def readings(self) -> dict[str, object]:
-        assessor, change = self._assessor, self._request
+        assessor = self._assessor
+        change = self._request
         return {
             "fall_risk": round(float(assessor.forecast.chance[0]), 3) if assessor.risk else "no risk network",
             "deviation": round(float(assessor.deviation[0]), 2),

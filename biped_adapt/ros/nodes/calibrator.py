@@ -33,7 +33,8 @@ class CalibratorNode(StackNode[CalibratorStartup]):
     def __init__(self) -> None:
         super().__init__(CALIBRATOR, CalibratorStartup)
         lower_priority()
-        startup, names = self.startup, self.profile.joint_names
+        startup = self.startup
+        names = self.profile.joint_names
         known = load_known(startup.calibration, self.profile) if startup.calibration else {}
         self._stage = Calibrating(self.profile, known, self._resume() if startup.resume else {})
         self._calibrator = self._stage.calibrator
@@ -54,7 +55,8 @@ class CalibratorNode(StackNode[CalibratorStartup]):
         self._stamp = self._stepped = 0
         self._findings_out.publish(write_findings(0, []))
         self._objections.publish(write_health(None))
-        self._heat, heats = np.zeros((1, len(names))), PayloadCodec(topics.TEMPERATURES, payloads.temperatures(names))
+        self._heat = np.zeros((1, len(names)))
+        heats = PayloadCodec(topics.TEMPERATURES, payloads.temperatures(names))
         self.listen(topics.TEMPERATURES, lambda message: setattr(self, "_heat", heats.unpack(message).heat))
         self.create_subscription(Empty, topics.BEHAVIOR_RESET.name, lambda _: self._forget(), topics.RELIABLE)
         self._adapters: dict[str, bool] = {}  # whether each is enabled
@@ -91,9 +93,11 @@ class CalibratorNode(StackNode[CalibratorStartup]):
             self.set_parameters([Parameter("enabled", value=True)])
 
     def _on_period(self, stamp: int, motion: Motion, drive: payloads.Drive) -> None:
-        stage, was_powered = self._stage, self._stage.powered
+        stage = self._stage
+        was_powered = self._stage.powered
         self._send_compensation(stamp, stage.step(stamp, motion, drive, self._heat))
-        self._stamp, self._stepped = stamp, self._stepped + 1
+        self._stamp = stamp
+        self._stepped = self._stepped + 1
         if self._is_due(_OBJECTION_S):
             self._object(self._calibrator.objection() if stage.powered and not stage.walking else "")
         if stage.powered != was_powered or (stage.powered and self._is_due(_FINDINGS_S)):
@@ -114,7 +118,8 @@ class CalibratorNode(StackNode[CalibratorStartup]):
             self._objections.publish(write_health(objection))
 
     def _say_findings(self) -> None:
-        findings, before = worst_first(self._calibrator.findings(), self._map_findings), self._findings
+        findings = worst_first(self._calibrator.findings(), self._map_findings)
+        before = self._findings
         self._findings = findings
         if [finding.text for finding in findings] != [finding.text for finding in before]:
             self._findings_out.publish(write_findings(self._stamp, findings))
@@ -143,7 +148,8 @@ class CalibratorNode(StackNode[CalibratorStartup]):
             self._share_memory()
 
     def status(self) -> Status:
-        state, estimator = self._stage.state, self._calibrator.estimator
+        state = self._stage.state
+        estimator = self._calibrator.estimator
         values: dict[str, object] = {
             "enabled": self._calibrator.params.enabled,
             "state": state,

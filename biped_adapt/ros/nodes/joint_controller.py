@@ -33,7 +33,8 @@ class JointControllerNode(StackNode[ControllerStartup]):
 
     def __init__(self) -> None:
         super().__init__("joint_controller", ControllerStartup)
-        names, impedance = self.profile.joint_names, self.startup.control == "impedance"
+        names = self.profile.joint_names
+        impedance = self.startup.control == "impedance"
         self._control = MotorControl(self.profile, impedance, self.warn, self.startup.real_motors)
         self._modes = self._control.modes
         self.tune(self._control, self._modes, self._control.joint_pd)
@@ -53,7 +54,9 @@ class JointControllerNode(StackNode[ControllerStartup]):
         self._sensed_codec = PayloadCodec(topics.COMPENSATION_APPLIED, payloads.compensation(names))
         self._heat_codec = PayloadCodec(topics.TEMPERATURES, payloads.temperatures(names))
         self._announced: tuple[Mode, bool] | None = None
-        self._stamp, self._heard_at, self._worst_target_age = 0, time.monotonic(), 0.0
+        self._stamp = 0
+        self._heard_at = time.monotonic()
+        self._worst_target_age = 0.0
         self._refusal = "", 0.0
         self._driver_has_spoken = False
         if self._control.unfit:
@@ -87,9 +90,11 @@ class JointControllerNode(StackNode[ControllerStartup]):
 
     def _on_joints(self, message: bytes) -> None:
         try:
-            sample, problem = self._state_codec.read(message), ""
+            sample = self._state_codec.read(message)
+            problem = ""
         except BadMessage as error:
-            sample, problem = self._state_codec.salvage(message), str(error)
+            sample = self._state_codec.salvage(message)
+            problem = str(error)
         self._stamp = stamp_of(message)
         if self._estop_samples:
             self._estop_samples -= 1
@@ -191,7 +196,8 @@ class JointControllerNode(StackNode[ControllerStartup]):
         return "halted" if self._modes.halted else self._modes.mode.value
 
     def _announce(self) -> None:
-        modes, before = self._modes, self._announced
+        modes = self._modes
+        before = self._announced
         self._announced = modes.mode, modes.halted
         if before != self._announced:
             self._halted.publish(Bool(data=modes.halted))

@@ -15,7 +15,8 @@ from biped_adapt.ros.runtime.process import run_node
 from biped_adapt.ros.runtime.scheduling import run_in_background
 from biped_adapt.ros.runtime.settings import MonitorParameters, MonitorStartup
 
-_TICK_S, _TF_S = 0.1, 0.04
+_TICK_S = 0.1
+_TF_S = 0.04
 
 
 class MonitorNode(StackNode[MonitorStartup]):
@@ -24,7 +25,9 @@ class MonitorNode(StackNode[MonitorStartup]):
         self.params = MonitorParameters()
         self.tune(self)
         self._scene, self._observer, self._writer = Scene(self.profile), Observer(self), MarkerWriter()
-        self._markers, self._drawn_at, self._framed = self.advertise(topics.MARKERS), 0.0, 0
+        self._markers = self.advertise(topics.MARKERS)
+        self._drawn_at = 0.0
+        self._framed = 0
         startup = self.startup
         if startup.publish_links:
             self.advertise(topics.ROBOT_DESCRIPTION).publish(String(data=self._scene.skeleton.urdf()))
@@ -42,7 +45,8 @@ class MonitorNode(StackNode[MonitorStartup]):
     def _tick(self) -> None:
         """Nothing is built for a topic that nobody listens to."""
         self._observer.update()
-        readings, now = self._observer.readings, time.monotonic()
+        readings = self._observer.readings
+        now = time.monotonic()
         self._scene.follow(readings)
         if self._markers.get_subscription_count() and now - self._drawn_at > 1 / self.params.rate - _TICK_S / 2:
             self._drawn_at = now
@@ -52,9 +56,11 @@ class MonitorNode(StackNode[MonitorStartup]):
     def _publish_frames(self) -> None:
         if self.params.publish_tf and self._tf.get_subscription_count():
             self._observer.update()
-            readings, stamp = self._observer.readings, self._observer.stamp
+            readings = self._observer.readings
+            stamp = self._observer.stamp
             if stamp != self._framed and readings.base and readings.joints is not None:
-                self._framed, frames = stamp, self._frames.transforms(stamp, readings.base, readings.joints)
+                self._framed = stamp
+                frames = self._frames.transforms(stamp, readings.base, readings.joints)
                 self._tf.publish(self._tf.msg_type(transforms=frames))
 
     def status(self) -> Status:

@@ -22,7 +22,8 @@ from biped_adapt.sim.motion_capture import MotionCapture
 class MujocoBridgeNode(SimulationNode[BridgeStartup]):
     def __init__(self) -> None:
         super().__init__("mujoco_bridge", BridgeStartup)
-        startup, names = self.startup, self.profile.joint_names
+        startup = self.startup
+        names = self.profile.joint_names
         self.simulate(self.profile, startup.control)
         self.tune(self)
         simulated = startup.lockstep or startup.publish_clock
@@ -55,7 +56,8 @@ class MujocoBridgeNode(SimulationNode[BridgeStartup]):
 
     def _step(self) -> None:
         if self._command is not None and self._gains is not None:
-            command, gains = self._command, self._gains
+            command = self._command
+            gains = self._gains
             self._driver.command(MotorCommand(command[:1], command[1:2], command[2:], gains[:1], gains[1:]))
         self._command = None
         sensors = self._driver.step()
@@ -71,7 +73,8 @@ class MujocoBridgeNode(SimulationNode[BridgeStartup]):
             self._show(stamp)
 
     def _publish_capture(self, capture: Capture) -> None:
-        stamp, pose = self._first_stamp + round(capture.time * 1e9), (capture.base_position_w, capture.orientation)
+        stamp = self._first_stamp + round(capture.time * 1e9)
+        pose = (capture.base_position_w, capture.orientation)
         self._external_odom.publish(self._odom_codec.write(stamp, *pose, np.zeros(6)))
         if capture.hand_w is not None:
             self._external_ee.publish(self._pose_codec.write(stamp, capture.hand_w))

@@ -29,7 +29,9 @@ from biped_adapt.tasks.acting import Acting
 class PolicyNode(StackNode[PolicyStartup]):
     def __init__(self) -> None:
         super().__init__("policy", PolicyStartup)
-        task, names, self._notices = TASKS[self.startup.task], self.profile.joint_names, Notices(self)
+        task = TASKS[self.startup.task]
+        names = self.profile.joint_names
+        self._notices = Notices(self)
         senders = partial(self.publishers_of, topics.CMD_VEL)
         self._acting = acting = Acting(self.profile, task, self.warn, self._notices.give, senders, self.log.info)
         tunables = [*acting.actor.tunables, *([acting.goals.seeker] if acting.goals else [])]
@@ -103,7 +105,8 @@ class PolicyNode(StackNode[PolicyStartup]):
         for publisher in self.get_publishers_info_by_topic(self.resolve_topic_name(topics.CMD_VEL.name)):
             if (found := publisher.topic_type.rsplit("/", 1)[-1]) != expected:
                 self.warn(f"{publisher.node_name} sends cmd_vel as {found}, not {expected}: see stamped_cmd_vel")
-        acting, notice = self._acting, self._notices.recent
+        acting = self._acting
+        notice = self._notices.recent
         message = "waiting for walk" if not acting.walking else "halted" if acting.halted else "walking"
         values = (acting.follower.status() if acting.follower else {}) | {"correction_fresh": acting.corrected}
         if acting.goals is not None:

@@ -22,7 +22,8 @@ from biped_adapt.ros.runtime.scheduling import run_in_background
 from biped_adapt.ros.runtime.settings import RecorderParameters, RecorderStartup
 
 _DEPTH = 4000  # messages of one topic that may wait for a slow disk
-_DRAIN_S, _WRITE_S = 0.1, 1.0
+_DRAIN_S = 0.1
+_WRITE_S = 1.0
 
 
 class RecorderNode(StackNode[RecorderStartup]):
@@ -53,14 +54,17 @@ class RecorderNode(StackNode[RecorderStartup]):
         self._early: list[Message] = []
         self._unwritten: list[Message] = []
         self._stamps = dict.fromkeys((topics.JOINT_STATES, topics.JOINT_COMMAND), 0)
-        self._watch, self._problem, self._last_saved = FaultWatch(), "", ""
+        self._watch = FaultWatch()
+        self._problem = ""
+        self._last_saved = ""
         self.every(_DRAIN_S, self._drain)
         self.every(_WRITE_S, self._write)
         run_in_background()
 
     def _drain(self) -> None:
         """What arrives meanwhile waits for the next batch, which may hold earlier messages of other topics."""
-        now, fresh = time.time_ns(), []
+        now = time.time_ns()
+        fresh = []
         for topic, name in self._names.items():
             taken = [Message(arrived, sent, name, data) for arrived, sent, data in self._inbox.take(topic)]
             fresh += taken
@@ -80,7 +84,8 @@ class RecorderNode(StackNode[RecorderStartup]):
 
     def _causes(self) -> set[str]:
         """Those that joint_controller has reported for the fault that is waiting."""
-        since, topic = self._watch.fault_at or math.inf, topics.DIAGNOSTICS
+        since = self._watch.fault_at or math.inf
+        topic = topics.DIAGNOSTICS
         reports = (each.data for each in self._box.messages() if each.topic == topic.name and each.arrived >= since)
         statuses = (status for report in reports for status in deserialize_message(report, topic.type).status)
         return {entry.value for status in statuses for entry in status.values if entry.key == "cause"}
@@ -102,7 +107,8 @@ class RecorderNode(StackNode[RecorderStartup]):
     def _write(self, last: bool = False) -> None:
         if (bag := self._bag) is None:
             return
-        batch, self._unwritten = self._unwritten, []
+        batch = self._unwritten
+        self._unwritten = []
         try:
             bag.write(batch)
             if last:

@@ -43,10 +43,12 @@ class ReferenceOptimizerNode(AdapterNode[Adapting[ReferenceAdapter]]):
         self._response: PolicyResponse | None = None
         self._remarks: list[str] = []
         super().__init__("reference_optimizer", ReferenceParameters())
-        task, names = self.task, self.profile.joint_names
+        task = self.task
+        names = self.profile.joint_names
         self.notices = (RESISTED, RISKY) if task.corrects_velocity else ()
         self._codec = PayloadCodec(topics.GAIN_APPLIED, payloads.adjustment(names))
-        self._adjustments, self._unadjusted = RecentOutputs[GainAdjustment](), GainAdjustment.none(1, len(names))
+        self._adjustments = RecentOutputs[GainAdjustment]()
+        self._unadjusted = GainAdjustment.none(1, len(names))
         self.listen(topics.GAIN_APPLIED, self._on_adjustment)
         carried: dict[Topic, Payload[Any]] = {
             topics.STATE: payloads.state(names),
@@ -55,7 +57,8 @@ class ReferenceOptimizerNode(AdapterNode[Adapting[ReferenceAdapter]]):
         }
         if task.detail:
             carried[topics.DETAILS[task.name]] = task.detail
-        self._inputs, self._stamp = Together(self, carried, self._on_step), 0
+        self._inputs = Together(self, carried, self._on_step)
+        self._stamp = 0
         self._behavior_memory: Memory = {}
         self._calibration_memory: Memory = {}
         self._resets = self.advertise(topics.BEHAVIOR_RESET)
@@ -63,7 +66,8 @@ class ReferenceOptimizerNode(AdapterNode[Adapting[ReferenceAdapter]]):
         self.listen(topics.CALIBRATION_MEMORY, self._on_calibration_memory)
         self._keeper = StateKeeper(self, self.state_file, self._memory, self._forget_all)
         self.every(0.2, lambda: self.announce(_NO_ASSESSMENT) if self._is_unassessed else None)
-        self._commands, self._command_codec = self.advertise(topics.CMD_VEL_ADAPTED), CommandCodec(self.base_frame)
+        self._commands = self.advertise(topics.CMD_VEL_ADAPTED)
+        self._command_codec = CommandCodec(self.base_frame)
         # Last, since a simulation waits for it.
         self._send_correction = self.sender(topics.CORRECTION, payloads.correction(task.axes))
 
@@ -101,7 +105,8 @@ class ReferenceOptimizerNode(AdapterNode[Adapting[ReferenceAdapter]]):
 
     def _forget_all(self) -> None:
         self._resets.publish(Empty())
-        self._calibration_memory, self._behavior_memory = {}, {}
+        self._calibration_memory = {}
+        self._behavior_memory = {}
         self.forget()
 
     def close(self) -> None:
@@ -115,7 +120,9 @@ class ReferenceOptimizerNode(AdapterNode[Adapting[ReferenceAdapter]]):
     ) -> None:
         if not self.walking or stamp - self._stamp > _RESTART_S * 1e9:
             self.start_walk()
-        self._stamp, self._wanted, self._forecast = stamp, told.wanted[0], assessment.forecast
+        self._stamp = stamp
+        self._wanted = told.wanted[0]
+        self._forecast = assessment.forecast
         adjustment = self._adjustments.before(stamp, _ADJUSTMENT_LASTS_S) or self._unadjusted
         self._correction = self.stage.step(state, replace(told, detail=detail), adjustment, assessment)[0]
         self._send_correction(stamp, payloads.Correction(self._correction))
@@ -129,7 +136,8 @@ class ReferenceOptimizerNode(AdapterNode[Adapting[ReferenceAdapter]]):
         return self.mode == Mode.WALK and self._inputs.waiting_for(topics.ASSESSMENT) >= _UNASSESSED_STEPS
 
     def readings(self) -> dict[str, object]:
-        adapter, foresees = self.stage.adapter, self.models and has_risk_network(self.models)
+        adapter = self.stage.adapter
+        foresees = self.models and has_risk_network(self.models)
         name, error = adapter.task.error(adapter.response[0] * adapter.task.unit, self._wanted)
         values: dict[str, object] = {
             "fall_risk": round(float(self._forecast.chance[0]), 3) if foresees else "no risk network",

@@ -40,9 +40,11 @@ class ScannerNode(StackNode[ScannerStartup]):
         self.listen(topics.CALIBRATION_ENABLED, lambda message: setattr(self._scanner, "corrects", message.data))
         self.tune(self, self._scanner)
         self._kept_m = np.linalg.norm(self._scanner.grid.points, axis=1).max() + _MARGIN_M
-        self._map, self._last_heard = LatestMap(), b""
+        self._map = LatestMap()
+        self._last_heard = b""
         self._state: RobotState | None = None
-        self._stamp, self._problem = 0, MISSING
+        self._stamp = 0
+        self._problem = MISSING
         self._findings: list[Finding] = []
         self._send_scan = self.sender(topics.SCAN, scan_payload(self.profile))
         self._findings_out = self.advertise(topics.MAP_FINDINGS)
@@ -86,7 +88,8 @@ class ScannerNode(StackNode[ScannerStartup]):
         return Points(points_w[near], self.params.cloud_reach)
 
     def _on_state(self, stamp: int, state: RobotState) -> None:
-        self._stamp, self._state = stamp, state
+        self._stamp = stamp
+        self._state = state
         self._map.step(1e-9 * stamp)
         scan = self._scanner.step(state, self._map)
         self._problem = str(scan.problem[0])
@@ -100,7 +103,8 @@ class ScannerNode(StackNode[ScannerStartup]):
         self.count_step(stamp)
 
     def _say_findings(self) -> None:
-        findings, before = self._scanner.findings(), self._findings
+        findings = self._scanner.findings()
+        before = self._findings
         self._findings = findings
         if [finding.text for finding in findings] != [finding.text for finding in before]:
             self._findings_out.publish(write_findings(self._stamp, findings))

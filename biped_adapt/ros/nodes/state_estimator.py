@@ -38,10 +38,13 @@ class StateEstimatorNode(StackNode[TaskStartup]):
         super().__init__("state_estimator", TaskStartup)
         names = self.profile.joint_names
         self._estimation = Estimation(self.profile, TASKS[self.startup.task].level_ground, listening=True)
-        self._blocks, self._limits = SensorBlocks(self.profile.period), JointLimits(self.profile)
-        self._covariance, self._covariance_at = OdometryCovariance(), 0
+        self._blocks = SensorBlocks(self.profile.period)
+        self._limits = JointLimits(self.profile)
+        self._covariance = OdometryCovariance()
+        self._covariance_at = 0
         self.tune(self._estimation.estimator, self._estimation, self._covariance)
-        self._joint_codec, self._imu_codec = SensorCodec(names), ImuCodec()
+        self._joint_codec = SensorCodec(names)
+        self._imu_codec = ImuCodec()
         self._external_codec = OdometryCodec(topics.EXTERNAL_ODOM.name)
         self._odom = self.advertise(topics.ODOM)
         self._odom_codec = EstimateCodec(self.base_frame, self.startup.odom_frame)
@@ -50,8 +53,10 @@ class StateEstimatorNode(StackNode[TaskStartup]):
         self._send_motion = self.sender(topics.MOTION, payloads.motion(names))
         self._send_applied = self.sender(topics.COMPENSATION_APPLIED, payloads.compensation(names))
         self._compensation_codec = PayloadCodec(topics.COMPENSATION, payloads.compensation(names))
-        self._compensations, self._follower = RecentOutputs[Compensation](), self._estimation.follower
-        self._stamp, self._followed = 0, False
+        self._compensations = RecentOutputs[Compensation]()
+        self._follower = self._estimation.follower
+        self._stamp = 0
+        self._followed = False
         self._state: RobotState | None = None
         self._health = self.advertise(topics.HEALTH)
         self._ailment: Ailment | None = None
@@ -107,8 +112,10 @@ class StateEstimatorNode(StackNode[TaskStartup]):
             return
         stamp, sensors, after_gap = block
         self._follow(stamp)
-        self._stamp, self._followed = stamp, False
-        last, waits = self._state, self.profile.waits_for_filter
+        self._stamp = stamp
+        self._followed = False
+        last = self._state
+        waits = self.profile.waits_for_filter
         early = None if waits or last is None else self._estimation.posture(sensors)
         if early is not None and last is not None:
             self._send_posture(stamp, payloads.Posture.of(early, last))
@@ -142,7 +149,8 @@ class StateEstimatorNode(StackNode[TaskStartup]):
             self._health.publish(write_health(ailment))
 
     def status(self) -> Status:
-        heard, self._heard = self._heard, {}
+        heard = self._heard
+        self._heard = {}
         if silent := [topic.name for topic in (topics.JOINT_STATES, topics.IMU) if topic.name not in heard]:
             return WARN, f"no {' and no '.join(silent)}", {}
         skew = (heard[topics.IMU.name] - heard[topics.JOINT_STATES.name]) * 1e-9

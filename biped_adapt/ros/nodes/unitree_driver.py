@@ -26,29 +26,36 @@ from biped_adapt.ros.runtime.node import ERROR, OK, WARN, Delays, StackNode, Sta
 from biped_adapt.ros.runtime.process import run_node
 from biped_adapt.ros.runtime.settings import UnitreeStartup
 
-_WAKE_S, _CHORES_S, _HEAT_S = 0.005, 0.05, 0.5
-_SILENT_S, _RELEASE_S = 0.5, 10.0
+_WAKE_S = 0.005
+_CHORES_S = 0.05
+_HEAT_S = 0.5
+_SILENT_S = 0.5
+_RELEASE_S = 10.0
 _LAST_WORDS = 10  # damping commands at the exit, in case some are lost
 
 
 class UnitreeDriverNode(StackNode[UnitreeStartup]):
     def __init__(self) -> None:
         super().__init__("unitree_driver", UnitreeStartup)
-        startup, names = self.startup, self.profile.joint_names
+        startup = self.startup
+        names = self.profile.joint_names
         check_link(startup.interface)
         from biped_adapt.drivers.unitree.link import BATTERY, COMMANDS, STATES, Link, Stream
         from biped_adapt.drivers.unitree.switcher import SwitcherClient
 
         self._table = table = load_table(self.profile, startup.motor_table)
         self._link = link = Link(startup.interface, startup.domain)
-        self._states, self._switcher = Stream(link, STATES, table.family.state).listen(wakes=True), SwitcherClient(link)
+        self._states = Stream(link, STATES, table.family.state).listen(wakes=True)
+        self._switcher = SwitcherClient(link)
         self._commands = Stream(link, COMMANDS, table.family.command).listen(depth=1).offer()
         battery = table.family.battery
         self._battery = None if battery is None else Stream(link, BATTERY, battery).listen(depth=1)
         states = States(table, self.profile, startup.check_crc, time.time_ns() - time.monotonic_ns())
-        self._driver, self._lock = Driver(states, self._commands.send), threading.Lock()
+        self._driver = Driver(states, self._commands.send)
+        self._lock = threading.Lock()
         self.tune(self._driver)
-        self._state_codec, self._imu_codec = JointCodec("", table.names), ImuCodec(self.profile.imu_frame)
+        self._state_codec = JointCodec("", table.names)
+        self._imu_codec = ImuCodec(self.profile.imu_frame)
         self._command_codec = JointCodec(topics.JOINT_COMMAND.name, names)
         self._gain_codec = JointCodec(topics.JOINT_GAINS.name, names, ["position", "velocity"])
         published = topics.JOINT_STATES, topics.IMU, topics.JOY, topics.OBJECTION
@@ -58,7 +65,9 @@ class UnitreeDriverNode(StackNode[UnitreeStartup]):
         self._halves: dict[Topic, bytes] = {}
         self._objection = self._driver.objection(time.monotonic())
         self._objections.publish(write_health(self._objection))
-        self._stamp, self._delays, self._cpu = 0, Delays(), (time.process_time(), time.monotonic())
+        self._stamp = 0
+        self._delays = Delays()
+        self._cpu = (time.process_time(), time.monotonic())
         self._chores_at = self._heat_at = self._sent_at = -math.inf
         for topic in (topics.JOINT_COMMAND, topics.JOINT_GAINS):
             self.listen(topic, partial(self._on_half, topic))
@@ -94,7 +103,8 @@ class UnitreeDriverNode(StackNode[UnitreeStartup]):
             self._do_chores(now)
         self._stamp = sample.stamp
         self._imu.publish(self._imu_codec.write(sample.stamp, *sample.imu))
-        joints, self._sent_at = self._state_codec.write(sample.stamp, *sample.joints), time.monotonic()
+        joints = self._state_codec.write(sample.stamp, *sample.joints)
+        self._sent_at = time.monotonic()
         self._joint_states.publish(joints)
         self.count_step()
 
@@ -105,7 +115,8 @@ class UnitreeDriverNode(StackNode[UnitreeStartup]):
         self._joy.publish(joy)
 
     def _do_chores(self, now: float) -> None:
-        driver, self._chores_at = self._driver, now
+        driver = self._driver
+        self._chores_at = now
         if self._commands.take():
             driver.see_rival(now)
         self._read_battery(now)
@@ -115,7 +126,8 @@ class UnitreeDriverNode(StackNode[UnitreeStartup]):
             for request in driver.factory.requests(now):
                 self._switcher.ask(request)
             if now - self._heat_at >= _HEAT_S:
-                self._heat_at, heat = now, (part[None, self._own] for part in driver.states.heat())
+                self._heat_at = now
+                heat = (part[None, self._own] for part in driver.states.heat())
                 self._send_heat(self._stamp, payloads.Temperatures(*heat))
         self._publish_objection(now)
 
@@ -133,7 +145,8 @@ class UnitreeDriverNode(StackNode[UnitreeStartup]):
 
     def _on_half(self, topic: Topic, message: bytes) -> None:
         """A command goes out once its gains have come too, in either order."""
-        self._halves[topic], now = message, time.monotonic()
+        self._halves[topic] = message
+        now = time.monotonic()
         command, gains = (self._halves.get(each) for each in (topics.JOINT_COMMAND, topics.JOINT_GAINS))
         if command and gains and (stamp := stamp_of(command)) == stamp_of(gains):
             self._halves.clear()
@@ -144,7 +157,8 @@ class UnitreeDriverNode(StackNode[UnitreeStartup]):
                 self._delays.add(now - self._sent_at)
 
     def _release(self) -> str:
-        factory, deadline = self._driver.factory, time.monotonic() + _RELEASE_S
+        factory = self._driver.factory
+        deadline = time.monotonic() + _RELEASE_S
         if self._driver.stiff:
             raise BipedAdaptError("the stack has the motors already")
         if time.monotonic() - self._driver.heard_at > _SILENT_S:
@@ -167,7 +181,9 @@ class UnitreeDriverNode(StackNode[UnitreeStartup]):
             self._serving.result()
 
     def status(self) -> Status:
-        driver, startup, (spent, since) = self._driver, self.startup, self._cpu
+        driver = self._driver
+        startup = self.startup
+        (spent, since) = self._cpu
         self._cpu = time.process_time(), time.monotonic()
         with self._lock:
             degrees, heat = driver.states.heat()

@@ -36,8 +36,12 @@ class UnitreeSimNode(SimulationNode[UnitreeSimStartup]):
         self._states = Stream(link, STATES, table.family.state).offer()
         self._commands = Stream(link, COMMANDS, table.family.command).listen(wakes=True)
         self._battery = None if table.family.battery is None else Stream(link, BATTERY, table.family.battery).offer()
-        self._switcher, self._delays = SwitcherServer(link), Delays()
-        self._commanded_at, self._written_at, self._relayed, self._awaited = -math.inf, 0, False, False
+        self._switcher = SwitcherServer(link)
+        self._delays = Delays()
+        self._commanded_at = -math.inf
+        self._written_at = 0
+        self._relayed = False
+        self._awaited = False
         self.listen(topics.JOINT_STATES, self._on_relayed)
         if startup.lockstep:
             for topic in (topics.JOINT_COMMAND, topics.JOINT_GAINS):
@@ -52,7 +56,8 @@ class UnitreeSimNode(SimulationNode[UnitreeSimStartup]):
 
     def _on_relayed(self, message: bytes) -> None:
         """Only the driver knows a sample's stamp."""
-        self._relayed, self._awaited = True, False
+        self._relayed = True
+        self._awaited = False
         if self._lockstep.ask(stamp := stamp_of(message), self.mode == Mode.WALK):
             self._show(stamp)
 

@@ -47,7 +47,8 @@ class WebViewNode(StackNode[ViewStartup]):
         self.log.info(f"open {self._page.url}")
 
     def _tick(self) -> None:
-        page, now = self._page, time.monotonic()
+        page = self._page
+        now = time.monotonic()
         self._observer.update()
         page.note(self._observer.stamp * 1e-9, self._observer.readings)
         page.show_findings(self._observer.readings)

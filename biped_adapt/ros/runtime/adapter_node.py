@@ -23,7 +23,8 @@ from biped_adapt.ros.runtime.state_keeper import open_state
 from biped_adapt.tasks import TASKS
 
 Stage = TypeVar("Stage", bound=Adapting[Any] | None)
-NO_MODELS, _WAITING = "no models", "waiting"
+NO_MODELS = "no models"
+_WAITING = "waiting"
 _CALM = ("adapting", "resuming", "idle", STARTING, STANDING, HALTED)
 
 
@@ -36,14 +37,18 @@ class AdapterNode(StackNode[AdapterStartup], ABC, Generic[Stage]):
     def __init__(self, name: str, params: GuardParameters) -> None:
         super().__init__(name, AdapterStartup)
         lower_priority()
-        self._adapter_name, self._params, self.task = ADAPTERS[name], params, TASKS[self.startup.task]
+        self._adapter_name = ADAPTERS[name]
+        self._params = params
+        self.task = TASKS[self.startup.task]
         self.models, self._distrusted, unusable = choose_models(self.profile, self.task, self.startup.models)
         if unusable:
             self.log.warning(f"running without the models: {unusable}")
         self._state_file: StateFile | None = None
         self.stage = self.build(self.models, self._resume() if self.startup.resume else {})
-        self.walking, self._walked = False, 0
-        self._guard_publisher, self._guard = self.advertise(topics.GUARDS[self._adapter_name]), ""
+        self.walking = False
+        self._walked = 0
+        self._guard_publisher = self.advertise(topics.GUARDS[self._adapter_name])
+        self._guard = ""
         self._switch_publisher = self.advertise(topics.SWITCHES[self._adapter_name])
         self._said_enabled: bool | None = None
         self.announce(_WAITING if self.stage else NO_MODELS)
@@ -104,7 +109,9 @@ class AdapterNode(StackNode[AdapterStartup], ABC, Generic[Stage]):
             super().restructure({name: value for name, value in changes.items() if name != "models"})
         models, distrusted, _ = choose_models(self.profile, self.task, changes["models"])
         self.stage = self.build(models, {})
-        self.models, self._distrusted, self.params = models, distrusted, self._params
+        self.models = models
+        self._distrusted = distrusted
+        self.params = self._params
         self._state_file = None  # what is learned from here on was not resumed
         self.forget()
         self.announce(_WAITING if self.stage else NO_MODELS)
@@ -120,7 +127,8 @@ class AdapterNode(StackNode[AdapterStartup], ABC, Generic[Stage]):
 
     def start_walk(self) -> None:
         """Call it before a step that finds the node not `walking`."""
-        self.walking, self._walked = True, 0
+        self.walking = True
+        self._walked = 0
         if self.stage is not None:
             self.stage.reset(1)
 
@@ -137,7 +145,8 @@ class AdapterNode(StackNode[AdapterStartup], ABC, Generic[Stage]):
             self._guard_publisher.publish(String(data=guard))
 
     def status(self) -> Status:
-        stage, enabled = self.stage, self.params.enabled
+        stage = self.stage
+        enabled = self.params.enabled
         values: dict[str, object] = {
             "enabled": enabled,
             "models": self.models.folder if self.models else "none",

@@ -18,11 +18,13 @@ _RETRY_S = 5.0
 
 class Autostart:
     def __init__(self, node: StackNode[Any], adapters: bool) -> None:
-        self._node, self._since = node, time.monotonic()
+        self._node = node
+        self._since = time.monotonic()
         self._clients = {"passive": node.create_client(Trigger, "stand"), "stand": node.create_client(Trigger, "walk")}
         self._awaited = READY if adapters else (topics.COMPENSATION, topics.JOINT_TARGETS)
         self._call: Future | None = None
-        self._called_at, self._done = 0.0, False
+        self._called_at = 0.0
+        self._done = False
         self.waiting_for = "the stack"
 
     def poll(self, mode: str) -> None:
@@ -46,7 +48,8 @@ class Autostart:
         if absent and now - self._since < self._patience_s(absent):
             self.waiting_for = ", ".join(absent)
         elif mode in self._clients and self._clients[mode].service_is_ready():
-            self._call, self._called_at = self._clients[mode].call_async(Trigger.Request()), now
+            self._call = self._clients[mode].call_async(Trigger.Request())
+            self._called_at = now
 
     def _patience_s(self, absent: list[str]) -> float:
         optimizer = "reference_optimizer", self._node.get_namespace()

@@ -42,7 +42,9 @@ class EstopInput:
     """
 
     def __init__(self, owner: Node, callback: Callable[[Bool], None]) -> None:
-        self._inbox, self._callback, self._copies = Inbox(owner, "estop"), callback, LateCopies()
+        self._inbox = Inbox(owner, "estop")
+        self._callback = callback
+        self._copies = LateCopies()
         self._subscriptions = []
         for qos in (topics.RELIABLE, topics.BEST_EFFORT, topics.LATCHED):
             self._subscriptions.append(key := replace(topics.ESTOP))

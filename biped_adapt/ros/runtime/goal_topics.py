@@ -19,7 +19,10 @@ from biped_adapt.tasks.acting import Acting
 
 class GoalTopics:
     def __init__(self, node: StackNode[Any], acting: Acting, goals: GoalInput, notices: Notices) -> None:
-        self._acting, self._goals, self._notices, self._odom = acting, goals, notices, node.startup.odom_frame
+        self._acting = acting
+        self._goals = goals
+        self._notices = notices
+        self._odom = node.startup.odom_frame
         goals.world_frames.add(self._odom)
         goals.base_frames.add(node.base_frame)
         self._publisher = node.advertise(topics.GOAL)
@@ -37,10 +40,13 @@ class GoalTopics:
     def _on_goal(self, data: bytes) -> None:
         """rviz2 sends its fixed frame. The monitor's has the axes of odom, and its origin under the robot."""
         message = deserialize_message(data, PoseStamped)
-        frame, at, turn = message.header.frame_id, message.pose.position, message.pose.orientation
+        frame = message.header.frame_id
+        at = message.pose.position
+        turn = message.pose.orientation
         position = np.array([at.x, at.y, at.z])
         if frame == FRAME:
-            frame, position = self._odom, position + self._acting.base_position_w[0]
+            frame = self._odom
+            position = position + self._acting.base_position_w[0]
         try:
             self._goals.hear(frame, position, np.array([turn.w, turn.x, turn.y, turn.z]))
         except BadMessage as refusal:

@@ -29,7 +29,8 @@ class Inbox:
         """Streams are best effort, so that a listener that is slow or stuck holds up no publisher."""
         qos = QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
         if topic.latched:
-            qos.reliability, qos.durability = ReliabilityPolicy.RELIABLE, topic.subscriber_qos.durability
+            qos.reliability = ReliabilityPolicy.RELIABLE
+            qos.durability = topic.subscriber_qos.durability
         self.add_as(topic, topic.name, qos)
 
     def add_as(self, topic: Topic, name: str, qos: QoSProfile) -> None:
@@ -38,11 +39,13 @@ class Inbox:
 
     def take(self, topic: Topic) -> Iterator[tuple[int, int, bytes]]:
         """When each waiting message arrived and was sent, in wall-clock nanoseconds, and its bytes."""
-        since, now = self._emptied_at.get(topic, 0), time.time_ns()
+        since = self._emptied_at.get(topic, 0)
+        now = time.time_ns()
         with (handle := self._subscriptions[topic].handle):
             while (taken := handle.take_message(topic.type, True)) is not None:
                 data, info = taken
-                arrived, sent = info["received_timestamp"], info["source_timestamp"] or now
+                arrived = info["received_timestamp"]
+                sent = info["source_timestamp"] or now
                 if not 0 < arrived < now:  # Cyclone gives the time of the take, or on Humble zero
                     arrived = min(max(sent, since), time.time_ns())  # the sender's clock may be another computer's
                 yield arrived, sent, data

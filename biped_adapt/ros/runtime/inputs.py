@@ -52,7 +52,8 @@ class Together:
     def __init__(
         self, node: StackNode[Any], carried: Mapping[Topic, Payload[Any]], callback: Callable[..., None]
     ) -> None:
-        self._callback, self._codecs = callback, {topic: PayloadCodec(topic, each) for topic, each in carried.items()}
+        self._callback = callback
+        self._codecs = {topic: PayloadCodec(topic, each) for topic, each in carried.items()}
         self._waiting: dict[int, dict[Topic, bytes]] = {}
         self._last = 0
         for topic in carried:

@@ -19,7 +19,8 @@ class Lockstep:
     """Knows which topics owe an answer to a sample. One that was given up on counts again once it is heard."""
 
     def __init__(self, node: StackNode[Any], watch: bool) -> None:
-        self._node, self._watch = node, watch
+        self._node = node
+        self._watch = watch
         self._answered: dict[Topic, int] = {}
         self._stamp = self._steps_walked = 0
         self._owed: list[Topic] = []
@@ -34,7 +35,8 @@ class Lockstep:
         """Note a sample that is going out. Returns whether the policy steps on it."""
         period = self._node.profile.period
         steps = period_index(stamp, period) != period_index(self._stamp, period)
-        self._stamp, self._owed = stamp, [topics.JOINT_COMMAND, topics.JOINT_GAINS]
+        self._stamp = stamp
+        self._owed = [topics.JOINT_COMMAND, topics.JOINT_GAINS]
         self._steps_walked = self._steps_walked + steps if walking else 0
         if steps and self._watch:
             self._owed += self._in_every_mode

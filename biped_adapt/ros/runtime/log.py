@@ -21,7 +21,8 @@ class BackgroundLog:
     """Lines go to standard error and to `/rosout`. When the reader falls far behind, they are dropped."""
 
     def __init__(self, node: Node) -> None:
-        self._name, self._clock = node.get_logger().name, node.get_clock()
+        self._name = node.get_logger().name
+        self._clock = node.get_clock()
         self._publisher = node.create_publisher(topics.ROSOUT.type, topics.ROSOUT.name, topics.ROSOUT_QOS)
         self._lines: queue.Queue[Log | None] = queue.Queue(maxsize=1000)
         self._thread = threading.Thread(target=self._write, daemon=True)
@@ -46,7 +47,8 @@ class BackgroundLog:
 
     def _write(self) -> None:
         while (line := self._lines.get()) is not None:
-            line.name, line.stamp = self._name, self._clock.now().to_msg()
+            line.name = self._name
+            line.stamp = self._clock.now().to_msg()
             self._publisher.publish(line)
             with contextlib.suppress(OSError):
                 os.write(2, f"[{_NAMES[line.level]}] {self._name}: {line.msg}\n".encode())

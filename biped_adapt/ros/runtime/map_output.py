@@ -18,11 +18,14 @@ _MARGIN_M = 0.3  # around the scan, for the way that the robot walks between two
 
 class MapOutput:
     def __init__(self, node: StackNode[Any], driver: SimulatedDriver, seed: int) -> None:
-        self._driver, self._frame, self._map = driver, node.startup.odom_frame, SimulatedMap(driver.plant, [seed])
+        self._driver = driver
+        self._frame = node.startup.odom_frame
+        self._map = SimulatedMap(driver.plant, [seed])
         reach = np.ceil((np.linalg.norm(ScanGrid(node.profile).points, axis=1).max() + _MARGIN_M) / CELL_M)
         cells = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1).T
         self._window = cells[np.linalg.norm(cells, axis=1) <= reach]
-        self._codec, self._publisher = OdometryCodec(), node.advertise(topics.ELEVATION_CLOUD)
+        self._codec = OdometryCodec()
+        self._publisher = node.advertise(topics.ELEVATION_CLOUD)
         node.listen(topics.ODOM, self._on_odom)
 
     def _on_odom(self, message: bytes) -> None:

@@ -32,7 +32,9 @@ from biped_adapt.ros.runtime.tuning import Tunable, Tuning, declare
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Startup)
-OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+OK = DiagnosticStatus.OK
+WARN = DiagnosticStatus.WARN
+ERROR = DiagnosticStatus.ERROR
 Status = tuple[bytes, str, dict[str, object]]
 _WARN_EVERY_S = 5.0
 _ESTOP_POLL_S = 0.05
@@ -60,8 +62,10 @@ class StackNode(Node, Generic[S]):
         """The wall time at which the process was told to end."""
         self.ending = False
         """Whether joint_controller is bringing the robot down gently."""
-        self._warning, self._warned_at = "", -_WARN_EVERY_S
-        self._steps, self._counted_from = 0, time.monotonic()
+        self._warning = ""
+        self._warned_at = -_WARN_EVERY_S
+        self._steps = 0
+        self._counted_from = time.monotonic()
         self._estop: EstopInput | None = None
         self.startup = declare(self, startup, "structural: never changes while walking")
         self.profile = load_profile(self.startup.robot)
@@ -108,7 +112,8 @@ class StackNode(Node, Generic[S]):
 
     def sender(self, topic: Topic, payload: Payload[T]) -> Callable[[int, T], None]:
         """A function that publishes a value with a stamp."""
-        publisher, codec = self.advertise(topic), PayloadCodec(topic, payload)
+        publisher = self.advertise(topic)
+        codec = PayloadCodec(topic, payload)
         return lambda stamp, value: publisher.publish(codec.pack(stamp, value))
 
     def listen(self, topic: Topic, callback: Callable[[Any], None]) -> Subscription:
@@ -134,7 +139,8 @@ class StackNode(Node, Generic[S]):
 
         def answer(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
             try:
-                response.message, response.success = action(), True
+                response.message = action()
+                response.success = True
             except BipedAdaptError as refusal:
                 response.message = str(refusal)
             return response
@@ -166,12 +172,15 @@ class StackNode(Node, Generic[S]):
         level, message, values = self.status()
         now = time.monotonic()
         values["rate_hz"] = round(self._steps / max(now - self._counted_from, 1e-3), 1)
-        self._steps, self._counted_from = 0, now
+        self._steps = 0
+        self._counted_from = now
         if self._warning and now - self._warned_at >= _WARN_EVERY_S:
             self._warned_at = now
             self.log.warning(self._warning)
         if warnings := list(filter(None, [self._warning, *self._denials])):
-            level, message, self._warning = max(level, WARN), "; ".join([message, *warnings]), ""
+            level = max(level, WARN)
+            message = "; ".join([message, *warnings])
+            self._warning = ""
         entries = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
         status = DiagnosticStatus(level=level, name=self.get_fully_qualified_name(), message=message, values=entries)
         array = DiagnosticArray(status=[status])

@@ -40,8 +40,10 @@ LAYERS = {CALIBRATOR: CALIBRATION, **ADAPTERS}
 
 class Observer:
     def __init__(self, node: StackNode[Any]) -> None:
-        self._node, names = node, node.profile.joint_names
-        self.readings, self.stamp = Readings(), 0
+        self._node = node
+        names = node.profile.joint_names
+        self.readings = Readings()
+        self.stamp = 0
         self._readers: dict[Topic, tuple[PayloadCodec[Any], Callable[[Any], None]]] = {}
         self._state: RobotState | None = None
         self._compensation = Compensation.none(1, len(names))
@@ -55,7 +57,8 @@ class Observer:
         for name, topic in topics.DETAILS.items():
             self._read(topic, TASKS[name].detail, lambda detail: setattr(self.readings, "follower", detail.shown()))
         if node.profile.sees:
-            grid, scans = ScanGrid(node.profile), scan_payload(node.profile)
+            grid = ScanGrid(node.profile)
+            scans = scan_payload(node.profile)
             self._read(topics.SCAN, scans, lambda scan: setattr(self.readings, "scan", scan.points_w(grid)))
         self._motion: deque[tuple[Array, ...]] = deque(maxlen=node.profile.stride_steps)
         self._stamps: dict[Topic, int] = {}
@@ -83,9 +86,11 @@ class Observer:
                     self._stamps[topic] = stamp_of(data)
                 except BadMessage as error:
                     self._node.warn(str(error))
-        readings, self.stamp = self.readings, self._stamps.get(topics.STATE, 0)
+        readings = self.readings
+        self.stamp = self._stamps.get(topics.STATE, 0)
         if self._state is not None:
-            state, self._state = actual(self._state, self._compensation), None
+            state = actual(self._state, self._compensation)
+            self._state = None
             readings.base = state.base_position_w[0], state.orientation[0] / np.linalg.norm(state.orientation)
             readings.joints = state.position[0]
         if self._motion:
@@ -113,12 +118,14 @@ class Observer:
         return self._node.mode == Mode.WALK and abs(self.stamp - self._stamps.get(topic, -_STALE_NS)) < _STALE_NS
 
     def _read_reports(self) -> None:
-        now, prefix = time.monotonic(), self._node.get_namespace().rstrip("/") + "/"
+        now = time.monotonic()
+        prefix = self._node.get_namespace().rstrip("/") + "/"
         for _, _, data in self._inbox.take(topics.DIAGNOSTICS):
             for status in deserialize_message(data, DiagnosticArray).status:
                 self._reports[status.name.removeprefix(prefix)] = now, status
         alive = {name: status for name, (at, status) in self._reports.items() if now - at < _SILENT_S}
-        readings, controller = self.readings, alive.get("joint_controller")
+        readings = self.readings
+        controller = alive.get("joint_controller")
         readings.guards = {name: self._guards[name] if n in alive else "not running" for n, name in ADAPTERS.items()}
         said = {LAYERS[node]: {v.key: v.value for v in alive[node].values} for node in LAYERS.keys() & alive.keys()}
         readings.calibration = said.get(CALIBRATION, {}).get("state", "not running")
@@ -146,7 +153,8 @@ class Observer:
         self.readings.velocities.update(wanted=told.wanted[0], adapted=told.command[0])
 
     def _on_gait(self, gait: payloads.Gait) -> None:
-        self.readings.latent, self.readings.joint_deviation = gait.point[0], gait.joint_deviation[0]
+        self.readings.latent = gait.point[0]
+        self.readings.joint_deviation = gait.joint_deviation[0]
 
     def _on_adjustment(self, change: GainAdjustment) -> None:
         self.readings.adjustment = np.vstack([np.exp(credible(change).log_kp), np.exp(change.log_kd), change.offset])

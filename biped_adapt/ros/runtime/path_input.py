@@ -28,7 +28,9 @@ class Notices:
     """What an operator must not miss: it is logged at once, and stays in the diagnostics for a while."""
 
     def __init__(self, node: StackNode[Any]) -> None:
-        self._log, self._text, self._at = node.log, "", -math.inf
+        self._log = node.log
+        self._text = ""
+        self._at = -math.inf
 
     @property
     def recent(self) -> str:
@@ -37,17 +39,19 @@ class Notices:
     def give(self, text: str) -> None:
         if text != self.recent:
             self._log.warning(text)
-            self._text, self._at = text, time.monotonic()
+            self._text = text
+            self._at = time.monotonic()
 
 
 class PathInput:
     def __init__(self, node: StackNode[Any], follower: PathFollower, notices: Notices) -> None:
-        self._node, self._follower, self._notices, self._shown_w = node, follower, notices, follower.path_w
+        self._node = node
+        self._follower = follower
+        self._notices = notices
+        self._shown_w = follower.path_w
         self._own_names = {node.startup.odom_frame: "odom", node.base_frame: node.profile.file.base_link}
-        self._codec, self._paths = (
-            PoseCodec(topics.EE_POSE.name, node.startup.odom_frame),
-            node.advertise(topics.FOLLOWED_PATH),
-        )
+        self._codec = PoseCodec(topics.EE_POSE.name, node.startup.odom_frame)
+        self._paths = node.advertise(topics.FOLLOWED_PATH)
         self._poses: list[tuple[str, Publisher]] = []
         self._connect(follower.sides[0], {topic: topic for topic in topics.HAND_TOPICS})
         for side in follower.sides if len(follower.sides) > 1 else ():
@@ -63,7 +67,9 @@ class PathInput:
             self._paths.publish(Float32MultiArray(data=self._shown_w.ravel().tolist()))
 
     def _connect(self, side: str, own: Mapping[Topic, Topic]) -> None:
-        node, targets, measured = self._node, PoseCodec(""), PoseCodec(own[topics.EXTERNAL_EE].name)
+        node = self._node
+        targets = PoseCodec("")
+        measured = PoseCodec(own[topics.EXTERNAL_EE].name)
 
         def read_target(data: bytes) -> tuple[set[str], Array]:
             return {frame_of(data)}, np.array([[0.0, *targets.row(data)]])

@@ -86,7 +86,8 @@ def run_node(build: Callable[[], "StackNode"]) -> None:
             node.stopping_since = at
 
     with until_signalled(on_signal) as signals:
-        node, executor = build(), make_executor()
+        node = build()
+        executor = make_executor()
         executor.add_node(node)
         gc.collect()
         gc.freeze()  # later collections skip everything that the imports left behind

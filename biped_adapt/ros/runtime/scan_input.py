@@ -20,7 +20,8 @@ class ScanInput:
     """The policy never waits for a scan: it takes the one that was made from the last state, for this step."""
 
     def __init__(self, node: StackNode[Any]) -> None:
-        self._codec, self._scans = PayloadCodec(topics.SCAN, scan_payload(node.profile)), RecentOutputs[Scan]()
+        self._codec = PayloadCodec(topics.SCAN, scan_payload(node.profile))
+        self._scans = RecentOutputs[Scan]()
         self._objections = node.advertise(topics.SCAN_OBJECTION)
         self._problem: str | None = None
         node.listen(

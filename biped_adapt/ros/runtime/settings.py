@@ -22,7 +22,8 @@ from biped_adapt.perception.scanner import ScannerParameters
 from biped_adapt.policy.policy import PolicyParameters
 from biped_adapt.tasks import TASKS, TaskName
 
-CALIBRATOR, SCANNER = "calibrator", "scanner"
+CALIBRATOR = "calibrator"
+SCANNER = "scanner"
 Control = Literal["effort", "impedance"]
 BridgeSensors = Literal["scenario", "realistic", "clean"]
 

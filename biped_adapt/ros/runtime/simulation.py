@@ -28,7 +28,8 @@ _MAX_DEBT_S = 0.1  # of wall time that is made up for after a stall
 
 class SimulationNode(StackNode[S], ABC):
     def simulate(self, body: Profile, control: str) -> None:
-        startup, self.params = self.startup, BridgeParameters()
+        startup = self.startup
+        self.params = BridgeParameters()
         self._scenario_name = startup.rehearsed or startup.scenario
         scenario = (rehearsal_scenario if startup.rehearsed else load_scenario)(self._scenario_name, body)
         scenario = scenario.with_sensors(None if startup.sensors == "scenario" else startup.sensors)
@@ -44,7 +45,8 @@ class SimulationNode(StackNode[S], ABC):
         self._odom_codec = OdometryCodec(topics.TRUE_ODOM.name, self.base_frame, WORLD_FRAME)
         self._true_odom, self._true_joints = self.advertise(topics.TRUE_ODOM), self.advertise(topics.TRUE_JOINTS)
         self._arm = ArmKinematics(body) if body.arms else None
-        self._true_ee, self._pose_codec = self.advertise(topics.TRUE_EE), PoseCodec(topics.TRUE_EE.name, WORLD_FRAME)
+        self._true_ee = self.advertise(topics.TRUE_EE)
+        self._pose_codec = PoseCodec(topics.TRUE_EE.name, WORLD_FRAME)
 
     @abstractmethod
     def _step(self) -> None:
@@ -75,7 +77,8 @@ class SimulationNode(StackNode[S], ABC):
             self.warn(f"going on without {missing or topics.JOINT_STATES.name}")
         self._step()
         self.count_step()
-        self._samples, self._sent_at = self._samples + 1, time.monotonic()
+        self._samples = self._samples + 1
+        self._sent_at = time.monotonic()
         self._due = max(self._due + self._period_ns * 1e-9 / self.params.speed, self._sent_at - _MAX_DEBT_S)
 
     def _show(self, stamp: int) -> None:
@@ -98,7 +101,8 @@ class SimulationNode(StackNode[S], ABC):
     def readings(self) -> dict[str, object]:
         now = time.monotonic()
         factor = self._samples * self._period_ns * 1e-9 / max(now - self._reported_at, 1e-3)
-        self._samples, self._reported_at = 0, now
+        self._samples = 0
+        self._reported_at = now
         return {"real_time_factor": round(factor, 3), "scenario": self._scenario_name}
 
     def close(self) -> None:

@@ -32,7 +32,10 @@ class StateKeeper:
         memory: Callable[[], Memory],
         forget: Callable[[], None],
     ) -> None:
-        self._node, self._state_file, self._memory, self._forget = node, state_file, memory, forget
+        self._node = node
+        self._state_file = state_file
+        self._memory = memory
+        self._forget = forget
         node.serve("save_adaptation", self._save)
         node.serve("reset_adaptation", self._reset)
 

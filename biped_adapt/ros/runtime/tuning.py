@@ -67,7 +67,9 @@ class Tuning:
         tunables: Sequence[Tunable],
         restructure: Callable[[dict[str, Any]], None],
     ) -> None:
-        self._log, self._tunables, self._restructure = log, tunables, restructure
+        self._log = log
+        self._tunables = tunables
+        self._restructure = restructure
         for tunable in tunables:
             tunable.params = declare(node, type(tunable.params))
         self._goals = [structure, *(tunable.params for tunable in tunables)]
@@ -107,7 +109,8 @@ class Tuning:
 
     def _on_parameters(self, changes: list[Parameter]) -> SetParametersResult:
         """Apply all of the changes or none."""
-        before, asked = self._current(), {change.name: change.value for change in changes}
+        before = self._current()
+        asked = {change.name: change.value for change in changes}
         try:
             goals = [
                 goal.model_validate({name: asked.get(name, value) for name, value in goal}, strict=True)
@@ -124,6 +127,7 @@ class Tuning:
         self._goals = goals
         if news := [f"{n} from {before[n]} to {value}" for n, value in self._current().items() if value != before[n]]:
             self._log.info(f"set {', '.join(news)}")
-            self._ramp_from, self._ramp_since = [tunable.params for tunable in self._tunables], None
+            self._ramp_from = [tunable.params for tunable in self._tunables]
+            self._ramp_since = None
             self._apply(0.0 if self._walking else 1.0)
         return SetParametersResult(successful=True)

@@ -30,7 +30,8 @@ Show = Callable[[str, list[tuple[str, str]]], None]
 
 
 def _command_velocity(operator: Operator, comparison: Demo, deviation: list[float]) -> None:
-    commands, odometry = operator.publisher(topics.CMD_VEL), OdometryCodec(topics.TRUE_ODOM.name)
+    commands = operator.publisher(topics.CMD_VEL)
+    odometry = OdometryCodec(topics.TRUE_ODOM.name)
 
     def on_truth(message: Odometry) -> None:
         if operator.mode == Mode.WALK and comparison.steps < comparison.length:
@@ -42,12 +43,14 @@ def _command_velocity(operator: Operator, comparison: Demo, deviation: list[floa
 
 def _command_path(operator: Operator, comparison: Demo, deviation: list[float]) -> None:
     """The path starts where the end effector is once the policy has stepped."""
-    paths, points = operator.publisher(topics.EE_PATH), PoseCodec(topics.TRUE_EE.name)
+    paths = operator.publisher(topics.EE_PATH)
+    points = PoseCodec(topics.TRUE_EE.name)
     start: list[Array] = []
     stepped: deque[object] = deque(maxlen=1)
 
     def on_truth(message: PoseStamped) -> None:
-        time, hand_w = stamp_of(message) * 1e-9, points.read(message)[0, :3]
+        time = stamp_of(message) * 1e-9
+        hand_w = points.read(message)[0, :3]
         if not start and stepped and paths.get_subscription_count():
             start.append(hand_w)
             paths.publish(write_path(comparison.script + np.array([time, *hand_w])))

@@ -11,7 +11,8 @@ from biped_adapt.ros.runtime.process import make_executor, until_signalled
 
 def main() -> None:
     with until_signalled() as signals:
-        node, executor = rclpy.create_node("echo"), make_executor()
+        node = rclpy.create_node("echo")
+        executor = make_executor()
         answers = node.create_publisher(topics.ECHO.type, topics.ECHO.name, topics.ECHO.publisher_qos)
         asked = topics.JOINT_STATES
         node.create_subscription(asked.type, asked.name, answers.publish, asked.subscriber_qos)

@@ -28,7 +28,8 @@ class Operator:
     def __init__(
         self, namespace: str, watch: Callable[[], object] = lambda: None, remappings: Sequence[tuple[str, str]] = ()
     ) -> None:
-        self._context, self._watch = rclpy.Context(), watch
+        self._context = rclpy.Context()
+        self._watch = watch
         rules = [word for old, new in remappings for word in ("-r", f"{old}:={new}")]
         rclpy.init(args=["--ros-args", *rules], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
         self.node = rclpy.create_node("operator", namespace=namespace, context=self._context)
@@ -58,7 +59,8 @@ class Operator:
         return self._publishers[topic]
 
     def wait(self, done: Callable[[], object], what: str, patience_s: float = PATIENCE_S) -> None:
-        deadline, watched_at = time.monotonic() + patience_s, 0.0
+        deadline = time.monotonic() + patience_s
+        watched_at = 0.0
         while not done():
             self._executor.spin_once(timeout_sec=0.02)
             if (now := time.monotonic()) > deadline:

@@ -34,9 +34,12 @@ _SENSORS = (topics.JOINT_STATES, topics.IMU)
 
 class Preflight:
     def __init__(self, operator: Operator, profile: Profile, impedance: bool) -> None:
-        self._operator, self._profile, self._node = operator, profile, operator.node
+        self._operator = operator
+        self._profile = profile
+        self._node = operator.node
         self._commands = [topics.JOINT_COMMAND, *([topics.JOINT_GAINS] if impedance else [])]
-        self._codec, self._imu = SensorCodec(profile.joint_names), ImuCodec()
+        self._codec = SensorCodec(profile.joint_names)
+        self._imu = ImuCodec()
         self._heard: dict[Topic, list[tuple[float, float, Any]]] = {topic: [] for topic in _SENSORS}
         self._problems: Counter[str] = Counter()
         self._names: list[str] = []
@@ -133,7 +136,8 @@ class Preflight:
         if not readers:
             yield Finding("topics", "note", f"nobody subscribes to {name}", "subscribe in the driver, or see --remap")
         for reader in readers:
-            qos, who = reader.qos_profile, f"{reader.node_name} reads {name}"
+            qos = reader.qos_profile
+            who = f"{reader.node_name} reads {name}"
             if reader.topic_type != topic.type_name:
                 yield Finding("topics", "FAIL", f"{who} as {reader.topic_type}", f"subscribe to {topic.type_name}")
             elif qos.durability == DurabilityPolicy.TRANSIENT_LOCAL or 0 < qos.deadline.nanoseconds < _NEVER:

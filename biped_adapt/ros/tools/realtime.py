@@ -36,13 +36,16 @@ from biped_adapt.tasks import TASKS
 from biped_adapt.tasks.interface import Task
 
 Figure = tuple[str, str]
-_ALONE_S, _SETTLE_S, _WARM_UP_S = 5.0, 3.0, 60.0
+_ALONE_S = 5.0
+_SETTLE_S = 3.0
+_WARM_UP_S = 60.0
 
 
 def _usage(pids: dict[str, int]) -> dict[str, Array]:
     """CPU seconds and resident bytes of each process."""
     fields = {name: Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split() for name, pid in pids.items()}
-    tick, page = 1 / os.sysconf("SC_CLK_TCK"), os.sysconf("SC_PAGE_SIZE")
+    tick = 1 / os.sysconf("SC_CLK_TCK")
+    page = os.sysconf("SC_PAGE_SIZE")
     return {name: np.array([(int(f[11]) + int(f[12])) * tick, int(f[21]) * page]) for name, f in fields.items()}
 
 
@@ -56,16 +59,20 @@ def _pair(values: Array) -> str:
 
 class _Rig:
     def __init__(self, bridge: TimedBridge, echo: subprocess.Popen[bytes], task: Task) -> None:
-        self._trials, self._following = trials_of(task), False
+        self._trials = trials_of(task)
+        self._following = False
         self._paths = bridge.advertise(topics.EE_PATH) if task.follower else None
         bridge.listen(topics.FOLLOWED_PATH, lambda message: setattr(self, "_following", bool(message.data)))
-        self.bridge, self.echo, self.executor = bridge, echo, make_executor()
+        self.bridge = bridge
+        self.echo = echo
+        self.executor = make_executor()
         self.executor.add_node(bridge)
         self.watch: Callable[[], None] = lambda: None
         self._commands = bridge.advertise(topics.CMD_VEL)
         self.estop = bridge.create_publisher(Bool, topics.ESTOP.name, topics.LATCHED)
         self._clients = {name: bridge.create_client(Trigger, name) for name in ("stop", "stand", "walk")}
-        self._script, self._since = np.zeros((1, 4)), 0.0
+        self._script = np.zeros((1, 4))
+        self._since = 0.0
         bridge.every(0.1, self._command)
         bridge.every(1.0, lambda: self.watch())
 
@@ -108,7 +115,8 @@ class _Rig:
         profile = self.bridge.profile
         rows = self._trials.draw_gentle(np.random.default_rng(0), profile, seconds + _SETTLE_S)
         if self._paths is None:
-            self._script, self._since = rows, self.bridge.simulated_s
+            self._script = rows
+            self._since = self.bridge.simulated_s
         else:
             self._paths.publish(write_path(rows, profile.file.base_link))
         self.wait(_SETTLE_S)
@@ -137,7 +145,8 @@ def _rig(options: SimOptions, log: IO[str]) -> Iterator[_Rig]:
 
 def _walk(rig: _Rig, graph: Supervisor, seconds: float) -> Iterator[Figure]:
     """The echo runs beside the stack at first. It then leaves, so that its load does not count as the stack's."""
-    bridge, pids = rig.bridge, {name: process.pid for name, process in graph.processes.items()} | {BRIDGE: os.getpid()}
+    bridge = rig.bridge
+    pids = {name: process.pid for name, process in graph.processes.items()} | {BRIDGE: os.getpid()}
     rig.start_walking(seconds)
     warm_up = min(_WARM_UP_S, seconds / 2)
     bridge.start_watch(warm_up)
@@ -146,13 +155,16 @@ def _walk(rig: _Rig, graph: Supervisor, seconds: float) -> Iterator[Figure]:
     rig.echo.terminate()
     rig.run(lambda: rig.echo.poll() is not None, "the echo to end")
     bridge.start_watch(seconds - warm_up)
-    first, started = _usage(pids), time.monotonic()
+    first = _usage(pids)
+    started = time.monotonic()
     rig.wait(seconds - warm_up)
-    last, elapsed = _usage(pids), time.monotonic() - started
+    last = _usage(pids)
+    elapsed = time.monotonic() - started
     rig.wait(0.2)
     rig.require_walking()
 
-    ours, echo = _quantiles(ours), _quantiles(echo)
+    ours = _quantiles(ours)
+    echo = _quantiles(echo)
     yield "echo beside the stack, ms", _pair(echo)
     yield "joint_states to joint_command, ms", _pair(ours)
     yield "  over the echo beside it", _pair(ours / echo)
@@ -169,18 +181,21 @@ def _walk(rig: _Rig, graph: Supervisor, seconds: float) -> Iterator[Figure]:
 
 def _listeners(rig: _Rig, graph: Supervisor, options: SimOptions, seconds: float, log: IO[str]) -> Iterator[Figure]:
     """What monitor and recorder add, against the halves before and after. Their publishers' extra work counts too."""
-    bridge, pids = rig.bridge, {name: process.pid for name, process in graph.processes.items()} | {BRIDGE: os.getpid()}
+    bridge = rig.bridge
+    pids = {name: process.pid for name, process in graph.processes.items()} | {BRIDGE: os.getpid()}
 
     def watch(pids: dict[str, int], seconds: float) -> tuple[Array, float]:
         rig.start_script(seconds)
         bridge.start_watch(seconds)
-        first, started = _usage(pids), time.monotonic()
+        first = _usage(pids)
+        started = time.monotonic()
         rig.wait(seconds + 0.2)
         rig.require_walking()
         busy = sum(usage[0] - first[name][0] for name, usage in _usage(pids).items())
         return bridge.delays(topics.JOINT_COMMAND), busy / (time.monotonic() - started)
 
-    before, inbox = watch(pids, seconds / 2), Inbox(bridge, "rviz")
+    before = watch(pids, seconds / 2)
+    inbox = Inbox(bridge, "rviz")
     others = [spec.name for spec in node_specs(options) if spec.name not in LISTENERS]
     with TemporaryDirectory() as bag, Supervisor(options, {"recorder": {"record": bag}}, log, others) as listeners:
         inbox.add(topics.MARKERS, 1)

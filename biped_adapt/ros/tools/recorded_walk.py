@@ -31,7 +31,8 @@ def record_walk(
         lockstep=True,
         record=str(bag),
     )
-    commands, sent = scripted_commands([script], profile.period, round(seconds / profile.period))[0], 0
+    commands = scripted_commands([script], profile.period, round(seconds / profile.period))[0]
+    sent = 0
     extra: dict[str, dict[str, object]] = {
         BRIDGE: {"seed": seed, "await_adapters": False},
         **KEEPS_NO_STATE,

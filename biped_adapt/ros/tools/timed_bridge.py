@@ -20,7 +20,8 @@ _ANSWERS = (topics.JOINT_COMMAND, topics.ECHO, topics.JOINT_TARGETS)
 class TimedBridge(MujocoBridgeNode):
     def __init__(self) -> None:
         super().__init__()
-        self.silent, self._default_pose = False, self.profile.default_pose.tobytes()
+        self.silent = False
+        self._default_pose = self.profile.default_pose.tobytes()
         self.start_watch(0.0)
         self.listen(topics.ECHO, partial(self._note, topics.ECHO))
         self._inbox = Inbox(self)  # whose messages come with their times of arrival
@@ -38,12 +39,14 @@ class TimedBridge(MujocoBridgeNode):
     def start_watch(self, seconds: float) -> None:
         """Time the next samples. The table is filled now, so that it does not count as growing memory."""
         rows = round(seconds * self.startup.rate)
-        self._first, self._at_default_pose = self._stamp + self._period_ns, False
+        self._first = self._stamp + self._period_ns
+        self._at_default_pose = False
         self._times = {topic: np.full(rows, np.inf) for topic in (topics.JOINT_STATES, *_ANSWERS)}
 
     def delays(self, topic: Topic) -> Array:
         """Seconds from each sample that was owed an answer to that answer; infinite where none came."""
-        sent, heard = self._times[topics.JOINT_STATES], self._times[topic]
+        sent = self._times[topics.JOINT_STATES]
+        heard = self._times[topic]
         owed = np.isfinite(sent)
         if topic is topics.JOINT_TARGETS:
             stamps = self._first + self._period_ns * np.arange(-1, len(sent))
@@ -51,7 +54,8 @@ class TimedBridge(MujocoBridgeNode):
         return heard[owed] - sent[owed]
 
     def _note(self, topic: Topic, message: bytes, age_s: float = 0.0) -> None:
-        times, row = self._times[topic], (stamp_of(message) - self._first) // self._period_ns
+        times = self._times[topic]
+        row = (stamp_of(message) - self._first) // self._period_ns
         if 0 <= row < len(times):
             times[row] = time.perf_counter() - age_s
 

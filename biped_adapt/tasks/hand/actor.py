@@ -28,7 +28,8 @@ class TrackedHand:
     def __init__(self, profile: Profile, arm: Arm, targets: ArmTargets) -> None:
         self.controller = HandController(profile, arm, targets)
         self.kinematics = self.controller.kinematics
-        self.estimator, self.steering = HandEstimator(self.kinematics), BaseSteering(profile, self.kinematics)
+        self.estimator = HandEstimator(self.kinematics)
+        self.steering = BaseSteering(profile, self.kinematics)
         self.ahead_w: Array | None = None
         """(B, len(AHEAD_S), 7) its goal from now on, if it has one."""
 

@@ -29,17 +29,20 @@ class BaseSteering:
     """
 
     def __init__(self, profile: Profile, kinematics: ArmKinematics) -> None:
-        self._profile, self._kinematics = profile, kinematics
+        self._profile = profile
+        self._kinematics = kinematics
         self.reset(1)
 
     def reset(self, batch: int) -> None:
         self._lags = np.zeros((self._profile.stride_steps, batch, 3))
         self._integral = np.zeros((batch, 3))
-        self._heading, self._steps = np.zeros(batch), 0
+        self._heading = np.zeros(batch)
+        self._steps = 0
 
     def step(self, state: RobotState, ahead_w: Array, params: HandParameters) -> Array:
         """The (B, 3) velocity command, for the goal's poses at the times `AHEAD_S`."""
-        profile, yaw = self._profile, rotations.heading(rotations.matrix(state.orientation))
+        profile = self._profile
+        yaw = rotations.heading(rotations.matrix(state.orientation))
         self._heading = self._within_reach(self._heading if self._steps else yaw, ahead_w[:, 0, 3:])
         place_w = ahead_w[:, 0, :3] - rotations.turned(self._kinematics.rest_b[:3], self._heading)
         lag = place_w - state.base_position_w

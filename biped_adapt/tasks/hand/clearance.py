@@ -46,7 +46,8 @@ class Clearance(Limit):
 
     def compute_qp_inequalities(self, configuration: pink.Configuration, dt: float) -> tuple[Array, Array]:
         """G and h of `G dq <= h`. A point that is too near already, as `arm_command` can put it, may only leave."""
-        model, data = configuration.model, configuration.data
+        model = configuration.model
+        data = configuration.data
         jacobians = [pin.getJointJacobian(model, data, joint, pin.LOCAL_WORLD_ALIGNED) for joint in self._joints]
         jacobians.append(pin.getFrameJacobian(model, data, self._hand, pin.LOCAL_WORLD_ALIGNED))
         away = self._away(self._points(configuration))
@@ -76,7 +77,8 @@ def _capsules(profile: Profile, kinematics: ArmKinematics, shoulder_m: Array) ->
     leg_m = -feet_b[:, 2].mean()
     shoulder_b = poses.compose(mount_b, poses.pose(shoulder_m, rotations.IDENTITY))
     head_b = [0.0, 0.0, shoulder_b[2] + _HEAD_ABOVE_SHOULDER * leg_m]
-    hips_b, knees_b = feet_b * [1, 1, 0.15], feet_b * [1, 1, 0.55]
+    hips_b = feet_b * [1, 1, 0.15]
+    knees_b = feet_b * [1, 1, 0.55]
     ends_b = np.array([[np.zeros(3), *hips_b], [head_b, *knees_b]])
     starts_m, ends_m = rotations.unrotate(rotations.matrix(mount_b[3:]), ends_b - mount_b[:3])
     return starts_m, ends_m - starts_m, leg_m * np.array([_TRUNK_RADIUS, _THIGH_RADIUS, _THIGH_RADIUS])

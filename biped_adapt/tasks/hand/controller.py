@@ -28,7 +28,8 @@ class HandController:
     def __init__(self, profile: Profile, arm: Arm, targets: ArmTargets) -> None:
         from biped_adapt.tasks.hand.inverse_kinematics import InverseKinematics  # pink is slow to load
 
-        self._profile, self._targets = profile, targets
+        self._profile = profile
+        self._targets = targets
         self.kinematics = ArmKinematics(profile, arm)
         self._solver = InverseKinematics(profile, self.kinematics)
         self.joints = self.kinematics.own[profile.in_arm]
@@ -47,7 +48,8 @@ class HandController:
 
         `correction` (B, 6) is an adapter's latest, or None if that is stale.
         """
-        period, batch = self._profile.period, len(hand_w)
+        period = self._profile.period
+        batch = len(hand_w)
         bound = np.repeat([params.max_hand_correction, params.max_hand_turn], 3)
         request = None if ahead_w is None else correction
         self._correction = follow(
@@ -64,7 +66,8 @@ class HandController:
 
         Returns by how much the arm falls short.
         """
-        kinematics, lead_s = self.kinematics, params.arm_lead * self._lag_s
+        kinematics = self.kinematics
+        lead_s = params.arm_lead * self._lag_s
         yaw = rotations.heading(rotations.matrix(state.orientation))
         goal_w = poses.shifted(goal_at(ahead_w, lead_s), poses.turned(self._correction, yaw))
         motion_b = poses.pose(

@@ -13,7 +13,8 @@ from biped_adapt.robot.signals import RobotState
 from biped_adapt.tasks.hand.path import oriented
 
 _BANDWIDTH = 40.0  # rad/s
-_TIMEOUT_S, _FADE_S = 0.5, 2.0
+_TIMEOUT_S = 0.5
+_FADE_S = 2.0
 # Beyond these a measurement is of something else, or in another frame.
 _FARTHEST_M, _FARTHEST_RAD = 0.15, 0.35
 
@@ -29,7 +30,8 @@ class HandEstimator:
         self._past: deque[tuple[float, Array]] = deque()
         self._waiting: deque[tuple[float, Array]] = deque(maxlen=256)
         self._offset_w = np.zeros((batch, len(poses.POSE_AXES)))
-        self._fused_at, self.status = -math.inf, "absent"
+        self._fused_at = -math.inf
+        self.status = "absent"
 
     def measure(self, time: float, pose_w: Array) -> None:
         """(B, 7). An orientation that is not filled in is left out."""
@@ -56,7 +58,8 @@ class HandEstimator:
         if time <= max(self._fused_at, times[0]):
             return self.status
         index = bisect_left(times, time)
-        (start, before), (end, after) = self._past[index - 1], self._past[index]
+        (start, before) = self._past[index - 1]
+        (end, after) = self._past[index]
         then_w = poses.shifted(before, poses.difference(after, before) * (time - start) / (end - start))
         offset_w = poses.difference(pose_w, then_w)
         distance, angle = np.linalg.norm(offset_w.reshape(-1, 2, 3), axis=-1).T

@@ -24,12 +24,15 @@ class _PathSettings:
 class GuidedHands(HandActor, PathFollower):
     def __init__(self, profile: Profile, warn: Say, notify: Say) -> None:
         super().__init__(profile)
-        self._warn, self._notify, self._settings = warn, notify, _PathSettings()
+        self._warn = warn
+        self._notify = notify
+        self._settings = _PathSettings()
         self.tunables.append(self._settings)
         self.sides = list(self.hands)
         self._paths = {side: HandPath(profile, hand.kinematics) for side, hand in self.hands.items()}
         self._state: RobotState | None = None
-        self._obstacle, self.path_w = "the robot is not walking", np.empty((0, 3))
+        self._obstacle = "the robot is not walking"
+        self.path_w = np.empty((0, 3))
 
     def allow(self, obstacle: str) -> None:
         self._obstacle = obstacle
@@ -46,7 +49,8 @@ class GuidedHands(HandActor, PathFollower):
     def take(self, side: str, frames: set[str], rows: Array) -> str:
         if self._obstacle or (state := self._state) is None:
             raise BadMessage(f"came while {self._obstacle or 'the robot has no state'}")
-        hand, path = self.hands[side], self._paths[side]
+        hand = self.hands[side]
+        path = self._paths[side]
         has_orientation = hand.kinematics.has_orientation and bool(oriented(rows[:, 4:]).any())
         rows = self._in_odom(path.checked(rows, has_orientation), frames, state)
         if not has_orientation:
@@ -65,7 +69,8 @@ class GuidedHands(HandActor, PathFollower):
 
     def see(self, time: float, state: RobotState) -> None:
         super().see(time, state)
-        self._now, self._state = time, state
+        self._now = time
+        self._state = state
         for side, hand in self.hands.items():
             hand.ahead_w = self._paths[side].ahead(time)
             if hand.ahead_w is None:
@@ -101,11 +106,13 @@ class GuidedHands(HandActor, PathFollower):
 
     def _in_odom(self, rows: Array, frames: set[str], state: RobotState) -> Array:
         """What is given in the base's frame stays where that was on arrival, levelled."""
-        world, base = {"odom", self._settings.params.world_frame}, self.profile.file.base_link
+        world = {"odom", self._settings.params.world_frame}
+        base = self.profile.file.base_link
         if frames <= world:
             return rows
         if frames != {base}:
-            named, known = " and ".join(f"'{frame[:40]}'" for frame in sorted(frames)), " or ".join(sorted(world))
+            named = " and ".join(f"'{frame[:40]}'" for frame in sorted(frames))
+            known = " or ".join(sorted(world))
             raise BadMessage(f"is in the frame {named}; use {known}, or {base}")
         level = rotations.about_vertical(rotations.heading(rotations.matrix(state.orientation)))
         with np.errstate(invalid="ignore", over="ignore"):

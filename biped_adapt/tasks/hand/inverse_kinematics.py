@@ -34,7 +34,8 @@ class InverseKinematics:
         model = _arm_alone(profile, kinematics)
         self._columns = [profile.joint_names.index(name) for name in list(model.names)[1:]]
         """The model's joints among the robot's."""
-        self._lowest, self._highest = np.array(model.lowerPositionLimit), np.array(model.upperPositionLimit)
+        self._lowest = np.array(model.lowerPositionLimit)
+        self._highest = np.array(model.upperPositionLimit)
         default = profile.default_pose[self._columns]
         self._configuration = pink.Configuration(model, model.createData(), default)
         orientation_cost = _ORIENTATION_COST if kinematics.has_orientation else 0.0
@@ -69,11 +70,14 @@ class InverseKinematics:
 def _arm_alone(profile: Profile, kinematics: ArmKinematics) -> pin.Model:
     """With only the arm's joints, in the frame of its mount, `_m`. Every other joint stays in the default pose."""
     joints = kinematics.joints
-    whole, data = joints.model, joints.model.createData()
+    whole = joints.model
+    data = joints.model.createData()
     pin.computeJointJacobians(
         whole, data, joints.coordinates(np.where(kinematics.own, 0, profile.default_pose)[None])[0]
     )
-    model, parent, before = pin.Model(), 0, kinematics.mount_joint
+    model = pin.Model()
+    parent = 0
+    before = kinematics.mount_joint
     for joint in kinematics.chain:
         name = whole.names[joint]
         axis = pin.getJointJacobian(whole, data, joint, pin.LOCAL)[3:, whole.joints[joint].idx_v]

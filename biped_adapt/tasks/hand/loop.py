@@ -31,7 +31,8 @@ _LEVER_M = 0.25  # an angle counts as much as the way that it makes at this dist
 class HandLoop(TaskLoop):
     """It has six axes if the arm can turn the hand at will, and else the three of the position."""
 
-    folder, unit = "loco_manipulation", 0.1
+    folder = "loco_manipulation"
+    unit = 0.1
     pi_gains = PIGains(kp=0.35, ki=1.5)  # an arm's own PD loop has unit gain, and lags by about 0.1 s
 
     def __init__(self, profile: Profile, response: PolicyResponse | None = None, models: Models | None = None) -> None:
@@ -41,7 +42,8 @@ class HandLoop(TaskLoop):
         context = _POSITION_CONTEXT + (_ORIENTATION_CONTEXT if size > 3 else 0)
         # The past spans a stride, so that the sway of the last one tells that of the next.
         self.loop = Loop(size, max(1, round(profile.stride_steps / PAST)), np.ones(1, np.float32), context)
-        self._rest_b, self._meters = kinematics.rest_b, np.repeat([1.0, _LEVER_M], 3)
+        self._rest_b = kinematics.rest_b
+        self._meters = np.repeat([1.0, _LEVER_M], 3)
         self.reset(1)
 
     def reset(self, batch: int) -> None:

@@ -54,7 +54,8 @@ class HandPath:
 
     def drop(self) -> None:
         self.rows: Array | None = None
-        self._closing_w, self._arrival = np.zeros(len(poses.POSE_AXES)), 0.0
+        self._closing_w = np.zeros(len(poses.POSE_AXES))
+        self._arrival = 0.0
 
     @staticmethod
     def checked(rows: Array, has_orientation: bool) -> Array:
@@ -82,13 +83,16 @@ class HandPath:
         start_w = along(rows, np.array(now))
         if not (distance := np.linalg.norm(start_w[:2] - hand_w[:2])) <= params.max_distance:
             raise BipedAdaptError(f"is out of reach: it starts {distance:.3g} m away, beyond max_distance")
-        asked, (low, high) = rows[:, 3].copy(), base_w[2] + self._heights
+        asked = rows[:, 3].copy()
+        (low, high) = base_w[2] + self._heights
         rows[:, 3] = np.clip(asked, low, high)
         self._require_walkable(rows)
         gap_w = poses.difference(self.goal_or(hand_w, now), along(rows, np.array(now)))
         distance, angle = np.linalg.norm(gap_w.reshape(2, 3), axis=1).tolist()
         approach_s = max(distance / params.approach_speed, angle / params.approach_turn, 1e-9)
-        self.rows, self._arrival, self._closing_w = rows, now + approach_s, gap_w / approach_s
+        self.rows = rows
+        self._arrival = now + approach_s
+        self._closing_w = gap_w / approach_s
         clamped = (rows[:, 3] != asked).any()
         return f"is out of reach in height, and is clamped to {low:.2f} to {high:.2f} m" if clamped else ""
 

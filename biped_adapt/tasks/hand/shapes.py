@@ -39,7 +39,8 @@ class PathShape(Section):
             x = self.length_m * (1 - np.abs(1 - 2 * (laps % 1)))
             sideways = 2 * np.pi * x / self.wavelength_m
         else:
-            x, sideways = self.length_m * (1 - np.cos(angle)) / 2, angle * (1 if self.shape == "circle" else 2)
+            x = self.length_m * (1 - np.cos(angle)) / 2
+            sideways = angle * (1 if self.shape == "circle" else 2)
         turns = self.turn_rad * np.sin(np.outer(angle, [3, 2, 1]))
         return np.column_stack(
             [times, x, self.amplitude_m * np.sin(sideways), self.height_m * np.sin(3 * angle), turns]

@@ -19,7 +19,8 @@ class PILoop:
     """
 
     def __init__(self, profile: Profile, gains: Array) -> None:
-        self._profile, self._weights = profile, stride_weights(profile)
+        self._profile = profile
+        self._weights = stride_weights(profile)
         self._kp, self._ki, self._lead, self._factor = (*gains, 0.0, 1.0)[:4]
         self.reset(1)
 
@@ -28,14 +29,17 @@ class PILoop:
         self._integral, self._lagging = np.zeros((2, batch, len(AXES)))
 
     def step(self, state: RobotState, told: PolicyCommand, gains: GainAdjustment, assessment: Assessment) -> Array:
-        period, wanted = self._profile.period, told.wanted
+        period = self._profile.period
+        wanted = told.wanted
         self._errors.push(
             wanted - planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)
         )
-        error, slope = self._weights @ self._errors.window, (wanted - self._lagging) / max(_SMOOTHING_S, period)
+        error = self._weights @ self._errors.window
+        slope = (wanted - self._lagging) / max(_SMOOTHING_S, period)
         self._lagging = self._lagging + slope * period
         prompt = self._factor * (wanted + self._lead * slope) - wanted + self._kp * error
-        low, high = self._profile.command_min - wanted, self._profile.command_max - wanted
+        low = self._profile.command_min - wanted
+        high = self._profile.command_max - wanted
         winding_up = np.where(error > 0, prompt + self._integral >= high, prompt + self._integral <= low)
         self._integral = self._integral + self._ki * error * period * ~winding_up
         return np.clip(prompt + self._integral, low, high)

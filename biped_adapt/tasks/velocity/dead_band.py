@@ -30,7 +30,8 @@ class Rocking:
     """Which axis and which timing work best depends on the policy, and on the direction in which it is to creep."""
 
     def __init__(self, profile: Profile, response: PolicyResponse) -> None:
-        self._profile, self._response = profile, response
+        self._profile = profile
+        self._response = response
         self._step = PolicyParameters().correction_slew * profile.period  # as fast as the policy accepts it
         self.reset(1)
 
@@ -57,10 +58,12 @@ class Rocking:
         """
         self._clock_rad += 2 * np.pi * self._profile.period / self._profile.stride
         phase = np.where(rate > 0, rate * self._clock_rad, phase)
-        band, rocked = self._response.dead_band, np.arange(len(AXES)) == axis[:, None]
+        band = self._response.dead_band
+        rocked = np.arange(len(AXES)) == axis[:, None]
         others = np.square(np.where(rocked, 0.0, command / band)).sum(axis=1, keepdims=True)
         edge = band * np.sqrt(np.maximum(1 - others, 0.0))
-        low, high = np.maximum(-edge, self._profile.command_min), np.minimum(edge, self._profile.command_max)
+        low = np.maximum(-edge, self._profile.command_min)
+        high = np.minimum(edge, self._profile.command_max)
         inside = rocked & (low < command) & (command < high)
         # A triangle wave spends equal time at each level, so it is below the command for the right share of a stride.
         triangle = np.abs(phase % (2 * np.pi) - np.pi)[:, None] / np.pi

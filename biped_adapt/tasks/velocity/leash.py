@@ -21,7 +21,8 @@ class Leash:
     """The anchor is the correction that tracking has needed. Arrays are (B, 3)."""
 
     def __init__(self, limits: Scaled, period: float, batch: int) -> None:
-        self._limits, self._period = limits, period
+        self._limits = limits
+        self._period = period
         self._anchor = np.zeros((batch, len(AXES)))
         self._slack = np.zeros_like(self._anchor)
         self._since_ramp_s = np.zeros_like(self._anchor)

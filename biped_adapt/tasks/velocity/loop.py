@@ -42,7 +42,8 @@ def tuned_pi(response: PolicyResponse, stride_s: float) -> PIGains:
     The average over a stride delays the feedback by half a stride. As in internal model control, kp is the lag over
     that delay. A fragile policy gets no more than a slow integral.
     """
-    inverse, delay_s = 1 / np.clip(response.gain, *_GAINS), stride_s / 2
+    inverse = 1 / np.clip(response.gain, *_GAINS)
+    delay_s = stride_s / 2
     kp = inverse * np.clip(response.lag_s / delay_s, *_LOOP_GAINS)
     ki = inverse * _INTEGRAL_GAIN / (response.lag_s + delay_s)
     sturdiness = 1 - response.fragility
@@ -59,8 +60,10 @@ class VelocityLoop(TaskLoop):
 
     def __init__(self, profile: Profile, response: PolicyResponse | None = None, models: Models | None = None) -> None:
         response = response or PolicyResponse()
-        self._profile, self._limits = profile, Scaled.to(profile)
-        self._lacks, self._weak = response.lacks, response.weak
+        self._profile = profile
+        self._limits = Scaled.to(profile)
+        self._lacks = response.lacks
+        self._weak = response.weak
         self.loop = Loop(len(AXES), block_steps(profile), stride_weights(profile))
         self.pi_gains = tuned_pi(response, profile.stride)
         self.usual_torque = response.torque
@@ -71,7 +74,8 @@ class VelocityLoop(TaskLoop):
         self.reset(1)
 
     def reset(self, batch: int) -> None:
-        period, stride = self._profile.period, len(self.loop.smoothing)
+        period = self._profile.period
+        stride = len(self.loop.smoothing)
         self._rocking.reset(batch)
         self._slowdown = Slowdown(period, batch)
         self._course = Course(period, batch)
@@ -132,7 +136,8 @@ class VelocityLoop(TaskLoop):
         )
 
     def bounds(self, wanted: Array, params: ReferenceParameters) -> tuple[Array, Array]:
-        low, high = self._profile.command_min, self._profile.command_max
+        low = self._profile.command_min
+        high = self._profile.command_max
         if params.guarded:
             below, above = self._leash.bounds()
             low, high = clamp(wanted + below[:, None], low, high), clamp(wanted + above[:, None], low, high)
@@ -142,12 +147,14 @@ class VelocityLoop(TaskLoop):
         """The slowing down is outside the tracker's bounds, since it may have to take away the whole command."""
         self._authority = authority
         command = self._references.window[:, -1] + correction
-        told, active = self._told, self._steps_wanted & (authority > _ROCKING_AUTHORITY)
+        told = self._told
+        active = self._steps_wanted & (authority > _ROCKING_AUTHORITY)
         return command + self._rocking.step(command, told.wanted, told.phase, active) - told.wanted
 
     def _inabilities(self, wanted: Array, command: Array, stride_velocity: Array) -> Concerns:
         """The axes on which the policy is weak, or on which it stays short of what is wanted at its largest command."""
-        profile, shortfall = self._profile, wanted - stride_velocity
+        profile = self._profile
+        shortfall = wanted - stride_velocity
         room = np.where(shortfall > 0, profile.command_max - command, command - profile.command_min)
         stuck = (room < _AT_RANGE_END) & (np.abs(shortfall) > self._limits.tracking_error)
         self._at_range_end_s = np.where(stuck, self._at_range_end_s + profile.period, 0.0)

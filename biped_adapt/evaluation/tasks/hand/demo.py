@@ -13,8 +13,11 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.tasks.hand.path import along
 from biped_adapt.tasks.hand.shapes import START_S, PathShape, placed
 
-_LAP_S, _SETTLE_S = 16.0, 3.0
-_ALONE, _CALIBRATED, _ADAPTED = "task controller alone", "calibrated", "also adapted"
+_LAP_S = 16.0
+_SETTLE_S = 3.0
+_ALONE = "task controller alone"
+_CALIBRATED = "calibrated"
+_ADAPTED = "also adapted"
 _LAPS = {_ALONE: COLORS["pi"], _CALIBRATED: COLORS["behavior"], _ADAPTED: COLORS["both"]}
 
 
@@ -55,13 +58,15 @@ class Comparison(Demo):
         return rows | ({"latent deviation": f"{deviation:.2f}"} if np.isfinite(deviation) else {})
 
     def draw(self, path: Path, title: str) -> None:
-        hands, times = np.array(self.truths), np.arange(self.steps) * self.profile.period
+        hands = np.array(self.truths)
+        times = np.arange(self.steps) * self.profile.period
         figure = Figure(figsize=(9, 5.6), layout="constrained")
         above, beside, error = figure.subplots(3, height_ratios=[2, 1, 1.2])
         for axes, axis, label in ((above, 1, "from above: y, m"), (beside, 2, "from the side: z, m")):
             axes.plot(self._goals[:, 0], self._goals[:, axis], "--", color="black", lw=1, label="wanted", zorder=3)
             for name, color in _LAPS.items():
-                lap, text = hands[self._window(name)], f"{name}: {self.error_mm(name):.1f} mm"
+                lap = hands[self._window(name)]
+                text = f"{name}: {self.error_mm(name):.1f} mm"
                 axes.plot(lap[:, 0], lap[:, axis], color=color, lw=1.3, label=text)
             axes.set(ylabel=label)
         beside.set(xlabel="x, m")

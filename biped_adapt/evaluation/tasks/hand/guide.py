@@ -26,12 +26,11 @@ def guide(pipeline: Pipeline, episodes: Sequence[Episode], steps: int, plant: Pl
     The errors in odom are of the true hand on the base that the stack believes in. That is how far it would miss a
     goal from the robot's own camera.
     """
-    hand, period, still = (
-        cast(HandActor, pipeline.actor).first,
-        plant.profile.period,
-        np.zeros((len(episodes), len(AXES))),
-    )
-    arm, times = hand.kinematics, np.arange(steps)[:, None] * period + AHEAD_S
+    hand = cast(HandActor, pipeline.actor).first
+    period = plant.profile.period
+    still = np.zeros((len(episodes), len(AXES)))
+    arm = hand.kinematics
+    times = np.arange(steps)[:, None] * period + AHEAD_S
     rest_w = arm.rest_b + plant.base_height * np.eye(7)[2]
     goals_w = np.array([along(placed(episode.script, rest_w), times) for episode in episodes], np.float32)
     tracker = MotionCapture(plant.profile, [episode.seed for episode in episodes]) if episodes[0].tracked else None

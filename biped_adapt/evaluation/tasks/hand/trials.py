@@ -63,8 +63,11 @@ class GoalNoise:
     """
 
     def __init__(self, profile: Profile, rng: np.random.Generator, jitter: float) -> None:
-        self._period, self._rng, self._jitter = profile.period, rng, jitter
-        self._task, self._params = HandLoop(profile), ReferenceParameters()
+        self._period = profile.period
+        self._rng = rng
+        self._jitter = jitter
+        self._task = HandLoop(profile)
+        self._params = ReferenceParameters()
 
     def reset(self, batch: int) -> None:
         self._task.reset(batch)
@@ -75,14 +78,17 @@ class GoalNoise:
 
     def step(self, state: RobotState, told: PolicyCommand, gains: GainAdjustment, assessment: Assessment) -> Array:
         self.reading = self._task.step(state, told, assessment, self._params)
-        rng, shape, limit = self._rng, self._noise.shape, self._params.max_correction
+        rng = self._rng
+        shape = self._noise.shape
+        limit = self._params.max_correction
         self._offset = np.clip(self._offset - self._rate * self._period * self.reading.response, -limit, limit)
         self._noise = np.where(rng.random(shape) < self._period / self._hold, rng.normal(0, 1, shape), self._noise)
         return self._task.unit * self._task.deliver(self._offset + self._size * self._noise, np.ones(len(self._size)))
 
 
 def _explore(job: Exploration) -> Trace:
-    profile, rng = job.profile, np.random.default_rng(job.seed)
+    profile = job.profile
+    rng = np.random.default_rng(job.seed)
     tracked = bool(rng.random() < _TRACKED_SHARE)
     episodes = [
         replace(each, tracked=tracked)
@@ -105,8 +111,10 @@ class PILoop:
     """On the hand's error in the heading frame, which needs no averaging. `gains` are for its first 3 or 6 axes."""
 
     def __init__(self, profile: Profile, gains: Array) -> None:
-        params, unused = HandParameters(), len(TASK.axes) - gains.shape[-1]
-        self._period, self._limit = profile.period, np.repeat([params.max_hand_correction, params.max_hand_turn], 3)
+        params = HandParameters()
+        unused = len(TASK.axes) - gains.shape[-1]
+        self._period = profile.period
+        self._limit = np.repeat([params.max_hand_correction, params.max_hand_turn], 3)
         self._kp, self._ki = np.concatenate([gains, np.zeros((*gains.shape[:-1], unused))], axis=-1)
         self.reset(1)
 

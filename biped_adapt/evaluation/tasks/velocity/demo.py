@@ -23,7 +23,8 @@ _SCRIPT = np.array(
         [16.5, 0.45, -0.1, -0.3],
     ]
 )
-_PART_S, _SETTLE_S = 20.0, 4.0
+_PART_S = 20.0
+_SETTLE_S = 4.0
 _PARTS = _ALONE, _CALIBRATED, _ADAPTED = "policy alone", "calibrated", "calibrated and adapted"
 
 

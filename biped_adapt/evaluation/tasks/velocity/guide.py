@@ -15,7 +15,8 @@ from biped_adapt.sim.scripts import scripted_commands
 
 
 def guide(pipeline: Pipeline, episodes: Sequence[Episode], steps: int, plant: Plant) -> Guide:
-    halts_s, period = np.array([episode.halt_s for episode in episodes]), pipeline.profile.period
+    halts_s = np.array([episode.halt_s for episode in episodes])
+    period = pipeline.profile.period
     scripts = [np.vstack([e.script[e.script[:, 0] < e.halt_s], [e.halt_s, 0, 0, 0]]) for e in episodes]
     commands = scripted_commands(scripts, period, steps)
 
@@ -31,16 +32,20 @@ class _GoalGuide:
     """Steers the robots that have a goal by their estimated pose, and the others by their (B, T, 3) commands."""
 
     def __init__(self, pipeline: Pipeline, episodes: Sequence[Episode], commands: Array) -> None:
-        self._pipeline, self._commands = pipeline, commands
+        self._pipeline = pipeline
+        self._commands = commands
         self._goals = {row: episode.goal for row, episode in enumerate(episodes) if episode.goal is not None}
         self._has_goal = np.array([episode.goal is not None for episode in episodes])
         self._starts_s = np.where(self._has_goal, [episode.script[0, 0] for episode in episodes], np.inf)
         self._halts_s = np.array([episode.halt_s for episode in episodes])
-        self._seeker, self._pose = GoalSeeker(pipeline.profile), np.zeros((len(episodes), 3))
+        self._seeker = GoalSeeker(pipeline.profile)
+        self._pose = np.zeros((len(episodes), 3))
         self._seeker.reset(len(episodes))
 
     def step(self, index: int, measured: Sensors, truth: Truth) -> tuple[Step, dict[str, Array]]:
-        seeker, time_s, scripted = self._seeker, index * self._pipeline.profile.period, self._commands[:, index]
+        seeker = self._seeker
+        time_s = index * self._pipeline.profile.period
+        scripted = self._commands[:, index]
         is_halted = time_s >= self._halts_s
         for row in np.flatnonzero((time_s >= self._starts_s) & (seeker.status == IDLE) & ~is_halted).tolist():
             seeker.start(row, composed(self._pose[row], self._goals[row]), self._pose[row])

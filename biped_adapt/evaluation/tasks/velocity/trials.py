@@ -30,7 +30,8 @@ def _draw_episodes(
 ) -> list[Episode]:
     episodes = []
     for row in range(robots):
-        scenario, script = draw_scenario(rng, profile, severity=severity), draw_script(rng, profile, duration_s)
+        scenario = draw_scenario(rng, profile, severity=severity)
+        script = draw_script(rng, profile, duration_s)
         episodes.append(Episode(scenario, script, row, posture=draw_posture(rng, profile, duration_s)))
     return episodes
 
