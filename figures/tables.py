@@ -301,9 +301,9 @@ def guard() -> str:
 
 def hand() -> str:
     rows: list[list[object]] = []
-    for robot, paths in (("falcon_g1", ""), ("strider_arm", "--scripts circle")):
+    for robot in ("falcon_g1", "strider_arm"):
         tracked = bench("hand", robot, "loco_manipulation", "off,pi,both")
-        onboard = bench("onboard", robot, "loco_manipulation", "off,both", f"--onboard {paths}")
+        onboard = bench("onboard", robot, "loco_manipulation", "off,both", "--onboard")
         for label, runs, metric in (
             ("with motion capture, mm", tracked, "ee_error"),
             ("with motion capture, mrad", tracked, "ee_angle_error"),

@@ -5,10 +5,14 @@ is wrong with the sensors: the biases b_f and b_w, the IMU's delay t, and the jo
 beside the state, and each correction of e is moved into it. Its world has a yaw of its own.
 
     prediction     dp/dt = v        dv/dt = R (f - b_f) - g        dR/dt = R [w - b_w]x        dd/dt = noise
-    measurement    R k = d - p + [R k]x e + t rate + c give
+    measurement    R k = d - p + t rate + c give
 
 f and w are the accelerometer and the gyro, and g is 9.81 upward. k is a foot's position in the IMU's frame, from the
 encoders. `rate` and `give` are as in `contact.Feet`.
+
+The tilt's error e is not in the measurement, because a correction of the tilt turns the feet about the IMU too. So the
+tilt is learned only from gravity, which a wrong tilt turns into a velocity that the legs deny. With e in the measurement,
+a sole that sinks in at each step would pass for a turn of the base, and the tilt would drift by degrees under a load.
 """
 
 import numpy as np
@@ -125,9 +129,11 @@ class BaseFilter:
         self._feet_w()[..., 2] += height[:, None]
 
     def tip(self, angles_w: Array) -> None:
-        """Turn the orientation by (B, 2) about the world's x and y."""
-        turn = rotations.small_turn(np.concatenate([angles_w, 0 * angles_w[:, :1]], axis=1))
-        self.orientation = rotations.multiply(turn, self.orientation)
+        """Turn the orientation, and the feet about the IMU, by (B, 2) small angles about the world's x and y."""
+        turn_w = np.column_stack([angles_w, np.zeros(len(angles_w))])
+        self.orientation = rotations.multiply(rotations.small_turn(turn_w), self.orientation)
+        feet_w = self._feet_w()
+        feet_w += rotations.cross(turn_w[:, None], feet_w - self.position_w[:, None])
         self._steady = None
 
     def predict(self, dt: Array, gyro: Array, force: Array, uses_force: Array, noise: Array, bias_walk: float) -> None:
@@ -162,7 +168,6 @@ class BaseFilter:
     def innovation(self, feet_w: Array, rolled_w: Array, rate_w: Array, give_w: Array) -> Array:
         """Let the feet roll, and return how far each then is from where the legs see it. All are (B, 2, 3)."""
         self._feet_w()[:] += rolled_w
-        self._measure[..., _TILT] = rotations.skew(feet_w)[..., :2]
         self._measure[..., _DELAY] = rate_w
         self._measure[..., _FLEX] = give_w
         return feet_w - (self._measure * self._mean[:, None, None]).sum(axis=-1)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from biped_adapt.core import rotations
-from biped_adapt.core.arrays import Array, norm
+from biped_adapt.core.arrays import Array
 from biped_adapt.core.bounded import clamp, slew
 from biped_adapt.estimation.base_filter import BaseFilter
 from biped_adapt.robot.compensation import CompensationFollower
@@ -15,10 +15,6 @@ from biped_adapt.robot.signals import Compensation, RobotState, Sensors
 
 _HANDOVER_S = 0.4  # from the filter's knowledge to the raw sensors, and back
 _LARGEST_TILT_ERROR_RAD = 0.2  # of an IMU's own orientation. A filter that differs by more is the one that is lost
-# An IMU's own orientation leans with each acceleration, so its error has hardly any mean. A difference from the filter
-# that lasts is the filter's drift, as with a shaking accelerometer on a loaded robot. It is over below half of this.
-_LARGEST_LASTING_ERROR_RAD = 0.025
-_LASTING_S = 2.0
 _LONGEST_IMU_DELAY_S = 0.02
 _LARGEST_FLEX_RAD = 0.08
 
@@ -33,16 +29,12 @@ class SensorCorrection:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
         self.follower = CompensationFollower(profile)
-        # Such a policy has no balance to spare once the arms carry something. Others keep the filter's tilt.
-        self._has_unknown_arms = bool(profile.arms) and not profile.knows_arm_pose
         self.reset(1)
 
     def reset(self, batch: int) -> None:
         """Forgets what the filter knew. The compensation stays."""
         self._belief = np.ones(batch)  # in the filter, from 0 to 1
         self._tilt_error_w = np.zeros((batch, 3))
-        self._lasting_difference = np.zeros((batch, 3))  # of both verticals, in the IMU's frame
-        self._has_drifted = np.zeros(batch, bool)
         self._imu_delay = np.zeros(batch)
         self._flex = np.zeros(batch)
 
@@ -55,20 +47,12 @@ class SensorCorrection:
         if not self.follower.active:
             return
         up_w = rotations.rotate(rotations.matrix(reported), rotations.matrix(base.steady_orientation)[:, 2])
-        if self._has_unknown_arms:
-            self._watch_drift(base, reported)
-        believed = believed & (up_w[:, 2] > np.cos(_LARGEST_TILT_ERROR_RAD)) & ~self._has_drifted
+        believed = believed & (up_w[:, 2] > np.cos(_LARGEST_TILT_ERROR_RAD))
         self._belief = slew(self._belief, np.where(believed, 1.0, 0.0), self._profile.period / _HANDOVER_S)
         # What a filter in doubt says is not taken up. Its last good word fades instead.
         self._tilt_error_w[believed, :2] = up_w[believed][:, [1, 0]] * [1, -1]
         self._imu_delay[believed] = clamp(base.imu_delay[believed], 0.0, _LONGEST_IMU_DELAY_S)
         self._flex[believed] = clamp(base.flex[believed], 0.0, _LARGEST_FLEX_RAD)
-
-    def _watch_drift(self, base: BaseFilter, reported: Array) -> None:
-        difference = rotations.matrix(base.steady_orientation)[:, 2] - rotations.matrix(reported)[:, 2]
-        self._lasting_difference += (difference - self._lasting_difference) * self._profile.period / _LASTING_S
-        limit = np.where(self._has_drifted, _LARGEST_LASTING_ERROR_RAD / 2, _LARGEST_LASTING_ERROR_RAD)
-        self._has_drifted = norm(self._lasting_difference) > limit
 
     def zeroed(self, sensors: Sensors) -> Sensors:
         """With the joints' true angles."""

@@ -1,12 +1,10 @@
 """The estimator on a walking robot."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
-from biped_adapt.calibration.calibrator import Calibrator
-from biped_adapt.core.rotations import matrix, multiply, small_turn
+from biped_adapt.core.rotations import matrix
+from biped_adapt.estimation.base_filter import BaseFilter
 from biped_adapt.estimation.parameters import EstimatorParameters
 from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.metrics import score
@@ -62,23 +60,16 @@ def test_the_stated_uncertainty_fits_the_velocitys_error(strider):
     assert (np.abs(normalized) > 3).mean() < 0.02
 
 
-def test_a_filter_whose_tilt_has_drifted_is_kept_from_a_policy_that_does_not_know_its_arms(monkeypatch):
-    profile, drift = load_profile("strider_arm"), small_turn(np.array([0.06, 0, 0]))
-    pipeline = Pipeline(profile, calibrator=Calibrator(profile))
-    correction = pipeline.estimation.estimator.correction
-    learn = correction.learn
-
-    def learn_drifted(base, *rest):
-        drifted = multiply(base.steady_orientation, drift)
-        learn(SimpleNamespace(steady_orientation=drifted, imu_delay=base.imu_delay, flex=base.flex), *rest)
-
-    def tilt_error(step, truth, plant):
-        return {
-            "error": np.linalg.norm((matrix(step.state.orientation) - matrix(truth.orientation[:, -1]))[:, 2], axis=1)
-        }
-
-    monkeypatch.setattr(correction, "learn", learn_drifted)
-    error = rollout(pipeline, [Episode(Scenario(sensors="clean"), np.array([[0, 0.2, 0, 0]]), 0)], 4, tilt_error)[
-        "error"
-    ]
-    assert error.max() > 0.03 and error[0, -50:].mean() < 0.015
+def test_soles_that_sink_in_at_each_step_do_not_turn_the_tilt():
+    """The IMU stands still and level, and is hardly trusted. The legs see the front foot sink by 1 cm a second."""
+    base = BaseFilter(np.array([[1.0, 0, 0, 0]]))
+    feet_w = np.array([[[0.2, 0.1, -0.7], [-0.2, -0.1, -0.7]]])
+    base.place_feet(feet_w)
+    nothing = np.zeros_like(feet_w)
+    upward = np.array([[[0, 0, 9.81]]])
+    for step in range(200):
+        base.predict(np.array([0.02]), np.zeros((1, 1, 3)), upward, np.array([True]), np.array([0.4**2]), 0.01)
+        seen = feet_w - [[0, 0, 0.0002 * step], [0, 0, 0]]
+        seen_w = seen @ matrix(base.orientation).swapaxes(1, 2)
+        base.correct(base.innovation(seen_w, nothing, nothing, nothing), np.full((1, 2), 0.0003), 0.001, 0.004)
+    assert np.linalg.norm(matrix(base.steady_orientation)[0, 2, :2]) < 0.005
