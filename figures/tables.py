@@ -19,6 +19,7 @@ THREE = ("strider", "unitree_h1", "berkeley_humanoid")
 TWO = ROBOTS[:2]
 ERROR = "velocity_error"
 Runs = Sequence[Run]
+HALF = "--scripts a,b"  # of a suite's four scripts, which keeps `make figures` within about two hours on two cores
 _METHODS = {"core": ("off,pi,pi_lead", f"{CALIBRATED_PI},both")}
 
 
@@ -65,7 +66,7 @@ def _by_robot(columns: dict[str, dict[str, Any]], corner: str = "") -> str:
 def _suite(name: str, robot: str) -> dict[str, list[Run]]:
     """The baselines have a command of their own, since no change to the stack moves them."""
     baselines, own = _METHODS.get(name, ("off,chance", "both"))
-    return bench(f"{name}-baselines", robot, name, baselines) | bench(name, robot, name, own)
+    return bench(f"{name}-baselines", robot, name, baselines, HALF) | bench(name, robot, name, own, HALF)
 
 
 def suite(name: str) -> str:
@@ -150,7 +151,7 @@ def sensors() -> str:
         {
             robot: {
                 "velocity error, `--sensors clean`": _mean(
-                    bench("clean", robot, "core", "both", "--sensors clean")["both"]
+                    bench("clean", robot, "core", "both", f"--sensors clean {HALF}")["both"]
                 ),
                 "estimator error": _mean(_suite("core", robot)["both"], "estimator_error"),
                 "the same with `orientation_gain_per_s: 1`": estimator("filter", robot, "orientation_gain_per_s=1"),
@@ -242,7 +243,9 @@ def _paired(figures: dict[str, float], first: str, second: str, label: str, cell
 def risk() -> str:
     columns = {}
     for robot in ROBOTS:
-        columns[robot] = column = _paired(study("risk", robot), ", mean", ", fell", "{}: said; fell", "{:.3f}; {:.3f}")
+        columns[robot] = column = _paired(
+            study("risk", robot, "--draws 64"), ", mean", ", fell", "{}: said; fell", "{:.3f}; {:.3f}"
+        )
         column |= {k: f"{v:.2g}" if v < 10 else f"{v:.0f}" for k, v in column.items() if isinstance(v, float)}
     return _by_robot(columns)
 
@@ -273,7 +276,8 @@ def techniques() -> str:
             ("untrained", "unmodeled", "on `unmodeled`"),
         ):
             shipped, plain, frozen = (
-                bench(name + variant, robot, file, "reference", more)["reference"] for variant, more in variants.items()
+                bench(name + variant, robot, file, "reference", f"{more} {HALF}")["reference"]
+                for variant, more in variants.items()
             )
             column[f"meta-training, {label}"] = _ratio(shipped, plain)
             column[f"online tuning, {label}"] = _ratio(shipped, frozen)
@@ -287,9 +291,9 @@ def guard() -> str:
         runs = _suite("core", robot)
         variants = {
             "as shipped": runs["both"],
-            "risk not heeded": bench("unheeded", robot, "core", "both", unheeded)["both"],
+            "risk not heeded": bench("unheeded", robot, "core", "both", f"{unheeded} {HALF}")["both"],
             "no guard": bench(
-                "unguarded", robot, "core", "both", "--set reference.guarded=false --set behavior.guarded=false"
+                "unguarded", robot, "core", "both", f"--set reference.guarded=false --set behavior.guarded=false {HALF}"
             )["both"],
         }
         columns[robot] = {

@@ -79,7 +79,7 @@ class Body:
         self.load_centers_b = np.array(
             [pose.act(center) for pose, center in zip(poses, self.load_centers, strict=True)]
         )
-        self.load_jacobians_b = np.array([self._jacobian_b(joint, center) for joint, center in sites])
+        self.load_jacobians_b = np.array([self.jacobian_b(joint, center) for joint, center in sites])
         """(sites, 6, J) of each site: linear rows, then angular."""
         self.height = float(self.center_b[2] - self.standing.position_b[0, :, 2].min())
         """Of the center of mass above the ankles."""
@@ -96,7 +96,8 @@ class Body:
         self.grip_points = np.reshape([pose.translation for _, pose, _ in placed], (-1, 3))
         self.grip_points_b = np.reshape([(data.oMi[joint] * pose).translation for joint, pose, _ in placed], (-1, 3))
 
-    def _jacobian_b(self, joint: int, point: Array) -> Array:
+    def jacobian_b(self, joint: int, point: Array) -> Array:
+        """(6, J) of a point in that joint's frame, in the default pose."""
         data = self.model.createData()
         pin.computeJointJacobians(self.model, data, self.coordinates(self.profile.default_pose))
         placement = pin.SE3(np.eye(3), point)

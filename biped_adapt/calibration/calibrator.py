@@ -124,7 +124,7 @@ class Calibrator:
         self._undone = np.where(self.holding[:, None], self._undone, self.estimator.belief.mean)
         self._undone = np.where(faults.miswired[:, None], self._known, self._undone)
         arms_moment_b = self._carrying.center_moment(self._undone, moments.position[:, -1])
-        self._remedy = self._remedies.of(self._undone, arms_moment_b)
+        self._remedy = self._remedies.of(self._undone, arms_moment_b, self._carrying.inertia_factor(self._undone))
         if (unresponsive := faults.unresponsive).any():
             self._remedy = _sparing(self._remedy, unresponsive)
         turns_b = np.array([self.estimator.ground.slope_b, self.estimator.ground.vertical_error_b])

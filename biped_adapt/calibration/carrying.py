@@ -23,6 +23,16 @@ class Carrying:
         profile = body.profile
         self._moving = np.isin(profile.joint_names, [name for hand in profile.hands for name in hand.arm.joints])
         self._unknown_to_policy = profile.in_arm & (not profile.knows_arm_pose)
+        self._inertia_by_load = self._added_inertia_shares()
+
+    def inertia_factor(self, mismatch: Array) -> Array:
+        """(B, J) by which the loads multiply the inertia that each arm joint moves, in the default pose.
+
+        A load that is only held up floats on the arm's soft PD springs. It then swings at about the gait's own
+        frequency, and shakes the robot. Gains that grow by this factor give the arm back its natural frequency.
+        """
+        masses, _ = self._loads(mismatch)
+        return 1 + masses @ self._inertia_by_load
 
     def torque(self, mismatch: Array, position: Array) -> Array:
         """(B, J) what holds up the loads. For a mass m with the first moment c about the last joint,
@@ -60,6 +70,17 @@ class Carrying:
                 center_b = pin.centerOfMass(body.model, data, self._coordinates(angles, self._unknown_to_policy))
                 moment_b[row] += center_b - body.center_b
         return moment_b
+
+    def _added_inertia_shares(self) -> Array:
+        """(hands, J) for a load as heavy as the robot: m r^2 / M, with r its lever and M the joint's own inertia."""
+        body = self._body
+        mass_matrix = pin.crba(body.model, self._data, body.coordinates(body.profile.default_pose))
+        own_inertia = np.diag(mass_matrix)[body.dofs] + body.armature
+        shares = np.zeros((len(body.hands), len(body.dofs)))
+        for share, joint, point in zip(shares, body.grip_joints, body.grip_points, strict=True):
+            squared_lever = np.square(body.jacobian_b(joint, point)[:3]).sum(axis=0)
+            share[self._moving] = (body.mass * squared_lever / own_inertia)[self._moving]
+        return shares
 
     def _loads(self, mismatch: Array) -> tuple[Array, Array]:
         """(B, hands) masses and (B, hands, 3) first moments in the last joint's frame, over the robot's mass."""

@@ -6,7 +6,7 @@
 | joint zeros              | taken from the angles    | added to the targets                                |
 | strength s, added mass p |                          | kp and kd times (1 + p) / s                         |
 | a moved center of mass   | the stance is taken out  | the feet move under it, and their load is fed ahead |
-| a load in a hand         |                          | its weight is fed forward, at the arm's pose        |
+| a load in a hand         |                          | its weight is fed forward; the arm's gains rise     |
 | joint damping, friction  |                          | taken from kd; fed forward                          |
 | delay                    | the posture is led ahead |                                                     |
 | the ground's slope       | the stance is taken out  | the soles turn toward it; the uphill leg shortens   |
@@ -32,6 +32,7 @@ _WEAKEST = 0.1  # strength. It only keeps a logarithm finite: the compensation's
 _LIGHTEST = -0.05  # load, as a share of the mass. So much is the usual error of one that is estimated
 _DEAD_TO_WEAK = 0.2, 0.35  # strengths. More gain would only heat a motor that is dead or blocked
 _FOOT_WEIGHTS = np.array([1.0, 1.0, 0.3, 0.3, 0.3, 0.3])  # a foot's place counts more than its height and turn
+_LARGEST_ARM_FACTOR = 2.0  # on a loaded arm's gains, which must not ring when the load is dropped
 _STANCE_DAMPING_M = 0.02  # keeps the pseudo-inverse of a straight leg bounded
 # Of a slope that the soles turn by, and of the height between the feet that the legs take up. The policy does some of
 # each itself, and the whole of either topples robots.
@@ -72,8 +73,8 @@ class Remedies:
             self._stance_by_shift[leg] = np.linalg.solve(normal, weighted[:2].T)
             self._stance_by_slope[leg] = _leg_on_slope(jacobian[:, leg], foot_b - feet_b.mean(axis=0))
 
-    def of(self, mismatch: Array, arms_moment_b: Array | float = 0.0) -> Remedy:
-        """`arms_moment_b` is as `Carrying.center_moment` gives it."""
+    def of(self, mismatch: Array, arms_moment_b: Array | float = 0.0, arm_inertia: Array | float = 1.0) -> Remedy:
+        """`arms_moment_b` and `arm_inertia` are `Carrying`'s `center_moment` and `inertia_factor`."""
         body = self._body
         causes = self._causes
         profile = self._body.profile
@@ -81,7 +82,7 @@ class Remedies:
         # The legs do not feel a load that a harness carries. And a harness never lowers the gains: it may let go.
         load = mismatch @ causes.added_mass[:, None]
         heavier = 1 + np.maximum(load - mismatch[:, causes["lift"]].clip(0, None), np.clip(load, _LIGHTEST, 0))
-        burden = np.where(body.carrying.any(axis=0), heavier, 1.0)
+        burden = np.where(body.carrying.any(axis=0), heavier, np.minimum(arm_inertia, _LARGEST_ARM_FACTOR))
         moment_b = mismatch @ causes.center_moment.T + arms_moment_b
         stance = (moment_b[:, :2] / heavier) @ self._stance_by_shift.T
         own_damping = mismatch @ causes.damping.T * profile.kp

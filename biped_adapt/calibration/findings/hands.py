@@ -10,6 +10,7 @@ from biped_adapt.robot.signals import GRAVITY
 
 HAND_LOAD = "hand load"
 _LEAST_LOAD = 0.008  # of the robot's mass
+_REMEDY = "Its weight is fed forward, the arm is stiffened, and the feet are moved under it"
 
 
 def hand_findings(case: Case) -> Iterator[Draft]:
@@ -23,7 +24,7 @@ def hand_findings(case: Case) -> Iterator[Draft]:
                 f"{load.value:.1f} kg in the {hand.words}",
                 f"The {hand.words} carries {amount(load.value, load.spread, ' kg', 1, lowest=0.0)}. "
                 "Someone who leans on it looks the same.",
-                case.treatment.action("Its weight is fed forward, and the feet are moved under it", "effort", arm),
+                case.treatment.action(_REMEDY, "effort", arm),
                 "If it is always there, add it to the description.",
                 GRAVITY * load.value * float(np.linalg.norm(place_b - body.center_b)),
                 load,
