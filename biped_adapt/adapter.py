@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from biped_adapt import adapter_arguments as arguments
 from biped_adapt.adaptation.assessment.assessor import Assessor
-from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
-from biped_adapt.adaptation.reference.adapter import ReferenceAdapter
-from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.adaptation.stage import Adapting, CalibrationSnapshots
 from biped_adapt.adaptation.state_file import StateFile
+from biped_adapt.adapter_stages import choose_adapters, choose_models
 from biped_adapt.calibration.calibrator import Calibrator, CalibratorParameters
 from biped_adapt.calibration.finding import worst_first
 from biped_adapt.calibration.inferring import InferringCalibrator
@@ -25,17 +24,14 @@ from biped_adapt.core.arrays import Array
 from biped_adapt.core.errors import BipedAdaptError, unknown
 from biped_adapt.estimation.sampling import GAP_S
 from biped_adapt.estimation.sensor_correction import SensorCorrection
-from biped_adapt.operator.arm_input import arm_goal
-from biped_adapt.perception.callers_scan import CallersScanner
-from biped_adapt.pipeline import Pipeline, Step, has_models, load_models
+from biped_adapt.perception.callers_scan import CallersScan
+from biped_adapt.perception.scanner import Scanner
+from biped_adapt.pipeline import Pipeline, Step
 from biped_adapt.policy.policy import Acted, PolicyParameters, Steering
 from biped_adapt.robot.kinematics import Kinematics
-from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile, load_profile
 from biped_adapt.robot.safety import MAX_TILT_RAD, tilt
 from biped_adapt.robot.signals import ADAPTERS, AXES, HALTED, NO_VETO, Memory, RobotState, Sensors
-from biped_adapt.robot.verdict import WITHOUT_TRUST, distrust
-from biped_adapt.step_tests import policy_response
 from biped_adapt.tasks import VELOCITY
 from biped_adapt.tasks.interface import Actor
 
@@ -82,92 +78,6 @@ class Adapted:
     """The argument of that name, corrected and without holes, for a policy that sees."""
 
 
-def _samples(name: str, values: ArrayLike, width: int, limit: float = 1e5) -> Array:
-    try:
-        rows = np.array(values, float, ndmin=2)
-    except (TypeError, ValueError):
-        raise BipedAdaptError(f"{name} is not an array of numbers") from None
-    if rows.ndim != 2 or rows.shape[1] != width or not len(rows):
-        raise BipedAdaptError(
-            f"{name} has shape {np.shape(values)}; expected {width} values, or a row of them a sample"
-        )
-    if not np.abs(rows).max() < limit:
-        raise BipedAdaptError(f"{name} holds a non-finite or absurd value")
-    return rows
-
-
-def _unless_absent(name: str, values: ArrayLike | None, width: int) -> Array:
-    if values is None or not np.array(values, object).size:
-        return np.zeros((1, width))
-    return _samples(name, values, width)
-
-
-def _unit(orientation: Array) -> Array:
-    if not orientation.any():
-        return orientation
-    norms = np.linalg.norm(orientation, axis=1, keepdims=True)
-    if np.abs(norms - 1).max() > 0.05:
-        raise BipedAdaptError("orientation is not a unit quaternion")
-    return orientation / norms
-
-
-def _by_name(name: str, values: Mapping[str, float] | None) -> dict[str, float]:
-    try:
-        return {} if values is None else {str(key): float(value) for key, value in values.items()}
-    except (AttributeError, TypeError, ValueError):
-        raise BipedAdaptError(f"{name} is not a mapping of names to numbers") from None
-
-
-def _arm_goal(profile: Profile, angles: Mapping[str, float] | None) -> Array | None:
-    if not (named := _by_name("arm_command", angles)):
-        return None
-    try:
-        return arm_goal(profile, list(named), list(named.values()))
-    except BipedAdaptError as refusal:
-        raise BipedAdaptError(f"arm_command {refusal}") from None
-
-
-def _models_for(adapt: str, profile: Profile, folder: str | Path | None) -> Models | None:
-    """Where no network is to act, models only give the deviation and the risk of a fall."""
-    if folder:
-        return load_models(profile, folder)
-    if adapt != "behavior" and not has_models(profile):
-        if adapt in ("reference", "both"):
-            warnings.warn("there are no models, so a PI loop tracks; `biped-adapt prepare` trains them", stacklevel=3)
-        return None
-    try:
-        return load_models(profile)
-    except BipedAdaptError as error:
-        if adapt not in ("calibration", "pi"):
-            error.args = (*error.args[:-1], f'{error.args[-1]}; adapt="pi" needs no models')
-            raise
-        warnings.warn(f"running without the models: {error}", stacklevel=3)
-        return None
-
-
-def _adapters(
-    adapt: str, profile: Profile, models: Models | None, heed_verdict: bool
-) -> dict[str, BehaviorAdapter | ReferenceAdapter]:
-    """By name. One that `adapt` leaves out only observes, if there are models to do that with."""
-    changes: dict[str, dict[str, object]] = {name: {"enabled": adapt in (name, "both")} for name in ADAPTERS.values()}
-    for name, why in models.distrusted.items() if models and heed_verdict else ():
-        if changes[name]["enabled"]:
-            changes[name] |= WITHOUT_TRUST[name]
-            warnings.warn(f"{distrust(name, why)}. heed_verdict=False overrules that", stacklevel=3)
-    if adapt == "pi":
-        changes["reference"] = {"tracker": "pi"}
-    adapters: dict[str, BehaviorAdapter | ReferenceAdapter] = {}
-    if models:
-        adapters["behavior"] = BehaviorAdapter(
-            profile, models, BehaviorParameters().model_copy(update=changes["behavior"])
-        )
-    params = ReferenceParameters().model_copy(update=changes["reference"])
-    if models or params.enabled:
-        response = policy_response(profile, models) if params.enabled else None
-        adapters["reference"] = VELOCITY.reference(profile, models, params, response)
-    return adapters
-
-
 class _CallersPolicy:
     """A policy as far as its command. The caller runs the policy, so the targets here are only offsets."""
 
@@ -211,32 +121,39 @@ class Adapter:
         self.joint_names = list(profile.joint_names)
         self.period = profile.period
         self.arm_joint_names = list(profile.arm_joint_names)
-        self._models = _models_for(adapt, profile, models)
+        self._models = choose_models(adapt, profile, models)
+        self._feed_forward = feed_forward
+        self._imu = Kinematics(profile).imu
+        self._uncorrected = SensorCorrection(profile)
+
         self._state_files: dict[Path, StateFile] = {}
-        self._resumed = self._state_file(resume).load() if resume else {}
-        if resume and (left_out := self._state_file(resume).left_out):
-            warnings.warn(left_out, stacklevel=2)
-        start = [combined(self._resumed, load_known(calibration, profile) if calibration else {})]
+        self._resumed: Memory = {}
+        if resume:
+            saved = self._state_file(resume)
+            self._resumed = saved.load()
+            if saved.left_out:
+                warnings.warn(saved.left_out, stacklevel=2)
+
+        # One calibrator is told the joint targets. The other infers them, for a loop that does not pass them.
+        known = load_known(calibration, profile) if calibration else {}
+        start = [combined(self._resumed, known)]
         params = CalibratorParameters(enabled=adapt != "off")
         self._informed = Calibrator(profile, params, start)
         self._inferring = InferringCalibrator(profile, params, start)
         self._calibrations = CalibrationSnapshots()
-        self._feed_forward = feed_forward
-        self._imu = Kinematics(profile).imu
-        self._uncorrected = SensorCorrection(profile)
-        self._stages: dict[str, Adapting[Any]] = {
-            name: Adapting[Any](adapter, self.period, self._resumed)
-            for name, adapter in _adapters(adapt, profile, self._models, heed_verdict).items()
-        }
+
+        self._stages: dict[str, Adapting[Any]] = {}
+        for name, adapter in choose_adapters(adapt, profile, self._models, heed_verdict).items():
+            self._stages[name] = Adapting[Any](adapter, self.period, self._resumed)
         self._policy = _CallersPolicy(profile)
         self._assessor = Assessor(profile, self._models)
-        self._scanner = CallersScanner(profile, self._models, corrects=adapt != "off") if profile.sees else None
         self._pipeline = Pipeline(
             profile,
             self._stages.get("behavior"),
             self._stages.get("reference"),
             actor=Actor(profile, self._policy),
             assessor=self._assessor if self._stages else None,
+            scanner=Scanner(profile, self._models, corrects=adapt != "off") if profile.sees else None,
         )
         self.reset()
 
@@ -244,7 +161,8 @@ class Adapter:
     def findings(self) -> list[str]:
         """What is wrong with the robot, in sentences, worst first. A healthy robot has none."""
         calibrator = self._inferring if self._infers else self._informed
-        of_the_map = self._scanner.findings() if self._scanner else []
+        scanner = self._pipeline.scanner
+        of_the_map = scanner.findings() if scanner else []
         return [finding.text for finding in worst_first(calibrator.findings(), of_the_map)]
 
     def reset(self) -> None:
@@ -253,8 +171,7 @@ class Adapter:
         self._pipeline.calibrator = self._inferring
         self._pipeline.reset(1)
         self._policy.steering.extras.asked = None
-        if self._scanner is not None:
-            self._scanner.reset(1)
+        self._scan = CallersScan(self._pipeline.scanner)
         self._time: float | None = None
         self._faulted = False
 
@@ -286,43 +203,36 @@ class Adapter:
         `height_scan` is the scan's link's height over the ground at each point, in m, with NaN in the map's holes.
         Bad input raises `BipedAdaptError` and changes nothing.
         """
+        profile = self._profile
+        steering = self._policy.steering
         joints = len(self.joint_names)
-        signals = [_samples("position", position, joints), _samples("velocity", velocity, joints)]
-        signals += [_unless_absent("effort", effort, joints), _unit(_unless_absent("orientation", orientation, 4))]
-        signals += [_samples("gyro", gyro, 3), _samples("acceleration", acceleration, 3)]
-        wanted = _samples("command", command, len(AXES))[-1:]
-        count = max(map(len, signals))
-        clock = None if phase is None else _samples("phase", phase, 1)[-1]
-        sent = None if targets is None else _samples("targets", targets, joints).mean(axis=0, keepdims=True)
-        if any(len(rows) not in (1, count) for rows in signals):
-            raise BipedAdaptError(f"the sensors have different numbers of samples: {[len(rows) for rows in signals]}")
-        arms = _arm_goal(self._profile, arm_command)
-        extras = self._extras_with(extra_commands)
-        if height_scan is not None and self._scanner is None:
-            raise BipedAdaptError(f"height_scan is given, but {self._profile.name}'s policy has no such term")
-        raw_scan = self._scanner.checked(height_scan) if self._scanner else None
-        dt = np.full(count, self._elapse(time) / count)
+        signals = arguments.sensor_signals(joints, position, velocity, effort, orientation, gyro, acceleration)
+        wanted = arguments.samples("command", command, len(AXES))[-1:]
+        clock = None if phase is None else arguments.samples("phase", phase, 1)[-1]
+        sent = None if targets is None else arguments.samples("targets", targets, joints).mean(axis=0, keepdims=True)
+        arms = arguments.arm_angles(profile, arm_command)
+        extras = arguments.changed_extras(profile, steering.extras.values(1), extra_commands)
+        raw_scan = arguments.raw_scan(profile, height_scan)
+        span = self._elapse(arguments.seconds(time))  # the last check, since it moves the clock on
 
-        self._policy.steering.extras.asked = extras
+        count = signals[0].shape[1]
+        sensors = Sensors(np.full(count, span / count), *signals)
+        steering.extras.asked = extras
         if arms is not None:
             self._pipeline.actor.ask_arms(arms)
-        sensors = Sensors(dt, *(np.broadcast_to(rows, (1, count, rows.shape[1])) for rows in signals))
-        self._policy.phase = clock % (2 * np.pi) if clock is not None and self._profile.file.policy.clocked else None
-        halt = halt or (self._scanner is not None and bool(self._scanner.halted_for))
-        step = self._step(sensors, wanted, np.array([HALTED if halt else ""]), sent)
-        if self._scanner is not None:
-            self._scanner.show(raw_scan, step.state, resume=not wanted.any())
+        self._policy.phase = clock % (2 * np.pi) if clock is not None and profile.file.policy.clocked else None
+        veto = HALTED if halt or self._scan.problem else ""
+        step = self._step(sensors, wanted, np.array([veto]), sent)
+
+        self._scan.step(raw_scan, step.state, command_is_zero=not wanted.any())
+        shown, arm_reference = steering.arms.as_the_policy_knows_it(step.state)
         if self._infers:
-            corrected, _ = self._policy.steering.arms.as_the_policy_knows_it(step.state)
-            scans = self._scanner.shown_and_raw if self._scanner else (None, None)
-            self._inferring.expect(corrected, self._raw_state(sensors, step.state), step.told, scans)
+            scans = self._scan.corrected, self._scan.raw
+            self._inferring.expect(shown, self._raw_state(sensors, step.state), step.told, scans)
         problem, fault = self._judge(step.state)
         if not fault:
             self._keep_calibration()
-        if self._scanner is None:
-            return self._adapted(step, problem, fault)
-        adapted = self._adapted(step, problem or self._scanner.halted_for, fault)
-        return replace(adapted, height_scan=self._scanner.shown_and_raw[0][0].copy())
+        return self._adapted(step, shown, arm_reference, problem or self._scan.problem, fault)
 
     def save(self, path: str | Path) -> None:
         """Write what was learned, for `resume` or for `biped-adapt up --resume --state-file`."""
@@ -330,18 +240,6 @@ class Adapter:
         for stage in self._stages.values():
             memory |= stage.snapshots.latest
         self._state_file(path).save(memory)
-
-    def _extras_with(self, changes: Mapping[str, float] | None) -> Array:
-        """(1, E) the extra commands as they are, with those changes."""
-        known = self._profile.file.policy.extra_commands
-        values = self._policy.steering.extras.values(1).copy()
-        for name, value in _by_name("extra_commands", changes).items():
-            if name not in known:
-                raise BipedAdaptError(unknown("extra command", name, known))
-            if not known[name].min <= value <= known[name].max:
-                raise BipedAdaptError(f"{name} is {value:g}, beyond {known[name].min:g} to {known[name].max:g}")
-            values[0, list(known).index(name)] = value
-        return values
 
     @property
     def _infers(self) -> bool:
@@ -356,10 +254,11 @@ class Adapter:
             pipeline.calibrator = self._informed
         if targets is not None and pipeline.sent is not None:
             pipeline.sent = replace(pipeline.sent, position=targets)
-        if skipped := targets is None and not self._infers:  # cut this period off from those before and after it
+        lacks_targets = targets is None and not self._infers
+        if lacks_targets:  # cut this period off from those before and after it
             self._informed.estimator.interrupt()
         step = pipeline.step(sensors, wanted, veto)
-        if skipped:
+        if lacks_targets:
             self._informed.estimator.interrupt()
         if not self._feed_forward:
             pipeline.sent = replace(step.motors, effort=np.zeros_like(step.motors.effort))
@@ -382,13 +281,13 @@ class Adapter:
         elif self._inferring.proven[0]:
             self._calibrations.see(self._inferring, int(self._inferring.rows[0]))
 
-    def _adapted(self, step: Step, problem: str, fault: bool) -> Adapted:
+    def _adapted(self, step: Step, shown: RobotState, arm_reference: Array, problem: str, fault: bool) -> Adapted:
+        """`shown` is the step's state as the policy is to see it."""
         state = step.state
         motors = step.motors
         assessor = self._assessor
         guard = dict.fromkeys(ADAPTERS.values(), "no models") | {name: own.guard for name, own in self._stages.items()}
         imu = self._imu(state.position, state.velocity)
-        shown, arm_reference = self._policy.steering.arms.as_the_policy_knows_it(state)
         arrays = {
             "command": step.told.command,
             "kp": motors.kp,
@@ -402,6 +301,8 @@ class Adapter:
             "orientation": rotations.multiply(state.orientation, imu.quaternion),
             "gyro": rotations.unrotate(imu.rotation_b, state.angular_velocity_b + imu.angular_velocity_b),
         }
+        if self._scan.corrected is not None:
+            arrays["height_scan"] = self._scan.corrected
         return Adapted(
             **{name: rows[0].copy() for name, rows in arrays.items()},
             deviation=float(assessor.deviation[0]) if assessor.encoder else np.nan,
@@ -412,9 +313,8 @@ class Adapter:
             fall_risk=float(assessor.forecast.chance[0]) if assessor.risk else np.nan,
         )
 
-    def _elapse(self, time: float | None) -> float:
+    def _elapse(self, now: float | None) -> float:
         """The seconds since the last step."""
-        now = None if time is None else float(_samples("time", time, 1, limit=1e11)[-1, 0])
         span = self.period if now is None or self._time is None else now - self._time
         if span <= 0:
             raise BipedAdaptError(f"time must advance, but it went from {self._time} to {now}; reset() starts anew")

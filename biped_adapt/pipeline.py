@@ -134,20 +134,26 @@ class Pipeline:
     def step(self, sensors: Sensors, cmd_vel: Array, veto: Array = NO_VETO) -> Step:
         """One policy period, from the samples since the last. Time counts from the reset."""
         time = self._steps * self.profile.period
-        self._steps = self._steps + 1
+        self._steps += 1
+
         self.estimation.follower.step(self.compensation)
         state = self.estimation.step(time, sensors)
+
         self.actor.see(time, state)
         if self.scan is not None:
-            self._lost_its_map |= self.scan.problem != ""
             self.actor.policy.scan = self.scan.heights
+            self._lost_its_map |= self.scan.problem != ""
             veto = np.where(self._lost_its_map, HALTED, veto)
         targets, told = self.actor.step(state, cmd_vel, self.correction, veto)
+
         applied = self.joint_pd.adjustment
         motors = self.joint_pd.step(targets, self.request, self.compensation, told.driven)
+
+        # The motors have their command. The rest prepares the next step.
         if self.calibrator is not None and self._steps > 1:  # the first step ends no period
             motion = self.estimation.motion(sensors, state)
-            self.compensation = self.calibrator.step(motion, self.sent, np.ones(len(targets), bool), state.heat)
+            walking = np.ones(len(targets), bool)
+            self.compensation = self.calibrator.step(motion, self.sent, walking, state.heat)
         self.sent = motors
         if self.scanner is not None and self.ground is not None:
             self.scan = self.scanner.step(state, self.ground)

@@ -22,7 +22,10 @@ _SOLE_M = 0.012  # how well the legs know a sole's height
 _ODOMETRY_SHARE = 0.04  # of the way from a footprint, by which its height may have drifted
 _INDEPENDENT_S = 0.2  # a foot meets the same cells for about this long
 _OUTLIER = 2.5  # standard deviations, from which a measurement counts for less
-_JUMP_S, _JUMP_SHARE = 0.6, 0.6  # a foot that disagrees to one side for that share of this time shows a jump
+_JUMP_S = 0.6  # about a stride
+_JUMP_SHARE = 0.6  # a foot that disagrees to one side for this share of that time shows a jump of the map
+_EDGE_NOISES = 1.5  # cells that spread by more than this many times the map's noise lie across an edge
+_EDGE_VARIANCE_FACTOR = 9  # the foot is on only one side of that edge, so the excess counts threefold
 _JUMP_M = 0.1  # by which the offset may then wander in a second
 
 
@@ -42,30 +45,32 @@ class MapAlignment:
         """`ground_w` (B, N) is the map's height at the scan's points, or NaN, and `noise_m` (B,) that of one cell."""
         places = viewpoint.from_world(footprints.places_w)
         mapped_w, spread_m, counts = self._around(ground_w, places)
-        rows = np.concatenate([np.ones_like(places[..., :1]), places], axis=-1)
-        surprise = mapped_w - footprints.places_w[..., 2] - (rows @ self.mean[..., None])[..., 0]
-
-        # Cells that differ by more than their noise lie across an edge, and the foot is on only one side of it.
-        noise_m = noise_m[:, None]
-        variance = _SOLE_M**2 + noise_m**2 / np.maximum(counts, 1) + 9 * np.maximum(spread_m - 1.5 * noise_m, 0) ** 2
-        variance += np.square(_ODOMETRY_SHARE * footprints.way_m)
-        expected = variance + (rows @ self.covariance * rows).sum(axis=-1)
+        measurement = np.concatenate([np.ones_like(places[..., :1]), places], axis=-1)  # (B, F, 3): 1, x and y
+        innovation = mapped_w - footprints.places_w[..., 2] - (measurement @ self.mean[..., None])[..., 0]
         usable = footprints.made & (counts > 0)
-        oddness = np.where(usable, surprise, 0.0) / (_OUTLIER * np.sqrt(expected))
-        weight = np.where(usable, self._period / _INDEPENDENT_S / variance / (1 + oddness**4), 0.0)
+        innovation = np.where(usable, innovation, 0.0)
 
-        self._predict(oddness, footprints.standing & usable)
-        weighted = rows.swapaxes(1, 2) * weight[:, None]
-        self.covariance = np.linalg.inv(np.linalg.inv(self.covariance) + weighted @ rows)
-        change = self.covariance @ weighted @ np.where(usable, surprise, 0.0)[..., None]
+        noise_m = noise_m[:, None]
+        edge_m = np.maximum(spread_m - _EDGE_NOISES * noise_m, 0)
+        variance = _SOLE_M**2 + noise_m**2 / np.maximum(counts, 1) + _EDGE_VARIANCE_FACTOR * edge_m**2
+        variance += np.square(_ODOMETRY_SHARE * footprints.way_m)
+        innovation_variance = variance + (measurement @ self.covariance * measurement).sum(axis=-1)
+        normalized = innovation / (_OUTLIER * np.sqrt(innovation_variance))  # beyond 1 it is an outlier
+        weight = np.where(usable, self._period / _INDEPENDENT_S / variance / (1 + normalized**4), 0.0)
+
+        self._predict(normalized, footprints.standing & usable)
+        weighted = measurement.swapaxes(1, 2) * weight[:, None]
+        self.covariance = np.linalg.inv(np.linalg.inv(self.covariance) + weighted @ measurement)
+        change = self.covariance @ weighted @ innovation[..., None]
         self.mean = clamp(self.mean + change[..., 0], -_LARGEST, _LARGEST)
 
-    def _predict(self, oddness: Array, standing: Array) -> None:
+    def _predict(self, normalized: Array, standing: Array) -> None:
         """A map jumps when its odometry closes a loop. The filter would go on taking the feet for outliers."""
-        side = np.where(standing, clamp(oddness, -1, 1), 0.0).sum(axis=1) / np.maximum(standing.sum(axis=1), 1)
+        side = np.where(standing, clamp(normalized, -1, 1), 0.0).sum(axis=1) / np.maximum(standing.sum(axis=1), 1)
         self._one_sided += np.where(standing.any(axis=1), side - self._one_sided, 0.0) * self._period / _JUMP_S
+        has_jumped = np.abs(self._one_sided) > _JUMP_SHARE
         self.covariance = self.covariance + np.diag(_WANDER**2) * self._period
-        self.covariance[:, 0, 0] += np.where(np.abs(self._one_sided) > _JUMP_SHARE, _JUMP_M**2 * self._period, 0.0)
+        self.covariance[:, 0, 0] += np.where(has_jumped, _JUMP_M**2 * self._period, 0.0)
 
     def _around(self, ground_w: Array, places: Array) -> tuple[Array, Array, Array]:
         """The mean, spread and count of the known points among the four around each of (B, F, 2) places."""

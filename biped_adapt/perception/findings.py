@@ -9,8 +9,9 @@ from biped_adapt.calibration.findings.words import amount
 from biped_adapt.core.arrays import Array
 
 MAP = "map"
+# The smallest flaws that are reported. A good map stays below them.
 _LEAST_OFFSET_M = 0.05
-_LEAST_SLOPE = 0.035
+_LEAST_SLOPE = 0.035  # m per m: 2 degrees
 _LEAST_NOISE_M = 0.04
 _SURE = 2.5  # standard deviations
 _LIKE_A_STEP_M = 0.3  # the error that counts as a harm of 1
@@ -19,18 +20,18 @@ _SLOPES = ("front", "back"), ("left", "right")
 
 
 def map_findings(
-    too_high_m: float, doubt_m: float, slopes: Array, noise_m: float, corrected: bool
+    too_high_m: float, spread_m: float, slopes: Array, noise_m: float, corrected: bool
 ) -> Iterator[Finding]:
-    """Of one robot. `doubt_m` is the standard deviation of its offset."""
+    """Of one robot. `spread_m` is the standard deviation of its offset."""
     done = "The scan is corrected for that." if corrected else "Nothing is done about it while the calibration is off."
     offset_m = abs(too_high_m)
-    if offset_m > max(_LEAST_OFFSET_M, _SURE * doubt_m):
+    if offset_m > max(_LEAST_OFFSET_M, _SURE * spread_m):
         side = "high" if too_high_m > 0 else "low"
         yield Finding(
             MAP,
             "offset",
             f"the map is {100 * offset_m:.0f} cm too {side}",
-            f"The map has the ground {amount(100 * offset_m, 100 * doubt_m, ' cm')} too {side} under the feet. "
+            f"The map has the ground {amount(100 * offset_m, 100 * spread_m, ' cm')} too {side} under the feet. "
             f"{done} Check the height of the mapper's odometry, and where its sensor is said to be mounted.",
             offset_m / _LIKE_A_STEP_M,
         )

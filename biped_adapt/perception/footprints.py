@@ -8,6 +8,7 @@ from biped_adapt.robot.scan_grid import Viewpoint
 KEPT = 3  # of each foot
 _CARRYING = 0.3  # body weights, from which a foot is on the ground
 _SETTLED_S = 0.06  # after it has landed
+_LEAST_STRIDE_M = 0.3  # the odometry drifts as much in a stride on the spot as in one of this length
 
 
 class Footprints:
@@ -23,8 +24,9 @@ class Footprints:
         stood = self._loaded_s >= _SETTLED_S
         self._loaded_s = np.where(foot_load > _CARRYING, self._loaded_s + self._period, 0.0)
         stands = self._loaded_s >= _SETTLED_S
+        has_landed = stands & ~stood
         for history in (self._places_w, self._made):
-            history[stands & ~stood] = np.roll(history[stands & ~stood], 1, axis=1)
+            history[has_landed] = np.roll(history[has_landed], 1, axis=1)
         self._places_w[stands, 0] = viewpoint.soles_w[stands]
         self._made[stands, 0] = True
 
@@ -33,6 +35,6 @@ class Footprints:
         self.made = self._made.reshape(batch, -1)
         self.standing = (stands[..., None] & (np.arange(KEPT) == 0)).reshape(batch, -1)
         distance = np.linalg.norm(self.places_w - viewpoint.soles_w.mean(axis=1, keepdims=True), axis=-1)
-        age = np.tile(np.arange(KEPT) + 0.5, 2)  # in strides. A step on the spot is as bad as a short one
-        self.way_m = np.where(self.standing, 0.0, np.maximum(distance, 0.3 * age))
+        age = np.tile(np.arange(KEPT) + 0.5, 2)  # in strides
+        self.way_m = np.where(self.standing, 0.0, np.maximum(distance, _LEAST_STRIDE_M * age))
         """How far the odometry has gone since each."""

@@ -1,6 +1,9 @@
 """The stage that gives a policy its height scan: it samples the map, corrects the sample, and says when it cannot."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -46,17 +49,37 @@ class Scan:
 
     def points_w(self, grid: ScanGrid) -> tuple[Array, Array]:
         """Of the first robot: the (P, 3) known raw points, and the (N, 3) corrected ones."""
-        (places_w,) = Viewpoint(self.link_w, self.yaw, self.link_w).to_world(grid.points)[:1]
-        raw, corrected = (np.column_stack([places_w, self.link_w[0, 2] - scan[0]]) for scan in (self.raw, self.heights))
-        return raw[self.known[0] > 0], corrected
+        places_w = Viewpoint(self.link_w, self.yaw, self.link_w).to_world(grid.points)[0]
+        link_height = self.link_w[0, 2]
+        raw_w = np.column_stack([places_w, link_height - self.raw[0]])
+        corrected_w = np.column_stack([places_w, link_height - self.heights[0]])
+        return raw_w[self.known[0] > 0], corrected_w
+
+
+def point_count(profile: Profile) -> int:
+    """Of the scan of a policy that sees."""
+    term = profile.scan_term
+    assert term is not None and term.grid is not None, "only a policy that sees has a scan"
+    return math.prod(term.grid.counts)
 
 
 def scan_payload(profile: Profile) -> Payload[Scan]:
-    points = [[str(index) for index in range(len(ScanGrid(profile).points))]]
+    points = [[str(index) for index in range(point_count(profile))]]
     return Payload(Scan, None, "problem", heights=points, raw=points, known=points, link_w=[XYZ], yaw=[])
 
 
 class Scanner:
+    """A scan is the link's height over the ground, so a map that has the ground too high gives too small values:
+
+        corrected = raw + offset + slope_x x + slope_y y
+
+    `MapAlignment` measures the offset and `MapTilt` the slopes. Then the holes are filled, and the `Translator` cleans
+    what is left. While the map cannot be used, the scan fades to that of level ground.
+    """
+
+    draft: Callable[[], Draft]
+    """Makes what the translator is given in this step. Its training records the same."""
+
     def __init__(self, profile: Profile, models: Models | None = None, corrects: bool = True) -> None:
         self.params = ScannerParameters()
         self._period = profile.period
@@ -95,7 +118,7 @@ class Scanner:
         level = self.grid.level(viewpoint)
         too_high = self.alignment.mean[:, :1] + self.tilt.slopes @ self.grid.points.T
         scan = self._filler.filled(measured + too_high if self.corrects else measured, level)
-        self._for_translator = scan, known, self.noise_m, viewpoint, self._footprints
+        self.draft = partial(draft_of, self.grid, scan, known, self.noise_m, viewpoint, self._footprints)
         if self.corrects and self.params.translate and self.translator is not None:
             scan = self.translator.translate(self.draft())
 
@@ -104,21 +127,17 @@ class Scanner:
         shown = level + self._shown_share * self._relief
         return Scan(shown, np.where(known, raw, 0.0), known.astype(float), viewpoint.link_w, viewpoint.yaw, problem)
 
-    def draft(self) -> Draft:
-        """What the translator is given in this step. Its training records the same."""
-        return draft_of(self.grid, *self._for_translator)
-
     def findings(self, row: int = 0) -> list[Finding]:
         offset_m = self.alignment.mean[row, 0]
-        doubt_m = np.sqrt(self.alignment.covariance[row, 0, 0])
-        return list(map_findings(offset_m, doubt_m, self.tilt.confirmed[row], self.noise_m[row], self.corrects))
+        spread_m = np.sqrt(self.alignment.covariance[row, 0, 0])
+        return list(map_findings(offset_m, spread_m, self.tilt.confirmed[row], self.noise_m[row], self.corrects))
 
     def _measure(self, scan: Array, viewpoint: Viewpoint, foot_load: Array, usable: Array) -> None:
         self._seen_s += np.where(usable, self._period, 0.0)
         share = self._period / np.clip(self._seen_s, self._period, _NOISE_S)  # a plain mean at first
-        self.noise_m = self.noise_m + np.where(
-            usable, share * (noise_level(self.grid.to_image(scan)) - self.noise_m), 0
-        )
+        noise_m = noise_level(self.grid.to_image(scan))
+        self.noise_m = self.noise_m + np.where(usable, share * (noise_m - self.noise_m), 0)
+
         self._footprints.step(viewpoint, foot_load)
         ground_w = viewpoint.link_w[:, 2:] - scan
         self.alignment.step(ground_w, viewpoint, self._footprints, self.noise_m)

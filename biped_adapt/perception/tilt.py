@@ -1,4 +1,4 @@
-"""Settles a map's tilt, from two witnesses that are each unsure alone.
+"""Settles a map's tilt, from two measurements that are each unsure alone.
 
 The feet measure the tilt on any ground, but roughly: odometry that sinks by 4 cm in a meter looks to them like a tilt
 of 2 degrees. The map's own gradient, where it shows a plane, is exact. But it is the tilt only if the ground is
@@ -11,14 +11,15 @@ import numpy as np
 from biped_adapt.core.arrays import Array
 from biped_adapt.robot.scan_grid import ScanGrid
 
-_FEET_DOUBT = 0.09  # the difference in slope at which the feet contradict the gradient
+_CONTRADICTION = 0.09  # the difference in slope at which the feet contradict the gradient
 _FEET_SHARE = 0.5  # of the feet's slope that is believed, where there is nothing else
 _CONFIRMING_SHARE = 0.4  # of the gradient, that the feet must find too
-_STRAY_M, _UNEVEN_M = 0.05, 0.01  # from a first and from the final plane, beyond the noise
+_STRAY_M = 0.05  # from a first plane and beyond the noise, at which a point is left out of the fit
+_UNEVEN_M = 0.01  # likewise from the final plane, at which a point is not on it
 _ON_PLANE_SHARE = 0.88  # of the known points. With fewer, there is a step in the scan
 _STEEPEST = 0.15  # a steeper plane is a ramp, or stairs under much noise
 _CLEAR_MAP_M = 0.05  # the noise from which steps can no longer be told from a gradient
-_MEMORY_S = 6.0
+_MEMORY_S = 6.0  # of the gradient's mean, which bridges a flight of stairs
 
 
 class MapTilt:
@@ -31,7 +32,7 @@ class MapTilt:
         self._seen_s = np.zeros(batch)
         self.slopes = np.zeros((batch, 2))
         self.confirmed = np.zeros((batch, 2))
-        """Those that both witnesses show, which are sure enough to be reported. The others are zero."""
+        """Those that both measurements show, which are sure enough to be reported. The others are zero."""
 
     def step(self, ground_w: Array, noise_m: Array, by_feet: Array) -> None:
         """`ground_w` (B, N) is the map's height at the scan's points, or NaN."""
@@ -40,7 +41,7 @@ class MapTilt:
         share = np.where(is_plane, self._period / np.maximum(self._seen_s, self._period), 0.0)
         self._gradient += share[:, None] * (gradient - self._gradient)
 
-        uncontradicted = 1 / (1 + ((self._gradient - by_feet) / _FEET_DOUBT) ** 8)
+        uncontradicted = 1 / (1 + ((self._gradient - by_feet) / _CONTRADICTION) ** 8)
         clear = 1 / (1 + (noise_m[:, None] / _CLEAR_MAP_M) ** 4)
         trust = uncontradicted * clear
         self.slopes = trust * self._gradient + (1 - trust) * _FEET_SHARE * by_feet
@@ -53,7 +54,7 @@ class MapTilt:
         heights = np.where(known, ground_w, 0.0)
         fitted = known
         for tolerance_m in (_STRAY_M + 3 * noise_m, _UNEVEN_M + 2 * noise_m):  # the second fit is without the strays
-            weighted = self._terms.T * fitted[:, None]
+            weighted = np.where(fitted[:, None], self._terms.T, 0.0)
             plane = np.linalg.solve(weighted @ self._terms + 1e-6 * np.eye(3), weighted @ heights[..., None])[..., 0]
             fitted = known & (np.abs(heights - plane @ self._terms.T) < tolerance_m[:, None])
         gradient = plane[:, 1:]

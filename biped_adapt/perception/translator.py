@@ -17,9 +17,9 @@ from biped_adapt.robot.models import Models
 from biped_adapt.robot.scan_grid import ScanGrid, Viewpoint
 
 NETWORK = "scan_translator"
-CHANNELS = 6
+CHANNELS = 6  # as `draft_of` stacks them
 UNIT_M = 0.2  # of the network's heights
-_NOISES_ALLOWED = 3.0
+_NOISES_ALLOWED = 3.0  # standard deviations of the map's noise, by which a point may be moved
 _ROUGH_GROUND_M = 0.04  # by which neighbors may differ on a perfect map, without one being a stray
 
 
@@ -49,7 +49,8 @@ def draft_of(
     cells = np.round((viewpoint.from_world(footprints.places_w) - grid.corner) / grid.resolution_m).astype(int)
     robots, prints = np.nonzero(footprints.made & ((cells >= 0) & (cells < grid.shape[::-1])).all(axis=-1))
     x, y = cells[robots, prints].T
-    trodden, lacking = np.zeros((2, *image.shape))
+    trodden = np.zeros(image.shape)
+    lacking = np.zeros(image.shape)
     trodden[robots, y, x] = 1.0
     lacking[robots, y, x] = viewpoint.link_w[robots, 2] - footprints.places_w[robots, prints, 2] - image[robots, y, x]
 
