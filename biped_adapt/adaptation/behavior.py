@@ -1,11 +1,25 @@
-"""The behavior adapter: turns the latent deviation into bounded changes of the PD controller."""
+"""The behavior adapter: adjusts the joints' PD controller, so that the gait looks simulated again.
+
+The idea is from Chen, Du, Zhou et al., "Online Behavior-Centric Adaptation for Bipedal Robot Sim-to-Real Transfer With
+Unmodeled Dynamics Mismatch", 2026. An *adjustment* is (B, 3 J): the logarithm of the factor on each joint's kp, the
+same for kd, and each target's offset in rad.
+"""
 
 import numpy as np
 
 from biped_adapt.adaptation import thresholds
 from biped_adapt.adaptation.assessment.assessor import Assessment
 from biped_adapt.adaptation.assessment.encoder import Encoding
-from biped_adapt.adaptation.guard import RESISTED, RISKY, STANDING, UNFAMILIAR, Guard, GuardParameters, haste
+from biped_adapt.adaptation.guard import (
+    RESISTED,
+    RISKY,
+    STANDING,
+    UNFAMILIAR,
+    Concerns,
+    Guard,
+    GuardParameters,
+    speed_up_factor,
+)
 from biped_adapt.core.arrays import Array
 from biped_adapt.core.bounded import clamp, slew
 from biped_adapt.core.parameters import parameter
@@ -13,8 +27,8 @@ from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import UNTRAINED, GainAdjustment, Memory, PolicyCommand, RobotState
 
-_DRAIN_S = 10.0  # without authority. It is slow, since a weak robot may be standing because of the adjustment
-_VETO_SLEWS = 0.75, 0.75, 0.18  # of log kp, log kd and the offset in rad, per second: added to the usual ones
+_DECAY_TIME_CONSTANT_S = 10.0  # without authority. It is slow, since the adjustment may keep a weak robot standing
+_VETO_SLEWS = 0.75, 0.75, 0.18  # of log kp, log kd and the offset in rad, per second: a further return to zero
 
 
 class BehaviorParameters(GuardParameters):
@@ -33,13 +47,16 @@ class BehaviorParameters(GuardParameters):
         return np.repeat(low, joints), np.repeat(high, joints)
 
     def slews(self, joints: int) -> Array:
+        """(3 J,) the fastest change of the adjustment, per second."""
         return np.repeat([self.gain_slew, self.gain_slew, self.offset_slew], joints)
 
 
 class BehaviorAdapter:
-    """The adjustment a follows the network's goal g as far as the guard's authority w allows:
+    """Once a block, a network proposes a goal g from the gait's latent and the present adjustment a. Then
 
-    da/dt = w haste (g - a) / time_constant - (1 - w) a / drain time
+        da/dt = w h (g - a) / time_constant - (1 - w) a / decay time constant
+
+    w is the guard's authority, and h >= 1 speeds the adapter up when a fall is likely. Both a and its rate are bounded.
     """
 
     def __init__(self, profile: Profile, models: Models, params: BehaviorParameters | None = None) -> None:
@@ -56,7 +73,7 @@ class BehaviorAdapter:
         self._encoding: Encoding | None = None
         self.adjustment = GainAdjustment.none(batch, self._joints).vector()
         self.wish = np.zeros_like(self.adjustment)
-        """The change that the network asks for."""
+        """(B, 3 J) g - a: the change that the network asks for."""
 
     def memory(self) -> Memory:
         return {"adjustment": self.adjustment[0].copy()}
@@ -71,38 +88,46 @@ class BehaviorAdapter:
         period = self._profile.period
         encoding = assessment.encoding
         assert encoding is not None, "an adapter that has models needs an assessor that has them"
-        if encoding is not self._encoding:
+        if encoding is not self._encoding:  # a new one comes once a block
             self._encoding = encoding
             (goal,) = self._network(encoding.latent, self.adjustment, encoding.context)
             self._goal = np.where(self._adjustable, goal, 0.0)
         self.wish = clamp(self._goal, *params.bounds(self._joints)) - self.adjustment
 
-        concerns = assessment.shared(params) | {
-            STANDING: assessment.concerns[STANDING],
-            UNFAMILIAR: thresholds.NOVELTY.share(encoding.novelty),
-            RESISTED: assessment.contact.resisted.any(axis=1).astype(float),
-            RISKY: thresholds.ADDED_FALL_CHANCE.share(assessment.forecast.added_by(self.wish)),
-        }
-        # The gains stay through a halt, since a weak robot needs them to stop.
+        # A halt is no veto here, since a weak robot needs its gains to stop.
         veto = np.where(assessment.untrained, UNTRAINED, assessment.blind)
-        speed = haste(assessment.forecast.chance, params)
-        authority = self.guard.step(concerns, veto, params, speed)[:, None]
+        speed_up = speed_up_factor(assessment.forecast.chance, params)
+        authority = self.guard.step(self._concerns(assessment, encoding), veto, params, speed_up)[:, None]
 
-        following = authority * speed[:, None] * self.wish / params.time_constant
-        draining = (1 - authority) * self.adjustment / _DRAIN_S
-        goal = self.adjustment + (following - draining) * period if params.enabled else np.zeros_like(following)
-        self.adjustment = slew(self.adjustment, self._spare(goal, state.heat), params.slews(self._joints) * period)
-        letting_go = np.where(self.guard.vetoed[:, None], self._veto_slews * period, 0.0)
-        self.adjustment = slew(self.adjustment, 0.0, letting_go)
+        if params.enabled:
+            following_rate = authority * speed_up[:, None] * self.wish / params.time_constant
+            decay_rate = (1 - authority) * self.adjustment / _DECAY_TIME_CONSTANT_S
+            updated = self.adjustment + (following_rate - decay_rate) * period
+        else:
+            updated = np.zeros_like(self.wish)
+        updated = self._limited_by_heat(updated, state.heat)
+        self.adjustment = slew(self.adjustment, updated, params.slews(self._joints) * period)
+
+        veto_step = np.where(self.guard.vetoed[:, None], self._veto_slews * period, 0.0)
+        self.adjustment = slew(self.adjustment, 0.0, veto_step)
         return GainAdjustment.from_vector(self.adjustment)
 
-    def _spare(self, adjustment: Array, heat: Array) -> Array:
+    def _concerns(self, assessment: Assessment, encoding: Encoding) -> Concerns:
+        return assessment.shared(self.params) | {
+            STANDING: assessment.concerns[STANDING],
+            UNFAMILIAR: thresholds.NOVELTY.share(encoding.novelty),
+            RESISTED: np.where(assessment.contact.resisted.any(axis=1), 1.0, 0.0),
+            RISKY: thresholds.ADDED_FALL_CHANCE.share(assessment.forecast.added_by(self.wish)),
+        }
+
+    def _limited_by_heat(self, adjustment: Array, heat: Array) -> Array:
         """A higher gain means more current, so a warm motor loses its raised gains."""
         if not (heat > 0).any():
             return adjustment
-        wished = GainAdjustment.from_vector(adjustment)
-        highest = GainAdjustment.from_vector(self.params.bounds(self._joints)[1])
-        allowed = 1 - thresholds.HEAT.share(heat)
-        log_kp = np.minimum(wished.log_kp, allowed * highest.log_kp)
-        log_kd = np.minimum(wished.log_kd, allowed * highest.log_kd)
-        return GainAdjustment(log_kp, log_kd, wished.offset).vector()
+        unlimited = GainAdjustment.from_vector(adjustment)
+        _, upper_bound = self.params.bounds(self._joints)
+        highest = GainAdjustment.from_vector(upper_bound)
+        allowed_share = 1 - thresholds.HEAT.share(heat)
+        log_kp = np.minimum(unlimited.log_kp, allowed_share * highest.log_kp)
+        log_kd = np.minimum(unlimited.log_kd, allowed_share * highest.log_kd)
+        return GainAdjustment(log_kp, log_kd, unlimited.offset).vector()

@@ -15,7 +15,7 @@ from biped_adapt.robot.signals import Compensation, Memory, Motion
 
 
 class Calibrating:
-    """`known` is what the owner wrote by hand, and `resumed` a saved state.
+    """Runs one robot's calibrator. `known` is what the owner wrote by hand, and `resumed` is a saved state.
 
     Each stand starts from the last walk's memory, which leaves out what belonged to that walk, such as a slope. Until
     then the calibrator stays as the walk left it, so that its findings can be read after a fall.
@@ -25,14 +25,16 @@ class Calibrating:
         self._profile = profile
         self._known = known
         self.calibrator = Calibrator(profile, start=[combined(resumed, known)])
-        self.powered = self.walking = False
+        self.powered = False
+        self.walking = False
         self._snapshots = CalibrationSnapshots()
-        self._index = -1
-        self._earlier: Memory = {}  # of this run's earlier walks
-        self._acted = False
+        self._last_period = -1
+        self._from_earlier_walks: Memory = {}
+        self._has_acted = False
 
     @property
     def state(self) -> str:
+        """What the calibrator is doing, for the diagnostics."""
         if not self.powered:
             return "waiting"
         if not self.calibrator.params.enabled:
@@ -42,10 +44,12 @@ class Calibrating:
     @property
     def worth_saving(self) -> Memory:
         """As with the adapters, a run that has only observed leaves the saved state alone."""
-        return (self._snapshots.latest or self._earlier) if self._acted else {}
+        if not self._has_acted:
+            return {}
+        return self._snapshots.latest or self._from_earlier_walks
 
     def step(self, stamp: int, motion: Motion, drive: Drive, heat: Array) -> Compensation:
-        """Once per policy period, in every mode."""
+        """Call it once per policy period, in every mode. `stamp` is in nanoseconds."""
         calibrator = self.calibrator
         was_powered = self.powered
         self.powered = bool(drive.powered[0])
@@ -54,33 +58,37 @@ class Calibrating:
             if not calibrator.params.enabled:
                 return Compensation.none(1, len(self._profile.joint_names))
             return calibrator.compensation
-        index = period_index(stamp, self._profile.period)
+
+        period = period_index(stamp, self._profile.period)
         if not was_powered:
-            self._begin()
-        elif index != self._index + 1:
+            self._begin_stand()
+        elif period != self._last_period + 1:  # a period was lost
             calibrator.estimator.interrupt()
-        self._index = index
-        self._acted |= self.walking and calibrator.params.enabled
-        motion = replace(motion, samples=motion.samples * drive.sound)
+        self._last_period = period
+        self._has_acted |= self.walking and calibrator.params.enabled
+
+        # A period in which the motors may not have got their command counts as one without samples.
+        motion = replace(motion, samples=np.where(drive.sound, motion.samples, 0.0))
         compensation = calibrator.step(motion, drive.command, np.array([self.walking]), heat)
         self._snapshots.see(calibrator)
         return compensation
 
     def distrust_recent(self) -> None:
-        """At a fault, whose cause may be in the last seconds' evidence."""
+        """Call it at a fault, whose cause may be in the last seconds' evidence."""
         self._snapshots.distrust_recent()
 
     def forget(self) -> None:
-        """All that was measured or resumed. What was written by hand stays."""
+        """Drop all that was measured or resumed. What was written by hand stays."""
         self._snapshots = CalibrationSnapshots()
-        self._earlier = {}
-        self._acted = False
+        self._from_earlier_walks = {}
+        self._has_acted = False
         self.calibrator.start = [combined(self._known)]
         self.calibrator.reset(1)
 
-    def _begin(self) -> None:
-        if learned := self._snapshots.latest:
-            self._earlier = learned
+    def _begin_stand(self) -> None:
+        learned = self._snapshots.latest
+        if learned:
+            self._from_earlier_walks = learned
             self.calibrator.start = [learned]
         self._snapshots = CalibrationSnapshots()
         self.calibrator.reset(1)

@@ -5,11 +5,11 @@ import numpy as np
 from biped_adapt.core.arrays import Array
 from biped_adapt.robot.profile import Profile
 
-BLOCK_S = 0.1
+BLOCK_S = 0.1  # the adapters' unit of time
 
 
 def block_steps(profile: Profile) -> int:
-    """Policy steps per block, the adapters' unit of time."""
+    """Policy steps per block."""
     return max(1, round(BLOCK_S / profile.period))
 
 
@@ -22,12 +22,13 @@ class History:
         self._start = 0
 
     def push(self, value: Array) -> None:
-        self._ring[:, self._start] = self._ring[:, self._start + self._length] = value
+        self._ring[:, self._start] = value
+        self._ring[:, self._start + self._length] = value
         self._start = (self._start + 1) % self._length
 
     @property
     def window(self) -> Array:
-        """(B, length, C), oldest first."""
+        """(B, length, C), oldest first. It is a view, which the next `push` changes."""
         return self._ring[:, self._start : self._start + self._length]
 
 
@@ -38,21 +39,23 @@ def windows(signal: Array, length: int) -> Array:
 
 
 def averager(widths: list[int]) -> Array:
-    """The matrix that turns a window into the means of consecutive blocks of these widths."""
+    """The (blocks, steps) matrix that turns a window into the means of consecutive blocks of these widths."""
     return np.repeat(np.diag(1 / np.array(widths, dtype=np.float32)), widths, axis=1)
 
 
 def stride_weights(profile: Profile) -> Array:
-    """Weights that average the last stride, which need not be a whole number of steps."""
+    """Weights that average the last stride, oldest first. A stride need not be a whole number of steps."""
     steps = profile.stride / profile.period
-    weights = np.clip(steps - np.arange(np.ceil(steps - 1e-6))[::-1], 0, 1)
+    ages = np.arange(np.ceil(steps - 1e-6))[::-1]
+    weights = np.clip(steps - ages, 0, 1)
     return (weights / weights.sum()).astype(np.float32)
 
 
 def harmonics(phase: Array, count: int) -> Array:
     """(1, cos k phase, sin k phase) for k up to `count`, scaled to unit power: (..., 1 + 2 count)."""
     angles = phase[..., None] * np.arange(1, count + 1, dtype=np.float32)
-    return np.concatenate([np.ones_like(angles[..., :1]), 2**0.5 * np.cos(angles), 2**0.5 * np.sin(angles)], axis=-1)
+    constant = np.ones_like(angles[..., :1])
+    return np.concatenate([constant, 2**0.5 * np.cos(angles), 2**0.5 * np.sin(angles)], axis=-1)
 
 
 def flatten(blocks: Array) -> Array:

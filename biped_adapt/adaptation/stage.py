@@ -1,4 +1,8 @@
-"""An adapter as a stage of the step, with what it keeps from one walk for the next."""
+"""An adapter as a stage of the step, with what it keeps from one walk for the next.
+
+What a layer holds at the end of a walk is a poor thing to keep: it has often decayed, or has learned from a fall. So
+a *snapshot* of its memory is taken once a second while all is well, and the latest of those is kept.
+"""
 
 from collections import deque
 from typing import Any, Generic, TypeVar
@@ -10,77 +14,88 @@ from biped_adapt.calibration.calibrator import Calibrator
 from biped_adapt.robot.signals import Memory
 
 A = TypeVar("A", BehaviorAdapter, ReferenceAdapter)
-_SETTLED_S = 2
-_CALM_AUTHORITY = 0.4
-_SUSPECT = 3  # snapshots before a fault, which may hold its cause
+_SETTLING_S = 2  # of undisturbed walking, before the first snapshot
+_LEAST_AUTHORITY = 0.4  # with which an adapter counts as undisturbed
+_SUSPECT_S = 3  # before a fault. The snapshots of that time may hold its cause
 
 
-class _LastSeconds:
-    """A memory of each of the last seconds."""
+class _RecentSnapshots:
+    """One for each of the last seconds, oldest first. The first is an empty memory."""
 
     def __init__(self) -> None:
-        self._kept: deque[Memory] = deque([{}], maxlen=_SUSPECT + 1)
+        self._kept: deque[Memory] = deque([{}], maxlen=_SUSPECT_S + 1)
 
     @property
     def latest(self) -> Memory:
         return self._kept[-1]
 
     def distrust_recent(self) -> None:
-        """Call it at a fault."""
+        """Call it at a fault. It drops all but the oldest."""
         while len(self._kept) > 1:
             self._kept.pop()
 
 
-class CalibrationSnapshots(_LastSeconds):
+class CalibrationSnapshots(_RecentSnapshots):
     """One robot's calibration, as it is fit to be saved. It is empty until the robot has walked for two seconds."""
 
     def __init__(self) -> None:
         super().__init__()
         self._walked_s = 0.0
-        self._due_s = float(_SETTLED_S)
+        self._next_snapshot_s = float(_SETTLING_S)
 
     def see(self, calibrator: Calibrator, row: int = 0) -> None:
         """Call it after each step. `latest` changes with each second of walking that the model explains."""
         walked_s = float(calibrator.estimator.walked_s[row])
         if walked_s < self._walked_s:  # the calibrator has been reset
-            self._due_s = _SETTLED_S
+            self._next_snapshot_s = _SETTLING_S
         self._walked_s = walked_s
         if calibrator.holding[row]:
-            self._due_s = max(self._due_s, walked_s + 1)
-        elif walked_s >= self._due_s:
+            self._next_snapshot_s = max(self._next_snapshot_s, walked_s + 1)
+        elif walked_s >= self._next_snapshot_s:
             self._kept.append(calibrator.memory(row) or self.latest)
-            self._due_s = walked_s + 1
+            self._next_snapshot_s = walked_s + 1
 
     def distrust_recent(self) -> None:
         super().distrust_recent()
-        self._due_s = self._walked_s + _SUSPECT
+        self._next_snapshot_s = self._walked_s + _SUSPECT_S
 
 
-class Snapshots(_LastSeconds):
-    """An adapter's memory from its last calm moment. What it holds at the end of a walk has often drained away."""
+class Snapshots(_RecentSnapshots):
+    """An adapter's memory from the last moment at which it acted undisturbed."""
 
     def __init__(self, period: float) -> None:
         super().__init__()
-        self._second = round(1 / period)
-        self._calm = 0
+        self._steps_per_second = round(1 / period)
+        self._undisturbed_steps = 0
 
     def see(self, adapter: BehaviorAdapter | ReferenceAdapter) -> None:
         """Call it after each step. `latest` changes each second once the adapter has settled."""
-        resisted = adapter.guard.minds(RESISTED)
-        if resisted and self._calm >= _SETTLED_S * self._second and len(self._kept) > 1:
+        is_resisted = adapter.guard.reports(RESISTED)
+        if is_resisted and self._has_settled and len(self._kept) > 1:
             self._kept.pop()  # the resistance began before it showed
-            self._calm = 0
+            self._undisturbed_steps = 0
             return
-        is_calm = adapter.params.enabled and not resisted and adapter.guard.authority[0] > _CALM_AUTHORITY
-        self._calm = self._calm + 1 if is_calm else 0
+
+        if adapter.params.enabled and not is_resisted and adapter.guard.authority[0] > _LEAST_AUTHORITY:
+            self._undisturbed_steps += 1
+        else:
+            self._undisturbed_steps = 0
+
         if isinstance(adapter, ReferenceAdapter) and self.latest and not adapter.task.worth_keeping():
             return
-        if self._calm >= _SETTLED_S * self._second and self._calm % self._second == 0:
+        if self._has_settled and self._undisturbed_steps % self._steps_per_second == 0:
             self._kept.append(adapter.memory())
+
+    @property
+    def _has_settled(self) -> bool:
+        return self._undisturbed_steps >= _SETTLING_S * self._steps_per_second
 
 
 class Adapting(Generic[A]):
-    """Each walk starts from what was `resumed`, or with `carry_over` from the last walk's snapshot."""
+    """Runs an adapter, and takes its snapshots.
+
+    Each walk starts from what was `resumed`, or with `carry_over` from the last walk's snapshot.
+    """
 
     def __init__(self, adapter: A, period: float, resumed: Memory | None = None, carry_over: bool = False) -> None:
         self.adapter: A = adapter
@@ -96,7 +111,10 @@ class Adapting(Generic[A]):
 
     def reset(self, batch: int) -> None:
         self.adapter.reset(batch)
-        self.adapter.recall((self.snapshots.latest if self._carry_over else {}) or self.resumed)
+        if self._carry_over and self.snapshots.latest:
+            self.adapter.recall(self.snapshots.latest)
+        else:
+            self.adapter.recall(self.resumed)
 
     def step(self, *inputs: Any) -> Any:
         """Takes and returns what the adapter's `step` does."""

@@ -23,7 +23,9 @@ STATE_VERSION = 2  # version 1 has no origin and no calibration
 STATE = Output("adapted state", rb"PK\x03\x04.{,400}joints\.npy")  # a zip file with the joints' names near its start
 Origin = Literal["real", "simulated", "unknown"]
 """The kind of robot that a state was learned on."""
-_OF_THE_FILE = "origin", "format_version"
+_METADATA = "origin", "format_version"
+_LARGEST_CORRECTION = 1.0  # in the task's unit: the end of the range of `max_correction`
+_LEAST_EIGENVALUE = -1e-3  # of the information matrix, which only rounding can make negative
 
 
 class Saved(NamedTuple):
@@ -37,7 +39,7 @@ class _Contents(NamedTuple):
     calibration: Memory
     adapters: Memory  # as this run can resume them
     adapters_as_saved: Memory  # with the policy and the models that they were learned with
-    misfit: str  # why this run cannot resume them, or empty
+    incompatibility: str  # why this run cannot resume them, or empty
 
 
 def read_state(path: Path) -> Arrays:
@@ -45,7 +47,7 @@ def read_state(path: Path) -> Arrays:
 
 
 def origin_of(path: Path) -> str:
-    """What the file says, or else the default folder that it is in."""
+    """The `Origin` that the file states, or else the one that its default folder is named for."""
     try:
         return str(read_state(path)["origin"])
     except FileError:
@@ -66,23 +68,25 @@ class StateFile:
         """Of what this run saves."""
         self.left_out = ""
         """After `load`, a warning if the file's adapters could not be resumed with its calibration."""
-        self._own_contents: bytes | None = None
-        self._robot = {
+        self._known_bytes: bytes | None = None  # of the file, as this run last loaded or wrote it
+
+        self._robot_identity = {
             "joints": np.array(profile.joint_names),  # first, for `STATE`
             "controller": np.array([profile.kp, own_kd(profile), profile.default_pose]),
         }
-        self._trained: Memory = {}
-        self._replaced: list[str] = []
+        self._models_identity: Memory = {}
+        self._predecessor_models: list[str] = []  # checksums of the models that these have replaced
         if models is not None:
             manifest = models.of_task(task.folder).manifest
-            self._trained["policy"] = np.array(manifest.policy_fingerprint)
-            self._trained["model"] = np.array(manifest.sha256.get("closed_loop.onnx", ""))
-            self._replaced += manifest.replaces
+            self._models_identity["policy"] = np.array(manifest.policy_fingerprint)
+            self._models_identity["model"] = np.array(manifest.sha256.get("closed_loop.onnx", ""))
+            self._predecessor_models += manifest.replaces
+
         low, high = BehaviorParameters().bounds(len(profile.joint_names))
         weights = WEIGHTS * task.loop.size
         self._limits = {  # the lowest and highest value of each array, in its shape
             "adjustment": (low - 1e-6, high + 1e-6),
-            "correction": (np.full(task.loop.size, -1.0), 1.0),
+            "correction": (np.full(task.loop.size, -_LARGEST_CORRECTION), _LARGEST_CORRECTION),
             "information": (np.full((weights, weights), -np.inf), np.inf),
             "evidence": (np.full(weights, -np.inf), np.inf),
         }
@@ -90,79 +94,87 @@ class StateFile:
     def load(self) -> Memory:
         """Resume the file. Raises, with the reason, unless it is whole and is this robot's."""
         contents = self._read(self.path)
-        if contents.misfit and not contents.calibration:
-            raise FileError(self.path, contents.misfit)
-        if contents.misfit and self._trained:
-            self.left_out = f"{self.path}: only the calibration is resumed, since the adapters were {contents.misfit}"
-        self._own_contents = self.path.read_bytes()
+        if contents.incompatibility and not contents.calibration:
+            raise FileError(self.path, contents.incompatibility)
+        if contents.incompatibility and self._models_identity:
+            reason = f"the adapters were {contents.incompatibility}"
+            self.left_out = f"{self.path}: only the calibration is resumed, since {reason}"
+        self._known_bytes = self.path.read_bytes()
         return contents.calibration | contents.adapters
 
     def peek(self, path: Path) -> Memory | None:
         """What a file holds, or None if `load` would refuse it."""
-        contents = self._read_if_whole(path)
-        if contents is None or (contents.misfit and not contents.calibration):
+        contents = self._read_if_valid(path)
+        if contents is None or (contents.incompatibility and not contents.calibration):
             return None
         return contents.calibration | contents.adapters
 
     def save(self, memory: Memory, asked: bool = True) -> Saved:
         """Write `memory`, and lose nothing that another run has learned.
 
-        A save that an operator has `asked` for goes into the file, and another run's state is kept beside it. One
-        that nobody asked for goes beside that state, so that the next resume still finds it. So does a simulation's,
-        asked for or not, beside a real robot's. A layer that is not in `memory` keeps what the file has of it.
+        - A save that an operator has `asked` for goes into the file. Another run's state there is copied beside it.
+        - One that nobody asked for goes beside another run's state, so that the next resume still finds that.
+        - A simulation's always goes beside a real robot's.
+
+        A layer that is not in `memory` keeps what the file has of it.
         """
         STATE.require_replaceable(self.path, "file")
-        if self._is_real_robots() or (not asked and self._is_another_runs()):
+        if self._is_real_state_in_simulation() or (not asked and self._is_from_another_run()):
             beside = self._unused_name()
-            self._write(beside, self._trained | memory)
+            self._write(beside, self._models_identity | memory)
             return Saved(beside, self.path)
-        old = self._read_if_whole(self.path) or _Contents({}, {}, {}, "")
-        if memory.keys() <= set(KEYS):
+
+        old = self._read_if_valid(self.path) or _Contents({}, {}, {}, "")
+        is_only_calibration = memory.keys() <= set(KEYS)
+        if is_only_calibration:
             return Saved(self.path, self._replace(old.adapters_as_saved | old.calibration | memory))
-        merged = self._trained | old.adapters | old.calibration | memory
-        return Saved(self.path, self._replace(merged, keep_copy=bool(old.misfit)))
+        merged = self._models_identity | old.adapters | old.calibration | memory
+        return Saved(self.path, self._replace(merged, keep_copy=bool(old.incompatibility)))
 
     def clear(self) -> Path | None:
-        """Make this robot's file, if there is one, resume as a cold start. Returns where its state was kept, if so."""
-        old = self._read_if_whole(self.path)
-        if old is None or self.peek(self.path) is None or self._is_real_robots():
+        """Empty this robot's file, if there is one. Returns the copy of its old state, if one had to be kept."""
+        old = self._read_if_valid(self.path)
+        if old is None or self.peek(self.path) is None or self._is_real_state_in_simulation():
             return None
-        return self._replace({}, keep_copy=bool(old.misfit))
+        return self._replace({}, keep_copy=bool(old.incompatibility))
 
-    def _is_real_robots(self) -> bool:
+    def _is_real_state_in_simulation(self) -> bool:
         """Whether a simulation has been given a real robot's file."""
         return self.origin == "simulated" and origin_of(self.path) == "real"
 
     def _holds_something(self) -> bool:
         return self.path.exists() and self.path.stat().st_size > 0 and self.peek(self.path) != {}
 
-    def _is_another_runs(self) -> bool:
-        return self._holds_something() and self.path.read_bytes() != self._own_contents
+    def _is_from_another_run(self) -> bool:
+        return self._holds_something() and self.path.read_bytes() != self._known_bytes
+
+    def _has_another_origin(self) -> bool:
+        return self._holds_something() and origin_of(self.path) != self.origin
 
     def _unused_name(self) -> Path:
         names = (self.path.with_name(f"{self.path.name}.{number}") for number in count(1))
         return next(name for name in names if not name.exists())
 
     def _replace(self, memory: Memory, keep_copy: bool = False) -> Path | None:
-        """Returns the copy of what was there, if that was another run's or was learned on another kind of robot."""
+        """Overwrite the file. Returns the copy of what was there, if that had to be kept."""
         copy = None
-        if keep_copy or self._is_another_runs() or (self._holds_something() and origin_of(self.path) != self.origin):
+        if keep_copy or self._is_from_another_run() or self._has_another_origin():
             copy = self._unused_name()
             try:
                 shutil.copy2(self.path, copy)
             except OSError as error:
                 raise FileError(self.path, f"not saved, since it could not be copied first: {error.strerror}") from None
         self._write(self.path, memory)
-        self._own_contents = self.path.read_bytes()
+        self._known_bytes = self.path.read_bytes()
         return copy
 
     def _write(self, path: Path, memory: Memory) -> None:
         try:
-            write_arrays(path, STATE_VERSION, self._robot | {"origin": np.array(self.origin)} | memory)
+            write_arrays(path, STATE_VERSION, self._robot_identity | {"origin": np.array(self.origin)} | memory)
         except OSError as error:
             raise FileError(path, f"not saved: {error.strerror}") from None
 
-    def _read_if_whole(self, path: Path) -> _Contents | None:
+    def _read_if_valid(self, path: Path) -> _Contents | None:
         try:
             return self._read(path)
         except FileError:
@@ -172,35 +184,53 @@ class StateFile:
         if not path.exists():
             raise FileError(path, "no adapted state has been saved there; start without resume once")
         arrays = read_state(path)
-        own = self._robot
-        if arrays["joints"].tolist() != own["joints"].tolist():
-            raise FileError(path, "saved on another robot: the joints differ")
-        if not np.allclose(arrays.shaped("controller", own["controller"].shape), own["controller"]):
-            raise FileError(path, "saved on another robot: the profile's gains or default pose differ")
+        self._require_same_robot(arrays)
+
         calibration = stored(arrays)
         if "adjustment" not in arrays and "correction" not in arrays:
             return _Contents(calibration, {}, {}, "")
-        as_saved = {name: value for name, value in arrays.items() if name not in (*own, *KEYS, *_OF_THE_FILE)}
-        misfit = self._misfit(arrays)
-        return _Contents(calibration, {} if misfit else self._adapters(arrays), as_saved, misfit)
 
-    def _misfit(self, arrays: Arrays) -> str:
-        if not self._trained:
+        not_the_adapters = (*self._robot_identity, *KEYS, *_METADATA)
+        as_saved = {name: value for name, value in arrays.items() if name not in not_the_adapters}
+        incompatibility = self._incompatibility(arrays)
+        adapters = {} if incompatibility else self._checked_adapters(arrays)
+        return _Contents(calibration, adapters, as_saved, incompatibility)
+
+    def _require_same_robot(self, arrays: Arrays) -> None:
+        if arrays["joints"].tolist() != self._robot_identity["joints"].tolist():
+            raise FileError(arrays.path, "saved on another robot: the joints differ")
+        controller = self._robot_identity["controller"]
+        if not np.allclose(arrays.shaped("controller", controller.shape), controller):
+            raise FileError(arrays.path, "saved on another robot: the profile's gains or default pose differ")
+
+    def _incompatibility(self, arrays: Arrays) -> str:
+        """Why this run cannot resume the adapters' part, or empty."""
+        if not self._models_identity:
             return "saved by the adapters, which have no models here, and holds no calibration"
-        if not same_policy(arrays["policy"], self._trained["policy"]):
+        if not same_policy(arrays["policy"], self._models_identity["policy"]):
             return "saved with another policy"
-        if arrays["model"].tolist() not in [self._trained["model"].tolist(), *self._replaced]:
+        if arrays["model"].tolist() not in [self._models_identity["model"].tolist(), *self._predecessor_models]:
             return "saved with other adaptation models, or for another task"
         return ""
 
-    def _adapters(self, arrays: Arrays) -> Memory:
-        wanted = [name for name in self._limits if ("adjustment" if name == "adjustment" else "correction") in arrays]
-        memory = {name: arrays.shaped(name, self._limits[name][0].shape) for name in wanted}
+    def _checked_adapters(self, arrays: Arrays) -> Memory:
+        """The adapters' part. Raises if it is damaged."""
+        names = []
+        if "adjustment" in arrays:
+            names += ["adjustment"]
+        if "correction" in arrays:
+            names += ["correction", "information", "evidence"]
+        memory = {name: arrays.shaped(name, self._limits[name][0].shape) for name in names}
+
         for name, value in memory.items():
-            if (value < self._limits[name][0]).any() or (value > self._limits[name][1]).any():
+            lowest, highest = self._limits[name]
+            if (value < lowest).any() or (value > highest).any():
                 raise FileError(arrays.path, f"damaged: '{name}' is beyond what an adapter can learn")
-        if "information" in memory and np.linalg.eigvalsh(memory["information"]).min() < -1e-3:
+        if "information" in memory and np.linalg.eigvalsh(memory["information"]).min() < _LEAST_EIGENVALUE:
             raise FileError(arrays.path, "damaged: 'information' is not positive semidefinite")
-        if arrays["model"] != self._trained["model"]:  # the evidence was about the earlier network's features
-            memory |= {name: 0 * memory[name] for name in ("information", "evidence") if name in memory}
+
+        if "information" in memory and arrays["model"] != self._models_identity["model"]:
+            # The regression was on the features of the network that has been replaced.
+            memory["information"] = np.zeros_like(memory["information"])
+            memory["evidence"] = np.zeros_like(memory["evidence"])
         return memory

@@ -16,7 +16,7 @@ from biped_adapt.operator.rival_commands import RivalCommands
 from biped_adapt.policy.policy import PolicyParameters, Steering
 from biped_adapt.robot.signals import HALTED, PolicyCommand
 from biped_adapt.sim.scenario import Scenario
-from biped_adapt.tasks.velocity.leash import Leash
+from biped_adapt.tasks.velocity.anti_windup import AntiWindup
 from test.helpers import resting_state
 
 WALL = Episode(Scenario(wall=True, onset_s=4, release_s=11), np.array([[0.5, 0.3, 0, 0]]), 0)
@@ -31,7 +31,7 @@ def test_a_robot_that_is_let_go_does_not_lunge_and_has_saved_no_wind_up(strider,
 
     def probe(*_):
         snapshots.see(pipeline.reference)
-        resisted = pipeline.reference.guard.minds("resisted")
+        resisted = pipeline.reference.guard.reports("resisted")
         return {"saved": snapshots.latest.get("correction", np.zeros(3))[None], "resisted": np.array([resisted])}
 
     both, off = (
@@ -50,11 +50,11 @@ def test_a_robot_that_is_let_go_does_not_lunge_and_has_saved_no_wind_up(strider,
 @pytest.mark.parametrize(("speed", "resisted"), [(0.0, True), (-0.4, True), (0.15, False)])
 def test_a_walk_that_is_stopped_or_driven_backward_gives_way_and_a_slowed_one_does_not(strider, speed, resisted):
     limits, wanted = Scaled.to(strider), np.array([[0.3, 0, 0]])
-    detector, leash = ContactDetector(strider, limits, 1), Leash(limits, strider.period, 1)
+    detector, anti_windup = ContactDetector(strider, limits, 1), AntiWindup(limits, strider.period, 1)
     for forward in np.repeat([0.3, speed], [200, 300]):
         contact = detector.step(np.array([[forward, 0, 0]]), PolicyCommand(wanted, wanted, np.zeros(1)), starting=False)
-        leash.step(0 * wanted, contact, ramping=np.zeros((1, 3), bool))
-    assert contact.resisted[0, 0] == resisted and (leash.bounds()[1][0, 0] < 0.05) == resisted
+        anti_windup.step(0 * wanted, contact, ramping=np.zeros((1, 3), bool))
+    assert contact.resisted[0, 0] == resisted and (anti_windup.bounds()[1][0, 0] < 0.05) == resisted
 
 
 @pytest.mark.parametrize("correction", [2.0, -0.3])

@@ -82,7 +82,7 @@ def test_a_slowed_robot_is_told_why_and_let_go_when_a_sensor_fails(strider, mode
     robot = Toy(strider, VELOCITY.reference(strider, models))
     robot.forecast = forecast(1.0)
     robot.run(1.2, WANTED[0])
-    assert robot.correction[0, 0] < -0.3 and robot.adapter.guard.minds("risky")
+    assert robot.correction[0, 0] < -0.3 and robot.adapter.guard.reports("risky")
     robot.changes = {"suspect": np.array(["imu"])}
     robot.run(0.7, WANTED[0])
     assert not robot.correction.any() and robot.adapter.guard.reason() == "sensor: imu"

@@ -76,7 +76,7 @@ def test_nothing_winds_up_through_a_stumble(toy):
     robot.run(5, AHEAD)
     robot.lean, robot.drift = 0.45, np.array([-1.5, 0.8, 0])
     robot.run(0.7, AHEAD)
-    assert robot.adapter.guard.minds("stumbling")
+    assert robot.adapter.guard.reports("stumbling")
     robot.lean, robot.drift = 0.0, np.zeros(3)
     assert robot.run(4, AHEAD)[:, 0].max() < AHEAD[0] + 0.1
 

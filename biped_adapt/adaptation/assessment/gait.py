@@ -9,8 +9,10 @@ from biped_adapt.policy.term_values import STANDING_COMMAND
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import PolicyCommand, RobotState
 
-STRIDE_HARMONICS = 3
-CLOCK_HARMONICS = 4
+# Stored networks have been trained with these, and do not fit other values.
+STRIDE_HARMONICS = 3  # to which a stride is reduced
+CLOCK_HARMONICS = 4  # of the phase, that the network for the expected gait is shown
+BASE_GAIT_SIGNALS = 5  # that `gait_signals` has besides the joints
 _ARM_SCALE = 0.3  # per radian, which makes an arm's usual motion as large as a usual command
 
 
@@ -21,7 +23,7 @@ def gait_signals(state: RobotState, profile: Profile) -> Array:
     motor that the adapter has made up for reports more torque, yet the gait is the simulated one.
     An arm is no part of the gait, and reads as zero.
     """
-    joints = state.position * ~profile.in_arm
+    joints = np.where(profile.in_arm, 0.0, state.position)
     return np.concatenate([joints, gravity_b(state.orientation)[:, :2], state.angular_velocity_b], axis=1)
 
 
@@ -32,28 +34,36 @@ def posture_signals(state: RobotState, told: PolicyCommand, profile: Profile) ->
     if told.extras is None:
         return np.hstack([arms, np.zeros((len(arms), len(extras)))])
     spans = [max(extra.max - extra.min, 1e-6) for extra in extras]
-    return np.hstack([arms, (told.extras - [extra.default for extra in extras]) / spans])
+    defaults = [extra.default for extra in extras]
+    return np.hstack([arms, (told.extras - defaults) / spans])
 
 
 class GaitFeatures:
+    """Reduces windows of signals, oldest step first, to the networks' inputs. Older steps get coarser means."""
+
     def __init__(self, profile: Profile) -> None:
         block = block_steps(profile)
-        self._posture_blocks = averager([5 * block, 2 * block, 2])
-        self.posture_steps = self._posture_blocks.shape[1]
-        self._blocks = averager([4 * block] * 4 + [block] * 8 + [1])
-        self._weights = stride_weights(profile)[:, None]
-        self._stands = profile.stands_still
-        self.command_steps = self._blocks.shape[1]
-        self.stride_steps = len(self._weights)
+        self._posture_means = averager([5 * block, 2 * block, 2])
+        self._command_means = averager([4 * block] * 4 + [block] * 8 + [1])
+        self._stride_weights = stride_weights(profile)[:, None]
+        self._can_stand = profile.stands_still
+
+        self.posture_steps = self._posture_means.shape[1]
+        self.command_steps = self._command_means.shape[1]
+        self.stride_steps = len(self._stride_weights)
 
     def context(self, commands: Array, postures: Array) -> Array:
         """What the nominal gait depends on, from (..., command_steps, 3) commands and (..., posture_steps, N)."""
-        blocks = self._blocks @ commands
-        standing = (np.linalg.norm(blocks[..., -9::2, :], axis=-1) < STANDING_COMMAND) & self._stands
-        return np.concatenate(
-            [flatten(blocks), standing, flatten(self._posture_blocks @ postures)], axis=-1, dtype=np.float32
-        )
+        command_means = self._command_means @ commands
+        # A policy that can stand has another gait at a zero command, so that is flagged for five recent means.
+        recent_speeds = np.linalg.norm(command_means[..., -9::2, :], axis=-1)
+        was_standing = (recent_speeds < STANDING_COMMAND) & self._can_stand
+        parts = [flatten(command_means), was_standing, flatten(self._posture_means @ postures)]
+        return np.concatenate(parts, axis=-1, dtype=np.float32)
 
     def stride(self, signals: Array, phases: Array) -> Array:
-        """The harmonics of (..., stride_steps, C) signals against the gait clock: (..., 7, C)."""
-        return (harmonics(phases, STRIDE_HARMONICS) * self._weights).swapaxes(-1, -2) @ signals
+        """The Fourier coefficients of (..., stride_steps, N) signals, against the gait clock's phases.
+
+        They are (..., 1 + 2 STRIDE_HARMONICS, N), and do not depend on where in the stride the window begins.
+        """
+        return (harmonics(phases, STRIDE_HARMONICS) * self._stride_weights).swapaxes(-1, -2) @ signals

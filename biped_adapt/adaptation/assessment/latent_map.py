@@ -29,6 +29,7 @@ class LatentMap:
         write_arrays(folder / _FILE, _VERSION, {"axes": self.axes, "nominal": self.nominal})
 
     def place(self, latent: Array, deviation: Array) -> Array:
-        """Points (B, 3)."""
+        """The (B, 3) points of (B, Z) latents with (B,) deviations."""
         direction = latent @ self.axes
-        return direction * (deviation / np.maximum(np.linalg.norm(direction, axis=1), 1e-9))[:, None]
+        length = np.maximum(np.linalg.norm(direction, axis=1), 1e-9)
+        return direction * (deviation / length)[:, None]

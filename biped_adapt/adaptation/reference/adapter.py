@@ -1,4 +1,11 @@
-"""The reference adapter: corrects a task's command so that the robot responds as wanted."""
+"""One step of the reference adapter. The package's docstring explains the terms.
+
+1. The task turns the robot's state into a `Reading`: the response, and the wanted response.
+2. The optimizer's model learns from that, as far as the robot's state is fit to learn from.
+3. The guard turns the concerns about that state into an authority.
+4. The tracker asks for a correction, within a reach that is proportional to the authority.
+5. The correction follows that request at a limited rate, and the steady correction is updated.
+"""
 
 from dataclasses import replace
 
@@ -7,7 +14,7 @@ import numpy as np
 from biped_adapt.adaptation import thresholds
 from biped_adapt.adaptation.assessment.assessor import SHARED, Assessment
 from biped_adapt.adaptation.assessment.risk import Forecast
-from biped_adapt.adaptation.guard import HELD, STARTING, UNSURE, Guard, haste
+from biped_adapt.adaptation.guard import HELD, STARTING, UNSURE, Concerns, Guard, speed_up_factor
 from biped_adapt.adaptation.history import History
 from biped_adapt.adaptation.reference.optimizer import Optimizer
 from biped_adapt.adaptation.reference.parameters import ReferenceParameters, Tracker
@@ -19,19 +26,28 @@ from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import GainAdjustment, Memory, PolicyCommand, RobotState
 
-# How fast the steady correction is given up without authority, in the task's unit per second.
-_BRAKING_DRAIN = 0.05  # if it holds the robot back, and so may be what keeps it up
-_DRIVING_DRAIN = 0.5  # if it drives the robot harder
-_VETO_DRAIN = 2.0
-_IDLE_S = 0.4  # in which the correction fades when there is nothing to track. Until then it helps the robot to stop
+# How fast the steady correction returns to zero without authority, in the task's unit per second.
+_BRAKING_DECAY_RATE = 0.05  # slowly if it brakes the robot, since it may be what keeps the robot up
+_DRIVING_DECAY_RATE = 0.5  # quickly if it drives the robot harder
+_VETO_DECAY_RATE = 2.0  # at a veto, even the largest one is gone in half a second
+
+_IDLE_FADE_S = 0.4  # in which the correction fades when there is nothing to track. Until then it helps to stop
 
 
 class ReferenceAdapter:
-    """One guard and one steady correction, with either of two trackers.
+    """Runs either tracker under one guard, and keeps the steady correction for both.
 
-    The steady correction is what the mismatch needs in the long run. A tracker may stray from it by its reach times the
-    guard's authority, and moves it only in proportion to that authority. So nothing winds up while the guard has a
-    concern.
+    With c the correction, s the steady correction and a the authority, the tracker is asked for a c with
+
+        |c - s| <= a reach
+
+    on each axis, and s moves by
+
+        ds/dt = a (c - s) / steady_time     under the optimizer: s is a low-pass filter of c
+        ds/dt = a ki error                  under the PI loop: s is its integral
+
+    Besides, s returns to zero at (1 - a) times a decay rate. So as the guard takes authority away, the correction
+    closes in on the steady one, and that fades out. Nothing winds up meanwhile.
     """
 
     def __init__(
@@ -45,64 +61,79 @@ class ReferenceAdapter:
 
     @property
     def tracker(self) -> Tracker:
-        """The one that runs."""
+        """The tracker that runs. Without models it is the PI loop, whatever the parameter says."""
         return self.params.tracker if self.optimizer else "pi"
 
     @property
     def response(self) -> Array:
-        """The smoothed one, (B, C)."""
+        """(B, C) the smoothed response."""
         return self.task.loop.smoothing @ self._responses.window
 
     def reset(self, batch: int) -> None:
         loop = self.task.loop
+        self._batch = batch
         self.task.reset(batch)
         self.guard = Guard(self._period, batch)
         self._responses = History(batch, len(loop.smoothing), loop.size)
         self._correction = np.zeros((batch, loop.size))
         self._steady = np.zeros((batch, loop.size))
-        self._activity = np.ones((batch, 1))  # 0 once the task has been idle for a while
+        self._idle_fade = np.ones((batch, 1))  # factor on the tracker's request, which falls to 0 in an idle task
         self._start_tracker()
 
     def memory(self) -> Memory:
-        """The PI loop keeps nothing: its integral is back within seconds."""
+        """What the first robot has learned. The PI loop keeps nothing, since its integral is back within seconds."""
         optimizer = self._running_optimizer
-        return optimizer.model.memory() | {"correction": self._steady[0].copy()} if optimizer else {}
+        if optimizer is None:
+            return {}
+        return optimizer.model.memory() | {"correction": self._steady[0].copy()}
 
     def recall(self, memory: Memory) -> None:
         """Start from an earlier walk's `memory`. Call it after `reset`."""
-        if "correction" in memory and (optimizer := self._running_optimizer):
-            optimizer.model.recall(memory)
-            if self.params.enabled:
-                self._steady[:] = memory["correction"]
-                self.guard = Guard(self._period, len(self._steady), proven=True)
+        optimizer = self._running_optimizer
+        if optimizer is None or "correction" not in memory:
+            return
+        optimizer.model.recall(memory)
+        if self.params.enabled:
+            self._steady[:] = memory["correction"]
+            self.guard = Guard(self._period, self._batch, warm_start=True)
 
     def step(self, state: RobotState, told: PolicyCommand, gains: GainAdjustment, assessment: Assessment) -> Array:
-        """The (B, C) correction to add to the task's command, in SI units. `gains` is what the motors had."""
-        if self.tracker != self._started:
-            self._start_tracker()
+        """The (B, C) correction to add to the task's command, in SI units.
+
+        `told` is what the policy was given in this step, and `gains` the adjustment that the motors had.
+        """
         params = self.params
-        optimizer = self._running_optimizer
-        batch = len(self._steady)
+        if self.tracker != self._started_tracker:  # the parameter has been changed in a walk
+            self._start_tracker()
+
         veto = np.where(assessment.blind == "", told.veto, assessment.blind)
-        forecast = assessment.forecast.withheld(veto != "") if optimizer else Forecast.none(batch)
+        forecast = self._usable_forecast(assessment, veto)
         reading = self.task.step(state, replace(told, veto=veto), replace(assessment, forecast=forecast), params)
         self._responses.push(reading.response)
-        idle = np.broadcast_to(reading.idle, batch)
+        is_idle = np.broadcast_to(reading.idle, self._batch)
 
         concerns = assessment.shared(params, self.task.usual_torque) | reading.concerns
+        optimizer = self._running_optimizer
         if optimizer is not None:
-            doubt = np.max([concerns[name] for name in SHARED if name != STARTING], axis=0)
-            trust = np.where(idle | reading.disturbed | (veto != ""), 0.0, 1 - doubt)
-            optimizer.observe(reading, told, gains, trust, params)
+            is_unusable = is_idle | reading.disturbed | (veto != "")
+            optimizer.observe(reading, told, gains, _sample_weight(concerns, is_unusable), params)
             concerns[UNSURE] = thresholds.SURPRISE.share(optimizer.model.surprise)
-        authority = self.guard.step(concerns, veto, params, haste(forecast.chance, params), reading.notices)
-        authority = authority[:, None] if params.enabled else np.zeros((batch, 1))
 
-        goal, steady_rate = self._track(reading, assessment.deviation, authority)
-        self._activity = np.where(idle[:, None], slew(self._activity, 0.0, self._period / _IDLE_S), 1.0)
-        self._correction = slew(self._correction, self._activity * goal, params.correction_slew * self._period)
-        self._steady += np.where(idle[:, None], 0.0, authority * steady_rate * self._period)
-        self._steady = slew(self._steady, 0.0, self._drain(reading, concerns[HELD], authority) * self._period)
+        speed_up = speed_up_factor(forecast.chance, params)
+        authority = self.guard.step(concerns, veto, params, speed_up, reading.notices)[:, None]
+        if not params.enabled:
+            authority = np.zeros_like(authority)
+
+        if optimizer is not None:
+            request, steady_rate = self._track_with_optimizer(optimizer, reading, assessment.deviation, authority)
+        else:
+            request, steady_rate = self._track_with_pi(reading, authority)
+
+        self._follow_request(request, is_idle)
+        self._steady += np.where(is_idle[:, None], 0.0, authority * steady_rate * self._period)
+        decay_rate = self._decay_rate(reading, concerns, authority)
+        self._steady = slew(self._steady, 0.0, decay_rate * self._period)
+
         correction = clamp(self._correction, -params.max_correction, params.max_correction)
         return self.task.unit * self.task.deliver(correction, authority[:, 0])
 
@@ -111,34 +142,62 @@ class ReferenceAdapter:
         return self.optimizer if self.tracker == "optimizer" else None
 
     def _start_tracker(self) -> None:
-        self._started = self.tracker
-        self._pi = PITracker(self.task, self._period, len(self._steady))
+        """The steady correction is kept, so that one tracker takes over from the other smoothly."""
+        self._started_tracker = self.tracker
+        self._pi = PITracker(self.task, self._period, self._batch)
         if self.optimizer is not None:
-            self.optimizer.reset(len(self._steady))
+            self.optimizer.reset(self._batch)
 
-    def _track(self, reading: Reading, deviation: Array, authority: Array) -> tuple[Array, Array]:
-        """The correction that the tracker asks for, and the rate at which it would move the steady one."""
+    def _usable_forecast(self, assessment: Assessment, veto: Array) -> Forecast:
+        """Only the optimizer acts on the risk of a fall, and not under a veto."""
+        if self._running_optimizer is None:
+            return Forecast.none(self._batch)
+        return assessment.forecast.withheld(veto != "")
+
+    def _track_with_optimizer(
+        self, optimizer: Optimizer, reading: Reading, deviation: Array, authority: Array
+    ) -> tuple[Array, Array]:
+        """The requested correction, and ds/dt at full authority. Both are (B, C)."""
+        params = self.params
+        reach = authority * optimizer.reach(deviation, params)[:, None]
+        steady_rate = (self._correction - self._steady) / params.steady_time
+        if not params.enabled:
+            return self._steady, steady_rate
+        return optimizer.step(reading, self._correction, self._steady, reach, params), steady_rate
+
+    def _track_with_pi(self, reading: Reading, authority: Array) -> tuple[Array, Array]:
+        """The requested correction, and ds/dt at full authority. Both are (B, C)."""
         params = self.params
         steady = self._steady
-        if optimizer := self._running_optimizer:
-            reach = authority * optimizer.reach(deviation, params)[:, None]
-            goal = optimizer.step(reading, self._correction, steady, reach, params) if params.enabled else steady
-            return goal, (self._correction - steady) / params.steady_time
-        wanted = reading.wanted[:, len(self.task.loop.smoothing) - 1, None]
-        lowest, highest = (
-            clamp((command - wanted)[:, 0], -params.max_correction, params.max_correction)
-            for command in self.task.bounds(wanted, params)
-        )
+        now = len(self.task.loop.smoothing) - 1
+        lowest, highest = self.task.correction_bounds(reading.wanted[:, now, None], params)
+
         reach = authority * params.max_correction
         low = clamp(steady - reach, lowest, highest)
         high = clamp(steady + reach, lowest, highest)
-        goal, rate = self._pi.step(reading, self.response, steady, low, high)
-        # An integral that a bound has overtaken follows it, or it would return at once when the bound lifts.
-        return goal, rate + (clamp(steady, lowest, highest) - steady) / params.steady_time
+        request, integral_rate = self._pi.step(reading, self.response, steady, low, high)
 
-    def _drain(self, reading: Reading, held: Array, authority: Array) -> Array:
-        """(B, C) how fast the steady correction is given up."""
-        brakes = True if reading.momentum is None else self._steady * reading.momentum < 0
-        keeps_it_up = brakes & (held[:, None] == 0) & self.params.enabled
-        rate = (1 - authority) * np.where(keeps_it_up, _BRAKING_DRAIN, _DRIVING_DRAIN)
-        return np.where(self.guard.vetoed[:, None], _VETO_DRAIN, rate)
+        # When a bound moves past the integral, the integral follows it. Otherwise it would be back at once
+        # when the bound lifts.
+        into_bounds_rate = (clamp(steady, lowest, highest) - steady) / params.steady_time
+        return request, integral_rate + into_bounds_rate
+
+    def _follow_request(self, request: Array, is_idle: Array) -> None:
+        """Move the correction toward the tracker's request, or toward zero while there is nothing to track."""
+        fading = slew(self._idle_fade, 0.0, self._period / _IDLE_FADE_S)
+        self._idle_fade = np.where(is_idle[:, None], fading, 1.0)
+        self._correction = slew(self._correction, self._idle_fade * request, self.params.correction_slew * self._period)
+
+    def _decay_rate(self, reading: Reading, concerns: Concerns, authority: Array) -> Array:
+        """(B, C) how fast the steady correction returns to zero, per second."""
+        is_braking = True if reading.motion is None else self._steady * reading.motion < 0
+        is_on_its_feet = concerns[HELD][:, None] == 0
+        may_keep_it_up = is_braking & is_on_its_feet & self.params.enabled
+        rate = (1 - authority) * np.where(may_keep_it_up, _BRAKING_DECAY_RATE, _DRIVING_DECAY_RATE)
+        return np.where(self.guard.vetoed[:, None], _VETO_DECAY_RATE, rate)
+
+
+def _sample_weight(concerns: Concerns, is_unusable: Array) -> Array:
+    """(B,) from 0 to 1: how far the model may learn from this step. A stumble, say, is not how the robot responds."""
+    worst_concern = np.max([concerns[name] for name in SHARED if name != STARTING], axis=0)
+    return np.where(is_unusable, 0.0, 1 - worst_concern)

@@ -1,4 +1,7 @@
-"""What can be tuned of the reference adapter."""
+"""What can be tuned of the reference adapter.
+
+A unit such as "m/s, rad/s, dm" lists those of a linear velocity, a yaw rate, and a hand's position.
+"""
 
 from typing import Literal
 
@@ -10,8 +13,12 @@ Tracker = Literal["optimizer", "pi"]
 
 class ReferenceParameters(GuardParameters):
     tracker: Tracker = parameter("optimizer", "What finds the correction. Without models it is always the PI loop")
+
+    # The closed-loop model.
     learning: bool = parameter(True, "Tune the model online")
     memory_scale: float = parameter(1.0, "Factor on the meta-trained time over which the model forgets", "", 0.1, 20.0)
+
+    # The limits of the correction, and the costs of a plan. `Optimizer` and `ReferenceAdapter` have the equations.
     max_correction: float = parameter(0.8, "Largest correction on each axis", "m/s, rad/s, dm", 0.0, 1.0)
     reach: float = parameter(0.35, "How far a plan may stray from the steady correction", "m/s, rad/s, dm", 0.01, 1.0)
     steady_time: float = parameter(1.0, "How fast the steady correction follows the plans", "s", 0.2, 30.0)
@@ -24,6 +31,8 @@ class ReferenceParameters(GuardParameters):
     size_cost: float = parameter(
         0.002, "Cost of straying from the steady correction, against squared error", "", 0.0001, 10.0
     )
+
+    # The velocity task: the risk of a fall, the expected command, and the course.
     tolerated_risk: float = parameter(0.05, "Chance of a fall within 3 s that is not planned against", "", 0.0, 1.0)
     risk_cost: float = parameter(4.0, "Cost of a fall's chance beyond that, against squared error", "", 0.0, 100.0)
     slowdown: float = parameter(

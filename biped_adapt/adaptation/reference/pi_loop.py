@@ -6,43 +6,52 @@ from biped_adapt.adaptation.reference.task_loop import Reading, TaskLoop
 from biped_adapt.core.arrays import Array
 from biped_adapt.core.bounded import clamp
 
-_SLOPE_S = 0.06  # over which the slope of the wanted response is taken
+_SLOPE_TIME_CONSTANT_S = 0.06  # of the filter that differentiates the wanted response
 _LARGEST_ERROR = 0.3  # in the task's unit. More is a stumble or a shove, which a harder command does not mend
-_RELEASE_ERROR = 0.03  # likewise. Beyond it, an error against the integral also unwinds that at the two rates below
-_RELEASE_GAIN = 12.0  # 1/s, on that error
-_RELEASE_S = 0.3  # the shortest time constant, toward zero and never beyond
+
+_UNWINDING_ERROR = 0.03  # in the task's unit: beyond it, an error that opposes the integral unwinds that faster
+_UNWINDING_GAIN = 12.0  # 1/s, on the error beyond that
+_SHORTEST_UNWINDING_S = 0.3  # the time constant of the fastest unwinding
 
 
 class PITracker:
-    """With e the smoothed error and r the wanted response,
+    """With r the wanted response, and e the smoothed r minus the smoothed response,
 
-        correction = steady + kp e + factor (r + lead dr/dt) - r
-        d steady / dt = ki e
+        correction = s + kp e + factor (r + lead_s dr/dt) - r
+        ds/dt = ki e
 
-    The steady correction is the integral, which the adapter holds. It stops where the correction meets a bound.
+    The feed-forward inverts the policy's gain and lag. The gains are the task's `PIGains`. The integral s is the steady
+    correction, which `ReferenceAdapter` keeps. It stops where the correction meets a bound.
     """
 
     def __init__(self, task: TaskLoop, period: float, batch: int) -> None:
         self._task = task
         self._period = period
-        self._lagging = np.zeros((batch, task.loop.size))
+        self._filtered_wanted = np.zeros((batch, task.loop.size))
 
     def step(self, reading: Reading, response: Array, steady: Array, low: Array, high: Array) -> tuple[Array, Array]:
-        """The correction between `low` and `high`, and the rate of the steady one. All are (B, C).
-
-        `response` is the smoothed one.
-        """
+        """The correction, between `low` and `high`, and ds/dt. `response` is the smoothed one. All are (B, C)."""
         gains = self._task.pi_gains
         smoothing = self._task.loop.smoothing
-        past = reading.wanted[:, : len(smoothing)]
-        wanted = past[:, -1]
-        error = clamp(smoothing @ past - response, -_LARGEST_ERROR, _LARGEST_ERROR)
-        slope = (wanted - self._lagging) / max(_SLOPE_S, self._period)
-        self._lagging += slope * self._period
+        past_wanted = reading.wanted[:, : len(smoothing)]
+        error = clamp(smoothing @ past_wanted - response, -_LARGEST_ERROR, _LARGEST_ERROR)
+
+        wanted = past_wanted[:, -1]
+        slope = (wanted - self._filtered_wanted) / max(_SLOPE_TIME_CONSTANT_S, self._period)
+        self._filtered_wanted += slope * self._period
         feed_forward = gains.factor * (wanted + gains.lead_s * slope) - wanted
+
         correction = steady + gains.kp * error + feed_forward
-        winding_up = np.where(error > 0, correction >= high, correction <= low)
-        # When a load is let go, the integral that carried it drives the robot too fast, and must go quickly.
-        excess = error - clamp(error, -_RELEASE_ERROR, _RELEASE_ERROR)
-        release = clamp(_RELEASE_GAIN * excess, *np.sort([np.zeros_like(steady), -steady / _RELEASE_S], axis=0))
-        return clamp(correction, low, high), np.where(winding_up, 0.0, gains.ki * error) + release
+        is_saturated = np.where(error > 0, correction >= high, correction <= low)
+        integral_rate = np.where(is_saturated, 0.0, gains.ki * error)
+        return clamp(correction, low, high), integral_rate + _unwinding_rate(error, steady)
+
+
+def _unwinding_rate(error: Array, steady: Array) -> Array:
+    """(B, C) an extra ds/dt, which only ever takes s toward zero.
+
+    When a load is let go, the integral that carried it drives the robot too fast, and must go quickly.
+    """
+    excess_error = error - clamp(error, -_UNWINDING_ERROR, _UNWINDING_ERROR)
+    fastest = -steady / _SHORTEST_UNWINDING_S
+    return clamp(_UNWINDING_GAIN * excess_error, np.minimum(fastest, 0.0), np.maximum(fastest, 0.0))

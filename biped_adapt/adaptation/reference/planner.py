@@ -1,4 +1,4 @@
-"""Plans command corrections with an affine model: least squares within bounds."""
+"""The optimizer's quadratic program: least squares within bounds, solved by DAQP."""
 
 from functools import cache
 
@@ -10,30 +10,41 @@ from biped_adapt.core.arrays import Array
 from biped_adapt.core.bounded import clamp
 
 
-@cache
-def _smoothness(size: int) -> Array:
-    difference = np.eye(size * HORIZON) - np.eye(size * HORIZON, k=-size)
-    return difference.T @ difference
-
-
 def plan(
-    gain: Array, error: Array, last: Array, low: Array, high: Array, change_cost: Array, size_cost: Array, rest: Array
+    gain: Array, error: Array, last: Array, low: Array, high: Array, change_cost: Array, size_cost: Array, center: Array
 ) -> Array:
-    """Corrections c (B, C HORIZON) between `low` and `high` that minimize
+    """For each robot, the x between `low` and `high` that minimizes
 
-        |error + gain c|^2 + change_cost |difference of c, starting from `last`|^2 + size_cost |c - rest|^2
+        |error + gain x|^2 + change_cost |D x - E last|^2 + size_cost |x - center|^2
 
-    with a (B,) `change_cost`, and a `size_cost` for each value.
-    The result is within the bounds even where the solver fails.
+    D takes from each block of x the block before it. The first has `last` before it, which E puts in its place.
+    Multiplied out and halved, that is the solver's form, x' H x / 2 + f' x:
+
+        H = gain' gain + change_cost D' D + diag(size_cost)
+        f = gain' error - change_cost E last - size_cost center
+
+    `gain` is (B, C HORIZON, C HORIZON), `last` is (B, C), and `change_cost` is (B,). The other arguments and the result
+    are (B, C HORIZON). The result is within the bounds even where the solver fails.
     """
-    transposed = gain.swapaxes(1, 2)
-    size = last.shape[1]
+    axes = last.shape[1]
     length = error.shape[1]
-    hessian = transposed @ gain + change_cost[:, None, None] * _smoothness(size)
+    gain_transposed = gain.swapaxes(1, 2)
+
+    hessian = gain_transposed @ gain + change_cost[:, None, None] * _squared_difference_matrix(axes)
     hessian += size_cost[..., None] * np.eye(length)
-    slope = (transposed @ error[..., None])[..., 0] - size_cost * rest
-    slope[:, :size] -= change_cost[:, None] * last
-    problems = zip(hessian, slope, high, low, strict=True)
-    no_rows = np.empty((0, length))
-    best = [daqp.solve(quadratic, linear, no_rows, upper, lower)[0] for quadratic, linear, upper, lower in problems]
-    return clamp(np.where(np.isnan(best), 0.0, best), low, high)
+    gradient = (gain_transposed @ error[..., None])[..., 0] - size_cost * center
+    gradient[:, :axes] -= change_cost[:, None] * last
+
+    no_constraints = np.empty((0, length))  # besides the bounds on x
+    solutions = []
+    for robot in range(len(error)):
+        solution, *_ = daqp.solve(hessian[robot], gradient[robot], no_constraints, high[robot], low[robot])
+        solutions.append(solution)
+    return clamp(np.where(np.isnan(solutions), 0.0, solutions), low, high)
+
+
+@cache
+def _squared_difference_matrix(axes: int) -> Array:
+    """D' D, (C HORIZON, C HORIZON)."""
+    difference = np.eye(axes * HORIZON) - np.eye(axes * HORIZON, k=-axes)
+    return difference.T @ difference

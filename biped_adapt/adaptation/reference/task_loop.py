@@ -1,50 +1,74 @@
-"""What a task tells the reference adapter: its command and response, their bounds, and its own concerns."""
+"""What a task tells the reference adapter: its command and response, their bounds, and its own concerns.
+
+The adapter itself knows nothing of velocities or hands. `tasks/velocity/loop.py` and `tasks/hand/loop.py` implement
+this interface. In each step the adapter calls `step`, then `correction_bounds` if it needs them, and last `deliver`.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
 from biped_adapt.adaptation.assessment.assessor import Assessment
 from biped_adapt.adaptation.guard import Concerns
+from biped_adapt.adaptation.history import flatten
 from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.core.arrays import Array
+from biped_adapt.core.bounded import clamp
 from biped_adapt.robot.signals import PolicyCommand, RobotState
 
 
 @dataclass(frozen=True)
 class Loop:
-    """The shape of a task's closed loop."""
+    """The dimensions of a task's closed loop."""
 
-    size: int  # C, the axes of its command and of its response
-    block: int  # policy steps per block, the model's unit of time
-    smoothing: Array  # weights on the last steps, oldest first, that make the response which counts
-    context: int = 0  # how many further values the model is given
+    size: int
+    """C, the number of axes of its command and of its response."""
+    block: int
+    """Policy steps per block, the model's unit of time."""
+    smoothing: Array
+    """Weights on the responses of the last steps, oldest first. Their weighted sum is the smoothed response."""
+    context: int = 0
+    """How many further inputs the task gives the model."""
 
 
 @dataclass(frozen=True)
 class PIGains:
-    """Each is one number, or one for each axis."""
+    """Of `PITracker`. Each is one number, or (C,)."""
 
     kp: Array | float
     ki: Array | float  # 1/s
-    factor: Array | float = 1.0  # on the wanted response
-    lead_s: Array | float = 0.0  # by which the wanted response is fed forward
+    factor: Array | float = 1.0  # of the feed-forward, on the wanted response
+    lead_s: Array | float = 0.0  # by which the feed-forward anticipates the wanted response
 
 
 @dataclass(frozen=True)
 class Reading:
-    """One step, in the task's units."""
+    """A task's signals in one step, in its unit."""
 
-    response: Array  # (B, C)
-    command: Array  # (B, C) the one in effect
-    wanted: Array  # (B, len(smoothing) + future steps, C) the wanted response, which is also the uncorrected command
-    context: Array  # (B, N)
+    response: Array
+    """(B, C) as measured in this step, not smoothed."""
+    command: Array
+    """(B, C) the command in effect, with its correction."""
+    wanted: Array
+    """(B, len(smoothing) + future steps, C) the wanted response, which is also the uncorrected command.
+
+    The first `len(smoothing)` steps are the past, and end with this step. The others are what the task expects.
+    """
+    context: Array
+    """(B, Loop.context) further inputs of the model."""
     concerns: Concerns = field(default_factory=dict)
-    notices: Concerns = field(default_factory=dict)  # what the task deals with itself, for the guard to report
-    idle: Array | bool = False  # (B,) whether there is nothing to track. What has been learned is then kept
-    disturbed: Array | bool = False  # (B,) whether something outside moves the robot, so that nothing is to be learned
-    momentum: Array | None = None  # (B, C) a correction along this drives the robot harder, and is let go of quickly
-    safest: Array | float = 0.0  # (B, C) the command under which a fall is least likely
-    risk_cost: Array | float = 0.0  # (B, C) of the squared distance from it, against squared error
+    """The task's own reasons for the guard to take authority away."""
+    notices: Concerns = field(default_factory=dict)
+    """What the task deals with itself. The guard only reports them."""
+    idle: Array | bool = False
+    """(B,) whether there is nothing to track. The correction then fades, and what has been learned is kept."""
+    disturbed: Array | bool = False
+    """(B,) whether something outside moves the robot, so that the model must not learn from it."""
+    motion: Array | None = None
+    """(B, C) how the robot moves. A correction along this drives it harder, and one against this brakes it."""
+    safest: Array | float = 0.0
+    """(B, C) the command under which a fall is least likely."""
+    risk_cost: Array | float = 0.0
+    """(B, C) the cost of the squared distance from that command, relative to that of squared tracking error."""
 
 
 class TaskLoop(ABC):
@@ -52,9 +76,9 @@ class TaskLoop(ABC):
     pi_gains: PIGains
     """For the PI loop that stands in for the optimizer."""
     usual_torque = 0.0
-    """As `PolicyResponse.torque`."""
+    """The largest RMS torque of any motor in a healthy walk, as a share of its limit. The guard tolerates it."""
     fragility = 0.0
-    """As `PolicyResponse.fragility`."""
+    """From 0 to 1: how badly the policy bears sharp commands. See `PolicyResponse.fragility`."""
     folder = ""
     """The subfolder of a robot's models that has this loop's, if they are not the main ones."""
     unit = 1.0
@@ -70,11 +94,25 @@ class TaskLoop(ABC):
 
     @abstractmethod
     def bounds(self, wanted: Array, params: ReferenceParameters) -> tuple[Array, Array]:
-        """The lowest and highest command for (B, T, C) wanted responses."""
+        """The lowest and the highest command for (B, T, C) wanted responses, in the same shape."""
 
     @abstractmethod
     def error(self, response: Array, wanted: Array) -> tuple[str, float]:
-        """Its name in the diagnostics and its size, from one robot's response in SI and its wanted velocity."""
+        """The tracking error's name in the diagnostics, and its size.
+
+        It is for one robot, from its (C,) response in SI units and its (3,) wanted velocity.
+        """
+
+    def correction_bounds(self, wanted: Array, params: ReferenceParameters) -> tuple[Array, Array]:
+        """The lowest and the highest correction, each (B, C T), for (B, T, C) wanted responses.
+
+        They keep the command within `bounds`, and the correction within `max_correction`.
+        """
+        lowest_command, highest_command = self.bounds(wanted, params)
+        limit = params.max_correction
+        lowest = clamp(flatten(lowest_command - wanted), -limit, limit)
+        highest = clamp(flatten(highest_command - wanted), -limit, limit)
+        return lowest, highest
 
     def deliver(self, correction: Array, authority: Array) -> Array:
         """What to send in this step, for the tracker's (B, C) correction and the guard's (B,) authority."""

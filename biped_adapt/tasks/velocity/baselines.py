@@ -1,4 +1,4 @@
-"""The simple loop that velocity adaptation has to beat."""
+"""The benchmark's baseline: the simple loop that velocity adaptation has to beat."""
 
 import numpy as np
 
@@ -9,37 +9,46 @@ from biped_adapt.core.rotations import planar_velocity
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import AXES, GainAdjustment, PolicyCommand, RobotState
 
-_SMOOTHING_S = 0.06  # of the wanted velocity's slope
+_SLOPE_TIME_CONSTANT_S = 0.06  # of the filter that differentiates the wanted velocity
 
 
 class PILoop:
-    """On the stride-averaged error, with anti-windup.
+    """A plain PI loop, with no guard. With w the wanted velocity, and e its error over the last stride,
 
-    `gains` are kp and ki. Two more, a lead in seconds and a factor, feed the wanted velocity forward.
+        correction = kp e + ki integral(e) + factor (w + lead dw/dt) - w
+
+    The integral stops where the command meets the end of its range. `gains` are (kp, ki), or (kp, ki, lead in s,
+    factor) for a loop with feed-forward.
     """
 
     def __init__(self, profile: Profile, gains: Array) -> None:
         self._profile = profile
-        self._weights = stride_weights(profile)
-        self._kp, self._ki, self._lead, self._factor = (*gains, 0.0, 1.0)[:4]
+        self._stride_weights = stride_weights(profile)
+        no_feed_forward = 0.0, 1.0
+        self._kp, self._ki, self._lead_s, self._factor = (*gains, *no_feed_forward)[:4]
         self.reset(1)
 
     def reset(self, batch: int) -> None:
-        self._errors = History(batch, len(self._weights), len(AXES))
-        self._integral, self._lagging = np.zeros((2, batch, len(AXES)))
+        self._errors = History(batch, len(self._stride_weights), len(AXES))
+        self._integral = np.zeros((batch, len(AXES)))
+        self._filtered_wanted = np.zeros((batch, len(AXES)))
 
     def step(self, state: RobotState, told: PolicyCommand, gains: GainAdjustment, assessment: Assessment) -> Array:
+        """The (B, 3) correction. It takes the arguments of `ReferenceAdapter.step`, and ignores the last two."""
         period = self._profile.period
         wanted = told.wanted
-        self._errors.push(
-            wanted - planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)
-        )
-        error = self._weights @ self._errors.window
-        slope = (wanted - self._lagging) / max(_SMOOTHING_S, period)
-        self._lagging = self._lagging + slope * period
-        prompt = self._factor * (wanted + self._lead * slope) - wanted + self._kp * error
+        velocity = planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)
+        self._errors.push(wanted - velocity)
+        error = self._stride_weights @ self._errors.window
+
+        slope = (wanted - self._filtered_wanted) / max(_SLOPE_TIME_CONSTANT_S, period)
+        self._filtered_wanted = self._filtered_wanted + slope * period
+        feed_forward = self._factor * (wanted + self._lead_s * slope) - wanted
+        without_integral = feed_forward + self._kp * error
+
         low = self._profile.command_min - wanted
         high = self._profile.command_max - wanted
-        winding_up = np.where(error > 0, prompt + self._integral >= high, prompt + self._integral <= low)
-        self._integral = self._integral + self._ki * error * period * ~winding_up
-        return np.clip(prompt + self._integral, low, high)
+        correction = without_integral + self._integral
+        is_saturated = np.where(error > 0, correction >= high, correction <= low)
+        self._integral = self._integral + np.where(is_saturated, 0.0, self._ki * error * period)
+        return np.clip(without_integral + self._integral, low, high)

@@ -1,9 +1,10 @@
 """Gets a policy to step at a command that is too small for it.
 
 Many policies stand still inside a dead band, an ellipsoid around the zero command. No constant command makes them
-creep, and an integrator only makes them stop and go. The remedy is pulse-width modulation: once a stride, the command
-alternates along one axis between the two edges of the dead band, in such shares that its mean is the command that was
-asked for. The policy then rocks from foot to foot, and answers the mean much as it answers a larger command.
+creep, that is, walk slowly, and an integrator only makes them stop and go. The remedy is pulse-width modulation: once a
+stride, the command alternates along one axis between the two edges of the dead band, in such shares that its mean is
+the command that was asked for. The policy then rocks from foot to foot, and answers the mean much as it answers a
+larger command.
 
 Some policies step unevenly while they creep, and pulses that follow their legs would be as uneven. Those get quicker
 pulses on a steady clock, which average out within each stride.
@@ -18,7 +19,8 @@ from biped_adapt.policy.policy import PolicyParameters
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import AXES
 
-_AS_SPEED = np.array([1.0, 1.0, 0.6])  # m/s per unit of each axis, to tell which one a creep is mostly along
+_SPEED_PER_UNIT = np.array([1.0, 1.0, 0.6])  # m/s per unit of each axis, to tell which one a creep is mostly along
+_NO_AXIS = -1
 
 
 def can_stand(profile: Profile, response: PolicyResponse) -> bool:
@@ -27,46 +29,61 @@ def can_stand(profile: Profile, response: PolicyResponse) -> bool:
 
 
 class Rocking:
-    """Which axis and which timing work best depends on the policy, and on the direction in which it is to creep."""
+    """The modulator. The best axis and timing depend on the policy and on the direction of the creep.
+
+    The step tests find them, and `PolicyResponse` holds them.
+    """
 
     def __init__(self, profile: Profile, response: PolicyResponse) -> None:
         self._profile = profile
         self._response = response
-        self._step = PolicyParameters().correction_slew * profile.period  # as fast as the policy accepts it
+        self._largest_step = PolicyParameters().correction_slew * profile.period  # that the policy accepts
         self.reset(1)
 
     def reset(self, batch: int) -> None:
         self._clock_rad = 0.0  # turns once a stride
         self.added = np.zeros((batch, len(AXES)))
-        """What the last step added to the command."""
+        """(B, 3) what the last step added to the command."""
 
     def step(self, command: Array, wanted: Array, phase: Array, active: Array) -> Array:
         """What to add to the (B, 3) command, for the (B,) robots that are `active`."""
         response = self._response
         if not response.dead_band.any():
             return self.added
-        axis = (np.abs(wanted) * _AS_SPEED).argmax(axis=1)
-        direction = 2 * axis + (wanted[np.arange(len(axis)), axis] < 0)
-        rocking_axis = np.where(active, response.rocking_axis[direction], -1)
-        leading_phase = phase + response.rocking_phase_rad[direction]
-        return self.pulse(command, rocking_axis, leading_phase, response.rocking_rate)
+        direction = _main_direction(wanted)
+        axis = np.where(active, response.rocking_axis[direction], _NO_AXIS)
+        return self.pulse(command, axis, phase + response.rocking_phase_rad[direction], response.rocking_rate)
 
     def pulse(self, command: Array, axis: Array, phase: Array, rate: Array | float) -> Array:
-        """One step along the (B,) axes. The command is at its lower edge around a `phase` of zero.
+        """What to add to the (B, 3) command, to rock each robot along its `axis` (B,).
 
-        Where the `rate` is not zero, there are that many pulses in a stride, whatever the phase.
+        The command is at its lower edge around a `phase` (B,) of zero. Where the `rate` is not zero, there are that
+        many pulses in a stride, whatever the phase.
         """
         self._clock_rad += 2 * np.pi * self._profile.period / self._profile.stride
         phase = np.where(rate > 0, rate * self._clock_rad, phase)
-        band = self._response.dead_band
-        rocked = np.arange(len(AXES)) == axis[:, None]
-        others = np.square(np.where(rocked, 0.0, command / band)).sum(axis=1, keepdims=True)
-        edge = band * np.sqrt(np.maximum(1 - others, 0.0))
-        low = np.maximum(-edge, self._profile.command_min)
-        high = np.minimum(edge, self._profile.command_max)
-        inside = rocked & (low < command) & (command < high)
+        is_rocked = np.arange(len(AXES)) == axis[:, None]
+        low, high = self._edges(command, is_rocked)
+
         # A triangle wave spends equal time at each level, so it is below the command for the right share of a stride.
         triangle = np.abs(phase % (2 * np.pi) - np.pi)[:, None] / np.pi
-        pulse = np.where(low + triangle * (high - low) < command, high, low)
-        self.added = slew(self.added, np.where(inside, pulse - command, 0.0), self._step)
+        carrier = low + triangle * (high - low)
+        pulse = np.where(carrier < command, high, low)
+
+        is_in_dead_band = is_rocked & (low < command) & (command < high)
+        self.added = slew(self.added, np.where(is_in_dead_band, pulse - command, 0.0), self._largest_step)
         return self.added
+
+    def _edges(self, command: Array, is_rocked: Array) -> tuple[Array, Array]:
+        """Where the rocked axis leaves the ellipsoid, if the other axes keep their command. Each is (B, 3)."""
+        semi_axes = self._response.dead_band
+        used_by_others = np.square(np.where(is_rocked, 0.0, command / semi_axes)).sum(axis=1, keepdims=True)
+        edge = semi_axes * np.sqrt(np.maximum(1 - used_by_others, 0.0))
+        return np.maximum(-edge, self._profile.command_min), np.minimum(edge, self._profile.command_max)
+
+
+def _main_direction(wanted: Array) -> Array:
+    """(B,) the index into `DIRECTIONS` (+vx, -vx, +vy, ...) along which the (B, 3) wanted velocity mostly points."""
+    axis = (np.abs(wanted) * _SPEED_PER_UNIT).argmax(axis=1)
+    is_negative = wanted[np.arange(len(axis)), axis] < 0
+    return np.where(is_negative, 2 * axis + 1, 2 * axis)
