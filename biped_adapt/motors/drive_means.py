@@ -9,7 +9,7 @@ from biped_adapt.robot.signals import MotorCommand
 
 
 class DriveMeans:
-    """A period has a flag only if each of its commands had it."""
+    """Averages the commands. A period is `powered`, `walking` or `sound` only if each of its commands was."""
 
     def __init__(self, period_s: float, impedance: bool) -> None:
         self._means = CommandMeans(period_s)
@@ -21,27 +21,36 @@ class DriveMeans:
     ) -> Drive | None:
         """`command` answers the (2, J) angles and speeds. The first sample of a period returns the period before."""
         drive = None
-        if (mean := self._means.add(stamp, command)) is not None:
-            effort = mean.effort if self._impedance else mean.effort + self._held_torque(mean, sample)
-            flags = np.array([[self._powered], [self._walking], [self._sound]], float)
-            drive = Drive(mean.position, mean.velocity, effort, mean.kp, mean.kd, *flags)
-        if drive is not None or not self._count:
+        mean = self._means.add(stamp, command)
+        if mean is not None:
+            drive = self._finished_period(mean, sample)
+        if drive is not None or self._count == 0:
             self._begin(sample)
+
         self._count += 1
         self._powered &= powered
         self._walking &= walking
         self._sound &= sound
         return drive
 
-    def _begin(self, sample: Array) -> None:
-        self._first = sample
-        self._count = 0
-        self._powered = self._walking = self._sound = True
+    def _finished_period(self, mean: MotorCommand, last_sample: Array) -> Drive:
+        effort = mean.effort
+        if not self._impedance:
+            effort = effort + self._zero_order_hold_torque(mean, last_sample)
+        flags = np.array([[self._powered], [self._walking], [self._sound]], float)
+        return Drive(mean.position, mean.velocity, effort, mean.kp, mean.kd, *flags)
 
-    def _held_torque(self, mean: MotorCommand, last: Array) -> Array:
+    def _begin(self, sample: Array) -> None:
+        self._first_sample = sample
+        self._count = 0
+        self._powered = True
+        self._walking = True
+        self._sound = True
+
+    def _zero_order_hold_torque(self, mean: MotorCommand, last_sample: Array) -> Array:
         """A host that closes the PD loop holds each torque until the next sample, while the joint moves on.
 
         Over N samples, that adds (kp (q_N - q_0) + kd (dq_N - dq_0)) / 2N to the PD law's torque on the mean motion.
         """
-        moved, sped_up = (last - self._first) / (2 * self._count)
-        return mean.kp * moved + mean.kd * sped_up
+        angle_term, speed_term = (last_sample - self._first_sample) / (2 * self._count)
+        return mean.kp * angle_term + mean.kd * speed_term

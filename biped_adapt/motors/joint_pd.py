@@ -9,7 +9,7 @@ from biped_adapt.robot.compensation import CompensationFollower
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Compensation, GainAdjustment, MotorCommand
 
-_LARGEST_LOG_FACTOR = np.log(2.2)
+_LARGEST_LOG_FACTOR = np.log(2.2)  # on a gain, by both layers together. With much more, a real motor loop may ring
 
 
 class JointPDParameters(Parameters):
@@ -23,7 +23,13 @@ class JointPDParameters(Parameters):
 
 
 class JointPD:
-    """Steps once per policy period. The `MotorCommand` that it returns holds until the next."""
+    """Once per policy period it makes the `MotorCommand` for the law
+
+        torque = kp (position - q) - kd dq/dt + effort
+
+    `position` is the policy's target plus both layers' offsets. The gains are the profile's, times both layers'
+    factors. `effort` is the calibration's feed-forward. The adjustment is bounded here, whatever the adapter asks.
+    """
 
     def __init__(self, profile: Profile, params: JointPDParameters | None = None) -> None:
         self.params = params or JointPDParameters()
@@ -44,48 +50,61 @@ class JointPD:
     ) -> MotorCommand:
         """`request` is the adapter's latest and `compensation` the calibrator's, each None if it is stale.
 
-        `driven` is as in `PolicyCommand`.
+        `targets` are (B, J). `driven` (B, J) is the share by which each joint has the gains of a driven arm.
         """
         profile = self._profile
-        params = self.params
-        joints = targets.shape[1]
-        log_bound = np.log(params.max_gain_factor)
-        bound = np.repeat([log_bound, log_bound, params.max_offset], joints)
-        step = np.repeat([params.gain_slew, params.gain_slew, params.offset_slew], joints) * profile.period
-        wish = None if request is None else request.vector()
-        vector = follow(self.adjustment.vector(), wish, bound, step, profile.period / params.fade_time)
-        self.adjustment = change = GainAdjustment.from_vector(vector)
+        self.adjustment = self._follow_request(request)
         calibrated = self.follower.step(compensation)
+
         kp = profile.kp
         kd = profile.kd * (1 - calibrated.damping)
         if driven is not None and driven.any():
             share = clamp(driven, 0.0, 1.0)
             kp = kp + share * (profile.driven_kp - profile.kp)
             kd = kd + share * (profile.driven_kd - profile.kd)
+
         return MotorCommand(
-            position=targets + change.offset + calibrated.zero + calibrated.stance,
+            position=targets + self.adjustment.offset + calibrated.zero + calibrated.stance,
             velocity=np.zeros_like(targets),
             effort=calibrated.effort * profile.torque_limit,
-            kp=kp * _together(calibrated.log_gain, change.log_kp),
-            kd=kd * _together(calibrated.log_gain, change.log_kd),
+            kp=kp * _combined_factor(calibrated.log_gain, self.adjustment.log_kp),
+            kd=kd * _combined_factor(calibrated.log_gain, self.adjustment.log_kd),
         )
 
+    def _follow_request(self, request: GainAdjustment | None) -> GainAdjustment:
+        """The next adjustment, within the accepted size and rate. Without a request it fades."""
+        params = self.params
+        period = self._profile.period
+        joints = len(self._profile.joint_names)
+        log_bound = np.log(params.max_gain_factor)
+        bound = np.repeat([log_bound, log_bound, params.max_offset], joints)
+        step = np.repeat([params.gain_slew, params.gain_slew, params.offset_slew], joints) * period
 
-def _together(calibrated: Array, adapted: Array) -> Array:
-    """The factor on a gain, from both layers' logarithms. A real motor loop with much more than that may ring."""
-    return np.exp(np.minimum(calibrated + adapted, np.maximum(adapted, _LARGEST_LOG_FACTOR)))
+        requested = None if request is None else request.vector()
+        vector = follow(self.adjustment.vector(), requested, bound, step, period / params.fade_time)
+        return GainAdjustment.from_vector(vector)
+
+
+def _combined_factor(calibrated: Array, adapted: Array) -> Array:
+    """The factor on a gain, from both layers' logarithms. The limit never cuts into the adapter's own factor."""
+    limit = np.maximum(adapted, _LARGEST_LOG_FACTOR)
+    return np.exp(np.minimum(calibrated + adapted, limit))
 
 
 def hold(profile: Profile, pose: Array, stiffness: float = 1.0) -> MotorCommand:
     """Hold one robot at a (J,) pose with a share of its standing stiffness. With none, this only damps."""
     zeros = np.zeros((1, len(pose)))
     kd = profile.passive_kd + stiffness * (profile.stand_kd - profile.passive_kd)
-    return MotorCommand(pose[None], zeros, zeros, zeros + stiffness * profile.stand_kp, zeros + kd)
+    kp = stiffness * profile.stand_kp
+    return MotorCommand(position=pose[None], velocity=zeros, effort=zeros, kp=zeros + kp, kd=zeros + kd)
 
 
 def between(start: MotorCommand, end: MotorCommand, share: float) -> MotorCommand:
-    return MotorCommand(*(a + share * (b - a) for a, b in zip(vars(start).values(), vars(end).values(), strict=True)))
+    """Interpolates each field: `start` at a share of 0, and `end` at 1."""
+    pairs = zip(vars(start).values(), vars(end).values(), strict=True)
+    return MotorCommand(*(first + share * (last - first) for first, last in pairs))
 
 
 def damping(profile: Profile) -> MotorCommand:
+    """No stiffness: the joints only resist motion."""
     return hold(profile, profile.default_pose, stiffness=0.0)

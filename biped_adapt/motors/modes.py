@@ -18,16 +18,18 @@ from biped_adapt.core.parameters import Parameters, parameter
 from biped_adapt.estimation.health import DOWN, LOST_IMU, Ailment
 from biped_adapt.estimation.sampling import LEAP_S
 from biped_adapt.motors.joint_pd import between, damping, hold
-from biped_adapt.motors.stall import Stall
+from biped_adapt.motors.stall import StallTimer
 from biped_adapt.motors.wind_down import WindDown
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.safety import MAX_TILT_RAD
 from biped_adapt.robot.signals import MotorCommand
 
 _FIRST_TARGETS_S = 0.5  # that the policy has to hear of a walk, and to answer
-_FORGIVENESS = 0.25  # how much of an unusable sample a good one makes up for
-_STALE_SAMPLES = 15  # this many in a row are a clock that stopped or went back, and no late messages
-_FIRST_TORQUE = 0.5  # share of the limit
+_FIRST_TORQUE_SHARE = 0.5  # of the limit, that the motors may use as the policy takes over
+_STIFFENING_SPEED = 4  # the stiffness rises this much faster than the pose moves, in the ramp to the default pose
+_RECOVERY_RATE = 0.25  # how much of an unusable sample a good one makes up for
+_MOST_LATE_SAMPLES = 15  # this many in a row are no late messages, but a clock that stopped or went back
+
 _NO_STATE = "no current odom: state_estimator is down, or imu is silent, invalid or on another clock"
 _NO_SCAN = "policy has not yet said that it has a height scan"
 _NO_TARGETS = "no usable joint_targets from policy"
@@ -56,6 +58,15 @@ class Fault(NamedTuple):
     text: str
 
 
+class _Input(NamedTuple):
+    """One of the inputs that must keep coming."""
+
+    name: str
+    overdue_s: float
+    period_s: float
+    fault_text: str
+
+
 class Refused(BipedAdaptError):
     """A request that changed nothing."""
 
@@ -79,37 +90,57 @@ class ModeParameters(Parameters):
 
 
 class Modes:
+    """`step` answers each joint sample. The `see_` methods take the other inputs.
+
+    `stand`, `walk`, `halt` and `stop` are an operator's requests, and raise `Refused` if they cannot be followed.
+    """
+
     def __init__(self, profile: Profile, params: ModeParameters | None = None) -> None:
         self.params = params or ModeParameters()
         self._profile = profile
-        self._damping = damping(profile)
+        self._damping_command = damping(profile)
+
         self.mode = Mode.PASSIVE
         self.halted = False
         self.halt_reason = ""
         """While `halted`: why, unless an operator asked."""
         self.latched: Fault | None = None
-        self.now = self._joints_at = self._state_at = self._targets_due = -math.inf
-        self._position = self._ramp_from = profile.default_pose
-        self._tilt = 0.0
-        self._ramp = 0.0  # from 0 to 1, on the way to the default pose
-        self._blend = 0.0  # from 0 to 1, from that pose to the policy's command
-        self._unusable_s = 0.0  # of bad samples, less what good ones have made up for
-        self._estop = False
-        self._late_samples = 0  # in a row, whose stamps have not advanced
-        self._walking: MotorCommand | None = None
+        """In the mode `fault`: its first cause."""
+        self.ending: WindDown | None = None
+        """Once the stack is shutting down."""
+
         self.sensor_problem = "no joint_states"
         """Why the last joint sample was unusable, or empty."""
+        self.stall = ""
+        """The input that is being waited for, or empty."""
         self.ailment: Ailment | None = None
         """What is wrong with the sensors. It refuses a start, and ends a walk only if the policy cannot go on."""
         self.objection: Ailment | None = None
         """The driver's. It refuses a start and halts a walk. If it is fatal, it ends a stand or a walk."""
         self.blindness = Ailment("scanner", _NO_SCAN, False) if profile.sees else None
         """Why a policy that sees has no scan. It refuses a walk and halts one, and is never a fault."""
-        self.ending: WindDown | None = None
-        self.stall = ""
-        """The input that is being waited for, or empty."""
-        self._stalls = Stall(), Stall(), Stall()  # one for each of `_inputs`
-        self._stray_stamp = math.inf
+
+        # When things have happened.
+        self.now = -math.inf
+        """The newest stamp of a joint sample."""
+        self._joints_at = -math.inf
+        self._state_at = -math.inf
+        self._targets_due = -math.inf
+        self._stray_stamp = math.inf  # of the last sample, if that was too far ahead to be believed
+        self._late_samples = 0  # in a row, whose stamps have not advanced
+        self._unusable_s = 0.0  # of bad samples, less what good ones have made up for
+        self._stall_timers = self._new_stall_timers()
+
+        # The latest inputs.
+        self._position = profile.default_pose
+        self._tilt = 0.0
+        self._estop = False
+        self._policy_command: MotorCommand | None = None
+
+        # The two transitions, each from 0 to 1.
+        self._ramp = 0.0  # to the default pose
+        self._ramp_from = profile.default_pose
+        self._blend = 0.0  # from that pose to the policy's command
 
     @property
     def damping(self) -> bool:
@@ -118,17 +149,23 @@ class Modes:
     @property
     def powered(self) -> bool:
         """Whether the robot stands or walks, and is not being let down."""
-        return not (self.damping or (self.ending and self.ending.holding))
+        return not (self.damping or self._is_being_let_down)
 
     @property
     def torque_share(self) -> float:
-        """Of the limit, that the motors may use now."""
-        return _FIRST_TORQUE + (1 - _FIRST_TORQUE) * self._blend if self.mode is Mode.WALK else 1.0
+        """The share of their limit that the motors may use now."""
+        if self.mode is not Mode.WALK:
+            return 1.0
+        return _FIRST_TORQUE_SHARE + (1 - _FIRST_TORQUE_SHARE) * self._blend
+
+    @property
+    def _is_being_let_down(self) -> bool:
+        return self.ending is not None and self.ending.holding
 
     def step(self, now: float, position: Array | None, problem: str = "") -> MotorCommand:
         """Answer one joint sample: its (J,) positions, or None and what is wrong with it."""
         elapsed = self._advance_clock(now)
-        if not (self.damping or self._late_samples):
+        if not self.damping and self._late_samples == 0:
             self._supervise(elapsed, problem)
         self.sensor_problem = problem
         if position is not None:
@@ -136,14 +173,16 @@ class Modes:
             self._joints_at = self.now
 
         if self.damping:
-            return self._damping
+            return self._damping_command
+        command = self._command(elapsed)
         if self.ending is None:
-            return self._command(elapsed)
-        motors = self.ending.step(self.now, self._command(elapsed))
+            return command
+
+        ending_command = self.ending.step(self.now, command)
         if self.ending.holding:
-            self.mode = Mode.PASSIVE if motors is None else Mode.STAND
+            self.mode = Mode.PASSIVE if ending_command is None else Mode.STAND
             self.halted = False
-        return motors or self._damping
+        return ending_command or self._damping_command
 
     def _advance_clock(self, stamp: float) -> float:
         """Returns the time since the last sample. A stamp far ahead is a stray one, unless the next one follows it."""
@@ -151,37 +190,56 @@ class Modes:
         self._stray_stamp = stamp if is_stray else math.inf
         if is_stray:
             stamp = self.now
+
         self._late_samples = self._late_samples + 1 if stamp <= self.now else 0
-        if self._late_samples >= _STALE_SAMPLES:
+        if self._late_samples >= _MOST_LATE_SAMPLES:
             event = f"jumped back by {self.now - stamp:.3f} s" if stamp < self.now else "stopped advancing"
             self.fault(Cause.SENSOR, f"the stamps of joint_states {event}")
-            self.now = self._joints_at = self._state_at = -math.inf
+            # Start over on the new clock.
+            self.now = -math.inf
+            self._joints_at = -math.inf
+            self._state_at = -math.inf
+
         elapsed = max(stamp - self.now, 0.0)
         self.now = max(stamp, self.now)
         return elapsed
 
     def _supervise(self, elapsed: float, problem: str) -> None:
         """Faults or halts a robot that stands or walks, if there is cause to."""
-        self._unusable_s = max(self._unusable_s + (elapsed if problem else -_FORGIVENESS * elapsed), 0.0)
-        if fault := self._stalled(elapsed) or self._tilted() or self._ailing():
-            self.fault(*fault)
+        if problem:
+            self._unusable_s += elapsed
+        else:
+            self._unusable_s = max(self._unusable_s - _RECOVERY_RATE * elapsed, 0.0)
+
+        fault = self._check_inputs(elapsed) or self._check_tilt() or self._check_health()
+        reason_to_halt = self.objection or self.blindness
+        if fault:
+            self.fault(fault.cause, fault.text)
         elif self._unusable_s > self.params.input_timeout:
             self.fault(Cause.SENSOR, problem)
-        elif (objection := self.objection or self.blindness) and self.mode is Mode.WALK:
-            self.halt(objection.text)
+        elif reason_to_halt and self.mode is Mode.WALK:
+            self.halt(reason_to_halt.text)
 
     def _command(self, elapsed: float) -> MotorCommand:
-        if self.mode is Mode.WALK and self._walking is not None:
-            if self._blend == 1:
-                return self._walking
-            self._blend = min(1.0, self._blend + elapsed / max(self.params.blend_time, 1e-9))
-            return between(hold(self._profile, self._profile.default_pose), self._walking, self._blend)
+        """A walk goes on standing until the policy's first targets have come."""
+        if self.mode is Mode.WALK and self._policy_command is not None:
+            return self._blended_into(self._policy_command, elapsed)
+        return self._standing_command(elapsed)
+
+    def _blended_into(self, command: MotorCommand, elapsed: float) -> MotorCommand:
+        if self._blend == 1:
+            return command
+        self._blend = min(1.0, self._blend + elapsed / max(self.params.blend_time, 1e-9))
+        return between(hold(self._profile, self._profile.default_pose), command, self._blend)
+
+    def _standing_command(self, elapsed: float) -> MotorCommand:
         self._ramp = min(1.0, self._ramp + elapsed / self.params.stand_time)
-        blend = self._ramp**2 * (3 - 2 * self._ramp)
-        pose = self._ramp_from + blend * (self._profile.default_pose - self._ramp_from)
-        return hold(self._profile, pose, stiffness=min(1.0, 4 * self._ramp))
+        progress = self._ramp**2 * (3 - 2 * self._ramp)  # a smoothstep, which starts and ends at rest
+        pose = self._ramp_from + progress * (self._profile.default_pose - self._ramp_from)
+        return hold(self._profile, pose, stiffness=min(1.0, _STIFFENING_SPEED * self._ramp))
 
     def see_state(self, stamp: float, tilt: float) -> None:
+        """`tilt` is the base's angle from upright, in rad."""
         if math.isfinite(tilt):
             self._state_at = stamp
             self._tilt = tilt
@@ -189,7 +247,7 @@ class Modes:
     def see_targets(self, stamp: float, command: MotorCommand) -> None:
         """Non-finite targets are dropped, so that a run of them times out."""
         if self.mode is Mode.WALK and np.isfinite([command.position, command.effort, command.kp, command.kd]).all():
-            self._walking = command
+            self._policy_command = command
             self._targets_due = min(stamp, self.now) + self._profile.period
 
     def see_estop(self, pressed: bool) -> None:
@@ -206,36 +264,39 @@ class Modes:
 
     def fault(self, cause: Cause, text: str) -> None:
         """Damp and latch. A passive robot has nothing to lose, and a faulted one keeps its first cause."""
-        if self.ending and not self.damping and (self.ending.holding or cause is Cause.SHUTDOWN):
-            self.mode, self.halted = Mode.PASSIVE, False  # it was on its way down
-        elif not self.damping:
+        if self.damping:
+            return
+        if self._is_being_let_down or (self.ending and cause is Cause.SHUTDOWN):
+            self.mode = Mode.PASSIVE  # where it was headed anyway
+            self.halted = False
+        else:
             self.mode = Mode.FAULT
             self.latched = Fault(cause, text)
 
     def stand(self) -> None:
         self._require("stand", Mode.PASSIVE)
-        unwell = self.ailment.text if self.ailment and self.ailment.sensor != DOWN else ""  # it may start folded
-        tilted = fault.text if (fault := self._tilted()) else ""
-        objection = self.objection.text if self.objection else ""
-        if reason := self.sensor_problem or objection or unwell or self._missing() or tilted:
+        reason = self._why_not_stand()
+        if reason:
             raise Refused(f"cannot stand: {reason}")
-        self._stalls = Stall(), Stall(), Stall()
+        self._stall_timers = self._new_stall_timers()
         self.mode = Mode.STAND
         self._ramp = 0.0
         self._ramp_from = self._position
         self._unusable_s = 0.0
 
     def walk(self) -> None:
+        """Start a walk, or end a halt."""
         self._require("walk", Mode.STAND, Mode.WALK)
         if self._ramp < 1:
             raise Refused("cannot walk: the ramp to the default pose is not done")
-        if objection := self.objection or self.blindness:
+        objection = self.objection or self.blindness
+        if objection:
             raise Refused(f"cannot walk: {objection.text}")
         if self.mode is Mode.STAND:
             if self.ailment:
                 raise Refused(f"cannot walk: {self.ailment.text}")
             self.mode = Mode.WALK
-            self._walking = None
+            self._policy_command = None
             self._targets_due = self.now + _FIRST_TARGETS_S
             self._blend = 0.0
         self.halted = False
@@ -247,12 +308,13 @@ class Modes:
         self.halt_reason = reason or self.halt_reason
 
     def wind_down(self) -> None:
-        """For good: nothing starts the robot again."""
+        """Let the robot down for a shutdown. Nothing starts it again."""
         self.ending = self.ending or WindDown(self._profile, self.now, self.mode is Mode.WALK)
-        self.halted |= self.mode is Mode.WALK
+        if self.mode is Mode.WALK:
+            self.halted = True
 
     def stop(self) -> None:
-        """Missing sensors or a tilt are no fault in `passive`; they make it refuse `stand`."""
+        """Damp, and clear a fault. Missing sensors or a tilt are no fault in `passive`: they only refuse `stand`."""
         if self._estop:
             raise Refused("cannot clear the fault: estop is still true")
         self.mode = Mode.PASSIVE
@@ -265,44 +327,66 @@ class Modes:
         if self.latched:
             raise Refused(f"cannot {request} in a fault ({self.latched.text}); hold the robot and call stop")
         if self.mode not in modes:
-            raise Refused(f"cannot {request} in mode {self.mode.value}, only in {' or '.join(m.value for m in modes)}")
+            allowed = " or ".join(mode.value for mode in modes)
+            raise Refused(f"cannot {request} in mode {self.mode.value}, only in {allowed}")
 
-    def _inputs(self) -> tuple[tuple[str, float, float, str], ...]:
-        """Each one's name, how overdue it is, its period, and the text of a fault."""
+    def _why_not_stand(self) -> str:
+        """The first reason, or empty."""
+        if self.sensor_problem:
+            return self.sensor_problem
+        if self.objection and self.objection.text:
+            return self.objection.text
+        if self.ailment and self.ailment.text and self.ailment.sensor != DOWN:  # a robot may start folded
+            return self.ailment.text
+        for source in self._inputs():
+            if not source.overdue_s <= self.params.input_timeout:  # NaN, before the first sample, is overdue too
+                return source.fault_text
+        tilt_fault = self._check_tilt()
+        return tilt_fault.text if tilt_fault else ""
+
+    def _inputs(self) -> tuple[_Input, _Input, _Input]:
         period = self._profile.period
-        silence = self.now - self._joints_at
+        silence_s = self.now - self._joints_at
+        no_joints = self.sensor_problem or f"no joint_states for {silence_s:.3f} s"
+        targets_overdue_s = self.now - self._targets_due if self.mode is Mode.WALK else 0.0
         return (
-            ("joint_states", silence, 0.0, self.sensor_problem or f"no joint_states for {silence:.3f} s"),
-            ("odom", abs(self.now - self._state_at) - period, period, _NO_STATE),
-            ("joint_targets", self.now - self._targets_due if self.mode is Mode.WALK else 0.0, period, _NO_TARGETS),
+            _Input("joint_states", silence_s, 0.0, no_joints),
+            _Input("odom", abs(self.now - self._state_at) - period, period, _NO_STATE),
+            _Input("joint_targets", targets_overdue_s, period, _NO_TARGETS),
         )
 
-    def _missing(self) -> str:
-        return next((text for _, overdue, _, text in self._inputs() if not overdue <= self.params.input_timeout), "")
+    @staticmethod
+    def _new_stall_timers() -> tuple[StallTimer, StallTimer, StallTimer]:
+        """One for each of `_inputs`."""
+        return StallTimer(), StallTimer(), StallTimer()
 
-    def _stalled(self, elapsed: float) -> Fault | None:
-        """Holding the last targets for a moment can save a walk that damping would end."""
-        self.stall = ""
+    def _check_inputs(self, elapsed: float) -> Fault | None:
+        """A short stall is no fault: holding the last targets for a moment can save a walk that damping would end."""
         params = self.params
-        for stall, (name, overdue, period, text) in zip(self._stalls, self._inputs(), strict=True):
-            if stalled := stall.step(overdue, elapsed, params.input_timeout):
-                self.stall = self.stall or name
-                if overdue + period > params.stall_timeout:
-                    return Fault(Cause.SENSOR if text == self.sensor_problem else Cause.INPUT, text)
-                if stalled > params.stall_timeout:
-                    return Fault(Cause.INPUT, f"{name} keeps stalling")
+        self.stall = ""
+        for timer, source in zip(self._stall_timers, self._inputs(), strict=True):
+            stalled_s = timer.step(source.overdue_s, elapsed, params.input_timeout)
+            if stalled_s == 0:
+                continue
+            self.stall = self.stall or source.name
+            if source.overdue_s + source.period_s > params.stall_timeout:
+                cause = Cause.SENSOR if source.fault_text == self.sensor_problem else Cause.INPUT
+                return Fault(cause, source.fault_text)
+            if stalled_s > params.stall_timeout:
+                return Fault(Cause.INPUT, f"{source.name} keeps stalling")
         return None
 
-    def _tilted(self) -> Fault | None:
+    def _check_tilt(self) -> Fault | None:
         if self._tilt <= self.params.max_tilt:
             return None
         return Fault(Cause.TILT, f"the base is tilted by {math.degrees(self._tilt):.0f} degrees")
 
-    def _ailing(self) -> Fault | None:
+    def _check_health(self) -> Fault | None:
         """Standing needs no sensor but the joints', and ends only if the IMU is lost altogether."""
         if self.objection and self.objection.fatal:
             return Fault(Cause.DRIVER, self.objection.text)
         if self.ailment == LOST_IMU:
             return Fault(Cause.INPUT, LOST_IMU.text)
-        fatal = self.ailment and self.ailment.fatal and self.mode is Mode.WALK
-        return Fault(Cause.SENSOR, self.ailment.text) if self.ailment and fatal else None
+        if self.ailment and self.ailment.fatal and self.mode is Mode.WALK:
+            return Fault(Cause.SENSOR, self.ailment.text)
+        return None

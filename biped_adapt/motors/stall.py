@@ -1,21 +1,24 @@
 """For how long an input has been missing. Times are sensor stamps in seconds."""
 
-_FORGIVENESS = 0.1  # how much of a stall each second of good running makes up for
+_RECOVERY_RATE = 0.1  # seconds of stalling that each second of good running makes up for
+_CAUGHT_UP_SHARE = 0.25  # of the tolerated delay. A stall ends only below it, so that one stall is not counted twice
 
 
-class Stall:
-    """Delays up to `free` are ordinary. Longer ones add up, so that stalling which goes on is as bad as silence."""
+class StallTimer:
+    """Adds up an input's stalls, so that many short ones count as one long silence does."""
 
     def __init__(self) -> None:
-        self._debt = 0.0
-        self._stalled = False
+        self._total_s = 0.0
+        self._is_stalled = False
 
-    def step(self, overdue: float, elapsed: float, free: float) -> float:
-        """Returns for how long the input has stalled of late, or zero while it is on time."""
-        if overdue > free:
-            self._debt = max(self._debt + (elapsed if self._stalled else overdue), overdue)
-            self._stalled = True
-            return self._debt
-        self._debt = max(self._debt - _FORGIVENESS * elapsed, 0.0)
-        self._stalled &= overdue > 0.25 * free  # an input that is catching up has not begun another stall
+    def step(self, overdue_s: float, elapsed_s: float, tolerated_s: float) -> float:
+        """Returns for how long the input has stalled lately, or zero while it is at most `tolerated_s` overdue."""
+        if overdue_s > tolerated_s:
+            added_s = elapsed_s if self._is_stalled else overdue_s  # a new stall counts from its beginning
+            self._total_s = max(self._total_s + added_s, overdue_s)
+            self._is_stalled = True
+            return self._total_s
+
+        self._total_s = max(self._total_s - _RECOVERY_RATE * elapsed_s, 0.0)
+        self._is_stalled = self._is_stalled and overdue_s > _CAUGHT_UP_SHARE * tolerated_s
         return 0.0

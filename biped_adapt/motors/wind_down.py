@@ -4,10 +4,10 @@ from biped_adapt.motors.joint_pd import between, hold
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import MotorCommand
 
-_HALT_S = 1.8
-_SETTLE_S = 0.2
-_HOLD_S = 0.5
-_SINK_S = 1.5
+_HALT_S = 1.8  # that a walking robot is given to come to a stop
+_HOLD_S = 0.5  # for which it then holds a pose
+_BLEND_S = 0.2  # the first part of that, in which the command moves to that pose
+_SINK_S = 1.5  # in which the stiffness then fades to none
 
 
 class WindDown:
@@ -16,20 +16,29 @@ class WindDown:
     def __init__(self, profile: Profile, now: float, walking: bool) -> None:
         self._profile = profile
         self._walking = walking
-        self._holds_at = now + _HALT_S * walking
-        self._last: MotorCommand | None = None
+        self._hold_starts_at = now + _HALT_S if walking else now
+        self._command_before_hold: MotorCommand | None = None
 
     @property
     def holding(self) -> bool:
-        return self._last is not None
+        """Whether the halt is over, and this has taken the motors over from the policy."""
+        return self._command_before_hold is not None
 
     def step(self, now: float, otherwise: MotorCommand) -> MotorCommand | None:
-        """In place of what the mode would send. None once the stiffness is gone."""
-        if (held := now - self._holds_at) < 0:
+        """The command to send in place of what the mode would `otherwise` send. None once the stiffness is gone."""
+        holding_s = now - self._hold_starts_at
+        if holding_s < 0:
             return otherwise
-        last = self._last = self._last or otherwise
-        still = hold(self._profile, self._profile.default_pose) if self._walking else last
-        if held < _HOLD_S:
-            return between(last, still, min(held / _SETTLE_S, 1.0))
-        soft = hold(self._profile, still.position[0], stiffness=0.0)
-        return between(still, soft, sunk) if (sunk := (held - _HOLD_S) / _SINK_S) < 1 else None
+
+        if self._command_before_hold is None:
+            self._command_before_hold = otherwise
+        before = self._command_before_hold
+        still = hold(self._profile, self._profile.default_pose) if self._walking else before
+        if holding_s < _HOLD_S:
+            return between(before, still, min(holding_s / _BLEND_S, 1.0))
+
+        sunk_share = (holding_s - _HOLD_S) / _SINK_S
+        if sunk_share < 1:
+            soft = hold(self._profile, still.position[0], stiffness=0.0)
+            return between(still, soft, sunk_share)
+        return None

@@ -12,7 +12,7 @@ from biped_adapt.operator.rival_commands import RivalCommands
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import AXES, CONTESTED, HALTED
 
-_STILL = np.zeros((1, len(AXES)))
+_ZERO_COMMAND = np.zeros((1, len(AXES)))
 
 
 class CommandParameters(Parameters):
@@ -21,57 +21,78 @@ class CommandParameters(Parameters):
 
 
 class CommandInput:
-    """Time counts in policy steps. `senders` says how many may be sending commands."""
+    """It reads no clock: each `step` is one policy period. `senders` counts the publishers of cmd_vel."""
 
     def __init__(self, profile: Profile, warn: Callable[[str], None], senders: Callable[[], int]) -> None:
         self.params = CommandParameters()
         self._profile = profile
         self._warn = warn
         self._senders = senders
-        self._cmd_vel = _STILL
-        self._age = np.inf
+        self._cmd_vel = _ZERO_COMMAND
+        self._cmd_vel_age_s = np.inf
         self._now = 0.0
         self._rivals = RivalCommands()
-        self._stick = _STILL
-        self._stick_age = np.inf
+        self._stick_command = _ZERO_COMMAND
+        self._stick_age_s = np.inf
 
     def hear_sticks(self, shares: Array) -> None:
-        """A full stick is the end of the profile's range."""
+        """`shares` (3,) are from -1 to 1. A full stick is the end of the profile's range."""
         ends = np.where(shares > 0, self._profile.command_max, self._profile.command_min)
-        self._stick = (np.abs(shares) * ends)[None]
-        self._stick_age = 0.0
+        self._stick_command = (np.abs(shares) * ends)[None]
+        self._stick_age_s = 0.0
 
     def hear(self, command: Array) -> None:
+        """Take a (1, 3) cmd_vel."""
         if not np.isfinite(command).all():
             raise BadMessage("cmd_vel holds a non-finite value, and is ignored")
         if (command < self._profile.command_min).any() or (command > self._profile.command_max).any():
             self._warn("cmd_vel is beyond the profile's range, and is clamped")
-        if self._age > self.params.cmd_vel_timeout and self._stick_age > SILENT_S:
-            self._stick = _STILL  # someone takes over from a lost gamepad
+        if self._cmd_vel_age_s > self.params.cmd_vel_timeout and self._stick_age_s > SILENT_S:
+            self._stick_command = _ZERO_COMMAND  # someone takes over from a lost gamepad
         self._cmd_vel = command
-        self._age = 0.0
+        self._cmd_vel_age_s = 0.0
         self._rivals.hear(self._now, command)
 
     def step(self, walking: bool, halted: bool) -> tuple[Array, str]:
-        """The command, and why no correction is taken, or empty."""
-        stale = self._age > self.params.cmd_vel_timeout
-        cmd_vel = self._cmd_vel
+        """The (1, 3) command, and the veto on correcting it, or empty."""
+        is_stale = self._cmd_vel_age_s > self.params.cmd_vel_timeout
+        period = self._profile.period
+        self._now += period
+        self._cmd_vel_age_s += period
+        self._stick_age_s += period
+
+        command = self._from_sticks(walking)
         veto = ""
-        self._age = self._age + self._profile.period
-        self._now = self._now + self._profile.period
-        self._stick_age += self._profile.period
-        if self._stick.any():
-            if self._stick_age <= SILENT_S:
-                return _STILL if halted else self._stick, HALTED * halted
-            if walking:  # whatever the operator was overriding must not come back by itself
-                self._warn("the gamepad went silent with a stick deflected; stepping in place")
-                return _STILL, HALTED * halted
-            self._stick = _STILL
-        if walking and (slower := self._rivals.slower(self._now)) is not None and self._senders() > 1:
-            cmd_vel = slower
+        if command is None:
+            command, veto = self._from_cmd_vel(walking, is_stale)
+        if halted:
+            return _ZERO_COMMAND, HALTED
+        return command, veto
+
+    def _from_sticks(self, walking: bool) -> Array | None:
+        """None unless the sticks override cmd_vel."""
+        if not self._stick_command.any():
+            return None
+        if self._stick_age_s <= SILENT_S:
+            return self._stick_command
+        if walking:  # whatever the operator was overriding must not come back by itself
+            self._warn("the gamepad went silent with a stick deflected; stepping in place")
+            return _ZERO_COMMAND
+        self._stick_command = _ZERO_COMMAND
+        return None
+
+    def _from_cmd_vel(self, walking: bool, is_stale: bool) -> tuple[Array, str]:
+        command = self._cmd_vel
+        veto = ""
+        slower_rival = self._rivals.slower(self._now) if walking else None
+        if slower_rival is not None and self._senders() > 1:
+            command = slower_rival
             veto = CONTESTED
             self._warn("two publishers send different cmd_vel; following the slower one")
-        if walking and stale and self._cmd_vel.any():
-            self._cmd_vel = _STILL
-            self._warn("cmd_vel went silent; stepping in place")
-        return _STILL if stale or halted else cmd_vel, HALTED if halted else veto
+
+        if is_stale:
+            command = _ZERO_COMMAND
+            if walking and self._cmd_vel.any():
+                self._cmd_vel = _ZERO_COMMAND  # so that it is said only once
+                self._warn("cmd_vel went silent; stepping in place")
+        return command, veto

@@ -15,11 +15,13 @@ from biped_adapt.core.userfile import Section, Version, read_yaml
 
 DAMP = "damp"
 RELEASE = "release"
-SILENT_S = 0.5
-_PRESSED = 0.5
+SILENT_S = 0.5  # without a message, after which the gamepad counts as lost
+_PRESSED = 0.5  # the value from which a button, or an axis that serves as one, is down
 
 
 class Input(Section):
+    """A button or an axis, by its index in a joy message."""
+
     button: NonNegativeInt | None = None
     axis: NonNegativeInt | None = None
     sign: int = 1
@@ -31,13 +33,20 @@ class Input(Section):
         return self
 
     def value(self, axes: Sequence[float], buttons: Sequence[int]) -> float:
-        kind, values, index = ("axes", axes, self.axis) if self.button is None else ("buttons", buttons, self.button)
+        is_axis = self.button is None
+        values = axes if is_axis else buttons
+        index = self.axis if is_axis else self.button
         if index is None or index >= len(values):
+            kind = "axes" if is_axis else "buttons"
             raise BadMessage(f"joy has {len(values)} {kind}, and none with index {index}: is this the right gamepad?")
         return self.sign * float(values[index])
 
+    def is_pressed(self, axes: Sequence[float], buttons: Sequence[int]) -> bool:
+        return self.value(axes, buttons) > _PRESSED
+
 
 Chord = Annotated[list[Input], Field(min_length=1)]
+"""Inputs that are pressed together."""
 
 
 class Mapping(Section):
@@ -57,16 +66,18 @@ class Mapping(Section):
     def _distinct(self) -> "Mapping":
         chords = {name: set(getattr(self, name)) for name in ("damp", "halt", "stand", "walk") if getattr(self, name)}
         for name, chord in chords.items():
-            if within := [other for other in chords if other != name and chords[other] <= chord]:
-                raise ValueError(f"whoever presses {name} presses {within[0]} too")
+            for other_name, other_chord in chords.items():
+                if other_name != name and other_chord <= chord:
+                    raise ValueError(f"whoever presses {name} presses {other_name} too")
         return self
 
     def sticks(self, axes: Sequence[float], buttons: Sequence[int]) -> Array:
-        """For each axis of a command, from -1 to 1, and rising from zero at the edge of the dead zone."""
+        """(3,) for the axes of a command: from -1 to 1, and rising from zero at the edge of the dead zone."""
         values = [stick.value(axes, buttons) for stick in (self.vx, self.vy, self.yaw_rate)]
         if not math.isfinite(sum(values)):
             raise BadMessage("joy holds a non-finite value, and is ignored")
-        return np.sign(values) * np.clip((np.abs(values) - self.dead_zone) / (1 - self.dead_zone), 0, 1)
+        deflection = (np.abs(values) - self.dead_zone) / (1 - self.dead_zone)
+        return np.sign(values) * np.clip(deflection, 0, 1)
 
 
 def load_mapping(name: str | Path) -> Mapping:
@@ -74,28 +85,42 @@ def load_mapping(name: str | Path) -> Mapping:
 
 
 class Chords:
-    """A button counts once it has been seen up, since the start or a silence. Damping needs no such thing."""
+    """Turns joy messages into requests, each at the moment when its chord becomes complete.
+
+    An input is *armed* once it has been seen up, since the start, a silence or the last damping. Only armed inputs
+    count, so that a stuck button never starts the robot. Damping works without that.
+    """
 
     def __init__(self, mapping: Mapping) -> None:
         self._damp = mapping.damp
-        self._chords = {name: getattr(mapping, name) for name in ("halt", "stand", "walk")}
+        self._chords = {"halt": mapping.halt, "stand": mapping.stand, "walk": mapping.walk}  # the first one wins
+        self._inputs = [*mapping.halt, *mapping.stand, *mapping.walk]
         self._armed: set[Input] = set()
-        self._held: set[str] = set()
+        self._complete: set[str] = set()  # the chords that were, in the last message
         self._heard_at = -math.inf
-        self._damping = False
+        self._is_damping = False
 
     def hear(self, now: float, axes: Sequence[float], buttons: Sequence[int]) -> str:
-        """The request in one message, or nothing. `DAMP` is repeated while it is held, and followed by `RELEASE`."""
-        damped = self._damping
-        self._damping = all(each.value(axes, buttons) > _PRESSED for each in self._damp)
-        if self._damping or now - self._heard_at > SILENT_S:
+        """The request in one message, or empty. `DAMP` is repeated while it is pressed, and followed by `RELEASE`."""
+        was_damping = self._is_damping
+        self._is_damping = all(each.is_pressed(axes, buttons) for each in self._damp)
+        if self._is_damping or now - self._heard_at > SILENT_S:
             self._armed.clear()
         self._heard_at = now
-        if self._damping:
+        if self._is_damping:
             return DAMP
-        pressed = {each: each.value(axes, buttons) > _PRESSED for chord in self._chords.values() for each in chord}
-        self._armed |= {each for each, down in pressed.items() if not down} | set(self._damp if damped else ())
-        counted = {each for each in self._armed if pressed.get(each)}
-        before = self._held
-        self._held = {name for name, each in self._chords.items() if each and counted >= set(each)}
-        return RELEASE if damped else next((name for name in self._chords if name in self._held - before), "")
+
+        pressed = {each for each in self._inputs if each.is_pressed(axes, buttons)}
+        self._armed |= set(self._inputs) - pressed
+        if was_damping:  # a button that the chords share need not be let go first
+            self._armed |= set(self._damp)
+
+        counted = pressed & self._armed
+        complete_before = self._complete
+        self._complete = {name for name, chord in self._chords.items() if chord and counted >= set(chord)}
+        if was_damping:
+            return RELEASE
+        for name in self._chords:
+            if name in self._complete and name not in complete_before:
+                return name
+        return ""

@@ -16,6 +16,13 @@ _UNIT_TOLERANCE = 0.05  # of a quaternion's length
 _LONGEST_NAME = 40  # characters of an unknown frame that a message repeats
 
 
+def why_not_walking(walking: bool, halted: bool) -> str:
+    """Why the robot cannot follow a request now, or empty."""
+    if not walking:
+        return "the robot is not walking"
+    return "the robot is halted" if halted else ""
+
+
 class GoalInput:
     """A goal that was dropped never comes back by itself. `seeker` has the parameters."""
 
@@ -23,10 +30,12 @@ class GoalInput:
         self.seeker = GoalSeeker(profile)
         self._warn = warn
         self._notify = notify
-        self.world_frames, self.base_frames = {"odom"}, {profile.file.base_link}
-        """The names that a goal's frame may have."""
+        self.world_frames = {"odom"}
+        """The names of a goal's frame that mean `odom`."""
+        self.base_frames = {profile.file.base_link}
+        """And those that mean the base."""
         self._state: RobotState | None = None
-        self._obstacle = "the robot is not walking"
+        self._obstacle = why_not_walking(walking=False, halted=False)
         self._is_steered = False
 
     @property
@@ -40,10 +49,7 @@ class GoalInput:
         return self.seeker.goal[0] if self.status == WALKING else None
 
     def see_mode(self, walking: bool, halted: bool) -> None:
-        if not walking:
-            self._obstacle = "the robot is not walking"
-        else:
-            self._obstacle = "the robot is halted" if halted else ""
+        self._obstacle = why_not_walking(walking, halted)
         if self._obstacle:
             self._drop(self._obstacle)
 
@@ -53,9 +59,11 @@ class GoalInput:
             raise BadMessage(f"goal_pose came while {self._obstacle or 'the robot has no state'}, and is ignored")
         if self._is_steered:
             raise BadMessage("goal_pose came while the gamepad or cmd_vel steers the robot, and is ignored")
+
         pose = planar_pose(self._state.base_position_w, self._state.orientation)[0]
         goal = self._in_odom(frame, _planar_goal(position, orientation), pose)
-        if refusal := self.seeker.refusal(goal, pose):
+        refusal = self.seeker.refusal(goal, pose)
+        if refusal:
             raise BadMessage(f"goal_pose {refusal}; it is ignored")
         self.seeker.start(0, goal, pose)
 
@@ -67,6 +75,7 @@ class GoalInput:
             self._drop("the gamepad or cmd_vel steers the robot")
         if self.status != WALKING:
             return cmd_vel
+
         command = self.seeker.step(planar_pose(state.base_position_w, state.orientation))
         if self.status == REACHED:
             self._notify("the goal is reached")
@@ -80,7 +89,7 @@ class GoalInput:
             self._notify(f"the goal is dropped: {why}")
 
     def _in_odom(self, frame: str, goal: Array, pose: Array) -> Array:
-        """What is given in the base's frame stays where that was on arrival, levelled."""
+        """A goal in the base's frame is relative to the base's level `pose` when it came, and does not move on."""
         if frame in self.world_frames:
             return goal
         if frame not in self.base_frames:
@@ -91,8 +100,10 @@ class GoalInput:
 
 
 def _planar_goal(position: Array, orientation: Array) -> Array:
+    """(x, y, heading), from a position and an orientation that have not been checked."""
     if not np.isfinite([*position, *orientation]).all():
         raise BadMessage("goal_pose holds a non-finite value, and is ignored")
-    if abs((length := math.hypot(*orientation)) - 1) > _UNIT_TOLERANCE:
+    length = math.hypot(*orientation)
+    if abs(length - 1) > _UNIT_TOLERANCE:
         raise BadMessage("goal_pose's orientation is not a unit quaternion, and it is ignored")
     return planar_pose(np.asarray(position, float), np.asarray(orientation, float) / length)

@@ -1,6 +1,6 @@
 """Walks to a nearby pose, by commanding a velocity. It avoids no obstacles.
 
-A pose is (x, y, heading) in `odom`. The command is proportional to the error, up to a walking pace:
+A pose is (x, y, heading) in `odom`. The command is proportional to the error, up to `goal_speed` and `goal_turn_rate`:
 
     velocity = goal_gain * (goal - pose)
 
@@ -25,10 +25,14 @@ GAVE_UP = "gave up"
 
 _RANGE_SHARE = 0.8  # of the profile's range. The rest is left for the tracker's correction
 _LAG_S = 0.5  # for which a policy walks on after its command has stopped
-_LAST_STRETCH_S = 1.5  # of the way, at full pace, which is walked at the goal's heading
-_NEAR, _NEAR_S = 2.0, 4.0  # a robot that has been within this many tolerances for so long will get no nearer
+_LAST_STRETCH_S = 1.5  # of the way, at full speed, which is walked at the goal's heading
+_NEAR_TOLERANCES = 2.0  # a robot within this many tolerances of its goal is near it
+_LONGEST_NEAR_S = 4.0  # one that has been near for so long will get no nearer, and has arrived
 _PROGRESS_S = 0.1  # the least fall in the time left to walk that counts as progress
-_JUMP_M, _JUMP_RAD = 0.3, 0.5  # more than a robot moves in one step of its policy
+
+# More than a robot moves in one step of its policy.
+_JUMP_M = 0.3
+_JUMP_RAD = 0.5
 
 
 class GoalParameters(Parameters):
@@ -55,8 +59,8 @@ class GoalSeeker:
         self._stride_steps = profile.stride_steps
         self._low = _RANGE_SHARE * profile.command_min
         self._high = _RANGE_SHARE * profile.command_max
-        self._has_both_ways = (self._low < 0) & (self._high > 0)
-        self._is_holonomic = bool(self._has_both_ways[:2].all())
+        self._is_bidirectional = (self._low < 0) & (self._high > 0)  # by axis
+        self._is_holonomic = bool(self._is_bidirectional[:2].all())  # it can walk in every direction
         self.reset(1)
 
     def reset(self, batch: int) -> None:
@@ -65,18 +69,21 @@ class GoalSeeker:
         self.goal = np.zeros((batch, 3))
         self._poses = np.zeros((batch, self._stride_steps + 1, 3))  # over the last stride, oldest first
         self._faces_goal = np.zeros(batch, bool)
-        self._least_left_s, self._stalled_s, self._near_s = np.zeros((3, batch))
+        self._least_time_left_s = np.zeros(batch)
+        self._without_progress_s = np.zeros(batch)
+        self._near_s = np.zeros(batch)
 
     def refusal(self, goal: Array, pose: Array) -> str:
         """Why one robot at that (3,) pose cannot take the goal, or empty."""
         if not np.isfinite(goal).all():
             return "holds a non-finite value"
-        if not (distance := math.dist(goal[:2], pose[:2])) <= self.params.goal_max_distance:
+        distance = math.dist(goal[:2], pose[:2])
+        if not distance <= self.params.goal_max_distance:
             return f"is {distance:.4g} m away, and goal_max_distance is {self.params.goal_max_distance:g} m"
         if not self._high[0] > 0:
             return "needs a forward speed, and the profile's command range has none"
-        is_turned = abs(wrapped(goal[2] - pose[2])) > _NEAR * self.params.goal_heading_tolerance
-        if not self._has_both_ways[2] and (is_turned or not self._is_holonomic):
+        is_turned = abs(wrapped(goal[2] - pose[2])) > _NEAR_TOLERANCES * self.params.goal_heading_tolerance
+        if not self._is_bidirectional[2] and (is_turned or not self._is_holonomic):
             return "needs a turn, and the profile's command range does not have a yaw rate in both directions"
         return ""
 
@@ -88,8 +95,8 @@ class GoalSeeker:
         self.reason[row] = ""
         self.goal[row] = goal
         self._faces_goal[row] = True
-        self._least_left_s[row] = np.inf
-        self._stalled_s[row] = 0.0
+        self._least_time_left_s[row] = np.inf
+        self._without_progress_s[row] = 0.0
         self._near_s[row] = 0.0
 
     def drop(self, rows: Array | int) -> None:
@@ -100,18 +107,21 @@ class GoalSeeker:
         if not (self.status == WALKING).any():
             return np.zeros((len(pose), len(AXES)))
         self._give_up(_has_jumped(pose - self._poses[:, -1]), "the estimated pose jumped")
-        steady, rate = self._without_sway(np.nan_to_num(pose))
-        error = self.goal - steady
+        smooth_pose, rate = self._without_sway(np.nan_to_num(pose))
+
+        # The bearing is the direction in which the goal lies. The heading is the one to face once there.
+        error = self.goal - smooth_pose
         distance = np.hypot(error[:, 0], error[:, 1])
         bearing = np.arctan2(error[:, 1], error[:, 0])
-        to_bearing = wrapped(bearing - steady[:, 2])
+        to_bearing = wrapped(bearing - smooth_pose[:, 2])
         to_heading = wrapped(error[:, 2])
-        both_turns = np.abs(to_bearing) + np.abs(wrapped(self.goal[:, 2] - bearing))
+        turn_via_bearing = np.abs(to_bearing) + np.abs(wrapped(self.goal[:, 2] - bearing))
 
-        self._choose_heading(distance, both_turns)
+        self._choose_heading(distance, turn_via_bearing)
         turn = np.where(self._faces_goal, to_bearing, to_heading)
         self._check_arrival(error - _LAG_S * rate, error)
-        self._check_progress(distance, np.where(self._faces_goal, both_turns, np.abs(to_heading)), to_heading)
+        remaining_turn = np.where(self._faces_goal, turn_via_bearing, np.abs(to_heading))
+        self._check_progress(distance, remaining_turn, to_heading)
 
         yaw_rate = clamp(self.params.goal_gain * turn, -self._turn_rate, self._turn_rate)
         command = np.column_stack([self._velocity(distance, to_bearing), yaw_rate])
@@ -126,7 +136,9 @@ class GoalSeeker:
         return min(self.params.goal_turn_rate, float(self._high[2]), float(-self._low[2]))
 
     def _turning_s(self, angle: Array) -> Array:
-        return angle / self._turn_rate if self._turn_rate > 0 else np.full_like(angle, np.inf)
+        if self._turn_rate > 0:
+            return angle / self._turn_rate
+        return np.full_like(angle, np.inf)
 
     def _without_sway(self, pose: Array) -> tuple[Array, Array]:
         """The pose and its rate. The mean over a stride has no sway, but is half a stride old: it is carried ahead."""
@@ -137,15 +149,17 @@ class GoalSeeker:
         rate = -past[:, 0] / stride_s
         return pose + past[:, 1:].mean(axis=1) + rate * stride_s / 2, rate
 
-    def _choose_heading(self, distance: Array, both_turns: Array) -> None:
+    def _choose_heading(self, distance: Array, turn_via_bearing: Array) -> None:
         """A robot faces the goal as long as the way leaves time to turn to it, and from there to the goal's heading.
 
         One that cannot walk in every direction faces the goal until it is there, and then turns on the spot.
         """
         if self._is_holonomic:
-            self._faces_goal &= distance / self._speed > self._turning_s(both_turns) + _LAST_STRETCH_S
+            has_time_to_turn = distance / self._speed > self._turning_s(turn_via_bearing) + _LAST_STRETCH_S
+            self._faces_goal &= has_time_to_turn
         else:
-            self._faces_goal = distance > self.params.goal_tolerance * np.where(self._faces_goal, 1.0, _NEAR)
+            tolerances = np.where(self._faces_goal, 1.0, _NEAR_TOLERANCES)  # with hysteresis
+            self._faces_goal = distance > self.params.goal_tolerance * tolerances
 
     def _velocity(self, distance: Array, to_bearing: Array) -> Array:
         """(B, 2) toward the goal. It is slowed as a whole to fit the range, so that it keeps its direction."""
@@ -163,19 +177,24 @@ class GoalSeeker:
         return np.maximum(distance, np.abs(wrapped(error[:, 2])) / self.params.goal_heading_tolerance)
 
     def _check_arrival(self, error_once_stopped: Array, error: Array) -> None:
+        """A robot has arrived if it is within the tolerances now, and will still be when it has come to rest."""
         miss = np.maximum(self._in_tolerances(error_once_stopped), self._in_tolerances(error))
-        is_near = self._in_tolerances(error) < _NEAR
+        is_near = self._in_tolerances(error) < _NEAR_TOLERANCES
         self._near_s += np.where(is_near, self._period_s, 0.0)
-        has_arrived = (miss < 1) | (is_near & (self._near_s > _NEAR_S))
+        has_arrived = (miss < 1) | (is_near & (self._near_s > _LONGEST_NEAR_S))
         self.status[has_arrived & (self.status == WALKING)] = REACHED
 
     def _check_progress(self, distance: Array, turns: Array, to_heading: Array) -> None:
-        """Progress is a fall in the time that the rest of the way and the turns would take at full pace."""
-        left_s = distance / self._speed + (self._turning_s(turns) if self._turn_rate > 0 else 0.0)
-        has_progressed = left_s < self._least_left_s - _PROGRESS_S
-        self._least_left_s = np.where(has_progressed, left_s, self._least_left_s)
-        self._stalled_s = np.where(has_progressed, 0.0, self._stalled_s + self._period_s)
-        for row in np.flatnonzero((self._stalled_s > self.params.goal_patience) & (self.status == WALKING)):
+        """Progress is a fall in the time that the rest of the way and the turns would take at full speed."""
+        time_left_s = distance / self._speed
+        if self._turn_rate > 0:
+            time_left_s = time_left_s + self._turning_s(turns)
+        has_progressed = time_left_s < self._least_time_left_s - _PROGRESS_S
+        self._least_time_left_s = np.where(has_progressed, time_left_s, self._least_time_left_s)
+        self._without_progress_s = np.where(has_progressed, 0.0, self._without_progress_s + self._period_s)
+
+        is_stuck = self._without_progress_s > self.params.goal_patience
+        for row in np.flatnonzero(is_stuck & (self.status == WALKING)):
             miss = f"{distance[row]:.2f} m and {abs(math.degrees(to_heading[row])):.0f} degrees"
             self.status[row] = GAVE_UP
             self.reason[row] = f"no progress for {self.params.goal_patience:g} s, {miss} from it"

@@ -2,26 +2,35 @@
 
 from collections import deque
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from biped_adapt.core.arrays import Array
 
-_DIFFERENT = 0.09  # m/s or rad/s
-_BRIEF_S = 0.3
-_MEMORY_S = 2.5
+_JUMP = 0.09  # m/s or rad/s, from one message to the next. A smaller change continues a run
+_BRIEF_S = 0.3  # within which the command must jump back. A person at a keyboard is slower
+_RETURN_TOLERANCE = 0.3  # of the jump: how nearly it must return to where it was. A swept stick does not
+_MEMORY_S = 2.5  # within which two such returns make a contest
 
 
 @dataclass
 class _Run:
     """Commands that followed each other without a jump."""
 
-    since: float
+    started_at: float
     last: Array
-    travel: float = 0.0
+    total_change: float = 0.0
 
 
-def _apart(command: Array, other: Array) -> float:
+class _Return(NamedTuple):
+    """The command has jumped away and back."""
+
+    time: float
+    slower: Array  # of the two commands
+
+
+def _distance(command: Array, other: Array) -> float:
     return float(np.abs(command - other).max())
 
 
@@ -37,21 +46,28 @@ class RivalCommands:
 
     def __init__(self) -> None:
         self._runs: deque[_Run] = deque(maxlen=3)
-        self._returns: deque[tuple[float, Array]] = deque(maxlen=2)  # with the slower of the two commands
+        self._returns: deque[_Return] = deque(maxlen=2)
 
     def hear(self, now: float, command: Array) -> None:
-        if self._runs and _apart(command, (run := self._runs[-1]).last) < _DIFFERENT:
-            run.last, run.travel = command, run.travel + _apart(command, run.last)
-            return
+        if self._runs:
+            run = self._runs[-1]
+            change = _distance(command, run.last)
+            if change < _JUMP:
+                run.total_change += change
+                run.last = command
+                return
+
         self._runs.append(_Run(now, command))
-        if len(self._runs) == 3:
-            before, other, _ = self._runs
-            jump = _apart(command, other.last)
-            if now - other.since < _BRIEF_S and _apart(command, before.last) + other.travel < 0.3 * jump:
-                self._returns.append((now, _slower(command, other.last)))
+        if len(self._runs) < 3:
+            return
+        before, interruption, _ = self._runs
+        was_brief = now - interruption.started_at < _BRIEF_S
+        miss = _distance(command, before.last) + interruption.total_change
+        if was_brief and miss < _RETURN_TOLERANCE * _distance(command, interruption.last):
+            self._returns.append(_Return(now, _slower(command, interruption.last)))
 
     def slower(self, now: float) -> Array | None:
         """The slower of the rival commands, or None if there is no contest."""
-        if len(self._returns) < 2 or now - self._returns[0][0] > _MEMORY_S:
+        if len(self._returns) < 2 or now - self._returns[0].time > _MEMORY_S:
             return None
-        return _slower(self._returns[-1][1], self._runs[-1].last)
+        return _slower(self._returns[-1].slower, self._runs[-1].last)

@@ -11,18 +11,18 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import RobotState
 
 _TAKE_OVER_S = 0.3  # in which an arm's weight is taken up, or the policy's part in its targets fades
-_IMAGINED_SHARE = 0.5  # of the way to its target, that an arm makes in one step
+_VIRTUAL_ARM_SHARE = 0.5  # of the way to its target, that the arm which the policy is shown makes in one step
 
 
 class ArmTargets:
     """The `reference` moves toward the last goal, and stays there. It reaches the motors in one of two ways:
 
-        target = what the policy commands + (reference - default pose)
-        target = reference + sag
+        added:    target = what the policy commands + (reference - default pose)
+        driven:   target = reference + sag
 
-    The sag is the torque of the arm's weight at the reference, divided by kp. The second way is for a joint that the
-    policy does not command, and for one that a task controller has placed: a policy's part can be 0.2 rad, which is
-    no way to hold a hand still. Arms that have not been moved in this walk get no sag, as in the policy's training.
+    The sag is the torque of the arm's weight at the reference, divided by kp. A joint is driven if the policy does not
+    command it, or if a task's controller has placed it: the policy's part can be 0.2 rad, which is no way to hold a
+    hand still. Arms that have not been moved in this walk get no sag, as in the policy's training.
     """
 
     def __init__(self, profile: Profile) -> None:
@@ -30,13 +30,12 @@ class ArmTargets:
         self._in_arm = profile.in_arm
         self._default = profile.default_pose[profile.in_arm]
         self._joints = ArmJoints(profile) if profile.in_arm.any() else None
-        self._left_alone = ~profile.commanded[profile.in_arm]
-        self._hidden = profile.commanded & profile.in_arm & (not profile.observes_arm_reference)
+        self._not_commanded = ~profile.commanded[profile.in_arm]
+        self._offset_is_hidden = profile.commanded & profile.in_arm & (not profile.observes_arm_reference)
         self._resting_sag = np.zeros(len(self._in_arm))
         if self._joints is not None:
-            self._resting_sag[self._in_arm] = (
-                self._joints.weight(profile.default_pose[None])[0] / profile.kp[self._in_arm]
-            )
+            weight_nm = self._joints.weight(profile.default_pose[None])[0]
+            self._resting_sag[self._in_arm] = weight_nm / profile.kp[self._in_arm]
         self.reset(1)
 
     def reset(self, batch: int) -> None:
@@ -45,11 +44,11 @@ class ArmTargets:
         self._has_moved = np.zeros((batch, 1), bool)
         self._placed = np.zeros(len(self._default), bool)
         self.driven = np.zeros((batch, len(self._in_arm)))
-        """(B, J) from 0 to 1: the share of the second way. It also blends the gains into the profile's driven ones."""
+        """(B, J) from 0 to 1: how far each joint is driven. It also blends the gains into the profile's driven ones."""
         self.offsets = np.zeros_like(self.driven)
         """(B, J) what is added to the policy's targets, or to the default pose."""
-        self._speed = np.zeros_like(self.offsets)
-        self._imagined = np.tile(self._profile.default_pose, (batch, 1))
+        self._offset_rate = np.zeros_like(self.offsets)
+        self._virtual_position = np.tile(self._profile.default_pose, (batch, 1))
 
     def ask(self, goal: Array) -> None:
         """A joint whose goal is NaN keeps the one that it has."""
@@ -58,11 +57,14 @@ class ArmTargets:
     def place(self, joints: Array, angles: Array) -> None:
         """Put the joints of an (A,) mask there at once, for a controller that has limited their rate itself."""
         self.reference = self.reference.copy()
-        self.reference[:, joints] = self._goal[:, joints] = angles
+        self.reference[:, joints] = angles
+        self._goal[:, joints] = angles
         self._placed |= joints
 
     def within_range(self, angles: Array) -> Array:
-        return angles if self._joints is None else clamp(angles, self._joints.lowest, self._joints.highest)
+        if self._joints is None:
+            return angles
+        return clamp(angles, self._joints.lowest, self._joints.highest)
 
     def step(self, fastest_rad_s: float, halted: Array) -> Array:
         """The arms of a robot that is `halted`, (B,), stop where they are. Returns the reference."""
@@ -72,9 +74,10 @@ class ArmTargets:
         self._goal = np.where(halted[:, None], self.reference, self._goal)
         self.reference = slew(self.reference, self._goal, fastest_rad_s * period)
         self._has_moved |= (self.reference != self._default).any(axis=1, keepdims=True)
-        driven = np.zeros_like(self.driven)
-        driven[:, self._in_arm] = (self._has_moved & self._left_alone) | self._placed
-        self.driven = slew(self.driven, driven, period / _TAKE_OVER_S)
+
+        should_be_driven = np.zeros_like(self.driven)
+        should_be_driven[:, self._in_arm] = (self._has_moved & self._not_commanded) | self._placed
+        self.driven = slew(self.driven, should_be_driven, period / _TAKE_OVER_S)
         self._placed[:] = False
 
         offsets = np.zeros_like(self.offsets)
@@ -82,7 +85,7 @@ class ArmTargets:
         if self.driven.any():
             weight_nm = self._joints.weight(self._profile.default_pose + offsets)
             offsets[:, self._in_arm] += (self.driven / self._profile.driven_kp)[:, self._in_arm] * weight_nm
-        self._speed = (offsets - self.offsets) / period
+        self._offset_rate = (offsets - self.offsets) / period
         self.offsets = offsets
         return self.reference
 
@@ -90,21 +93,22 @@ class ArmTargets:
         """The (B, J) targets for the motors, from the policy's."""
         if self._joints is None:
             return targets
-        self._imagined += _IMAGINED_SHARE * (targets - self._resting_sag - self._imagined)
+        self._virtual_position += _VIRTUAL_ARM_SHARE * (targets - self._resting_sag - self._virtual_position)
         return targets + self.driven * (self._profile.default_pose - targets) + self.offsets
 
     def as_the_policy_knows_it(self, state: RobotState) -> tuple[RobotState, Array]:
         """The state and the reference to show the policy.
 
-        One that swings the arms itself, and has no term for their reference, is not shown their offsets. And where
-        its action is not used, it is shown a resting arm that obeys it. An arm that did not would make it stumble.
+        A policy that swings the arms itself, and has no term for their reference, is not shown their offsets. And where
+        its action is overridden, it is shown a virtual arm that obeys it. An arm that did not would make it stumble.
         """
-        overruled = self.driven * self._profile.commanded
-        if not (self._hidden.any() or overruled.any()):
+        overridden = np.where(self._profile.commanded, self.driven, 0.0)
+        if not (self._offset_is_hidden.any() or overridden.any()):
             return state, self.reference
-        position = state.position - np.where(self._hidden, self.offsets, 0.0)
-        velocity = state.velocity - np.where(self._hidden, self._speed, 0.0)
-        shown = replace(
-            state, position=position + overruled * (self._imagined - position), velocity=(1 - overruled) * velocity
-        )
-        return shown, self.reference + overruled[:, self._in_arm] * (self._default - self.reference)
+
+        position = state.position - np.where(self._offset_is_hidden, self.offsets, 0.0)
+        velocity = state.velocity - np.where(self._offset_is_hidden, self._offset_rate, 0.0)
+        position = position + overridden * (self._virtual_position - position)
+        velocity = (1 - overridden) * velocity
+        reference = self.reference + overridden[:, self._in_arm] * (self._default - self.reference)
+        return replace(state, position=position, velocity=velocity), reference

@@ -1,4 +1,9 @@
-"""A policy's networks: those whose outputs it reads, its own, and those that stand in for it at some commands."""
+"""All the networks of one policy. Most policies have only their own.
+
+earlier    run first. The policy's own network reads their outputs, as with a velocity estimator
+own        turns the observation into the action
+switched   give the action in its place at some commands, as a network for standing does
+"""
 
 import numpy as np
 
@@ -10,53 +15,83 @@ from biped_adapt.policy.term_values import Moment
 from biped_adapt.robot.policy_section import SPEED
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import AXES
+from biped_adapt.robot.terms import Inputs
+
+
+class _NetworkInput:
+    """Builds one network's input: this step's frame, stacked with the earlier ones."""
+
+    def __init__(self, profile: Profile, inputs: Inputs) -> None:
+        self._observation = Observation(profile, inputs)
+        self._stack = Stack(profile, inputs)
+        self.width = self._stack.width
+
+    def reset(self) -> None:
+        self._stack.reset()
+
+    def step(self, moment: Moment) -> Array:
+        return self._stack.step(self._observation.build(moment))
 
 
 class Networks:
     def __init__(self, profile: Profile) -> None:
-        self._policy = policy = profile.file.policy
-        self._inputs = {
-            name: (Observation(profile, inputs), Stack(profile, inputs))
-            for name, inputs in (*policy.networks.items(), ("", policy))
-        }
+        policy = profile.file.policy
+        self._command_names = [*AXES, *policy.extra_commands]
+        self._earlier_inputs = {name: _NetworkInput(profile, inputs) for name, inputs in policy.networks.items()}
+        self._own_input = _NetworkInput(profile, policy)
+
         self.earlier: dict[str, PolicyNetwork] = {}
-        for name, inputs in policy.networks.items():
-            if len(sizes := {term.size for term in policy.terms if term.term == "network" and term.name == name}) != 1:
-                raise FileError(profile.path, f"the network {name} must be read by a term, with one size")
-            path = profile.existing("network", inputs.file)
-            self.earlier[name] = PolicyNetwork(path, self._inputs[name][1].width, sizes.pop(), state=inputs.state)
-        sizes_of_own = self._inputs[""][1].width, len(profile.action_joints)
-        self.own = PolicyNetwork(profile.policy_path, *sizes_of_own, policy.new_column, policy.state)
-        self._others = [
-            PolicyNetwork(profile.existing("network", each.file), *sizes_of_own, state=each.state)
-            for each in policy.switch
+        for name, declared in policy.networks.items():
+            outputs = _output_size(profile, name)
+            path = profile.existing("network", declared.file)
+            self.earlier[name] = PolicyNetwork(path, self._earlier_inputs[name].width, outputs, state=declared.state)
+
+        width = self._own_input.width
+        actions = len(profile.action_joints)
+        self.own = PolicyNetwork(profile.policy_path, width, actions, policy.new_column, policy.state)
+        self._switches = policy.switch
+        self._switched = [
+            PolicyNetwork(profile.existing("network", switch.file), width, actions, state=switch.state)
+            for switch in policy.switch
         ]
 
     def reset(self, batch: int) -> None:
-        for network in (*self.earlier.values(), self.own, *self._others):
+        for network in (*self.earlier.values(), self.own, *self._switched):
             network.reset(batch)
-        for _, stack in self._inputs.values():
-            stack.reset()
+        for network_input in (*self._earlier_inputs.values(), self._own_input):
+            network_input.reset()
 
     def observe(self, moment: Moment) -> Array:
-        """The input of the policy's own network."""
-        for name, (observation, stack) in self._inputs.items():
-            given = stack.step(observation.build(moment))
-            if name in self.earlier:
-                moment.outputs[name] = self.earlier[name].step(given)
-        return given
+        """Runs the earlier networks, adds their outputs to the `moment`, and returns the own network's input."""
+        for name, network in self.earlier.items():
+            moment.outputs[name] = network.step(self._earlier_inputs[name].step(moment))
+        return self._own_input.step(moment)
 
     def act(self, observation: Array, command: Array) -> Array:
-        """The first switch that holds decides. Every network steps, so that a recurrent one is ready for its turn."""
+        """The (B, A) actions, under the (B, 3 + E) command. The first switch whose condition is met decides.
+
+        Every network steps, so that a recurrent one is ready for its turn.
+        """
         actions = self.own.step(observation)
-        extras = [*AXES, *self._policy.extra_commands]
-        for switch, network in reversed(list(zip(self._policy.switch, self._others, strict=True))):
-            speed = np.linalg.norm(command[:, : len(AXES)], axis=1)
-            value = speed if switch.when == SPEED else command[:, extras.index(switch.when)]
+        for switch, network in zip(reversed(self._switches), reversed(self._switched), strict=True):
+            if switch.when == SPEED:
+                value = np.linalg.norm(command[:, : len(AXES)], axis=1)
+            else:
+                value = command[:, self._command_names.index(switch.when)]
             actions = np.where(value[:, None] < switch.below, network.step(observation), actions)
         return actions
 
     def fingerprint(self) -> Array:
+        """Those of all networks, each in the shape of the own one's."""
         own = self.own.fingerprint()
-        rest = (*self.earlier.values(), *self._others)
-        return np.vstack([own, *(np.resize(network.fingerprint(), own.shape) for network in rest)])
+        others = (*self.earlier.values(), *self._switched)
+        return np.vstack([own, *(np.resize(network.fingerprint(), own.shape) for network in others)])
+
+
+def _output_size(profile: Profile, name: str) -> int:
+    """Of an earlier network, as the terms that read it declare."""
+    terms = profile.file.policy.terms
+    sizes = {term.size for term in terms if term.term == "network" and term.name == name}
+    if len(sizes) != 1:
+        raise FileError(profile.path, f"the network {name} must be read by a term, with one size")
+    return sizes.pop()

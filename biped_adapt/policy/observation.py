@@ -1,6 +1,7 @@
-"""Builds a network's input from its terms."""
+"""Builds a network's input from its terms. A *frame* is the values of all terms in one step."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -16,25 +17,37 @@ class Observation:
 
     def __init__(self, profile: Profile, inputs: Inputs | None = None) -> None:
         inputs = inputs or profile.file.policy
-        names = profile.joint_names
-        values = TermValues(profile)
         terms = inputs.observation
-        self._limit = inputs.observation_clip
+        values = TermValues(profile)
         self._readers = [values.reader(term) for term in terms]
-        sized = [(term, np.ones(profile.file.policy.width(term, len(names)))) for term in terms]
-        self._offset = np.concatenate([ones * term.offset for term, ones in sized])
-        kept = [~np.isin(term.joints or names, term.zeroed_joints) if term.zeroed_joints else 1 for term in terms]
-        self._scale = np.concatenate([ones * term.scale * on for (term, ones), on in zip(sized, kept, strict=True)])
+        self._frame_limit = inputs.observation_clip
+
+        offsets = []
+        scales = []
+        clips = []
+        for term in terms:
+            ones = np.ones(profile.file.policy.width(term, len(profile.joint_names)))
+            scale = ones * term.scale
+            if term.zeroed_joints:
+                scale[np.isin(term.joints or profile.joint_names, term.zeroed_joints)] = 0.0
+            offsets.append(ones * term.offset)
+            scales.append(scale)
+            clips.append(np.outer(term.clip or (-np.inf, np.inf), ones))
+
+        self._offset = np.concatenate(offsets)
+        self._scale = np.concatenate(scales)
+        self._clip = np.hstack(clips) if any(term.clip for term in terms) else None  # (2, width): low and high
         self.width = len(self._scale)
-        self._clip = None
-        if any(term.clip for term in terms):
-            self._clip = np.hstack([np.outer(term.clip or (-np.inf, np.inf), ones) for term, ones in sized])
 
     def build(self, moment: Moment) -> Array:
-        """(B, width)."""
+        """The (B, width) frame."""
         frame = np.concatenate([read(moment) for read in self._readers], axis=1) + self._offset
-        frame = (frame if self._clip is None else clamp(frame, *self._clip)) * self._scale
-        return (frame if self._limit is None else clamp(frame, -self._limit, self._limit)).astype(np.float32)
+        if self._clip is not None:
+            frame = clamp(frame, *self._clip)
+        frame = frame * self._scale
+        if self._frame_limit is not None:
+            frame = clamp(frame, -self._frame_limit, self._frame_limit)
+        return frame.astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -48,16 +61,22 @@ class Slot:
 
 def layout(profile: Profile, inputs: Inputs | None = None) -> list[Slot]:
     """A network's whole input, in order. By default the policy's."""
-    policy = inputs or profile.file.policy
+    inputs = inputs or profile.file.policy
+    history = inputs.history
+
+    slots_by_term = []
     start = 0
-    slots = []
-    for term in policy.observation:
-        columns = range(start, start := start + profile.file.policy.width(term, len(profile.joint_names)))
-        slots.append([Slot(term, age, columns) for age in range(policy.frames(term))])
-    if policy.history is not None and policy.history.order == "oldest_first":
-        slots = [frames[::-1] for frames in slots]
-    by_time = policy.history is not None and policy.history.layout == "by_time"
-    return [slot for group in (zip(*slots, strict=True) if by_time else slots) for slot in group]
+    for term in inputs.observation:
+        end = start + profile.file.policy.width(term, len(profile.joint_names))
+        slots = [Slot(term, age, range(start, end)) for age in range(inputs.frames(term))]
+        if history is not None and history.order == "oldest_first":
+            slots.reverse()
+        slots_by_term.append(slots)
+        start = end
+
+    if history is not None and history.layout == "by_time":
+        return list(chain.from_iterable(zip(*slots_by_term, strict=True)))
+    return list(chain.from_iterable(slots_by_term))
 
 
 class Stack:
@@ -71,12 +90,14 @@ class Stack:
         self.reset()
 
     def reset(self) -> None:
-        self._frames: Array | None = None  # (B, age, width)
+        self._frames: Array | None = None  # (B, age, a frame's width)
 
     def step(self, frame: Array) -> Array:
+        """Add a frame, and return the network's (B, width) input."""
         if self._history is None:
             return frame
         if self._frames is None:
-            self._frames = np.repeat(frame[:, None], self._ages.max() + 1, axis=1) * (self._history.fill == "first")
+            filler = frame if self._history.fill == "first" else np.zeros_like(frame)  # for the time before the start
+            self._frames = np.repeat(filler[:, None], self._ages.max() + 1, axis=1)
         self._frames = np.concatenate([frame[:, None], self._frames[:, :-1]], axis=1)
         return np.ascontiguousarray(self._frames[:, self._ages, self._columns])

@@ -10,6 +10,7 @@ TASKS: dict[str, Task] = {task.name: task for task in (velocity.TASK, hand.TASK)
 VELOCITY = TASKS["velocity"]
 """The policy's own task, for which the main models are trained."""
 
+# The command line and users' files get the names as choices. A type checker cannot read such a computed Literal.
 if TYPE_CHECKING:
     TaskName = str
 else:

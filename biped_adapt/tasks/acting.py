@@ -1,4 +1,7 @@
-"""The second stage for one robot with an operator, and an adapter that may be late. Stamps are in nanoseconds."""
+"""Runs a task's actor for one live robot: from what its operator asks for, and its state, to joint targets.
+
+Unlike in a batch, messages arrive when they like, and the reference adapter may be late. Stamps are in nanoseconds.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -9,33 +12,40 @@ from biped_adapt.core.errors import BadMessage
 from biped_adapt.core.recent import RecentOutputs
 from biped_adapt.operator.arm_input import arm_goal
 from biped_adapt.operator.command_input import CommandInput
-from biped_adapt.operator.goal_input import GoalInput
+from biped_adapt.operator.goal_input import GoalInput, why_not_walking
 from biped_adapt.policy.policy import Acted
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import RobotState
 from biped_adapt.tasks.interface import Say, Task
 
-_LARGEST_TRACKING = 1.5  # in SI units: what a tracker can be allowed to add, with room for holding the course
+_LARGEST_TRACKER_CORRECTION = 1.5  # in SI units: the most that a tracker can be set to add, and room for steering
 
 
 class Acting:
-    """An operator sends the task's `follower` paths, or if it has none, sends the base `goals`."""
+    """Besides velocities, an operator can send paths to the task's `follower`, or if it has none, poses to `goals`."""
 
     def __init__(
         self, profile: Profile, task: Task, warn: Say, notify: Say, senders: Callable[[], int], tell: Say | None = None
     ) -> None:
-        """`notify` is for what an operator must not miss, and `tell` for news that is no trouble."""
+        """`warn` is for trouble, `notify` for what an operator must not miss, and `tell` for news that is no trouble.
+
+        `senders` counts the publishers of cmd_vel.
+        """
         self.follower = task.follower(profile, warn, notify) if task.follower else None
         self.goals = None if task.follower else GoalInput(profile, notify, tell or notify)
         self.actor = self.follower or task.actor(profile)
         self.commands = CommandInput(profile, warn, senders)
         self._warn = warn
-        self.walking = self.halted = self.corrected = False
+
+        self.walking = False
+        self.halted = False
+        self.corrected = False
+        """Whether the last step had a fresh correction."""
         self.base_position_w = np.zeros((1, 3))
         self._corrections = RecentOutputs[Array]()
         # Slowing down, and rocking through a dead band, can each take the command across its whole range.
         span = profile.command_max - profile.command_min if task.corrects_velocity else 0.0
-        self._largest_correction = span + _LARGEST_TRACKING
+        self._largest_correction = span + _LARGEST_TRACKER_CORRECTION
 
     def see_mode(self, walking: bool, halted: bool) -> None:
         """A goal never outlasts a walk or a halt."""
@@ -47,31 +57,35 @@ class Acting:
         if self.goals is not None:
             self.goals.see_mode(walking, halted)
         if self.follower is not None:
-            self.follower.allow("the robot is not walking" if not walking else "the robot is halted" * halted)
+            self.follower.allow(why_not_walking(walking, halted))
 
     def hear_arms(self, names: Sequence[str], angles: Sequence[float]) -> None:
         """Raises, and changes nothing, if the arms cannot be sent there."""
         goal = arm_goal(self.actor.profile, names, angles)
-        if not self.walking or self.halted:
-            raise BadMessage(f"came while the robot is {'halted' if self.walking else 'not walking'}")
-        if (np.abs(self.actor.policy.steering.arms.within_range(goal) - goal) > 0).any():
+        obstacle = why_not_walking(self.walking, self.halted)
+        if obstacle:
+            raise BadMessage(f"came while {obstacle}")
+        clamped = self.actor.policy.steering.arms.within_range(goal)
+        if (np.abs(clamped - goal) > 0).any():  # unlike !=, this is false for the NaN of a joint that is not named
             self._warn("arm_command is beyond a joint's range, and is clamped")
         self.actor.ask_arms(goal)
 
     def hear_correction(self, stamp: int, read: Callable[[], Array]) -> None:
-        """The actor bounds what it takes of a correction. This only tells an adapter that has gone wrong."""
+        """The actor bounds what it takes of a correction. The check here only detects an adapter gone wrong."""
         self._corrections.put(stamp, lambda: self._credible(read()))
 
     def step(self, stamp: int, state: RobotState, located: RobotState | None = None) -> Acted | None:
         """Call it with every state. In a walk, it returns the joint targets and what the policy was told.
 
-        A `state` that precedes the filter has no pose in odom. Goals then go by that of `located`.
+        To save time, `state` may be a posture that has not waited for the estimator's filter, and has no pose in odom.
+        Goals then use the pose of `located`, the latest full state.
         """
         cmd_vel, veto = self.commands.step(self.walking, self.halted)
         located = located or state
         self.base_position_w = located.base_position_w
         if self.goals is not None:
             cmd_vel = self.goals.step(located, cmd_vel)
+
         self.actor.see(stamp * 1e-9, state)
         if not self.walking:
             return None

@@ -1,4 +1,8 @@
-"""What a task gives the stack on the robot. `evaluation/trials.py` has what it gives the simulations."""
+"""What a task gives the stack on the robot. `evaluation/trials.py` has what it gives the simulations.
+
+A task has two halves. Its `Actor` turns the corrected command into joint targets. Its `TaskLoop` tells the reference
+adapter what that command is, and what response it should cause.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -20,9 +24,10 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import AXES, RobotState
 
 Say = Callable[[str], None]
+"""Passes a message on to the operator."""
 
 
-class Steps(Protocol):
+class PolicyLike(Protocol):
     """A `Policy`, or what stands in for one that the stack does not run."""
 
     steering: Steering
@@ -33,7 +38,7 @@ class Steps(Protocol):
     def step(self, state: RobotState, cmd_vel: Array, correction: Array | None, veto: Array = ...) -> Acted: ...
 
 
-class MakesLoop(Protocol):
+class LoopFactory(Protocol):
     def __call__(
         self, profile: Profile, response: PolicyResponse | None = None, models: Models | None = None
     ) -> TaskLoop:
@@ -45,18 +50,19 @@ class MakesLoop(Protocol):
 
 
 class Actor:
-    """The second stage of a step: the policy, given the corrected command. A task may put a controller around it."""
+    """Runs the policy on the corrected command. A task may subclass it, to put a controller around the policy."""
 
-    def __init__(self, profile: Profile, policy: Steps | None = None) -> None:
+    def __init__(self, profile: Profile, policy: PolicyLike | None = None) -> None:
         self.profile = profile
         self.policy = policy or Policy(profile)
         self.tunables: list[Any] = [self.policy, self.policy.steering.extras]
+        """The objects whose `params` a user can set."""
 
     def reset(self, batch: int) -> None:
         self.policy.reset(batch)
 
     def start_walk(self) -> None:
-        """For one robot, whose sensors have run on since the last."""
+        """Reset one robot for a new walk. Its sensors have run on since the last one."""
         self.policy.reset(1)
 
     def ask_arms(self, goal: Array) -> None:
@@ -81,7 +87,7 @@ class PathFollower(Actor, ABC):
 
     @abstractmethod
     def allow(self, obstacle: str) -> None:
-        """Why no path can be followed now, or empty."""
+        """Allow paths, or with an `obstacle` say why none can be followed now."""
 
     @abstractmethod
     def take(self, side: str, frames: set[str], rows: Array) -> str:
@@ -92,25 +98,27 @@ class PathFollower(Actor, ABC):
         """(1, 7) where that hand is believed to be."""
 
     @abstractmethod
-    def measure(self, side: str, time: float, pose_w: Array) -> None: ...
+    def measure(self, side: str, time: float, pose_w: Array) -> None:
+        """Take an outside measurement of that hand's pose."""
 
     @abstractmethod
-    def status(self) -> dict[str, object]: ...
+    def status(self) -> dict[str, object]:
+        """For the diagnostics."""
 
 
 @dataclass(frozen=True)
 class Task:
     name: str
-    robot: str  # the built-in one
+    robot: str  # the built-in robot for it
     axes: Sequence[str]  # of the reference adapter's correction
     error: tuple[str, str]  # the column of runs.csv that scores it, and its unit
-    loop: MakesLoop
+    loop: LoopFactory
     actor: Callable[[Profile], Actor] = Actor
-    follower: Callable[[Profile, Say, Say], PathFollower] | None = None  # given ways to warn, and to give notice
+    follower: Callable[[Profile, Say, Say], PathFollower] | None = None  # takes the profile, `warn` and `notify`
     parameters: tuple[type[Parameters], ...] = ()  # of its actor, besides the policy's
     detail: Payload[Any] | None = None
     """What its actor adds to a `PolicyCommand`. Its `shown()` is a name, and the wanted and actual pose."""
-    level_ground: bool = False
+    level_ground: bool = False  # whether the estimator keeps the ground at height zero
     more_errors: Mapping[str, str] = field(default_factory=dict)  # further columns of runs.csv, with their units
 
     @property
