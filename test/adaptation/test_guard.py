@@ -26,12 +26,16 @@ from test.helpers import profile_or_skip, resting_state, walk
     ],
 )
 def test_the_guard_backs_off_smoothly_says_why_and_resumes(strider, reason, change):
-    params, assessor, guard = GuardParameters(), Assessor(strider), Guard(strider.period, 1)
-    told, gains = PolicyCommand(np.zeros((1, 3)), np.zeros((1, 3)), np.zeros(1)), GainAdjustment.none(1, 12)
+    params = GuardParameters()
+    assessor = Assessor(strider)
+    guard = Guard(strider.period, 1)
+    told = PolicyCommand(np.zeros((1, 3)), np.zeros((1, 3)), np.zeros(1))
+    gains = GainAdjustment.none(1, 12)
 
     def run(steps, foot_load=1.0, **fields):
         loads = np.eye(2) * foot_load if np.isscalar(foot_load) else np.array(foot_load)
-        rest, levels = resting_state(strider), []
+        rest = resting_state(strider)
+        levels = []
         state = replace(rest, **{name: getattr(rest, name) + value for name, value in fields.items()})
         for step in range(steps):
             seen = assessor.step(replace(state, foot_load=loads[None, step // 15 % 2]), told, gains)
@@ -41,23 +45,29 @@ def test_the_guard_backs_off_smoothly_says_why_and_resumes(strider, reason, chan
     levels = run(200) + run(300, **change)
     assert (guard.reason(), levels[-1]) == (reason, float(reason == "adapting"))
     levels += run(600)
-    assert levels[-1] == 1.0 and np.abs(np.diff(levels)).max() <= 0.02 / params.back_off_time + 1e-9
+    assert levels[-1] == 1.0
+    assert np.abs(np.diff(levels)).max() <= 0.02 / params.back_off_time + 1e-9
 
 
 def test_a_veto_counts_even_unguarded_and_a_notice_takes_no_authority():
-    guard, params, calm = Guard(0.02, 2), GuardParameters(guarded=False), {"starting": np.zeros(2)}
+    guard = Guard(0.02, 2)
+    params = GuardParameters(guarded=False)
+    calm = {"starting": np.zeros(2)}
     for _ in range(100):
         guard.step(calm, np.array(["", "sensor: imu"]), params, notices={"risky": np.ones(2, bool)})
-    assert guard.authority.tolist() == [1, 0] and (guard.reason(0), guard.reason(1)) == ("risky", "sensor: imu")
+    assert guard.authority.tolist() == [1, 0]
+    assert (guard.reason(0), guard.reason(1)) == ("risky", "sensor: imu")
 
 
 def test_a_smaller_robot_has_lower_speeds_and_higher_turning_rates_for_thresholds():
     small, tall = (Scaled.to(profile_or_skip(name)).contact_error for name in ("berkeley_humanoid", "unitree_h1"))
-    assert small[0] < 0.85 * tall[0] and small[2] > tall[2]
+    assert small[0] < 0.85 * tall[0]
+    assert small[2] > tall[2]
 
 
 def test_both_adapters_read_one_assessment(strider, monkeypatch):
-    steps, step = [], BehaviorEncoder.step
+    steps = []
+    step = BehaviorEncoder.step
     monkeypatch.setattr(BehaviorEncoder, "step", lambda *given: (steps.append(1), step(*given)))
     walk(build_pipeline("both", strider, MethodSettings(heed_verdict=False)), [NOMINAL], 0.2)
     assert len(steps) == 10

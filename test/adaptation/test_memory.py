@@ -43,9 +43,11 @@ def state(tmp_path, strider, models):
 
 def test_one_adapter_alone_does_not_erase_the_other(state):
     state.save({"adjustment": np.full(36, -0.1)})
-    assert state.load()["adjustment"][0] == -0.1 and state.load()["correction"][0] == 0.2
+    assert state.load()["adjustment"][0] == -0.1
+    assert state.load()["correction"][0] == 0.2
     state.clear()
-    assert state.load() == {} and [path.name for path in state.path.parent.iterdir()] == ["my state"]
+    assert state.load() == {}
+    assert [path.name for path in state.path.parent.iterdir()] == ["my state"]
 
 
 def test_another_robots_state_is_refused_and_never_overwritten(tmp_path, state, strider, models):
@@ -77,7 +79,8 @@ def test_the_calibration_outlasts_the_models_and_neither_part_erases_the_other(s
     manifest = models.manifest.model_copy(update={"sha256": {"closed_loop.onnx": "0"}})
     retrained = VELOCITY.state_file(state.path, strider, replace(models, manifest=manifest))
     np.testing.assert_equal(retrained.load(), CALIBRATION)
-    assert "other adaptation models" in retrained.left_out and not state.left_out
+    assert "other adaptation models" in retrained.left_out
+    assert not state.left_out
     assert retrained.save(CALIBRATION).earlier is None
     np.testing.assert_equal(state.peek(retrained.save(GAINS).earlier), LESS | LOOP | CALIBRATION)
     np.testing.assert_equal(retrained.load(), GAINS | CALIBRATION)
@@ -98,14 +101,16 @@ def new_run(state, strider, models):
 def test_a_cold_run_ends_beside_the_saved_state_and_a_resumed_one_continues_it(state, new_run):
     yesterdays = state.path.read_bytes()
     first, second = (new_run().save(LESS, asked=False).path for _ in range(2))
-    assert state.path.read_bytes() == yesterdays and len({first, second, state.path}) == 3
+    assert state.path.read_bytes() == yesterdays
+    assert len({first, second, state.path}) == 3
     np.testing.assert_equal(state.peek(first), LESS)
     assert new_run(resume=True).save(LESS, asked=False) == (state.path, None)
     np.testing.assert_equal(state.load(), LOOP | LESS)
 
 
 def test_a_cold_run_that_is_told_to_save_or_reset_keeps_one_copy(state, new_run):
-    yesterdays, run = state.path.read_bytes(), new_run()
+    yesterdays = state.path.read_bytes()
+    run = new_run()
     assert run.save(LESS).earlier.read_bytes() == yesterdays
     assert run.save(GAINS, asked=False) == (state.path, None)
     todays = state.path.read_bytes()
@@ -115,7 +120,8 @@ def test_a_cold_run_that_is_told_to_save_or_reset_keeps_one_copy(state, new_run)
 
 def test_a_simulation_may_resume_a_real_robots_state_and_never_replaces_it(state, new_run):
     new_run("real").save(GAINS)
-    real, run = state.path.read_bytes(), new_run("simulated", resume=True)
+    real = state.path.read_bytes()
+    run = new_run("simulated", resume=True)
     assert run.save(LESS).path != state.path != run.save(LESS, asked=False).path
     run.clear()
     assert state.path.read_bytes() == real
@@ -150,7 +156,8 @@ def test_profiles_of_one_name_have_a_state_each_and_find_the_first_releases(tmp_
 
 
 def test_any_damage_is_refused_or_harmless(state):
-    whole, refusals = state.path.read_bytes(), 0
+    whole = state.path.read_bytes()
+    refusals = 0
     for at in range(0, len(whole), 13):
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :]):
             state.path.write_bytes(damaged)
@@ -184,7 +191,8 @@ def test_a_state_that_no_adapter_could_have_written_is_refused(state, version, a
 
 
 def test_snapshots_are_of_calm_moments_and_a_fault_takes_the_last_with_it(strider, models):
-    snapshots, adapter = Snapshots(0.02), BehaviorAdapter(strider, models)
+    snapshots = Snapshots(0.02)
+    adapter = BehaviorAdapter(strider, models)
     for step in range(1, 751):
         adapter.adjustment[:], adapter.guard.authority[:] = step / 50, step <= 500
         snapshots.see(adapter)
@@ -194,12 +202,14 @@ def test_snapshots_are_of_calm_moments_and_a_fault_takes_the_last_with_it(stride
 
 
 def test_a_saved_calibration_is_of_walking_that_the_model_explains_and_not_of_the_seconds_before_a_fault(strider):
-    snapshots, calibrator = CalibrationSnapshots(), Calibrator(strider)
+    snapshots = CalibrationSnapshots()
+    calibrator = Calibrator(strider)
     calibrator.memory = lambda row: {"walked_s": calibrator.estimator.walked_s[row]}
 
     def walk_to(seconds, misfit=1.0):
         for walked_s in np.arange(calibrator.estimator.walked_s[0], seconds + 0.1, 0.25):
-            calibrator.estimator.walked_s, calibrator.estimator.misfit = np.array([walked_s]), np.array([misfit])
+            calibrator.estimator.walked_s = np.array([walked_s])
+            calibrator.estimator.misfit = np.array([misfit])
             snapshots.see(calibrator)
         return snapshots.latest.get("walked_s")
 

@@ -24,46 +24,52 @@ WALL = Episode(Scenario(wall=True, onset_s=4, release_s=11), np.array([[0.5, 0.3
 PUSH = Episode(Scenario(pull_fraction=0.08, onset_s=5, release_s=11), np.zeros((1, 4)), 0)
 
 
-@pytest.mark.parametrize("method", ["both", "calibrated_pi"])
+@pytest.mark.parametrize("method", ["both", pytest.param("calibrated_pi", marks=pytest.mark.slow)])
 def test_a_robot_that_is_let_go_does_not_lunge_and_has_saved_no_wind_up(strider, method):
     episodes = [PUSH, WALL, replace(WALL, scenario=Scenario(wall=True, release_s=11)), replace(WALL, halt_s=10)]
-    pipeline, snapshots = build_pipeline(method, strider, MethodSettings(heed_verdict=False)), Snapshots(strider.period)
+    pipeline = build_pipeline(method, strider, MethodSettings(heed_verdict=False))
+    snapshots = Snapshots(strider.period)
 
     def probe(*_):
         snapshots.see(pipeline.reference)
         resisted = pipeline.reference.guard.reports("resisted")
         return {"saved": snapshots.latest.get("correction", np.zeros(3))[None], "resisted": np.array([resisted])}
 
-    both, off = (
-        rollout(pipeline, episodes, 14, probe),
-        rollout(build_pipeline("off", strider, MethodSettings()), episodes, 14),
-    )
-    assert both["up"].all() and np.abs(both["velocity"][1:, 350:500, 0].mean(axis=1)).max() < 0.03
+    both = rollout(pipeline, episodes, 14, probe)
+    off = rollout(build_pipeline("off", strider, MethodSettings()), episodes, 14)
+    assert both["up"].all()
+    assert np.abs(both["velocity"][1:, 350:500, 0].mean(axis=1)).max() < 0.03
     ours, alone = (score_release(trace, strider, 11) for trace in (both, off))
-    assert (ours["overspeed"] - alone["overspeed"]).max() < 0.15 and (
-        ours["overshoot"] - alone["overshoot"]
-    ).max() < 0.25
-    assert both["resisted"][0, 540] and np.abs(both["saved"][0, 250:550] - both["saved"][0, 249]).max() < 0.03
+    assert (ours["overspeed"] - alone["overspeed"]).max() < 0.15
+    assert (ours["overshoot"] - alone["overshoot"]).max() < 0.25
+    assert both["resisted"][0, 540]
+    assert np.abs(both["saved"][0, 250:550] - both["saved"][0, 249]).max() < 0.03
     assert not both["command"][3, 540:].any()
 
 
 @pytest.mark.parametrize(("speed", "resisted"), [(0.0, True), (-0.4, True), (0.15, False)])
 def test_a_walk_that_is_stopped_or_driven_backward_gives_way_and_a_slowed_one_does_not(strider, speed, resisted):
-    limits, wanted = Scaled.to(strider), np.array([[0.3, 0, 0]])
-    detector, anti_windup = ContactDetector(strider, limits, 1), AntiWindup(limits, strider.period, 1)
+    limits = Scaled.to(strider)
+    wanted = np.array([[0.3, 0, 0]])
+    detector = ContactDetector(strider, limits, 1)
+    anti_windup = AntiWindup(limits, strider.period, 1)
     for forward in np.repeat([0.3, speed], [200, 300]):
         contact = detector.step(np.array([[forward, 0, 0]]), PolicyCommand(wanted, wanted, np.zeros(1)), starting=False)
         anti_windup.step(0 * wanted, contact, ramping=np.zeros((1, 3), bool))
-    assert contact.resisted[0, 0] == resisted and (anti_windup.bounds()[1][0, 0] < 0.05) == resisted
+    assert contact.resisted[0, 0] == resisted
+    assert (anti_windup.bounds()[1][0, 0] < 0.05) == resisted
 
 
 @pytest.mark.parametrize("correction", [2.0, -0.3])
 def test_halt_never_speeds_up_and_ends_at_exactly_zero_whatever_the_optimizer_sends(strider, correction):
-    steering, state, params = Steering(strider), resting_state(strider), PolicyParameters(max_correction=2.0)
+    steering = Steering(strider)
+    state = resting_state(strider)
+    params = PolicyParameters(max_correction=2.0)
     arguments = state, np.array([[0.5, 0, 0]]), np.full((1, 3), correction), params
     before = [steering.step(*arguments) for _ in range(50)][-1].command[0, 0]
     commands = np.array([steering.step(*arguments, np.array([HALTED])).command[0] for _ in range(60)])
-    assert commands[:, 0].max() <= before + 1e-9 and not commands[49:].any()
+    assert commands[:, 0].max() <= before + 1e-9
+    assert not commands[49:].any()
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def forecast(least, safest=0.0, curvature=2.0, gain_slope=0.0):
     )
 
 
-def foretelling(profile, models, told):
+def assessor_with_forecast(profile, models, told):
     assessor = Assessor(profile, models)
     assessor.risk.step = lambda *_: told
     return assessor
@@ -41,7 +41,8 @@ def test_the_risk_is_low_on_a_healthy_robot_and_high_before_a_fall(strider, mode
     observer = Assessor(strider, models)
     scenarios = [NOMINAL, Scenario(delay_s=0.04, onset_s=3)]
     trace = walk(Pipeline(strider, assessor=observer), scenarios, 8, lambda *_: {"chance": observer.forecast.chance})
-    assert trace["up"][:, -1].tolist() == [True, False] and trace["chance"][0, 50:].max() < FALL_CHANCE.start
+    assert trace["up"][:, -1].tolist() == [True, False]
+    assert trace["chance"][0, 50:].max() < FALL_CHANCE.start
     assert trace["chance"][1, trace["up"][1].sum() - 10] > FALL_CHANCE.full
 
 
@@ -59,7 +60,8 @@ def test_the_risk_is_low_on_a_healthy_robot_and_high_before_a_fall(strider, mode
     ],
 )
 def test_speed_is_given_up_only_where_that_lowers_the_risk_and_is_taken_back(strider, told, changes, slowest, fastest):
-    slowdown, params = Slowdown(strider.period, 1), ReferenceParameters(**changes)
+    slowdown = Slowdown(strider.period, 1)
+    params = ReferenceParameters(**changes)
 
     def speed_after(steps, told):
         return [slowdown.step(WANTED, 0 * WANTED, told, params) for _ in range(steps)][-1][0, 0]
@@ -73,7 +75,8 @@ def test_only_the_operator_makes_a_policy_stand_and_lose_its_correction(strider,
     robot = Toy(strider, VELOCITY.reference(strider, models), drift=(0.15, 0, 0))
     robot.forecast = replace(forecast(1.0, safest=-2.0), command=np.array([[-0.5, 0, 0]]))
     robot.run(5, WANTED[0])
-    assert robot.told.command[0, 0] < -0.05 and robot.adapter.guard.reason() == "risky"
+    assert robot.told.command[0, 0] < -0.05
+    assert robot.adapter.guard.reason() == "risky"
     robot.run(2, [0, 0, 0])
     assert not robot.told.command.any()
 
@@ -82,17 +85,21 @@ def test_a_slowed_robot_is_told_why_and_let_go_when_a_sensor_fails(strider, mode
     robot = Toy(strider, VELOCITY.reference(strider, models))
     robot.forecast = forecast(1.0)
     robot.run(1.2, WANTED[0])
-    assert robot.correction[0, 0] < -0.3 and robot.adapter.guard.reports("risky")
+    assert robot.correction[0, 0] < -0.3
+    assert robot.adapter.guard.reports("risky")
     robot.changes = {"suspect": np.array(["imu"])}
     robot.run(0.7, WANTED[0])
-    assert not robot.correction.any() and robot.adapter.guard.reason() == "sensor: imu"
+    assert not robot.correction.any()
+    assert robot.adapter.guard.reason() == "sensor: imu"
 
 
 def test_no_bound_on_the_correction_clips_the_slowing_down(strider, models):
     robot = Toy(strider, VELOCITY.reference(strider, models, ReferenceParameters(max_correction=0.1)))
-    robot.forecast, robot.limits = forecast(1.0, safest=-2.0), PolicyParameters(max_correction=0.1)
+    robot.forecast = forecast(1.0, safest=-2.0)
+    robot.limits = PolicyParameters(max_correction=0.1)
     robot.run(1.4, WANTED[0])
-    assert robot.told.wanted[0, 0] == 0.6 and abs(robot.told.command[0, 0]) <= 0.1 + 1e-9
+    assert robot.told.wanted[0, 0] == 0.6
+    assert abs(robot.told.command[0, 0]) <= 0.1 + 1e-9
 
 
 def test_the_plan_leans_toward_the_safest_command(strider, models):
@@ -109,24 +116,29 @@ def test_gains_change_sooner_at_risk_unless_the_change_adds_to_it(strider, model
     def stiffened(told):
         adapter = BehaviorAdapter(strider, models)
         adapter._network = lambda _, adjustment, __: [np.repeat([0.3, 0.3, 0.0], 12) + 0 * adjustment]
-        walk(Pipeline(strider, adapter, assessor=foretelling(strider, models, told)), [NOMINAL], 2.2)
+        walk(Pipeline(strider, adapter, assessor=assessor_with_forecast(strider, models, told)), [NOMINAL], 2.2)
         return adapter.adjustment[0, :12].mean(), adapter.guard.reason()
 
-    (calm, _), (hurried, _) = stiffened(forecast(-8.0)), stiffened(forecast(-1.0))
-    held, reason = stiffened(forecast(-1.0, gain_slope=3.0))
-    assert hurried > 2 * calm > 0 and held < 0.1 * calm and reason == "risky"
+    (calm, _), (at_risk, _) = stiffened(forecast(-8.0)), stiffened(forecast(-1.0))
+    if_harmful, reason = stiffened(forecast(-1.0, gain_slope=3.0))
+    assert at_risk > 2 * calm > 0
+    assert if_harmful < 0.1 * calm
+    assert reason == "risky"
 
 
+@pytest.mark.slow
 def test_models_without_a_risk_network_run_under_the_one_guard(strider):
     settings = MethodSettings(OLD_MODELS, heed_verdict=False)
     pipeline = build_pipeline("both", strider, settings)
     trace = walk(pipeline, [Scenario(pull_fraction=0.035)], 6, script=np.array([[0.5, 0.4, 0, 0]]))
-    assert pipeline.assessor.risk is None and pipeline.reference.guard.reason() == "adapting"
+    assert pipeline.assessor.risk is None
+    assert pipeline.reference.guard.reason() == "adapting"
     assert trace["velocity"][0, -90:, 0].mean() == pytest.approx(0.4, abs=0.04)
 
 
 def test_a_warning_counts_from_the_start_of_the_last_alarm():
-    quiet, alarm = [0.0] * 10, [0.9] * 10
+    quiet = [0.0] * 10
+    alarm = [0.9] * 10
     assert warning_s(np.array(alarm + quiet + alarm + quiet[:3] + alarm), 0.1) == pytest.approx(2.3)
     assert warning_s(np.array(alarm + quiet), 0.1) == warning_s(np.array(quiet), 0.1) == 0
 
@@ -142,4 +154,5 @@ def test_reliability_compares_each_forecast_with_the_next_three_seconds():
 def test_the_gains_leave_a_delayed_loop_its_margin(strider, models):
     pipeline = Pipeline(strider, BehaviorAdapter(strider, models), assessor=Assessor(strider, models))
     trace = walk(pipeline, [Scenario(delay_s=0.018)], 5, lambda step, *_: vars(step.adjustment))
-    assert np.abs(trace["log_kp"]).max() > 0.02 and (trace["log_kp"] - trace["log_kd"]).max() < 0.05
+    assert np.abs(trace["log_kp"]).max() > 0.02
+    assert (trace["log_kp"] - trace["log_kd"]).max() < 0.05

@@ -8,14 +8,16 @@ from biped_adapt.sim.scenario import NOMINAL
 from test.rig import BAD_SENSORS, STEP_NS, Stages, stamped, tip_over
 
 
-@pytest.fixture(params=["effort", "impedance"])
+@pytest.fixture(params=["effort", pytest.param("impedance", marks=pytest.mark.slow)])
 def walking(request, strider):
     return Stages(strider, NOMINAL, request.param == "impedance").walk(0.25)
 
 
 def expect_fault(rig, text):
     rig.run(0.1)
-    assert rig.mode == "fault" and rig.damped and text in rig.modes.latched.text
+    assert rig.mode == "fault"
+    assert rig.damped
+    assert text in rig.modes.latched.text
 
 
 @pytest.mark.parametrize(
@@ -30,6 +32,7 @@ def test_a_run_of_bad_sensors_is_damped_in_time(walking, tamper, cause):
 
 
 @pytest.mark.parametrize(("jump_s", "cause"), [(30, "no joint_states for 30"), (-30, "jumped back")])
+@pytest.mark.parametrize("walking", ["effort", "impedance"], indirect=True)
 def test_a_jump_of_the_clock_is_damped_in_time(walking, jump_s, cause):
     walking.stamp += jump_s * 10**9
     assert walking.seconds_to_damping() <= 0.1
@@ -76,7 +79,8 @@ def test_a_stall_is_ridden_through_with_a_warning(walking, node):
     walking.run(0.2)
     walking.down.clear()
     walking.run(1.0)
-    assert walking.walking and any("stalled" in text for text in walking.warnings)
+    assert walking.walking
+    assert any("stalled" in text for text in walking.warnings)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +88,8 @@ def test_a_stall_is_ridden_through_with_a_warning(walking, node):
 )
 def test_a_node_that_stays_silent_is_damped_in_time(walking, node, text):
     walking.down.add(node)
-    assert walking.seconds_to_damping() <= 0.25 and not walking.driver.timed_out
+    assert walking.seconds_to_damping() <= 0.25
+    assert not walking.driver.timed_out
     walking.down.clear()
     expect_fault(walking, text)
     assert walking.modes.latched.cause is Cause.INPUT
@@ -92,7 +97,8 @@ def test_a_node_that_stays_silent_is_damped_in_time(walking, node, text):
 
 def test_a_relayed_estop_counts_only_until_the_switch_speaks(walking):
     walking.motors.see_estop(True, relayed=True)
-    assert walking.seconds_to_damping() <= 0.1 and walking.modes.latched.cause is Cause.ESTOP
+    assert walking.seconds_to_damping() <= 0.1
+    assert walking.modes.latched.cause is Cause.ESTOP
     walking.motors.see_estop(False)
     walking.motors.see_estop(True, relayed=True)
     walking.modes.stop()
@@ -104,17 +110,22 @@ def test_a_relayed_estop_counts_only_until_the_switch_speaks(walking):
     [(lambda motors: motors.see_silence(0.6), Cause.SENSOR), (lambda motors: motors.shut_down(), Cause.SHUTDOWN)],
     ids=["silence", "shutdown"],
 )
-def test_the_last_word_is_sent_once_and_drives_no_joint(walking, end, cause):
-    assert walking.motors.see_silence(0.4) is None and walking.mode == "walk"
+@pytest.mark.parametrize("walking", ["effort", "impedance"], indirect=True)
+def test_the_final_command_is_sent_once_and_drives_no_joint(walking, end, cause):
+    assert walking.motors.see_silence(0.4) is None
+    assert walking.mode == "walk"
     last = end(walking.motors)
-    assert not last.kp.any() and not last.effort.any() and walking.modes.latched.cause is cause
+    assert not last.kp.any()
+    assert not last.effort.any()
+    assert walking.modes.latched.cause is cause
     assert end(walking.motors) is None
 
 
 def test_a_command_out_of_range_is_clamped_with_a_warning(walking):
     walking.cmd_vel = [0.0, 0.0, 30.0]
     walking.run(1.2)
-    assert walking.told.wanted[0, 2] == 1.0 and "clamped" in walking.warnings[-1]
+    assert walking.told.wanted[0, 2] == 1.0
+    assert "clamped" in walking.warnings[-1]
 
 
 def test_a_robot_that_falls_is_told_that_it_is_down_and_not_that_its_units_are_wrong(strider):

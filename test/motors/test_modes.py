@@ -10,7 +10,9 @@ from test.helpers import stiff
 
 class Rig:
     def __init__(self, profile):
-        self.profile, self.modes, self.now = profile, Modes(profile), 0.0
+        self.profile = profile
+        self.modes = Modes(profile)
+        self.now = 0.0
 
     def run(self, seconds, joints=True, state=True, targets=0.1, tilt=0.0):
         for _ in range(round(seconds / 0.002)):
@@ -87,8 +89,10 @@ def test_a_short_dropout_is_no_fault(walking):
 @pytest.mark.parametrize("stalled", [{"targets": None}, {"state": False, "targets": None}])
 def test_a_single_stall_is_ridden_through_again_and_again(walking, stalled):
     for _ in range(3):
-        assert walking.run(0.22, **stalled).kp.all() and walking.modes.stall
-        assert walking.run(3.0).kp.all() and not walking.modes.stall
+        assert walking.run(0.22, **stalled).kp.all()
+        assert walking.modes.stall
+        assert walking.run(3.0).kp.all()
+        assert not walking.modes.stall
 
 
 def test_a_stall_of_the_whole_stack_is_ridden_through(walking):
@@ -137,7 +141,8 @@ def test_estop_cannot_be_cleared_while_it_is_true(walking):
 
 def test_halt_keeps_the_policy_balancing_until_walk(walking):
     walking.modes.halt()
-    assert walking.run(0.1).kp.all() and walking.modes.halted
+    assert walking.run(0.1).kp.all()
+    assert walking.modes.halted
     walking.modes.walk()
     assert not walking.modes.halted
 

@@ -44,7 +44,8 @@ def test_no_measurement_gives_a_non_finite_or_excessive_effort(strider, guards, 
 
 
 def test_a_glitch_does_not_reach_the_torque_and_damping_uses_what_is_left(strider):
-    guard, sample = TorqueLimiter(strider, impedance=False), at_rest(strider)
+    guard = TorqueLimiter(strider, impedance=False)
+    sample = at_rest(strider)
     sample[1] = 1.0
     guard.see(sample.copy())
     sample[1, :3] = np.nan, 9000, 35

@@ -25,7 +25,8 @@ def test_letting_go_of_the_damping_buttons_clears_a_fault_and_ends_no_walk(strid
     rig.motors.see_damp(False)
     assert rig.mode == "walk"
     rig.motors.see_damp(True)
-    assert rig.seconds_to_damping() == 0.002 and rig.modes.latched.text == "damped from the gamepad"
+    assert rig.seconds_to_damping() == 0.002
+    assert rig.modes.latched.text == "damped from the gamepad"
     rig.motors.see_damp(False)
     assert rig.mode == "passive"
 
@@ -35,14 +36,16 @@ def test_the_robot_halts_holds_and_goes_soft_with_no_fault(strider):
     rig.cmd_vel = [1.0, 0, 0]
     rig.walk(1.2).modes.wind_down()
     rig.run(1.7)
-    assert rig.walking and abs(rig.driver.truth.planar_velocity()[0, 0]) < 0.15
+    assert rig.walking
+    assert abs(rig.driver.truth.planar_velocity()[0, 0]) < 0.15
     with pytest.raises(Refused, match="shutting down"):
         rig.motors.walk()
     rig.driver.follow("passive")  # someone takes hold of it
     rig.driver.follow = lambda _: None
     stiffness = [rig.run(0.25) or rig.gains[0, 0] / strider.kp[0] for _ in range(9)]
     np.testing.assert_allclose(stiffness, np.clip(np.arange(8.4, 0, -1) / 6 - 1 / 6, 0, 1), atol=0.01)
-    assert rig.mode == "passive" and rig.modes.latched is None
+    assert rig.mode == "passive"
+    assert rig.modes.latched is None
 
 
 def test_a_fall_is_a_fault_only_until_the_pose_is_held_and_a_second_interrupt_never(strider):

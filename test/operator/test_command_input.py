@@ -21,14 +21,18 @@ def test_a_command_lasts_until_its_timeout_and_a_non_finite_one_does_not_renew_i
     with pytest.raises(BadMessage, match="non-finite"):
         commands.hear(AHEAD * np.nan)
     speeds += [commands.step(True, False)[0][0, 0] for _ in range(6)]
-    assert set(speeds[:25]) == {0.5} and not any(speeds[26:]) and warnings == ["cmd_vel went silent; stepping in place"]
+    assert set(speeds[:25]) == {0.5}
+    assert not any(speeds[26:])
+    assert warnings == ["cmd_vel went silent; stepping in place"]
 
 
 def test_halt_outranks_a_fresh_command_and_one_out_of_range_is_named(strider):
     commands, warnings = listening(strider)
     commands.hear(100 * AHEAD)
     cmd_vel, veto = commands.step(True, True)
-    assert not cmd_vel.any() and veto == "halted" and "clamped" in warnings[0]
+    assert not cmd_vel.any()
+    assert veto == "halted"
+    assert "clamped" in warnings[0]
 
 
 @pytest.mark.parametrize(("senders", "speed", "veto"), [(1, 0.5, ""), (2, 0.0, "cmd_vel")])

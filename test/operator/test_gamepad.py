@@ -13,7 +13,8 @@ UNITREE = load_mapping("unitree")
 
 
 def requests(*presses, period=0.05):
-    chords, messages = Chords(UNITREE), (read_remote(write_remote([0] * 4, parse_chord(each))) for each in presses)
+    chords = Chords(UNITREE)
+    messages = (read_remote(write_remote([0] * 4, parse_chord(each))) for each in presses)
     return [chords.hear(index * period, *message) for index, message in enumerate(messages)]
 
 
@@ -25,12 +26,14 @@ def test_a_chord_acts_once_and_damping_for_as_long_as_it_is_held():
 def test_what_is_down_at_the_start_after_a_silence_or_while_damping_does_nothing():
     assert requests("L2", "L2+Up", "Up", "L2+Up") == ["", "", "", "stand"]
     assert requests("R1+X", "R1+X", "", "R1+X") == ["", "", "", "walk"]
-    assert requests("", "R1+X", period=1) == ["", ""] and requests("L2+B") == [DAMP]
+    assert requests("", "R1+X", period=1) == ["", ""]
+    assert requests("L2+B") == [DAMP]
     assert requests("", "L2+B+Up", "L2+Up", "L2+Up") == ["", DAMP, RELEASE, ""]
 
 
 def test_a_trigger_or_a_hat_can_be_a_button():
-    chords, buttons = Chords(load_mapping("xbox")), [0] * 11
+    chords = Chords(load_mapping("xbox"))
+    buttons = [0] * 11
     assert chords.hear(0, [0, 0, 1, 0, 0, 1, 0, 0], buttons) == ""
     assert chords.hear(0, [0, 0, -1, 0, 0, 1, 0, 1], buttons) == "stand"
     with pytest.raises(BadMessage, match="joy has 4 axes, and none with index 7"):
@@ -38,7 +41,8 @@ def test_a_trigger_or_a_hat_can_be_a_button():
 
 
 def test_a_deflected_stick_overrides_cmd_vel_up_to_the_ends_of_the_range(strider):
-    commands, cmd_vel = CommandInput(strider, print, lambda: 1), np.array([[0.2, 0, 0]])
+    commands = CommandInput(strider, print, lambda: 1)
+    cmd_vel = np.array([[0.2, 0, 0]])
     for axes, wanted in (([-1, 1, 0.54, 0], [1.1, -0.6, 0.5]), ([0, -7, 0, 0], [-0.8, 0, 0]), ([0.07] * 4, cmd_vel[0])):
         commands.hear(cmd_vel)
         commands.hear_sticks(UNITREE.sticks(axes, []))
@@ -49,10 +53,12 @@ def test_a_deflected_stick_overrides_cmd_vel_up_to_the_ends_of_the_range(strider
 
 
 def test_a_gamepad_that_goes_silent_means_zero_until_someone_starts_afresh(strider):
-    commands, cmd_vel = CommandInput(strider, print, lambda: 1), np.array([[0.2, 0, 0]])
+    commands = CommandInput(strider, print, lambda: 1)
+    cmd_vel = np.array([[0.2, 0, 0]])
     commands.hear_sticks(np.array([-1.0, 0, 0]))
     speeds = [commands.hear(cmd_vel) or commands.step(True, False)[0][0, 0] for _ in range(60)]
-    assert speeds[23] == -0.8 and not any(speeds[25:])
+    assert speeds[23] == -0.8
+    assert not any(speeds[25:])
     assert not any(commands.step(True, False)[0].any() for _ in range(30))
     assert commands.hear(cmd_vel) or commands.step(True, False)[0][0, 0] == 0.2
 

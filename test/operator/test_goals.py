@@ -15,8 +15,10 @@ from biped_adapt.operator.goal_input import GoalInput
 from biped_adapt.operator.goal_seeking import GAVE_UP, REACHED, WALKING, GoalSeeker
 from test.helpers import resting_state
 
-PERIOD_S, STRIDE_STEPS = 0.02, 40
-LEVEL, LEFT = np.array([1.0, 0, 0, 0]), np.array([0.5**0.5, 0, 0, 0.5**0.5])
+PERIOD_S = 0.02
+STRIDE_STEPS = 40
+LEVEL = np.array([1.0, 0, 0, 0])
+LEFT = np.array([0.5**0.5, 0, 0, 0.5**0.5])
 STILL = np.zeros((1, 3))
 GOALS = np.array(
     [
@@ -38,7 +40,8 @@ def seek(profile, goals, seconds, lag_s=0.5, gain=1.0):
     seeker.reset(len(goals))
     for row, goal in enumerate(goals):
         seeker.start(row, goal, pose[row])
-    late, commands = deque([wanted] * round(lag_s / 2 / PERIOD_S)), []
+    late = deque([wanted] * round(lag_s / 2 / PERIOD_S))
+    commands = []
     for step in range(round(seconds / PERIOD_S)):
         sway = np.array([0, 0.03, 0.05]) * math.sin(math.tau * step / STRIDE_STEPS)
         seen = composed(pose, np.tile(sway, (len(goals), 1)))

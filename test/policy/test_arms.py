@@ -49,7 +49,8 @@ def test_a_target_is_approached_at_a_bounded_rate_and_held_when_no_other_comes(a
 
 def test_a_target_beyond_a_joints_range_is_clamped_and_said_to_be(acting):
     acting.hear_arms(["shoulder_yaw"], [6.0])
-    assert references(acting, 100)[-1, 0] < 2 and "clamped" in acting.said[0]
+    assert references(acting, 100)[-1, 0] < 2
+    assert "clamped" in acting.said[0]
 
 
 @pytest.mark.parametrize(
@@ -92,7 +93,8 @@ def test_an_arm_that_the_policy_leaves_alone_gets_where_it_is_sent_in_spite_of_i
 
 def test_a_policy_that_observes_the_reference_is_shown_it_and_adds_to_it():
     profile = profile_or_skip("falcon_g1")
-    policy, goal = Policy(profile), np.linspace(-0.4, 0.4, 14)[None]
+    policy = Policy(profile)
+    goal = np.linspace(-0.4, 0.4, 14)[None]
     policy.steering.arms.ask(goal)
     for _ in range(20):
         targets, _ = policy.step(resting_state(profile), STILL, None)
@@ -103,7 +105,8 @@ def test_a_policy_that_observes_the_reference_is_shown_it_and_adds_to_it():
 
 def test_a_policy_that_swings_the_arms_itself_is_not_shown_where_they_are_sent(tmp_path):
     shipped = profile_or_skip("unitree_g1_29")
-    assert not shipped.arms and [hand.side for hand in shipped.hands] == ["right", "left"]
+    assert not shipped.arms
+    assert [hand.side for hand in shipped.hands] == ["right", "left"]
     keys = yaml.safe_load(shipped.path.read_text()) | {"models": None}
     keys["arm"] = shipped.hands[0].arm.model_dump(mode="json", exclude_none=True)
     (path := tmp_path / "freed.yaml").write_text(yaml.safe_dump(keys))
@@ -111,7 +114,8 @@ def test_a_policy_that_swings_the_arms_itself_is_not_shown_where_they_are_sent(t
     posture = Posture(arm_pose_rad={"right_shoulder_pitch_joint": -0.6}).rows(profile, 5.0)
     trace = rollout(Pipeline(profile), [Episode(NOMINAL, SCRIPT, 0, posture=posture)], 5.0)
     shoulder = trace["joints"][0, -50:, profile.joint_names.index("right_shoulder_pitch_joint")]
-    assert trace["up"].all() and shoulder.mean() == pytest.approx(-0.6, abs=0.25)
+    assert trace["up"].all()
+    assert shoulder.mean() == pytest.approx(-0.6, abs=0.25)
 
 
 def test_waving_and_crouching_are_no_deviation_and_the_adapters_go_on():
@@ -119,11 +123,14 @@ def test_waving_and_crouching_are_no_deviation_and_the_adapters_go_on():
     postures = [Posture(wave_rad=0.4), Posture(extra_commands={"height": 0.62}), Posture(reach_m=(0.1, 0, 0.15))]
     episodes = [Episode(NOMINAL, SCRIPT, 0, posture=each.rows(profile, 7.0)) for each in postures]
     pipeline = build_pipeline("both", profile, MethodSettings())
-    assessor, calibrator = pipeline.assessor, pipeline.calibrator
+    assessor = pipeline.assessor
+    calibrator = pipeline.calibrator
     trace = rollout(pipeline, episodes, 7.0, lambda *_: {"deviation": assessor.deviation})
     assert np.median(trace["deviation"][:, 200:], axis=1).max() < 1
-    assert (pipeline.reference.guard.authority > 0.9).all() and np.isfinite(assessor.forecast.least).all()
-    assert not calibrator.holding.any() and not any(calibrator.findings(row) for row in range(3))
+    assert (pipeline.reference.guard.authority > 0.9).all()
+    assert np.isfinite(assessor.forecast.least).all()
+    assert not calibrator.holding.any()
+    assert not any(calibrator.findings(row) for row in range(3))
 
 
 def test_an_extra_command_without_a_range_leaves_the_networks_without_an_opinion(legs_only):
@@ -136,11 +143,14 @@ def test_an_extra_command_without_a_range_leaves_the_networks_without_an_opinion
     pipeline.actor.policy.steering.extras.asked = np.array([[0.3]])
     _, told = pipeline.actor.step(resting_state(profile), STILL, None, np.array([""]))
     assessment = Assessor(profile, load_models(legs_only)).step(resting_state(profile), told, pipeline.request)
-    assert assessment.untrained.all() and not assessment.forecast.chance.any() and told.veto == ""
+    assert assessment.untrained.all()
+    assert not assessment.forecast.chance.any()
+    assert told.veto == ""
 
 
 def test_adapter_moves_the_arms_by_its_offset_and_a_bad_call_changes_nothing(legs_only):
-    adapter, pose = Adapter("strider_arm", adapt="off"), legs_only.default_pose
+    adapter = Adapter("strider_arm", adapt="off")
+    pose = legs_only.default_pose
     rest = {
         "position": pose,
         "velocity": 0 * pose,
@@ -158,13 +168,15 @@ def test_adapter_moves_the_arms_by_its_offset_and_a_bad_call_changes_nothing(leg
             adapter.step(**rest, **bad)
     for _ in range(20):
         adapted = adapter.step(**rest)
-    assert adapter.arm_joint_names[0] == "shoulder_yaw" and adapted.arm_reference[0] == 0.5
+    assert adapter.arm_joint_names[0] == "shoulder_yaw"
+    assert adapted.arm_reference[0] == 0.5
     assert adapted.offset[adapter.joint_names.index("shoulder_yaw")] == pytest.approx(0.5, abs=1e-3)
 
 
 def test_the_carrying_suite_serves_a_robot_as_far_as_it_can(legs_only, tmp_path):
     suite = load_suite("carrying", legs_only)
-    assert "height" in suite.left_out["crouch"] and {"held_forward", "waving", "taken_up"} <= suite.scenarios.keys()
+    assert "height" in suite.left_out["crouch"]
+    assert {"held_forward", "waving", "taken_up"} <= suite.scenarios.keys()
     (own := tmp_path / "own.yaml").write_text("scenarios: {low: {}}\npostures: {low: {arm_pose_rad: {elbwo: 1}}}\n")
     with pytest.raises(BipedAdaptError, match=r"postures\.low: arm_pose_rad names an unknown joint 'elbwo'"):
         load_suite(own, legs_only)

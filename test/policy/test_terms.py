@@ -24,11 +24,13 @@ def test_a_frames_motion_is_the_derivative_of_its_pose(tmp_path):
     terms = [
         {"term": name, "frame": "left_foot"} for name in ("linear_velocity", "angular_velocity", "gravity", "euler")
     ]
-    profile, rng = variant(tmp_path, {"observation": terms}), np.random.default_rng(0)
+    profile = variant(tmp_path, {"observation": terms})
+    rng = np.random.default_rng(0)
     speeds, spin, linear, base = rng.normal(size=12), *rng.normal(size=(2, 3)), Rotation.from_rotvec([0.2, -0.1, 2])
 
     def pose(time):
-        turn, joints = base * Rotation.from_rotvec(spin * time), (profile.default_pose + speeds * time)[None]
+        turn = base * Rotation.from_rotvec(spin * time)
+        joints = (profile.default_pose + speeds * time)[None]
         legs = Kinematics(profile).legs(joints, 0 * joints, STILL)
         return base.apply(linear * time) + turn.apply(legs.position_b[0, 0]), turn * Rotation.from_matrix(
             legs.rotation_b[0, 0]
@@ -103,7 +105,8 @@ def test_cadence_drives_the_clock_and_is_passed_on_to_the_adapters(tmp_path):
     assert steps(policy, profile, 1)[0][1].veto == ""
     policy.steering.extras.params = type(policy.steering.extras.params)(extra_cadence=3)
     (_, first), (_, second) = steps(policy, profile, 2)
-    assert second.phase - first.phase == pytest.approx(2 * np.pi * 3 * 0.02) and second.extras == 3
+    assert second.phase - first.phase == pytest.approx(2 * np.pi * 3 * 0.02)
+    assert second.extras == 3
     with pytest.raises(ValueError, match="less than or equal to 3"):
         type(policy.steering.extras.params)(extra_cadence=4)
 
@@ -126,7 +129,8 @@ def test_a_users_term(tmp_path, code, outcome):
         with pytest.raises(FileError, match=outcome):
             observed(profile, state)
     else:
-        assert observed(profile, state, np.array([[1, 2, 3]])).tolist() == outcome and state.position.max() < 9
+        assert observed(profile, state, np.array([[1, 2, 3]])).tolist() == outcome
+        assert state.position.max() < 9
 
 
 @pytest.mark.parametrize(
