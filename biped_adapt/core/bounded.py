@@ -1,4 +1,4 @@
-"""What stands between an adapter and the robot."""
+"""Limits on size and rate. They stand between an adapter's output and the robot."""
 
 import numpy as np
 
@@ -16,14 +16,17 @@ def slew(value: Array, goal: Array | float, step: Array | float) -> Array:
 
 
 def follow(value: Array, request: Array | None, bound: Array | float, step: Array | float, fade: float) -> Array:
-    """Track an adapter's (B, N) request within a bound and a rate.
+    """One step of a (B, N) value toward an adapter's request: by at most `step`, and never beyond +-`bound`.
 
-    With no request, or a non-finite one, fade to zero by the share `fade` of the bound.
+    With no request, or a non-finite one, the value moves toward zero instead, by the share `fade` of the bound.
     """
     if request is None:
         return slew(value, 0.0, fade * np.maximum(bound, np.abs(value)))
+
     followed = slew(value, clamp(request, -bound, bound), step)
-    finite = np.isfinite(request)
-    if finite.all():
+    is_finite = np.isfinite(request)
+    if is_finite.all():
         return followed
-    return np.where(finite.all(axis=1, keepdims=True), followed, follow(value, None, bound, step, fade))
+
+    faded = follow(value, None, bound, step, fade)
+    return np.where(is_finite.all(axis=1, keepdims=True), followed, faded)

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 
+_LEAST_SIMILARITY = 0.75  # from 0 to 1, at which a valid name is suggested for a misspelled one
+
 
 class BipedAdaptError(Exception):
     """Base of every expected failure. Its message is one line that names the cause."""
@@ -19,7 +21,8 @@ class FileError(BipedAdaptError):
         super().__init__(path, str(cause))
 
     def __str__(self) -> str:
-        return f"{self.args[0]}: {' '.join(self.args[1].split())}"
+        path, cause = self.args
+        return f"{path}: {' '.join(cause.split())}"
 
 
 class BadMessage(BipedAdaptError):
@@ -27,8 +30,13 @@ class BadMessage(BipedAdaptError):
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
-    """Say that `name` is unknown, with the nearest valid name or else all of them."""
+    """The text of an error for an unknown name. It gives the nearest valid name, or else all of them."""
     names = list(valid)
-    nearest = get_close_matches(name, names, n=1, cutoff=0.75)
-    hint = f"did you mean '{nearest[0]}'?" if nearest else f"valid: {', '.join(names)}"
-    return f"unknown {kind} '{name}'; {hint if names else 'there are none'}"
+    nearest = get_close_matches(name, names, n=1, cutoff=_LEAST_SIMILARITY)
+    if nearest:
+        hint = f"did you mean '{nearest[0]}'?"
+    elif names:
+        hint = f"valid: {', '.join(names)}"
+    else:
+        hint = "there are none"
+    return f"unknown {kind} '{name}'; {hint}"

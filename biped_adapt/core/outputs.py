@@ -12,14 +12,15 @@ from pathlib import Path
 
 from biped_adapt.core.errors import FileError
 
-_HEAD_BYTES = 1 << 16
-PLOT_DPI = 110
+PLOT_DPI = 110  # not Matplotlib's default, so that it marks a plot as one of ours
+_HEAD_BYTES = 1 << 16  # how much of a file is matched against a signature
 _INCH_M = 0.0254
 
 
 def require_writable(folder: Path) -> Path:
     """Raise unless files can be made in this folder, which need not exist. Returns its nearest part that does."""
-    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+    absolute = folder.absolute()
+    nearest = next(path for path in (absolute, *absolute.parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise FileError(folder, f"cannot be written to: {nearest} is not a writable folder")
     return nearest
@@ -58,7 +59,11 @@ def table(name: str, *first_columns: str) -> Output:
 
 def plot(name: str, *widths_px: int) -> Output:
     """A PNG that Matplotlib saved at `PLOT_DPI`, which is not its default, and with one of these widths if any."""
-    width = b"|".join(re.escape(struct.pack(">I", pixels)) for pixels in widths_px)
+    any_width = b"|".join(re.escape(struct.pack(">I", pixels)) for pixels in widths_px)
     pixels_per_m = re.escape(struct.pack(">I", round(PLOT_DPI / _INCH_M)))
-    header = rb"\x89PNG.{8}IHDR(?:" + width + rb")"
-    return Output(name, header + rb".{,40}tEXtSoftware\x00Matplotlib.{,200}pHYs" + pixels_per_m)
+
+    # The first three chunks of the PNG, with whatever lies between them.
+    size_chunk = rb"\x89PNG.{8}IHDR(?:" + any_width + rb")"
+    software_chunk = rb".{,40}tEXtSoftware\x00Matplotlib"
+    resolution_chunk = rb".{,200}pHYs" + pixels_per_m
+    return Output(name, size_chunk + software_chunk + resolution_chunk)

@@ -14,7 +14,7 @@ def name_fonts() -> tuple[str, ...]:
 
 
 def printable(name: str) -> str:
-    """With no `$` left to start a formula. A character that `name_fonts` lack is spelled out, and is no box."""
+    """A name as Matplotlib can draw it: `$` is escaped, and a character that `name_fonts` lack becomes `<U+0E17>`."""
     fonts = [get_font(findfont(family)) for family in name_fonts()]
 
     def drawn(character: str) -> str:

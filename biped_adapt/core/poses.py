@@ -9,7 +9,7 @@ from biped_adapt.core import rotations
 from biped_adapt.core.arrays import Array
 
 POSE_AXES = ("x", "y", "z", "roll", "pitch", "yaw")
-"""Of a difference."""
+"""The six axes of a difference between poses."""
 
 
 def pose(position: Array, orientation: Array) -> Array:

@@ -1,4 +1,11 @@
-"""Quaternion arithmetic for hot loops, where SciPy's per-call cost would dominate."""
+"""Quaternion arithmetic for hot loops, where SciPy's per-call cost would dominate.
+
+Quaternions are (..., 4) arrays of (w, x, y, z), in Hamilton's convention. A rotation vector is the axis times the
+angle in rad. Leading axes broadcast.
+
+The cross product, the quaternion product and the rotation matrix are all bilinear in their arguments. So each is one
+outer product times a constant table, which takes NumPy far fewer calls than the formula written out.
+"""
 
 import numpy as np
 
@@ -6,7 +13,7 @@ from biped_adapt.core.arrays import Array
 
 
 def _matrix_table() -> Array:
-    """The constant T for which `vec(R) = vec(q q^T) T`."""
+    """The constant T for which `vec(R) = vec(q q^T) T`. With q = (w, v), R = (w^2 - v.v) I + 2 v v^T + 2 w skew(v)."""
     table = np.zeros((4, 4, 3, 3))
     table[0, 0] = np.eye(3)
     for i in range(3):
@@ -14,14 +21,15 @@ def _matrix_table() -> Array:
         k = (i + 2) % 3
         table[i + 1, i + 1] = -np.eye(3)
         table[i + 1, i + 1, i, i] = 1
-        table[i + 1, j + 1, i, j] = table[i + 1, j + 1, j, i] = 2
+        table[i + 1, j + 1, i, j] = 2
+        table[i + 1, j + 1, j, i] = 2
         table[0, i + 1, k, j] = 2
         table[0, i + 1, j, k] = -2
     return table.reshape(16, 9)
 
 
 def _hamilton_table() -> Array:
-    """The constant T for which the quaternion product is `vec(a b^T) T`."""
+    """The constant T for which the product is `vec(a b^T) T`: (w, v) (s, u) = (w s - v.u, w u + s v + v x u)."""
     table = np.zeros((4, 4, 4))
     table[0] = np.eye(4)
     table[:, 0] = np.eye(4)
@@ -31,13 +39,14 @@ def _hamilton_table() -> Array:
 
 
 IDENTITY = np.array([1.0, 0.0, 0.0, 0.0])
-CONJUGATE = np.array([1.0, -1.0, -1.0, -1.0])
+CONJUGATE = np.array([1.0, -1.0, -1.0, -1.0])  # a unit quaternion times this is its inverse
 _CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).reshape(9, 3)
 _MATRIX = _matrix_table()
 _HAMILTON = _hamilton_table()
 
 
 def _bilinear(a: Array, b: Array, table: Array, *shape: int) -> Array:
+    """`vec(a b^T) table`, with each result reshaped to `shape`."""
     outer = a[..., :, None] * b[..., None, :]
     return outer.reshape(-1, len(table)).dot(table).reshape(outer.shape[:-2] + shape)
 
@@ -70,21 +79,21 @@ def small_turn(angles: Array) -> Array:
 def turn_between(before: Array, after: Array) -> Array:
     """The body-frame rotation vector (..., 3) that leads from one quaternion to a nearby other."""
     step = multiply(before * CONJUGATE, after)
-    return np.copysign(2, step[..., :1]) * step[..., 1:]
+    return np.copysign(2, step[..., :1]) * step[..., 1:]  # q and -q are the same rotation
 
 
 def exponential(angles: Array) -> Array:
     """The quaternions of (..., 3) rotation vectors of any size."""
-    half = np.linalg.norm(angles, axis=-1, keepdims=True) / 2
-    return np.concatenate([np.cos(half), np.sinc(half / np.pi) * angles / 2], axis=-1)
+    half_angle = np.linalg.norm(angles, axis=-1, keepdims=True) / 2
+    return np.concatenate([np.cos(half_angle), np.sinc(half_angle / np.pi) * angles / 2], axis=-1)
 
 
 def logarithm(quaternion: Array) -> Array:
     """The shortest rotation vectors (..., 3) of unit quaternions."""
     real = quaternion[..., :1]
     imaginary = quaternion[..., 1:]
-    half = np.arctan2(np.linalg.norm(imaginary, axis=-1, keepdims=True), np.abs(real))
-    return np.copysign(2, real) * imaginary / np.sinc(half / np.pi)
+    half_angle = np.arctan2(np.linalg.norm(imaginary, axis=-1, keepdims=True), np.abs(real))
+    return np.copysign(2, real) * imaginary / np.sinc(half_angle / np.pi)
 
 
 def about_vertical(yaw: Array) -> Array:
@@ -114,9 +123,10 @@ def heading(rotation: Array) -> Array:
 
 
 def turned(vector: Array, yaw: Array) -> Array:
-    """(..., 3) vectors, turned about the vertical by (...) angles."""
+    """(..., 3) vectors, turned about the vertical by (...) angles. The plane is treated as the complex numbers."""
     planar = (vector[..., 0] + 1j * vector[..., 1]) * np.exp(1j * yaw)
-    return np.stack([planar.real, planar.imag, vector[..., 2] + 0 * yaw], axis=-1)
+    vertical = vector[..., 2] + 0 * yaw  # which broadcasts it as the planar part was
+    return np.stack([planar.real, planar.imag, vertical], axis=-1)
 
 
 def planar_velocity(quaternion: Array, linear_b: Array, angular_b: Array) -> Array:

@@ -26,6 +26,7 @@ class Arrays(dict[str, Array]):
         raise FileError(self.path, f"has no array '{key}'")
 
     def shaped(self, key: str, shape: tuple[int, ...]) -> Array:
+        """The array `key`, which must hold numbers and have this shape."""
         if self[key].shape != shape:
             raise FileError(self.path, f"'{key}' has shape {self[key].shape}, but this robot needs {shape}")
         if self[key].dtype.kind not in "fiu":
@@ -54,21 +55,28 @@ def write_arrays(path: Path, version: int, arrays: Mapping[str, Array]) -> None:
 
 
 def read_arrays(path: Path, version: int, oldest: int | None = None) -> Arrays:
-    """With `oldest`, the versions from that one on are read too."""
+    """Raises unless the file is intact, finite and of this `version`, or of one from `oldest` to that."""
+    arrays = _load(path)
+
+    found = arrays[_VERSION_KEY].tolist()
+    if found not in range(oldest or version, version + 1):
+        known = f"versions {oldest} to {version}" if oldest else f"version {version}"
+        raise FileError(path, f"has format version {found}; this release reads {known}")
+
+    for key, array in arrays.items():
+        if array.dtype.kind == "f" and not np.isfinite(array).all():
+            raise FileError(path, f"'{key}' holds non-finite values")
+    return arrays
+
+
+def _load(path: Path) -> Arrays:
     try:
         with path.open("rb") as stream:
             if not zipfile.is_zipfile(stream):
                 raise FileError(path, "damaged, or not an .npz file")
             stream.seek(0)
-            arrays = Arrays(path, dict(np.load(stream, allow_pickle=False)))
+            return Arrays(path, dict(np.load(stream, allow_pickle=False)))
     except OSError as error:
         raise FileError(path, error.strerror or error) from None
     except (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise FileError(path, f"damaged: {error}") from None
-    if (found := arrays[_VERSION_KEY].tolist()) not in range(oldest or version, version + 1):
-        known = f"versions {oldest} to {version}" if oldest else f"version {version}"
-        raise FileError(path, f"has format version {found}; this release reads {known}")
-    for key, array in arrays.items():
-        if array.dtype.kind == "f" and not np.isfinite(array).all():
-            raise FileError(path, f"'{key}' holds non-finite values")
-    return arrays

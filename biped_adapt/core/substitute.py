@@ -1,4 +1,4 @@
-"""The one way in which the stack reaches into another library. `setup.py` pins each, and a test holds it to its use."""
+"""Replaces a name inside another library for a while. `setup.py` pins each such library, and a test covers the use."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,6 +1,7 @@
 """Reading the YAML files that people write, with errors that name the line."""
 
 import re
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -8,11 +9,9 @@ import yaml
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 
 from biped_adapt.core.errors import BipedAdaptError, FileError, unknown
+from biped_adapt.core.yaml_loader import TODO, StrictLoader, TrainerLoader
 
-MAX_BYTES = 1 << 18
-MAX_DEPTH = 32
-MAX_VALUES = 50_000
-TODO = "TODO"  # in a file, a question that is still open
+MAX_BYTES = 1 << 18  # far more than anyone writes by hand
 
 
 class Section(BaseModel):
@@ -39,73 +38,23 @@ def _first_version(version: int) -> int:
 
 
 Version = Annotated[int, AfterValidator(_first_version)]
+"""The `version` key of a format that has had only one."""
 S = TypeVar("S", bound=BaseModel)
 
 
 class _UnknownKey(ValueError):
+    """Carries the key, so that its own line can be named and not that of its section."""
+
     def __init__(self, key: str, message: str) -> None:
         super().__init__(message)
         self.key = key
 
 
-class _Loader(yaml.SafeLoader):
-    """Refuses repeated keys, and leaves numbers and booleans as text for their field to parse.
-
-    YAML 1.1 would read `010` as 8, `1:30` as 90 and a joint named `no` as false.
-    """
-
-    def __init__(self, content: bytes) -> None:
-        super().__init__(content)
-        self._depth = 0
-        self._values = 0
-        self._sizes = dict[str, int]()
-        self.questions: list[tuple[int, str]] = []
-        """The line and key of each TODO."""
-
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
-        """An alias counts as all that it stands for, and one inside its own anchor as endless."""
-        event = self.peek_event()
-        before = self._values
-        alias = isinstance(event, yaml.AliasEvent)
-        self._values += self._sizes.get(event.anchor, MAX_VALUES) if alias and event.anchor in self.anchors else 1
-        self._depth += 1
-        if self._depth > MAX_DEPTH or self._values > MAX_VALUES:
-            problem = f"nested too deeply: over {MAX_DEPTH}" if self._depth > MAX_DEPTH else f"over {MAX_VALUES} values"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
-        node = super().compose_node(parent, index)
-        self._depth -= 1
-        if event.anchor and not alias:
-            self._sizes[event.anchor] = self._values - before
-        if getattr(event, "value", None) == TODO:
-            self.questions.append((event.start_mark.line + 1, getattr(index, "value", "a value")))
-        return node
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(problem=f"repeated key '{key.value}'", problem_mark=key.start_mark)
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
-for _tag in ("int", "float", "bool", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: str(node.value))
-
-
-class _TrainerLoader(_Loader):
-    """Reads the Python tags that trainers leave in their files as plain lists and mappings. Nothing is called."""
-
-
-def _untagged(loader: _Loader, _: str, node: yaml.Node) -> Any:
-    if isinstance(node, yaml.MappingNode):
-        return loader.construct_mapping(node, deep=True)
-    return loader.construct_sequence(node, deep=True) if isinstance(node, yaml.SequenceNode) else node.value
-
-
-_TrainerLoader.add_multi_constructor("tag:yaml.org,2002:python/", _untagged)
-_TrainerLoader.add_constructor("tag:yaml.org,2002:float", lambda _, node: re.sub(r"\.(?=inf|nan)", "", str(node.value)))
+def require_known(kind: str, names: Iterable[str], valid: Collection[str]) -> None:
+    """For a section's validator: raises a `ValueError` for the first of the names that is not valid."""
+    for name in names:
+        if name not in valid:
+            raise ValueError(unknown(kind, name, valid))
 
 
 def describe(error: ValidationError) -> str:
@@ -126,11 +75,17 @@ def parse(schema: type[S], values: dict[str, Any]) -> S:
         raise BipedAdaptError(describe(error)) from None
 
 
-def _line(node: yaml.Node, error: ValidationError) -> int:
+def _line(root: yaml.Node, error: ValidationError) -> int:
+    """The line of a validation's first problem, from 1. For a key that is missing, that of the enclosing section."""
     first = error.errors()[0]
+    location = list(first["loc"])
     cause = first.get("ctx", {}).get("error")
-    line = node.start_mark.line
-    for step in (*first["loc"], *([cause.key] if isinstance(cause, _UnknownKey) else [])):
+    if isinstance(cause, _UnknownKey):
+        location.append(cause.key)
+
+    node = root
+    line = root.start_mark.line
+    for step in location:
         if isinstance(node, yaml.MappingNode):
             for key, value in node.value:
                 if key.value == step:
@@ -142,29 +97,48 @@ def _line(node: yaml.Node, error: ValidationError) -> int:
     return line + 1
 
 
-def read_mapping(path: Path, python_tags: bool = False) -> tuple[dict[str, Any], yaml.Node]:
-    """A file's data with every scalar as text, and its syntax tree."""
+def _read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as stream:
             content = stream.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise FileError(path, f"larger than {MAX_BYTES} bytes")
-        loader = (_TrainerLoader if python_tags else _Loader)(content)
+    except OSError as error:
+        raise FileError(path, error.strerror) from None
+    if len(content) > MAX_BYTES:
+        raise FileError(path, f"larger than {MAX_BYTES} bytes")
+    return content
+
+
+def _require_answers(path: Path, questions: list[tuple[int, str]]) -> None:
+    """Raises if any value is still `TODO`. Each question is a line and a key."""
+    if questions:
+        first_line, _ = questions[0]
+        keys = ", ".join(dict.fromkeys(str(key) for _, key in questions))
+        raise FileError(path, f"line {first_line}: still to be answered ({TODO}): {keys}")
+
+
+def _describe_syntax_error(error: yaml.MarkedYAMLError, content: bytes) -> str:
+    mark = error.problem_mark or error.context_mark
+    line = mark.line + 1 if mark else 1
+    text = f"line {line}: {error.problem}"
+    if "\N{NO-BREAK SPACE}".encode() in content:
+        text += "; replace the file's non-breaking spaces"
+    return text
+
+
+def read_mapping(path: Path, python_tags: bool = False) -> tuple[dict[str, Any], yaml.Node]:
+    """A file's data with every scalar as text, and its syntax tree. `python_tags` is for a trainer's files."""
+    content = _read_bytes(path)
+    try:
+        loader = TrainerLoader(content) if python_tags else StrictLoader(content)
         root = loader.get_single_node()
         if root is None:
             raise FileError(path, "the file is empty")
         if not isinstance(root, yaml.MappingNode):
             raise FileError(path, "expected 'key: value' lines")
-        if loader.questions:
-            keys = ", ".join(dict.fromkeys(str(key) for _, key in loader.questions))
-            raise FileError(path, f"line {loader.questions[0][0]}: still to be answered ({TODO}): {keys}")
+        _require_answers(path, loader.questions)
         return loader.construct_document(root), root
-    except OSError as error:
-        raise FileError(path, error.strerror) from None
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        hint = "; replace the file's non-breaking spaces" if "\N{NO-BREAK SPACE}".encode() in content else ""
-        raise FileError(path, f"line {mark.line + 1 if mark else 1}: {error.problem}{hint}") from None
+        raise FileError(path, _describe_syntax_error(error, content)) from None
     except yaml.YAMLError as error:
         raise FileError(path, f"not UTF-8 or UTF-16 text: {str(error).splitlines()[0]}") from None
 

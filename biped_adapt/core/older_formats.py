@@ -1,0 +1,74 @@
+"""How files from earlier releases differ from today's, and the code that makes up for it. `test/stored` has samples.
+
+Some formats have only gained optional keys, so an older file is a valid new one and needs no code:
+
+    profile, version 1
+    scenario, version 1
+
+The others have a section below. Nothing here is used in writing a new file.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from biped_adapt.core.arrays import Array
+from biped_adapt.core.spreadsheet import text_cell
+
+# Recordings
+
+
+class Former(NamedTuple):
+    """How a recording of version 1 holds a payload: in the position, velocity and effort of a JointState."""
+
+    topic: str  # or empty, if it has not been renamed
+    names: Sequence[str]  # in the JointState
+    flatten: Callable[[Array], Array]  # from those (3, N) rows to today's numbers
+
+
+def former_command(axes: Sequence[str]) -> Former:
+    """The rows are the wanted velocity, the corrected one, and the phase followed by padding."""
+    numbers = 2 * len(axes) + 1
+    return Former("policy/drive", axes, lambda rows: rows.ravel()[:numbers])
+
+
+def former_adjustment(joints: Sequence[str]) -> Former:
+    """The rows are the factors on kp and on kd, which today are logarithms, and the offset."""
+    return Former("", joints, lambda rows: np.append(np.log(rows[:2]), rows[2]))
+
+
+# The manifest of a folder of models
+
+
+def missing_ties(settings: dict[str, Any] | None, todays_ties: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """The entries that bring a manifest with these `settings` up to version 3.
+
+    Version 1 says nothing about the robot, and version 2 has only a few of its traits. Neither has the policy's
+    settings. What a manifest lacks is not compared, until a trial ties the models to the robot that it was held on.
+    """
+    return todays_ties() if settings is None else {}
+
+
+# The user's folder
+
+
+def first_release_keys(profile_name: str, todays_key: str) -> list[str]:
+    """The first release kept a profile's models and state under the bare name of its file, with no digest."""
+    is_folder_name = bool(profile_name.strip("."))
+    if is_folder_name and profile_name != todays_key:
+        return [profile_name]
+    return []
+
+
+# runs.csv
+
+
+def upgraded_run(row: dict[str, str], text_columns: Sequence[str]) -> dict[str, str]:
+    """A row as version 2 has it. Version 1 did not escape the names that a spreadsheet would take for formulas.
+
+    Either version may lack the last columns.
+    """
+    if row.get("format_version", "1") != "1":
+        return row
+    return row | {column: text_cell(row[column]) for column in text_columns}
