@@ -1,6 +1,7 @@
 """The kinematics and the weight of a robot's free arms, from Pinocchio.
 
-Joint angles are (B, J) of the whole robot, since an arm may hang from a waist. `ee` is the end effector: a hand.
+A free arm is one that a user may drive. Joint angles are (B, J) of the whole robot, since an arm may hang from a waist.
+A counts the joints of all free arms.
 """
 
 import numpy as np
@@ -9,64 +10,71 @@ import pinocchio as pin
 from biped_adapt.core import poses
 from biped_adapt.core.arrays import Array
 from biped_adapt.core.errors import FileError
-from biped_adapt.robot.description import load_model
+from biped_adapt.robot.description import load_model, q_indices, v_indices
 from biped_adapt.robot.hands import hand_placement
 from biped_adapt.robot.profile import Arm, Profile
 
 _LIMIT_MARGIN_RAD = 0.15  # room for the arm's sag and overshoot, since joint_controller faults beyond a limit
 _WORKSPACE_SHARE = 0.5  # of the arm's length, to each side of the resting hand, unless the profile gives a box
-_JOINTS_FOR_A_POSE = 6
+_JOINTS_FOR_A_POSE = 6  # with fewer, an arm can choose its hand's position but not also its orientation
 
 
 class ArmJoints:
     """Of all free arms together. Its (A,) arrays are in the profile's order of the joints."""
 
     def __init__(self, profile: Profile) -> None:
-        self.model = model = load_model(profile)
-        self._data = model.createData()
-        self._q = np.array([model.joints[model.getJointId(name)].idx_q for name in profile.joint_names])
-        in_arm = self._q[profile.in_arm]
-        self._v = in_arm - 1
+        self.model = load_model(profile)
+        self._data = self.model.createData()
+        self._q_indices = q_indices(self.model, profile)
+        self._arm_v_indices = v_indices(self.model, profile)[profile.in_arm]
+
+        # Inside the joints' limits and within half a turn of the default pose, which is always allowed.
+        arm_q_indices = self._q_indices[profile.in_arm]
         default = profile.default_pose[profile.in_arm]
-        low = np.array(model.lowerPositionLimit)[in_arm]
-        high = np.array(model.upperPositionLimit)[in_arm]
-        self.lowest = np.minimum(np.maximum(low + _LIMIT_MARGIN_RAD, default - np.pi), default)
-        self.highest = np.maximum(np.minimum(high - _LIMIT_MARGIN_RAD, default + np.pi), default)
+        low = np.array(self.model.lowerPositionLimit)[arm_q_indices] + _LIMIT_MARGIN_RAD
+        high = np.array(self.model.upperPositionLimit)[arm_q_indices] - _LIMIT_MARGIN_RAD
+        self.lowest = np.minimum(np.maximum(low, default - np.pi), default)
+        """(A,) rad, the lowest angle that may be asked for."""
+        self.highest = np.maximum(np.minimum(high, default + np.pi), default)
 
     def coordinates(self, position: Array) -> Array:
         """Pinocchio's q for each robot, with the base in the origin."""
         q = np.zeros((len(position), self.model.nq))
-        q[:, 6] = 1.0
-        q[:, self._q] = position
+        q[:, 6] = 1.0  # the w of the base's quaternion
+        q[:, self._q_indices] = position
         return q
 
     def weight(self, position: Array) -> Array:
         """The torques (B, A) that carry the arms of an upright robot."""
         torques = [pin.computeGeneralizedGravity(self.model, self._data, q) for q in self.coordinates(position)]
-        return np.array(torques)[:, self._v]
+        return np.array(torques)[:, self._arm_v_indices]
 
 
 class ArmKinematics:
-    """Of one free arm, by default the first. Poses are as in `poses.py`."""
+    """Of one free arm, by default the first. Poses are (B, 7), as in `core/poses.py`."""
 
     def __init__(self, profile: Profile, arm: Arm | None = None) -> None:
-        self.arm = arm = arm or profile.arm
+        arm = arm or profile.arm
+        self.arm = arm
         self.joints = ArmJoints(profile)
         model = self.joints.model
         self._data = model.createData()
+
         self.own = np.isin(profile.joint_names, arm.joints)
-        """(J,) the joints of this arm."""
+        """(J,) whether each joint belongs to this arm."""
         self.has_orientation = len(arm.joints) >= _JOINTS_FOR_A_POSE
         self.last_joint, self.placement = hand_placement(model, profile, arm)
         self.chain = sorted(model.getJointId(name) for name in arm.joints)
         """Pinocchio's indices of the arm's joints, from the shoulder on."""
         self.mount_joint = model.parents[self.chain[0]]
         """The joint of the link that the arm hangs from."""
-        (self.rest_b,) = self.hand_b(profile.default_pose[None])
-        """The hand in the default pose."""
+
+        self.rest_b = self.hand_b(profile.default_pose[None])[0]
+        """(7,) the hand in the default pose."""
         self.workspace = self._workspace()
+        lowest_b, highest_b = self.workspace
         position_b = self.rest_b[:3]
-        if (position_b <= self.workspace[0]).any() or (position_b >= self.workspace[1]).any():
+        if (position_b <= lowest_b).any() or (position_b >= highest_b).any():
             raise FileError(profile.path, f"workspace_m must hold the default end effector, {position_b.round(3)}")
 
     def hand_b(self, position: Array) -> Array:
@@ -76,6 +84,7 @@ class ArmKinematics:
         return poses.compose(poses.pose(base_position_w, orientation), self.hand_b(position))
 
     def mount_b(self, position: Array) -> Array:
+        """The pose of the link that the arm hangs from."""
         return self._pose_b(position, self.mount_joint, pin.SE3.Identity())
 
     def _pose_b(self, position: Array, joint: int, placement: pin.SE3) -> Array:
@@ -86,9 +95,11 @@ class ArmKinematics:
         return scalar_last[:, [0, 1, 2, 6, 3, 4, 5]]
 
     def _workspace(self) -> Array:
-        """(2, 3) the lowest and the highest corner. The joints are still where the default pose has put them."""
-        if (box := self.arm.workspace_m) is not None:
+        """(2, 3) the lowest and the highest corner. `_data` must hold the default pose, as `hand_b` has left it."""
+        box = self.arm.workspace_m
+        if box is not None:
             return np.array([box.min, box.max])
+
         points = [*(self._data.oMi[joint].translation for joint in self.chain), self.rest_b[:3]]
         length_m = np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
         return self.rest_b[:3] + _WORKSPACE_SHARE * length_m * np.array([[-1.0], [1.0]])

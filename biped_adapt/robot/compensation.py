@@ -1,5 +1,7 @@
 """The bounds on what the calibration may do, and how a stage follows it within them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from biped_adapt.core.arrays import Array
@@ -9,19 +11,27 @@ from biped_adapt.robot.signals import Compensation
 
 # A lead adds to the policy's gain on the speeds, and a long delay has left little margin for that.
 LONGEST_LEAD_S = 0.005
-# For each part of a `Compensation`, in its unit: the lowest value, the highest, and the fastest change per second.
+_EFFORT_FADE_PER_S = 2.0  # in torque limits, once the calibrator is silent
+
+
+class _Limit(NamedTuple):
+    low: float
+    high: float
+    rate_per_s: float
+
+
+# For each part of a `Compensation`, in its unit.
 _LIMITS = {
-    "filtered": (0.0, 1.0, 3.0),
-    "imu_tilt": (-0.12, 0.12, 0.1),
-    "gyro_bias": (-0.1, 0.1, 0.05),
-    "lead": (0.0, LONGEST_LEAD_S, 0.02),
-    "zero": (-0.12, 0.12, 0.12),
-    "stance": (-0.25, 0.25, 0.25),
-    "log_gain": (np.log(0.65), np.log(2.0), 1.0),
-    "damping": (0.0, 0.5, 0.5),
-    "effort": (-0.4, 0.4, 15.0),
+    "filtered": _Limit(0.0, 1.0, 3.0),  # a share
+    "imu_tilt": _Limit(-0.12, 0.12, 0.1),  # rad
+    "gyro_bias": _Limit(-0.1, 0.1, 0.05),  # rad/s
+    "lead": _Limit(0.0, LONGEST_LEAD_S, 0.02),  # s
+    "zero": _Limit(-0.12, 0.12, 0.12),  # rad
+    "stance": _Limit(-0.25, 0.25, 0.25),  # rad
+    "log_gain": _Limit(np.log(0.65), np.log(2.0), 1.0),
+    "damping": _Limit(0.0, 0.5, 0.5),  # a share of kd
+    "effort": _Limit(-0.4, 0.4, 15.0),  # a share of the torque limit
 }
-_EFFORT_FADE_PER_S = 2.0
 
 
 class CompensationLimits:
@@ -29,9 +39,10 @@ class CompensationLimits:
 
     def __init__(self, profile: Profile) -> None:
         parts = vars(Compensation.none(1, len(profile.joint_names)))
-        table = np.repeat([_LIMITS[name] for name in parts], [part.size for part in parts.values()], axis=0)
-        self.low, self.high, rate = table.T
-        self.step = rate * profile.period
+        limits = [_LIMITS[name] for name in parts]
+        sizes = [part.size for part in parts.values()]
+        self.low, self.high, rate_per_s = np.repeat(limits, sizes, axis=0).T
+        self.step = rate_per_s * profile.period
 
     def within(self, vector: Array) -> Array:
         return clamp(vector, self.low, self.high)
@@ -55,18 +66,19 @@ class CompensationFollower:
     def reset(self, batch: int, start: Compensation | None = None) -> None:
         """A walk may `start` with a compensation that is known already."""
         start = start or Compensation.none(batch, len(self._profile.joint_names))
-        self._take(self._limits.within(start.vector()))
+        self._set(self._limits.within(start.vector()))
 
     def step(self, request: Compensation | None) -> Compensation:
         """`request` is the calibrator's latest, or None if that is stale."""
-        if request is not None and np.isfinite(goal := request.vector()).all():
-            self._take(self._limits.toward(self._vector, goal))
+        goal = None if request is None else request.vector()
+        if goal is not None and np.isfinite(goal).all():
+            self._set(self._limits.toward(self._vector, goal))
         elif self.active:
-            self._take(self._vector.copy())
+            self._set(self._vector.copy())
             self.value.effort[:] = slew(self.value.effort, 0.0, _EFFORT_FADE_PER_S * self._profile.period)
         return self.value
 
-    def _take(self, vector: Array) -> None:
+    def _set(self, vector: Array) -> None:
         self._vector = vector
-        self.value = Compensation.from_vector(vector)
+        self.value = Compensation.from_vector(vector)  # its parts are views of `_vector`
         self.active = bool(vector.any())

@@ -20,14 +20,18 @@ def as_onnx(policy: Path) -> Path:
     """
     if policy.suffix not in TORCHSCRIPT_SUFFIXES:
         return policy
-    converted = user_dir() / "converted" / f"{hashlib.sha256(policy.read_bytes()).hexdigest()}.onnx"
+
+    digest = hashlib.sha256(policy.read_bytes()).hexdigest()
+    converted = user_dir() / "converted" / f"{digest}.onnx"
     if converted.is_file():
         return converted
+
     if find_spec("torch") is None:
         raise FileError(policy, "is TorchScript, and converting it once needs torch: install the extra `train`")
     converted.parent.mkdir(parents=True, exist_ok=True)
     done = subprocess.run([sys.executable, "-m", _CONVERTER, policy, converted], capture_output=True, text=True)
     if done.returncode != 0:
-        reason = done.stderr.strip().rpartition("\n")[2].removeprefix(f"{policy}: ")
+        last_line = done.stderr.strip().rpartition("\n")[2]
+        reason = last_line.removeprefix(f"{policy}: ")
         raise FileError(policy, f"cannot be converted to ONNX: {reason}")
     return converted

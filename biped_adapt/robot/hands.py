@@ -6,10 +6,9 @@ import numpy as np
 import pinocchio as pin
 
 from biped_adapt.core.errors import FileError
-from biped_adapt.robot.description import joint_of, link_frame, load_model
+from biped_adapt.robot.description import BASE_JOINT, default_coordinates, joint_of, link_frame, load_model
 from biped_adapt.robot.profile import FEWEST_ARM_JOINTS, Arm, Profile
 
-_BASE_JOINT = 1
 _OFF_CENTER_M = 0.02  # beyond which a hand is a left or a right one
 
 
@@ -24,23 +23,41 @@ class Hand:
 
 
 def find_hands(profile: Profile) -> list[Hand]:
-    """Those that the profile lists, in its order. Then the others, from right to left."""
+    """Those that the profile lists, in its order. Then the others: right, left, middle."""
     model = load_model(profile)
-    listed = [Hand(side or _side(model, profile, arm), arm) for side, arm in profile.file.listed_arms.items()]
-    for hand in listed:
+    hands = [Hand(side or _side(model, profile, arm), arm) for side, arm in profile.file.listed_arms.items()]
+    for hand in hands:
         _require_chain(model, profile, hand.arm)
-    taken = {name for hand in listed for name in hand.arm.joints}
-    carrying = {
-        joint
-        for foot in profile.feet
-        for joint in model.supports[joint_of(model.frames[link_frame(model, profile, foot.link)])]
-    }
-    chains = _limbs(model, _BASE_JOINT, carrying)
-    arms = [_arm_of(model, chain) for chain in chains if not taken & {model.names[joint] for joint in chain}]
-    found = [Hand(_side(model, profile, arm), arm) for arm in arms]
-    by_side = {hand.side: hand for hand in found if hand.side != "middle" or len(found) == 1}  # a neck is no arm
-    others = [by_side[side] for side in ("right", "left", "middle") if side in by_side]
-    return listed + [hand for hand in others if hand.side not in {each.side for each in listed}]
+
+    listed_sides = {hand.side for hand in hands}
+    unlisted = _unlisted_hands(model, profile)
+    for side in ("right", "left", "middle"):
+        if side in unlisted and side not in listed_sides:
+            hands.append(unlisted[side])
+    return hands
+
+
+def _unlisted_hands(model: pin.Model, profile: Profile) -> dict[str, Hand]:
+    """By side, the ends of the limbs that share no joint with a listed arm."""
+    listed_joints = {name for arm in profile.file.listed_arms.values() for name in arm.joints}
+    hands = []
+    for chain in _arm_chains(model, BASE_JOINT, _leg_joints(model, profile)):
+        if listed_joints.isdisjoint(model.names[joint] for joint in chain):
+            arm = _arm_of(model, chain)
+            hands.append(Hand(_side(model, profile, arm), arm))
+
+    if len(hands) > 1:  # beside arms, a limb in the middle is a neck
+        hands = [hand for hand in hands if hand.side != "middle"]
+    return {hand.side: hand for hand in hands}
+
+
+def _leg_joints(model: pin.Model, profile: Profile) -> set[int]:
+    """All joints on the way from the world to either foot."""
+    joints: set[int] = set()
+    for foot in profile.feet:
+        frame = model.frames[link_frame(model, profile, foot.link)]
+        joints.update(model.supports[joint_of(frame)])
+    return joints
 
 
 def hand_placement(model: pin.Model, profile: Profile, arm: Arm) -> tuple[int, pin.SE3]:
@@ -49,21 +66,25 @@ def hand_placement(model: pin.Model, profile: Profile, arm: Arm) -> tuple[int, p
     return joint_of(link), link.placement * pin.SE3(np.eye(3), np.array(arm.hand_position_m))
 
 
-def default_coordinates(model: pin.Model, profile: Profile) -> np.ndarray:
-    """Pinocchio's q of the default pose, with the base in the origin."""
-    q = pin.neutral(model)
-    q[[model.joints[model.getJointId(name)].idx_q for name in profile.joint_names]] = profile.default_pose
-    return q
+def _arm_chains(model: pin.Model, first: int, leg_joints: set[int]) -> list[list[int]]:
+    """The joints of each arm, from the joint `first` outward.
 
-
-def _limbs(model: pin.Model, first: int, carrying: set[int]) -> list[list[int]]:
-    """The arms from a joint outward. A chain that branches is a trunk if a branch is as long, and else has fingers."""
+    A chain runs on until it ends or branches. If a branch is at least as long, the chain is a trunk and the branches
+    are the arms. Otherwise the chain is the arm, and the branches are its fingers.
+    """
     chain = [first]
-    while len(children := _children(model, chain[-1])) == 1:
+    children = _children(model, first)
+    while len(children) == 1:
         chain.append(children[0])
-    branches = [limb for child in children for limb in _limbs(model, child, carrying)]
-    is_trunk = bool(carrying & set(chain)) or any(len(limb) >= len(chain) for limb in branches)
-    if is_trunk or len(chain) < FEWEST_ARM_JOINTS:
+        children = _children(model, children[0])
+
+    branches = []
+    for child in children:
+        branches += _arm_chains(model, child, leg_joints)
+
+    carries_a_foot = not leg_joints.isdisjoint(chain)
+    is_trunk = any(len(branch) >= len(chain) for branch in branches)
+    if carries_a_foot or is_trunk or len(chain) < FEWEST_ARM_JOINTS:
         return branches
     return [chain]
 
@@ -91,6 +112,9 @@ def _side(model: pin.Model, profile: Profile, arm: Arm) -> str:
 
 
 def _require_chain(model: pin.Model, profile: Profile, arm: Arm) -> None:
-    chain = [model.names[joint] for joint in model.supports[hand_placement(model, profile, arm)[0]]]
-    if idle := [name for name in arm.joints if name not in chain]:
-        raise FileError(profile.path, f"the arm's joint '{idle[0]}' does not move '{arm.hand_link}'")
+    """Raises unless each of the arm's joints moves its hand."""
+    last_joint, _ = hand_placement(model, profile, arm)
+    chain = [model.names[joint] for joint in model.supports[last_joint]]
+    for name in arm.joints:
+        if name not in chain:
+            raise FileError(profile.path, f"the arm's joint '{name}' does not move '{arm.hand_link}'")

@@ -9,7 +9,16 @@ import pinocchio as pin
 
 from biped_adapt.core.arrays import Array
 from biped_adapt.core.errors import FileError
-from biped_adapt.robot.description import IMU_FRAME, joint_of, link_frame, load_model, named_frame
+from biped_adapt.robot.description import (
+    BASE_JOINT,
+    IMU_FRAME,
+    joint_of,
+    link_frame,
+    load_model,
+    named_frame,
+    q_indices,
+    v_indices,
+)
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import GRAVITY
 
@@ -26,7 +35,8 @@ class Mount:
 
 
 def _quaternions(rotation: Array) -> Array:
-    xyzw = np.array([pin.Quaternion(turn).coeffs() for turn in rotation.reshape(-1, 3, 3)])
+    """(..., 4) as (w, x, y, z), of (..., 3, 3) matrices."""
+    xyzw = np.array([pin.Quaternion(rotation).coeffs() for rotation in rotation.reshape(-1, 3, 3)])
     return np.roll(xyzw, 1, axis=1).reshape(*rotation.shape[:-2], 4)
 
 
@@ -41,81 +51,103 @@ class Legs:
 
 
 class Kinematics:
+    """The feet and the IMU relative to the base, as functions of the joints."""
+
     def __init__(self, profile: Profile) -> None:
+        model = load_model(profile)
+        model.gravity = pin.Motion.Zero()  # it enters with the specific force
         self._profile = profile
-        self._model = model = load_model(profile)
-        joints = [model.joints[model.getJointId(name)] for name in profile.joint_names]
-        self._q = np.array([joint.idx_q for joint in joints])
-        self._v = np.array([joint.idx_v for joint in joints])
+        self._model = model
+        self._q_indices = q_indices(model, profile)
+        self._v_indices = v_indices(model, profile)
         self._feet = [link_frame(model, profile, foot.link) for foot in profile.feet]
         self.weight = float(pin.computeTotalMass(model)) * GRAVITY
-        self._damping = np.array(model.damping)[self._v] * (not profile.file.damping_is_kd)
-        model.gravity = pin.Motion.Zero()  # the specific force carries it
+        """In N."""
 
-        links = profile.file.base_link, profile.file.imu_link
-        base, imu = (model.frames[link_frame(model, profile, link)] for link in links)
-        if joint_of(base) != 1 or not base.placement.isIdentity():
+        self._damping = np.array(model.damping)[self._v_indices]
+        if profile.file.damping_is_kd:  # then it is a part of the motors' torque
+            self._damping = np.zeros_like(self._damping)
+
+        base = model.frames[link_frame(model, profile, profile.file.base_link)]
+        if joint_of(base) != BASE_JOINT or not base.placement.isIdentity():
             raise FileError(profile.path, f"base_link '{base.name}' is not the root of the description")
-        turn = pin.rpy.rpyToMatrix(np.radians(profile.file.imu_rpy_deg))
-        pose = imu.placement * pin.SE3(turn, np.array(profile.file.imu_position_m))
-        self._imu = model.addFrame(pin.Frame("biped_adapt/imu", joint_of(imu), 0, pose, pin.FrameType.OP_FRAME))
+
+        self._imu_frame = self._add_imu_frame()
         self._data = model.createData()
         self.imu = self.mount(IMU_FRAME)
 
+    def _add_imu_frame(self) -> int:
+        keys = self._profile.file
+        link = self._model.frames[link_frame(self._model, self._profile, keys.imu_link)]
+        rotation = pin.rpy.rpyToMatrix(np.radians(keys.imu_rpy_deg))
+        pose = link.placement * pin.SE3(rotation, np.array(keys.imu_position_m))
+        return self._model.addFrame(pin.Frame("biped_adapt/imu", joint_of(link), 0, pose, pin.FrameType.OP_FRAME))
+
     def mount(self, name: str) -> Callable[[Array, Array], Mount]:
         """Of a link, a site or the IMU, as a function of (..., J) angles and speeds."""
-        index = self._imu if name == IMU_FRAME else named_frame(self._model, self._profile, name)
-        if joint_of(frame := self._model.frames[index]) != 1:
-            return partial(self._moving, index)
-        pose = frame.placement
-        turn = np.array(pose.rotation)
-        fixed = Mount(np.array(pose.translation), turn, np.zeros(3), np.zeros(3), _quaternions(turn))
+        index = self._imu_frame if name == IMU_FRAME else named_frame(self._model, self._profile, name)
+        frame = self._model.frames[index]
+        if joint_of(frame) != BASE_JOINT:
+            return partial(self._moving_mount, index)
+
+        rotation = np.array(frame.placement.rotation)
+        position = np.array(frame.placement.translation)
+        fixed = Mount(position, rotation, np.zeros(3), np.zeros(3), _quaternions(rotation))
         return lambda *_: fixed
 
     def _coordinates(self, position: Array, velocity: Array) -> tuple[Array, Array]:
         """Pinocchio's q and v for (B, J) joints, with the base at rest in the origin."""
         q = np.zeros((len(position), self._model.nq))
         v = np.zeros((len(position), self._model.nv))
-        q[:, 6] = 1.0
-        q[:, self._q] = position
-        v[:, self._v] = velocity
+        q[:, 6] = 1.0  # the w of the base's quaternion
+        q[:, self._q_indices] = position
+        v[:, self._v_indices] = velocity
         return q, v
 
-    def _moving(self, frame: int, position: Array, velocity: Array) -> Mount:
+    def _moving_mount(self, frame: int, position: Array, velocity: Array) -> Mount:
         model = self._model
         data = self._data
         shape = position.shape[:-1]
+        joints = len(self._q_indices)
+        all_q, all_v = self._coordinates(position.reshape(-1, joints), velocity.reshape(-1, joints))
+
         poses = []
         motions = []
-        for q, v in zip(
-            *self._coordinates(*(part.reshape(-1, len(self._q)) for part in (position, velocity))), strict=True
-        ):
+        for q, v in zip(all_q, all_v, strict=True):
             pin.forwardKinematics(model, data, q, v)
             poses.append(pin.updateFramePlacement(model, data, frame).homogeneous)
             motions.append(np.array(pin.getFrameVelocity(model, data, frame, pin.LOCAL_WORLD_ALIGNED).vector))
+
         pose = np.reshape(poses, (*shape, 4, 4))
         motion = np.reshape(motions, (*shape, 6))
-        turn = pose[..., :3, :3]
-        return Mount(pose[..., :3, 3], turn, motion[..., :3], motion[..., 3:], _quaternions(turn))
+        rotation = pose[..., :3, :3]
+        return Mount(pose[..., :3, 3], rotation, motion[..., :3], motion[..., 3:], _quaternions(rotation))
 
     def foot_rotations(self, position: Array) -> Array:
         """(B, 2, 3, 3), without the cost of `legs`."""
         model = self._model
         data = self._data
-        turns = np.empty((len(position), 2, 3, 3))
-        for row, q in enumerate(self._coordinates(position, position)[0]):
+        foot_rotations = np.empty((len(position), 2, 3, 3))
+        all_q, _ = self._coordinates(position, position)  # the speeds are not used
+        for row, q in enumerate(all_q):
             pin.forwardKinematics(model, data, q)
             for side, frame in enumerate(self._feet):
-                turns[row, side] = pin.updateFramePlacement(model, data, frame).rotation
-        return turns
+                foot_rotations[row, side] = pin.updateFramePlacement(model, data, frame).rotation
+        return foot_rotations
 
     def legs(self, position: Array, velocity: Array, specific_force_b: Array) -> Legs:
+        """From (B, J) joints and the base's (B, 3) specific force, which is its acceleration less gravity.
+
+        The unloaded effort is the inverse dynamics with the base accelerating by that force, no joint accelerating, and
+        no contact, plus the joints' damping.
+        """
         model = self._model
         data = self._data
         batch = len(position)
         q, v = self._coordinates(position, velocity)
         a = np.zeros_like(v)
         a[:, :3] = specific_force_b
+
         poses = np.empty((batch, 2, 4, 4))
         jacobians = np.empty((batch, 2, 6, model.nv))
         effort = np.empty_like(v)
@@ -125,5 +157,6 @@ class Kinematics:
             for side, frame in enumerate(self._feet):
                 poses[row, side] = pin.updateFramePlacement(model, data, frame).homogeneous
                 jacobians[row, side] = pin.getFrameJacobian(model, data, frame, pin.LOCAL_WORLD_ALIGNED)
-        unloaded = effort[:, self._v] + self._damping * velocity
-        return Legs(poses[..., :3, 3], poses[..., :3, :3], jacobians[..., self._v], unloaded)
+
+        unloaded = effort[:, self._v_indices] + self._damping * velocity
+        return Legs(poses[..., :3, 3], poses[..., :3, :3], jacobians[..., self._v_indices], unloaded)

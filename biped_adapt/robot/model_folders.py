@@ -2,7 +2,6 @@
 
 import shutil
 import time
-from itertools import count
 from pathlib import Path
 
 from biped_adapt.core.arrays import Array
@@ -30,7 +29,10 @@ def locate_models(profile: Profile, fingerprint: Array, part: str = "") -> Path:
         former = user_dir() / "models" / key / part
         if _fits(former, profile, fingerprint):
             return former
-    return own if profile.file.models is None else resolve(profile.file.models, profile.path) / part
+
+    if profile.file.models is None:
+        return own
+    return resolve(profile.file.models, profile.path) / part
 
 
 def _fits(folder: Path, profile: Profile, fingerprint: Array) -> bool:
@@ -64,7 +66,10 @@ def new_kept_dir(profile: Profile, label: str) -> Path:
     """A new folder for models that are not in use. Nothing ever writes over or deletes one."""
     parent = user_dir() / "kept_models" / profile_key(profile)
     name = f"{time.strftime('%Y%m%d-%H%M%S')}-{label}"
-    folders = (parent / (f"{name}-{number}" if number else name) for number in count())
-    folder = next(folder for folder in folders if not folder.exists())
+    folder = parent / name
+    number = 0
+    while folder.exists():
+        number += 1
+        folder = parent / f"{name}-{number}"
     folder.mkdir(parents=True)
     return folder

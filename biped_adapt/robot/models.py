@@ -1,4 +1,8 @@
-"""A robot's stored adaptation models: a folder of ONNX files and their manifest."""
+"""A robot's stored adaptation models: a folder of ONNX files and their manifest.
+
+Models learn one closed loop, which is a robot under a policy. The manifest ties them to that loop, and they are refused
+for any other. A task may have models of its own in a subfolder, which run together with the main ones.
+"""
 
 import hashlib
 import json
@@ -12,6 +16,7 @@ from pydantic import ValidationError
 
 from biped_adapt.core.arrays import Array
 from biped_adapt.core.errors import FileError
+from biped_adapt.core.older_formats import missing_ties
 from biped_adapt.core.onnx_model import open_session
 from biped_adapt.core.storage import replacing
 from biped_adapt.core.userfile import Section, describe
@@ -22,9 +27,12 @@ from biped_adapt.robot.verdict import Verdict, trial_advice
 
 MODELS_VERSION = 3
 MANIFEST = "manifest.json"
+# Keys of `Manifest.calibration`.
 SEVERITY = "severity"
 KNOWS_POSTURE = "knows_posture"
-_FINGERPRINT_TOLERANCE = 2e-3
+
+_FINGERPRINT_TOLERANCE = 2e-3  # in the policy's actions: another export of the same weights stays within it
+_PERIOD_TOLERANCE = 1e-3  # relative
 
 
 class Manifest(Section):
@@ -34,11 +42,11 @@ class Manifest(Section):
     joints: list[str]
     period_s: float
     stride_s: float
-    policy_fingerprint: list[list[float]]
-    sha256: dict[str, str]
-    calibration: dict[str, float]
-    robot: dict[str, list[float]] = {}  # see `traits.py`; version 1 has none, and version 2 only a few
-    settings: dict[str, Any] | None = None  # likewise, since version 3
+    policy_fingerprint: list[list[float]]  # the policy's outputs for fixed inputs
+    sha256: dict[str, str]  # by file name
+    calibration: dict[str, float]  # numbers that the training found, by name
+    robot: dict[str, list[float]] = {}  # see `traits.py`. Optional for the sake of `core/older_formats.py`
+    settings: dict[str, Any] | None = None  # likewise
     replaces: list[str] = []  # checksums of earlier closed-loop models for this robot, whose saved states resume
     verdict: Verdict | None = None
     tried_with: dict[str, str] = {}  # of a task's models: the main models' checksums at the time of that verdict
@@ -85,12 +93,15 @@ class Models:
 
         A task has its own reference adapter, but shares the behavior adapter, which must pass both trials.
         """
-        shared = {name: why for name, why in self.main.distrusted.items() if name == "behavior"} if self.main else {}
         if self.verdict is not None:
-            return self.verdict.doubts | shared
-        task = self.folder.name if self.main else ""
-        untried = f"these models have had no trial; {trial_advice(task)}"
-        return dict.fromkeys(ADAPTERS.values(), untried) | shared
+            reasons = dict(self.verdict.doubts)
+        else:
+            task = self.folder.name if self.main else ""
+            reasons = dict.fromkeys(ADAPTERS.values(), f"these models have had no trial; {trial_advice(task)}")
+
+        if self.main is not None and "behavior" in self.main.distrusted:
+            reasons["behavior"] = self.main.distrusted["behavior"]
+        return reasons
 
     def file(self, name: str) -> Path:
         if name not in self.manifest.sha256:
@@ -101,16 +112,15 @@ class Models:
         return Network(self.file(f"{name}.onnx"))
 
     def of_task(self, task: str) -> "Models":
-        """Those that hold a task's closed loop: a subfolder's, or with no name these."""
+        """The models of a task's closed loop, from its subfolder. With an empty name, these."""
         if not task:
             return self
         path = self.folder / task / MANIFEST
         if not path.exists():
             raise FileError(self.folder, f"has no models of that task; run `biped-adapt prepare --task {task}`")
+
         manifest = read_manifest(path)
-        cause = misfit(manifest, self.profile, _flat_fingerprint(self.manifest))
-        if not cause and (changed := changed_trait(manifest.robot, arm_traits(self.profile))):
-            cause = f"trained before a change to the {changed}"
+        cause = misfit(manifest, self.profile, _flat_fingerprint(self.manifest)) or _arm_misfit(manifest, self.profile)
         if cause:
             raise FileError(path, f"{cause}; run `biped-adapt prepare --task {task} --only task`")
         return _intact(Models(path.parent, manifest, self.profile, self))
@@ -131,7 +141,7 @@ def _digest(path: Path) -> str:
 def _ties(profile: Profile) -> dict[str, Any]:
     """The manifest's entries that tie it to the profile's closed loop."""
     traits = physical_traits(profile) | arm_traits(profile)
-    robot = {name: (values.round(4) + 0.0).tolist() for name, values in traits.items()}
+    robot = {name: (values.round(4) + 0.0).tolist() for name, values in traits.items()}  # adding zero removes -0.0
     return {"robot": robot, "settings": settings(profile)}
 
 
@@ -141,7 +151,9 @@ def lineage(folder: Path) -> list[str]:
         manifest = read_manifest(folder / MANIFEST)
     except FileError:
         return []
-    return [*filter(None, [manifest.sha256.get("closed_loop.onnx")]), *manifest.replaces]
+
+    own = manifest.sha256.get("closed_loop.onnx")
+    return [own, *manifest.replaces] if own else list(manifest.replaces)
 
 
 def write_manifest(
@@ -153,7 +165,8 @@ def write_manifest(
     calibration: dict[str, float],
     replaces: Sequence[str] = (),
 ) -> Models:
-    """Describe every file in `folder`."""
+    """Writes the manifest of every file in `folder`."""
+    files = [path for path in sorted(folder.iterdir()) if path.name != MANIFEST and path.is_file()]
     manifest = Manifest(
         format_version=MODELS_VERSION,
         command=command,
@@ -162,9 +175,7 @@ def write_manifest(
         period_s=profile.period,
         stride_s=profile.stride,
         policy_fingerprint=fingerprint.round(5).tolist(),
-        sha256={
-            path.name: _digest(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST and path.is_file()
-        },
+        sha256={path.name: _digest(path) for path in files},
         calibration=calibration,
         replaces=list(replaces),
         **_ties(profile),
@@ -174,10 +185,9 @@ def write_manifest(
 
 
 def store_verdict(models: Models, verdict: Verdict) -> None:
-    """Models of an earlier release are from now on tied to all of the closed loop that they were tried in."""
-    changes = {"verdict": verdict, "format_version": MODELS_VERSION}
-    if models.manifest.settings is None:
-        changes |= _ties(models.profile)
+    """Adds a trial's verdict to the models' manifest, which is brought up to today's version."""
+    changes: dict[str, Any] = {"verdict": verdict, "format_version": MODELS_VERSION}
+    changes |= missing_ties(models.manifest.settings, lambda: _ties(models.profile))
     if models.main is not None:
         changes["tried_with"] = models.main.manifest.sha256
     _write(models.folder, models.manifest.model_copy(update=changes))
@@ -191,8 +201,10 @@ def _write(folder: Path, manifest: Manifest) -> None:
 def read_manifest(path: Path) -> Manifest:
     try:
         data: Any = json.loads(path.read_bytes())
-        if isinstance(data, dict) and (found := data.get("format_version")) not in range(1, MODELS_VERSION + 1):
-            raise FileError(path, f"has format version {found}; this release reads versions 1 to {MODELS_VERSION}")
+        if isinstance(data, dict):
+            found = data.get("format_version")
+            if found not in range(1, MODELS_VERSION + 1):
+                raise FileError(path, f"has format version {found}; this release reads versions 1 to {MODELS_VERSION}")
         return Manifest.model_validate(data)
     except FileNotFoundError:
         raise FileError(path, "no such file; train the models with `biped-adapt prepare`") from None
@@ -205,6 +217,7 @@ def read_manifest(path: Path) -> Manifest:
 
 
 def same_policy(stored: Array, fingerprint: Array) -> bool:
+    """Whether two fingerprints are of one policy."""
     comparable = stored.size == fingerprint.size and stored.dtype.kind == "f"
     return comparable and np.allclose(stored.ravel(), fingerprint.ravel(), atol=_FINGERPRINT_TOLERANCE)
 
@@ -214,6 +227,7 @@ def _flat_fingerprint(manifest: Manifest) -> Array:
 
 
 def _intact(models: Models) -> Models:
+    """Returns them, or raises if a file's checksum is not the manifest's."""
     for name, digest in models.manifest.sha256.items():
         if _digest(models.folder / name) != digest:
             raise FileError(models.folder / name, f"damaged or replaced: its checksum differs from {MANIFEST}")
@@ -224,18 +238,32 @@ def misfit(manifest: Manifest, profile: Profile, fingerprint: Array) -> str:
     """Why those models are not for this closed loop, or empty."""
     if manifest.joints != profile.joint_names:
         return "trained for other joints"
-    if not np.allclose([manifest.period_s, manifest.stride_s], [profile.period, profile.stride], rtol=1e-3):
+    stored_times = [manifest.period_s, manifest.stride_s]
+    if not np.allclose(stored_times, [profile.period, profile.stride], rtol=_PERIOD_TOLERANCE):
         return "trained for another policy period or stride"
     if not same_policy(_flat_fingerprint(manifest), fingerprint):
         return f"trained for another policy than {profile.policy_path}"
-    if manifest.settings is not None and (key := changed_setting(manifest.settings, settings(profile))):
-        return f"trained before a change to the profile's {key}"
-    if changed := changed_trait(manifest.robot, physical_traits(profile)):
-        return f"trained before a change to the {changed}"
+
+    if manifest.settings is not None:
+        setting = changed_setting(manifest.settings, settings(profile))
+        if setting:
+            return f"trained before a change to the profile's {setting}"
+
+    trait = changed_trait(manifest.robot, physical_traits(profile))
+    if trait:
+        return f"trained before a change to the {trait}"
+
+    # An arm that the policy commands swings as a part of the gait, unless it is free.
     were_free = np.array(manifest.robot.get(ARM_JOINTS, 0.0)) > 0
-    if (profile.commanded & (were_free != profile.in_arm)).any():  # the swing of any other arm is a part of the gait
+    if (profile.commanded & (were_free != profile.in_arm)).any():
         return "trained before a change to which arms are free"
     return ""
+
+
+def _arm_misfit(manifest: Manifest, profile: Profile) -> str:
+    """Like `misfit`, for what only a task's models depend on."""
+    trait = changed_trait(manifest.robot, arm_traits(profile))
+    return f"trained before a change to the {trait}" if trait else ""
 
 
 def open_models(folder: Path, profile: Profile, fingerprint: Array) -> Models:

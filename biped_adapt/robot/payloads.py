@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from biped_adapt.core.arrays import Array
+from biped_adapt.core.older_formats import Former, former_adjustment, former_command
 from biped_adapt.robot.signals import (
     AXES,
     Compensation,
@@ -21,20 +22,18 @@ from biped_adapt.robot.signals import (
 T = TypeVar("T")
 XYZ = "xyz"
 WXYZ = "wxyz"
-
-
-class Former(NamedTuple):
-    """How a recording of version 1 holds a payload: in the position, velocity and effort of a JointState."""
-
-    topic: str
-    names: Sequence[str]
-    flatten: Callable[[Array], Array]  # from those (3, N) rows
+_FEET = ("left", "right")
 
 
 class Payload(Generic[T]):
-    """Each part is a field of `kind`, with the labels along each of its axes. A number is named as `wanted/vx`.
+    """How one signal, for one robot, is laid out as a flat list of named numbers.
 
-    One more field, `worded`, may be text.
+    `kind` is the signal's dataclass. Each keyword names one of its fields, and gives the labels along each axis of that
+    field. A field with no axes is one number. For example:
+
+        Payload(PolicyCommand, wanted=[AXES], phase=[]).names == ["wanted/vx", "wanted/vy", "wanted/yaw_rate", "phase"]
+
+    `worded` names one more field, which is text. `former` is its layout in old recordings.
     """
 
     def __init__(
@@ -49,15 +48,17 @@ class Payload(Generic[T]):
         self.former = former
         self.worded = worded
         self.names: list[str] = []
-        self._places: dict[str, tuple[slice, tuple[int, ...]]] = {}
+        self.usual_ending = np.empty(0)
+
+        self._places: dict[str, tuple[slice, tuple[int, ...]]] = {}  # by field: its span of the numbers, and its shape
         for part, axes in parts.items():
             start = len(self.names)
             self.names += ["/".join((part, *labels)) for labels in product(*axes)]
-            self._places[part] = slice(start, len(self.names)), (1, *map(len, axes))
-        self.usual_ending = np.empty(0)
+            shape = (1, *map(len, axes))
+            self._places[part] = slice(start, len(self.names)), shape
 
     def ending_in(self, usual: Array) -> "Payload[T]":
-        """Says what stands for its last numbers in a recording from before they were added."""
+        """Sets what stands for the last numbers in a recording from before they were added. Returns this payload."""
         self.usual_ending = usual
         return self
 
@@ -88,11 +89,12 @@ class Posture:
 
     @classmethod
     def of(cls, now: RobotState, last: RobotState) -> "Posture":
-        sensed = now.position, now.velocity, now.orientation, now.angular_velocity_b
-        return cls(*sensed, last.base_position_w, last.orientation)
+        return cls(
+            now.position, now.velocity, now.orientation, now.angular_velocity_b, last.base_position_w, last.orientation
+        )
 
     def states(self) -> tuple[RobotState, RobotState]:
-        """For the policy, and the same at the last pose."""
+        """The state for the policy, and the same joints at the last pose in odom."""
         now = RobotState.of_posture(self.position, self.velocity, self.orientation, self.angular_velocity_b)
         return now, replace(now, base_position_w=self.last_position_w, orientation=self.last_orientation)
 
@@ -132,7 +134,7 @@ class Drive:
         return MotorCommand(self.position, self.velocity, self.effort, self.kp, self.kd)
 
 
-_FORMER_COMMAND = Former("policy/drive", AXES, lambda rows: rows.ravel()[:7])
+_FORMER_COMMAND = former_command(AXES)
 COMMAND = Payload(PolicyCommand, _FORMER_COMMAND, "veto", wanted=[AXES], command=[AXES], phase=[])
 
 
@@ -145,39 +147,80 @@ def command(extras: Mapping[str, float]) -> Payload[PolicyCommand]:
 
 
 def posture(joints: Sequence[str]) -> Payload[Posture]:
-    measured = {"position": [joints], "velocity": [joints]}
-    base = {"orientation": [WXYZ], "angular_velocity_b": [XYZ], "last_position_w": [XYZ], "last_orientation": [WXYZ]}
-    return Payload(Posture, None, **measured, **base)
+    return Payload(
+        Posture,
+        position=[joints],
+        velocity=[joints],
+        orientation=[WXYZ],
+        angular_velocity_b=[XYZ],
+        last_position_w=[XYZ],
+        last_orientation=[WXYZ],
+    )
 
 
 def state(joints: Sequence[str]) -> Payload[RobotState]:
-    measured = dict.fromkeys(("position", "velocity", "effort"), (joints,))
-    base = dict.fromkeys(("angular_velocity_b", "linear_velocity_b", "base_position_w", "specific_force"), (XYZ,))
     return Payload(
-        RobotState, None, **measured, **base, orientation=[WXYZ], foot_load=[("left", "right")], uncertainty=[]
+        RobotState,
+        position=[joints],
+        velocity=[joints],
+        effort=[joints],
+        angular_velocity_b=[XYZ],
+        linear_velocity_b=[XYZ],
+        base_position_w=[XYZ],
+        specific_force=[XYZ],
+        orientation=[WXYZ],
+        foot_load=[_FEET],
+        uncertainty=[],
     )
 
 
 def adjustment(joints: Sequence[str]) -> Payload[GainAdjustment]:
-    former = Former("", joints, lambda rows: np.append(np.log(rows[:2]), rows[2]))
-    return Payload(GainAdjustment, former, log_kp=[joints], log_kd=[joints], offset=[joints])
+    return Payload(GainAdjustment, former_adjustment(joints), log_kp=[joints], log_kd=[joints], offset=[joints])
 
 
 def motion(joints: Sequence[str]) -> Payload[Motion]:
-    measured = dict.fromkeys(("position", "velocity", "effort"), (joints,))
-    imu = dict.fromkeys(("gyro", "specific_force", "gyro_bias"), (XYZ,))
-    feet = [("left", "right")]
-    return Payload(Motion, None, **measured, **imu, orientation=[WXYZ], imu_delay=[], foot_load=feet, samples=[])
+    return Payload(
+        Motion,
+        position=[joints],
+        velocity=[joints],
+        effort=[joints],
+        gyro=[XYZ],
+        specific_force=[XYZ],
+        gyro_bias=[XYZ],
+        orientation=[WXYZ],
+        imu_delay=[],
+        foot_load=[_FEET],
+        samples=[],
+    )
 
 
 def drive(joints: Sequence[str]) -> Payload[Drive]:
-    command = dict.fromkeys(("position", "velocity", "effort", "kp", "kd"), (joints,))
-    return Payload(Drive, None, **command, powered=[], walking=[], sound=[])
+    return Payload(
+        Drive,
+        position=[joints],
+        velocity=[joints],
+        effort=[joints],
+        kp=[joints],
+        kd=[joints],
+        powered=[],
+        walking=[],
+        sound=[],
+    )
 
 
 def compensation(joints: Sequence[str]) -> Payload[Compensation]:
-    by_joint = dict.fromkeys(("zero", "stance", "log_gain", "damping", "effort"), (joints,))
-    return Payload(Compensation, None, filtered=[], imu_tilt=["xy"], gyro_bias=[XYZ], lead=[], **by_joint)
+    return Payload(
+        Compensation,
+        filtered=[],
+        imu_tilt=["xy"],
+        gyro_bias=[XYZ],
+        lead=[],
+        zero=[joints],
+        stance=[joints],
+        log_gain=[joints],
+        damping=[joints],
+        effort=[joints],
+    )
 
 
 def gait(joints: Sequence[str]) -> Payload[Gait]:

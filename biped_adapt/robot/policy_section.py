@@ -5,15 +5,15 @@ from typing import Annotated
 
 from pydantic import Discriminator, Field, PositiveFloat, StringConstraints, Tag, model_validator
 
-from biped_adapt.core.errors import unknown
-from biped_adapt.core.userfile import Section
+from biped_adapt.core.userfile import Section, require_known
 from biped_adapt.robot.signals import AXES
 from biped_adapt.robot.terms import CLOCK_TERMS, JOINT_TERMS, PARTS, Inputs, Names, Numbers, Term
 
-USUAL_STRIDE_S = 0.8
+USUAL_STRIDE_S = 0.8  # assumed for a policy without a gait clock, if the profile gives none
 CADENCE = "cadence"  # the extra command that drives the gait clock, in strides a second
 SPEED = "command"  # in a switch: the norm of the velocity command
-_UNBOUNDED = 1e3
+_UNBOUNDED = 1e3  # stands for an extra command's missing bound, since a file's numbers must be finite
+_CADENCE_TOLERANCE = 0.01  # relative
 
 ActionClip = Annotated[
     Annotated[PositiveFloat, Tag("number")] | Annotated[list[tuple[float, float]], Field(min_length=1), Tag("pairs")],
@@ -23,9 +23,15 @@ ActionClip = Annotated[
 
 
 class ExtraCommand(Section):
+    """A command that the policy takes besides the velocity, such as the base's height."""
+
     default: float
     min: float = -_UNBOUNDED
     max: float = _UNBOUNDED
+
+    @property
+    def has_range(self) -> bool:
+        return -_UNBOUNDED < self.min < self.max < _UNBOUNDED
 
     @model_validator(mode="after")
     def _holds_its_default(self) -> "ExtraCommand":
@@ -35,6 +41,8 @@ class ExtraCommand(Section):
 
 
 class Switch(Section):
+    """Another network, which acts in place of the main one while the command `when` is `below` a value."""
+
     file: str
     state: dict[str, str] = {}
     when: str = SPEED
@@ -77,13 +85,11 @@ class PolicySection(Inputs):
     @property
     def varied_commands(self) -> list[str]:
         """The extra commands that `prepare` trains over: those with a range, but for the one that sets the stride."""
-        ranged = (
-            name for name, extra in self.extra_commands.items() if -_UNBOUNDED < extra.min < extra.max < _UNBOUNDED
-        )
-        return [name for name in ranged if name != CADENCE]
+        return [name for name, extra in self.extra_commands.items() if extra.has_range and name != CADENCE]
 
     @property
     def clocked(self) -> bool:
+        """Whether the policy observes a gait clock."""
         return any(term.term in CLOCK_TERMS for term in self.terms)
 
     @model_validator(mode="after")
@@ -92,41 +98,49 @@ class PolicySection(Inputs):
             raise ValueError("a policy with a gait clock needs stride_s, the clock's period")
         if self.stride_s < 4 * self.period_s:
             raise ValueError("stride_s must be at least four times period_s")
+
         for key in ("action_clip", "target_clip_rad"):
-            if isinstance(bounds := getattr(self, key), list) and any(low >= high for low, high in bounds):
+            bounds = getattr(self, key)
+            if isinstance(bounds, list) and any(low >= high for low, high in bounds):
                 raise ValueError(f"each entry of {key} is [lowest, highest]")
-        if len({(term.frame, term.grid) for term in self.terms if term.grid}) > 1:
+
+        scans = {(term.frame, term.grid) for term in self.terms if term.grid}
+        if len(scans) > 1:
             raise ValueError("all height_scan terms must have the same frame and grid")
-        if (cadence := self.extra_commands.get(CADENCE)) and abs(cadence.default * self.stride_s - 1) > 0.01:
+
+        cadence = self.extra_commands.get(CADENCE)
+        if cadence is not None and abs(cadence.default * self.stride_s - 1) > _CADENCE_TOLERANCE:
             raise ValueError(f"{CADENCE} drives the gait clock, so its default must be 1 / stride_s")
         return self
 
     @model_validator(mode="after")
     def _names_are_known(self) -> "PolicySection":
         extras = list(self.extra_commands)
-        if taken := {*AXES, SPEED} & {*extras}:
-            raise ValueError(f"an extra command cannot be called {min(taken)}")
-        parts = [part for term in self.terms if term.term == "command" for part in term.parts or ()]
-        uses = [
-            ("command", parts, [*AXES, *extras]),
-            ("command", [each.when for each in self.switch], [SPEED, *extras]),
-        ]
-        for index, inputs in enumerate((*self.networks.values(), self)):  # each may read those before it
+        reserved = {*AXES, SPEED} & {*extras}
+        if reserved:
+            raise ValueError(f"an extra command cannot be called {min(reserved)}")
+
+        for term in self.terms:
+            if term.term == "command":
+                require_known("command", term.parts or (), [*AXES, *extras])
+        require_known("command", [switch.when for switch in self.switch], [SPEED, *extras])
+
+        # The networks run in order, the main one last. Each may read those before it.
+        for index, inputs in enumerate((*self.networks.values(), self)):
             read = [term.name for term in inputs.observation if term.term == "network"]
-            uses.append(("earlier network", read, list(self.networks)[:index]))
-        for kind, names, valid in uses:
-            if strangers := [name for name in names if name not in valid]:
-                raise ValueError(unknown(kind, strangers[0], valid))
+            require_known("earlier network", read, list(self.networks)[:index])
         return self
 
     def width(self, term: Term, joints: int) -> int:
-        """Of one frame of a term, on a robot with that many joints."""
+        """How many numbers one frame of a term has, on a robot with that many joints."""
         if term.term in JOINT_TERMS:
-            return len(term.joints or range(joints))
+            return len(term.joints) if term.joints else joints
         if term.term in ("last_action", "last_target"):
-            return len(self.action_joints or range(joints))
+            return len(self.action_joints) if self.action_joints else joints
         if term.grid is not None:
             return math.prod(term.grid.counts)
         if term.term in PARTS:
             return len(term.parts or PARTS[term.term])
-        return term.size or len(term.offsets_rad if term.term in CLOCK_TERMS else term.values)
+        if term.term in CLOCK_TERMS:
+            return len(term.offsets_rad)
+        return term.size or len(term.values)

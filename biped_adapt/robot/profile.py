@@ -1,4 +1,7 @@
-"""A robot's profile: the one YAML file that says what the robot is and how its policy is run."""
+"""A robot's profile: the one YAML file that says what the robot is and how its policy is run.
+
+`ProfileFile` and its sections are the keys, which `docs/files.md` explains. `Profile` adds what follows from them.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -10,9 +13,9 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
 from biped_adapt.core.arrays import Array
-from biped_adapt.core.errors import FileError, unknown
+from biped_adapt.core.errors import FileError
 from biped_adapt.core.resources import find_config, resolve
-from biped_adapt.core.userfile import Section, read_yaml
+from biped_adapt.core.userfile import Section, read_yaml, require_known
 from biped_adapt.robot.converted_policy import as_onnx
 from biped_adapt.robot.policy_section import PolicySection
 from biped_adapt.robot.terms import ARM_REFERENCE, FILTERED_TERMS, Term
@@ -43,7 +46,8 @@ class Joint(Section):
     @field_validator("kp", mode="before")
     @classmethod
     def _no_placeholder(cls, kp: object) -> object:
-        if str(kp).strip("0.") == "" and kp != "":
+        is_zero = kp != "" and str(kp).strip("0.") == ""  # a file's numbers are still text here
+        if is_zero:
             raise ValueError("0 is a placeholder gain; give the stiffness that the policy was trained with")
         return kp
 
@@ -59,6 +63,8 @@ class Feet(Section):
 
 
 class CommandRange(Section):
+    """Of (vx, vy, yaw rate), in m/s and rad/s."""
+
     min: Vector
     max: Vector
 
@@ -109,7 +115,7 @@ class ProfileFile(Section):
 
     @property
     def listed_arms(self) -> dict[str, Arm]:
-        """By side. That of a single `arm` is not given, and so empty."""
+        """By side. The side of a single `arm` is not given, so its key is empty."""
         return {"": self.arm} if self.arm else dict(self.arms.items())
 
     @field_validator("version")
@@ -120,25 +126,38 @@ class ProfileFile(Section):
         return version
 
     @model_validator(mode="after")
-    def _consistent(self) -> "ProfileFile":
-        names = [joint.name for joint in self.joints]
-        policy = self.policy
-        listed = [term.joints for term in policy.terms] + [term.zeroed_joints for term in policy.terms]
-        listed.append([name for arm in self.listed_arms.values() for name in arm.joints])
+    def _joint_names_are_known(self) -> "ProfileFile":
         if self.arm and self.arms:
             raise ValueError("give one arm as arm, or both under arms")
-        for each in (names + self.fixed_joints, policy.action_joints, *listed):
-            if repeated := [name for name, count in Counter(each).items() if count > 1]:
-                raise ValueError(f"joint '{repeated[0]}' is listed twice")
-        if strangers := [name for each in (policy.action_joints, *listed) for name in each or () if name not in names]:
-            raise ValueError(unknown("joint", strangers[0], names))
+
+        names = [joint.name for joint in self.joints]
+        references = [self.policy.action_joints or []]
+        references += [term.joints or [] for term in self.policy.terms]
+        references += [term.zeroed_joints for term in self.policy.terms]
+        references.append([name for arm in self.listed_arms.values() for name in arm.joints])
+
+        for listed in (names + self.fixed_joints, *references):
+            for name, count in Counter(listed).items():
+                if count > 1:
+                    raise ValueError(f"joint '{name}' is listed twice")
+        for listed in references:
+            require_known("joint", listed, names)
+        return self
+
+    @model_validator(mode="after")
+    def _lists_have_their_lengths(self) -> "ProfileFile":
+        """A list has one value for all, or one for each."""
+        policy = self.policy
         for term in policy.terms:
+            width = policy.width(term, len(self.joints))
             for kind, given in (("scales", term.scale), ("offsets", term.offset)):
-                if len(given) not in (1, width := policy.width(term, len(names))):
+                if len(given) not in (1, width):
                     raise ValueError(f"term {term.term} has {width} values but {len(given)} {kind}")
-        actions = len(policy.action_joints or names)
+
+        actions = len(policy.action_joints or self.joints)
         for key in ("action_scale", "action_offset_rad", "action_clip", "target_clip_rad"):
-            if isinstance(values := getattr(policy, key), list) and len(values) not in (1, actions):
+            values = getattr(policy, key)
+            if isinstance(values, list) and len(values) not in (1, actions):
                 raise ValueError(f"there are {actions} actions but {len(values)} values of {key}")
         return self
 
@@ -157,10 +176,12 @@ class Profile:
 
     @property
     def period(self) -> float:
+        """Between two steps of the policy, in s."""
         return self.file.policy.period_s
 
     @property
     def stride(self) -> float:
+        """The time of a left and a right step, in s."""
         return self.file.policy.stride_s
 
     @property
@@ -169,7 +190,7 @@ class Profile:
 
     @cached_property
     def waits_for_filter(self) -> bool:
-        """Whether the policy needs more of the estimator than the posture."""
+        """Whether the policy observes something that only the estimator's filter gives, such as the base's velocity."""
         return any(term.term in FILTERED_TERMS for term in self.file.policy.terms)
 
     @cached_property
@@ -185,8 +206,9 @@ class Profile:
     def stands_still(self) -> bool:
         """Whether the policy may stop stepping at a zero command."""
         policy = self.file.policy
-        rests = policy.standing_phase_rad is not None or policy.clock_off_below is not None or bool(policy.switch)
-        return rests or not policy.clocked or any(term.term == "moving" for term in policy.terms)
+        clock_can_stop = policy.standing_phase_rad is not None or policy.clock_off_below is not None
+        observes_moving = any(term.term == "moving" for term in policy.terms)
+        return clock_can_stop or bool(policy.switch) or not policy.clocked or observes_moving
 
     @cached_property
     def feet(self) -> tuple[Foot, Foot]:
@@ -194,18 +216,22 @@ class Profile:
         given = (self.file.feet.left, self.file.feet.right) if self.file.feet else ()
         if given and all(foot.sole_m for foot in given):
             return given
+
         from biped_adapt.robot.feet import find_feet  # which loads MuJoCo
 
         pose = {joint.name: joint.default_rad for joint in self.file.joints}
         links = [foot.link for foot in given]
-        found = [
-            Foot(link=n, sole_m=s) for n, s in find_feet(self.description_path, pose, self.file.fixed_joints, links)
-        ]
-        left, right = (own if own.sole_m else foot for own, foot in zip(given or found, found, strict=True))
+        found = find_feet(self.description_path, pose, self.file.fixed_joints, links)
+        feet = [Foot(link=link, sole_m=sole) for link, sole in found]
+        for side, foot in enumerate(given):
+            if foot.sole_m:
+                feet[side] = foot
+        left, right = feet
         return left, right
 
     @property
     def action_joints(self) -> list[str]:
+        """The names of the joints that the policy commands, in the order of its actions."""
         return self.file.policy.action_joints or self.joint_names
 
     @cached_property
@@ -231,13 +257,17 @@ class Profile:
         They are those that the file lists. If it lists none, they are those that the policy leaves alone, or whose
         reference it observes.
         """
-        if listed := self.file.listed_arms:
+        listed = self.file.listed_arms
+        if listed:
             return {hand.side: hand.arm for hand in self.hands[: len(listed)]}
-        referenced = {
-            name for term in self.file.policy.terms if term.term == ARM_REFERENCE for name in term.joints or ()
-        }
-        free = referenced | (set(self.joint_names) - set(self.action_joints))
-        return {hand.side: hand.arm for hand in self.hands if free >= set(hand.arm.joints)} if free else {}
+
+        free_joints = set(self.joint_names) - set(self.action_joints)
+        for term in self.file.policy.terms:
+            if term.term == ARM_REFERENCE:
+                free_joints.update(term.joints or ())
+        if not free_joints:
+            return {}  # without loading the description, as `hands` would
+        return {hand.side: hand.arm for hand in self.hands if free_joints.issuperset(hand.arm.joints)}
 
     @property
     def arm(self) -> Arm:
@@ -268,9 +298,15 @@ class Profile:
     @property
     def knows_arm_pose(self) -> bool:
         """Whether the policy sees where the free arms are put, and so may have learned to balance with them."""
-        terms = [term for term in self.file.policy.terms if term.term == "joint_position"]
-        seen = {name for term in terms for name in set(term.joints or self.joint_names) - set(term.zeroed_joints)}
-        return self.observes_arm_reference or bool((seen - set(self.action_joints)) & set(self.arm_joint_names))
+        if self.observes_arm_reference:
+            return True
+
+        observed: set[str] = set()
+        for term in self.file.policy.terms:
+            if term.term == "joint_position":
+                observed |= set(term.joints or self.joint_names) - set(term.zeroed_joints)
+        only_observed = observed - set(self.action_joints)
+        return not only_observed.isdisjoint(self.arm_joint_names)
 
     @cached_property
     def default_pose(self) -> Array:
@@ -307,8 +343,9 @@ class Profile:
 
     @property
     def imu_frame(self) -> str:
-        """Its link's, unless it is mounted away from that."""
-        return self.file.imu_link + "_imu" * any((*self.file.imu_position_m, *self.file.imu_rpy_deg))
+        """The name of the IMU's frame in ROS: that of its link, unless it is shifted or turned against that."""
+        has_own_frame = any(self.file.imu_position_m) or any(self.file.imu_rpy_deg)
+        return f"{self.file.imu_link}_imu" if has_own_frame else self.file.imu_link
 
     @cached_property
     def torque_limit(self) -> Array:
@@ -331,6 +368,7 @@ class Profile:
         return as_onnx(self.existing("policy", self.file.policy.file))
 
     def existing(self, kind: str, written: str) -> Path:
+        """Resolves a path as it is `written` in the profile. Raises unless there is such a file."""
         path = resolve(written, self.path)
         if not path.is_file():
             raise FileError(path, f"no such {kind} file (named in {self.path})")

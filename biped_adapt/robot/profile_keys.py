@@ -5,11 +5,12 @@ import os
 import re
 from pathlib import Path
 
+from biped_adapt.core.older_formats import first_release_keys
 from biped_adapt.core.resources import shipped_configs, user_dir
 from biped_adapt.robot.profile import Profile
 
 _LONGEST_LABEL = 40  # characters, so that a key fits a file name in any script
-_DIGEST_DIGITS = 10
+_DIGEST_DIGITS = 10  # hexadecimal
 
 
 def profile_key(profile: Profile) -> str:
@@ -30,14 +31,14 @@ def _key_of(path: Path) -> str:
     return f"{label}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:_DIGEST_DIGITS]}"
 
 
-def _links() -> Path:
+def _links_dir() -> Path:
     return user_dir() / "profiles"
 
 
 def register(profile: Profile) -> None:
     """Link the key to its file, before storing anything under it. A broken link later shows that the file has moved."""
     path = profile.path.resolve()
-    link = _links() / profile_key(profile)
+    link = _links_dir() / profile_key(profile)
     if link.name == _key_of(path) and not link.is_symlink():
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(path)
@@ -46,14 +47,10 @@ def register(profile: Profile) -> None:
 def former_keys(profile: Profile) -> list[str]:
     """Keys that may have been this profile's, the likeliest first. Check that what is stored there fits the robot.
 
-    They are those of profiles with this file name that are no longer where they were, and then the bare name, which
-    was the key of every profile in the first release.
+    They are those of profiles with this file name that are no longer where they were, and then the first release's.
     """
     name = profile.path.resolve().name
-    links = [link for link in _links().glob("*") if link.is_symlink()]
+    links = [link for link in _links_dir().glob("*") if link.is_symlink()]
     moved = [link for link in links if not link.exists() and link.readlink().name == name]
     moved.sort(key=lambda link: link.lstat().st_mtime, reverse=True)
-    keys = [link.name for link in moved]
-    if profile.name.strip(".") and profile.name != profile_key(profile):
-        keys.append(profile.name)
-    return keys
+    return [link.name for link in moved] + first_release_keys(profile.name, profile_key(profile))

@@ -15,19 +15,20 @@ Memory = dict[str, Array]
 """What an adapter has learned about one robot, by name, with no batch axis."""
 
 AXES = ("vx", "vy", "yaw_rate")
-"""Of a policy's command."""
+"""The axes of a policy's velocity command."""
 
 ADAPTERS = {"behavior_encoder": "behavior", "reference_optimizer": "reference"}
 """Each adapter's node, and its short name."""
 
+# Reasons for a veto, under which an adapter gives way to the policy alone.
 HALTED = "halted"
-CONTESTED = "cmd_vel"
-UNTRAINED = "extra_command"
+CONTESTED = "cmd_vel"  # several sources command the robot at once
+UNTRAINED = "extra_command"  # an extra command is not what the models were trained with
 NO_VETO = np.array([""])
 
-GRAVITY = 9.81
+GRAVITY = 9.81  # m/s^2
 NO_ORIENTATION = -1.0
-"""In an Imu message's `orientation_covariance[0]`."""
+"""In an Imu message's `orientation_covariance[0]`, this says that the IMU reports no orientation."""
 
 
 @dataclass(frozen=True)
@@ -79,9 +80,18 @@ class RobotState:
     def of_posture(
         cls, position: Array, velocity: Array, orientation: Array, angular_velocity_b: Array
     ) -> "RobotState":
-        """With NaN for all that needs the filter."""
+        """A state of the raw sensors alone, with NaN for all that needs the filter."""
         unknown = np.full((len(position), 3), np.nan)
-        return cls(position, velocity, unknown, orientation, angular_velocity_b, unknown, unknown, unknown[:, :2])
+        return cls(
+            position=position,
+            velocity=velocity,
+            effort=unknown,
+            orientation=orientation,
+            angular_velocity_b=angular_velocity_b,
+            linear_velocity_b=unknown,
+            base_position_w=unknown,
+            foot_load=unknown[:, :2],
+        )
 
 
 @dataclass(frozen=True)
@@ -116,8 +126,19 @@ class Compensation:
 
     @classmethod
     def from_vector(cls, vector: Array) -> "Compensation":
-        by_joint = vector[:, 7:].reshape(len(vector), 5, -1).swapaxes(0, 1)
-        return cls(vector[:, 0], vector[:, 1:3], vector[:, 3:6], vector[:, 6], *by_joint)
+        """The reverse of `vector`. The parts are views: seven numbers of the whole robot, and five for each joint."""
+        zero, stance, log_gain, damping, effort = vector[:, 7:].reshape(len(vector), 5, -1).swapaxes(0, 1)
+        return cls(
+            filtered=vector[:, 0],
+            imu_tilt=vector[:, 1:3],
+            gyro_bias=vector[:, 3:6],
+            lead=vector[:, 6],
+            zero=zero,
+            stance=stance,
+            log_gain=log_gain,
+            damping=damping,
+            effort=effort,
+        )
 
     @classmethod
     def none(cls, batch: int, joints: int) -> "Compensation":

@@ -1,6 +1,7 @@
 """A description as a MuJoCo spec, without the meshes that walking does not need."""
 
 from collections.abc import Collection
+from itertools import chain
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -9,7 +10,8 @@ import mujoco
 from biped_adapt.core.errors import FileError, unknown
 from biped_adapt.robot.urdf import is_urdf, urdf_text
 
-_HULL_POINTS = 48
+_HULL_POINTS = 48  # at most, in a mesh's convex hull, which keeps collisions quick
+# By XML element, the attributes that earlier versions of MuJoCo had, and that it now refuses.
 _RETIRED = {"flag": ("sensornoise",), "option": ("collision", "mpr_iterations", "mpr_tolerance", "apirate")}
 
 
@@ -22,53 +24,103 @@ def mesh_path(spec: mujoco.MjSpec, mesh: mujoco.MjsMesh, source: Path) -> Path:
     return source.parent / spec.meshdir / (Path(mesh.file).name if spec.strippath else mesh.file)
 
 
-def _thin_out(spec: mujoco.MjSpec, source: Path, solid: Collection[str] | None, painted: bool) -> None:
-    """Meshes from files make a model slow to load, copy and collide."""
-    files = {mesh.name or Path(mesh.file).stem: mesh for mesh in spec.meshes if mesh.file}
-    used = set()
-    for geom in [geom for geom in spec.geoms if geom.meshname in files]:
-        body = geom.parent
-        path = mesh_path(spec, files[geom.meshname], source)
-        touches = collides(spec, geom)
-        weighs = not (body.explicitinertial or geom.mass == 0 or geom.density == 0 or body == spec.worldbody)
-        needed = touches and (solid is None or body.name in solid)
-        if not path.is_file() and (weighs or (needed and solid is not None)):
-            raise FileError(path, f"no such mesh, and '{body.name}' needs it for its {'mass' if weighs else 'contact'}")
-        if not needed:
-            geom.contype = geom.conaffinity = 0
-            for pair in [pair for pair in spec.pairs if geom.name in (pair.geomname1, pair.geomname2)]:
-                spec.delete(pair)
-        if path.is_file() and (weighs or needed or painted):
-            files[geom.meshname].maxhullvert = _HULL_POINTS
-            used.add(geom.meshname)
+def _drop_unneeded_meshes(spec: mujoco.MjSpec, source: Path, solid: Collection[str] | None, painted: bool) -> None:
+    """Meshes from files make a model slow to load, copy and collide. Keeps those that give a mass or a contact."""
+    meshes = {mesh.name or Path(mesh.file).stem: mesh for mesh in spec.meshes if mesh.file}
+    kept = set()
+    for geom in [geom for geom in spec.geoms if geom.meshname in meshes]:
+        link = geom.parent.name
+        path = mesh_path(spec, meshes[geom.meshname], source)
+        gives_mass = _gives_mass(spec, geom)
+        gives_contact = collides(spec, geom) and (solid is None or link in solid)
+
+        if not path.is_file():
+            if gives_mass:
+                raise FileError(path, f"no such mesh, and '{link}' needs it for its mass")
+            if gives_contact and solid is not None:
+                raise FileError(path, f"no such mesh, and '{link}' needs it for its contact")
+
+        if not gives_contact:
+            _disable_contact(spec, geom)
+        if path.is_file() and (gives_mass or gives_contact or painted):
+            meshes[geom.meshname].maxhullvert = _HULL_POINTS
+            kept.add(geom.meshname)
         else:
             spec.delete(geom)
-    for name in files.keys() - used:
-        spec.delete(files[name])
-    if pictures := [texture for texture in spec.textures if texture.file]:
-        for material in spec.materials:
-            material.textures = [""] * len(material.textures)
-        for texture in pictures:
-            spec.delete(texture)
+
+    for name in meshes.keys() - kept:
+        spec.delete(meshes[name])
 
 
-def _read_mjcf(path: Path) -> mujoco.MjSpec:
-    """Also one for an older MuJoCo, with settings that are gone or a base that floats on several joints."""
+def _gives_mass(spec: mujoco.MjSpec, geom: mujoco.MjsGeom) -> bool:
+    """Whether MuJoCo works out the mass of its link from this shape."""
+    link = geom.parent
+    is_massless = geom.mass == 0 or geom.density == 0
+    return not (link.explicitinertial or is_massless or link == spec.worldbody)
+
+
+def _disable_contact(spec: mujoco.MjSpec, geom: mujoco.MjsGeom) -> None:
+    geom.contype = 0
+    geom.conaffinity = 0
+    for pair in list(spec.pairs):
+        if geom.name in (pair.geomname1, pair.geomname2):
+            spec.delete(pair)
+
+
+def _drop_texture_files(spec: mujoco.MjSpec) -> None:
+    from_files = [texture for texture in spec.textures if texture.file]
+    if not from_files:
+        return
+    for material in spec.materials:
+        material.textures = [""] * len(material.textures)
+    for texture in from_files:
+        spec.delete(texture)
+
+
+def _parse_mjcf(path: Path) -> mujoco.MjSpec:
+    """Also one that was written for an older MuJoCo, with attributes that are gone."""
     try:
-        spec = mujoco.MjSpec.from_file(str(path))
+        return mujoco.MjSpec.from_file(str(path))
     except ValueError as error:
-        if not any(f"'{name}'" in str(error) for names in _RETIRED.values() for name in names):
+        retired = chain.from_iterable(_RETIRED.values())
+        if not any(f"'{name}'" in str(error) for name in retired):
             raise
-        root = ElementTree.parse(path).getroot()
-        for element in root.iter():
-            element.attrib = {key: text for key, text in element.items() if key not in _RETIRED.get(element.tag, ())}
-        spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, encoding="unicode"))
-        spec.modelfiledir = f"{path.absolute().parent}/"
+
+    root = ElementTree.parse(path).getroot()
+    for element in root.iter():
+        for name in _RETIRED.get(element.tag, ()):
+            element.attrib.pop(name, None)
+    spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, encoding="unicode"))
+    spec.modelfiledir = f"{path.absolute().parent}/"
+    return spec
+
+
+def _use_free_joints(spec: mujoco.MjSpec) -> None:
+    """A base that floats on several joints, such as three slides and a ball, gets one free joint instead."""
     for base in spec.worldbody.bodies:
-        if sum(3 if joint.type == mujoco.mjtJoint.mjJNT_BALL else 1 for joint in base.joints) == 6:
+        degrees_of_freedom = sum(3 if joint.type == mujoco.mjtJoint.mjJNT_BALL else 1 for joint in base.joints)
+        if degrees_of_freedom == 6:
             for joint in list(base.joints):
                 spec.delete(joint)
             base.add_freejoint()
+
+
+def _read_mjcf(path: Path, fixed_joints: Collection[str]) -> mujoco.MjSpec:
+    spec = _parse_mjcf(path)
+    _use_free_joints(spec)
+
+    joints = {joint.name: joint for joint in spec.joints}
+    for name in fixed_joints:
+        if name not in joints:
+            raise FileError(path, unknown("joint", name, joints))
+        spec.delete(joints[name])
+    return spec
+
+
+def _read_urdf(path: Path, fixed_joints: Collection[str]) -> mujoco.MjSpec:
+    spec = mujoco.MjSpec.from_string(urdf_text(path, fixed_joints, for_mujoco=True))
+    spec.compiler.fusestatic = False  # a profile may name a link on a fixed joint
+    spec.strippath = False  # the meshes' paths are absolute
     return spec
 
 
@@ -84,21 +136,15 @@ def load_spec(
     `painted` keeps what a viewer shows, and `whole` the keyframes and sensors, for reading and not for compiling.
     """
     try:
-        if is_urdf(path):
-            spec = mujoco.MjSpec.from_string(urdf_text(path, fixed_joints, for_mujoco=True))
-            spec.compiler.fusestatic = spec.strippath = False
-        else:
-            spec = _read_mjcf(path)
-            joints = {joint.name: joint for joint in spec.joints}
-            for name in fixed_joints:
-                if name not in joints:
-                    raise FileError(path, unknown("joint", name, joints))
-                spec.delete(joints[name])
-        for leftover in () if whole else (*spec.keys, *spec.sensors):
-            spec.delete(leftover)
-        for actuator in [actuator for actuator in spec.actuators if actuator.target in fixed_joints]:
-            spec.delete(actuator)
-        _thin_out(spec, path, solid, painted)
+        spec = _read_urdf(path, fixed_joints) if is_urdf(path) else _read_mjcf(path, fixed_joints)
+        if not whole:
+            for element in (*spec.keys, *spec.sensors):
+                spec.delete(element)
+        for actuator in list(spec.actuators):
+            if actuator.target in fixed_joints:
+                spec.delete(actuator)
+        _drop_unneeded_meshes(spec, path, solid, painted)
+        _drop_texture_files(spec)
     except ValueError as error:
         raise FileError(path, error) from None
     return spec

@@ -1,12 +1,10 @@
 """The terms that a network's input is made of. `docs/files.md` explains them."""
 
-import math
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from biped_adapt.core.errors import unknown
-from biped_adapt.core.userfile import Section
+from biped_adapt.core.userfile import Section, require_known
 from biped_adapt.robot.signals import AXES
 
 TermName = Literal[
@@ -17,9 +15,12 @@ TermName = Literal[
 ARM_REFERENCE = "arm_reference"
 HEIGHT_SCAN = "height_scan"
 MOST_SCAN_POINTS = 2500
+_FEWEST_SCAN_POINTS = 3  # along each axis
+
 JOINT_TERMS = ("joint_position", "joint_velocity", ARM_REFERENCE)
 CLOCK_TERMS = ("phase_sin", "phase_cos")
 FRAMED_TERMS = ("linear_velocity", "angular_velocity", "gravity", "roll_pitch", "euler")
+"""Those that may be taken in another frame than the base's."""
 FILTERED_TERMS = ("linear_velocity", "accelerometer", "foot_contact", "python")
 """Those that are known only once the estimator has run."""
 PARTS: dict[str, tuple[str, ...]] = {
@@ -29,6 +30,9 @@ PARTS: dict[str, tuple[str, ...]] = {
     "foot_contact": ("left", "right"),
     "command": AXES,
 }
+"""The names of each term's components, from which its `parts` may choose."""
+
+# By optional key, the terms that may have it.
 _ONLY_FOR = {
     "frame": (*FRAMED_TERMS, HEIGHT_SCAN),
     "grid": (HEIGHT_SCAN,),
@@ -67,14 +71,16 @@ class Grid(Section):
 
     @model_validator(mode="after")
     def _is_a_grid(self) -> "Grid":
-        if min(self.counts) < 3 or math.prod(self.counts) > MOST_SCAN_POINTS:
-            raise ValueError(
-                f"has {self.counts[0]} by {self.counts[1]} points; it needs 3 by 3 to {MOST_SCAN_POINTS} in all"
-            )
+        along_x, along_y = self.counts
+        if min(along_x, along_y) < _FEWEST_SCAN_POINTS or along_x * along_y > MOST_SCAN_POINTS:
+            fewest = f"{_FEWEST_SCAN_POINTS} by {_FEWEST_SCAN_POINTS}"
+            raise ValueError(f"has {along_x} by {along_y} points; it needs {fewest} to {MOST_SCAN_POINTS} in all")
         return self
 
 
 class Term(Section):
+    """One quantity in a network's input, and how it is picked, offset, scaled and clipped."""
+
     term: TermName
     frame: str | None = None
     grid: Grid | None = None
@@ -107,8 +113,8 @@ class Term(Section):
             raise ValueError("an arm_reference term needs its joints")
         if self.term == "python" and not self.name.rpartition(":")[0].endswith(".py"):
             raise ValueError("a python term's name is FILE.py:FUNCTION")
-        if self.term != "command" and (odd := [part for part in self.parts or () if part not in PARTS[self.term]]):
-            raise ValueError(unknown("part", odd[0], PARTS[self.term]))
+        if self.parts and self.term != "command":  # whose parts may be extra commands, which `PolicySection` knows
+            require_known("part", self.parts, PARTS[self.term])
         return self
 
 
@@ -132,9 +138,13 @@ class Inputs(Section):
 
     @model_validator(mode="after")
     def _lengths_have_a_history(self) -> "Inputs":
-        if any(term.history_length for term in self.observation) and getattr(self.history, "layout", "") != "by_term":
+        is_by_term = self.history is not None and self.history.layout == "by_term"
+        if any(term.history_length for term in self.observation) and not is_by_term:
             raise ValueError("a term's history_length needs a history with the layout by_term")
         return self
 
     def frames(self, term: Term) -> int:
-        return term.history_length or (self.history.length if self.history else 1)
+        """How many steps of that term the network is given."""
+        if term.history_length:
+            return term.history_length
+        return self.history.length if self.history else 1

@@ -1,5 +1,8 @@
 """All that decides a robot's closed loop, besides the weights of its policy. Stored models are tied to these.
 
+A trait is an array of physical values, compared within a tolerance. A setting is a key of the profile that says how the
+policy is run, compared exactly. The names of both are stored in manifests, and read well in "a change to the ...".
+
 Only meaning counts, and not how a file is written: not its path, its comments, or a default that is spelled out.
 """
 
@@ -15,7 +18,15 @@ from biped_adapt.core.arrays import Array
 from biped_adapt.core.errors import FileError
 from biped_adapt.core.rotations import matrix
 from biped_adapt.robot.arm import ArmKinematics
-from biped_adapt.robot.description import IMU_FRAME, load_model, own_kd
+from biped_adapt.robot.description import (
+    BASE_JOINT,
+    IMU_FRAME,
+    default_coordinates,
+    load_model,
+    own_kd,
+    q_indices,
+    v_indices,
+)
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import GRAVITY
@@ -23,7 +34,8 @@ from biped_adapt.robot.terms import Term
 from biped_adapt.robot.urdf import is_urdf
 
 ARM_JOINTS = "arm's joints"
-_TOLERANCE, _ROUNDING = 0.01, 1e-4  # a share of the largest value of a kind, and the last stored digit
+_TOLERANCE = 0.01  # as a share of a trait's largest value
+_ROUNDING = 1e-4  # the last digit of a stored trait
 _DIGITS = 5  # significant, of a setting
 _COMPARED_APART = ("file", "period_s", "stride_s")  # a network by its outputs, and the times within a tolerance
 
@@ -32,6 +44,7 @@ def physical_traits(profile: Profile) -> dict[str, Array]:
     """The motors and the body, in SI units. Places are in the base frame, in the default pose."""
     kinematics = Kinematics(profile)
     pose = profile.default_pose[None]
+    # With a force along every axis, the joints' torques depend on each limb's mass in any pose.
     legs = kinematics.legs(pose, 0 * pose, np.full((1, 3), GRAVITY))
     soles_b = [
         legs.position_b[0, side] + np.array(foot.sole_m) @ legs.rotation_b[0, side].T
@@ -56,56 +69,67 @@ def _links(profile: Profile) -> dict[str, Array]:
     """Of the base and of what each joint moves."""
     model = load_model(profile)
     data = model.createData()
-    q = pin.neutral(model)
+    jacobian = pin.computeJointJacobians(model, data, default_coordinates(model, profile))
     hinges = [model.getJointId(name) for name in profile.joint_names]
-    q_rows = [model.joints[joint].idx_q for joint in hinges]
-    v_rows = [model.joints[joint].idx_v for joint in hinges]
-    q[q_rows] = profile.default_pose
-    jacobian = pin.computeJointJacobians(model, data, q)
-    inertias_b = [data.oMi[joint].act(model.inertias[joint]) for joint in (1, *hinges)]
-    gyration = [np.sqrt(np.abs(np.diag(each.inertia)) / max(each.mass, 1e-9)) for each in inertias_b]
-    limits = [model.lowerPositionLimit[q_rows], model.upperPositionLimit[q_rows]]
+
+    masses = []
+    centers = []
+    radii_of_gyration = []
+    for joint in (BASE_JOINT, *hinges):
+        link_b = data.oMi[joint].act(model.inertias[joint])
+        masses.append(link_b.mass)
+        centers.append(link_b.lever - data.oMi[joint].translation)
+        radii_of_gyration.append(np.sqrt(np.abs(np.diag(link_b.inertia)) / max(link_b.mass, 1e-9)))
+
+    in_q = q_indices(model, profile)
+    limits = [model.lowerPositionLimit[in_q], model.upperPositionLimit[in_q]]
     return {
-        "description's link masses": np.array([each.mass for each in inertias_b]),
-        "description's centers of mass": np.ravel(
-            [each.lever - data.oMi[joint].translation for each, joint in zip(inertias_b, (1, *hinges), strict=True)]
-        ),
-        "description's inertias": np.ravel(gyration),
+        "description's link masses": np.array(masses),
+        "description's centers of mass": np.ravel(centers),
+        "description's inertias": np.ravel(radii_of_gyration),
         "description's joint positions": np.ravel([data.oMi[joint].translation for joint in hinges]),
-        "description's joint axes": jacobian[3:, v_rows].T.ravel(),
+        "description's joint axes": jacobian[3:, v_indices(model, profile)].T.ravel(),
         "description's joint limits": np.clip(limits, -np.pi, np.pi).ravel(),
     }
 
 
 def _joint_losses(profile: Profile) -> dict[str, Array]:
     """As the simulator has them, where the profile overrides the description."""
-    path = profile.description_path
-    names = profile.joint_names
-    contact = {}
-    if is_urdf(path):
-        model = load_model(profile)
-        rows = [model.joints[model.getJointId(name)].idx_v for name in names]
-        armature = np.zeros(len(names))
-        damping = model.damping[rows]
-        friction = model.friction[rows]
-    else:
-        from biped_adapt.robot.spec import compiled, load_spec  # which loads MuJoCo
+    traits = _urdf_losses(profile) if is_urdf(profile.description_path) else _mjcf_losses(profile)
+    for index, joint in enumerate(profile.file.joints):
+        if joint.armature_kg_m2 is not None:
+            traits["armature"][index] = joint.armature_kg_m2
+    return traits
 
-        source = compiled(load_spec(path, profile.file.fixed_joints), path)
-        rows = [source.joint(name).dofadr[0] for name in names]
-        armature = source.dof_armature[rows]
-        damping = source.dof_damping[rows]
-        friction = source.dof_frictionloss[rows]
-        contact["description's joint springs"] = np.array([source.joint(name).stiffness[0] for name in names])
-        on_feet = np.isin(source.geom_bodyid, [source.body(foot.link).id for foot in profile.feet])
-        touching = (source.geom_contype | source.geom_conaffinity) > 0
-        sliding = [*source.geom_friction[on_feet & touching, 0], *source.pair_friction[:, 0]]
-        contact["description's contact friction"] = np.unique(sliding)
-    given = [joint.armature_kg_m2 for joint in profile.file.joints]
-    return contact | {
-        "armature": np.array([own if value is None else value for value, own in zip(given, armature, strict=True)]),
-        "description's joint damping": damping,
-        "description's joint friction": friction,
+
+def _urdf_losses(profile: Profile) -> dict[str, Array]:
+    model = load_model(profile)
+    dofs = v_indices(model, profile)
+    return {
+        "armature": np.zeros(len(dofs)),
+        "description's joint damping": model.damping[dofs],
+        "description's joint friction": model.friction[dofs],
+    }
+
+
+def _mjcf_losses(profile: Profile) -> dict[str, Array]:
+    """MJCF also gives the joints springs and the feet their friction."""
+    from biped_adapt.robot.spec import compiled, load_spec  # which loads MuJoCo
+
+    path = profile.description_path
+    model = compiled(load_spec(path, profile.file.fixed_joints), path)
+    joints = [model.joint(name) for name in profile.joint_names]
+    dofs = [joint.dofadr[0] for joint in joints]
+
+    on_feet = np.isin(model.geom_bodyid, [model.body(foot.link).id for foot in profile.feet])
+    collides = (model.geom_contype | model.geom_conaffinity) > 0
+    sliding_friction = [*model.geom_friction[on_feet & collides, 0], *model.pair_friction[:, 0]]
+    return {
+        "description's joint springs": np.array([joint.stiffness[0] for joint in joints]),
+        "description's contact friction": np.unique(sliding_friction),
+        "armature": model.dof_armature[dofs],
+        "description's joint damping": model.dof_damping[dofs],
+        "description's joint friction": model.dof_frictionloss[dofs],
     }
 
 
@@ -121,11 +145,12 @@ def _observed_frames(profile: Profile, kinematics: Kinematics) -> dict[str, Arra
 
 def arm_traits(profile: Profile) -> dict[str, Array]:
     """What only a task's models depend on."""
+    joints = {ARM_JOINTS: profile.in_arm.astype(float)}
     if not profile.arms:
-        return {ARM_JOINTS: profile.in_arm * 1.0}
+        return joints
+
     first = ArmKinematics(profile)
-    return {
-        ARM_JOINTS: profile.in_arm * 1.0,
+    return joints | {
         "arm's end effector": first.rest_b[:3],
         "arm's workspace": first.workspace.ravel(),
         "arm's driven_kp": profile.driven_kp[first.own],
@@ -146,8 +171,8 @@ def changed_trait(stored: dict[str, list[float]], traits: dict[str, Array]) -> s
 
 def settings(profile: Profile) -> dict[str, Any]:
     """The keys that say how the policy is run, as JSON. A key that the policy section gains is among them."""
-    policy = _keys(profile.file.policy, profile)
-    command = _keys(profile.file.command, profile)
+    policy = _meaningful_keys(profile.file.policy, profile)
+    command = _meaningful_keys(profile.file.command, profile)
     return {f"policy.{key}": value for key, value in policy.items()} | {"command range": command}
 
 
@@ -156,12 +181,14 @@ def changed_setting(stored: dict[str, Any], now: dict[str, Any]) -> str:
     return next((key for key in now | stored if stored.get(key) != now.get(key)), "")
 
 
-def _keys(section: BaseModel, profile: Profile) -> dict[str, Any]:
+def _meaningful_keys(section: BaseModel, profile: Profile) -> dict[str, Any]:
     """Without those at their defaults, so that a release which adds a key leaves stored models valid."""
     keys = {}
     for key, field in type(section).model_fields.items():
-        value = _plain(getattr(section, key), profile)
-        is_default = not field.is_required() and value == _plain(field.get_default(call_default_factory=True), profile)
+        value = _normalized(getattr(section, key), profile)
+        is_default = False
+        if not field.is_required():
+            is_default = value == _normalized(field.get_default(call_default_factory=True), profile)
         is_every_joint = key in ("joints", "action_joints") and value == profile.joint_names
         if not (is_default or is_every_joint or key in _COMPARED_APART):
             keys[key] = value
@@ -170,16 +197,19 @@ def _keys(section: BaseModel, profile: Profile) -> dict[str, Any]:
     return keys
 
 
-def _plain(value: Any, profile: Profile) -> Any:
+def _normalized(value: Any, profile: Profile) -> Any:
+    """As JSON, in one form for all ways to write it. A list that repeats one number becomes that number."""
     if isinstance(value, BaseModel):
-        return _keys(value, profile)
+        return _meaningful_keys(value, profile)
     if isinstance(value, dict):
-        return {key: _plain(each, profile) for key, each in value.items()}
+        return {key: _normalized(each, profile) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        items = [_plain(each, profile) for each in value]
+        items = [_normalized(each, profile) for each in value]
         is_one_number = bool(items) and isinstance(items[0], float) and all(each == items[0] for each in items)
         return items[0] if is_one_number else items
-    return float(f"{value:.{_DIGITS}g}") if isinstance(value, float) else value
+    if isinstance(value, float):
+        return float(f"{value:.{_DIGITS}g}")
+    return value
 
 
 def _code_digest(name: str, profile: Profile) -> str:
@@ -190,8 +220,9 @@ def _code_digest(name: str, profile: Profile) -> str:
         nodes = list(ast.walk(ast.parse(path.read_bytes())))
     except (SyntaxError, ValueError) as error:
         raise FileError(path, error) from None
-    words = [
-        [type(node).__name__, *(value for _, value in ast.iter_fields(node) if isinstance(value, str | int | float))]
-        for node in nodes
-    ]
+
+    words = []
+    for node in nodes:
+        literals = [value for _, value in ast.iter_fields(node) if isinstance(value, str | int | float)]
+        words.append([type(node).__name__, *literals])
     return f"{function}:{hashlib.sha256(repr(words).encode()).hexdigest()}"

@@ -11,7 +11,7 @@ from biped_adapt.core.errors import FileError, unknown
 from biped_adapt.core.substitute import substituted
 
 _MESH_TYPES = (".stl", ".obj", ".msh")  # that MuJoCo reads
-_ANY_ANGLE = "12.5"
+_ANY_ANGLE_RAD = "12.5"  # about two turns: the limit that a continuous joint is given
 
 
 def is_urdf(path: Path) -> bool:
@@ -21,16 +21,20 @@ def is_urdf(path: Path) -> bool:
 def _package_folders(package: str, source: Path) -> Iterator[Path]:
     """Where a ROS package may be, nearest to the file first. No ROS is needed."""
     for parent in source.parents:
-        yield from (parent, parent / package) if parent.name == package else (parent / package,)
-        if (
-            manifest := parent / "package.xml"
-        ).is_file() and f"<name>{package}</name>".encode() in manifest.read_bytes():
+        if parent.name == package:
             yield parent
-    for variable, below in (("AMENT_PREFIX_PATH", "share"), ("ROS_PACKAGE_PATH", "")):
-        yield from (Path(root, below, package) for root in os.environ.get(variable, "").split(os.pathsep) if root)
+        yield parent / package
+        manifest = parent / "package.xml"
+        if manifest.is_file() and f"<name>{package}</name>".encode() in manifest.read_bytes():
+            yield parent
+
+    for variable, subfolder in (("AMENT_PREFIX_PATH", "share"), ("ROS_PACKAGE_PATH", "")):
+        for root in os.environ.get(variable, "").split(os.pathsep):
+            if root:
+                yield Path(root, subfolder, package)
 
 
-def _expand(path: Path) -> Element:
+def _expand_xacro(path: Path) -> Element:
     """xacro evaluates Python expressions from the file."""
     import xacro
     from xacro import substitution_args
@@ -55,49 +59,78 @@ def _find_mesh(written: str, source: Path) -> Path | None:
     else:
         rest = written.removeprefix("file://")
         folders = [source.parent, source.parent / "meshes"]
-    candidates = (folder / name for folder in folders for name in (rest, unquote(rest)))
-    return next((path for path in candidates if path.is_file()), None)
+
+    for folder in folders:
+        for name in (rest, unquote(rest)):
+            if (folder / name).is_file():
+                return folder / name
+    return None
 
 
 def _free_the_base(robot: Element) -> None:
     """The stack adds the floating base, so a world link that only carries one is dropped."""
     for joint in robot.findall("joint[@type='floating']"):
-        world = {parent.get("link") for parent in joint.findall("parent")}
-        for element in (joint, *(link for link in robot.findall("link") if link.get("name") in world)):
-            robot.remove(element)
+        world_links = {parent.get("link") for parent in joint.findall("parent")}
+        robot.remove(joint)
+        for link in robot.findall("link"):
+            if link.get("name") in world_links:
+                robot.remove(link)
+
+
+def _fix_joints(robot: Element, names: Collection[str], source: Path) -> None:
+    joints = {joint.get("name", ""): joint for joint in robot.findall("joint")}
+    for name in names:
+        if name not in joints:
+            raise FileError(source, unknown("joint", name, joints))
+        joints[name].set("type", "fixed")
+
+
+def _limit_continuous_joints(robot: Element) -> None:
+    """Pinocchio would give a continuous joint two coordinates, and a revolute one has only its angle."""
+    for joint in robot.findall("joint[@type='continuous']"):
+        joint.set("type", "revolute")
+        limit = joint.find("limit")
+        if limit is None:
+            limit = ElementTree.SubElement(joint, "limit")
+        limit.attrib = {"effort": "0", "velocity": "0"} | limit.attrib  # which URDF requires
+        limit.set("lower", f"-{_ANY_ANGLE_RAD}")
+        limit.set("upper", _ANY_ANGLE_RAD)
+
+
+def _resolve_meshes(robot: Element, source: Path, for_mujoco: bool) -> None:
+    """Makes their paths absolute. A shape whose mesh is missing, or that MuJoCo could not read, is left out."""
+    for link in robot.findall("link"):
+        for shape in list(link):
+            mesh = shape.find("geometry/mesh")
+            if mesh is None:
+                continue
+            found = _find_mesh(mesh.get("filename", ""), source)
+            if found is None or (for_mujoco and found.suffix.lower() not in _MESH_TYPES):
+                link.remove(shape)
+            elif for_mujoco:
+                mesh.set("filename", str(found.resolve()))
+            else:
+                mesh.set("filename", found.resolve().as_uri())
+
+    if for_mujoco:
+        for compiler in robot.findall("mujoco/compiler"):
+            compiler.attrib.pop("meshdir", None)
+            compiler.set("strippath", "false")
 
 
 def read_urdf(path: Path, fixed_joints: Collection[str] = (), for_mujoco: bool = False) -> Element:
-    """With absolute paths of meshes. A shape whose mesh is missing, or that MuJoCo could not read, is left out."""
+    """The robot's element, with any xacro expanded, no floating or continuous joint, and absolute paths of meshes."""
     try:
         robot = ElementTree.parse(path).getroot()
     except (ElementTree.ParseError, OSError) as error:
         raise FileError(path, error) from None
     if path.suffix.lower() == ".xacro" or any("xacro" in element.tag for element in robot.iter()):
-        robot = _expand(path)
+        robot = _expand_xacro(path)
+
     _free_the_base(robot)
-    joints = {joint.get("name", ""): joint for joint in robot.findall("joint")}
-    for name in fixed_joints:
-        if name not in joints:
-            raise FileError(path, unknown("joint", name, joints))
-        joints[name].set("type", "fixed")
-    for joint in robot.findall("joint[@type='continuous']"):
-        limit = joint.find("limit") if joint.find("limit") is not None else ElementTree.SubElement(joint, "limit")
-        assert limit is not None
-        limit.attrib = {"effort": "0", "velocity": "0", **limit.attrib, "lower": f"-{_ANY_ANGLE}", "upper": _ANY_ANGLE}
-        joint.set("type", "revolute")
-    for link in robot.findall("link"):
-        for shape in list(link):
-            if (mesh := shape.find("geometry/mesh")) is not None:
-                found = _find_mesh(mesh.get("filename", ""), path)
-                if found is None or (for_mujoco and found.suffix.lower() not in _MESH_TYPES):
-                    link.remove(shape)
-                else:
-                    mesh.set("filename", str(found.resolve()) if for_mujoco else found.resolve().as_uri())
-    if for_mujoco:
-        for compiler in robot.findall("mujoco/compiler"):
-            compiler.attrib.pop("meshdir", None)
-            compiler.set("strippath", "false")
+    _fix_joints(robot, fixed_joints, path)
+    _limit_continuous_joints(robot)
+    _resolve_meshes(robot, path, for_mujoco)
     return robot
 
 

@@ -6,12 +6,16 @@ from biped_adapt.robot.signals import ADAPTERS
 Interval = tuple[float, float, float]
 """A value, and the ends of its 95% interval."""
 
-CHANCE = "chance"
-CALIBRATION = "calibration"
-CALIBRATED_PI = "calibrated_pi"
+# Names of methods.
+CHANCE = "chance"  # the policy alone, with its commands one step late
+CALIBRATION = "calibration"  # the calibration alone
+CALIBRATED_PI = "calibrated_pi"  # the calibration, and the reference adapter's PI loop
+
 WITHOUT_TRUST: dict[str, dict[str, object]] = {"behavior": {"enabled": False}, "reference": {"tracker": "pi"}}
 """By adapter, the parameters that it starts with if its models are not trusted."""
+
 FEWEST_WALKS = 32  # with no fall in so many, an adapter that topples one robot in ten is ruled out at 95%
+_TABLE_ROW = "{:<23}{:<19}{:<19}{:<19}{:<13}{}"
 
 
 def trial_advice(task: str) -> str:
@@ -32,12 +36,14 @@ class Finding(Section):
 
     error: Interval | None = None  # the ratio of the means
     typical: Interval | None = None  # the geometric mean of each walk's ratio, which one stumble does not sway
-    gait: Interval | None = None
-    saved: Interval
-    harmed: Interval
+    gait: Interval | None = None  # the ratio of the mean gait deviations
+    saved: Interval  # walks that fell only with the other method
+    harmed: Interval  # walks that fell only with this one
 
 
 class Verdict(Section):
+    """The result of the trial in `evaluation/verdict.py`. An adapter's models act only if it is not in `doubts`."""
+
     walks: int
     falls: int  # of the policy alone
     severity: float  # the share of the training distribution's mismatch that the models cover
@@ -59,23 +65,29 @@ class Verdict(Section):
         return self.distrusted
 
     def lines(self) -> list[str]:
-        tables = {"off": self.findings, CALIBRATION: self.added, CALIBRATED_PI: self.against_pi}
-        rows = [row for other, findings in tables.items() if findings for row in self._table(other, findings)]
-        best = f"{_shown(self.against_baseline)} of {self.baseline}'s, the best baseline"
-        return [
+        """The report for the user."""
+        lines = [
             f"The models cover {self.severity:.0%} of the training distribution's mismatch.",
             f"In {self.walks} fresh simulated walks, the policy alone fell {self.falls} times. Intervals are 95%.",
-            *("{:<23}{:<19}{:<19}{:<19}{:<13}{}".format(*row) for row in rows),
-            f"The error of both is {best}." if self.against_baseline else "No baseline could be compared with.",
-            *map(self._conclusion, ADAPTERS.values()),
         ]
+        for other, findings in (("off", self.findings), (CALIBRATION, self.added), (CALIBRATED_PI, self.against_pi)):
+            if findings:
+                lines += self._table(other, findings)
 
-    def _table(self, other: str, findings: dict[str, Finding]) -> list[list[str]]:
+        if self.against_baseline:
+            ratio = _shown(self.against_baseline)
+            lines.append(f"The error of both is {ratio} of {self.baseline}'s, the best baseline.")
+        else:
+            lines.append("No baseline could be compared with.")
+        return lines + [self._conclusion(adapter) for adapter in ADAPTERS.values()]
+
+    def _table(self, other: str, findings: dict[str, Finding]) -> list[str]:
         rows = [[f"against {other}", self.error_name, "in a typical walk", "gait deviation", "saved", "harmed"]]
-        for name, each in findings.items():
-            ratios = map(_shown, (each.error, each.typical, each.gait))
-            rows.append([name, *ratios, _shown(each.saved, 0), _shown(each.harmed, 0)])
-        return rows
+        for name, finding in findings.items():
+            ratios = [_shown(finding.error), _shown(finding.typical), _shown(finding.gait)]
+            counts = [_shown(finding.saved, digits=0), _shown(finding.harmed, digits=0)]
+            rows.append([name, *ratios, *counts])
+        return [_TABLE_ROW.format(*row) for row in rows]
 
     def _conclusion(self, adapter: str) -> str:
         if adapter in self.doubts:
@@ -91,4 +103,7 @@ class Verdict(Section):
 
 
 def _shown(interval: Interval | None, digits: int = 2) -> str:
-    return "-" if interval is None else "{1:.{0}f} ({2:.{0}f}-{3:.{0}f})".format(digits, *interval)
+    if interval is None:
+        return "-"
+    value, low, high = interval
+    return f"{value:.{digits}f} ({low:.{digits}f}-{high:.{digits}f})"
