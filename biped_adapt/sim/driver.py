@@ -18,23 +18,26 @@ def check_control(scenario: Scenario, control: str) -> None:
 
 
 class SimulatedDriver:
+    """It starts in a gantry. Like a real driver, it damps the joints when commands stop coming."""
+
     def __init__(self, profile: Profile, scenario: Scenario, seed: int, sample_period: float) -> None:
         self.plant = Plant(profile, [scenario], [seed], sample_period)
         self._scenario = scenario
         self._sensors = SensorModel(self.plant, [seed])
         self._gantry = Gantry(self.plant)
-        self._command = self._damping = damping(profile)
-        self._silence = WATCHDOG_S
+        self._damping = damping(profile)
+        self._command = self._damping
+        self._silence_s = WATCHDOG_S  # since the last command
         self.truth = self.plant.observe()
 
     @property
     def timed_out(self) -> bool:
         """Whether the watchdog is damping the joints."""
-        return self._silence >= WATCHDOG_S - 1e-9
+        return self._silence_s >= WATCHDOG_S - 1e-9
 
     def command(self, command: MotorCommand) -> None:
         self._command = command
-        self._silence = 0.0
+        self._silence_s = 0.0
 
     def follow(self, mode: str) -> None:
         """The gantry lets go on `walk`, and takes the robot back on `passive`."""
@@ -50,8 +53,7 @@ class SimulatedDriver:
         """Advance by one sample."""
         if self._gantry.holding:
             self.plant.restart_clock(0)
-        self.truth = self.plant.step(
-            self._damping if self.timed_out else self._command, 1, self._gantry.step(self.truth)
-        )
-        self._silence += self.plant.sample_period
+        command = self._damping if self.timed_out else self._command
+        self.truth = self.plant.step(command, 1, self._gantry.step(self.truth))
+        self._silence_s += self.plant.sample_period
         return self._sensors.measure(self.truth)

@@ -7,13 +7,14 @@ import numpy as np
 
 from biped_adapt.sim.scenario import SensorEffects
 
+# The kinds of map, and the chance of each.
 _GOOD, _DRIFTED, _NOISY = range(3)
-_CHANCES = 0.6, 0.3, 0.1
+_CHANCES = (0.6, 0.3, 0.1)
 
 
 @dataclass(frozen=True)
 class MapFlaws:
-    """One robot's `MapEffects`, with nothing left open. The defaults are a perfect map."""
+    """One robot's `MapEffects`, with a value for every key. The defaults are a perfect map."""
 
     map_height_m: float = 0.0
     map_shift_m: tuple[float, float] = (0.0, 0.0)
@@ -42,14 +43,21 @@ def _realistic(rng: np.random.Generator) -> MapFlaws:
         map_period_s=0.02 * rng.integers(1, 6),
         map_noise_m=rng.uniform(0.05, 0.2) if kind == _NOISY else rng.uniform(0, 0.03),
         map_outlier_fraction=0.05 if kind == _NOISY else rng.uniform(0, 0.02),
-        map_hole_fraction=rng.uniform(0, 0.2) * (rng.random() < 0.5),
+        map_hole_fraction=_draw_hole_fraction(rng),
     )
 
 
-def fit_map(effects: SensorEffects, rng: np.random.Generator) -> MapFlaws:
-    """Naming one flaw leaves the draw of the others as it was."""
+def _draw_hole_fraction(rng: np.random.Generator) -> float:
+    """Half of the maps have no holes."""
+    fraction = rng.uniform(0, 0.2)
+    return fraction if rng.random() < 0.5 else 0.0
+
+
+def draw_map_flaws(effects: SensorEffects, rng: np.random.Generator) -> MapFlaws:
+    """All flaws are drawn, so that naming one in the scenario leaves the others as they were."""
     if effects.perfect_map:
         return MapFlaws()
-    drawn = _realistic(rng)
-    named = {field.name: value for field in fields(MapFlaws) if (value := getattr(effects, field.name)) is not None}
-    return replace(drawn if effects.sensors == "realistic" else MapFlaws(), **named)
+
+    realistic = _realistic(rng)
+    flaws = realistic if effects.sensors == "realistic" else MapFlaws()
+    return replace(flaws, **effects.given(field.name for field in fields(MapFlaws)))

@@ -13,7 +13,7 @@ from biped_adapt.core.userfile import parse
 from biped_adapt.robot.profile import Profile
 from biped_adapt.sim.scenario import Scenario
 
-_NEGLIGIBLE_DEG = 0.3
+_NEGLIGIBLE_DEG = 0.3  # of a turn about the IMU's z axis, which is left out
 
 
 def rehearsal_scenario(path: Path | str, profile: Profile) -> Scenario:

@@ -1,7 +1,8 @@
-"""The named axes along which a simulated robot differs from its description."""
+"""A scenario says how a simulated robot and its surroundings differ from the robot's description."""
 
+from collections.abc import Iterable
 from itertools import pairwise
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Discriminator, Field, NonNegativeFloat, PositiveFloat, Tag, model_validator
 
@@ -9,9 +10,9 @@ from biped_adapt.core.userfile import Section
 from biped_adapt.robot.profile import Vector
 from biped_adapt.sim.actuator_network import ActuatorNetwork
 
-MAX_DELAY_S = 0.1
+MAX_DELAY_S = 0.1  # the length of the plant's delay lines
 MAX_JITTER_S = 0.01
-MAX_STRETCH_M = 20.0
+MAX_STRETCH_M = 20.0  # the furthest from the origin that a stretch or a flight may start
 SCENARIO_VERSION = 2  # which only adds keys to version 1
 
 Delay = Annotated[float, Field(ge=0, le=MAX_DELAY_S)]
@@ -111,6 +112,10 @@ class SensorEffects(MapEffects):
     torque_error_fraction: Share | None = None
     torque_noise_fraction: Share | None = None
 
+    def given(self, keys: Iterable[str]) -> dict[str, Any]:
+        """The values of those keys that are not left to the set of sensors."""
+        return {key: getattr(self, key) for key in keys if getattr(self, key) is not None}
+
 
 class Scenario(SensorEffects):
     """One mismatch. The defaults are the nominal robot; `docs/files.md` explains each key."""
@@ -118,6 +123,7 @@ class Scenario(SensorEffects):
     version: Annotated[int, Field(ge=1, le=SCENARIO_VERSION)] = SCENARIO_VERSION
     onset_s: NonNegativeFloat = 0.0
 
+    # Masses
     payload_fraction: Annotated[float, Field(ge=-0.5, le=2)] = 0.0
     payload_kg: Annotated[float, Field(ge=-50, le=200)] = 0.0
     payload_offset_m: Vector = (0.0, 0.0, 0.0)
@@ -127,6 +133,7 @@ class Scenario(SensorEffects):
     link_mass_scale: Scale = 1.0
     link_inertia_scale: Scale = 1.0
 
+    # Motors and joints
     motor_strength: Scale = 1.0
     left_leg_strength: Scale = 1.0
     right_leg_strength: Scale = 1.0
@@ -143,11 +150,13 @@ class Scenario(SensorEffects):
     torque_lag_s: NonNegativeFloat = 0.0
     actuator_network: ActuatorNetwork | None = None
 
+    # Broken or miswired joints
     limp_joints: tuple[str, ...] = ()
     locked_joints: tuple[str, ...] = ()
     reversed_joints: tuple[str, ...] = ()
     swapped_joints: tuple[tuple[str, str], ...] = ()
 
+    # Errors of the sensors, which unlike those in `SensorEffects` start at `onset_s`
     encoder_offset_rad: NonNegativeFloat = 0.0
     joint_encoder_offset_rad: dict[str, float] = {}
     imu_tilt_deg: tuple[Degrees, Degrees] = (0.0, 0.0)
@@ -156,6 +165,7 @@ class Scenario(SensorEffects):
     gyro_bias_rad_s: Vector = (0.0, 0.0, 0.0)
     accelerometer_bias_m_s2: Vector = (0.0, 0.0, 0.0)
 
+    # The ground
     ground_friction: PositiveFloat | None = None
     slope_deg: Degrees = 0.0
     ground_roughness_m: Annotated[float, Field(ge=0, le=0.5)] = 0.0
@@ -163,6 +173,8 @@ class Scenario(SensorEffects):
     landscape: Landscape | None = None
     stairs: Annotated[tuple[Flight, ...], Field(max_length=10)] = ()
     ground_softness_s: Annotated[float, Field(ge=0.01, le=0.5)] | None = None
+
+    # Outside forces
     pull_fraction: Annotated[float, Field(ge=0, le=1)] = 0.0
     pull_direction_deg: float = 180.0
     wall: bool = False
@@ -170,13 +182,22 @@ class Scenario(SensorEffects):
     push_speed_m_s: NonNegativeFloat = 0.0
     push_period_s: Annotated[float, Field(ge=0.1)] = 5.0
     gravity_m_s2: PositiveFloat | None = None
+
     timestep_s: Annotated[float, Field(ge=0.0001, le=0.005)] | None = None
     identified: Identified | None = None
 
     @model_validator(mode="after")
-    def _can_start_late(self) -> "Scenario":
+    def _times_are_possible(self) -> "Scenario":
         if self.onset_s and (self.slope_deg or self.ground_roughness_m or self.backlash_rad or self.timestep_s):
             raise ValueError("slope_deg, ground_roughness_m, backlash_rad and timestep_s cannot start at onset_s")
+        for key in ("release_s", "put_down_s"):
+            time_s = getattr(self, key)
+            if time_s is not None and time_s <= self.onset_s:
+                raise ValueError(f"{key} must be after onset_s")
+        return self
+
+    @model_validator(mode="after")
+    def _has_one_ground(self) -> "Scenario":
         if self.terrain and (self.slope_deg or self.ground_roughness_m):
             raise ValueError("with a terrain, slope_deg and roughness_m belong in its stretches")
         if self.landscape and (self.terrain or self.slope_deg or self.ground_roughness_m):
@@ -187,16 +208,14 @@ class Scenario(SensorEffects):
             raise ValueError("each flight of stairs must start beyond the last step of the one before")
         if any(later.from_m <= earlier.from_m for earlier, later in pairwise(self.terrain)):
             raise ValueError("each stretch of the terrain needs a larger from_m than the one before")
-        for key in ("release_s", "put_down_s"):
-            if (time_s := getattr(self, key)) is not None and time_s <= self.onset_s:
-                raise ValueError(f"{key} must be after onset_s")
         return self
 
     @model_validator(mode="after")
     def _swaps_each_joint_once(self) -> "Scenario":
         swapped = [name for pair in self.swapped_joints for name in pair]
-        if repeated := [name for name in swapped if swapped.count(name) > 1]:
-            raise ValueError(f"joint '{repeated[0]}' is listed twice in swapped_joints")
+        for name in swapped:
+            if swapped.count(name) > 1:
+                raise ValueError(f"joint '{name}' is listed twice in swapped_joints")
         return self
 
     def with_sensors(self, sensors: SensorSet | None) -> "Scenario":

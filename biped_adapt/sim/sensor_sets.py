@@ -8,8 +8,8 @@ from biped_adapt.sim.scenario import OrientationFilter, SensorEffects
 
 
 @dataclass(frozen=True)
-class Fitted:
-    """One robot's `SensorEffects`, with nothing left open. The defaults are the clean set."""
+class SensorFlaws:
+    """One robot's `SensorEffects`, with a value for every key. The defaults are the clean set."""
 
     orientation_filter: OrientationFilter = "exact"
     orientation_gain_per_s: float = 0.3
@@ -28,8 +28,8 @@ class Fitted:
     torque_noise_fraction: float = 0.0
 
 
-def _realistic(rng: np.random.Generator) -> Fitted:
-    return Fitted(
+def _realistic(rng: np.random.Generator) -> SensorFlaws:
+    return SensorFlaws(
         orientation_filter="complementary" if rng.random() < 0.6 else "vqf",
         orientation_gain_per_s=10 ** rng.uniform(-1, 0),
         accelerometer_vibration_m_s2=rng.uniform(1, 3),
@@ -48,10 +48,12 @@ def _realistic(rng: np.random.Generator) -> Fitted:
     )
 
 
-def fit_sensors(effects: SensorEffects, rng: np.random.Generator) -> Fitted:
-    """Naming one effect leaves the draw of the others as it was."""
-    drawn = _realistic(rng)
-    named = {field.name: value for field in fields(Fitted) if (value := getattr(effects, field.name)) is not None}
-    if "orientation_gain_per_s" in named:
-        named.setdefault("orientation_filter", "complementary")
-    return replace(drawn if effects.sensors == "realistic" else Fitted(), **named)
+def draw_sensor_flaws(effects: SensorEffects, rng: np.random.Generator) -> SensorFlaws:
+    """All flaws are drawn, so that naming one in the scenario leaves the others as they were."""
+    realistic = _realistic(rng)
+    flaws = realistic if effects.sensors == "realistic" else SensorFlaws()
+
+    given = effects.given(field.name for field in fields(SensorFlaws))
+    if "orientation_gain_per_s" in given:  # only that filter has a gain
+        given.setdefault("orientation_filter", "complementary")
+    return replace(flaws, **given)

@@ -10,7 +10,7 @@ from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.world import build_model
 
-_FRAME_S = 1 / 30
+_FRAME_S = 1 / 30  # of wall time between two pictures
 
 
 def require_display() -> None:

@@ -1,6 +1,7 @@
 """Builds a MuJoCo model of a robot on its ground, from its URDF or MJCF description."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -14,11 +15,26 @@ from biped_adapt.robot.urdf import is_urdf
 from biped_adapt.sim.scenario import Scenario
 from biped_adapt.sim.terrain import HALF_SIZE_M, ROUGH_HALF_SIZE_M, heights, stair_levels, unit_bumps
 
-PLAY_SUFFIX = "/backlash"
+PLAY_SUFFIX = "/backlash"  # of the name of the extra hinge that gives a joint its backlash
 GROUND = "biped_adapt/ground"
-_CONTACT_KEYS = "contype", "conaffinity", "condim", "priority", "friction", "solref", "solimp", "margin", "gap"
-_BURIED = 0.0, 0.1, -1000.0  # where a box starts, ends, and has its top
-_PAIR_KEYS = "condim", "friction", "solref", "solimp", "margin", "gap"
+_FEWEST_SOLVER_ITERATIONS = 20
+_LARGEST_DAMPING_STEP = 1.5  # kd timestep / inertia. Explicit damping is unstable from 2
+_HIDDEN_GROUP = 3  # of shapes, which MuJoCo's viewer does not show
+
+# The contact settings of a shape and of an explicit pair, which stairs copy from the floor.
+_CONTACT_KEYS = ("contype", "conaffinity", "condim", "priority", "friction", "solref", "solimp", "margin", "gap")
+_PAIR_KEYS = ("condim", "friction", "solref", "solimp", "margin", "gap")
+
+
+class _Tread(NamedTuple):
+    """One level of the stairs, from one x to another."""
+
+    start_m: float
+    end_m: float
+    top_m: float
+
+
+_BURIED = _Tread(0.0, 0.1, -1000.0)
 
 
 def build_model(
@@ -37,10 +53,12 @@ def build_model(
             _complete_urdf(spec, profile)
         for leftover in list(spec.actuators):
             spec.delete(leftover)
+
         spec.option.timestep = timestep
         # A batch step starts without a warm start, which a tight iteration limit relies on.
-        spec.option.iterations = max(spec.option.iterations, 20)
-        spec.option.ls_iterations = max(spec.option.ls_iterations, 20)
+        spec.option.iterations = max(spec.option.iterations, _FEWEST_SOLVER_ITERATIONS)
+        spec.option.ls_iterations = max(spec.option.ls_iterations, _FEWEST_SOLVER_ITERATIONS)
+
         _add_motors(spec, profile, scenario.backlash_rad)
         _shape_ground(spec, scenario)
         _build_stairs(spec, scenario, max(boxes, stair_boxes(scenario)))
@@ -49,6 +67,7 @@ def build_model(
         model = spec.compile()
     except ValueError as error:
         raise FileError(path, error) from None
+
     base = model.body(profile.file.base_link)
     if model.jnt_type[0] != mujoco.mjtJoint.mjJNT_FREE or model.jnt_bodyid[0] != base.id:
         raise FileError(path, f"the first joint must be a free joint of the base link '{base.name}'")
@@ -60,7 +79,8 @@ def build_model(
 def needs_motor_side_pd(model: mujoco.MjModel, profile: Profile) -> bool:
     """Whether damping that is computed once per physics step would make a joint oscillate."""
     dofs = [model.joint(name).dofadr[0] for name in profile.joint_names]
-    return bool((profile.kd * model.opt.timestep * model.dof_invweight0[dofs] > 1.5).any())
+    damping_steps = profile.kd * model.opt.timestep * model.dof_invweight0[dofs]
+    return bool((damping_steps > _LARGEST_DAMPING_STEP).any())
 
 
 def _check_names(spec: mujoco.MjSpec, profile: Profile) -> None:
@@ -83,10 +103,11 @@ def _complete_urdf(spec: mujoco.MjSpec, profile: Profile) -> None:
     for geom in spec.geoms:
         geom.conaffinity = 0
         if geom.contype and has_visuals:
-            geom.group = 3  # hidden in the viewer
+            geom.group = _HIDDEN_GROUP
 
 
 def _add_motors(spec: mujoco.MjSpec, profile: Profile, backlash: float) -> None:
+    """Each actuator's force is its input plus a factor on the angle and one on the speed, which `Plant` sets."""
     for entry in profile.file.joints:
         joint = spec.joint(entry.name)
         joint.actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE  # the actuator has the profile's limit
@@ -104,38 +125,52 @@ def _add_motors(spec: mujoco.MjSpec, profile: Profile, backlash: float) -> None:
             forcerange=[-entry.torque_limit_nm, entry.torque_limit_nm],
         )
         if backlash:
-            joint.parent.add_joint(
-                name=entry.name + PLAY_SUFFIX,
-                pos=joint.pos,
-                axis=joint.axis,
-                limited=mujoco.mjtLimited.mjLIMITED_TRUE,
-                range=np.array([-0.5, 0.5]) * (np.degrees(backlash) if spec.compiler.degree else backlash),
-                armature=0.002,
-                frictionloss=0.0,
-                solref_limit=[2.5 * spec.option.timestep, 1.0],
-                solimp_limit=[0.99, 0.999, 0.001, 0.5, 2.0],
-            )
+            _add_backlash(spec, joint, backlash)
+
+
+def _add_backlash(spec: mujoco.MjSpec, joint: mujoco.MjsJoint, backlash_rad: float) -> None:
+    """A second hinge on the same axis, with no motor, that moves freely between two stiff stops."""
+    width = np.degrees(backlash_rad) if spec.compiler.degree else backlash_rad
+    joint.parent.add_joint(
+        name=joint.name + PLAY_SUFFIX,
+        pos=joint.pos,
+        axis=joint.axis,
+        limited=mujoco.mjtLimited.mjLIMITED_TRUE,
+        range=np.array([-0.5, 0.5]) * width,
+        armature=0.002,
+        frictionloss=0.0,
+        solref_limit=[2.5 * spec.option.timestep, 1.0],
+        solimp_limit=[0.99, 0.999, 0.001, 0.5, 2.0],
+    )
 
 
 def _shape_ground(spec: mujoco.MjSpec, scenario: Scenario) -> None:
-    """Keep the description's own floor, since its contact settings are the policy's nominal."""
-    planes = [geom for geom in spec.worldbody.geoms if geom.type == mujoco.mjtGeom.mjGEOM_PLANE]
-    ground = planes[0] if planes else spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 0.5])
-    if ground.name and spec.pairs:
-        for pair in spec.pairs:
-            pair.geomname1, pair.geomname2 = (
-                GROUND if n == ground.name else n for n in (pair.geomname1, pair.geomname2)
-            )
-    ground.name = GROUND
+    ground = _floor(spec)
     ground.quat = np.roll(Rotation.from_euler("y", -scenario.slope_deg, degrees=True).as_quat(), 1)
-    if height := scenario.ground_roughness_m:
-        _emboss(spec, ground, height * unit_bumps(), ROUGH_HALF_SIZE_M)
-    elif (field := heights(scenario)) is not None and np.ptp(field):
-        _emboss(spec, ground, field, HALF_SIZE_M)
+
+    field = heights(scenario)
+    if scenario.ground_roughness_m:
+        _make_height_field(spec, ground, scenario.ground_roughness_m * unit_bumps(), ROUGH_HALF_SIZE_M)
+    elif field is not None and np.ptp(field) > 0:
+        _make_height_field(spec, ground, field, HALF_SIZE_M)
+
+
+def _floor(spec: mujoco.MjSpec) -> mujoco.MjsGeom:
+    """Named `GROUND`. The description's own is kept, since the policy was trained with its contact settings."""
+    planes = [geom for geom in spec.worldbody.geoms if geom.type == mujoco.mjtGeom.mjGEOM_PLANE]
+    floor = planes[0] if planes else spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 0.5])
+    if floor.name:
+        for pair in spec.pairs:
+            if pair.geomname1 == floor.name:
+                pair.geomname1 = GROUND
+            if pair.geomname2 == floor.name:
+                pair.geomname2 = GROUND
+    floor.name = GROUND
+    return floor
 
 
 def stair_boxes(scenario: Scenario) -> int:
-    """One for each level."""
+    """How many boxes its stairs may need: one for each level."""
     return len(stair_levels(scenario)[1]) if scenario.stairs else 0
 
 
@@ -148,11 +183,15 @@ def _build_stairs(spec: mujoco.MjSpec, scenario: Scenario, boxes: int) -> None:
     pairs = [pair for pair in spec.pairs if GROUND in (pair.geomname1, pair.geomname2)]
     edges_m, levels_m = stair_levels(scenario)
     floor_m = levels_m.min()
-    ends_m = [-HALF_SIZE_M, *edges_m, edges_m.max(initial=0) + HALF_SIZE_M]
     if scenario.stairs:
         ground.pos = [0, 0, floor_m]
-    treads = [(*span, top_m) for span, top_m in zip(pairwise(ends_m), levels_m, strict=True) if top_m > floor_m]
-    for index, (start_m, end_m, top_m) in enumerate(treads + [_BURIED] * (boxes - len(treads))):
+
+    ends_m = [-HALF_SIZE_M, *edges_m, edges_m.max(initial=0) + HALF_SIZE_M]
+    treads = [_Tread(start, end, top) for (start, end), top in zip(pairwise(ends_m), levels_m, strict=True)]
+    treads = [tread for tread in treads if tread.top_m > floor_m]  # the floor is the lowest level
+    treads += [_BURIED] * (boxes - len(treads))
+
+    for index, (start_m, end_m, top_m) in enumerate(treads):
         half_height_m = max(top_m - floor_m, 0) / 2 + 0.1  # it reaches into the floor, so that it is never thin
         step = spec.worldbody.add_geom(
             name=f"{GROUND}/{index}",
@@ -166,8 +205,8 @@ def _build_stairs(spec: mujoco.MjSpec, scenario: Scenario, boxes: int) -> None:
             spec.add_pair(geomname1=step.name, geomname2=other, **{key: getattr(pair, key) for key in _PAIR_KEYS})
 
 
-def _emboss(spec: mujoco.MjSpec, ground: mujoco.MjsGeom, field: Array, half_size: float) -> None:
-    size = [half_size, half_size, np.ptp(field), 0.5]
+def _make_height_field(spec: mujoco.MjSpec, ground: mujoco.MjsGeom, field: Array, half_size: float) -> None:
+    size = [half_size, half_size, np.ptp(field), 0.5]  # the last is the thickness under the lowest point
     spec.add_hfield(name=GROUND, nrow=len(field), ncol=field.shape[1], size=size, userdata=field.ravel())
     ground.type = mujoco.mjtGeom.mjGEOM_HFIELD
     ground.hfieldname = GROUND
@@ -187,7 +226,8 @@ def _paint(spec: mujoco.MjSpec) -> None:
         rgb2=[0.6, 0.6, 0.62],
     )
     material = spec.add_material(name=GROUND, texrepeat=[2, 2], texuniform=True)
-    material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = spec.geom(GROUND).material = GROUND
+    material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = GROUND
+    spec.geom(GROUND).material = GROUND
 
 
 def chain_joints(model: mujoco.MjModel, profile: Profile) -> np.ndarray:
@@ -196,7 +236,7 @@ def chain_joints(model: mujoco.MjModel, profile: Profile) -> np.ndarray:
     masks = []
     for foot in profile.feet:
         chain = [model.body(foot.link).id]
-        while chain[-1]:
+        while chain[-1] != 0:  # the world
             chain.append(model.body_parentid[chain[-1]])
         masks.append(np.isin(joint_bodies, chain))
     return np.array(masks)
