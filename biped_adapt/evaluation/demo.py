@@ -8,7 +8,10 @@ from biped_adapt.robot.profile import Profile
 
 
 class Demo(ABC):
-    """One script: `half` steps alone, then calibrated until `length`. The adapters join halfway through that."""
+    """One script of `length` steps. The policy walks alone for the first `half` steps, and is then calibrated.
+
+    The adapters join halfway through the rest.
+    """
 
     half: int
     length: int
@@ -30,10 +33,13 @@ class Demo(ABC):
             self.deviations.append(deviation)
 
     @abstractmethod
-    def progress(self) -> str: ...
+    def progress(self) -> str:
+        """A line on how well the robot follows now."""
 
     @abstractmethod
-    def table(self, adapted: bool) -> dict[str, str]: ...
+    def table(self, adapted: bool) -> dict[str, str]:
+        """Figures by label, of the adapted part or of the policy alone."""
 
     @abstractmethod
-    def draw(self, path: Path, title: str) -> None: ...
+    def draw(self, path: Path, title: str) -> None:
+        """Saves a plot of the whole walk."""

@@ -11,9 +11,13 @@ from biped_adapt.sim.plant import Truth
 from biped_adapt.sim.scenario import Scenario
 
 Guide = Callable[[int, Sensors, Truth], tuple[Step, dict[str, Array]]]
-"""Steps a pipeline along the scripts. It adds `wanted`, and under its column's name any error of the task's own."""
+"""Steps a pipeline along the episodes' scripts, given the step's index, the sensors and the truth.
+
+It returns the step, and signals for the trace: `wanted`, and any error of the task's own under its metric's name.
+"""
+
 AXIS_ERRORS = "axis_errors"
-"""Under which a guide adds the error on each axis of the task's loop, where its main error lacks some."""
+"""The signal in which a guide gives the error on each axis of the task's loop, if its main error lacks some."""
 
 
 @dataclass(frozen=True)
@@ -26,3 +30,7 @@ class Episode:
     halt_s: float = math.inf  # when the operator calls halt
     goal: Array | None = None  # a pose in the robot's frame, to which it is sent at the script's first time
     posture: Array | None = None  # a script of `sim/postures.py`
+
+    @property
+    def seed_of_sensors(self) -> int:
+        return self.seed if self.sensor_seed is None else self.sensor_seed

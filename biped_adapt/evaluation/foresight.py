@@ -15,20 +15,21 @@ from biped_adapt.evaluation.harm import SEVERITY, WALK_S, draw_walks
 from biped_adapt.evaluation.methods import MethodSettings
 from biped_adapt.evaluation.rollout import BATCH, rollout
 from biped_adapt.evaluation.studies import auroc
-from biped_adapt.evaluation.workers import Workers, run_jobs
+from biped_adapt.evaluation.workers import Workers, in_batches, run_jobs
 from biped_adapt.pipeline import Pipeline, load_models
 from biped_adapt.robot.profile import Profile
 
-_BINS = 0.0, 0.02, FALL_CHANCE.start, FALL_CHANCE.full, 0.5, 1.0
+_BINS = (0.0, 0.02, FALL_CHANCE.start, FALL_CHANCE.full, 0.5, 1.0)  # the edges of the forecast chance
 _GAP_S = 0.5  # a warning may lapse for so long, and still be the same
 
 
-def _watch(job: tuple[Profile, MethodSettings, list[Episode]]) -> Array:
-    """The chance at each step of the policy alone, and NaN once it has fallen."""
+def _forecasts(job: tuple[Profile, MethodSettings, list[Episode]]) -> Array:
+    """(B, T) the forecast chance of a fall at each step of a walk without adapters. NaN once the robot has fallen."""
     profile, settings, episodes = job
     models = load_models(profile, settings.models)
     observer = Assessor(profile, models)
-    if (risk := observer.risk) is None:
+    risk = observer.risk
+    if risk is None:
         raise FileError(models.folder, "has no risk network; run `biped-adapt prepare` again")
     pipeline = Pipeline(profile, calibrator=Calibrator(profile), assessor=observer)
     trace = rollout(pipeline, episodes, WALK_S, lambda *_: {"chance": risk.forecast.chance})
@@ -36,39 +37,49 @@ def _watch(job: tuple[Profile, MethodSettings, list[Episode]]) -> Array:
 
 
 def warning_s(chances: Array, period: float) -> float:
-    """For how long the alarm had been on when a walk, of these chances, ended in a fall."""
-    alarms = np.append(np.flatnonzero(chances >= FALL_CHANCE.full), len(chances))
-    lapses = np.flatnonzero(np.diff(alarms) * period > _GAP_S)
-    return float((len(chances) - alarms[lapses[-1] + 1 if len(lapses) else 0]) * period)
+    """For how long the alarm had been on when a walk, of these (T,) chances, ended in a fall."""
+    fall_step = len(chances)
+    alarm_steps = np.append(np.flatnonzero(chances >= FALL_CHANCE.full), fall_step)
+    lapses = np.flatnonzero(np.diff(alarm_steps) * period > _GAP_S)
+    first_of_last_warning = lapses[-1] + 1 if len(lapses) else 0
+    return float((fall_step - alarm_steps[first_of_last_warning]) * period)
+
+
+def _reliability(chances: Array, period: float) -> dict[str, float]:
+    """Each forecast against what came. Moments too close to the end of the walks to know that are left out."""
+    horizon = round(HORIZON_S / period)
+    is_up = ~np.isnan(chances[:, :-horizon])
+    forecasts = chances[:, :-horizon][is_up]
+    fall_came = np.isnan(chances[:, horizon:])[is_up]
+
+    figures = {"AUROC": auroc(forecasts[~fall_came], forecasts[fall_came])}
+    for low, high in pairwise(_BINS):
+        inside = (forecasts >= low) & (forecasts <= high)
+        if inside.any():
+            figures[f"forecast {low:g} to {high:g}, mean"] = float(forecasts[inside].mean())
+            figures[f"forecast {low:g} to {high:g}, fell"] = float(fall_came[inside].mean())
+    return figures
 
 
 def judge(chances: Array, period: float) -> dict[str, float]:
-    """Of (B, T) chances. Moments too close to the end of the walks to know their outcome are left out."""
-    horizon = round(HORIZON_S / period)
-    lasted = (~np.isnan(chances)).sum(axis=1)
-    fell = lasted < chances.shape[1]
-    known = ~np.isnan(chances[:, :-horizon])
-    said = chances[:, :-horizon][known]
-    came = np.isnan(chances[:, horizon:])[known]
-    figures = {"falls": float(fell.sum()), "AUROC": auroc(said[~came], said[came])}
-    for low, high in pairwise(_BINS):
-        if (inside := (said >= low) & (said <= high)).any():
-            span = f"forecast {low:g} to {high:g}"
-            figures |= {f"{span}, mean": float(said[inside].mean()), f"{span}, fell": float(came[inside].mean())}
+    """The figures of (B, T) chances, which are NaN after a fall."""
+    steps_up = (~np.isnan(chances)).sum(axis=1)
+    fell = steps_up < chances.shape[1]
+    figures = {"falls": float(fell.sum())} | _reliability(chances, period)
+
     if fell.any():
-        warnings = np.array(
-            [warning_s(row[:end], period) for row, end in zip(chances[fell], lasted[fell], strict=True)]
-        )
-        figures |= {
-            "median warning, s": float(np.median(warnings)),
-            "share warned 1 s ahead": float(np.mean(warnings >= 1)),
-        }
-    return figures | {
-        "share of the time in alarm, in walks that stay up": float(np.mean(chances[~fell] >= FALL_CHANCE.full))
-    }
+        warnings_s = np.array([warning_s(chances[row, : steps_up[row]], period) for row in np.flatnonzero(fell)])
+        figures["median warning, s"] = float(np.median(warnings_s))
+        figures["share warned 1 s ahead"] = float(np.mean(warnings_s >= 1))
+
+    is_false_alarm = chances[~fell] >= FALL_CHANCE.full
+    figures["share of the time in alarm, in walks that stay up"] = float(np.mean(is_false_alarm))
+    return figures
 
 
 def foresight(profile: Profile, settings: MethodSettings, draws: int, seed: int, workers: Workers) -> dict[str, float]:
-    episodes = draw_walks(profile, draws, seed, SEVERITY * load_models(profile, settings.models).severity)
-    jobs = [(profile, settings, episodes[start : start + BATCH]) for start in range(0, draws, BATCH)]
-    return judge(np.concatenate(list(run_jobs(_watch, jobs, workers))), profile.period)
+    severity = SEVERITY * load_models(profile, settings.models).severity
+    episodes = draw_walks(profile, draws, seed, severity)
+    jobs = [(profile, settings, batch) for batch in in_batches(episodes, BATCH)]
+    chances = np.concatenate(list(run_jobs(_forecasts, jobs, workers)))
+    return judge(chances, profile.period)

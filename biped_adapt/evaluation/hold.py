@@ -1,4 +1,6 @@
-"""How long a robot survives when the policy stalls, and its last targets are held."""
+"""How long a robot survives when the policy stalls, and the motors keep its last targets. That is called a hold."""
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,32 +13,36 @@ from biped_adapt.robot.signals import NO_VETO, MotorCommand, Sensors
 from biped_adapt.sim.scenario import NOMINAL
 
 HOLDS_S = (0.08, 0.2, 0.3, 0.4)
-_PHASES = 8
-_SPEED = 0.3
-_FROM_S = 2.0
-_AFTER_S = 2.0
+_PHASES = 8  # the moments of a stride at which a hold starts
+_SPEED_M_S = 0.3
+_FROM_S = 2.0  # when the first holds start
+_AFTER_S = 2.0  # for which a robot must stay up after its hold
 
 
-class _Stalling(Pipeline):
+class _StallingPipeline(Pipeline):
     """The policy catches up on the states that it missed, as its node does, but the motors hear nothing meanwhile."""
 
     def __init__(self, profile: Profile, starts_s: Array, lengths_s: Array) -> None:
         super().__init__(profile)
-        self._first, self._end = (np.round(time / profile.period) for time in (starts_s, starts_s + lengths_s))
-        self._sent: dict[str, Array] = {}
+        self._first_steps = np.round(starts_s / profile.period)
+        self._end_steps = np.round((starts_s + lengths_s) / profile.period)
+        self._last_sent: dict[str, Array] = {}  # the fields of a `MotorCommand`
 
     def step(self, sensors: Sensors, cmd_vel: Array, veto: Array = NO_VETO) -> Step:
-        held = ((self._first <= self._steps) & (self._steps < self._end))[:, None]
+        is_stalled = (self._first_steps <= self._steps) & (self._steps < self._end_steps)
         step = super().step(sensors, cmd_vel, veto)
-        self._sent = {name: np.where(held, self._sent.get(name, new), new) for name, new in vars(step.motors).items()}
-        return Step(step.state, step.told, step.targets, MotorCommand(**self._sent), step.adjustment)
+        for name, new in vars(step.motors).items():
+            self._last_sent[name] = np.where(is_stalled[:, None], self._last_sent.get(name, new), new)
+        return replace(step, motors=MotorCommand(**self._last_sent))
 
 
 def survive_holds(profile: Profile) -> dict[str, float]:
-    """Each hold starts at evenly spread moments of a stride."""
-    lengths = np.repeat(HOLDS_S, _PHASES)
-    starts = _FROM_S + profile.stride * np.arange(_PHASES) / _PHASES
-    episodes = [Episode(NOMINAL, np.array([[0.0, _SPEED, 0, 0]]), row % _PHASES) for row in range(len(lengths))]
-    pipeline = _Stalling(profile, np.tile(starts, len(HOLDS_S)), lengths)
-    up = rollout(pipeline, episodes, starts[-1] + max(HOLDS_S) + _AFTER_S)["up"][:, -1].reshape(-1, _PHASES)
-    return {f"of {_PHASES} holds of {hold:g} s, survived": row.sum() for hold, row in zip(HOLDS_S, up, strict=True)}
+    """One robot for each length of a hold and each of its evenly spread starts within a stride."""
+    starts_s = _FROM_S + profile.stride * np.arange(_PHASES) / _PHASES
+    pipeline = _StallingPipeline(profile, np.tile(starts_s, len(HOLDS_S)), np.repeat(HOLDS_S, _PHASES))
+    script = np.array([[0.0, _SPEED_M_S, 0, 0]])
+    episodes = [Episode(NOMINAL, script, seed) for seed in range(_PHASES)] * len(HOLDS_S)
+
+    trace = rollout(pipeline, episodes, starts_s[-1] + max(HOLDS_S) + _AFTER_S)
+    survivors = trace["up"][:, -1].reshape(-1, _PHASES).sum(axis=1)
+    return {f"of {_PHASES} holds of {hold:g} s, survived": n for hold, n in zip(HOLDS_S, survivors, strict=True)}

@@ -1,4 +1,16 @@
-"""The methods that the benchmark compares, each as a pipeline."""
+"""The methods that the benchmark compares, each as a pipeline.
+
+off            the policy alone
+chance         the same. The caller gives it its commands one step late
+pi, pi_lead    the policy under a tuned PI loop, without and with a feed-forward
+behavior_pi    `pi_lead` on top of `behavior`
+osram          a published method, see `osram.py`
+calibration    the calibration alone
+calibrated_pi  the calibration, and the reference adapter with its PI loop
+behavior       the calibration and the behavior adapter
+reference      the calibration and the reference adapter
+both           the whole stack
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -9,6 +21,7 @@ import numpy as np
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.reference.parameters import ReferenceParameters
 from biped_adapt.calibration.calibrator import Calibrator
+from biped_adapt.core.arrays import Array
 from biped_adapt.core.errors import BipedAdaptError, FileError, unknown
 from biped_adapt.core.storage import read_arrays, write_arrays
 from biped_adapt.evaluation.osram import HIDDEN, Layers, Osram, OsramSettings
@@ -23,8 +36,8 @@ from biped_adapt.step_tests import policy_response
 from biped_adapt.tasks import VELOCITY
 from biped_adapt.tasks.interface import Task
 
-_BASELINES = "pi", "pi_lead", "behavior_pi", "osram"
-METHODS = "off", CHANCE, *_BASELINES, CALIBRATION, CALIBRATED_PI, "behavior", "reference", "both"
+_BASELINE_METHODS = "pi", "pi_lead", "behavior_pi", "osram"
+METHODS = "off", CHANCE, *_BASELINE_METHODS, CALIBRATION, CALIBRATED_PI, "behavior", "reference", "both"
 _VELOCITY_ONLY = ("pi_lead", "behavior_pi", "osram")
 _ADAPTERS_OF = {
     "behavior_pi": ("behavior",),
@@ -48,15 +61,17 @@ class MethodSettings:
     known: Memory = field(default_factory=dict)  # what the calibration starts from. Arrays, so a worker needs no file
 
     def located(self, profile: Profile) -> "MethodSettings":
-        """With the folders that this computer would use, for another one to be sent."""
+        """With the folders that this computer would use, so that the settings can be sent to another one."""
         if self.models is not None:
             return replace(self, models=self.models.expanduser(), baselines=self.models.expanduser() / BASELINES)
         return replace(self, models=find_models(profile), baselines=find_models(profile, BASELINES))
 
     def heeding(self, models: Models) -> "MethodSettings":
-        """With the parameters that a robot would start with."""
-        names = models.distrusted if self.heed_verdict else {}
-        return replace(self, **{name: getattr(self, name).model_copy(update=WITHOUT_TRUST[name]) for name in names})
+        """With the parameters that a robot would start with: an adapter whose models are not trusted gives them up."""
+        if not self.heed_verdict:
+            return self
+        changes = {name: getattr(self, name).model_copy(update=WITHOUT_TRUST[name]) for name in models.distrusted}
+        return replace(self, **changes)
 
 
 def disabled_adapters(
@@ -66,9 +81,11 @@ def disabled_adapters(
     used = {name for method in methods for name in _ADAPTERS_OF.get(method, ())}
     if not (used and settings.heed_verdict):
         return {}
-    if (models := _models_if_any(profile, settings)) is None:
+
+    models = _models_if_any(profile, settings)
+    if models is None:
         return dict.fromkeys(sorted(used), "there are no models; `biped-adapt prepare` trains them")
-    return {name: why for name, why in _judged(models, task).distrusted.items() if name in used}
+    return {name: why for name, why in _task_models(models, task).distrusted.items() if name in used}
 
 
 def _models_if_any(profile: Profile, settings: MethodSettings) -> Models | None:
@@ -78,15 +95,22 @@ def _models_if_any(profile: Profile, settings: MethodSettings) -> Models | None:
     return load_models(profile, settings.models)
 
 
-def _judged(models: Models, task: Task) -> Models:
+def _task_models(models: Models, task: Task) -> Models:
+    """Those that hold the task's verdict."""
     return models.of_task(task.loop(models.profile).folder)
 
 
 def save_osram(folder: Path, layers: Layers) -> None:
-    arrays = {
-        f"{name}{index}": part for index, layer in enumerate(layers) for name, part in zip("wb", layer, strict=True)
-    }
+    arrays = {}
+    for index, (weight, bias) in enumerate(layers):
+        arrays[f"w{index}"] = weight
+        arrays[f"b{index}"] = bias
     write_arrays(folder / _OSRAM_FILE, _OSRAM_VERSION, arrays)
+
+
+def _load_osram(folder: Path) -> Layers:
+    arrays = read_arrays(folder / _OSRAM_FILE, _OSRAM_VERSION)
+    return [(arrays[f"w{index}"], arrays[f"b{index}"]) for index in range(len(HIDDEN) + 1)]
 
 
 def build_pipeline(
@@ -96,37 +120,53 @@ def build_pipeline(
         raise BipedAdaptError(unknown("method", method, METHODS))
     if method in _VELOCITY_ONLY and task is not VELOCITY:
         raise BipedAdaptError(f"the {method} baseline tracks velocity, and has no {task.name}")
+
     if method in ("off", CHANCE):
         return Pipeline(profile, task=task)
     if method == CALIBRATION:
         scanner = Scanner(profile, _models_if_any(profile, settings)) if profile.sees else None
         return Pipeline(profile, task=task, calibrator=Calibrator(profile, start=[settings.known]), scanner=scanner)
-    if method in _BASELINES:
-        return _baseline(method, profile, settings if settings.baselines else settings.located(profile), seed, task)
+    if method in _BASELINE_METHODS:
+        return _baseline(method, profile, settings, seed, task)
+    return _adapted(method, profile, settings, task)
+
+
+def _adapted(method: str, profile: Profile, settings: MethodSettings, task: Task) -> Pipeline:
+    """The calibration with one adapter or both. Only `behavior` cannot do without models."""
     models = load_models(profile, settings.models) if method == "behavior" else _models_if_any(profile, settings)
     if models and settings.heed_verdict and method != CALIBRATED_PI:
-        settings = settings.heeding(_judged(models, task))
+        settings = settings.heeding(_task_models(models, task))
+
     behavior = None
-    reference = None
     if models and method in ("behavior", "both"):
         behavior = BehaviorAdapter(profile, models, settings.behavior)
+
+    reference = None
     if method != "behavior":
-        planning_with = None if method == CALIBRATED_PI else models
-        reference = task.reference(profile, planning_with, settings.reference, policy_response(profile, models))
+        optimizer_models = None if method == CALIBRATED_PI else models
+        reference = task.reference(profile, optimizer_models, settings.reference, policy_response(profile, models))
     return calibrated_pipeline(profile, models, behavior, reference, task, settings.known)
 
 
 def _baseline(method: str, profile: Profile, settings: MethodSettings, seed: int, task: Task) -> Pipeline:
+    if settings.baselines is None:
+        settings = settings.located(profile)
     models = load_models(profile, settings.baselines if task is VELOCITY else settings.models)
     if method == "osram":
-        arrays = read_arrays(models.folder / _OSRAM_FILE, _OSRAM_VERSION)
-        layers = [(arrays[f"w{index}"], arrays[f"b{index}"]) for index in range(len(HIDDEN) + 1)]
-        return Pipeline(profile, reference=Osram(profile, layers, settings.osram, seed))
-    loop = task.loop(profile, models=models)
-    tuned = models.of_task(loop.folder)
-    names = gain_names(task.axes[: loop.loop.size], method)
+        return Pipeline(profile, reference=Osram(profile, _load_osram(models.folder), settings.osram, seed))
+
+    gains = _stored_gains(method, models, task)
+    under = build_pipeline("behavior", profile, settings) if method == "behavior_pi" else None
+    return pi_pipeline(profile, task, gains, under)
+
+
+def _stored_gains(method: str, models: Models, task: Task) -> Array:
+    """(gains, C) of a PI baseline, as `prepare` has tuned them."""
+    task_loop = task.loop(models.profile, models=models)
+    axes = task.axes[: task_loop.loop.size]
+    tuned = models.of_task(task_loop.folder)
+
+    names = gain_names(axes, method)
     if names[0] not in tuned.manifest.calibration:
         raise FileError(tuned.folder, f"has no gains for {method}; run `biped-adapt prepare --only baselines`")
-    under = build_pipeline("behavior", profile, settings) if method == "behavior_pi" else None
-    gains = np.reshape([tuned.calibration(name) for name in names], (-1, loop.loop.size))
-    return pi_pipeline(profile, task, gains, under)
+    return np.reshape([tuned.calibration(name) for name in names], (-1, task_loop.loop.size))

@@ -17,7 +17,7 @@ _MOVING_M_S = 1e-3  # a slower command has no direction
 def commanded_poses(wanted: Array, start: Array, period_s: float) -> Array:
     """(T, 3) poses that (T, 3) commands add up to, from a (3,) pose. Each is from before its step's command."""
     steps = wanted.astype(float) * period_s
-    headings = start[2] + np.cumsum(steps[:, 2]) - steps[:, 2] / 2
+    headings = start[2] + np.cumsum(steps[:, 2]) - steps[:, 2] / 2  # in the middle of each step
     steps_w = rotations.turned(steps, headings)
     return start + np.cumsum(steps_w, axis=0) - steps_w
 
@@ -31,9 +31,11 @@ def score_drift(trace: Trace, row: int, profile: Profile) -> dict[str, float]:
     wanted = trace["wanted"][row]
     commanded = commanded_poses(wanted, true[0], profile.period)
     error = (true - commanded)[-profile.stride_steps :].mean(axis=0)
+
+    moving_steps = np.flatnonzero(np.hypot(wanted[:, 0], wanted[:, 1]) > _MOVING_M_S)
     aside = np.hypot(error[0], error[1])
-    if (moving := np.flatnonzero(np.hypot(wanted[:, 0], wanted[:, 1]) > _MOVING_M_S)).size:
-        last = moving[-1]
+    if moving_steps.size:
+        last = moving_steps[-1]
         direction = commanded[last, 2] + np.arctan2(wanted[last, 1], wanted[last, 0])
         aside = abs(rotations.turned(error, -direction)[1])
     return {"position_drift_m": float(aside), "heading_drift_deg": abs(float(np.degrees(error[2])))}
@@ -45,10 +47,13 @@ def score_goal(trace: Trace, row: int, goal: Array, profile: Profile) -> dict[st
     `goal` is in the robot's frame at the moment when it was given. Only a goal that was reached has a time.
     """
     true = _unwrapped(trace["pose"][row])
-    seeking = np.flatnonzero(trace["seeking"][row])
-    given, ended = (seeking[0], seeking[-1]) if seeking.size else (0, len(true))
+    seeking_steps = np.flatnonzero(trace["seeking"][row])
+    given = seeking_steps[0] if seeking_steps.size else 0
+    ended = seeking_steps[-1] if seeking_steps.size else len(true)
+    goal_w = composed(true[max(given - 1, 0)], goal)
+
     until = min(ended + round(_STAY_S / profile.period), len(true))
-    miss = true[until - profile.stride_steps : until].mean(axis=0) - composed(true[max(given - 1, 0)], goal)
+    miss = true[until - profile.stride_steps : until].mean(axis=0) - goal_w
     scores = {"goal_miss_m": float(np.hypot(*miss[:2])), "goal_miss_deg": abs(float(np.degrees(wrapped(miss[2]))))}
     if trace["reached"][row, -1]:
         scores["goal_time_s"] = float((ended - given) * profile.period)
@@ -56,4 +61,5 @@ def score_goal(trace: Trace, row: int, goal: Array, profile: Profile) -> dict[st
 
 
 def _unwrapped(poses: Array) -> Array:
+    """(T, 3) poses whose heading has no jumps, so that they can be averaged."""
     return np.column_stack([poses[:, :2], np.unwrap(poses[:, 2].astype(float))])

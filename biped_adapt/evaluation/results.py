@@ -9,6 +9,7 @@ import numpy as np
 from scipy import stats
 
 from biped_adapt.core.arrays import Array
+from biped_adapt.core.older_formats import upgraded_run
 from biped_adapt.core.outputs import table
 from biped_adapt.core.spreadsheet import cell_text, text_cell
 from biped_adapt.core.storage import replacing
@@ -17,13 +18,13 @@ from biped_adapt.evaluation.metrics import METRICS, MORE_METRICS, RELEASE_METRIC
 from biped_adapt.evaluation.navigation import DRIFT_METRICS, GOAL_METRICS
 
 RUNS_VERSION = 2
-_NAMES = "robot", "scenario", "script", "method"
-RUNS_FILE = table("table of runs", *_NAMES, "fell")
+_TEXT_COLUMNS = "robot", "scenario", "script", "method"
+RUNS_FILE = table("table of runs", *_TEXT_COLUMNS, "fell")
 _PLACE_METRICS = DRIFT_METRICS | GOAL_METRICS
 # New columns go to the end, for programs that count them.
-_COLUMNS = [*_NAMES, "fell", *METRICS, "seed", "format_version", *RELEASE_METRICS, "disabled"]
+_COLUMNS = [*_TEXT_COLUMNS, "fell", *METRICS, "seed", "format_version", *RELEASE_METRICS, "disabled"]
 _COLUMNS += ["fall_time_s", *_PLACE_METRICS, *MORE_METRICS, "arrived"]
-_RESAMPLES = 2000
+_RESAMPLES = 2000  # of a bootstrap
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ def bootstrap(values: Sequence[float], baseline: Sequence[float] | None = None) 
     """The mean of the values, or its ratio to the mean of a `baseline` that is paired with them."""
     if not values or (baseline is not None and not sum(baseline)):
         return None
-    pairs = np.array(values), np.ones(len(values)) if baseline is None else np.array(baseline)
+
+    denominators = np.ones(len(values)) if baseline is None else np.array(baseline)
+    pairs = np.array(values), denominators
     value = float(_ratio_of_means(*pairs))
     if len(values) == 1:
         return Estimate(value, value, value)
@@ -66,26 +69,29 @@ def median_error(runs: Sequence[Run], metric: str) -> float | None:
 
 
 def _paired(runs: Sequence[Run], others: Sequence[Run]) -> list[tuple[Run, Run]]:
+    """Each run with the other of the same robot and case, if there is one."""
     by_case = {(other.robot, other.case): other for other in others}
     return [(run, by_case[run.robot, run.case]) for run in runs if (run.robot, run.case) in by_case]
 
 
-def error_ratio(runs: Sequence[Run], baseline: Sequence[Run], metric: str) -> Estimate | None:
-    """The ratio of the means over the runs that both survive."""
-    pairs = [
+def _paired_errors(runs: Sequence[Run], others: Sequence[Run], metric: str) -> list[tuple[float, float]]:
+    """Of the pairs in which both stayed up."""
+    return [
         (run.errors[metric], other.errors[metric])
-        for run, other in _paired(runs, baseline)
+        for run, other in _paired(runs, others)
         if run.errors and other.errors
     ]
-    return bootstrap([pair[0] for pair in pairs], [pair[1] for pair in pairs])
+
+
+def error_ratio(runs: Sequence[Run], baseline: Sequence[Run], metric: str) -> Estimate | None:
+    """The ratio of the means over the runs that both survive."""
+    pairs = _paired_errors(runs, baseline, metric)
+    return bootstrap([own for own, _ in pairs], [other for _, other in pairs])
 
 
 def worst_excess(runs: Sequence[Run], baseline: Sequence[Run], metric: str) -> float | None:
     """The most by which a run exceeds the baseline's, of those that both survive."""
-    pairs = _paired(runs, baseline)
-    return max(
-        (run.errors[metric] - other.errors[metric] for run, other in pairs if run.errors and other.errors), default=None
-    )
+    return max((own - other for own, other in _paired_errors(runs, baseline, metric)), default=None)
 
 
 def harmed(runs: Sequence[Run], off: Sequence[Run]) -> list[Run]:
@@ -96,7 +102,7 @@ def harmed(runs: Sequence[Run], off: Sequence[Run]) -> list[Run]:
 def _cells(run: Run) -> dict[str, object]:
     names = map(text_cell, (run.robot, run.case.scenario, run.case.script, run.method))
     return {
-        **dict(zip(_NAMES, names, strict=True)),
+        **dict(zip(_TEXT_COLUMNS, names, strict=True)),
         **{metric: f"{value:.5f}" for metric, value in (run.errors or {}).items()},
         "fell": int(not run.errors),
         "seed": run.case.seed,
@@ -114,17 +120,22 @@ def write_runs(path: Path, runs: Sequence[Run]) -> None:
         writer.writerows(map(_cells, runs))
 
 
-def read_runs(path: Path) -> list[Run]:
-    def run(row: dict[str, str]) -> Run:
-        metrics = METRICS | RELEASE_METRICS | _PLACE_METRICS | MORE_METRICS
-        errors = {metric: float(row[metric]) for metric in metrics if row.get(metric)}
-        is_escaped = row.get("format_version", "1") != "1"
-        robot, scenario, script, method = (cell_text(row[key]) if is_escaped else row[key] for key in _NAMES)
-        disabled = tuple(row.get("disabled", "").split())
-        fall_time_s = float(row["fall_time_s"]) if row.get("fall_time_s") else None
-        arrived = row["arrived"] == "1" if row.get("arrived") else None
-        case = Case(scenario, script, int(row["seed"]))
-        return Run(robot, case, method, errors or None, disabled, fall_time_s, arrived)
+def _run_of(row: dict[str, str]) -> Run:
+    """The reverse of `_cells`. An optional column may be empty or absent."""
+    robot, scenario, script, method = (cell_text(row[column]) for column in _TEXT_COLUMNS)
+    metrics = METRICS | RELEASE_METRICS | _PLACE_METRICS | MORE_METRICS
+    errors = {metric: float(row[metric]) for metric in metrics if row.get(metric)}
+    return Run(
+        robot=robot,
+        case=Case(scenario, script, int(row["seed"])),
+        method=method,
+        errors=errors or None,
+        disabled=tuple(row.get("disabled", "").split()),
+        fall_time_s=float(row["fall_time_s"]) if row.get("fall_time_s") else None,
+        arrived=row["arrived"] == "1" if row.get("arrived") else None,
+    )
 
+
+def read_runs(path: Path) -> list[Run]:
     with path.open(newline="", encoding="utf-8") as stream:
-        return [run(row) for row in csv.DictReader(stream)]
+        return [_run_of(upgraded_run(row, _TEXT_COLUMNS)) for row in csv.DictReader(stream)]

@@ -18,13 +18,13 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.sim.plant import Plant, Truth
 from biped_adapt.sim.scenario import NOMINAL
 
-_ROBOTS = 48
+_ROBOTS = 48  # in a batch, as the benchmark has it
 _WALK_S = 10.0
-_OSRAM_STEPS = 30
+_OSRAM_STEPS = 30  # it is too slow for a whole walk
 
 
 def _step_times(method: str, profile: Profile, settings: MethodSettings, steps: list[Step]) -> tuple[float, float]:
-    """Of the command's adapter, model updates included, and of the assessment: the means over one robot's steps."""
+    """The mean seconds per step of the command's adapter, model updates included, and of the assessment."""
     pipeline = build_pipeline(method, profile, settings)
     adapter = pipeline.reference
     assessor = pipeline.assessor
@@ -37,6 +37,17 @@ def _step_times(method: str, profile: Profile, settings: MethodSettings, steps: 
     return (time.perf_counter() - assessed) / len(steps), (assessed - started) / len(steps)
 
 
+def _bare_physics_time(plant: Plant, states: Array, steps: list[Step]) -> float:
+    """The seconds per policy period that MuJoCo alone needs for one robot's walk, with all periods in one call."""
+    model = plant.models[0]
+    substeps = round(plant.profile.period / plant.timestep)
+    controls = np.array([(step.motors.kp * step.motors.position).repeat(substeps, axis=0) for step in steps])
+
+    started = time.perf_counter()
+    mujoco_rollout.rollout(model, mujoco.MjData(model), states, controls)
+    return (time.perf_counter() - started) / len(states)
+
+
 def speed(profile: Profile, settings: MethodSettings) -> dict[str, float]:
     script = next(iter(load_suite("core", profile).scripts.values()))
     steps: list[Step] = []
@@ -47,27 +58,23 @@ def speed(profile: Profile, settings: MethodSettings) -> dict[str, float]:
         plants[:] = [plant]
         return {"state": plant.state}
 
+    # One robot's walk is recorded, and its steps are given to each adapter again.
     pipeline = build_pipeline("both", profile, settings)
-    states = rollout(pipeline, [Episode(NOMINAL, script, 0)], 3 * _WALK_S, keep)["state"][0].astype(float)
-    ours, assessment = _step_times("both", profile, replace(settings, heed_verdict=False), steps)
+    trace = rollout(pipeline, [Episode(NOMINAL, script, 0)], 3 * _WALK_S, keep)
+    states = trace["state"][0].astype(float)
+    optimizer_s, assessment_s = _step_times("both", profile, replace(settings, heed_verdict=False), steps)
     published = replace(settings, osram=replace(settings.osram, samples=PUBLISHED_SAMPLES))
-    theirs, _ = _step_times("osram", profile, published, steps[:_OSRAM_STEPS])
+    osram_s, _ = _step_times("osram", profile, published, steps[:_OSRAM_STEPS])
 
     started = time.perf_counter()
     trace = rollout(pipeline, [Episode(NOMINAL, script, seed) for seed in range(_ROBOTS)], _WALK_S)
-    stack = (time.perf_counter() - started) / trace["up"].size
+    benchmark_s = (time.perf_counter() - started) / trace["up"].size  # per robot and step
 
-    # The bare physics of that first walk, every policy period of it in one call.
-    model = plants[0].models[0]
-    substeps = round(profile.period / plants[0].timestep)
-    controls = np.array([(step.motors.kp * step.motors.position).repeat(substeps, axis=0) for step in steps])
-    started = time.perf_counter()
-    mujoco_rollout.rollout(model, mujoco.MjData(model), states, controls)
-    bare = (time.perf_counter() - started) / len(states)
+    physics_s = _bare_physics_time(plants[0], states, steps)
     return {
-        "optimizer step, ms": 1e3 * ours,
-        "assessment, ms": 1e3 * assessment,
-        f"osram step at {PUBLISHED_SAMPLES} samples, ms": 1e3 * theirs,
-        "osram step / optimizer step": theirs / ours,
-        "speed of a benchmark with both / speed of bare mujoco.rollout": bare / stack,
+        "optimizer step, ms": 1e3 * optimizer_s,
+        "assessment, ms": 1e3 * assessment_s,
+        f"osram step at {PUBLISHED_SAMPLES} samples, ms": 1e3 * osram_s,
+        "osram step / optimizer step": osram_s / optimizer_s,
+        "speed of a benchmark with both / speed of bare mujoco.rollout": physics_s / benchmark_s,
     }

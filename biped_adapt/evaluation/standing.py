@@ -23,23 +23,34 @@ def calibrations_after_standing(
     estimation = Estimation(profile)
     calibrator = Calibrator(profile, start=known)
     batch = len(episodes)
-    ones = np.ones((len(episodes), 1))
     estimation.reset(batch)
     calibrator.reset(batch)
-    zeros = np.zeros((batch, len(profile.joint_names)))
-    pose = MotorCommand(ones * profile.default_pose, zeros, zeros, ones * profile.stand_kp, ones * profile.stand_kd)
+
+    command = _standing_command(profile, batch)
+    is_walking = np.zeros(batch, bool)
     truth = plant.observe()
     for index in range(round(duration_s / profile.period)):
         measured = sensors.measure(truth)
         estimation.follower.step(calibrator.compensation)
         state = estimation.step(index * profile.period, measured)
-        if index:  # the first step ends no period
-            calibrator.step(estimation.motion(measured, state), pose, np.zeros(batch, bool), state.heat)
-        truth = _held_for_a_period(plant, gantry, pose, truth)
+        if index > 0:  # the first step ends no period
+            calibrator.step(estimation.motion(measured, state), command, is_walking, state.heat)
+        truth = _one_period_in_gantry(plant, gantry, command, truth)
     return [calibrator.memory(row) for row in range(batch)]
 
 
-def _held_for_a_period(plant: Plant, gantry: Gantry, command: MotorCommand, truth: Truth) -> Truth:
+def _standing_command(profile: Profile, batch: int) -> MotorCommand:
+    zeros = np.zeros((batch, len(profile.joint_names)))
+    return MotorCommand(
+        position=np.tile(profile.default_pose, (batch, 1)),
+        velocity=zeros,
+        effort=zeros,
+        kp=np.tile(profile.stand_kp, (batch, 1)),
+        kd=np.tile(profile.stand_kd, (batch, 1)),
+    )
+
+
+def _one_period_in_gantry(plant: Plant, gantry: Gantry, command: MotorCommand, truth: Truth) -> Truth:
     """The gantry's spring is stiff, so it is updated with every sample."""
     samples = []
     for _ in range(round(plant.profile.period / plant.sample_period)):

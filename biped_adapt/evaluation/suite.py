@@ -1,8 +1,8 @@
-"""Benchmark suites."""
+"""A suite is a set of scenarios, and the scripts that each is walked with. `docs/files.md` explains its keys."""
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import GenericAlias
 from typing import Annotated, Any, Literal
@@ -15,6 +15,7 @@ from biped_adapt.core.errors import BipedAdaptError, FileError, unknown
 from biped_adapt.core.resources import find_config, share_dir
 from biped_adapt.core.userfile import Section, read_mapping, read_yaml
 from biped_adapt.evaluation.tasks.trials import trials_of
+from biped_adapt.evaluation.trials import Trials
 from biped_adapt.operator.goal_seeking import GoalSeeker
 from biped_adapt.robot.profile import Profile
 from biped_adapt.sim.catalog import check_joints
@@ -59,29 +60,40 @@ class _Keys(Section):
     def _complete(self) -> "_Keys":
         if not (self.scenarios or self.scenarios_from):
             raise ValueError("a suite needs scenarios, or scenarios_from")
-        own = _TRIALS[self.task].key
+
+        own_key = _TRIALS[self.task].key
         for task, trials in _TRIALS.items():
-            if trials.key != own and getattr(self, trials.key):
-                raise ValueError(f"{trials.key} are for the task {task}, and {own} for {self.task}")
+            if trials.key != own_key and getattr(self, trials.key):
+                raise ValueError(f"{trials.key} are for the task {task}, and {own_key} for {self.task}")
         if self.goals and self.task != VELOCITY.name:
-            raise ValueError(f"goals are for the task {VELOCITY.name}, and {own} for {self.task}")
+            raise ValueError(f"goals are for the task {VELOCITY.name}, and {own_key} for {self.task}")
+
         scripts = getattr(self, _TRIALS[VELOCITY.name].key) or {}
-        for name in self.goals.keys() & scripts.keys():
-            raise ValueError(f"a goal and a script are both called {name}; rename one")
-        for name in self.halts.keys() - scripts.keys() - self.goals.keys():
-            raise ValueError("halts: " + unknown("script", name, scripts | self.goals))
+        for name in self.goals:
+            if name in scripts:
+                raise ValueError(f"a goal and a script are both called {name}; rename one")
+        for name in self.halts:
+            if name not in scripts and name not in self.goals:
+                raise ValueError("halts: " + unknown("script", name, scripts | self.goals))
         return self
 
 
-_SCRIPTS: dict[str, Any] = {
-    trials.key: (Annotated[GenericAlias(dict, (str, trials.script)), Field(min_length=1)] | None, None)
-    for trials in _TRIALS.values()
-}
-SuiteFile = create_model("SuiteFile", __base__=_Keys, **_SCRIPTS)
+def _scripts_field(trials: Trials) -> Any:
+    """The type and the default of the key that holds one task's scripts by name."""
+    by_name = GenericAlias(dict, (str, trials.script))
+    return Annotated[by_name, Field(min_length=1)] | None, None
+
+
+# A suite's file has the keys above, and one more for each task.
+SuiteFile = create_model(
+    "SuiteFile", __base__=_Keys, **{trials.key: _scripts_field(trials) for trials in _TRIALS.values()}
+)
 
 
 @dataclass(frozen=True)
 class Suite:
+    """A suite as it is loaded for one robot. Each script is rows of a time and what the task wants then."""
+
     name: str
     duration_s: float
     score_from_s: float
@@ -105,7 +117,8 @@ def _goals(keys: _Keys, profile: Profile, duration_s: float, path: Path) -> dict
     if keys.goals and duration_s <= _GOAL_AT_S + profile.stride:
         raise FileError(path, f"goals are given at {_GOAL_AT_S:g} s, and duration_s ({duration_s:g}) leaves no time")
     for name, goal in keys.goals.items():
-        if refusal := GoalSeeker(profile).refusal(goal.pose, np.zeros(3)):
+        refusal = GoalSeeker(profile).refusal(goal.pose, np.zeros(3))
+        if refusal:
             raise FileError(path, f"the goal {name} {refusal}")
     return {name: goal.pose for name, goal in keys.goals.items()}
 
@@ -126,29 +139,66 @@ def _postures(
     return scripts, reasons
 
 
-def load_suite(name: str | Path, profile: Profile, task: TaskName | None = None) -> Suite:
-    """A scenario file counts as a suite of that one scenario. `task` takes the place of the suite's own."""
-    path = find_config("suite", name)
+def _read_keys(path: Path) -> _Keys:
+    """A scenario file counts as a suite of that one scenario."""
     given = read_mapping(path)[0].keys()
+    has_scenario_keys = bool(given & (Scenario.model_fields.keys() - {"version"}))
+    lists_scenarios = bool(given & {"scenarios", "scenarios_from"})
+    if has_scenario_keys and not lists_scenarios:
+        return SuiteFile(scenarios={path.stem: read_yaml(path, Scenario)})
+    return read_yaml(path, SuiteFile)
+
+
+def _times(keys: _Keys, profile: Profile, path: Path) -> tuple[float, float]:
+    """`duration_s` and `score_from_s`."""
     core = _shipped("core")
-    if given & (Scenario.model_fields.keys() - {"version"}) and not given & {"scenarios", "scenarios_from"}:
-        own = SuiteFile(scenarios={path.stem: read_yaml(path, Scenario)})
-    else:
-        own = read_yaml(path, SuiteFile)
-    keys = core.model_dump(exclude_none=True) | own.model_dump(exclude_none=True)
-    if keys["score_from_s"] + 2 * profile.stride > keys["duration_s"]:
-        raise FileError(path, f"score_from_s ({keys['score_from_s']:g}) must be two strides before duration_s")
-    trials = _TRIALS[task := task or own.task]
-    goals = _goals(own, profile, keys["duration_s"], path) if task == VELOCITY.name else {}
-    written = getattr(own, trials.key) or ({} if goals else getattr(_shipped(trials.suite), trials.key))
-    scripts = {label: trials.rows(script, keys["duration_s"]) for label, script in written.items()}
-    scripts |= {label: np.array([[_GOAL_AT_S, 0.0, 0.0, 0.0]]) for label in goals}
-    source = _shipped(own.scenarios_from) if own.scenarios_from else own
-    listed = source.scenarios | own.scenarios
-    postures, left_out = _postures(source.postures | own.postures, listed, profile, keys["duration_s"], path)
-    if not path.is_relative_to(share_dir() / "config"):  # a shipped suite serves every robot as far as it can
-        for label in left_out.keys() & own.postures.keys():
-            raise FileError(path, f"postures.{label}: {left_out[label]}")
+    duration_s = core.duration_s if keys.duration_s is None else keys.duration_s
+    score_from_s = core.score_from_s if keys.score_from_s is None else keys.score_from_s
+    assert duration_s is not None and score_from_s is not None, "the core suite gives both"
+    if score_from_s + 2 * profile.stride > duration_s:
+        raise FileError(path, f"score_from_s ({score_from_s:g}) must be two strides before duration_s")
+    return duration_s, score_from_s
+
+
+def _scripts(keys: _Keys, trials: Trials, goals: Collection[str], duration_s: float) -> dict[str, Array]:
+    written = getattr(keys, trials.key) or {}
+    if not written and not goals:
+        written = getattr(_shipped(trials.suite), trials.key)
+
+    scripts = {label: trials.rows(script, duration_s) for label, script in written.items()}
+    return scripts | {label: np.array([[_GOAL_AT_S, 0.0, 0.0, 0.0]]) for label in goals}
+
+
+def load_suite(name: str | Path, profile: Profile, task: TaskName | None = None) -> Suite:
+    """A shipped suite by its name, or a file of a suite or of one scenario. `task` replaces the suite's own."""
+    path = find_config("suite", name)
+    keys = _read_keys(path)
+    task = task or keys.task
+    duration_s, score_from_s = _times(keys, profile, path)
+    goals = _goals(keys, profile, duration_s, path) if task == VELOCITY.name else {}
+    scripts = _scripts(keys, _TRIALS[task], goals, duration_s)
+
+    inherited = _shipped(keys.scenarios_from) if keys.scenarios_from else keys
+    listed = inherited.scenarios | keys.scenarios
+    postures, left_out = _postures(inherited.postures | keys.postures, listed, profile, duration_s, path)
+
+    # A shipped suite serves every robot as far as it can. A user's own posture must be possible.
+    if not path.is_relative_to(share_dir() / "config"):
+        for label in keys.postures:
+            if label in left_out:
+                raise FileError(path, f"postures.{label}: {left_out[label]}")
     scenarios = {label: check_joints(each, profile, path) for label, each in listed.items() if label not in left_out}
-    suite = Suite(path.stem, keys["duration_s"], keys["score_from_s"], scenarios, scripts, task)
-    return replace(suite, halts=own.halts, goals=goals, stand_s=own.stand_s, postures=postures, left_out=left_out)
+
+    return Suite(
+        name=path.stem,
+        duration_s=duration_s,
+        score_from_s=score_from_s,
+        scenarios=scenarios,
+        scripts=scripts,
+        task=task,
+        halts=keys.halts,
+        goals=goals,
+        stand_s=keys.stand_s,
+        postures=postures,
+        left_out=left_out,
+    )

@@ -13,10 +13,19 @@ from biped_adapt.evaluation.cluster import Cluster
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+Item = TypeVar("Item")
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """That this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def in_batches(items: Sequence[Item], size: int) -> list[list[Item]]:
+    """In order. The last batch may be smaller."""
+    return [list(items[start : start + size]) for start in range(0, len(items), size)]
 
 
 def _start_worker() -> None:
@@ -46,6 +55,7 @@ class Pool:
 
 
 Workers = int | Pool | Cluster
+"""A number of processes to start for one set of jobs, or those that are running already."""
 
 
 def run_jobs(function: Callable[[Job], Result], jobs: Sequence[Job], workers: Workers) -> Generator[Result, None, None]:

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from biped_adapt.core.arrays import Array
+from biped_adapt.core.outputs import PLOT_DPI
 from biped_adapt.core.plots import name_fonts, printable
 from biped_adapt.evaluation.demo import Demo
 from biped_adapt.evaluation.metrics import stride_average
@@ -14,6 +16,7 @@ from biped_adapt.evaluation.report import COLORS
 from biped_adapt.robot.profile import Profile
 from biped_adapt.sim.scripts import scripted_commands
 
+# Rows of (start, vx, vy, yaw rate), which each part of the demo repeats.
 _SCRIPT = np.array(
     [
         [0.0, 0.3, 0.0, 0.0],
@@ -24,8 +27,11 @@ _SCRIPT = np.array(
     ]
 )
 _PART_S = 20.0
-_SETTLE_S = 4.0
-_PARTS = _ALONE, _CALIBRATED, _ADAPTED = "policy alone", "calibrated", "calibrated and adapted"
+_SETTLE_S = 4.0  # at the start of each part, which is not scored
+_ALONE = "policy alone"
+_CALIBRATED = "calibrated"
+_ADAPTED = "calibrated and adapted"
+_PARTS = (_ALONE, _CALIBRATED, _ADAPTED)
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,8 @@ class Comparison(Demo):
 
     def figures(self, part: str) -> Figures:
         start = self.half * _PARTS.index(part)
-        window = slice(start + round(_SETTLE_S / self.profile.period), start + self.half - self.profile.stride_steps)
+        settled = start + round(_SETTLE_S / self.profile.period)
+        window = slice(settled, start + self.half - self.profile.stride_steps)
         squares = np.square(self._errors()[window]).mean(axis=0)
         return Figures(squares[:2].sum() ** 0.5, squares[2] ** 0.5, float(np.mean(self.deviations[window])))
 
@@ -67,40 +74,52 @@ class Comparison(Demo):
             "  by calibration alone": f"{calibrated.velocity_error:.3f}",
             "yaw rate error, rad/s": f"{figures.yaw_rate_error:.3f}",
         }
-        return rows | ({"latent deviation": f"{figures.deviation:.2f}"} if np.isfinite(figures.deviation) else {})
+        if np.isfinite(figures.deviation):
+            rows["latent deviation"] = f"{figures.deviation:.2f}"
+        return rows
 
     def _errors(self) -> Array:
         return stride_average(np.array(self.truths) - self.script, self.profile)
 
     def draw(self, path: Path, title: str) -> None:
-        shown = slice(self.profile.stride_steps, -self.profile.stride_steps)
         times = np.arange(self.steps) * self.profile.period
+        shown = slice(self.profile.stride_steps, -self.profile.stride_steps)  # where the averages are complete
+        has_deviation = np.isfinite(self.deviations).any()
+
         figure = Figure(figsize=(9, 4.8), layout="constrained")
-        heights = [2, 1, 1] if np.isfinite(self.deviations).any() else [2, 1]
-        speed, error, *gaits = figure.subplots(len(heights), sharex=True, height_ratios=heights)
-        speed.plot(times, self.script[:, 0], "--", color="black", lw=1, label="wanted")
-        speed.plot(
-            times[shown],
-            stride_average(np.array(self.truths), self.profile)[shown, 0],
-            color=COLORS["both"],
-            label="walked",
-        )
-        error.plot(times[shown], np.linalg.norm(self._errors()[shown, :2], axis=1), color=COLORS["both"])
-        for gait in gaits:
-            gait.plot(times[shown], self.deviations[shown], color=COLORS["behavior"])
-            gait.axhline(1.0, color=COLORS["off"], ls=":", label="99% of nominal walking is below this")
-            gait.set_ylim(bottom=0)
-            gait.legend(frameon=False, loc="upper right")
-        labels = ("forward speed\nm/s", "velocity error\nm/s", "latent\ndeviation")
-        for axes, label in zip(figure.axes, labels, strict=False):
-            for start in (_PART_S, 2 * _PART_S):
-                axes.axvspan(start, times[-1], color=COLORS["both"], alpha=0.05, lw=0)
-            axes.set(ylabel=label, xlim=(0, times[-1]))
+        heights = [2, 1, 1] if has_deviation else [2, 1]
+        panels = figure.subplots(len(heights), sharex=True, height_ratios=heights)
+        self._draw_speed(panels[0], times, shown)
+        self._draw_error(panels[1], times, shown)
+        if has_deviation:
+            self._draw_deviation(panels[2], times, shown)
+
+        for axes in panels:
+            for start_s in (_PART_S, 2 * _PART_S):  # each part is shaded darker than the one before
+                axes.axvspan(start_s, times[-1], color=COLORS["both"], alpha=0.05, lw=0)
+            axes.set_xlim(0, times[-1])
             axes.spines[["top", "right"]].set_visible(False)
+        panels[-1].set_xlabel(f"simulated time, s ({printable(title)})", fontfamily=name_fonts())
+        figure.savefig(path, dpi=PLOT_DPI)
+
+    def _draw_speed(self, axes: Axes, times: Array, shown: slice) -> None:
+        walked = stride_average(np.array(self.truths), self.profile)
+        axes.plot(times, self.script[:, 0], "--", color="black", lw=1, label="wanted")
+        axes.plot(times[shown], walked[shown, 0], color=COLORS["both"], label="walked")
+        axes.set_ylabel("forward speed\nm/s")
+        axes.legend(frameon=False, loc="lower left")
         for index, part in enumerate(_PARTS):
             text = f"{part}\n{self.figures(part).velocity_error:.3f} m/s error"
-            speed.text((index + 0.5) / len(_PARTS), 1.03, text, transform=speed.transAxes, ha="center", weight="bold")
-        error.set_ylim(bottom=0)
-        figure.axes[-1].set_xlabel(f"simulated time, s ({printable(title)})", fontfamily=name_fonts())
-        speed.legend(frameon=False, loc="lower left")
-        figure.savefig(path, dpi=110)
+            axes.text((index + 0.5) / len(_PARTS), 1.03, text, transform=axes.transAxes, ha="center", weight="bold")
+
+    def _draw_error(self, axes: Axes, times: Array, shown: slice) -> None:
+        axes.plot(times[shown], np.linalg.norm(self._errors()[shown, :2], axis=1), color=COLORS["both"])
+        axes.set_ylabel("velocity error\nm/s")
+        axes.set_ylim(bottom=0)
+
+    def _draw_deviation(self, axes: Axes, times: Array, shown: slice) -> None:
+        axes.plot(times[shown], self.deviations[shown], color=COLORS["behavior"])
+        axes.axhline(1.0, color=COLORS["off"], ls=":", label="99% of nominal walking is below this")
+        axes.set_ylabel("latent\ndeviation")
+        axes.set_ylim(bottom=0)
+        axes.legend(frameon=False, loc="upper right")

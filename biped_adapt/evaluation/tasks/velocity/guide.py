@@ -15,17 +15,24 @@ from biped_adapt.sim.scripts import scripted_commands
 
 
 def guide(pipeline: Pipeline, episodes: Sequence[Episode], steps: int, plant: Plant) -> Guide:
-    halts_s = np.array([episode.halt_s for episode in episodes])
     period = pipeline.profile.period
-    scripts = [np.vstack([e.script[e.script[:, 0] < e.halt_s], [e.halt_s, 0, 0, 0]]) for e in episodes]
-    commands = scripted_commands(scripts, period, steps)
+    commands = scripted_commands([_until_halt(episode) for episode in episodes], period, steps)
+    if any(episode.goal is not None for episode in episodes):
+        return _GoalGuide(pipeline, episodes, commands).step
+
+    halts_s = np.array([episode.halt_s for episode in episodes])
 
     def step(index: int, measured: Sensors, truth: Truth) -> tuple[Step, dict[str, Array]]:
         veto = np.where(index * period >= halts_s, HALTED, "")
         return pipeline.step(measured, commands[:, index], veto), {"wanted": commands[:, index]}
 
-    has_goals = any(episode.goal is not None for episode in episodes)
-    return _GoalGuide(pipeline, episodes, commands).step if has_goals else step
+    return step
+
+
+def _until_halt(episode: Episode) -> Array:
+    """Its script, with a zero command from the halt on."""
+    before_halt = episode.script[episode.script[:, 0] < episode.halt_s]
+    return np.vstack([before_halt, [episode.halt_s, 0, 0, 0]])
 
 
 class _GoalGuide:
@@ -47,12 +54,17 @@ class _GoalGuide:
         time_s = index * self._pipeline.profile.period
         scripted = self._commands[:, index]
         is_halted = time_s >= self._halts_s
-        for row in np.flatnonzero((time_s >= self._starts_s) & (seeker.status == IDLE) & ~is_halted).tolist():
-            seeker.start(row, composed(self._pose[row], self._goals[row]), self._pose[row])
+
+        starts_now = (time_s >= self._starts_s) & (seeker.status == IDLE) & ~is_halted
+        for row in np.flatnonzero(starts_now).tolist():
+            goal_w = composed(self._pose[row], self._goals[row])
+            seeker.start(row, goal_w, self._pose[row])
         is_seeking = seeker.status == WALKING
         seeker.drop(is_halted & is_seeking)
+
         command = np.where(self._has_goal[:, None], seeker.step(self._pose), scripted)
         step = self._pipeline.step(measured, command, np.where(is_halted, HALTED, ""))
         self._pose = planar_pose(step.state.base_position_w, step.state.orientation)
+
         wanted = np.where(self._has_goal[:, None], step.told.wanted, scripted)
         return step, {"wanted": wanted, "seeking": is_seeking, "reached": seeker.status == REACHED}
