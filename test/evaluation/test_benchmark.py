@@ -16,6 +16,7 @@ from biped_adapt.evaluation.report import draw_errors
 from biped_adapt.evaluation.results import error_ratio, harmed
 from biped_adapt.evaluation.studies import auroc
 from biped_adapt.evaluation.tasks.velocity.trials import PILoop
+from biped_adapt.pipeline import load_models
 from biped_adapt.robot.signals import PolicyCommand
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.sim.scripts import scripted_commands
@@ -83,13 +84,16 @@ def test_osrams_gradients_agree_with_torch():
 
 def test_each_baseline_reduces_a_steady_error(strider):
     def error(name):
-        pipeline, script = build_pipeline(name, strider, MethodSettings()), np.array([[0, 0.3, 0, 0]])
+        settings = MethodSettings(osram=osram.OsramSettings(samples=64))
+        pipeline = build_pipeline(name, strider, settings)
+        script = np.array([[0, 0.3, 0, 0]])
         trace = walk(pipeline, [Scenario(pull_fraction=0.05)], 8, script=script)
         return score(trace, trace, strider, 5)["velocity_error"][0]
 
     assert max(error("pi"), error("osram")) < 0.75 * error("off")
 
 
+@pytest.mark.slow
 def test_a_policy_that_only_half_works_tracks_better_with_its_models():
     profile = profile_or_skip("playground_g1")
     both, off = (
@@ -100,7 +104,19 @@ def test_a_policy_that_only_half_works_tracks_better_with_its_models():
     assert both["up"].all() and errors[0] < 0.7 * errors[1]
 
 
-@pytest.mark.parametrize("name", [name for name in ROBOTS if name != "playground_g1"])
+@pytest.mark.parametrize("name", ROBOTS)
+def test_every_shipped_robot_has_models_that_fit_it_and_had_a_trial(name):
+    assert load_models(profile_or_skip(name)).verdict is not None
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        name if name == "unitree_g1" else pytest.param(name, marks=pytest.mark.slow)
+        for name in ROBOTS
+        if name != "playground_g1"
+    ],
+)
 def test_every_other_shipped_robot_walks_with_its_models(name):
     profile = profile_or_skip(name)
     trace = walk(build_pipeline("both", profile, MethodSettings()), [NOMINAL], 7)
@@ -108,18 +124,29 @@ def test_every_other_shipped_robot_walks_with_its_models(name):
     assert trace["up"].all() and scores["velocity_error"][0] < 0.06 and scores["estimator_error"][0] < 0.02
 
 
-def test_bench_writes_a_row_per_run_whatever_the_number_of_workers(tmp_path):
-    (tmp_path / "suite.yaml").write_text(SUITE)
-    bench = ["bench", "--robot", "strider", "--suite", tmp_path / "suite.yaml", "--methods", "off,both"]
-    assert call_cli(*bench, "--out", tmp_path / "1", "--workers", 1) == 0
-    result = run_cli(*bench, "--out", "2", "--workers", 2, cwd=tmp_path)
-    assert result.returncode == 0, result.stderr
-    text = (tmp_path / "1" / "runs.csv").read_text()
-    assert text == (tmp_path / "2" / "runs.csv").read_text()
-    rows = {(row["scenario"], row["method"]): row for row in csv.DictReader(text.splitlines())}
+def bench_arguments(folder):
+    (folder / "suite.yaml").write_text(SUITE)
+    return ["bench", "--robot", "strider", "--suite", folder / "suite.yaml", "--methods", "off,both"]
+
+
+def test_bench_writes_a_row_per_run(tmp_path, capsys):
+    assert call_cli(*bench_arguments(tmp_path), "--out", tmp_path, "--workers", 1) == 0
+
+    lines = (tmp_path / "runs.csv").read_text().splitlines()
+    rows = {(row["scenario"], row["method"]): row for row in csv.DictReader(lines)}
     assert len(rows) == 6 and float(rows["nominal", "off"]["gait_deviation"]) == 0
     assert (rows["limp", "both"]["fell"], rows["limp", "both"]["velocity_error"]) == ("1", "")
     assert rows["loose", "both"]["fell"] == "0"
+    assert "1/3" in capsys.readouterr().out and (tmp_path / "errors.png").stat().st_size > 5000
+
+
+@pytest.mark.slow
+def test_bench_writes_the_same_whatever_the_number_of_workers(tmp_path):
+    bench = bench_arguments(tmp_path)
+    assert call_cli(*bench, "--out", tmp_path / "1", "--workers", 1) == 0
+    result = run_cli(*bench, "--out", "2", "--workers", 2, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "1" / "runs.csv").read_text() == (tmp_path / "2" / "runs.csv").read_text()
     assert "1/3" in result.stdout and (tmp_path / "2" / "errors.png").stat().st_size > 5000
 
 
@@ -140,7 +167,7 @@ def test_study_runs_from_the_command_line(monkeypatch, capsys):
     walks = [Episode(scenario, SCRIPT, 0) for scenario in (NOMINAL, Scenario(motor_strength=0.05))]
     monkeypatch.setattr(harm, "WALK_S", 1.0)
     monkeypatch.setattr(harm, "draw_walks", lambda *_: walks)
-    assert call_cli("study", "harm", "--robot", "strider", "--workers", 1) == 0
+    assert call_cli("study", "harm", "--robot", "strider", "--methods", "both", "--workers", 1) == 0
     assert {"walks: 2", "off, falls: 1", "both, harmed: 0"} <= set(capsys.readouterr().out.splitlines())
 
 
@@ -155,4 +182,5 @@ def test_names_stay_text_in_the_figure(tmp_path):
 
 def test_a_short_hold_is_survived_and_a_long_one_is_not(strider, monkeypatch):
     monkeypatch.setattr(hold, "HOLDS_S", (0.08, 1.5))
+    monkeypatch.setattr(hold, "_FROM_S", 1.0)
     assert list(hold.survive_holds(strider).values()) == [8, 0]

@@ -29,6 +29,12 @@ def test_no_name_is_a_formula_in_a_spreadsheet_and_each_reads_back(tmp_path):
     assert read_runs(path) == runs and RUNS_FILE.recognizes(path)
 
 
+def test_names_in_a_table_of_version_1_are_read_as_they_stand(tmp_path):
+    path = tmp_path / "runs.csv"
+    path.write_text("robot,scenario,script,method,fell,velocity_error,seed\nbot,'=1,=2,off,0,0.1,3\n")
+    assert read_runs(path) == [Run("bot", Case("'=1", "=2", 3), "off", {"velocity_error": 0.1})]
+
+
 def test_no_name_is_drawn_as_boxes_or_as_mathematics(tmp_path):
     with warnings.catch_warnings():
         warnings.simplefilter("error")  # Matplotlib warns of each missing glyph

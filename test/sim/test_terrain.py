@@ -22,16 +22,12 @@ def test_stretches_join_without_a_gap():
 
 
 def test_a_robot_climbs_a_slope_and_sinks_into_soft_ground(strider):
-    def heights(scenarios):
-        script = np.array([[0, 0.6, 0, 0]])
-        trace = walk(Pipeline(strider), scenarios, 4, lambda _, truth, plant: {"z": plant.state[:, 3]}, script)
-        assert trace["up"].all()
-        return trace["z"][:, -30:].mean(axis=1)
+    scenarios = [NOMINAL, Scenario(ground_softness_s=0.08), Scenario(terrain=[{"from_m": 0.5, "slope_deg": 5}])]
+    script = np.array([[0, 0.6, 0, 0]])
+    trace = walk(Pipeline(strider), scenarios, 4, lambda _, truth, plant: {"z": plant.state[:, 3]}, script)
+    assert trace["up"].all()
 
-    (level, soft), (uphill,) = (
-        heights([NOMINAL, Scenario(ground_softness_s=0.08)]),
-        heights([Scenario(terrain=[{"from_m": 0.5, "slope_deg": 5}])]),
-    )
+    level, soft, uphill = trace["z"][:, -30:].mean(axis=1)
     assert uphill > level + 0.06 and soft < level - 0.002
 
 
