@@ -8,6 +8,7 @@
   <license>Apache-2.0</license>
 
   <!-- Python libraries come from pip: see docs/install.md. -->
+  <exec_depend>ament_index_python</exec_depend>
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>

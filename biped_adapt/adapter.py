@@ -30,7 +30,7 @@ from biped_adapt.pipeline import Pipeline, Step
 from biped_adapt.policy.policy import Acted, PolicyParameters, Steering
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.profile import Profile, load_profile
-from biped_adapt.robot.safety import MAX_TILT_RAD, tilt
+from biped_adapt.robot.safety import is_too_tilted, tilt
 from biped_adapt.robot.signals import ADAPTERS, AXES, HALTED, NO_VETO, Memory, RobotState, Sensors
 from biped_adapt.tasks import VELOCITY
 from biped_adapt.tasks.interface import Actor
@@ -325,7 +325,7 @@ class Adapter:
         """Returns the problem, and whether it is a fault."""
         ailment = self._pipeline.estimation.estimator.health.ailment()
         problem, fault = (ailment.text, ailment.fatal) if ailment else ("", False)
-        if not fault and tilt(state.orientation[0]) > MAX_TILT_RAD:
+        if not fault and is_too_tilted(tilt(state.orientation[0])):
             problem = "the robot is down: its base is tilted too far"
             fault = True
         if fault and not self._faulted:

@@ -21,7 +21,7 @@ from biped_adapt.motors.joint_pd import between, damping, hold
 from biped_adapt.motors.stall import StallTimer
 from biped_adapt.motors.wind_down import WindDown
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.safety import MAX_TILT_RAD
+from biped_adapt.robot.safety import MAX_TILT_RAD, is_too_tilted
 from biped_adapt.robot.signals import MotorCommand
 
 _FIRST_TARGETS_S = 0.5  # that the policy has to hear of a walk, and to answer
@@ -217,7 +217,7 @@ class Modes:
             self.fault(fault.cause, fault.text)
         elif self._unusable_s > self.params.input_timeout:
             self.fault(Cause.SENSOR, problem)
-        elif reason_to_halt and self.mode is Mode.WALK:
+        elif reason_to_halt and self.mode is Mode.WALK and not self.ending:  # the end of a run halts already
             self.halt(reason_to_halt.text)
 
     def _command(self, elapsed: float) -> MotorCommand:
@@ -377,7 +377,7 @@ class Modes:
         return None
 
     def _check_tilt(self) -> Fault | None:
-        if self._tilt <= self.params.max_tilt:
+        if not is_too_tilted(self._tilt, self.params.max_tilt):
             return None
         return Fault(Cause.TILT, f"the base is tilted by {math.degrees(self._tilt):.0f} degrees")
 

@@ -1,12 +1,13 @@
 """Scenarios by name or from a file, checked against a robot."""
 
+from itertools import chain
 from pathlib import Path
 
 from biped_adapt.core.errors import BipedAdaptError, FileError, unknown
 from biped_adapt.core.resources import looks_like_path, shipped_configs
 from biped_adapt.core.userfile import parse, read_mapping, read_yaml
 from biped_adapt.robot.profile import Profile
-from biped_adapt.sim.mismatch import arm_joints, hand_loads, per_joint
+from biped_adapt.sim.mismatch import arm_joints, hand_loads, listed, per_joint
 from biped_adapt.sim.scenario import Scenario
 
 
@@ -15,6 +16,8 @@ def check_joints(scenario: Scenario, profile: Profile, path: Path) -> Scenario:
     try:
         for values in (scenario.joint_strength, scenario.joint_friction_nm, scenario.joint_encoder_offset_rad):
             per_joint(profile, values, 0.0)
+        faulty = [*scenario.limp_joints, *scenario.locked_joints, *scenario.reversed_joints]
+        listed(profile, chain(faulty, *scenario.swapped_joints))
         hand_loads(profile, scenario)
         if scenario.arm_strength != 1:
             arm_joints(profile)

@@ -174,3 +174,9 @@ def test_the_policy_is_blended_in_with_less_torque(walking, strider):
     for seconds, blend in ((0.002, 0.01), (0.098, 0.5), (0.2, 1.0)):
         np.testing.assert_allclose(walking.run(seconds, targets=1.0).position[0], strider.default_pose + blend)
         assert walking.modes.torque_share == pytest.approx(0.5 + blend / 2)
+
+
+def test_a_drivers_objection_at_the_end_of_a_run_costs_no_motor_command(walking):
+    walking.modes.wind_down()
+    walking.modes.objection = Ailment("driver", "the battery is low", False)
+    assert walking.run(0.1).kp.all()
