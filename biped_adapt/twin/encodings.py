@@ -26,9 +26,11 @@ from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.sim.scenario import Scenario
 
-_SHORTEST_S = 10.0  # of windows in one bag
-_RELEASE_S = 2.0  # at the start of a walk, in which someone may still hold the robot and the calibration settles
-_STEPPING_S = 0.5  # since the calibration last saw a step
+_SHORTEST_S = 10.0  # of steady walking in one bag
+_SETTLING_S = 2.0  # at the start of a walk, in which someone may still hold the robot and the calibration settles
+_STEPPING_S = 0.5  # the robot counts as walking if the calibration has seen a step within this time
+_GAP_PERIODS = 2.5  # a longer time between two policy steps interrupts the walk
+_LARGEST_ADJUSTMENT = 0.01  # of a log gain, or of an offset in rad. With more, the behavior adapter was acting
 _UNCALIBRATED = (
     "was walked without calibration, so only its sensors are corrected; --adapt calibration suits align better"
 )
@@ -36,43 +38,59 @@ _UNCALIBRATED = (
 
 @dataclass(frozen=True)
 class Encodings:
-    """One for each block of walking."""
+    """The encoder's output for N blocks of walking."""
 
     latent: Array  # (N, Z)
     deviation: Array  # (N,)
 
+    @classmethod
+    def concatenate(cls, parts: Sequence["Encodings"]) -> "Encodings":
+        latent = np.concatenate([part.latent for part in parts])
+        deviation = np.concatenate([part.deviation for part in parts])
+        return cls(latent, deviation)
+
 
 def encode_recording(bag: Bag, profile: Profile, models: Models) -> tuple[Encodings, Array]:
-    """And the commands that the policy was given, as a script."""
+    """The encodings of the bag's steady walking, and the policy's commands as a script: rows of (time, command)."""
     calibration = RecordedCalibration(profile)
     encoder = BehaviorEncoder(profile, models)
     block = block_steps(profile)
-    settled = max(GaitFeatures(profile).command_steps, round(_RELEASE_S / profile.period))
-    walked_s = deque[float](maxlen=round(_STEPPING_S / profile.period))
-    in_a_row = 0
-    last = 0
-    found = []
+    settling_steps = max(GaitFeatures(profile).command_steps, round(_SETTLING_S / profile.period))
+
+    recent_walked_s = deque[float](maxlen=round(_STEPPING_S / profile.period))
+    steps_without_gap = 0
+    last_stamp_ns = 0
+    blocks = []
     script = list[list[float]]()
     for step, state in calibration.run(recorded_steps(bag, profile)):
         if step.told is None:
             continue
-        if step.adjustment is not None and np.abs(step.adjustment.vector()).max() > 0.01:
+        if step.adjustment is not None and np.abs(step.adjustment.vector()).max() > _LARGEST_ADJUSTMENT:
             raise FileError(bag.path, "was walked with adapted gains; record with --adapt calibration")
-        walked_s.append(calibration.walked_s)
-        follows = 0 < (step.stamp - last) * 1e-9 < 2.5 * profile.period
-        in_a_row = in_a_row + 1 if follows else 0
-        last = step.stamp
+
+        if 0 < (step.stamp - last_stamp_ns) * 1e-9 < _GAP_PERIODS * profile.period:
+            steps_without_gap += 1
+        else:
+            steps_without_gap = 0
+        last_stamp_ns = step.stamp
+        recent_walked_s.append(calibration.walked_s)
         encoder.step(state, step.told)
         script.append([len(script) * profile.period, *step.told.command[0]])
-        if in_a_row >= settled and in_a_row % block == 0 and walked_s[-1] > walked_s[0]:
-            found.append(encoder.encode())
+
+        is_due = steps_without_gap >= settling_steps and steps_without_gap % block == 0
+        is_walking = recent_walked_s[-1] > recent_walked_s[0]
+        if is_due and is_walking:
+            encoding = encoder.encode()
+            blocks.append(Encodings(encoding.latent, encoding.deviation))
             if not calibration.was_calibrated:
                 bag.notes[f"{bag.path} {_UNCALIBRATED}"] = None
+
     if not script:
         raise FileError(bag.path, "has no policy/command, which the policy publishes in a walk")
-    if (seconds := len(found) * block * profile.period) < _SHORTEST_S:
-        raise FileError(bag.path, f"is too short: {seconds:.0f} s of steady walking, and it takes {_SHORTEST_S:.0f}")
-    return Encodings(np.vstack([e.latent for e in found]), np.hstack([e.deviation for e in found])), np.array(script)
+    steady_s = len(blocks) * block * profile.period
+    if steady_s < _SHORTEST_S:
+        raise FileError(bag.path, f"is too short: {steady_s:.0f} s of steady walking, and it takes {_SHORTEST_S:.0f}")
+    return Encodings.concatenate(blocks), np.array(script)
 
 
 def encode_simulation(
@@ -83,11 +101,16 @@ def encode_simulation(
     duration_s: float,
     calibrated: bool = True,
 ) -> Encodings:
-    """A mismatch that is not `calibrated` stands for one that the calibration cannot name, and so has to show."""
-    observer = Assessor(profile, models)
+    """Walks each scenario, taking the scripts in turn, and encodes the blocks in which the robot is up.
+
+    A mismatch that is not `calibrated` stands for one that the calibration cannot undo, and that the encoder must show.
+    """
+    assessor = Assessor(profile, models)
+    calibrator = Calibrator(profile) if calibrated else None
+    pipeline = Pipeline(profile, calibrator=calibrator, assessor=assessor)
     episodes = [Episode(scenario, scripts[row % len(scripts)], row) for row, scenario in enumerate(scenarios)]
-    pipeline = Pipeline(profile, calibrator=Calibrator(profile) if calibrated else None, assessor=observer)
-    trace = rollout(pipeline, episodes, duration_s, lambda *_: vars(observer.encoding))
-    ticks = slice(GaitFeatures(profile).command_steps, None, block_steps(profile))
-    up = trace["up"][:, ticks]
-    return Encodings(trace["latent"][:, ticks][up], trace["deviation"][:, ticks][up])
+    trace = rollout(pipeline, episodes, duration_s, lambda *_: vars(assessor.encoding))
+
+    once_a_block = slice(GaitFeatures(profile).command_steps, None, block_steps(profile))
+    up = trace["up"][:, once_a_block]
+    return Encodings(trace["latent"][:, once_a_block][up], trace["deviation"][:, once_a_block][up])

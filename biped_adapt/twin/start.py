@@ -11,8 +11,11 @@ from biped_adapt.core.outputs import Output
 from biped_adapt.core.storage import replacing
 from biped_adapt.tasks import VELOCITY
 
-_MARK = "identified"  # an array that no other state has, and that a run drops when it saves what it has learned since
+# The name of an array that only such a state has. A run drops it when it saves what it has learned since.
+_MARK = "identified"
+
 START = Output("state from identify", STATE.signature + rb".{,8000}" + re.escape(f"{_MARK}.npy".encode()))
+"""Recognizes a state that no run has saved to, which is the only kind that `identify` may replace."""
 
 
 def write_start(calibrator: Calibrator, path: Path) -> None:

@@ -15,29 +15,36 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Motion, MotorCommand, Sensors
 
 Period = tuple[Motion, MotorCommand]
+"""What the calibrator is given for one policy period."""
 
 
 @dataclass
 class Walk:
-    calibrator: Calibrator  # at the end of the last bag
+    """One robot's recordings, as the calibration has seen them."""
+
+    calibrator: Calibrator  # as it is at the end of the last bag
     periods: list[Period | None] = field(default_factory=list)
-    """What it was given in `walk` mode. None stands for an interruption."""
-    samples: list[Sensors] = field(default_factory=list)  # of one period in each update that saw walking
+    """Those in `walk` mode with believable sensors. None stands for an interruption."""
+    samples: list[Sensors] = field(default_factory=list)
+    """The raw sensors of one period, from each update of the calibration that saw walking."""
     recorded_s: float = 0.0
     walked_s: float = 0.0
-    has_torque: bool = False  # whether any bag tells the motors' commands, or their torque
-    commanded: bool = False  # whether the last one tells the commands
-    host_closes_loop: bool = False  # as with `effort` control
+    has_torque: bool = False  # whether any bag has the motors' commands, or their reported torque
+    commanded: bool = False  # whether the last bag has the commands
+    host_closes_loop: bool = False  # whether the PD law runs on the host, as with `effort` control
 
     @property
     def doubt(self) -> str:
         """Why the estimates may be far off, whatever their intervals say. Empty if there is no such reason."""
-        if {finding.kind for finding in self.calibrator.findings()} & {kind.value for kind in Kind}:
+        fault_kinds = {kind.value for kind in Kind}
+        if any(finding.kind in fault_kinds for finding in self.calibrator.findings()):
             return "a joint has a fault"
-        return "the description explains the end of the walk badly" if self.calibrator.holding[0] else ""
+        if self.calibrator.holding[0]:
+            return "the description explains the end of the walk badly"
+        return ""
 
     def require_enough(self, bag: Bag) -> None:
-        """Raise, in the name of that bag, unless a twin can be made."""
+        """Raises an error that names the bag, unless there is enough to make a twin from."""
         if not self.has_torque:
             raise FileError(
                 bag.path, "has no joint_command and no effort in its joint_states while the robot stands or walks"
@@ -57,21 +64,33 @@ class Walk:
 
 
 def read_walk(bags: Sequence[Bag], profile: Profile) -> Walk:
-    """Of one robot, oldest first. The evidence adds up from bag to bag."""
+    """Takes the bags of one robot, oldest first. The evidence adds up from bag to bag."""
     calibration = RecordedCalibration(profile)
     walk = Walk(calibration.calibrator)
     for bag in bags:
         for step, _ in calibration.run(recorded_steps(bag, profile)):
             walk.recorded_s += profile.period
-            given = calibration.given
-            walk.has_torque |= given is not None
-            if given is not None and given[1].walking[0] and given[1].sound[0]:
-                walk.periods.append((given[0], given[1].command))
-            elif walk.periods and walk.periods[-1] is not None:
-                walk.periods.append(None)
+            if calibration.given is not None:
+                walk.has_torque = True
+
+            period = _walking_period(calibration)
+            follows_walking = bool(walk.periods) and walk.periods[-1] is not None
+            if period is not None or follows_walking:  # one None for each interruption, however long
+                walk.periods.append(period)
+
             if calibration.walked_s > walk.walked_s:
                 walk.walked_s = calibration.walked_s
                 walk.commanded = calibration.commanded
                 walk.host_closes_loop = step.sent is not None and not step.sent.kp.any()
                 walk.samples.append(step.sensors)
     return walk
+
+
+def _walking_period(calibration: RecordedCalibration) -> Period | None:
+    """The calibrator's last input, if the robot walked and its sensors could be believed."""
+    if calibration.given is None:
+        return None
+    motion, drive = calibration.given
+    if drive.walking[0] and drive.sound[0]:
+        return motion, drive.command
+    return None
