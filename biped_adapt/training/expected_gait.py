@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import smooth_l1_loss
 
 from biped_adapt.adaptation.assessment.gait import CLOCK_HARMONICS, GaitFeatures
 from biped_adapt.adaptation.history import harmonics, windows
@@ -13,33 +14,43 @@ from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.robot.profile import Profile
 from biped_adapt.training.networks import export, fit, mlp, tensor
 
-_CLOCK = 1 + 2 * CLOCK_HARMONICS
+_FOURIER_TERMS = 1 + 2 * CLOCK_HARMONICS  # a constant, and a sine and a cosine for each harmonic
+_CONTEXT_SCALE = 3  # brings commands to order one
+_LEAST_SPREAD = 0.01  # added to each signal's standard deviation, since some never vary
+_BATCH = 384
 
 
 class ExpectedGait(torch.nn.Module):
-    """A Fourier series in the gait phase, whose coefficients depend on the commands."""
+    """A Fourier series in the gait's phase, whose coefficients a network gives from the context:
 
-    def __init__(self, context: int, signals: Tensor) -> None:
+    signals = mean + spread (sum over k of coefficients_k(context) clock_k(phase))
+    """
+
+    def __init__(self, context_width: int, signals: Tensor) -> None:
+        """`signals` (N, C) are samples of the gait, which set the output's scale."""
         super().__init__()
-        self.width = context
+        self._context_width = context_width
         self._mean = signals.mean(0)
-        self._spread = signals.std(0) + 0.01
-        self.coefficients = mlp(context, 96, 96, _CLOCK * signals.shape[1], output_gain=0.1)
+        self.spread = signals.std(0) + _LEAST_SPREAD
+        self.coefficients = mlp(context_width, 96, 96, _FOURIER_TERMS * signals.shape[1], output_gain=0.1)
 
     def forward(self, context: Tensor, clock: Tensor) -> Tensor:
-        series = self.coefficients(3 * context).reshape(-1, _CLOCK, self._mean.shape[0])
-        return self._mean + self._spread * (clock[..., None] * series).sum(1)
+        coefficients = self.coefficients(_CONTEXT_SCALE * context).reshape(-1, _FOURIER_TERMS, self._mean.shape[0])
+        return self._mean + self.spread * (clock[..., None] * coefficients).sum(1)
 
     def along(self, trace: Trace, profile: Profile) -> Array:
         """The expected signals at every step of a trace, (B, T, C)."""
-        pairs = zip(*_inputs(trace, profile), strict=True)
-        return np.stack([self(tensor(context), tensor(clock)).numpy() for context, clock in pairs])
+        contexts, clocks = _inputs(trace, profile)
+        walks = [self(tensor(context), tensor(clock)).numpy() for context, clock in zip(contexts, clocks, strict=True)]
+        return np.stack(walks)
 
     def save(self, folder: Path) -> None:
-        export(self, folder / "expected_gait.onnx", {"context": self.width, "clock": _CLOCK}, ["signals"])
+        inputs = {"context": self._context_width, "clock": _FOURIER_TERMS}
+        export(self, folder / "expected_gait.onnx", inputs, ["signals"])
 
 
 def _inputs(trace: Trace, profile: Profile) -> tuple[Array, Array]:
+    """The context and the clock, each (B, T, N)."""
     features = GaitFeatures(profile)
     commands = windows(trace["command"], features.command_steps)
     postures = windows(trace["posture"], features.posture_steps)
@@ -47,16 +58,18 @@ def _inputs(trace: Trace, profile: Profile) -> tuple[Array, Array]:
 
 
 def train_expected_gait(nominal: Trace, profile: Profile, steps: int) -> ExpectedGait:
-    usable = nominal["up"][:, -1:] & (np.arange(nominal["up"].shape[1]) >= profile.stride_steps)
-    context, clock, signals = (tensor(part[usable]) for part in (*_inputs(nominal, profile), nominal["gait"]))
+    """From the walks that stayed up, without their first stride."""
+    stayed_up = nominal["up"][:, -1:]
+    after_first_stride = np.arange(nominal["up"].shape[1]) >= profile.stride_steps
+    usable = stayed_up & after_first_stride
+    context, clock = (tensor(part[usable]) for part in _inputs(nominal, profile))
+    signals = tensor(nominal["gait"][usable])
     model = ExpectedGait(context.shape[1], signals)
-    spread = signals.std(0) + 0.01
 
     def loss() -> Tensor:
-        rows = torch.randint(len(signals), (384,))
-        return torch.nn.functional.smooth_l1_loss(
-            model(context[rows], clock[rows]) / spread, signals[rows] / spread, beta=0.3
-        )
+        rows = torch.randint(len(signals), (_BATCH,))
+        predicted = model(context[rows], clock[rows])
+        return smooth_l1_loss(predicted / model.spread, signals[rows] / model.spread, beta=0.3)
 
     fit(model, loss, steps, rate=5e-3, decay=0.03)
     return model

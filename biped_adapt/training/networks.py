@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from functools import reduce
 from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
@@ -16,10 +15,15 @@ from biped_adapt.core.storage import replacing
 
 T = TypeVar("T", bound="Table")
 
+CHUNK = 4096  # rows of a large table that are processed at once, to bound the memory
+_LARGEST_GRADIENT_NORM = 2.0
+_WARM_UP_SHARE = 0.15  # of the steps, in which the learning rate rises
+_SHORTEST_SCHEDULE = 20  # steps. A shorter training ends partway through it
+
 
 @dataclass(frozen=True)
 class Table:
-    """Tensors that share their first axis."""
+    """A base for dataclasses whose fields are tensors with the same first axis. Indexing selects rows of all."""
 
     def __len__(self) -> int:
         return len(getattr(self, fields(self)[0].name))
@@ -29,11 +33,12 @@ class Table:
 
 
 def joined(tables: list[T]) -> T:
-    """Empties the list on the way, so that no more than one table is held twice."""
+    """Concatenates the tables. It empties the list on the way, so that only one of them is in memory twice."""
     kind = type(tables[0])
     total = sum(map(len, tables))
-    start = 0
     columns = [torch.empty(total, *column.shape[1:], dtype=column.dtype) for column in vars(tables[0]).values()]
+
+    start = 0
     while tables:
         table = tables.pop(0)
         for column, part in zip(columns, vars(table).values(), strict=True):
@@ -52,54 +57,79 @@ def tensor(array: Array) -> Tensor:
 
 
 def mlp(*widths: int, output_gain: float = 1.0) -> torch.nn.Sequential:
-    """Linear layers with ELU between them."""
-    layers = [torch.nn.Linear(a, b) for a, b in pairwise(widths)]
+    """Linear layers with ELU between them. A small `output_gain` starts the output near zero."""
+    layers = [torch.nn.Linear(inputs, outputs) for inputs, outputs in pairwise(widths)]
     with torch.no_grad():
         layers[-1].weight *= output_gain
         layers[-1].bias.zero_()
-    return torch.nn.Sequential(*[module for layer in layers for module in (layer, torch.nn.ELU())][:-1])
+
+    modules: list[torch.nn.Module] = []
+    for layer in layers[:-1]:
+        modules += [layer, torch.nn.ELU()]
+    return torch.nn.Sequential(*modules, layers[-1])
 
 
 def reverse_gradient(value: Tensor) -> Tensor:
+    """The same value, with the gradient's sign flipped. What comes before then works against what comes after."""
     return 2 * value.detach() - value
 
 
 def ridge(inputs: Tensor, targets: Tensor, penalty: float) -> torch.nn.Linear:
-    """The least-squares linear layer, with `penalty` per sample on its squared weights."""
+    """The least-squares linear layer, with `penalty` per sample on its squared weights.
+
+    With the N centered inputs X and the targets Y, weight' = (X'X + penalty N I)^-1 X'Y.
+    """
     mean = inputs.mean(0)
     width = inputs.shape[1]
-    chunks = zip(((x - mean).double() for x in inputs.split(4096)), targets.split(4096), strict=True)
-    moments = reduce(torch.add, (x.T @ torch.cat([x, y.double()], dim=1) for x, y in chunks))
+    moments = torch.zeros(width, width + targets.shape[1], dtype=torch.float64)  # [X'X X'Y]
+    for input_rows, target_rows in zip(inputs.split(CHUNK), targets.split(CHUNK), strict=True):
+        centered = (input_rows - mean).double()
+        moments += centered.T @ torch.cat([centered, target_rows.double()], dim=1)
     weight = torch.linalg.solve(moments[:, :width] + penalty * len(inputs) * torch.eye(width), moments[:, width:]).T
-    layer = torch.nn.Linear(inputs.shape[1], targets.shape[1])
+
+    layer = torch.nn.Linear(width, targets.shape[1])
     layer.weight.data = weight.float().contiguous()
-    layer.bias.data = targets.mean(0) - layer.weight.data @ inputs.mean(0)
+    layer.bias.data = targets.mean(0) - layer.weight.data @ mean
     return layer
 
 
 def fit(module: torch.nn.Module, loss: Callable[[], Tensor], steps: int, rate: float, decay: float = 0.01) -> None:
-    """Minimize a stochastic loss with AdamW on a one-cycle schedule, and freeze the module."""
-    matrices, rest = ([p for p in module.parameters() if (p.ndim == 2) == wanted] for wanted in (True, False))
-    groups = [{"params": matrices, "weight_decay": decay}, {"params": rest, "weight_decay": 0.0}]
+    """Minimizes a stochastic loss with AdamW on a one-cycle schedule, and then freezes the module.
+
+    `rate` is the highest learning rate. The weight `decay` acts only on parameters that have two dimensions.
+    """
+    matrices = [parameter for parameter in module.parameters() if parameter.ndim == 2]
+    others = [parameter for parameter in module.parameters() if parameter.ndim != 2]
+    groups = [{"params": matrices, "weight_decay": decay}, {"params": others, "weight_decay": 0.0}]
     optimizer = torch.optim.AdamW(groups, rate, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=max(steps, 20), pct_start=0.15)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, rate, total_steps=max(steps, _SHORTEST_SCHEDULE), pct_start=_WARM_UP_SHARE
+    )
+
     module.requires_grad_(True)
     for _ in range(steps):
         optimizer.zero_grad()
         loss().backward()
-        torch.nn.utils.clip_grad_norm_(module.parameters(), 2.0, error_if_nonfinite=True)
+        torch.nn.utils.clip_grad_norm_(module.parameters(), _LARGEST_GRADIENT_NORM, error_if_nonfinite=True)
         optimizer.step()
         schedule.step()
     module.requires_grad_(False)
 
 
 def export(module: torch.nn.Module, path: Path, inputs: dict[str, int], outputs: Sequence[str]) -> None:
-    """Write `module` as ONNX, for any batch of inputs of the given widths. A width of 0 is a plain number."""
-    batched = {name: {0: "batch"} for name in (*inputs, *outputs)} if inputs else None
+    """Writes `module` as ONNX, for any batch of inputs of the given widths. A width of 0 is one number per row."""
+    examples = tuple(torch.zeros((2, width) if width else 2) for width in inputs.values())
+    batch_axes = {name: {0: "batch"} for name in (*inputs, *outputs)}
     with replacing(path) as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
         warnings.filterwarnings("ignore", "No input args")
         torch.onnx.export(
-            module, tuple(torch.zeros((2, width) if width else 2) for width in inputs.values()), str(scratch),
-            input_names=list(inputs), output_names=list(outputs), dynamic_axes=batched, opset_version=17, dynamo=False,
-        )  # fmt: skip
+            module,
+            examples,
+            str(scratch),
+            input_names=list(inputs),
+            output_names=list(outputs),
+            dynamic_axes=batch_axes if inputs else None,
+            opset_version=17,
+            dynamo=False,
+        )

@@ -9,27 +9,42 @@ from biped_adapt.evaluation.osram import BATCH, HIDDEN, Layers, Learner, transit
 from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.robot.profile import Profile
 
-_INNER_STEPS = 5
+_INNER_STEPS = 5  # as published
 _INNER_RATE = 1e-3
+_FIRST_OUTER_RATE = 1.0  # the published 1e-4 hardly moves the weights
+_LAST_OUTER_RATE = 0.03
+_RANDOM_STREAM = 5  # keeps these draws apart from others that are made from the same seed
 
 
 def train_reptile(trace: Trace, profile: Profile, seed: int, steps: int) -> Layers:
-    """Each walk is a task. The outer step anneals from 1: the published 1e-4 hardly moves the weights."""
-    rng = np.random.default_rng([seed, 5])
-    weights = stride_weights(profile)
-    survived = trace["up"][:, -1]
-    responses = weights @ windows(trace["estimate"][survived], len(weights))
-    inputs, targets = transitions(responses, trace["command"][survived])
-    layers = [
-        (rng.normal(0, fan_in**-0.5, (fan_in, fan_out)).astype(np.float32), np.zeros(fan_out, np.float32))
-        for fan_in, fan_out in pairwise([inputs.shape[-1], *HIDDEN, targets.shape[-1]])
-    ]
-    for outer_rate in np.geomspace(1.0, 0.03, steps).tolist():
-        task = rng.integers(len(inputs))
+    """Follows Huang, Moore and Chen (arXiv 2609.28878). Each walk that stayed up is a task.
+
+    An outer step tunes a copy of the weights on one walk, and then moves toward that copy:
+
+        weights += outer rate (tuned weights - weights)
+    """
+    rng = np.random.default_rng([seed, _RANDOM_STREAM])
+    averaging = stride_weights(profile)
+    stayed_up = trace["up"][:, -1]
+    responses = averaging @ windows(trace["estimate"][stayed_up], len(averaging))
+    inputs, targets = transitions(responses, trace["command"][stayed_up])
+
+    layers = _random_layers(rng, [inputs.shape[-1], *HIDDEN, targets.shape[-1]])
+    for outer_rate in np.geomspace(_FIRST_OUTER_RATE, _LAST_OUTER_RATE, steps).tolist():
+        walk = rng.integers(len(inputs))
         learner = Learner(layers, _INNER_RATE)
         for rows in rng.integers(inputs.shape[1], size=(_INNER_STEPS, BATCH)):
-            learner.learn(inputs[task, rows], targets[task, rows])
-        for layer, tuned in zip(layers, learner.layers, strict=True):
-            for part, goal in zip(layer, tuned, strict=True):
-                part += outer_rate * (goal - part)
+            learner.learn(inputs[walk, rows], targets[walk, rows])
+
+        for layer, tuned_layer in zip(layers, learner.layers, strict=True):
+            for weights, tuned_weights in zip(layer, tuned_layer, strict=True):
+                weights += outer_rate * (tuned_weights - weights)
+    return layers
+
+
+def _random_layers(rng: np.random.Generator, widths: list[int]) -> Layers:
+    layers = []
+    for fan_in, fan_out in pairwise(widths):
+        matrix = rng.normal(0, fan_in**-0.5, (fan_in, fan_out)).astype(np.float32)
+        layers.append((matrix, np.zeros(fan_out, np.float32)))
     return layers

@@ -20,23 +20,39 @@ from biped_adapt.core.arrays import Array
 from biped_adapt.evaluation.rollout import Trace
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import AXES
-from biped_adapt.training.networks import Table, export, fit, tensor
+from biped_adapt.training.networks import CHUNK, Table, export, fit, tensor
 from biped_adapt.training.strides import Strides
 
-_HORIZONS_S = HORIZON_S, 0.75, 1.5, 6.0  # the others only teach, as does one more level for the next forecast
-_COMMAND_S, _VELOCITY_S = 1.2, (0.6, 1.4)  # the spans ahead over which each is averaged
-_MEMBERS, _HIDDEN, _BLUR = 4, 48, 0.3  # the last is the noise on the inputs in training, in standard deviations
-_HELD_OUT = 6  # one body in so many
+_HORIZONS_S = (HORIZON_S, 0.75, 1.5, 6.0)  # only the first is exported. The others give the training more to learn from
+_COMMAND_S = 1.2  # the coming command is the mean over this time
+_VELOCITY_START_S = 0.6  # the coming velocity is the mean from this time ahead
+_VELOCITY_END_S = 1.4  # to this one
+_BLOCKS_APART = 2  # between the moments that are cut from a walk
+_BODY_IDS = 2**20  # a body's seed is reduced to this range, which single precision holds exactly
+
+_MEMBERS = 4  # of the ensemble
+_HIDDEN = 48
+_LARGEST_INPUT = 3  # in standard deviations, at which an input saturates
+_INITIAL_LOG_ODDS = -3
+
+_BATCH = 192  # for each member
+_INPUT_NOISE = 0.3  # in training, in standard deviations
+_NEXT_FORECAST_WEIGHT = 0.5  # in the loss, against 1 for the falls
+_VELOCITY_WEIGHT = 3.0
+_LEAST_NEXT_LOG_ODDS = -7  # the range of the next forecast, as a target
+_MOST_NEXT_LOG_ODDS = 3.0  # this also stands for a fall before the next moment
+_HELD_OUT_EVERY = 6  # one body in so many is kept for the calibration
+_CALIBRATION_PRIOR = (100.0, 2.0, 20.0)  # the penalties on the squares of log scale, log slope scale, and shift
 
 
 @dataclass(frozen=True)
 class Moments(Table):
     """N moments at which a robot was up."""
 
-    signs: Tensor
-    adjustment: Tensor
+    signs: Tensor  # (N, S) the summary of the last two strides, from `Signs`
+    adjustment: Tensor  # (N, 3 J) of the PD controller
     command: Tensor  # (N, 3) the coming one
-    nudge: Tensor  # (N, 3 J)
+    nudge: Tensor  # (N, 3 J) the random part of the adjustment's coming change
     velocity: Tensor  # (N, 3) the coming one
     until_fall_s: Tensor  # (N,) infinite if there is none
     remaining_s: Tensor  # (N,) of the walk
@@ -46,35 +62,39 @@ class Moments(Table):
 
 def cut_moments(trace: Trace, profile: Profile) -> Moments:
     period = profile.period
-    total = trace["up"].shape[1]
-    blocks = np.arange(0, (total - round(_VELOCITY_S[1] / period)) // block_steps(profile), 2)
-    now = blocks * block_steps(profile)
+    block = block_steps(profile)
+    steps = trace["up"].shape[1]
+    blocks = np.arange(0, (steps - round(_VELOCITY_END_S / period)) // block, _BLOCKS_APART)
+    now = blocks * block
+    up = trace["up"][:, now]
 
-    def ahead(signal: Array, start_s: float, end_s: float) -> Array:
+    def mean_ahead(signal: Array, start_s: float, end_s: float) -> Array:
         start = round(start_s / period)
         end = round(end_s / period)
         sums = signal.cumsum(axis=1)
         return (sums[:, now + end] - sums[:, now + start]) / (end - start)
 
-    fall = np.where(trace["up"][:, -1], np.inf, trace["up"].sum(axis=1))[:, None]
-    up = trace["up"][:, now]
-    skip = round(_COMMAND_S / (2 * block_steps(profile) * period))
-    parts = (
-        trace["signs"][:, blocks],
-        trace["adjustment"][:, now],
-        ahead(trace["command"], 0.0, _COMMAND_S),
-        trace["nudge"][:, blocks],
-        ahead(trace["estimate"], *_VELOCITY_S),
-        (fall - now) * period,
-        np.broadcast_to((total - now) * period, up.shape),
-        skip * np.pad(up[:, skip:], [(0, 0), (0, skip)]),
-        np.broadcast_to(trace["body"][:, None] % 2**20, up.shape),
+    def column(values: Array) -> Tensor:
+        return tensor(values[up])
+
+    fall_step = np.where(trace["up"][:, -1], np.inf, trace["up"].sum(axis=1))[:, None]
+    rows_later = round(_COMMAND_S / (_BLOCKS_APART * block * period))
+    is_up_later = np.pad(up[:, rows_later:], [(0, 0), (0, rows_later)])
+    return Moments(
+        signs=column(trace["signs"][:, blocks]),
+        adjustment=column(trace["adjustment"][:, now]),
+        command=column(mean_ahead(trace["command"], 0.0, _COMMAND_S)),
+        nudge=column(trace["nudge"][:, blocks]),
+        velocity=column(mean_ahead(trace["estimate"], _VELOCITY_START_S, _VELOCITY_END_S)),
+        until_fall_s=column((fall_step - now) * period),
+        remaining_s=column(np.broadcast_to((steps - now) * period, up.shape)),
+        later=column(np.where(is_up_later, rows_later, 0)),
+        body=column(np.broadcast_to(trace["body"][:, None] % _BODY_IDS, up.shape)),
     )
-    return Moments(*(tensor(part[up]) for part in parts))
 
 
-class _Layer(torch.nn.Module):
-    """One for each member of the ensemble: (members, N, inputs) to (members, N, outputs)."""
+class _EnsembleLinear(torch.nn.Module):
+    """A linear layer for each member of the ensemble: (members, N, inputs) to (members, N, outputs)."""
 
     def __init__(self, inputs: int, outputs: int, gain: float = 1.0) -> None:
         super().__init__()
@@ -87,110 +107,156 @@ class _Layer(torch.nn.Module):
 
 
 class RiskModel(torch.nn.Module):
+    """An ensemble of small networks. From the signs and the adjustment, each member gives the terms of
+
+        velocity = free + gain command
+        log odds = level + curvature . (velocity - safest)^2 + slope . nudge
+
+    `gain` is one learned number for each axis. There is a level for each horizon, and one for the next forecast.
+    The mean of the members' log odds is again quadratic in the command, and is exported in that form.
+    """
+
     def __init__(self, moments: Moments) -> None:
         super().__init__()
-        self._widths = {"signs": moments.signs.shape[1], "adjustment": moments.adjustment.shape[1]}
-        both = torch.cat([moments.signs, moments.adjustment], dim=1)
         axes = len(AXES)
-        self._mean = both.mean(0)
-        self._spread = both.std(0) + 1e-3
+        self._widths = {"signs": moments.signs.shape[1], "adjustment": moments.adjustment.shape[1]}
+        inputs = torch.cat([moments.signs, moments.adjustment], dim=1)
+        self._mean = inputs.mean(0)
+        self._spread = inputs.std(0) + 1e-3
         self._nudge_unit = moments.nudge.std(0) * moments.nudge.shape[1] ** 0.5 + 1e-2
-        self.first = _Layer(both.shape[1], _HIDDEN)
-        self.second = _Layer(_HIDDEN, _HIDDEN)
-        self.levels = _Layer(_HIDDEN, len(_HORIZONS_S) + 1, 0.3)
-        self.free = _Layer(_HIDDEN + both.shape[1], axes, 0.1)
-        self.shape = _Layer(_HIDDEN, 2 * axes, 0.1)
-        self.slope = _Layer(_HIDDEN, moments.nudge.shape[1], 0.03)
-        self.log_gain = torch.nn.Parameter(torch.full((axes,), -0.5))
-        self._scale, self._slope_scale, self._shift = torch.tensor([1.0, 1.0, 0.0])
 
-    def _parts(self, signs: Tensor, adjustment: Tensor, blur: float = 0.0) -> tuple[Tensor, ...]:
-        """By member: the levels, the velocity under no command, the safest one, the curvature and the gain slope."""
+        self.first = _EnsembleLinear(inputs.shape[1], _HIDDEN)
+        self.second = _EnsembleLinear(_HIDDEN, _HIDDEN)
+        self.levels = _EnsembleLinear(_HIDDEN, len(_HORIZONS_S) + 1, gain=0.3)
+        self.free = _EnsembleLinear(_HIDDEN + inputs.shape[1], axes, gain=0.1)
+        self.shape = _EnsembleLinear(_HIDDEN, 2 * axes, gain=0.1)  # the safest velocity and the curvature
+        self.slope = _EnsembleLinear(_HIDDEN, moments.nudge.shape[1], gain=0.03)
+        self.log_gain = torch.nn.Parameter(torch.full((axes,), -0.5))
+
+        # `calibrate` sets these.
+        self._scale = torch.tensor(1.0)
+        self._slope_scale = torch.tensor(1.0)
+        self._shift = torch.tensor(0.0)
+
+    def _terms(self, signs: Tensor, adjustment: Tensor, noise: float = 0.0) -> tuple[Tensor, ...]:
+        """The levels, `free`, `safest`, `curvature` and `slope`, each (members, N, ...)."""
         scaled = (torch.cat([signs, adjustment], dim=-1) - self._mean) / self._spread
-        inputs = (3 * torch.tanh(scaled / 3)).expand(_MEMBERS, -1, -1)
-        seen = inputs + blur * torch.randn_like(inputs) if blur else inputs
-        hidden = elu(self.second(elu(self.first(seen))))
+        inputs = (_LARGEST_INPUT * torch.tanh(scaled / _LARGEST_INPUT)).expand(_MEMBERS, -1, -1)
+        noisy_inputs = inputs + noise * torch.randn_like(inputs) if noise else inputs
+        hidden = elu(self.second(elu(self.first(noisy_inputs))))
+
+        # The factors take the layers' outputs, of order one, to each term's own size.
         free = 0.2 * self.free(torch.cat([hidden, inputs], dim=-1))
         safest, curvature = self.shape(hidden).split(len(AXES), dim=-1)
         slope = 0.3 * self.slope(hidden) / self._nudge_unit
-        return self.levels(hidden) - 3, free, 0.1 * safest, 3.0 * softplus(curvature), slope
+        levels = self.levels(hidden) + _INITIAL_LOG_ODDS
+        return levels, free, 0.1 * safest, 3.0 * softplus(curvature), slope
 
     def forward(self, signs: Tensor, adjustment: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The mean of the members' log odds, in the terms of a `Forecast`."""
-        levels, free, safest, curvature, slope = self._parts(signs, adjustment)
+        """The calibrated mean of the members, as a `Forecast`'s `least`, `safest`, `curvature` and `gain_slope`."""
+        levels, free, safest_velocity, velocity_curvature, slope = self._terms(signs, adjustment)
+
+        # Each member's parabola in the velocity, as one in the command.
         gain = self.log_gain.exp()
-        safest = (safest - free) / gain
-        curvature = curvature * gain**2
+        safest = (safest_velocity - free) / gain
+        curvature = velocity_curvature * gain**2
+
+        # The mean of the parabolas is lowest at the weighted mean of their centers.
         center = (curvature * safest).sum(0) / curvature.sum(0).clamp(min=1e-6)
         least = (levels[..., 0] + (curvature * (safest - center).square()).sum(-1)).mean(0)
-        scale = self._scale
-        return scale * least + self._shift, center, scale * curvature.mean(0), self._slope_scale * slope.mean(0)
+        calibrated_least = self._scale * least + self._shift
+        return calibrated_least, center, self._scale * curvature.mean(0), self._slope_scale * slope.mean(0)
 
     def log_odds(self, moments: Moments, nudged: bool = True) -> Tensor:
+        """(N,) of a fall within `HORIZON_S`. Unless `nudged`, the change of the gains is left out."""
         least, safest, curvature, slope = self(moments.signs, moments.adjustment)
-        commanded = (curvature * (moments.command - safest).square()).sum(-1)
-        return least + commanded + nudged * (slope * moments.nudge).sum(-1)
+        log_odds = least + (curvature * (moments.command - safest).square()).sum(-1)
+        if nudged:
+            return log_odds + (slope * moments.nudge).sum(-1)
+        return log_odds
 
     def chances(self, strides: Strides) -> Tensor:
-        def part(rows: Tensor) -> Tensor:
+        """(N,) of a fall after each stride, if its command goes on."""
+        log_odds = []
+        for rows in torch.arange(len(strides)).split(CHUNK):
             least, safest, curvature, _ = self(strides.signs[rows].float(), strides.adjustment[rows])
-            return least + (curvature * (strides.command[rows] - safest).square()).sum(-1)
+            log_odds.append(least + (curvature * (strides.command[rows] - safest).square()).sum(-1))
+        return torch.cat(log_odds).sigmoid()
 
-        return torch.cat([part(rows) for rows in torch.arange(len(strides)).split(4096)]).sigmoid()
-
-    def loss(self, batch: Moments, next_odds: Tensor | None) -> Tensor:
-        """Of (members, N) moments. `next_odds` are the log odds that follow each, or NaN."""
-        levels, free, safest, curvature, slope = self._parts(batch.signs, batch.adjustment, _BLUR)
+    def loss(self, batch: Moments, next_log_odds: Tensor | None) -> Tensor:
+        """Of (members, N) moments. `next_log_odds` is the forecast that follows each, or NaN where there is none."""
+        levels, free, safest, curvature, slope = self._terms(batch.signs, batch.adjustment, _INPUT_NOISE)
         velocity = free + self.log_gain.exp() * batch.command
-        acted = (curvature * (velocity.detach() - safest).square()).sum(-1) + (slope * batch.nudge).sum(-1)
+        by_velocity = (curvature * (velocity.detach() - safest).square()).sum(-1)
+        by_action = by_velocity + (slope * batch.nudge).sum(-1)
+        velocity_error = smooth_l1_loss(velocity, batch.velocity, reduction="none", beta=0.1).sum(-1)
+        log_odds = levels + by_action[..., None]
+
         horizons = torch.tensor(_HORIZONS_S)
         fell = batch.until_fall_s[..., None] <= horizons
-        known = batch.remaining_s[..., None] >= horizons
-        missed = smooth_l1_loss(velocity, batch.velocity, reduction="none", beta=0.1).sum(-1)
-        odds = levels + acted[..., None]
-        surprise = binary_cross_entropy_with_logits(odds[..., :-1], fell.float(), known.float())
-        if next_odds is not None:
-            gap = smooth_l1_loss(odds[..., -1], next_odds.nan_to_num(), reduction="none")
-            surprise = surprise + 0.5 * (gap * next_odds.isfinite()).mean()
-        return surprise + 3.0 * (missed * (batch.until_fall_s > _VELOCITY_S[1])).mean()
+        is_known = batch.remaining_s[..., None] >= horizons
+        loss = binary_cross_entropy_with_logits(log_odds[..., :-1], fell.float(), weight=is_known.float())
 
-    def calibrate(self, unseen: Moments) -> None:
-        """Platt's scaling, held near none at all in case there are few falls. The gain slope has a scale of its own."""
-        unseen = unseen[unseen.remaining_s >= HORIZON_S]
-        odds = self.log_odds(unseen, nudged=False)
-        fell = (unseen.until_fall_s <= HORIZON_S).float()
-        nudged = self.log_odds(unseen) - odds
-        line = torch.nn.ParameterList([torch.zeros(3)])
+        if next_log_odds is not None:
+            gap = smooth_l1_loss(log_odds[..., -1], next_log_odds.nan_to_num(), reduction="none")
+            loss = loss + _NEXT_FORECAST_WEIGHT * torch.where(next_log_odds.isfinite(), gap, 0.0).mean()
+
+        stays_up = batch.until_fall_s > _VELOCITY_END_S
+        return loss + _VELOCITY_WEIGHT * torch.where(stays_up, velocity_error, 0.0).mean()
+
+    def calibrate(self, held_out: Moments) -> None:
+        """Platt's scaling, in which the effect of the gains has a scale of its own:
+
+            calibrated log odds = scale (log odds without the nudge) + slope scale (the nudge's part) + shift
+
+        A prior keeps it near no change at all, in case there are few falls.
+        """
+        held_out = held_out[held_out.remaining_s >= HORIZON_S]
+        fell = (held_out.until_fall_s <= HORIZON_S).float()
+        log_odds = self.log_odds(held_out, nudged=False)
+        by_nudge = self.log_odds(held_out) - log_odds
+        scaling = torch.nn.Parameter(torch.zeros(3))  # log scale, log slope scale, shift
 
         def loss() -> Tensor:
-            scale, slope_scale = line[0][:2].exp()
-            fitted = scale * odds + slope_scale * nudged + line[0][2]
-            misfit = binary_cross_entropy_with_logits(fitted, fell, reduction="sum")
-            return (misfit + torch.tensor([100.0, 2.0, 20.0]) @ line[0].square()) / max(len(odds), 1)
+            scale, slope_scale = scaling[:2].exp()
+            calibrated = scale * log_odds + slope_scale * by_nudge + scaling[2]
+            misfit = binary_cross_entropy_with_logits(calibrated, fell, reduction="sum")
+            penalty = torch.tensor(_CALIBRATION_PRIOR) @ scaling.square()
+            return (misfit + penalty) / max(len(log_odds), 1)
 
-        fit(line, loss, 150, rate=0.05)
-        (self._scale, self._slope_scale) = line[0][:2].exp()
-        self._shift = line[0][2].clone()
+        fit(torch.nn.ParameterList([scaling]), loss, steps=150, rate=0.05)
+        self._scale, self._slope_scale = scaling[:2].exp()
+        self._shift = scaling[2].clone()
 
     def save(self, folder: Path) -> None:
         export(self, folder / f"{NETWORK}.onnx", self._widths, ["least", "safest", "curvature", "gain_slope"])
 
 
 def train_risk_model(moments: Moments, steps: int) -> RiskModel:
-    held_out = moments.body % _HELD_OUT == 0
+    """A first pass of half the steps learns from the falls. The second also learns from the first's forecasts."""
+    is_held_out = moments.body % _HELD_OUT_EVERY == 0
+    training_rows = torch.nonzero(~is_held_out)[:, 0]
     model = RiskModel(moments)
-    rows = torch.nonzero(~held_out)[:, 0]
-    next_odds = None
 
-    def loss() -> Tensor:
-        drawn = rows[torch.randint(len(rows), (_MEMBERS, 192))]
-        return model.loss(moments[drawn], None if next_odds is None else next_odds[drawn])
+    def train(steps: int, next_log_odds: Tensor | None) -> None:
+        def loss() -> Tensor:
+            rows = training_rows[torch.randint(len(training_rows), (_MEMBERS, _BATCH))]
+            return model.loss(moments[rows], None if next_log_odds is None else next_log_odds[rows])
 
-    fit(model, loss, steps // 2, 4e-3, 1.0)
-    odds = torch.cat([model.log_odds(moments[part], False) for part in torch.arange(len(moments)).split(4096)])
-    next_odds = odds[torch.arange(len(moments)) + moments.later.long()].clamp(-7, 3)
-    at_the_end = torch.where(moments.until_fall_s <= 1.5 * _COMMAND_S, 3.0, torch.nan)
-    next_odds = torch.where(moments.later > 0, next_odds, at_the_end)
-    fit(model, loss, steps, 4e-3, 1.0)
-    model.calibrate(moments[held_out])
+        fit(model, loss, steps, rate=4e-3, decay=1.0)
+
+    train(steps // 2, None)
+    train(steps, _next_log_odds(model, moments))
+    model.calibrate(moments[is_held_out])
     return model
+
+
+def _next_log_odds(model: RiskModel, moments: Moments) -> Tensor:
+    """(N,) the model's forecast `_COMMAND_S` after each moment. High if the robot fell, and NaN if the walk ended."""
+    rows = torch.arange(len(moments))
+    log_odds = torch.cat([model.log_odds(moments[chunk], nudged=False) for chunk in rows.split(CHUNK)])
+    later = log_odds[rows + moments.later.long()].clamp(_LEAST_NEXT_LOG_ODDS, _MOST_NEXT_LOG_ODDS)
+
+    falls_soon = moments.until_fall_s <= 1.5 * _COMMAND_S
+    at_the_end = torch.where(falls_soon, _MOST_NEXT_LOG_ODDS, torch.nan)
+    return torch.where(moments.later > 0, later, at_the_end)
