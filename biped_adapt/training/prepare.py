@@ -21,72 +21,111 @@ from biped_adapt.training.gain_network import train_gain_network
 from biped_adapt.training.latent_map import chart_latent_space
 from biped_adapt.training.meta_model import cut_walks, train_meta_model
 from biped_adapt.training.networks import joined, seed_torch
-from biped_adapt.training.recipe import Recipe, staged
+from biped_adapt.training.recipe import Recipe, Stage, staged
 from biped_adapt.training.risk_model import train_risk_model
 from biped_adapt.training.scan_translator import train_translator
-from biped_adapt.training.vae import train_vae
+from biped_adapt.training.vae import GaitVAE, train_vae
 
-_TASK_WALK_S = 14.0
+# Training steps, at full scale.
+_VAE_STEPS = 2500
+_FIRST_GAIN_STEPS = 1200
+_RISK_STEPS = 1500
+_GAIN_STEPS = 2500
+_CLOSED_LOOP_STEPS = 1500
+_TASK_CLOSED_LOOP_STEPS = 1000
+
+# Walks, at full scale.
+_LATENT_MAP_WALKS = 24
+_TASK_WALKS = 320
 _TRIAL_WALKS = 64
+_TASK_WALK_S = 14.0
 
 
 @contextmanager
-def _meanwhile(*steps: Callable[[], None]) -> Iterator[None]:
-    """Networks train on one core, and the workers would be idle."""
-    with ThreadPool(1) as thread:
-        done = thread.map_async(lambda step: step(), steps)
+def _in_background(step: Callable[[], None], enabled: bool = True) -> Iterator[None]:
+    """Runs the step in a thread during the block. Networks train on one core, and the workers would be idle."""
+    if not enabled:
         yield
-        done.get()
+        return
+    with ThreadPool(1) as thread:
+        result = thread.apply_async(step)
+        yield
+        result.get()
 
 
 def _train_adapters(recipe: Recipe, folder: Path, with_baselines: bool, replaces: list[str]) -> Baselines | None:
+    """Writes the models into the folder. The baselines are tuned alongside, and are left for the caller to save."""
     profile = recipe.profile
-    amount = recipe.amount
-    announce = recipe.announce
     seed_torch(recipe.seed)
     if profile.sees:
-        announce("training the translator of the height scan")
+        recipe.announce("training the translator of the height scan")
         train_translator(recipe, folder)
-    announce("walking the nominal robot")
-    seen = Experience(recipe)
-    announce("walking mismatched robots with random gains")
-    seen.probe()
-    recipe = seen.recipe
+
+    recipe.announce("walking the nominal robot")
+    experience = Experience(recipe)
+
+    recipe.announce("walking mismatched robots with random gains")
+    experience.walk_with_random_gains()
+    recipe = experience.recipe  # with the severity that this policy tolerates
     baselines = Baselines(recipe)
-    calibration = {SEVERITY: recipe.severity, KNOWS_POSTURE: 1.0} | seen.response.numbers()
+    calibration = {SEVERITY: recipe.severity, KNOWS_POSTURE: 1.0} | experience.response.numbers()
 
-    announce("training the VAE and a first adaptation network")
-    with _meanwhile(*[baselines.tune_pi] * with_baselines):
-        seen.strides = [strides := joined(seen.strides)]
-        vae = train_vae(strides, seen.unseen, amount(2500), recipe.augmentation)
-        for model in (seen.expected, vae, train_gain_network(strides, vae.latents(strides), amount(1200))):
-            model.save(folder)
-        del strides
+    recipe.announce("training the VAE and a first adaptation network")
+    with _in_background(baselines.tune_pi, enabled=with_baselines):
+        vae = _train_encoder_and_first_gain_network(experience, folder)
 
-    announce("walking mismatched robots with that network, up to the edge of falling")
-    seen.adapt(recipe.seal(folder, calibration))
+    recipe.announce("walking mismatched robots with that network, up to the edge of falling")
+    experience.walk_with_adapter(recipe.write_manifest(folder, calibration))
 
-    announce("training the risk model and the adaptation network")
-    with _meanwhile(*[baselines.fit_policy] * with_baselines):
-        (risk := train_risk_model(joined(seen.moments), amount(1500))).save(folder)
-        strides = joined(seen.strides)
-        train_gain_network(strides, vae.latents(strides), amount(2500), risk.chances(strides)).save(folder)
-        del strides
+    recipe.announce("training the risk model and the adaptation network")
+    with _in_background(baselines.fit_policy, enabled=with_baselines):
+        _train_risk_and_gain_networks(experience, vae, folder)
 
-    announce("meta-training the closed-loop model")
-    models = recipe.seal(folder, calibration)
-    with _meanwhile(*[lambda: baselines.tune_behavior_pi(models)] * with_baselines):
-        loop, loop_calibration = train_meta_model(
-            joined(seen.walks), VELOCITY.loop(profile).loop, profile.period, amount(1500), recipe.meta_training
+    recipe.announce("meta-training the closed-loop model")
+    models = recipe.write_manifest(folder, calibration)
+    with _in_background(lambda: baselines.tune_behavior_pi(models), enabled=with_baselines):
+        closed_loop, loop_calibration = train_meta_model(
+            joined(experience.walks),
+            VELOCITY.loop(profile).loop,
+            profile.period,
+            recipe.amount(_CLOSED_LOOP_STEPS),
+            recipe.meta_training,
         )
-        chart = chart_latent_space(profile, models, recipe.seed, amount(24), recipe.severity)
-    loop.save(folder)
-    chart.save(folder)
-    recipe.seal(folder, calibration | loop_calibration, replaces)
+        latent_map = chart_latent_space(profile, models, recipe.seed, recipe.amount(_LATENT_MAP_WALKS), recipe.severity)
+
+    closed_loop.save(folder)
+    latent_map.save(folder)
+    recipe.write_manifest(folder, calibration | loop_calibration, replaces)
     return baselines if with_baselines else None
 
 
+def _train_encoder_and_first_gain_network(experience: Experience, folder: Path) -> GaitVAE:
+    """Writes all that the behavior adapter needs to act in the next walks."""
+    recipe = experience.recipe
+    strides = joined(experience.strides)
+    experience.strides = [strides]  # `joined` empties the list, and the second gain network needs them too
+    vae = train_vae(strides, experience.held_out_strides, recipe.amount(_VAE_STEPS), recipe.augmentation)
+    gain_network = train_gain_network(strides, vae.latents(strides), recipe.amount(_FIRST_GAIN_STEPS))
+
+    experience.expected_gait.save(folder)
+    vae.save(folder)
+    gain_network.save(folder)
+    return vae
+
+
+def _train_risk_and_gain_networks(experience: Experience, vae: GaitVAE, folder: Path) -> None:
+    """From all walks. This gain network replaces the first."""
+    recipe = experience.recipe
+    risk = train_risk_model(joined(experience.moments), recipe.amount(_RISK_STEPS))
+    risk.save(folder)
+
+    strides = joined(experience.strides)
+    gain_network = train_gain_network(strides, vae.latents(strides), recipe.amount(_GAIN_STEPS), risk.chances(strides))
+    gain_network.save(folder)
+
+
 def _judge(recipe: Recipe, folder: Path, baselines: Path, task: Task = VELOCITY) -> Verdict:
+    """Runs the trial of the folder's models, and stores the verdict in their manifest."""
     recipe.announce(f"trying the adapters on fresh walks ({task.name})")
     profile = recipe.profile
     settings = MethodSettings(folder, baselines=baselines)
@@ -97,18 +136,18 @@ def _judge(recipe: Recipe, folder: Path, baselines: Path, task: Task = VELOCITY)
 
 
 def prepare_adapters(recipe: Recipe, folder: Path, with_baselines: bool = False) -> Verdict:
-    """Without baselines of its own, the trial uses any that are in the folder."""
+    """Trains the models and runs their trial. Without new baselines, it uses any that are in the folder."""
     with staged(folder) as scratch:
         baselines = _train_adapters(recipe, scratch, with_baselines, lineage(folder))
         if baselines is None:
             return _judge(recipe, scratch, folder / BASELINES)
-        with staged(folder / BASELINES) as own:
-            baselines.save(own)
-            return _judge(recipe, scratch, own)
+        with staged(folder / BASELINES) as baselines_scratch:
+            baselines.save(baselines_scratch)
+            return _judge(recipe, scratch, baselines_scratch)
 
 
 def prepare_verdict(recipe: Recipe, folder: Path, task: Task = VELOCITY) -> Verdict:
-    """Of the models that are in the folder. It is never a short trial, which would only take their trust away."""
+    """Runs the trial of the folder's models again. It is never shortened, since a short one distrusts any models."""
     return _judge(replace(recipe, scale=max(recipe.scale, 1.0)), folder, folder / BASELINES, task)
 
 
@@ -116,7 +155,9 @@ def prepare_baselines(recipe: Recipe, folder: Path) -> None:
     """`behavior_pi` is tuned only if there are adapters: beside that folder, or else where they usually are."""
     places = [place for place in (folder.parent, find_models(recipe.profile)) if (place / MANIFEST).exists()]
     models = load_models(recipe.profile, places[0]) if places else None
-    baselines = Baselines(replace(recipe, severity=models.severity if models else 1.0))
+    severity = models.severity if models else 1.0
+    baselines = Baselines(replace(recipe, severity=severity))
+
     with staged(folder) as scratch:
         recipe.announce("tuning the baselines")
         baselines.tune_pi()
@@ -127,23 +168,31 @@ def prepare_baselines(recipe: Recipe, folder: Path) -> None:
 
 
 def prepare_task(recipe: Recipe, folder: Path, task: Task) -> Verdict:
-    """Needs the adapters in `folder`, and writes into a subfolder of it."""
+    """Trains a task's closed-loop model. It needs the adapters in `folder`, and writes into a subfolder of it."""
     profile = recipe.profile
-    task_loop = task.loop(recipe.profile)
-    models = load_models(recipe.profile, folder)
+    task_loop = task.loop(profile)
+    task_folder = folder / task_loop.folder
+    models = load_models(profile, folder)
     recipe = replace(recipe, severity=models.severity)
     seed_torch(recipe.seed)
-    with staged(folder / task_loop.folder) as scratch:
+    pi_gains: dict[str, float] = {}
+
+    def tune_pi() -> None:
+        pi_gains.update(by_name(task, "pi", tune(recipe, task)))
+
+    with staged(task_folder) as scratch:
         recipe.announce("walking mismatched robots with the task controller")
-        walk = Exploration(profile, _TASK_WALK_S, command_jitter=0.06, gain_noise=0.3, models=models)
-        traces = recipe.walk(5, 320, walk, trials_of(task).explore)
-        walks = joined([cut for trace in traces for cut in cut_walks(trace, task_loop.loop)])
+        template = Exploration(profile, _TASK_WALK_S, command_jitter=0.06, gain_noise=0.3, models=models)
+        batches = []
+        for trace in recipe.walk(Stage.TASK, _TASK_WALKS, template, trials_of(task).explore):
+            batches += cut_walks(trace, task_loop.loop)
+        walks = joined(batches)
+
         recipe.announce("meta-training the task's closed-loop model, and tuning its pi baseline")
-        gains: dict[str, float] = {}
-        with _meanwhile(lambda: gains.update(by_name(task, "pi", tune(recipe, task)))):
-            loop, calibration = train_meta_model(
-                walks, task_loop.loop, profile.period, recipe.amount(1000), recipe.meta_training
+        with _in_background(tune_pi):
+            closed_loop, calibration = train_meta_model(
+                walks, task_loop.loop, profile.period, recipe.amount(_TASK_CLOSED_LOOP_STEPS), recipe.meta_training
             )
-        loop.save(scratch)
-        recipe.seal(scratch, calibration | gains, lineage(folder / task_loop.folder))
+        closed_loop.save(scratch)
+        recipe.write_manifest(scratch, calibration | pi_gains, lineage(task_folder))
     return _judge(recipe, folder, folder / BASELINES, task)

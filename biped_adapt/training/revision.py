@@ -22,50 +22,66 @@ from biped_adapt.robot.verdict import FEWEST_WALKS
 
 @dataclass(frozen=True)
 class Revised:
-    folder: Path  # that holds the new models
-    kept: Path | None = None  # a copy of what they replaced
-    worse: str = ""  # why they replaced nothing
+    """What became of the new models."""
+
+    folder: Path  # where they are
+    kept: Path | None = None  # a copy of the models that they replaced
+    worse: str = ""  # why they were set unused, and replaced nothing
 
 
 def why_worse(new: Models, old: Models) -> str:
-    """By their trials, or empty."""
-    if lost := [name for name in new.distrusted if name not in old.distrusted]:
-        return f"their {lost[0]} adapter is not trusted"
-    if _is_short(new) and not _is_short(old):
+    """Why the new models' trial is worse than the old ones'. Empty if it is not."""
+    newly_distrusted = [name for name in new.distrusted if name not in old.distrusted]
+    if newly_distrusted:
+        return f"their {newly_distrusted[0]} adapter is not trusted"
+    if _has_short_trial(new) and not _has_short_trial(old):
         return "their trial was too short to show that they are as good"
-    if not (new.verdict and old.verdict) or len(new.distrusted) < len(old.distrusted):
+    if new.verdict is None or old.verdict is None:
         return ""
-    now = new.verdict.findings["both"].error
-    before = old.verdict.findings["both"].error
-    if now and before and now[0] > before[2]:
-        return f"they leave {now[0]:.0%} of the policy's own error, and the old ones {before[0]:.0%}"
+    if len(new.distrusted) < len(old.distrusted):
+        return ""
+
+    # Each is a share of the policy's own error, followed by the two ends of its interval.
+    new_error = new.verdict.findings["both"].error
+    old_error = old.verdict.findings["both"].error
+    if not new_error or not old_error:
+        return ""
+    new_share, _, _ = new_error
+    old_share, _, old_upper_end = old_error
+    if new_share > old_upper_end:
+        return f"they leave {new_share:.0%} of the policy's own error, and the old ones {old_share:.0%}"
     return ""
 
 
-def _is_short(models: Models) -> bool:
+def _has_short_trial(models: Models) -> bool:
     return models.verdict is not None and models.verdict.walks < FEWEST_WALKS
 
 
 class Revision:
-    """Of the models in `out`, or else of the user's own for that profile. `force` lets worse ones replace them."""
+    """A change of the models in `out`, or else of those in the user's own folder for that profile.
+
+    With `force`, the new models replace the old ones even if they are worse.
+    """
 
     def __init__(self, profile: Profile, out: Path | None, force: bool = False) -> None:
         """Raises now, and not after the training, if the result could not be written."""
         self._profile = profile
         self._force = force
-        self._is_own = out is None
+        self._is_default_folder = out is None
         self.folder = prepared_dir(profile) if out is None else out.expanduser()
         require_writable(self.folder)
         require_writable(user_dir() / "kept_models")
         if out is not None:
-            self._refuse_what_is_not_this_robots()
+            self._refuse_foreign_folder()
 
-    def _refuse_what_is_not_this_robots(self) -> None:
+    def _refuse_foreign_folder(self) -> None:
+        """Raises if the folder has another robot's models, or a manifest of something else."""
         path = self.folder / MANIFEST
         try:
             data = json.loads(path.read_bytes())
         except (FileNotFoundError, ValueError):
             return  # a damaged one needs replacing, and a copy of it is kept
+
         if not isinstance(data, dict) or "policy_fingerprint" not in data:
             raise FileError(path, "exists and is no manifest of models; move it, or choose another --out")
         if data.get("joints") != self._profile.joint_names and not self._force:
@@ -77,39 +93,50 @@ class Revision:
         `judged` is the subfolder, empty for the main models, whose trial decides whether the result is used.
         `builds_on` says that the change needs the models in use, even if those are the profile's and not the user's.
         """
-        in_use = find_models(self._profile) if self._is_own else self.folder
-        is_users = in_use == self.folder or in_use.is_relative_to(user_dir())
+        in_use = find_models(self._profile) if self._is_default_folder else self.folder
         with tempfile.TemporaryDirectory(prefix="biped_adapt-") as scratch:
             draft = Path(scratch)
-            if builds_on:
-                load_models(self._profile, in_use)  # so that an error names that folder, and not the copy
-            if is_users or builds_on:
-                copy_files(model_files(in_use), in_use, draft)
-            if in_use != self.folder:
-                copy_files(model_files(self.folder), self.folder, draft)
+            self._start_draft(draft, in_use, builds_on)
             change(draft)
-            if judged is not None and not self._force and (worse := self._compare(draft, in_use, judged)):
-                aside = new_kept_dir(self._profile, "unused")
-                copy_files(model_files(draft), draft, aside)
-                return Revised(aside, worse=worse)
-            return Revised(self.folder, self._install(draft))
 
-    def _compare(self, draft: Path, in_use: Path, part: str) -> str:
+            worse = ""
+            if judged is not None and not self._force:
+                worse = self._why_worse(draft, in_use, judged)
+            if worse:
+                unused = new_kept_dir(self._profile, "unused")
+                copy_files(model_files(draft), draft, unused)
+                return Revised(unused, worse=worse)
+            return Revised(self.folder, kept=self._install(draft))
+
+    def _start_draft(self, draft: Path, in_use: Path, builds_on: bool) -> None:
+        """Copies the models in use if they are the user's or are needed, and over them whatever the folder has."""
+        if builds_on:
+            load_models(self._profile, in_use)  # so that an error names that folder, and not the copy
+        belongs_to_user = in_use == self.folder or in_use.is_relative_to(user_dir())
+        if belongs_to_user or builds_on:
+            copy_files(model_files(in_use), in_use, draft)
+        if in_use != self.folder:
+            copy_files(model_files(self.folder), self.folder, draft)
+
+    def _why_worse(self, draft: Path, in_use: Path, subfolder: str) -> str:
         try:
-            old = load_models(self._profile, in_use).of_task(part)
+            old = load_models(self._profile, in_use).of_task(subfolder)
         except FileError:
             return ""  # there are none, or they no longer fit the robot
-        return why_worse(load_models(self._profile, draft).of_task(part), old)
+        return why_worse(load_models(self._profile, draft).of_task(subfolder), old)
 
     def _install(self, draft: Path) -> Path | None:
         """Returns where the old models were copied to, if any of their files is replaced."""
         folder = self.folder
-        kept = None
         changed = [name for name in model_files(draft) if not _same_file(draft / name, folder / name)]
-        if replaced := [name for name in changed if (folder / name).is_file()]:
+        replaced = [name for name in changed if (folder / name).is_file()]
+
+        kept = None
+        if replaced:
             kept = new_kept_dir(self._profile, "replaced")
             copy_files([*model_files(folder), *replaced], folder, kept)
-        if self._is_own:
+
+        if self._is_default_folder:
             register(self._profile)
         for name in changed:
             with replacing(folder / name) as scratch:

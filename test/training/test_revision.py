@@ -56,7 +56,8 @@ def test_replaced_models_are_kept_whole(tmp_path, strider, models, verdict, forc
 
 
 def test_a_change_builds_on_the_first_releases_folder_and_leaves_it_alone(tmp_path, home, models):
-    old, profile = shutil.copytree(models.folder, home / "models" / "edited"), load_profile(edited_strider(tmp_path))
+    old = shutil.copytree(models.folder, home / "models" / "edited")
+    profile = load_profile(edited_strider(tmp_path))
     again = models.verdict.model_copy(update={"walks": 128})
     Revision(profile, None).apply(lambda draft: store_verdict(load_models(profile, draft), again), builds_on=True)
     assert load_models(profile).verdict.walks == 128 and load_models(profile, old).manifest == models.manifest

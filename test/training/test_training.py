@@ -11,6 +11,7 @@ from scipy.signal import lfilter
 
 from biped_adapt.adaptation.assessment.latent_map import LatentMap
 from biped_adapt.adaptation.reference.closed_loop import HORIZON, ClosedLoopModel
+from biped_adapt.adaptation.reference.response import PolicyResponse
 from biped_adapt.adaptation.reference.task_loop import Reading
 from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.evaluation import exploration, verdict
@@ -28,7 +29,7 @@ from biped_adapt.training import baselines, experience, latent_map
 from biped_adapt.training.feet import FootKinematics
 from biped_adapt.training.meta_model import cut_walks, train_meta_model
 from biped_adapt.training.mirror import joint_mirror, observation_mirror
-from biped_adapt.training.networks import joined
+from biped_adapt.training.networks import joined, seed_torch
 from biped_adapt.training.prepare import prepare_adapters
 from biped_adapt.training.recipe import Recipe
 from biped_adapt.training.risk_model import Moments, train_risk_model
@@ -37,7 +38,8 @@ from test.helpers import call_cli, edited_strider, run_cli, stiff, walk
 
 def test_the_trainers_feet_agree_with_mujoco(strider):
     plant = Plant(strider, [NOMINAL], [0])
-    truth, data = plant.step(stiff(strider, shift=0.3), 150), mujoco.MjData(plant.nominal)
+    truth = plant.step(stiff(strider, shift=0.3), 150)
+    data = mujoco.MjData(plant.nominal)
     data.qpos[:] = plant.state[0, 1:20]
     mujoco.mj_kinematics(plant.nominal, data)
     foot = data.body("right_foot")
@@ -67,7 +69,9 @@ def test_train_policy_resumes_and_never_overwrites(tmp_path):
         return np.load(tmp_path / "checkpoint.npz")["actor.mlp.body.0.weight"]
 
     assert "update 2/2" in train(2).stdout
-    first, before, refused = actions(), weights(), train(3)
+    first = actions()
+    before = weights()
+    refused = train(3)
     assert refused.returncode == 1 and "--resume" in refused.stderr
     assert "update 3/3" in train(3, "--resume", "--seed", 5).stdout
     assert np.abs(actions() - first).max() > 0
@@ -110,23 +114,36 @@ def test_a_policy_that_falls_under_the_mismatch_gets_less_of_it(strider, monkeyp
     monkeypatch.setattr(exploration, "draw_scenario", draw)
     monkeypatch.setattr(experience, "_NOMINAL_S", 3.0)
     monkeypatch.setattr(experience, "_PROBE_S", 2.5)
-    seen = experience.Experience(Recipe(strider, "test", scale=0.001, announce=(said := []).append))
-    seen.probe()
+    monkeypatch.setattr(experience, "measure_response", lambda _: PolicyResponse())  # strider has no dead band
+    seed_torch(0)
+    said = []
+    seen = experience.Experience(Recipe(strider, "test", scale=0.001, announce=said.append))
+    seen.walk_with_random_gains()
     assert seen.recipe.severity == 0.49 and len(said) == 2 and "49% of the mismatch" in said[-1]
 
 
 def test_the_risk_model_learns_what_a_command_does_and_is_calibrated():
-    torch.manual_seed(0)
+    seed_torch(0)
     count = 20000
-    signs, command = torch.randn(count, 4), 0.4 * torch.randn(count, 3)
+    signs = torch.randn(count, 4)
+    command = 0.4 * torch.randn(count, 3)
     velocity = command + 0.2 * signs[:, 1:]
     fell = torch.rand(count) < torch.sigmoid(signs[:, 0] - 3 + 4 * velocity[:, 0] ** 2)
-    until, none = torch.where(fell, 2.9, torch.inf), torch.zeros(count, 3)
+    zeros = torch.zeros(count, 3)
     moments = Moments(
-        signs, none, command, none, velocity, until, torch.full((count,), 3.0), none[:, 0], torch.arange(count)
+        signs=signs,
+        adjustment=zeros,
+        command=command,
+        nudge=zeros,
+        velocity=velocity,
+        until_fall_s=torch.where(fell, 2.9, torch.inf),
+        remaining_s=torch.full((count,), 3.0),
+        later=torch.zeros(count),
+        body=torch.arange(count),
     )
+
     model = train_risk_model(moments, 250)
-    _, safest, curvature, _ = model(torch.tensor([[0.0, 2.0, 0.0, 0.0]]), none[:1])
+    _, safest, curvature, _ = model(torch.tensor([[0.0, 2.0, 0.0, 0.0]]), zeros[:1])
     assert safest[0, 0] == pytest.approx(-0.4, abs=0.15) and curvature[0, 0] > 3 * curvature[0, 1:].max()
     assert torch.sigmoid(model.log_odds(moments)).mean() == pytest.approx(fell.float().mean(), rel=0.1)
 
@@ -150,27 +167,27 @@ def test_prepare_names_a_profile_that_does_not_walk_and_keeps_the_old_models(tmp
 
 
 def test_the_online_update_is_the_one_that_was_meta_trained(tmp_path, strider):
-    torch.manual_seed(0)
-    trace = explore(Exploration(strider, 12.0, command_jitter=0.15, gain_noise=0.5, robots=8))
+    seed_torch(0)
+    trace = explore(Exploration(strider, 10.5, command_jitter=0.15, gain_noise=0.5, robots=4))
     trace = {name: signal[trace["up"][:, -1]] for name, signal in trace.items()}
-    trace, loop = (
-        trace | {"response": trace["estimate"], "context": trace["estimate"][..., :0]},
-        VelocityLoop(strider).loop,
-    )
+    trace |= {"response": trace["estimate"], "context": trace["estimate"][..., :0]}
+    loop = VelocityLoop(strider).loop
     trained, calibration = train_meta_model(joined(cut_walks(trace, loop)), loop, strider.period, steps=10)
     trained.save(tmp_path)
     calibration["prediction_error"] = 1e3  # nothing counts as an outlier, as in training
     online = ClosedLoopModel(
         loop, strider.period, write_manifest(tmp_path, strider, np.zeros((1, 1)), "test", 0, calibration)
     )
-    walks, (block, start) = cut_walks(trace, loop)[0], (online.features.block, online.features.past_steps)
+
+    walks = cut_walks(trace, loop)[0]
     tick = 6 * HORIZON
-    for step in range(start + tick * block + 1):
+    for step in range(online.features.past_steps + tick * online.features.block + 1):
         now = {
             name: trace[name][:1, step] for name in ("response", "command", "wanted", "context", "phase", "adjustment")
         }
         reading = Reading(now["response"], now["command"], now["wanted"], now["context"], {})
         free, gain = online.step(reading, now["phase"], now["adjustment"], np.ones(1))
+
     error = walks.response[0, tick].numpy() - (free - online.offset)[0] - gain[0] @ walks.change[0, tick].numpy()
     tuned, prior = (trained.errors(walks, torch.tensor([0]), tuned)[0, tick].numpy() for tuned in (True, False))
     np.testing.assert_allclose(error, tuned, atol=1e-4)
