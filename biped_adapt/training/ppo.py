@@ -10,7 +10,8 @@ from tensordict import TensorDict
 
 from biped_adapt.core.arrays import Array
 
-_GROUPS = {"actor": ["actor"], "critic": ["critic"]}
+_GROUPS = {"actor": ["actor"], "critic": ["critic"]}  # which parts of an observation each network reads
+_EPOCHS = 4  # passes over the rollouts in one update
 
 
 class Observable(Protocol):
@@ -33,9 +34,13 @@ def build_ppo(
     steps_per_update: int,
     **settings: Any,
 ) -> tuple[PPO, MLPModel, MLPModel]:
-    """The algorithm, its actor and its critic. `network` names the actor's class and arguments."""
+    """The algorithm, its actor and its critic.
+
+    `network` names the actor's class and arguments. `exploration` is the first standard deviation of the noise on the
+    actions, and `settings` go to rsl_rl's `PPO`.
+    """
     noise = {"class_name": "GaussianDistribution", "init_std": exploration, "std_type": "log"}
     actor = MLPModel(observation, _GROUPS, "actor", actions, network_cfg=network, distribution_cfg=noise)
     critic = MLPModel(observation, _GROUPS, "critic", 1, hidden_dims=critic_widths)
     storage = RolloutStorage("rl", len(observation), steps_per_update, observation, [actions], "cpu")
-    return PPO(actor, critic, storage, num_learning_epochs=4, **settings), actor, critic
+    return PPO(actor, critic, storage, num_learning_epochs=_EPOCHS, **settings), actor, critic
