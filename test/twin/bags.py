@@ -22,53 +22,76 @@ CHANNELS = [
 ]
 
 
-def walk_messages(profile, scenario, seconds, walks=True, impedance=True, calibrator=None, seed=0):
-    """Topics and messages, until the time is up or the robot lies on the ground."""
-    names, samples = profile.joint_names, round(profile.period * 1e9 / SAMPLE_NS)
-    joints, gains = JointCodec("", names), JointCodec("", names, ["position", "velocity"])
-    imu, told = ImuCodec(), PayloadCodec(POLICY_COMMAND, payloads.COMMAND)
-    corrections = PayloadCodec(COMPENSATION, payloads.compensation(names))
-    plant, pipeline = Plant(profile, [scenario], [seed]), Pipeline(profile, calibrator=calibrator)
-    model, stamp, messages = SensorModel(plant, [seed]), 10**12 - SAMPLE_NS, []
+class _RecordedRobot:
+    """A simulated robot that keeps the messages which its driver and controller would publish."""
 
-    def sense(truth):
-        nonlocal stamp
-        seen = model.measure(truth)
+    def __init__(self, profile, scenario, seed):
+        self.plant = Plant(profile, [scenario], [seed])
+        self.messages = []
+        self.stamp = 10**12 - SAMPLE_NS
+        self._profile = profile
+        self._samples = round(profile.period * 1e9 / SAMPLE_NS)
+        self._sensors = SensorModel(self.plant, [seed])
+        self._joints = JointCodec("", profile.joint_names)
+        self._gains = JointCodec("", profile.joint_names, ["position", "velocity"])
+        self._imu = ImuCodec()
+
+    def publish(self, topic, message):
+        self.messages.append((topic, message))
+
+    def sense(self, truth):
+        seen = self._sensors.measure(truth)
         for k in range(len(seen.dt)):
-            stamp += SAMPLE_NS
-            state = joints.write(stamp, seen.position[0, k], seen.velocity[0, k], seen.effort[0, k])
-            felt = imu.write(stamp, seen.orientation[0, k], seen.gyro[0, k], seen.specific_force[0, k])
-            messages.extend([("/joint_states", state), ("/imu", felt)])
+            self.stamp += SAMPLE_NS
+            joints = self._joints.write(self.stamp, seen.position[0, k], seen.velocity[0, k], seen.effort[0, k])
+            imu = self._imu.write(self.stamp, seen.orientation[0, k], seen.gyro[0, k], seen.specific_force[0, k])
+            self.publish("/joint_states", joints)
+            self.publish("/imu", imu)
         return seen
 
-    def drive_by_effort(motors, seen):
-        parts, zeros = [], np.zeros_like(motors.kp)
-        for _ in range(samples):
-            effort = motors.torque(seen.position[:, -1], seen.velocity[:, -1])
-            effort = effort.clip(-profile.torque_limit, profile.torque_limit)
-            messages.append(("/joint_command", joints.write(stamp, motors.position, motors.velocity, effort)))
-            parts.append(seen := sense(plant.step(MotorCommand(zeros, zeros, effort, zeros, zeros), 1)))
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
+    def drive_by_impedance(self, motors):
+        """One policy period, in which the motors close the PD loop."""
+        self.publish("/joint_command", self._joints.write(self.stamp, motors.position, motors.velocity, motors.effort))
+        self.publish("/joint_gains", self._gains.write(self.stamp, motors.kp, motors.kd))
+        return self.sense(self.plant.step(motors, self._samples))
+
+    def drive_by_effort(self, motors, seen):
+        """One policy period, in which the host closes the PD loop at every sample."""
+        limit = self._profile.torque_limit
+        zeros = np.zeros_like(motors.kp)
+        samples = []
+        for _ in range(self._samples):
+            effort = motors.torque(seen.position[:, -1], seen.velocity[:, -1]).clip(-limit, limit)
+            self.publish("/joint_command", self._joints.write(self.stamp, motors.position, motors.velocity, effort))
+            seen = self.sense(self.plant.step(MotorCommand(zeros, zeros, effort, zeros, zeros), 1))
+            samples.append(seen)
+        columns = zip(*(vars(sample).values() for sample in samples), strict=True)
         return Sensors(*(np.concatenate(column, axis=min(1, column[0].ndim - 1)) for column in columns))
 
-    seen, script = sense(plant.observe()), draw_script(np.random.default_rng(seed), profile, seconds)
+
+def walk_messages(profile, scenario, seconds, walks=True, impedance=True, calibrator=None, seed=0):
+    """Topics and messages, until the time is up or the robot lies on the ground."""
+    robot = _RecordedRobot(profile, scenario, seed)
+    pipeline = Pipeline(profile, calibrator=calibrator)
+    command_codec = PayloadCodec(POLICY_COMMAND, payloads.COMMAND)
+    compensation_codec = PayloadCodec(COMPENSATION, payloads.compensation(profile.joint_names))
+    script = draw_script(np.random.default_rng(seed), profile, seconds)
+
+    seen = robot.sense(robot.plant.observe())
     for command in scripted_commands([script], profile.period, round(seconds / profile.period))[0]:
         step = pipeline.step(seen, command[None])
-        motors = step.motors if walks else stiff(profile)
-        messages.append(("/policy/command", told.pack(stamp, step.told)))
+        robot.publish("/policy/command", command_codec.pack(robot.stamp, step.told))
         if calibrator is not None:
-            messages.append(("/calibration/compensation", corrections.pack(stamp, pipeline.compensation)))
+            robot.publish("/calibration/compensation", compensation_codec.pack(robot.stamp, pipeline.compensation))
+
+        motors = step.motors
         if not walks:
-            plant.reset(0)
-        if impedance:
-            messages.append(("/joint_command", joints.write(stamp, motors.position, motors.velocity, motors.effort)))
-            messages.append(("/joint_gains", gains.write(stamp, motors.kp, motors.kd)))
-            seen = sense(plant.step(motors, samples))
-        else:
-            seen = drive_by_effort(motors, seen)
-        if plant.height()[0] < 0.3 * plant.standing_height:
+            motors = stiff(profile)
+            robot.plant.reset(0)
+        seen = robot.drive_by_impedance(motors) if impedance else robot.drive_by_effort(motors, seen)
+        if robot.plant.height()[0] < 0.3 * robot.plant.standing_height:
             break
-    return messages
+    return robot.messages
 
 
 def write_bag(folder, profile, messages, without=()):

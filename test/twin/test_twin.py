@@ -136,7 +136,8 @@ def test_a_recording_with_nothing_to_measure_is_refused(tmp_path, strider):
 
 
 def test_identify_overwrites_no_other_file(twin_file, tmp_path):
-    bag, state = twin_file.parent / "bag", shutil.copy(STORED / "adapted.npz", tmp_path)
+    bag = twin_file.parent / "bag"
+    state = shutil.copy(STORED / "adapted.npz", tmp_path)
     (tmp_path / "profile.yaml").write_text("mine")
     assert "is no twin" in call_cli("identify", bag, "--out", tmp_path / "profile.yaml")
     assert "is no state from identify" in call_cli("identify", bag, "--out", tmp_path / "new", "--state-file", state)
@@ -145,10 +146,8 @@ def test_identify_overwrites_no_other_file(twin_file, tmp_path):
 def test_an_actuator_network_can_be_a_lag(strider):
     network = ActuatorNetwork(hidden=[[0] * 5], output=[[0, 0]], lag=(0, 1, 0))
     plant = Plant(strider, [Scenario(actuator_network=network), Scenario(torque_lag_s=0.01)], [0, 0])
-    lagging, direct = (
-        plant.step(stiff(strider, 2, 0.1), 25),
-        Plant(strider, [NOMINAL], [0]).step(stiff(strider, 1, 0.1), 25),
-    )
+    lagging = plant.step(stiff(strider, 2, 0.1), 25)
+    direct = Plant(strider, [NOMINAL], [0]).step(stiff(strider, 1, 0.1), 25)
     np.testing.assert_allclose(*lagging.position, atol=1e-9)
     assert np.abs(lagging.position[0] - direct.position[0]).max() > 0.005
 
@@ -191,7 +190,8 @@ def test_align_ends_false_alarms_and_still_sees_a_weak_leg(tmp_path, strider, mo
 
 def test_align_will_not_make_a_limp_look_normal(twin_file, strider, models, tmp_path, monkeypatch):
     monkeypatch.setattr(encodings, "_SHORTEST_S", 4.0)
-    walk = encode_recording(bag := Bag(twin_file.parent / "bag"), strider, models)
+    bag = Bag(twin_file.parent / "bag")
+    walk = encode_recording(bag, strider, models)
     assert "walked without calibration" in next(iter(bag.notes))
     with pytest.raises(BipedAdaptError, match="far from the simulated one"):
         align.align(strider, models, [walk], tmp_path / "aligned", "test", 0)
@@ -200,13 +200,16 @@ def test_align_will_not_make_a_limp_look_normal(twin_file, strider, models, tmp_
 def test_the_exported_policy_is_the_trained_one_and_switches_back_to_the_original(tmp_path, strider):
     tuner = FineTuner(strider, Scenario(timestep_s=0.005), 0, 1, robots=4)
     tuner.update(0.0)
-    column, task = tuner._actor.mlp, tuner._task
+    column = tuner._actor.mlp
+    task = tuner._task
     assert column.last.weight.abs().max() > 0
     torch.nn.init.normal_(column.last.weight, std=0.05)
     tuner.export(tmp_path / "policy.onnx")
     write_profile(strider, tmp_path / "policy.onnx", tmp_path / "tuned.yaml")
-    tuned, task._memory = Policy(load_profile(tmp_path / "tuned.yaml")), task._command
+
+    tuned = Policy(load_profile(tmp_path / "tuned.yaml"))
     tuned.reset(4)
+    task._memory = task._command
     task._goal[:] = [0.6, 0.2, 0.5]
     for _ in range(25):  # until the two memories of the command agree
         with torch.no_grad():
@@ -228,7 +231,9 @@ def test_finetune_refuses_a_recurrent_policy_and_keeps_earlier_results(tmp_path)
     (tmp_path / "policy.onnx").write_text("mine")
     assert "exists already" in call_cli("finetune", "--robot", "strider", "--twin", "worn", "--out", tmp_path)
     profile_or_skip("unitree_g1")
-    assert "is recurrent" in call_cli("finetune", "--robot", "unitree_g1", "--twin", "worn", "--out", tmp_path / "new")
+    # More workers would leave torch with more threads, which slows every later test on a busy machine.
+    options = ["--twin", "worn", "--workers", 1, "--out", tmp_path / "new"]
+    assert "is recurrent" in call_cli("finetune", "--robot", "unitree_g1", *options)
 
 
 @pytest.mark.slow
