@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from biped_adapt.calibration.balance import Balanced
+from biped_adapt.calibration.balance import BalanceCheck
 from biped_adapt.calibration.carrying import Carrying
 from biped_adapt.calibration.estimator import MismatchEstimator
 from biped_adapt.calibration.faults import JointFaults, Kind
@@ -15,7 +15,7 @@ from biped_adapt.calibration.findings.joints import fault_finding, objection
 from biped_adapt.calibration.memory import combined, recalled, remembered
 from biped_adapt.calibration.moments import Moments
 from biped_adapt.calibration.quantities import Quantities, Readings
-from biped_adapt.calibration.remedies import Remedies, Remedy
+from biped_adapt.calibration.remedies import Remedies
 from biped_adapt.core.arrays import Array
 from biped_adapt.core.bounded import clamp
 from biped_adapt.core.parameters import Parameters, parameter
@@ -23,7 +23,7 @@ from biped_adapt.robot.compensation import CompensationLimits
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Compensation, Memory, Motion, MotorCommand
 
-_SPARED_HEAT = 0.5  # from which a motor gets no more than the policy's gains
+_TOO_HOT = 0.5  # `RobotState.heat` from which a motor gets no more than the policy's gains
 
 
 class CalibratorParameters(Parameters):
@@ -60,10 +60,13 @@ class Calibrator:
         self.estimator.reset(batch, known)
         self._faults.reset(batch)
         self._findings.reset(batch, informed=known is not None)
-        self._known = self._undone = self.estimator.belief.mean.copy()
-        self._ground_turns_b = np.zeros((2, batch, 3))
-        self._heat: Array | None = None
-        self._remedy = self._applied = self._remedies.of(self._undone)
+
+        self._mismatch_at_start = self.estimator.belief.mean.copy()
+        self._corrected_mismatch = self._mismatch_at_start
+        self._ground_turns_b = np.zeros((2, batch, 3))  # `Ground`'s slope and vertical error, as far as corrected
+        self._heat: Array | None = None  # while any motor is hot
+        self._remedy = self._remedies.of(self._corrected_mismatch)
+        self._remedy_on_ground = self._remedy
         self.compensation = Compensation.from_vector(self._limits.within(self._goal(self._remedy.steady)))
 
     @property
@@ -75,16 +78,21 @@ class Calibrator:
         """`command` and `walking` are as for the estimator, and `heat` is as in `RobotState`."""
         mismatch = self.estimator.belief.mean.copy()
         self._faults.see(motion)
-        if checked := self.estimator.step(motion, command, walking):
-            self._update(*checked, mismatch, command, walking)
-        links = motion.position - self._remedy.steady.zero
-        wanted = self._applied.at(motion, self._carrying.torque(self._undone, links))
+        checked = self.estimator.step(motion, command, walking)
+        if checked is not None:
+            moments, balance = checked
+            self._update_faults(moments, balance, mismatch, command, walking)
+            self._findings.see(moments)
+            self._update_remedy(moments)
+            self._update_ground_remedy()
+
+        link_position = motion.position - self._remedy.steady.zero
+        hand_load_torque = self._carrying.torque(self._corrected_mismatch, link_position)
+        wanted = self._remedy_on_ground.at(motion, hand_load_torque)
         self._heat = heat if (heat > 0).any() else None
-        if self._heat is not None:  # a higher gain or a feed-forward means more current
-            share = clamp(1 - heat / _SPARED_HEAT, 0.0, 1.0)
-            wanted = replace(
-                wanted, log_gain=np.minimum(wanted.log_gain, share * wanted.log_gain), effort=share * wanted.effort
-            )
+        if self._heat is not None:
+            wanted = _derated(wanted, heat)
+
         vector = self._limits.toward(self.compensation.vector(), self._goal(wanted))
         self.compensation = Compensation.from_vector(vector)
         return self.compensation
@@ -95,11 +103,12 @@ class Calibrator:
     def findings(self, row: int = 0) -> list[Finding]:
         """What is wrong with that robot, worst first. After a fall, they are still those of the walk."""
         faults = self._faults.of(row)
-        refusing = self._faults.in_stand(row)
-        named = [fault_finding(fault, self._profile.joint_names, fault in refusing) for fault in faults]
+        in_stand = self._faults.in_stand(row)
+        named = [fault_finding(fault, self._profile.joint_names, fault in in_stand) for fault in faults]
         if any(fault.kind is not Kind.LIMP for fault in faults):
             return named  # the model is not this robot's, so its fit says nothing
-        return named + self._findings.of(row, self._treatment(row), ~self._faults.unresponsive[row])
+        responsive = ~self._faults.unresponsive[row]
+        return named + self._findings.of(row, self._treatment(row), responsive)
 
     def objection(self, row: int = 0) -> str:
         """Why that robot must not start to walk, or nothing."""
@@ -112,46 +121,64 @@ class Calibrator:
         estimator = self.estimator
         return remembered(estimator.ledger.total, estimator.belief, estimator.causes, row)
 
-    def _update(
-        self, moments: Moments, balanced: Balanced, mismatch: Array, command: MotorCommand | None, walking: Array
+    def _update_faults(
+        self, moments: Moments, balance: BalanceCheck, mismatch: Array, command: MotorCommand | None, walking: Array
     ) -> None:
         """After the estimator has checked those moments against that `mismatch`."""
         causes = self.estimator.causes
-        faults = self._faults
-        by_strength = balanced.slope[..., causes["joint_strength"]]
-        faults.update(moments, balanced, by_strength, 1 + mismatch @ causes.strength.T, command, walking)
-        self._findings.see(moments)
-        self._undone = np.where(self.holding[:, None], self._undone, self.estimator.belief.mean)
-        self._undone = np.where(faults.miswired[:, None], self._known, self._undone)
-        arms_moment_b = self._carrying.center_moment(self._undone, moments.position[:, -1])
-        self._remedy = self._remedies.of(self._undone, arms_moment_b, self._carrying.inertia_factor(self._undone))
-        if (unresponsive := faults.unresponsive).any():
-            self._remedy = _sparing(self._remedy, unresponsive)
-        turns_b = np.array([self.estimator.ground.slope_b, self.estimator.ground.vertical_error_b])
-        if self._profile.sees:  # the policy meets the slope itself
+        by_strength = balance.slope[..., causes["joint_strength"]]
+        strength = 1 + mismatch @ causes.strength.T
+        self._faults.update(moments, balance, by_strength, strength, command, walking)
+
+    def _update_remedy(self, moments: Moments) -> None:
+        """It follows the belief, unless the model does not fit. Of a miswired robot nothing measured is believed."""
+        mismatch = np.where(self.holding[:, None], self._corrected_mismatch, self.estimator.belief.mean)
+        mismatch = np.where(self._faults.miswired[:, None], self._mismatch_at_start, mismatch)
+        self._corrected_mismatch = mismatch
+
+        arms_moment_b = self._carrying.center_moment(mismatch, moments.position[:, -1])
+        self._remedy = self._remedies.of(mismatch, arms_moment_b, self._carrying.inertia_factor(mismatch))
+        unresponsive = self._faults.unresponsive
+        if unresponsive.any():
+            self._remedy = self._remedy.without(unresponsive)
+
+    def _update_ground_remedy(self) -> None:
+        """Under the same rules as `_update_remedy`."""
+        ground = self.estimator.ground
+        turns_b = np.array([ground.slope_b, ground.vertical_error_b])
+        if self._profile.sees:  # a policy with a height scan meets the slope itself
             turns_b[0] = 0.0
         turns_b = np.where(self.holding[:, None], self._ground_turns_b, turns_b)
-        self._ground_turns_b = np.where(faults.miswired[:, None], 0.0, turns_b)
-        self._applied = self._remedies.on_ground(self._remedy, *self._ground_turns_b)
+        self._ground_turns_b = np.where(self._faults.miswired[:, None], 0.0, turns_b)
+
+        slope_b, vertical_error_b = self._ground_turns_b
+        self._remedy_on_ground = self._remedies.on_ground(self._remedy, slope_b, vertical_error_b)
 
     def _treatment(self, row: int) -> Treatment:
         wanted = self._remedy.steady.vector()[[row]]
-        both = Compensation.from_vector(np.vstack([wanted, self._limits.within(wanted)]))
-        wanted_alone, allowed = (Compensation(*parts) for parts in zip(*vars(both).values(), strict=True))
-        heat = np.broadcast_to(0.0 if self._heat is None else self._heat, self._remedy.friction.shape)[row]
-        return Treatment(self.params.enabled, bool(self.holding[row]), wanted_alone, allowed, heat)
+        heat = 0.0 if self._heat is None else self._heat
+        return Treatment(
+            enabled=self.params.enabled,
+            frozen=bool(self.holding[row]),
+            wanted=_without_batch_axis(wanted),
+            allowed=_without_batch_axis(self._limits.within(wanted)),
+            heat=np.broadcast_to(heat, self._remedy.friction.shape)[row],
+        )
 
     def _goal(self, wanted: Compensation) -> Array:
+        """The vector that the compensation moves toward."""
         vector = wanted.vector()
         return vector if self.params.enabled else np.zeros_like(vector)
 
 
-def _sparing(remedy: Remedy, joints: Array) -> Remedy:
-    """Without any change to the gains or the torque of those (B, J) joints."""
-    steady = replace(
-        remedy.steady,
-        **{part: np.where(joints, 0.0, getattr(remedy.steady, part)) for part in ("log_gain", "damping", "effort")},
-    )
-    support = np.where(joints[:, None], 0.0, remedy.support)
-    friction = np.where(joints, 0.0, remedy.friction)
-    return Remedy(steady, support, friction, np.where(joints, 0.0, remedy.per_torque))
+def _derated(wanted: Compensation, heat: Array) -> Compensation:
+    """A higher gain or a feed-forward means more current, so a hot motor gets less of both. A lowered gain stays."""
+    share = clamp(1 - heat / _TOO_HOT, 0.0, 1.0)
+    log_gain = np.minimum(wanted.log_gain, share * wanted.log_gain)
+    return replace(wanted, log_gain=log_gain, effort=share * wanted.effort)
+
+
+def _without_batch_axis(vector: Array) -> Compensation:
+    """From the vector of a batch of one."""
+    parts = vars(Compensation.from_vector(vector)).values()
+    return Compensation(*(part[0] for part in parts))

@@ -9,18 +9,22 @@ from biped_adapt.calibration.causes import Causes
 from biped_adapt.core.arrays import Array
 from biped_adapt.core.rotations import rotate
 
-_RECENT_S = 1.0
-_CHANGE = 5.0, 12.0  # the log odds for a change at which old evidence starts to give way, and gives way fully
-_JUMP_FACTOR = 5.0  # on the jump that is seen
-_RETRACTED_AGEINGS = 3
+_RECENT_S = 1.0  # the time constant of the evidence that is searched for a sudden change
+_POSSIBLE_JUMP_LOG_ODDS = 5.0  # for a change, from which old evidence starts to give way
+_CERTAIN_JUMP_LOG_ODDS = 12.0  # from which it gives way fully
+_JUMP_FACTOR = 5.0  # on the jump that is seen, since so little evidence shows only a part of it
+_SNAPSHOTS = 3  # one is taken at each ageing, and a retraction goes back to the oldest
 
 
 @dataclass
 class Evidence:
-    """The log likelihood of a mismatch x is `x . score - x . information x / 2`. Evidence adds up."""
+    """A Gaussian likelihood in information form. Independent evidence adds up.
 
-    information: Array  # (B, N, N)
-    score: Array  # (B, N)
+    log likelihood(x) = x . score - x . information x / 2
+    """
+
+    information: Array  # (B, P, P)
+    score: Array  # (B, P)
 
     @classmethod
     def none(cls, batch: int, size: int) -> "Evidence":
@@ -28,35 +32,46 @@ class Evidence:
 
     @classmethod
     def of(cls, residual: Array, slope: Array, mismatch: Array) -> "Evidence":
-        """Of (B, R) residuals of unit variance at a (B, N) mismatch, and their (B, R, N) slope in it."""
-        across = slope.swapaxes(1, 2)
-        return cls(across @ slope, rotate(across, rotate(slope, mismatch) - residual))
+        """Of (B, R) residuals r of unit variance at a (B, P) mismatch x, and their (B, R, P) slope H in it.
+
+        information = H^T H,    score = H^T (H x - r)
+        """
+        transposed = slope.swapaxes(1, 2)
+        measurement = rotate(slope, mismatch) - residual
+        return cls(transposed @ slope, rotate(transposed, measurement))
 
     def add(self, other: "Evidence") -> None:
         self.information += other.information
         self.score += other.score
 
     def scale(self, factor: Array | float) -> None:
+        """By one factor, or by (B,) of them."""
         factor = np.reshape(factor, (-1, 1))
         self.information *= factor[..., None]
         self.score *= factor
 
-    def blurred(self, variance: Array) -> "Evidence":
-        """After a random step of each cause, of (B, N) variance Q: both parts times (I + information Q)^-1."""
-        spreading = np.eye(self.score.shape[1]) + self.information * variance[:, None]
-        both = np.linalg.solve(spreading, np.concatenate([self.information, self.score[..., None]], axis=-1))
-        return Evidence((both[..., :-1] + both[..., :-1].swapaxes(1, 2)) / 2, both[..., -1].copy())
+    def with_process_noise(self, variance: Array) -> "Evidence":
+        """After a random step of each cause, of (B, P) variance Q: both parts times (I + information Q)^-1."""
+        divisor = np.eye(self.score.shape[1]) + self.information * variance[:, None]
+        side_by_side = np.concatenate([self.information, self.score[..., None]], axis=-1)
+        solved = np.linalg.solve(divisor, side_by_side)
+
+        information = solved[..., :-1]
+        symmetric = (information + information.swapaxes(1, 2)) / 2
+        return Evidence(symmetric, solved[..., -1].copy())
 
 
-class Ledger:
+class EvidenceHistory:
     """All evidence so far. It fades slowly as the robot wears, and at once where the last second contradicts it."""
 
     def __init__(self, causes: Causes, batch: int, known: Evidence | None = None) -> None:
         self._causes = causes
+        if known is None:
+            known = Evidence.none(batch, causes.size)
         self.total = Evidence.none(batch, causes.size)
+        self.total.add(known)
         self._recent = Evidence.none(batch, causes.size)
-        self._earlier: deque[Evidence] = deque([known or Evidence.none(batch, causes.size)], _RETRACTED_AGEINGS)
-        self.total.add(self._earlier[0])
+        self._snapshots = deque([known], maxlen=_SNAPSHOTS)
 
     def add(self, evidence: Evidence, elapsed_s: float) -> None:
         self._recent.scale(np.exp(-elapsed_s / _RECENT_S))
@@ -64,30 +79,35 @@ class Ledger:
         self.total.add(evidence)
 
     def age(self, mismatch: Array, walked_s: Array) -> None:
-        """Call it now and then with the present estimate, and the (B,) time walked since the last call."""
-        variance = self._causes.drift_variance * walked_s[:, None] + self._change_variance(mismatch)
-        self._earlier.append(self.total)
-        self.total = self.total.blurred(variance)
+        """The filter's prediction step. Takes the (B, P) estimate, and the (B,) time walked since the last call."""
+        variance = self._causes.drift_variance * walked_s[:, None] + self._jump_variance(mismatch)
+        self._snapshots.append(self.total)
+        self.total = self.total.with_process_noise(variance)
 
     def retract(self, rows: Array) -> None:
         """Take back about the last second's evidence on the robots in `rows`, a (B,) mask."""
-        oldest, *later = self._earlier
+        oldest, *later = self._snapshots
         for evidence in (*later, self.total):
             evidence.information[rows] = oldest.information[rows]
             evidence.score[rows] = oldest.score[rows]
         self._recent.scale(np.where(rows, 0.0, 1.0))
 
-    def _change_variance(self, mismatch: Array) -> Array:
-        """(B, N) how far each cause may just have jumped: not at all, unless the recent evidence calls for a jump.
+    def _jump_variance(self, mismatch: Array) -> Array:
+        """(B, P) how far each cause may just have jumped: not at all, unless the recent evidence calls for a jump.
 
-        So little evidence shows only a part of a jump, and hardly any of a mass. So a load is always suspected.
+        With the recent log likelihood's gradient g at the estimate, and the prior variance Q of a jump,
+
+            jump = (recent information + Q^-1)^-1 g,    log odds = jump . g / 2
         """
         recent = self._recent
         causes = self._causes
-        misfit = recent.score - rotate(recent.information, mismatch)
+        gradient = recent.score - rotate(recent.information, mismatch)
         precision = recent.information + np.diag(1 / causes.jump_variance)
-        jump = np.linalg.solve(precision, misfit[..., None])[..., 0]
-        log_odds = (jump * misfit).sum(axis=1, keepdims=True) / 2
+        jump = np.linalg.solve(precision, gradient[..., None])[..., 0]
+        log_odds = (jump * gradient).sum(axis=1, keepdims=True) / 2
+        certainty = np.interp(log_odds, (_POSSIBLE_JUMP_LOG_ODDS, _CERTAIN_JUMP_LOG_ODDS), (0.0, 1.0))
+
         variance = (_JUMP_FACTOR * jump) ** 2
+        # A second shows hardly any of a mass, so a load is always suspected.
         variance[:, causes["load"]] += causes.jump_variance[causes["load"]]
-        return variance * np.interp(log_odds, _CHANGE, (0.0, 1.0)) ** 2
+        return variance * certainty**2

@@ -16,7 +16,7 @@ class Finding:
 
 
 def worst_first(findings: list[Finding], more: list[Finding]) -> list[Finding]:
-    """`findings` are in that order already, and keep theirs."""
+    """Merges both lists by their harm. `findings` are in that order already, and keep theirs."""
     return list(heapq.merge(findings, sorted(more, key=_mildness), key=_mildness))
 
 

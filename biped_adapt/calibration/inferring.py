@@ -20,18 +20,26 @@ import numpy as np
 
 from biped_adapt.calibration.calibrator import Calibrator, CalibratorParameters
 from biped_adapt.calibration.finding import Finding
+from biped_adapt.calibration.moments import torque_command
 from biped_adapt.calibration.shadow_policy import ShadowPolicy
 from biped_adapt.core.arrays import Array
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Compensation, Memory, Motion, MotorCommand, PolicyCommand, RobotState
 
-CORRECTED, RAW, REPORTED = _GUESSES = range(3)
+CORRECTED = 0
+RAW = 1
+REPORTED = 2  # the last, after both guesses at the policy
+_GUESS_COUNT = 3
+
 _COMPARING_S = 1.5  # over which the guesses' misfits are averaged
-_FIRST_LOOK_S, _PROVEN_S = 0.3, 2.0  # of walking, until a guess at the policy may be followed, and until that is final
-_LEAST_WALKED_SHARE = 0.6  # of the walking that any guess has seen
+_FIRST_LOOK_S = 0.3  # of walking, until a guess at the policy may be followed
+_PROVEN_S = 2.0  # of walking in which one fits, until that is final
+_LEAST_WALKED_SHARE = 0.6  # of the walking that any guess has seen, for a guess to be judged
 _WORSE_THAN_REPORTED = 2.0  # the factor on the reported torque's misfit, up to which a guess at the policy fits
-_LARGEST_MISFIT = 2.5  # likewise for a robot that reports no torque
+_LARGEST_MISFIT = 2.5  # up to which it fits, for a robot that reports no torque
+_NOISE_MISFIT = 1.0  # the sensors' noise alone leaves this much, so a guess with less always fits
 _BY_REPORTED_TORQUE = "tilt", "gyro_bias", "reversed", "swapped"  # findings that its error cannot cause
+
 Rows = TypeVar("Rows", Motion, Compensation)
 
 
@@ -48,15 +56,20 @@ class InferringCalibrator(Calibrator):
         super().__init__(profile, params, start)
 
     def reset(self, batch: int) -> None:
-        super().reset(len(_GUESSES) * batch)
+        super().reset(_GUESS_COUNT * batch)
         self._robots = np.arange(batch)
-        self._found_at_start = [Calibrator.findings(self, row) if any(self.start) else [] for row in range(batch)]
-        self._at_start = self.compensation = Compensation.from_vector(self.compensation.vector()[:batch])
+        self._found_at_start: list[list[Finding]] = [[] for _ in range(batch)]
+        if any(self.start):
+            self._found_at_start = [Calibrator.findings(self, row) for row in range(batch)]
+        self._at_start = Compensation.from_vector(self.compensation.vector()[:batch])
+        self.compensation = self._at_start
         for shadow in self._shadows:
             shadow.reset(batch)
+
         self.guess = np.full(batch, REPORTED)
         """(B,) the one that is followed."""
-        self._log_misfit, self._walked_s = np.zeros((2, len(_GUESSES), batch))
+        self._log_misfit = np.zeros((_GUESS_COUNT, batch))
+        self._walked_s = np.zeros((_GUESS_COUNT, batch))
         self._fitted_s = np.zeros(batch)
 
     def expect(
@@ -68,25 +81,28 @@ class InferringCalibrator(Calibrator):
     ) -> None:
         """What the loop's policy may be given in this step. One that sees gets the corrected scan, or the raw one."""
         self._shadows[CORRECTED].scan, self._shadows[RAW].scan = scans
-        self._targets = self._shadows[CORRECTED].targets(corrected, told), self._shadows[RAW].targets(raw, told)
+        self._corrected_targets = self._shadows[CORRECTED].targets(corrected, told)
+        self._raw_targets = self._shadows[RAW].targets(raw, told)
 
     def step(self, motion: Motion, command: MotorCommand | None, walking: Array, heat: Array) -> Compensation:
         assert command is not None
-        reports = motion.effort.any(axis=1)
-        count = len(_GUESSES)
-        samples = np.concatenate([motion.samples, motion.samples, np.where(reports, motion.samples, 0.0)])
+        reports_torque = motion.effort.any(axis=1)
+        samples = np.concatenate([motion.samples, motion.samples, np.where(reports_torque, motion.samples, 0.0)])
         self.compensation = _for_each_guess(self.compensation)
-        every = super().step(
+        by_guess = super().step(
             replace(_for_each_guess(motion), samples=samples),
             self._commands(command, motion),
-            np.tile(walking, count),
-            np.tile(heat, (count, 1)),
+            np.tile(walking, _GUESS_COUNT),
+            np.tile(heat, (_GUESS_COUNT, 1)),
         )
+
         self._choose()
-        chosen = Compensation.from_vector(every.vector()[self.rows])
-        blind = self.guess == REPORTED
-        for name in ("log_gain", "damping", "lead"):
-            getattr(chosen, name)[blind] = getattr(self._at_start, name)[blind]
+        chosen = Compensation.from_vector(by_guess.vector()[self.rows])
+        # What the reported torque cannot tell stays as it was known at the start.
+        by_report = self.guess == REPORTED
+        chosen.log_gain[by_report] = self._at_start.log_gain[by_report]
+        chosen.damping[by_report] = self._at_start.damping[by_report]
+        chosen.lead[by_report] = self._at_start.lead[by_report]
         self.compensation = chosen
         return chosen
 
@@ -110,32 +126,42 @@ class InferringCalibrator(Calibrator):
         return self._fitted_s >= _PROVEN_S
 
     def _commands(self, offsets: MotorCommand, motion: Motion) -> MotorCommand:
-        nothing = np.zeros_like(motion.effort)
+        """What the motors were told by each guess: (guesses B, J)."""
         guesses = (
-            replace(offsets, position=offsets.position + self._targets[CORRECTED]),
-            replace(offsets, position=offsets.position + self._targets[RAW], effort=nothing),
-            MotorCommand(nothing, nothing, motion.effort, nothing, nothing),
+            replace(offsets, position=offsets.position + self._corrected_targets),
+            replace(offsets, position=offsets.position + self._raw_targets, effort=np.zeros_like(motion.effort)),
+            torque_command(motion.effort),
         )
-        return MotorCommand(*map(np.concatenate, zip(*(vars(each).values() for each in guesses), strict=True)))
+        by_field = zip(*(vars(guess).values() for guess in guesses), strict=True)
+        return MotorCommand(*(np.concatenate(field) for field in by_field))
 
     def _choose(self) -> None:
-        """By the geometric mean of each guess's misfit, over the last seconds of walking."""
-        shape = self._log_misfit.shape
-        walked_s = self.estimator.walked_s.reshape(shape)
+        """Follows the better guess at the policy if it fits, and else the reported torque."""
+        walked_s = self.estimator.walked_s.reshape(_GUESS_COUNT, -1)
         elapsed_s = walked_s - self._walked_s
         self._walked_s = walked_s.copy()
         if not elapsed_s.any():
             return
-        self._log_misfit += (np.log(self.estimator.misfit).reshape(shape) - self._log_misfit) * elapsed_s / _COMPARING_S
-        misfit = np.exp(self._log_misfit / -np.expm1(-np.maximum(walked_s, _FIRST_LOOK_S) / _COMPARING_S))
+
+        misfit = self._mean_misfit(walked_s, elapsed_s)
         # With a wrong torque no foot seems to swing, and then nothing is checked.
         checked = walked_s >= np.maximum(_FIRST_LOOK_S, _LEAST_WALKED_SHARE * walked_s.max(axis=0))
-        by_policy = np.where(checked, misfit, np.inf)[:REPORTED]
+        policy_misfit = np.where(checked, misfit, np.inf)[:REPORTED]
         allowed = np.where(checked[REPORTED], _WORSE_THAN_REPORTED * misfit[REPORTED], _LARGEST_MISFIT)
-        fits = self.proven | (by_policy.min(axis=0) < np.maximum(allowed, 1.0))  # 1 is the sensors' noise
+        fits = self.proven | (policy_misfit.min(axis=0) < np.maximum(allowed, _NOISE_MISFIT))
+
         self._fitted_s = np.where(fits, self._fitted_s + elapsed_s.max(axis=0), 0.0)
-        self.guess = np.where(fits, by_policy.argmin(axis=0), REPORTED)
+        self.guess = np.where(fits, policy_misfit.argmin(axis=0), REPORTED)
+
+    def _mean_misfit(self, walked_s: Array, elapsed_s: Array) -> Array:
+        """(guesses, B) the geometric mean of each guess's misfit, over the last seconds of walking."""
+        log_misfit = np.log(self.estimator.misfit).reshape(_GUESS_COUNT, -1)
+        self._log_misfit += (log_misfit - self._log_misfit) * elapsed_s / _COMPARING_S
+        # The running mean has started from zero, and has reached only this share of its input.
+        settled_share = -np.expm1(-np.maximum(walked_s, _FIRST_LOOK_S) / _COMPARING_S)
+        return np.exp(self._log_misfit / settled_share)
 
 
 def _for_each_guess(rows: Rows) -> Rows:
-    return type(rows)(*(np.concatenate([part] * len(_GUESSES)) for part in vars(rows).values()))
+    """The batch, repeated once for each guess."""
+    return type(rows)(*(np.concatenate([part] * _GUESS_COUNT) for part in vars(rows).values()))

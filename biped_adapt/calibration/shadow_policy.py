@@ -26,13 +26,15 @@ class ShadowPolicy(Policy):
 
     def __init__(self, profile: Profile) -> None:
         super().__init__(profile)
-        self.steering = self._repeating = _Repeating(profile)
+        self._repeating = _Repeating(profile)
+        self.steering = self._repeating
 
     def targets(self, state: RobotState, told: PolicyCommand) -> Array:
         """(B, J), without the arms' offsets. A policy that fails gives the default pose, which the motion refutes."""
         self._repeating.told = told
         if told.arms is not None:
             self.steering.arms.reference = told.arms
+
         try:
             with np.errstate(all="ignore"):
                 targets = self.step(state, told.command, None)[0]

@@ -6,7 +6,7 @@ import pytest
 from biped_adapt.calibration.belief import Belief
 from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.causes import Causes
-from biped_adapt.calibration.evidence import Evidence, Ledger
+from biped_adapt.calibration.evidence import Evidence, EvidenceHistory
 
 ONE = np.ones(1, bool)
 
@@ -36,16 +36,16 @@ def test_evidence_of_linear_residuals_gives_the_least_squares_fit_wherever_it_wa
     np.testing.assert_allclose(fit, np.linalg.lstsq(slope[0], seen[0], rcond=None)[0])
 
 
-def test_blurring_adds_to_the_covariance_and_keeps_the_mean():
+def test_process_noise_adds_to_the_covariance_and_keeps_the_mean():
     rng = np.random.default_rng(1)
     sharp, variance = Evidence.of(rng.normal(size=(1, 9)), rng.normal(size=(1, 9, 4)), np.zeros((1, 4))), rng.random(4)
-    blurred = sharp.blurred(variance[None])
+    blurred = sharp.with_process_noise(variance[None])
     before, after = np.linalg.inv(sharp.information[0]), np.linalg.inv(blurred.information[0])
     np.testing.assert_allclose(after, before + np.diag(variance))
     np.testing.assert_allclose(after @ blurred.score[0], before @ sharp.score[0])
 
 
-def test_a_cause_within_the_noise_is_held_near_zero_and_a_clear_one_is_not_shrunk(causes):
+def test_a_cause_within_the_noise_stays_near_zero_and_a_clear_one_is_not_shrunk(causes):
     row = np.eye(causes.size)[causes["joint_strength"].start]
     faint, clear = (settled(causes, measured(row, value, 0.04)).mean[0] @ row for value in (-0.04, -0.3))
     assert -0.015 < faint < 0 and clear == pytest.approx(-0.3, abs=0.03)
@@ -60,10 +60,10 @@ def test_a_robot_that_weighs_too_little_is_in_a_harness_and_one_that_weighs_too_
 def test_retracting_takes_back_the_recent_evidence_and_keeps_what_was_known(causes):
     row = np.eye(causes.size)[causes["delay"].start]
     known = measured(row, 0.01, 0.001)
-    ledger = Ledger(causes, 1, known)
-    ledger.add(measured(row, 0.03, 0.001), 0.1)
-    ledger.age(0.02 * row[None], np.zeros(1))
-    assert not np.allclose(ledger.total.score, known.score)
-    ledger.retract(ONE)
-    np.testing.assert_array_equal(ledger.total.score, known.score)
-    np.testing.assert_array_equal(ledger.total.information, known.information)
+    history = EvidenceHistory(causes, 1, known)
+    history.add(measured(row, 0.03, 0.001), 0.1)
+    history.age(0.02 * row[None], np.zeros(1))
+    assert not np.allclose(history.total.score, known.score)
+    history.retract(ONE)
+    np.testing.assert_array_equal(history.total.score, known.score)
+    np.testing.assert_array_equal(history.total.information, known.information)

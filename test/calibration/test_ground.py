@@ -26,7 +26,7 @@ def tread(ground, slopes_w, heading=0.0):
 def test_a_slope_is_followed_as_it_begins_as_the_robot_turns_and_as_it_ends():
     ground = tread(Ground(1, UPDATE_S), [(0, 0)] * 20 + [(0.1, 0)] * 12)
     np.testing.assert_allclose(ground.slope_b[0], [0, -0.1, 0], atol=0.02)  # toes up
-    assert not ground.vertical_error_b.any() and ground.left_level[0] == 1
+    assert not ground.vertical_error_b.any() and ground.off_level[0] == 1
     tread(ground, [(0.1, 0)], heading=np.pi / 2)
     np.testing.assert_allclose(ground.slope_b[0], [-0.1, 0, 0], atol=0.02)  # the right side up
     assert np.abs(tread(ground, [(0, 0)] * 10).slope_b).max() < 0.005

@@ -5,23 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from biped_adapt.calibration.balance import Balanced
+from biped_adapt.calibration.balance import BalanceCheck
 from biped_adapt.calibration.body import Body
 from biped_adapt.calibration.faults.fault import JointFault, Kind
 from biped_adapt.calibration.faults.limp import LimpByBalance, LimpByReport
 from biped_adapt.calibration.faults.locked import Locked
 from biped_adapt.calibration.faults.miswired import Miswired
-from biped_adapt.calibration.faults.standing import Pose, Standing
+from biped_adapt.calibration.faults.standing import Pose, StandTest
 from biped_adapt.calibration.moments import Moments
 from biped_adapt.core.arrays import Array
 from biped_adapt.robot.signals import Motion, MotorCommand
 
 __all__ = ["JointFault", "JointFaults", "Kind"]
 
-_UPRIGHT = np.cos(0.5)
-_HELD_STIFFNESS = 0.9  # of the standing gains
-_ABSENT_UPDATES = 8
-_LIVELY = 0.75  # the share of the joints whose speeds must show noise, for one with none to stand out
+_STAND_GAIN_SHARE = 0.9  # of the standing kp, from which a robot that does not walk is in a stand and not passive
+_ABSENT_UPDATES = 8  # for which a joint reports only zeros until it counts as absent: about a second
+_LEAST_NOISY_SHARE = 0.75  # of the joints, whose speeds must show noise for one with none to stand out
 
 
 class JointFaults:
@@ -32,19 +31,19 @@ class JointFaults:
 
     def __init__(self, body: Body, update_s: float) -> None:
         self._body = body
-        self._by_balance = LimpByBalance(body, update_s)
-        self._by_report = LimpByReport(body)
+        self._limp_by_balance = LimpByBalance(body, update_s)
+        self._limp_by_report = LimpByReport(body)
         self._locked = Locked(body)
         self._miswired = Miswired(body, update_s)
         self._motions: deque[Motion] = deque(maxlen=round(update_s / body.profile.period) + 1)
         self.reset(1)
 
     def reset(self, batch: int) -> None:
-        for test in (self._by_balance, self._by_report, self._locked, self._miswired):
+        for test in (self._limp_by_balance, self._limp_by_report, self._locked, self._miswired):
             test.reset(batch)
         self._motions.clear()
-        self._standing: dict[int, Standing] = {}
-        self._held = np.zeros(batch, bool)
+        self._stand_tests: dict[int, StandTest] = {}
+        self._stands = np.zeros(batch, bool)
         self._blank_updates = np.zeros((batch, len(self._body.dofs)), int)
 
     @property
@@ -63,54 +62,56 @@ class JointFaults:
     def update(
         self,
         moments: Moments,
-        balanced: Balanced,
+        balance: BalanceCheck,
         by_strength: Array,
         strength: Array,
         command: MotorCommand | None,
         walking: Array,
     ) -> None:
         """`by_strength` is the balance's slope in each motor's strength, at the believed (B, J) `strength`."""
-        upright = (moments.world[..., 2, 2] > _UPRIGHT) & walking[:, None]
+        upright = moments.upright & walking[:, None]
         checked = upright & (moments.samples > 0)
         if checked.any():
-            self._by_balance.step(moments, balanced, by_strength, strength, checked)
-            self._miswired.step(moments, balanced, strength, self._limp, checked)
-        self._locked.step(moments, balanced, upright, checked)
-        self._by_report.step(moments, np.stack([motion.effort for motion in self._motions], axis=1))
+            self._limp_by_balance.step(moments, balance, by_strength, strength, checked)
+            self._miswired.step(moments, balance, strength, self._limp, checked)
+        self._locked.step(moments, balance, upright, checked)
+
+        reported_torque = np.stack([motion.effort for motion in self._motions], axis=1)
+        self._limp_by_report.step(moments, reported_torque)
         self._count_blanks(self._motions[-1])
         self._check_stands(moments, command, walking)
 
     def of(self, row: int) -> list[JointFault]:
-        """One for each joint at most. A wrong table makes sound motors look limp, so it comes first."""
+        """One for each joint at most. A wrong motor table makes healthy motors look limp, so it comes first."""
+        faults = _faults_of_kind(Kind.ABSENT, self._absent[row])
+        faults += _faults_of_kind(Kind.LIMP, self._limp_by_report.limp[row])
+        faults += _faults_of_kind(Kind.LOCKED, self._locked.locked[row])
+        faults += self._miswired.faults(row)
+        if row in self._stand_tests:
+            faults += self._stand_tests[row].faults
 
-        def each(kind: Kind, shown: Array) -> list[JointFault]:
-            return [JointFault(kind, (joint,)) for joint in np.flatnonzero(shown[row]).tolist()]
-
-        faults = each(Kind.ABSENT, self._absent) + each(Kind.LIMP, self._by_report.limp)
-        faults += each(Kind.LOCKED, self._locked.locked) + self._miswired.faults(row)
-        faults += self._standing[row].faults if row in self._standing else ()
         if not any(fault.is_wiring for fault in faults):
-            limp = each(Kind.LIMP, self._by_balance.limp)
-            faults += [replace(fault, alternative=self._miswired.open_reversal(row, *fault.joints)) for fault in limp]
-        distinct: list[JointFault] = []
-        for fault in faults:
-            if not any(set(fault.joints) & set(other.joints) for other in distinct):
-                distinct.append(fault)
-        return distinct
+            for fault in _faults_of_kind(Kind.LIMP, self._limp_by_balance.limp[row]):
+                reversal = self._miswired.possible_reversal(row, fault.joints[0])
+                faults.append(replace(fault, alternative=reversal))
+        return _first_for_each_joint(faults)
 
     def in_stand(self, row: int) -> list[JointFault]:
         """Those that the present stand shows, and that it would show to be gone."""
-        if not self._held[row]:
+        if not self._stands[row]:
             return []
-        error = np.abs(self._body.profile.default_pose - self._motions[-1].position[row])
-        silent = self._by_report.limp[row] & (self._body.profile.stand_kp * error > self._by_report.least_nm)
-        shown = self._absent[row] | silent
-        shown[[joint for fault in self._standing[row].faults for joint in fault.joints]] = True
+
+        profile = self._body.profile
+        asked_nm = profile.stand_kp * np.abs(profile.default_pose - self._motions[-1].position[row])
+        limp_under_load = self._limp_by_report.limp[row] & (asked_nm > self._limp_by_report.least_nm)
+        shown = self._absent[row] | limp_under_load
+        for fault in self._stand_tests[row].faults:
+            shown[list(fault.joints)] = True
         return [fault for fault in self.of(row) if shown[list(fault.joints)].any()]
 
     @property
     def _limp(self) -> Array:
-        return self._by_balance.limp | self._by_report.limp
+        return self._limp_by_balance.limp | self._limp_by_report.limp
 
     @property
     def _absent(self) -> Array:
@@ -119,22 +120,44 @@ class JointFaults:
     def _count_blanks(self, motion: Motion) -> None:
         """A driver fills the slot of a motor that is not there with zeros, as on a robot whose waist is bolted."""
         blank = (motion.position == 0) & (motion.velocity == 0) & (motion.effort == 0)
-        lively = (motion.velocity != 0).mean(axis=1, keepdims=True) >= _LIVELY
-        self._blank_updates = np.where(blank, self._blank_updates + lively, 0)
+        others_show_noise = (motion.velocity != 0).mean(axis=1, keepdims=True) >= _LEAST_NOISY_SHARE
+        counted = np.where(others_show_noise, self._blank_updates + 1, self._blank_updates)
+        self._blank_updates = np.where(blank, counted, 0)
 
     def _check_stands(self, moments: Moments, command: MotorCommand | None, walking: Array) -> None:
-        was_held = self._held
-        self._held = np.zeros_like(self._held)
+        """Each stand gets a new test."""
+        stood_before = self._stands
         if command is None or walking.all():
-            self._standing.clear()
+            self._stands = np.zeros_like(stood_before)
+            self._stand_tests.clear()
             return
-        self._held = ~walking & (command.kp >= _HELD_STIFFNESS * self._body.profile.stand_kp).all(axis=1)
-        for row in np.flatnonzero(self._held).tolist():
-            if not was_held[row]:
-                self._standing[row] = Standing(self._body)
-            # As the encoders report it: the estimated zeros may have taken up part of a fault.
-            position = np.mean([motion.position[row] for motion in self._motions], axis=0)
-            velocity = moments.velocity[row].mean(axis=0)
-            world = moments.world[row].mean(axis=0)
-            torque = command.torque(position, velocity)[row]
-            self._standing[row].step(Pose(position, velocity, torque / command.kp[row], torque, world[2]))
+
+        is_stiff = (command.kp >= _STAND_GAIN_SHARE * self._body.profile.stand_kp).all(axis=1)
+        self._stands = ~walking & is_stiff
+        for row in np.flatnonzero(self._stands).tolist():
+            if not stood_before[row]:
+                self._stand_tests[row] = StandTest(self._body)
+            self._stand_tests[row].step(self._pose(row, moments, command))
+
+    def _pose(self, row: int, moments: Moments, command: MotorCommand) -> Pose:
+        """With the angles as the encoders report them: the estimated zeros may have taken up part of a fault."""
+        position = np.mean([motion.position[row] for motion in self._motions], axis=0)
+        velocity = moments.velocity[row].mean(axis=0)
+        torque = command.torque(position, velocity)[row]
+        up_b = moments.up_b[row].mean(axis=0)
+        return Pose(position, velocity, error=torque / command.kp[row], torque=torque, up_b=up_b)
+
+
+def _faults_of_kind(kind: Kind, joints: Array) -> list[JointFault]:
+    """One for each joint in a (J,) mask."""
+    return [JointFault(kind, (joint,)) for joint in np.flatnonzero(joints).tolist()]
+
+
+def _first_for_each_joint(faults: list[JointFault]) -> list[JointFault]:
+    kept = []
+    named_joints: set[int] = set()
+    for fault in faults:
+        if named_joints.isdisjoint(fault.joints):
+            kept.append(fault)
+            named_joints.update(fault.joints)
+    return kept

@@ -33,14 +33,22 @@ class JointFault:
         """The joints' true (..., J) angles, speeds or torques, from the reported ones."""
         true = values.copy()
         joints = list(self.joints)
-        if self.is_wiring:
-            true[..., joints] = values[..., joints[::-1]] * (-1 if self.kind is Kind.REVERSED else 1)
+        if self.kind is Kind.REVERSED:
+            true[..., joints] = -values[..., joints]
+        elif self.kind is Kind.SWAPPED:
+            true[..., joints] = values[..., joints[::-1]]
         return true
 
 
 def leg_chains(body: Body) -> list[list[int]]:
     """The left and the right leg's joints, from the hip to the foot."""
-    return [sorted(np.flatnonzero(leg).tolist(), key=body.dofs.__getitem__) for leg in body.legs]
+    return [sorted(np.flatnonzero(leg).tolist(), key=lambda joint: body.dofs[joint]) for leg in body.legs]
+
+
+def ankle_joints(body: Body) -> list[int]:
+    """The last two joints of each leg."""
+    left, right = leg_chains(body)
+    return left[-2:] + right[-2:]
 
 
 def wiring_faults(chain: list[int]) -> list[JointFault]:

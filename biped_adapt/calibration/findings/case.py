@@ -14,14 +14,17 @@ from biped_adapt.core.arrays import Array
 from biped_adapt.robot.signals import Compensation
 
 ROBOT = "robot"  # the subject of a finding that is about no part of it
-SURE = 3.0  # standard deviations. A robot has about a hundred quantities, and is asked every second
-_STAYING = 0.75  # of its thresholds, down to which a finding stays
+# By which a size must be above zero. A robot has about a hundred quantities, and is asked every second.
+_STANDARD_DEVIATIONS = 3.0
+_HYSTERESIS = 0.75  # of its thresholds, down to which a finding stays
 
-Key = tuple[str, str]
+Key = tuple[str, str]  # a finding's kind and subject
 
 
 @dataclass(frozen=True)
 class Value:
+    """An estimate and its standard deviation."""
+
     value: float
     spread: float
 
@@ -31,7 +34,9 @@ class Value:
 
 @dataclass(frozen=True)
 class Draft:
-    key: Key  # the kind and the subject
+    """A finding before it is ranked, with the parts of its text apart."""
+
+    key: Key
     headline: str
     what: str  # is wrong, and what else it could be
     action: str  # of the stack
@@ -45,7 +50,7 @@ class Treatment:
     """What the stack does for one robot. The arrays of its compensations have no batch axis."""
 
     enabled: bool
-    holding: bool
+    frozen: bool  # whether the corrections stay as they were, because the model does not fit
     wanted: Compensation
     allowed: Compensation  # the same within its bounds
     heat: Array  # (J,)
@@ -54,15 +59,17 @@ class Treatment:
         """The sentence for a remedy that is `done` by that `part` of the compensation."""
         if not self.enabled:
             return "The calibration is off, so nothing is done about it."
-        if self.holding:
+        if self.frozen:
             return "The correction is held as it was, because the robot's forces do not fit its model just now."
-        wanted, allowed = (np.atleast_1d(getattr(each, part))[joints] for each in (self.wanted, self.allowed))
-        beyond = (np.abs(wanted) > np.abs(allowed)) & (allowed != 0)
-        return f"{done}, but only as far as is safe." if beyond.any() else f"{done}."
+
+        wanted = np.atleast_1d(getattr(self.wanted, part))[joints]
+        allowed = np.atleast_1d(getattr(self.allowed, part))[joints]
+        is_bounded = (np.abs(wanted) > np.abs(allowed)) & (allowed != 0)
+        return f"{done}, but only as far as is safe." if is_bounded.any() else f"{done}."
 
 
 @dataclass(frozen=True)
-class Exertion:
+class WalkRms:
     """(J,) RMS values of one robot's walk."""
 
     torque: Array
@@ -72,27 +79,36 @@ class Exertion:
 
 @dataclass(frozen=True)
 class Case:
+    """One robot's state of knowledge, and the means to read it."""
+
     body: Body
     causes: Causes
     quantities: Quantities
     belief: Belief  # of this robot alone
-    exertion: Exertion
+    walk_rms: WalkRms
     treatment: Treatment
-    sound: Array  # (J,) the joints with no fault of their own
+    responsive: Array  # (J,) the joints with no fault of their own
     shown: Collection[Key]  # the findings of the last time
 
     def read(self, quantity: Quantity | str) -> list[Value]:
-        quantity = self.quantities.table[quantity] if isinstance(quantity, str) else quantity
+        """Its K values. A name is looked up in the table of `Quantities`."""
+        if isinstance(quantity, str):
+            quantity = self.quantities.table[quantity]
         reading = self.quantities.read_one(quantity, self.belief)
         return list(map(Value, reading.value[0].tolist(), reading.spread[0].tolist()))
 
-    def read_sum(self, slopes: Array, floor: float, nominal: float = 0.0) -> Value:
+    def read_linear(self, slopes: Array, floor: float, nominal: float = 0.0) -> Value:
         """Of one linear function of the mismatch, which may be far better known than its parts."""
         return self.read(Quantity(slopes[None], floor, nominal))[0]
 
-    def stands_out(self, key: Key, size: float, spread: float, least: float, sure: float = SURE) -> bool:
-        """Whether a `size` is both large enough to matter and surely above zero."""
-        return size > max(least, sure * spread) * (_STAYING if key in self.shown else 1.0)
+    def stands_out(
+        self, key: Key, size: float, spread: float, least: float, sigmas: float = _STANDARD_DEVIATIONS
+    ) -> bool:
+        """Whether a `size` is above the `least` that matters, and that many standard deviations above zero."""
+        threshold = max(least, sigmas * spread)
+        if key in self.shown:
+            threshold *= _HYSTERESIS
+        return size > threshold
 
     def name(self, joint: int) -> str:
         return self.body.profile.joint_names[joint]

@@ -8,7 +8,7 @@ from biped_adapt.calibration.finding import Finding
 from biped_adapt.calibration.findings.words import headline, joint_words, listing, sentence
 
 _HARM = 1.0  # as if the whole of the walk's torque were wrong
-_SPARED = "It gets no raised gain and no feed-forward."
+_NO_MORE_TORQUE = "It gets no raised gain and no feed-forward."
 _UNCORRECTED = "No calibration can undo that, so nothing that this walk has measured is applied or kept."
 
 
@@ -24,13 +24,13 @@ _WORDINGS = {
     Kind.LIMP: _Wording(
         "is limp",
         "its motor gives next to no torque",
-        _SPARED,
+        _NO_MORE_TORQUE,
         "Stop and hold the robot, and check the motor's cable, temperature and error state.",
     ),
     Kind.LOCKED: _Wording(
         "is locked",
         "it stays where it is, whatever torque it is given",
-        _SPARED,
+        _NO_MORE_TORQUE,
         "Unlock it, or use a policy that was trained without {names}.",
     ),
     Kind.STUCK: _Wording(
@@ -42,7 +42,7 @@ _WORDINGS = {
     Kind.ABSENT: _Wording(
         "is locked or not connected",
         "its angle, speed and torque are all exactly zero",
-        _SPARED,
+        _NO_MORE_TORQUE,
         "Check the slot of {names} in the driver's motor table, or use a policy that was trained without it.",
     ),
     Kind.REVERSED: _Wording(
@@ -74,17 +74,22 @@ def objection(faults: Sequence[JointFault], names: Sequence[str]) -> str:
     if not faults:
         return ""
     first, *others = faults
-    also = f". Also, {listing([_claim(fault, names) for fault in others])}" if others else ""
-    return f"{_diagnosis(first, names)}{also}. {_advice(first, names)}".removesuffix(".")
+    text = _diagnosis(first, names)
+    if others:
+        text += f". Also, {listing([_claim(fault, names) for fault in others])}"
+    return f"{text}. {_advice(first, names)}".removesuffix(".")
 
 
 def _claim(fault: JointFault, names: Sequence[str]) -> str:
-    return f"{listing([joint_words(names[joint]) for joint in fault.joints])} {_WORDINGS[fault.kind].state}"
+    """Such as "the left knee is limp"."""
+    joints = listing([joint_words(names[joint]) for joint in fault.joints])
+    return f"{joints} {_WORDINGS[fault.kind].state}"
 
 
 def _diagnosis(fault: JointFault, names: Sequence[str]) -> str:
     text = f"{_claim(fault, names)}: {_WORDINGS[fault.kind].evidence}"
-    if (other := fault.alternative) is None:
+    other = fault.alternative
+    if other is None:
         return text
     rival = f"it {_WORDINGS[other.kind].state}" if other.joints == fault.joints else _claim(other, names)
     return f"{text}. This is not certain: it would look much the same if {rival}"
@@ -92,6 +97,6 @@ def _diagnosis(fault: JointFault, names: Sequence[str]) -> str:
 
 def _advice(fault: JointFault, names: Sequence[str]) -> str:
     advice = _WORDINGS[fault.kind].advice.format(names=listing([names[joint] for joint in fault.joints]))
-    return (
-        f"Move it by hand first, and watch its reading. {advice}" if fault.alternative and fault.is_wiring else advice
-    )
+    if fault.alternative and fault.is_wiring:
+        return f"Move it by hand first, and watch its reading. {advice}"
+    return advice

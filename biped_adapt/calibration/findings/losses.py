@@ -10,21 +10,25 @@ from biped_adapt.calibration.findings.words import amount, headline, sentence
 from biped_adapt.core.arrays import Array
 
 _MOST_JOINTS = 3  # with a finding of their own, for each kind of loss
-_ALIKE = 0.6  # the share of the legs' mean that their median must reach, for a loss to be everywhere
+_LEAST_MEDIAN_SHARE = 0.6  # of the legs' mean that their median must reach, for a loss to be everywhere
 
 
 @dataclass(frozen=True)
 class _Loss:
+    """Friction or damping. Both are measured on a scale that all joints share, as in `CAUSES`."""
+
     kind: str
-    slopes: Array  # (J, causes) of the loss on a scale that all joints share
-    floor: float  # on that scale
-    least: tuple[float, float]  # that matters: everywhere, and in one joint
-    in_unit: Array  # (J,) from that scale to the unit
+    slopes: Array  # (J, P) of each joint's loss in the mismatch
+    floor: float  # of the standard deviation of the legs' mean. One joint's is twice that
+    least_everywhere: float  # that matters
+    least_in_one_joint: float
+    to_unit: Array  # (J,) factors from that scale to the unit
     unit: str
-    in_torque: Array  # (J,) from that scale to N m in this walk
-    done: str
+    to_torque_nm: Array  # (J,) factors from that scale to the torque in this walk
+    remedy: str
     part: str  # of the compensation
-    advice: tuple[str, str]  # for all joints, and for one
+    advice_everywhere: str
+    advice_for_one_joint: str
 
 
 def loss_findings(case: Case) -> Iterator[Draft]:
@@ -34,60 +38,86 @@ def loss_findings(case: Case) -> Iterator[Draft]:
         kind="friction",
         slopes=causes.friction,
         floor=0.0008,
-        least=(0.005, 0.015),
-        in_unit=profile.torque_limit,
+        least_everywhere=0.005,
+        least_in_one_joint=0.015,
+        to_unit=profile.torque_limit,
         unit=" N m",
-        in_torque=profile.torque_limit,
-        done="Most of it is fed forward",
+        to_torque_nm=profile.torque_limit,
+        remedy="Most of it is fed forward",
         part="effort",
-        advice=(
-            "Let cold gearboxes warm up, or put the friction into the description.",
-            "Move it by hand, and look for a rubbing cover, a tight cable, a bad bearing or a lock.",
-        ),
+        advice_everywhere="Let cold gearboxes warm up, or put the friction into the description.",
+        advice_for_one_joint="Move it by hand, and look for a rubbing cover, a tight cable, a bad bearing or a lock.",
     )
     damping = _Loss(
         kind="damping",
         slopes=causes.damping,
         floor=0.001,
-        least=(0.004, 0.015),
-        in_unit=profile.kp,
+        least_everywhere=0.004,
+        least_in_one_joint=0.015,
+        to_unit=profile.kp,
         unit=" N m s/rad",
-        in_torque=profile.kp * case.exertion.speed,
-        done="It is taken from kd",
+        to_torque_nm=profile.kp * case.walk_rms.speed,
+        remedy="It is taken from kd",
         part="damping",
-        advice=(
-            "Let cold gearboxes warm up, and check that the driver passes kd on unchanged.",
-            "Move it by hand, and check its kd in the driver.",
-        ),
+        advice_everywhere="Let cold gearboxes warm up, and check that the driver passes kd on unchanged.",
+        advice_for_one_joint="Move it by hand, and check its kd in the driver.",
     )
     for loss in (friction, damping):
         yield from _findings(case, loss)
 
 
 def _findings(case: Case, loss: _Loss) -> Iterator[Draft]:
-    legs = case.body.legs.any(axis=0) & case.sound
+    legs = case.body.in_leg & case.responsive
     if not legs.any():
         return
-    each = loss.slopes @ case.belief.mean[0]
-    mean = case.read_sum(loss.slopes[legs].mean(axis=0), loss.floor)
-    median = max(float(np.median(each[legs])), 0.0)
-    key = (loss.kind, "all joints")
-    if median > _ALIKE * mean.value and case.stands_out(key, mean.value, mean.spread, loss.least[0]):
-        typical = mean.times(float(loss.in_unit[legs].mean()))
-        size = amount(typical.value, typical.spread, loss.unit, 2)
-        what = f"all joints have more {loss.kind} than described: {size} in an average joint of the legs"
-        error = mean.value * float(np.linalg.norm(loss.in_torque[legs]))
-        action = case.treatment.action(loss.done, loss.part, legs)
-        yield Draft(key, f"{loss.kind} in all joints", sentence(what), action, loss.advice[0], error, mean)
 
-    for joint in np.argsort((median - each) * loss.in_torque * case.sound)[:_MOST_JOINTS].tolist():
-        key = (loss.kind, case.name(joint))
-        own = case.read_sum(loss.slopes[joint], 2 * loss.floor)
-        if case.sound[joint] and case.stands_out(key, own.value - median, own.spread, loss.least[1]):
-            words = case.words(joint)
-            excess = own.times(float(loss.in_unit[joint]))
-            what = f"{words} has {amount(excess.value, excess.spread, loss.unit, 1)} more {loss.kind} than described"
-            action = case.treatment.action(loss.done, loss.part, np.array([joint]))
-            title = f"{loss.kind} in {headline(words)}"
-            error = own.value * float(loss.in_torque[joint])
-            yield Draft(key, title, sentence(what), action, loss.advice[1], error, own)
+    by_joint = loss.slopes @ case.belief.mean[0]
+    median = max(float(np.median(by_joint[legs])), 0.0)
+    yield from _everywhere(case, loss, legs, median)
+
+    excess_nm = np.where(case.responsive, (by_joint - median) * loss.to_torque_nm, 0.0)
+    for joint in np.argsort(-excess_nm)[:_MOST_JOINTS].tolist():
+        if case.responsive[joint]:
+            yield from _in_one_joint(case, loss, joint, median)
+
+
+def _everywhere(case: Case, loss: _Loss, legs: Array, median: float) -> Iterator[Draft]:
+    """`legs` is a (J,) mask, and `median` their loss's. It keeps one bad joint from passing for all."""
+    key = (loss.kind, "all joints")
+    mean = case.read_linear(loss.slopes[legs].mean(axis=0), loss.floor)
+    is_shared = median > _LEAST_MEDIAN_SHARE * mean.value
+    if not (is_shared and case.stands_out(key, mean.value, mean.spread, loss.least_everywhere)):
+        return
+
+    typical = mean.times(float(loss.to_unit[legs].mean()))
+    size = amount(typical.value, typical.spread, loss.unit, 2)
+    yield Draft(
+        key,
+        headline=f"{loss.kind} in all joints",
+        what=f"All joints have more {loss.kind} than described: {size} in an average joint of the legs.",
+        action=case.treatment.action(loss.remedy, loss.part, legs),
+        advice=loss.advice_everywhere,
+        torque_error_nm=mean.value * float(np.linalg.norm(loss.to_torque_nm[legs])),
+        size=mean,
+    )
+
+
+def _in_one_joint(case: Case, loss: _Loss, joint: int, median: float) -> Iterator[Draft]:
+    """If its loss stands out from the legs' `median`."""
+    key = (loss.kind, case.name(joint))
+    own = case.read_linear(loss.slopes[joint], 2 * loss.floor)
+    if not case.stands_out(key, own.value - median, own.spread, loss.least_in_one_joint):
+        return
+
+    words = case.words(joint)
+    excess = own.times(float(loss.to_unit[joint]))
+    size = amount(excess.value, excess.spread, loss.unit, 1)
+    yield Draft(
+        key,
+        headline=f"{loss.kind} in {headline(words)}",
+        what=sentence(f"{words} has {size} more {loss.kind} than described"),
+        action=case.treatment.action(loss.remedy, loss.part, np.array([joint])),
+        advice=loss.advice_for_one_joint,
+        torque_error_nm=own.value * float(loss.to_torque_nm[joint]),
+        size=own,
+    )
