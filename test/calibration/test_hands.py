@@ -4,23 +4,88 @@ import numpy as np
 import pytest
 
 from biped_adapt.calibration.calibrator import Calibrator
+from biped_adapt.calibration.carrying import Carrying
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.profile import load_profile
+from biped_adapt.robot.signals import Motion
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import Scenario
+from test.calibration.knowing import knowing
 from test.helpers import profile_or_skip, walk
 
 
-def test_a_load_in_the_hand_is_weighed_and_leaves_the_arms_gains_and_zeros_alone():
+def test_a_load_in_the_hand_is_weighed_and_passes_for_no_weak_arm_and_no_zero():
     profile = load_profile("strider_arm")
     calibrator = Calibrator(profile)
     walk(Pipeline(profile, calibrator=calibrator), [Scenario(hand_payload_kg=0.5)], 4.0)
     estimator, done = calibrator.estimator, calibrator.compensation
     assert estimator.body.mass * estimator.belief.mean[0, estimator.causes["grip_load"]] == pytest.approx(0.5, abs=0.1)
-    assert np.abs(done.log_gain[0, profile.in_arm]).max() < 0.1 and np.abs(done.zero[0, profile.in_arm]).max() < 0.02
+    inertia_factor = Carrying(estimator.body, estimator.causes).inertia_factor(estimator.belief.mean)
+    beyond_the_load = done.log_gain - np.log(np.minimum(inertia_factor, 2.0))
+    assert np.abs(beyond_the_load[0, profile.in_arm]).max() < 0.1
+    assert np.abs(done.zero[0, profile.in_arm]).max() < 0.02
     assert {finding.kind for finding in calibrator.findings()} == {"hand load"}
 
 
+def settled_with_load(profile, share):
+    """The compensation and the robot's body, in the default pose with that share of its mass in its first hand."""
+    calibrator = knowing(profile, {"grip_load.0": share})
+    joints = np.zeros((1, len(profile.joint_names)))
+    axes = np.zeros((1, 3))
+    unmeasured = Motion(  # with no samples, so that the estimate stays what is known
+        position=joints + profile.default_pose,
+        velocity=joints,
+        effort=joints,
+        gyro=axes,
+        specific_force=axes,
+        orientation=np.array([[1.0, 0, 0, 0]]),
+        gyro_bias=axes,
+        imu_delay=np.zeros(1),
+        foot_load=np.full((1, 2), 0.5),
+        samples=np.zeros(1),
+    )
+    for _ in range(round(2.0 / profile.period)):
+        compensation = calibrator.step(unmeasured, None, walking=np.ones(1, bool), heat=joints)
+    return compensation, calibrator.estimator.body
+
+
+def gains_with_load(profile, share):
+    compensation, body = settled_with_load(profile, share)
+    return np.exp(compensation.log_gain[0]), body
+
+
+@pytest.mark.parametrize("name", ["strider_arm", "booster_t1"])
+def test_a_load_stiffens_its_own_arm_at_most_twofold_and_no_other(name):
+    profile = load_profile(name) if name == "strider_arm" else profile_or_skip(name)
+    light, body = gains_with_load(profile, 0.005)
+    heavy, _ = gains_with_load(profile, 0.2)
+    arm = np.isin(profile.joint_names, body.hands[0].arm.joints)
+
+    assert light[arm].min() > 0.999 and 1.05 < light[arm].max() < 2
+    assert (heavy[arm] > light[arm] - 1e-3).all() and heavy[arm].max() == pytest.approx(2)
+    assert heavy[~arm & ~body.bears_weight] == pytest.approx(1, abs=1e-3)
+    assert heavy[body.bears_weight] == pytest.approx(1.2, abs=1e-3)  # the legs only make up for the added mass
+
+
+@pytest.mark.parametrize("estimated_share", [0.0, 0.0015])
+def test_an_empty_hand_stiffens_no_arm(estimated_share):
+    gains, body = gains_with_load(load_profile("strider_arm"), estimated_share)
+    assert gains[~body.bears_weight] == pytest.approx(1, abs=1e-6)
+    assert gains[body.bears_weight] == pytest.approx(1, abs=0.002)
+
+
+def test_a_loads_weight_is_fed_forward():
+    profile = load_profile("strider_arm")
+    compensation, body = settled_with_load(profile, 0.02)
+    torque_per_newton = body.jacobian_b(body.grip_joints[0], body.grip_points[0])[2]
+    torque = compensation.effort[0] * profile.torque_limit
+    assert np.abs(torque[profile.in_arm]).max() > 0.1
+    np.testing.assert_allclose(
+        torque[profile.in_arm], 0.02 * body.weight * torque_per_newton[profile.in_arm], atol=0.01
+    )
+
+
+@pytest.mark.slow
 def test_a_load_is_named_by_its_hand_and_carried_from_when_it_is_picked_up_until_it_is_put_down():
     profile = profile_or_skip("falcon_g1")
     calibrator, elbow = Calibrator(profile), profile.joint_names.index("left_elbow_joint")
