@@ -16,18 +16,10 @@ from biped_adapt.sim.gantry import Gantry
 from biped_adapt.sim.plant import Plant
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from biped_adapt.sim.sensors import SensorModel
+from test.calibration.conftest import FAULTS
 from test.helpers import profile_or_skip, stiff, walk
 
 SWAPPED = Scenario(swapped_joints=[("left_ankle_pitch", "left_ankle_roll")])
-IN_A_WALK = {
-    ("limp", "left_knee"): Scenario(limp_joints=["left_knee"], onset_s=2.0, reports_torque=True),
-    ("limp", "right_hip_pitch"): Scenario(joint_strength={"right_hip_pitch": 0.01}, onset_s=2.0, reports_torque=False),
-    ("locked", "left_ankle_pitch"): Scenario(locked_joints=["left_ankle_pitch"]),
-    ("reversed", "left_ankle_roll"): Scenario(reversed_joints=["left_ankle_roll"]),
-    ("swapped", "right_ankle_pitch, right_ankle_roll"): Scenario(
-        swapped_joints=[("right_ankle_pitch", "right_ankle_roll")]
-    ),
-}
 
 
 class Stand:
@@ -62,30 +54,22 @@ class Stand:
         return [self.calibrator.objection(row) for row in range(batch)]
 
 
-@pytest.fixture(scope="module")
-def walked(strider):
-    """The calibrator after the faults' walks, and whether each robot stayed up."""
-    calibrator = Calibrator(strider)
-    trace = walk(Pipeline(strider, calibrator=calibrator), list(IN_A_WALK.values()), 6.0)
-    return calibrator, trace["up"][:, -1]
-
-
-@pytest.mark.parametrize(("row", "key"), enumerate(IN_A_WALK))
-def test_a_walk_names_the_fault_first_and_keeps_nothing_of_its_calibration(walked, row, key):
-    calibrator, _ = walked
+@pytest.mark.parametrize(("row", "key"), enumerate(FAULTS))
+def test_a_walk_names_the_fault_first_and_keeps_nothing_of_its_calibration(shared_walk, row, key):
+    calibrator, _ = shared_walk
     first = calibrator.findings(row)[0]
     assert (first.kind, first.subject) == key
     assert not calibrator.memory(row) and not calibrator.objection(row)
 
 
-def test_a_limp_knee_is_still_named_after_the_fall(walked):
-    calibrator, up = walked
+def test_a_limp_knee_is_still_named_after_the_fall(shared_walk):
+    calibrator, up = shared_walk
     assert not up[0] and calibrator.findings(0)[0].text.startswith("The left knee is limp")
 
 
 @pytest.mark.parametrize(("row", "joint"), [(0, 3), (1, 8), (2, 4)])
-def test_a_limp_or_locked_motor_gets_no_gain_and_no_feed_forward(walked, row, joint):
-    compensation = walked[0].compensation
+def test_a_limp_or_locked_motor_gets_no_gain_and_no_feed_forward(shared_walk, row, joint):
+    compensation = shared_walk[0].compensation
     assert compensation.log_gain[row, joint] == 0 and compensation.effort[row, joint] == 0
 
 

@@ -1,25 +1,13 @@
 """The words for a robot whose mismatch is known, and the findings of walks in which it is not."""
 
-import numpy as np
 import pytest
 
-from biped_adapt.calibration.calibrator import Calibrator, CalibratorParameters
 from biped_adapt.calibration.findings.words import amount, joint_words
-from biped_adapt.calibration.memory import INFORMATION, LABELS, SCORE
 from biped_adapt.evaluation.calibration_study import study_calibration
-from biped_adapt.pipeline import Pipeline
-from biped_adapt.sim.scenario import NOMINAL, Scenario
-from test.helpers import walk
+from test.calibration.conftest import ROW
+from test.calibration.knowing import knowing
 
 KNEE = "joint_strength.3"
-
-
-def knowing(profile, values, **params):
-    """A calibrator that is sure of that mismatch, which is given by the causes' labels."""
-    labels = Calibrator(profile).estimator.causes.labels
-    mismatch = np.array([values.get(label, 0.0) for label in labels])
-    memory = {LABELS: labels, INFORMATION: 1e8 * np.eye(len(labels)), SCORE: 1e8 * mismatch}
-    return Calibrator(profile, CalibratorParameters(**params), [memory])
 
 
 def keys(findings):
@@ -104,14 +92,11 @@ def test_a_finding_keeps_its_place_and_its_words_while_the_estimate_wavers(strid
     assert not calibrator.findings()
 
 
-def test_a_walk_names_what_is_wrong_by_its_harm_and_nothing_else(strider):
-    burdened = Scenario(imu_tilt_deg=(0, 3), payload_fraction=0.12, payload_offset_m=(-0.1, 0, 0.1), delay_s=0.012)
-    two_weak = Scenario(joint_strength={"left_knee": 0.7, "right_hip_yaw": 0.6})
-    calibrator = Calibrator(strider)
-    walk(Pipeline(strider, calibrator=calibrator), [NOMINAL, burdened, two_weak], 6.0)
-    assert not calibrator.findings(0)
-    assert {finding.kind for finding in calibrator.findings(1)} == {"tilt", "load", "delay"}
-    assert keys(calibrator.findings(2)) == [("strength", "left_knee"), ("strength", "right_hip_yaw")]
+def test_a_walk_names_what_is_wrong_by_its_harm_and_nothing_else(shared_walk):
+    calibrator, _ = shared_walk
+    assert not calibrator.findings(ROW["healthy"])
+    assert {finding.kind for finding in calibrator.findings(ROW["loaded"])} == {"tilt", "load", "delay"}
+    assert keys(calibrator.findings(ROW["two weak"])) == [("strength", "left_knee"), ("strength", "right_hip_yaw")]
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ from biped_adapt.evaluation.harm import draw_walks, first_walks
 from biped_adapt.evaluation.rollout import rollout
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.sim.scenario import Scenario
+from test.calibration.conftest import ROW
 from test.helpers import SCRIPT, profile_or_skip, walk
 
 WEAK = Scenario(motor_strength=0.7)
@@ -65,12 +66,20 @@ def test_the_policy_gets_a_truer_tilt_than_the_imu_reports(strider):
     assert corrected < 0.5 * raw
 
 
+def test_what_a_walk_has_found_is_undone_from_the_next_ones_first_step(strider, shared_walk):
+    calibrator, _ = shared_walk
+    resumed = Calibrator(strider, start=[calibrator.memory(ROW["all weak"])])
+    assert np.exp(resumed.compensation.log_gain) == pytest.approx(1 / 0.7, rel=0.1)
+
+
+@pytest.mark.slow
 def test_a_second_walk_starts_with_what_the_first_has_found(strider):
     start = first_walks(strider, [Episode(WEAK, SCRIPT, 0)])
     gains = np.exp(Calibrator(strider, start=start).compensation.log_gain)
     assert gains == pytest.approx(1 / 0.7, rel=0.1)
 
 
+@pytest.mark.slow
 def test_a_g1_with_a_backpack_a_weak_knee_a_delay_and_bad_sensors_stays_up_only_when_calibrated():
     profile = profile_or_skip("unitree_g1")
     faulty = Scenario(
