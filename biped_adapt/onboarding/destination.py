@@ -14,18 +14,25 @@ IMPORTED_PROFILE = Output("imported profile", rb"(?:\xef\xbb\xbf)?# Imported fro
 
 
 def require_replaceable(profile: Path, converted: Collection[Path], inputs: Collection[Path], force: bool) -> None:
-    """`force` replaces an earlier import, with the networks that it converted, and nothing else."""
+    """Raises unless the profile and the `converted` networks can be written without a loss.
+
+    `force` allows replacing an earlier import, with the networks that it converted, and nothing else.
+    """
     if profile.suffix.lower() not in (".yaml", ".yml"):
         raise FileError(profile, "--out must be a .yaml file")
+    resolved_inputs = [path.resolve() for path in inputs]
     for path in (profile, *converted):
-        if path.resolve() in [each.resolve() for each in inputs]:
+        if path.resolve() in resolved_inputs:
             raise FileError(path, "is one of the inputs; choose another --out")
+
     IMPORTED_PROFILE.require_replaceable(profile)
     if profile.exists() and not force:
         raise FileError(profile, "exists already; edit it, or import again with --force, which keeps a copy")
-    earlier = profile.read_text(encoding="utf-8", errors="replace") if profile.exists() else ""
+
+    earlier_profile = profile.read_text(encoding="utf-8", errors="replace") if profile.exists() else ""
     for path in converted:
-        if os.path.lexists(path) and not (path.is_file() and path.name in earlier):
+        is_from_earlier_import = path.is_file() and path.name in earlier_profile
+        if os.path.lexists(path) and not is_from_earlier_import:
             raise FileError(path, "exists where the converted policy would go; move it, or choose another --out")
 
 

@@ -14,8 +14,11 @@ from biped_adapt.robot.policy_section import PolicySection
 from biped_adapt.robot.profile import PROFILE_VERSION, Joint, ProfileFile
 from biped_adapt.robot.terms import Term
 
+# The lists whose entries are written one to a line, with the schema of an entry.
 _ROWS: dict[str, type[Section]] = {"joints": Joint, "policy.observation": Term}
+# The mappings whose keys are written one to a line. Any other value takes one line as a whole.
 _BLOCKS = ("policy", "feet", "command", "policy.networks", "policy.extra_commands")
+# What the written profile says above each of these keys.
 _COMMENTS = {
     "description": "URDF, xacro or MJCF. Paths are relative to this file",
     "imu_link": "the link that carries the IMU; add imu_position_m and imu_rpy_deg if it is not at that link's origin",
@@ -32,101 +35,144 @@ _COMMENTS = {
 }
 
 
+def _answerable_keys() -> list[str]:
+    sections = ("version", "joints", "policy", "command")
+    keys = [name for name in ProfileFile.model_fields if name not in sections]
+    keys += [f"policy.{name}" for name in PolicySection.model_fields]
+    for rows, schema in _ROWS.items():
+        keys += [f"{rows}.{name}" for name in schema.model_fields]
+    return [*keys, "command.min", "command.max"]
+
+
+def _parse_answer(assignment: str) -> tuple[str, Any]:
+    """The key and the value of `KEY=VALUE`. The value is YAML, whose scalars stay text until the profile is loaded."""
+    key, equals, text = assignment.partition("=")
+    try:
+        value = yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError:
+        value = None
+    if not equals or value is None:
+        raise BipedAdaptError(f"--set {assignment}: expected KEY=VALUE, as in command.min=[-0.5,-0.3,-0.5]")
+    if key not in _answerable_keys():
+        raise BipedAdaptError(f"--set: {unknown('key', key, _answerable_keys())}")
+    return key, value
+
+
 @dataclass
 class Draft:
+    """A key is named by its path without list indices, such as `joints.kp` or `policy.observation.scale`."""
+
     origin: str
+    """The trainer, as the user is told."""
     joints: list[dict[str, Any]]
     policy: dict[str, Any]
     command: dict[str, Any] = field(default_factory=lambda: {"min": TODO, "max": TODO})
     robot: dict[str, Any] = field(default_factory=dict)
+    """The profile's other top-level keys."""
     slots: dict[str, int] = field(default_factory=dict)
-    """Of each joint's motor, if the export is for a robot's SDK."""
+    """The index of each joint's motor, if the export is for a robot's SDK."""
     hints: dict[str, str] = field(default_factory=dict)
-    """By key without list indices: where to look for an answer, or where a value came from."""
+    """By key: where to look for an answer, or where a value came from."""
 
     def tree(self) -> dict[str, Any]:
+        """The whole profile, with its keys in the order of the schema."""
         parts = {"version": PROFILE_VERSION, "joints": self.joints, "command": self.command, **self.robot}
         parts["policy"] = {key: self.policy[key] for key in PolicySection.model_fields if key in self.policy}
         return {key: parts[key] for key in ProfileFile.model_fields if key in parts}
 
+    def questions(self) -> list[str]:
+        """The keys that are still `TODO`, each once."""
+        return list(dict.fromkeys(_unanswered_keys(self.tree())))
+
+    def hint_for(self, key: str) -> str:
+        """The key's own hint, or else its section's, as that of `command` for `command.min`."""
+        section = key.partition(".")[0]
+        return self.hints.get(key) or self.hints.get(section, "")
+
     def answer(self, assignment: str) -> None:
-        """`KEY=VALUE`. A key of the joints or terms takes one value for all of them, or a list with one for each."""
-        key, equals, text = assignment.partition("=")
-        try:
-            value = yaml.load(text, yaml.BaseLoader)
-        except yaml.YAMLError:
-            value = None
-        if not equals or value is None:
-            raise BipedAdaptError(f"--set {assignment}: expected KEY=VALUE, as command.min=[-0.5,-0.3,-0.5]")
-        above, _, name = key.rpartition(".")
-        places = {"": self.robot, "policy": self.policy, "command": self.command}
-        valid = [
-            *(name for name in ProfileFile.model_fields if name not in ("version", "joints", "policy", "command")),
-            *(f"policy.{name}" for name in PolicySection.model_fields),
-            *(f"{rows}.{name}" for rows, schema in _ROWS.items() for name in schema.model_fields),
-            *("command.min", "command.max"),
-        ]
-        if key not in valid:
-            raise BipedAdaptError(f"--set: {unknown('key', key, valid)}")
-        if key == "imu_link" and self.robot[key] not in (TODO, value):  # its position was in the other link
+        """Sets `KEY=VALUE`."""
+        key, value = _parse_answer(assignment)
+        if key == "imu_link" and self.robot[key] not in (TODO, value):
+            # The IMU's pose was relative to the link that it no longer is on.
             self.robot.pop("imu_position_m", None)
             self.robot.pop("imu_rpy_deg", None)
-        if above not in _ROWS:
-            places[above][name] = value
-            return
-        rows = self.joints if above == "joints" else self.policy["observation"]
-        if not isinstance(rows, list) or (isinstance(value, list) and len(value) != len(rows)):
-            raise BipedAdaptError(f"--set {key}: give one value, or a list with one for each entry of {above}")
-        unanswered = [row for row in rows if row.get(name) == TODO]
-        for index, row in enumerate(rows if isinstance(value, list) else unanswered or rows):
-            row[name] = value[index] if isinstance(value, list) else value
 
-    def questions(self) -> list[str]:
-        return list(dict.fromkeys(_unanswered(self.tree())))
+        section, _, name = key.rpartition(".")
+        if section in _ROWS:
+            self._answer_rows(section, name, value)
+        else:
+            sections = {"": self.robot, "policy": self.policy, "command": self.command}
+            sections[section][name] = value
+
+    def _answer_rows(self, section: str, name: str, value: Any) -> None:
+        """A list has a value for each joint or term. One value goes to those that lack it, or to all if none does."""
+        rows = self.joints if section == "joints" else self.policy["observation"]
+        if not isinstance(rows, list) or (isinstance(value, list) and len(value) != len(rows)):
+            raise BipedAdaptError(
+                f"--set {section}.{name}: give one value, or a list with one for each entry of {section}"
+            )
+
+        if isinstance(value, list):
+            for row, row_value in zip(rows, value, strict=True):
+                row[name] = row_value
+        else:
+            unanswered = [row for row in rows if row.get(name) == TODO]
+            for row in unanswered or rows:
+                row[name] = value
 
     def text(self) -> str:
-        header = f"# Imported from {self.origin}. Answer each {TODO}, then run `biped-adapt check`. Keys: docs/files.md"
-        if not self.questions():
-            header = f"# Imported from {self.origin}. Keys: docs/files.md"
-        return "\n".join([header, *self._lines(self.tree(), ""), ""])
+        """The profile as YAML with comments, which PyYAML cannot write."""
+        header = f"# Imported from {self.origin}."
+        if self.questions():
+            header += f" Answer each {TODO}, then run `biped-adapt check`."
+        return "\n".join([f"{header} Keys: docs/files.md", *self._lines(self.tree(), ""), ""])
 
-    def _lines(self, mapping: dict[str, Any], above: str) -> Iterator[str]:
-        indent = "  " * above.count(".")
-        for key, value in mapping.items():
-            path = above + key
-            notes = [_COMMENTS.get(path), self.hints.get(path)]
-            if path in _ROWS:
-                notes += [
-                    f"{name[len(path) + 1 :]}: {hint}"
-                    for name, hint in self.hints.items()
-                    if hint and path + "." in name
-                ]
-            yield from (f"{indent}# {' '.join(note.split())}" for note in notes if note)
-            if (path in _ROWS or key == "observation") and isinstance(value, list):
-                yield from (f"{indent}{key}:", *(f"{indent}  - {_flow(row)}" for row in value))
-            elif (path in _BLOCKS or above == "policy.networks.") and isinstance(value, dict):
-                yield from (f"{indent}{key}:", *self._lines(value, f"{path}."))
+    def _lines(self, mapping: dict[str, Any], prefix: str) -> Iterator[str]:
+        """`prefix` is the mapping's own key and a dot, or empty at the top."""
+        indent = "  " * prefix.count(".")
+        for name, value in mapping.items():
+            key = prefix + name
+            for comment in self._comments(key):
+                yield f"{indent}# {comment}"
+
+            if isinstance(value, list) and (key in _ROWS or name == "observation"):
+                yield f"{indent}{name}:"
+                for row in value:
+                    yield f"{indent}  - {_inline_yaml(row)}"
+            elif isinstance(value, dict) and (key in _BLOCKS or prefix == "policy.networks."):
+                yield f"{indent}{name}:"
+                yield from self._lines(value, f"{key}.")
             else:
-                yield f"{indent}{key}: {_flow(value)}"
+                yield f"{indent}{name}: {_inline_yaml(value)}"
+
+    def _comments(self, key: str) -> list[str]:
+        """One line each. Above a list of rows stand also the hints for the keys inside them."""
+        comments = [_COMMENTS.get(key), self.hints.get(key)]
+        if key in _ROWS:
+            for inner_key, hint in self.hints.items():
+                if hint and inner_key.startswith(f"{key}."):
+                    comments.append(f"{inner_key.removeprefix(f'{key}.')}: {hint}")
+        return [" ".join(comment.split()) for comment in comments if comment]
 
 
-def _unanswered(value: Any, path: str = "") -> Iterator[str]:
+def _unanswered_keys(value: Any, key: str = "") -> Iterator[str]:
     if isinstance(value, dict):
-        for key, below in value.items():
-            yield from _unanswered(below, f"{path}.{key}".lstrip("."))
+        for name, child in value.items():
+            yield from _unanswered_keys(child, f"{key}.{name}".lstrip("."))
     elif isinstance(value, list):
-        for below in value:
-            yield from _unanswered(below, path)
+        for child in value:
+            yield from _unanswered_keys(child, key)
     elif value == TODO:
-        yield path
+        yield key
 
 
-def _flow(value: Any) -> str:
+def _inline_yaml(value: Any) -> str:
+    """In YAML's flow style, on one line."""
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_flow(key)}: {_flow(below)}" for key, below in value.items()) + "}"
+        return "{" + ", ".join(f"{_inline_yaml(key)}: {_inline_yaml(child)}" for key, child in value.items()) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_flow, value)) + "]"
+        return "[" + ", ".join(map(_inline_yaml, value)) + "]"
     if isinstance(value, float):
-        return f"{value + 0.0:.6g}"
-    plain = isinstance(value, str) and re.fullmatch(r"-?[\w./][\w./-]*", value) and value.lower() != "null"
-    return value if plain else json.dumps(value, ensure_ascii=False)
+        return f"{value + 0.0:.6g}"  # adding zero turns -0.0 into 0.0
+    needs_no_quotes = isinstance(value, str) and re.fullmatch(r"-?[\w./][\w./-]*", value) and value.lower() != "null"
+    return value if needs_no_quotes else json.dumps(value, ensure_ascii=False)

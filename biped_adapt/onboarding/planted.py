@@ -5,8 +5,14 @@ from collections.abc import Callable, Iterator
 from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.onboarding.diagnosis import Verdict, candidates, judge
 from biped_adapt.onboarding.suspects import Suspect
+from biped_adapt.onboarding.trial import Trial
 from biped_adapt.robot.profile import Profile
 
+# A mistake spoils a walk if it adds this to the error, or multiplies the jitter by this.
+_SPOILING_ERROR = 0.15
+_SPOILING_JITTER_FACTOR = 2
+
+# Each is a part of the words of a `Suspect.change`. Applied to a correct profile, such a change is a mistake.
 _MISTAKES = (
     "history order",
     "history layout",
@@ -27,34 +33,53 @@ _MISTAKES = (
 
 def mistakes(profile: Profile) -> Iterator[Suspect]:
     """The first change of each kind that the profile allows."""
-    changes = candidates(profile)
+    changes = [suspect for suspect in candidates(profile) if "left in place" not in suspect.change]
     for kind in _MISTAKES:
-        yield from [each for each in changes if kind in each.change and "left in place" not in each.change][:1]
+        matching = [suspect for suspect in changes if kind in suspect.change]
+        if matching:
+            yield matching[0]
 
 
-def _alone(profile: Profile) -> Verdict:
-    return judge(profile, 1)
+def _judge_on_one_core(profile: Profile) -> Verdict:
+    return judge(profile, workers=1)
+
+
+def _spoils_walk(mistaken: Trial, correct: Trial) -> bool:
+    misses_more = mistaken.error > correct.error + _SPOILING_ERROR
+    return misses_more or mistaken.jitter > _SPOILING_JITTER_FACTOR * correct.jitter
 
 
 def study_check(profile: Profile, workers: Workers, say: Callable[[str], None]) -> dict[str, float]:
+    """Returns the study's figures. `say` gets a line about each mistake."""
     planted = list(mistakes(profile))
-    own, *verdicts = run_jobs(_alone, [profile, *(each.profile for each in planted)], workers)
-    toppling = list[bool]()
-    spoiling = list[bool]()
+    profiles = [profile, *(mistake.profile for mistake in planted)]
+    correct, *verdicts = run_jobs(_judge_on_one_core, profiles, workers)
+
+    toppling = 0
+    toppling_named = 0
+    spoiling = 0
+    spoiling_refused = 0
     for mistake, verdict in zip(planted, verdicts, strict=True):
         named = verdict.causes[0][0] if verdict.causes else None
         if verdict.trial.fell:
-            toppling.append(named is not None and (named.cause, named.term) == (mistake.cause, mistake.term))
-        elif verdict.trial.error > own.trial.error + 0.15 or verdict.trial.jitter > 2 * own.trial.jitter:
-            spoiling.append(verdict.broken)
+            toppling += 1
+            if named is not None and named.cause == mistake.cause and named.term == mistake.term:
+                toppling_named += 1
+        elif _spoils_walk(verdict.trial, correct.trial):
+            spoiling += 1
+            if verdict.broken:
+                spoiling_refused += 1
+
         outcome = "falls" if verdict.trial.fell else f"misses by {verdict.trial.error:.0%}"
-        say(f"with {mistake.change} it {outcome}: {f'try {named.change}' if named else 'no advice'}")
+        advice = f"try {named.change}" if named else "no advice"
+        say(f"with {mistake.change} it {outcome}: {advice}")
+
     return {
-        "error of the correct profile": own.trial.error,
-        "rejections of it": own.broken,
-        "pieces of advice on it": len(own.causes),
-        "mistakes that topple the robot": len(toppling),
-        "of those, with the right cause": sum(toppling),
-        "mistakes that only spoil the walk": len(spoiling),
-        "of those, refused": sum(spoiling),
+        "error of the correct profile": correct.trial.error,
+        "rejections of it": 1 if correct.broken else 0,
+        "pieces of advice on it": len(correct.causes),
+        "mistakes that topple the robot": toppling,
+        "of those, with the right cause": toppling_named,
+        "mistakes that only spoil the walk": spoiling,
+        "of those, refused": spoiling_refused,
     }

@@ -13,6 +13,7 @@ _NOTICEABLE_SHARE = 0.3  # of the command on that axis
 
 
 def _misses(wanted: list[float], achieved: list[float]) -> Iterator[str]:
+    """A phrase for each of vx, vy and the yaw rate that is noticeably off."""
     for (motion, unit), told, walked in zip(_MOTIONS, wanted, achieved, strict=True):
         if abs(walked - told) < max(_NOTICEABLE_MISS, _NOTICEABLE_SHARE * abs(told)):
             continue
@@ -30,7 +31,10 @@ def shortfalls(trial: Trial) -> Iterator[str]:
         told = "Told vx {:+.2f} m/s, vy {:+.2f} m/s and yaw rate {:+.2f} rad/s".format(*wanted)
         if np.any(wanted) and max(lift_m) < _STEP_HEIGHT_M:
             yield f"{told}, it does not step: neither foot leaves the ground."
-        elif misses := list(_misses(wanted, achieved)):
+            continue
+
+        misses = list(_misses(wanted, achieved))
+        if misses:
             sides = zip(("left", "right"), lift_m, strict=True)
             dragged = [f"its {side} foot stays on the ground" for side, lift in sides if lift < _STEP_HEIGHT_M]
             yield f"{told}, {'; '.join(dragged + misses)}."

@@ -8,14 +8,14 @@ import pytest
 
 from biped_adapt.onboarding.diagnosis import candidates, judge
 from biped_adapt.onboarding.shortfalls import shortfalls
-from biped_adapt.onboarding.suspects import twin
+from biped_adapt.onboarding.suspects import mirrored_name
 from biped_adapt.onboarding.trial import Trial, try_walking
 from test.helpers import call_cli, profile_or_skip, variant
 
 
 @pytest.mark.parametrize("pair", ["left_knee right_knee", "L_hip R_hip", "LL_HR LR_HR", "hip_l hip_r", "roll roll"])
-def test_a_joints_twin(pair):
-    assert [twin(name) for name in pair.split()] == pair.split()[::-1]
+def test_a_joints_mirrored_name(pair):
+    assert [mirrored_name(name) for name in pair.split()] == pair.split()[::-1]
 
 
 def checked(profile):

@@ -11,7 +11,7 @@ from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.importer import draft_profile
 from biped_adapt.onboarding.source import Export
 from biped_adapt.onboarding.survey import survey
-from biped_adapt.onboarding.trainers.unitree_tables import own_table
+from biped_adapt.onboarding.trainers.unitree_tables import matching_table
 from biped_adapt.policy.observation import layout
 from biped_adapt.policy.policy import Policy
 from biped_adapt.robot import traits
@@ -138,9 +138,9 @@ def test_rl_sar(imported, tmp_path, strider):
 def test_a_motor_table_is_not_lent_to_a_robot_with_its_motors_elsewhere():
     robot = survey(profile_or_skip("unitree_g1").description_path)
     slots = {name: slot for slot, name in enumerate(robot.joints)}
-    assert own_table(Draft("", [], {}, slots=slots), robot).imu.link == "pelvis"
-    assert own_table(Draft("", [], {}, slots=slots | {robot.joints[0]: 20}), robot) is None
-    assert own_table(Draft("", [], {}, slots=slots | {"neck": 12}), robot) is None
+    assert matching_table(Draft("", [], {}, slots=slots), robot).imu.link == "pelvis"
+    assert matching_table(Draft("", [], {}, slots=slots | {robot.joints[0]: 20}), robot) is None
+    assert matching_table(Draft("", [], {}, slots=slots | {"neck": 12}), robot) is None
 
 
 def test_limx(imported, strider):

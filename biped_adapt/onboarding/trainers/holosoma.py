@@ -10,7 +10,7 @@ from typing import Any
 from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.core.userfile import TODO
 from biped_adapt.onboarding.draft import Draft
-from biped_adapt.onboarding.parts import joint_rows, named_ranges, numbers, one_or_many, stack, term
+from biped_adapt.onboarding.parts import history, joint_rows, named_ranges, numbers, one_or_many, term
 from biped_adapt.onboarding.source import Source
 
 _LOCOMOTION_TERMS: dict[str, dict[str, Any]] = {
@@ -32,7 +32,8 @@ def recognizes(source: Source) -> bool:
     return "dof_names" in source.metadata
 
 
-def _ask(draft: Draft) -> None:
+def _ask_for_settings(draft: Draft) -> None:
+    """For an older export, which lacks them."""
     for row in draft.joints:
         row["default_rad"] = TODO
     draft.policy |= dict.fromkeys(("period_s", "stride_s", "action_scale"), TODO)
@@ -47,13 +48,16 @@ def _ask(draft: Draft) -> None:
     }
 
 
-def _observed(name: str, settings: dict[str, Any]) -> dict[str, Any]:
+def _observation_term(name: str, settings: dict[str, Any]) -> dict[str, Any]:
     """holosoma scales and then clips, and a profile clips first."""
     function = settings["func"].rpartition(":")[2]
     scale = one_or_many(settings["scale"])
     if function not in _TERMS:
         raise BipedAdaptError(f"the term {name} is none of holosoma's locomotion terms: {', '.join(_TERMS)}")
-    row = _TERMS[function] | ({} if scale == 1 else {"scale": scale})
+
+    row = dict(_TERMS[function])
+    if scale != 1:
+        row["scale"] = scale
     if settings.get("clip") is not None:
         if isinstance(scale, list) or scale <= 0:
             raise BipedAdaptError(f"the term {name} is clipped, so it needs one positive scale")
@@ -68,11 +72,15 @@ def _read_experiment(draft: Draft, config: dict[str, Any]) -> None:
     observed = config["observation"]["groups"]["actor_obs"]
     for row in draft.joints:
         row["default_rad"] = float(robot["init_state"]["default_joint_angles"][row["name"]])
+
     scales = [float(control["action_scale"])] * len(draft.joints)
     if control.get("action_scales_by_effort_limit_over_p_gain"):
         limits = zip(scales, robot["dof_effort_limit_list"], draft.joints, strict=True)
         scales = [scale * effort / row["kp"] for scale, effort, row in limits]
-    draft.policy["observation"] = [_observed(name, observed["terms"][name]) for name in sorted(observed["terms"])]
+
+    draft.policy["observation"] = [
+        _observation_term(name, observed["terms"][name]) for name in sorted(observed["terms"])
+    ]
     gait = config["command"]["setup_terms"].get("locomotion_gait") or {}
     draft.policy |= {
         "period_s": simulation["control_decimation"] / simulation["fps"],
@@ -80,17 +88,21 @@ def _read_experiment(draft: Draft, config: dict[str, Any]) -> None:
         "action_scale": one_or_many(scales),
         "observation_clip": float(config["observation"]["clip_observations"]),
     }
-    draft.policy |= stack(int(observed["history_length"]), "zeros", "by_term")
+    draft.policy |= history(int(observed["history_length"]), "zeros", "by_term")
     if control["clip_actions"]:
         draft.policy["action_clip"] = float(control["action_clip_value"])
 
 
 def read(source: Source) -> Draft:
-    names, kp, kd, ranges = (json.loads(source.metadata[key]) for key in ("dof_names", "kp", "kd", "command_ranges"))
-    rows = joint_rows(names, [0] * len(names), kp, kd)
+    names = json.loads(source.metadata["dof_names"])
+    kp = json.loads(source.metadata["kp"])
+    kd = json.loads(source.metadata["kd"])
+    ranges = json.loads(source.metadata["command_ranges"])
+
+    rows = joint_rows(names, [0] * len(names), kp, kd)  # the default angles are filled in below
     draft = Draft("holosoma", rows, {"standing_phase_rad": math.pi}, named_ranges(ranges))
     if "experiment_config" in source.metadata:
         _read_experiment(draft, json.loads(source.metadata["experiment_config"]))
     else:
-        _ask(draft)
+        _ask_for_settings(draft)
     return draft

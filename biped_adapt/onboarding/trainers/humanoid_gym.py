@@ -4,10 +4,13 @@ from typing import Any
 
 from biped_adapt.core.userfile import TODO
 from biped_adapt.onboarding.draft import Draft
-from biped_adapt.onboarding.parts import stack, term
+from biped_adapt.onboarding.parts import history, term
 from biped_adapt.onboarding.source import Source
 
-_FRAMES = 15
+_FRAMES = 15  # of its history
+_BASE_VALUES = 11  # in a frame: the clock's 2, and 3 each of the command, the angular velocity and the Euler angles
+_VALUES_PER_JOINT = 3  # its angle, its speed and its last action
+# For each key of the policy, the task's setting that has its value.
 _SETTINGS = {
     "period_s": "sim.dt times control.decimation",
     "stride_s": "rewards.cycle_time",
@@ -18,7 +21,7 @@ _SETTINGS = {
 
 
 def recognizes(source: Source) -> bool:
-    return not source.keys and source.inputs == _FRAMES * (11 + 3 * source.actions)
+    return not source.settings and source.inputs == _FRAMES * (_BASE_VALUES + _VALUES_PER_JOINT * source.actions)
 
 
 def read(source: Source) -> Draft:
@@ -34,7 +37,8 @@ def read(source: Source) -> Draft:
         term("angular_velocity", TODO),
         term("euler", TODO),
     ]
-    draft = Draft("Humanoid-Gym", rows, policy | stack(_FRAMES, "zeros"))
+    draft = Draft("Humanoid-Gym", rows, policy | history(_FRAMES, "zeros"))
+
     draft.hints |= {f"policy.{key}": f"the task's {setting}" for key, setting in _SETTINGS.items()}
     draft.hints |= {
         "joints.default_rad": "the task's init_state.default_joint_angles",

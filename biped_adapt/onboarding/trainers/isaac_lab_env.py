@@ -9,17 +9,19 @@ from typing import Any
 from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.core.userfile import TODO
 from biped_adapt.onboarding.draft import Draft
-from biped_adapt.onboarding.parts import add_term, named_ranges, numbers, set_actions, settle_history
+from biped_adapt.onboarding.parts import add_term, is_true, named_ranges, numbers, set_actions, settle_history
 from biped_adapt.onboarding.source import AS_DESCRIBED, Source
 
 _SCAN_OFFSET_M = 0.5  # the default of its height_scan
 
 
 def recognizes(source: Source) -> bool:
-    return {"observations", "decimation"} <= source.keys.keys() and "robot" in source.keys.get("scene", {})
+    config = source.settings
+    return "observations" in config and "decimation" in config and "robot" in config.get("scene", {})
 
 
 def _joint_order(source: Source) -> list[str]:
+    """That of `--joints`, or else the description's tree breadth first."""
     if source.joints is not None:
         return source.given_names(0, or_described=source.joints == AS_DESCRIBED)
 
@@ -30,53 +32,67 @@ def _joint_order(source: Source) -> list[str]:
 
 
 def _matching(patterns: Any, names: list[str], preserve_order: Any = False) -> list[str]:
-    patterns = [patterns] if isinstance(patterns, str) else patterns
-    by_pattern = [[name for name in names if re.fullmatch(pattern, name)] for pattern in patterns]
-    if not all(by_pattern):
-        raise BipedAdaptError(f"no joint of the description matches '{patterns[by_pattern.index([])]}'")
-    found = list(dict.fromkeys(name for each in by_pattern for name in each))
-    return found if str(preserve_order).lower() == "true" else [name for name in names if name in found]
+    """The joints that match any of these regular expressions, in their own order or in that of the expressions."""
+    if isinstance(patterns, str):
+        patterns = [patterns]
+    found = []
+    for pattern in patterns:
+        matches = [name for name in names if re.fullmatch(pattern, name)]
+        if not matches:
+            raise BipedAdaptError(f"no joint of the description matches '{pattern}'")
+        found += matches
+
+    if is_true(preserve_order):
+        return list(dict.fromkeys(found))
+    return [name for name in names if name in found]
 
 
-def _value_for(name: str, given: Any, otherwise: Any = None) -> Any:
-    """A setting is one number, or a number for each pattern."""
-    if isinstance(given, dict):
-        given = next((value for pattern, value in given.items() if re.fullmatch(pattern, name)), None)
-    return otherwise if given is None else float(given)
+def _first_match(name: str, by_pattern: dict[str, Any], default: Any = None) -> Any:
+    for pattern, value in by_pattern.items():
+        if re.fullmatch(pattern, name):
+            return value
+    return default
+
+
+def _value_for(name: str, setting: Any, default: Any = None) -> Any:
+    """This joint's value of a setting, which is one number, or a number for each pattern."""
+    value = _first_match(name, setting) if isinstance(setting, dict) else setting
+    return default if value is None else float(value)
 
 
 def _joint_rows(robot: dict[str, Any], names: list[str]) -> list[dict[str, Any]]:
-    rows: dict[str, dict[str, Any]] = {
-        name: {
-            "name": name,
-            "default_rad": _value_for(name, robot["init_state"]["joint_pos"], 0.0),
-            "kp": TODO,
-            "kd": TODO,
+    rows: dict[str, dict[str, Any]] = {}
+    for name in names:
+        default_rad = _value_for(name, robot["init_state"]["joint_pos"], 0.0)
+        rows[name] = {"name": name, "default_rad": default_rad, "kp": TODO, "kd": TODO}
+
+    for actuator in robot["actuators"].values():
+        settings = {
+            "kp": actuator["stiffness"],
+            "kd": actuator["damping"],
+            "torque_limit_nm": actuator.get("effort_limit_sim") or actuator.get("effort_limit"),
+            "armature_kg_m2": actuator.get("armature"),
         }
-        for name in names
-    }
-    for motors in robot["actuators"].values():
-        limit = motors.get("effort_limit_sim") or motors.get("effort_limit")
-        keys = {
-            "kp": motors["stiffness"],
-            "kd": motors["damping"],
-            "torque_limit_nm": limit,
-            "armature_kg_m2": motors.get("armature"),
-        }
-        for name in _matching(motors["joint_names_expr"], names):
-            rows[name] |= {key: value for key, given in keys.items() if (value := _value_for(name, given)) is not None}
+        for name in _matching(actuator["joint_names_expr"], names):
+            for key, setting in settings.items():
+                value = _value_for(name, setting)
+                if value is not None:
+                    rows[name][key] = value
     return list(rows.values())
 
 
 def _scan_keys(params: dict[str, Any], scene: dict[str, Any]) -> dict[str, Any]:
+    """The profile's keys for a height scan, from its term's `params` and the scene's ray caster."""
     sensor = scene[params["sensor_cfg"]["name"]]
     pattern = sensor["pattern_cfg"]
-    is_level = sensor.get("ray_alignment") == "yaw" or str(sensor.get("attach_yaw_only")).lower() == "true"
+    is_level = sensor.get("ray_alignment") == "yaw" or is_true(sensor.get("attach_yaw_only"))
     if not (pattern["func"].endswith(":grid_pattern") and is_level):
         raise BipedAdaptError("its height scanner is not a grid that turns with the yaw alone, the only kind supported")
+
     grid: dict[str, Any] = {"size_m": numbers(pattern["size"]), "resolution_m": float(pattern["resolution"])}
-    if any(center := numbers(sensor["offset"]["pos"])[:2]):
-        grid["center_m"] = center
+    center_m = numbers(sensor["offset"]["pos"])[:2]
+    if any(center_m):
+        grid["center_m"] = center_m
     if pattern.get("ordering", "xy") != "xy":
         grid["order"] = "y_fastest"
     link = sensor["prim_path"].rpartition("/")[2]
@@ -85,46 +101,60 @@ def _scan_keys(params: dict[str, Any], scene: dict[str, Any]) -> dict[str, Any]:
 
 def _add_terms(draft: Draft, config: dict[str, Any], names: list[str]) -> None:
     group = config["observations"]["policy"]
-    for term in (each for each in group.values() if isinstance(each, dict) and "func" in each):
+    for term in group.values():
+        if not (isinstance(term, dict) and "func" in term):  # a setting of the group, or a term that is switched off
+            continue
         function = term["func"].rpartition(":")[2]
         params = term.get("params") or {}
-        keys = {}
-        if function == "height_scan":
-            keys = _scan_keys(params, config["scene"])
-        if (asset := params.get("asset_cfg") or {}).get("joint_names"):
+        asset = params.get("asset_cfg") or {}
+
+        keys = _scan_keys(params, config["scene"]) if function == "height_scan" else {}
+        if asset.get("joint_names"):
             keys["joints"] = _matching(asset["joint_names"], names, asset.get("preserve_order"))
-        if function == "joint_pos":
+        if function == "joint_pos":  # unlike joint_pos_rel, it subtracts no default
             keys["absolute"] = True
+
         frames = group.get("history_length") or term.get("history_length")
         name = f"{function} with modifiers" if term.get("modifiers") else function
         add_term(draft, name, term.get("scale"), term.get("clip"), frames, **keys)
     settle_history(draft)
 
 
+def _add_actions(draft: Draft, actions: dict[str, Any], names: list[str]) -> None:
+    default_angles = {row["name"]: row["default_rad"] for row in draft.joints}
+    commanded = []
+    scales = []
+    offsets = []
+    clips = []
+    for label, action in actions.items():
+        if action is None:  # switched off
+            continue
+        if not action["class_type"].endswith(":JointPositionAction"):
+            raise BipedAdaptError(f"the action {label} is not a JointPositionAction, the only kind supported")
+
+        for name in _matching(action["joint_names"], names, action.get("preserve_order")):
+            commanded.append(name)
+            scales.append(_value_for(name, action["scale"], 1.0))
+            if is_true(action.get("use_default_offset")):
+                offsets.append(default_angles[name])
+            else:
+                offsets.append(_value_for(name, action["offset"], 0.0))
+            clips.append(_first_match(name, action.get("clip") or {}, ["-inf", "inf"]))
+
+    is_clipped = any(action and action.get("clip") for action in actions.values())
+    set_actions(draft, commanded, scales, offsets, clips if is_clipped else None)
+
+
 def read(source: Source) -> Draft:
-    config = source.keys
+    config = source.settings
     names = _joint_order(source)
     rows = _joint_rows(config["scene"]["robot"], names)
     draft = Draft("Isaac Lab", rows, {"period_s": float(config["sim"]["dt"]) * float(config["decimation"])})
     draft.hints["joints.name"] = "in PhysX's order, breadth first; if the trainer's differs, give it with --joints"
-    commanded, scales, offsets, clips = (list[Any]() for _ in range(4))
-    for label, action in config["actions"].items():
-        if action is None:
-            continue
-        if not action["class_type"].endswith(":JointPositionAction"):
-            raise BipedAdaptError(f"the action {label} is not a JointPositionAction, the only kind supported")
-        by_default = str(action.get("use_default_offset")).lower() == "true"
-        for name in _matching(action["joint_names"], names, action.get("preserve_order")):
-            commanded.append(name)
-            scales.append(_value_for(name, action["scale"], 1.0))
-            offsets.append(
-                rows[names.index(name)]["default_rad"] if by_default else _value_for(name, action["offset"], 0.0)
-            )
-            bounds = (bounds for pattern, bounds in (action.get("clip") or {}).items() if re.fullmatch(pattern, name))
-            clips.append(next(bounds, ["-inf", "inf"]))
-    clipped = any(action and action.get("clip") for action in config["actions"].values())
-    set_actions(draft, commanded, scales, offsets, clips if clipped else None)
+
+    _add_actions(draft, config["actions"], names)
     _add_terms(draft, config, names)
-    if ranges := (config["commands"].get("base_velocity") or {}).get("ranges"):
-        draft.command = named_ranges(ranges)
+    velocity_command = config["commands"].get("base_velocity") or {}
+    if velocity_command.get("ranges"):
+        draft.command = named_ranges(velocity_command["ranges"])
     return draft

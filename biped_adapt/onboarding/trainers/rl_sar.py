@@ -8,18 +8,20 @@ from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import (
     add_term,
     clip_actions,
+    history,
     joint_rows,
     numbers,
     set_actions,
     settle_history,
-    stack,
 )
 from biped_adapt.onboarding.source import Source
 from biped_adapt.onboarding.trainers.unitree_tables import (
-    own_table,
+    matching_table,
     place_imu,
 )
 
+_SEARCHED_FOLDERS = 3  # above the policy's config.yaml, in which to look for base.yaml
+# By rl_sar's name for a term: Isaac Lab's name, and the setting that has its scale.
 _TERMS = {
     "lin_vel": ("base_lin_vel", "lin_vel_scale"),
     "ang_vel": ("base_ang_vel", "ang_vel_scale"),
@@ -31,44 +33,84 @@ _TERMS = {
 
 
 def recognizes(source: Source) -> bool:
-    return any(isinstance(section, dict) and "rl_kp" in section for section in source.keys.values())
+    return any(isinstance(section, dict) and "rl_kp" in section for section in source.settings.values())
 
 
 def _base_settings(source: Source, robot: str) -> dict[str, Any]:
     """The section for this robot of the nearest base.yaml that has one."""
-    folders = source.export.settings.absolute().parents[:3] if source.export.settings else ()
-    files = (read_mapping(folder / "base.yaml")[0] for folder in folders if (folder / "base.yaml").is_file())
-    return next((sections[robot] for sections in files if robot in sections), {})
+    if source.export.settings is None:
+        return {}
+    for folder in source.export.settings.absolute().parents[:_SEARCHED_FOLDERS]:
+        path = folder / "base.yaml"
+        sections = read_mapping(path)[0] if path.is_file() else {}
+        if robot in sections:
+            return sections[robot]
+    return {}
 
 
-def read(source: Source) -> Draft:
-    ((section, own),) = source.keys.items()
-    base = _base_settings(source, section.partition("/")[0])
-    config = base | own  # as rl_sar reads them
-    motors = [int(index) for index in config["joint_mapping"]]
-    sdk = dict(enumerate(base["joint_names"])) if base and not source.joints else source.motor_names(motors, True)
-    names = [sdk[motor] for motor in motors]
+def _joint_rows(
+    config: dict[str, Any], base: dict[str, Any], names: list[str], motors: list[int]
+) -> list[dict[str, Any]]:
+    """The policy's values are in the order of its joints, and those of base.yaml in the order of the motors."""
     rows = joint_rows(names, config["default_dof_pos"], config["rl_kp"], config["rl_kd"])
     for row, motor, limit in zip(rows, motors, numbers(config["torque_limits"]), strict=True):
         row["torque_limit_nm"] = limit
-        row |= {f"stand_{gain}": float(base[f"fixed_{gain}"][motor]) for gain in ("kp", "kd") if base}
-    period = float(config["dt"]) * float(config["decimation"]) if "dt" in config else TODO
-    draft = Draft("rl_sar", rows, {"period_s": period}, slots=dict(zip(names, motors, strict=True)))
-    if period == TODO:
-        draft.hints["policy.period_s"] = "dt times decimation in the robot's base.yaml, which was not found"
-    set_actions(draft, names, config["action_scale"])
+        if base:
+            row["stand_kp"] = float(base["fixed_kp"][motor])
+            row["stand_kd"] = float(base["fixed_kd"][motor])
+    return rows
+
+
+def _add_terms(draft: Draft, config: dict[str, Any]) -> None:
     for name in config["observations"]:
-        known, scale = _TERMS.get(name, (name, ""))
-        add_term(draft, known, config.get(scale, TODO) if scale else None)
+        isaac_lab_name, scale_setting = _TERMS.get(name, (name, ""))
+        scale = config.get(scale_setting, TODO) if scale_setting else None
+        add_term(draft, isaac_lab_name, scale)
     settle_history(draft)
     draft.policy["observation_clip"] = float(config["clip_obs"])
+
+
+def _add_history(draft: Draft, config: dict[str, Any]) -> None:
+    """`observations_history` lists how many steps old each frame is."""
+    ages = [int(age) for age in config.get("observations_history") or ()]
+    if len(ages) <= 1:
+        return
+
+    ascending = list(range(len(ages)))
+    if ages == ascending:
+        order = "newest_first"
+    elif ages == ascending[::-1]:
+        order = "oldest_first"
+    else:
+        raise BipedAdaptError("observations_history skips or shuffles steps, which is not supported")
+    layout = "by_term" if config.get("observations_history_priority") == "term" else "by_time"
+    draft.policy |= history(len(ages), "zeros", layout, order)
+
+
+def read(source: Source) -> Draft:
+    ((section, policy_settings),) = source.settings.items()  # the only section, called ROBOT/POLICY
+    base = _base_settings(source, section.partition("/")[0])
+    config = base | policy_settings  # as rl_sar reads them
+
+    motors = [int(index) for index in config["joint_mapping"]]
+    if base and not source.joints:
+        name_of_motor = dict(enumerate(base["joint_names"]))
+    else:
+        name_of_motor = source.motor_names(motors, of_sdk=True)
+    names = [name_of_motor[motor] for motor in motors]
+
+    rows = _joint_rows(config, base, names, motors)
+    draft = Draft("rl_sar", rows, {"period_s": TODO}, slots=dict(zip(names, motors, strict=True)))
+    if "dt" in config:
+        draft.policy["period_s"] = float(config["dt"]) * float(config["decimation"])
+    else:
+        draft.hints["policy.period_s"] = "dt times decimation in the robot's base.yaml, which was not found"
+
+    set_actions(draft, names, config["action_scale"])
     if config.get("clip_actions_lower") and config.get("clip_actions_upper"):  # rl_sar clips only with both
         clip_actions(draft, config["clip_actions_lower"], config["clip_actions_upper"])
-    if len(ages := [int(age) for age in config.get("observations_history") or ()]) > 1:
-        if sorted(ages) != list(range(len(ages))) or ages not in (sorted(ages), sorted(ages)[::-1]):
-            raise BipedAdaptError("observations_history skips or shuffles steps, which is not supported")
-        layout = "by_term" if config.get("observations_history_priority") == "term" else "by_time"
-        draft.policy |= stack(len(ages), "zeros", layout, "oldest_first" if ages[0] else "newest_first")
+    _add_terms(draft, config)
+    _add_history(draft, config)
     draft.hints["command"] = "the ranges that the policy was trained for"
-    place_imu(draft, source.robot, own_table(draft, source.robot), None)
+    place_imu(draft, source.robot, matching_table(draft, source.robot))
     return draft

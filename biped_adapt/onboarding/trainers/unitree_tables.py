@@ -10,26 +10,33 @@ from biped_adapt.onboarding.draft import Draft
 from biped_adapt.onboarding.parts import numbers
 from biped_adapt.onboarding.survey import Survey
 
-_LEVELS = 6  # from config/ down to a policy's deploy.yaml
+_SEARCHED_FOLDERS = 6  # above a policy's deploy.yaml, in which to look for config/
 
 
-def find_states(deploy: Path) -> Path | None:
-    """unitree_rl_lab's config.yaml, which has the gains of the states around the walk."""
-    files = (folder / "config.yaml" for folder in deploy.absolute().parents[:_LEVELS] if folder.name == "config")
-    return next((path for path in files if path.is_file() and "FSM" in read_mapping(path)[0]), None)
+def find_state_machine_file(deploy: Path) -> Path | None:
+    """unitree_rl_lab's config/config.yaml, which has the gains of the states around the walk."""
+    for folder in deploy.absolute().parents[:_SEARCHED_FOLDERS]:
+        path = folder / "config.yaml"
+        if folder.name == "config" and path.is_file() and "FSM" in read_mapping(path)[0]:
+            return path
+    return None
 
 
 def add_standing_gains(draft: Draft, states: Mapping[str, Any]) -> None:
-    """Those that differ from the policy's."""
-    passive, kp, kd = map(numbers, (states["Passive"]["kd"], states["FixStand"]["kp"], states["FixStand"]["kd"]))
+    """Adds the gains of the states `Passive` and `FixStand`. Those that equal a profile's default are left out."""
+    passive_kd = numbers(states["Passive"]["kd"])
+    stand_kp = numbers(states["FixStand"]["kp"])
+    stand_kd = numbers(states["FixStand"]["kd"])
     for row in draft.joints:
         slot = draft.slots[row["name"]]
-        row["passive_kd"] = passive[slot] or TODO
-        for key, value, otherwise in (("stand_kp", kp[slot], "kp"), ("stand_kd", kd[slot], "passive_kd")):
-            row |= {key: value} if value not in (0, row[otherwise]) else {}
+        row["passive_kd"] = passive_kd[slot] or TODO
+        if stand_kp[slot] not in (0, row["kp"]):
+            row["stand_kp"] = stand_kp[slot]
+        if stand_kd[slot] not in (0, row["passive_kd"]):
+            row["stand_kd"] = stand_kd[slot]
 
 
-def own_table(draft: Draft, robot: Survey) -> MotorTable | None:
+def matching_table(draft: Draft, robot: Survey) -> MotorTable | None:
     """The table that has each of the export's motors in the same slot. Other robots use some of the same names."""
     table = fitting_table(robot.parents)
     if table is None or not draft.slots:
@@ -38,9 +45,10 @@ def own_table(draft: Draft, robot: Survey) -> MotorTable | None:
     return table if draft.slots.items() <= slots.items() else None
 
 
-def place_imu(draft: Draft, robot: Survey, table: MotorTable | None, imu_type: str | None) -> None:
-    """A description without the torso has it fixed to the base, with the same origin."""
-    if table is not None and (imu_type or "") in table.imu.link:
+def place_imu(draft: Draft, robot: Survey, table: MotorTable | None, imu_type: str | None = None) -> None:
+    """`imu_type` is a word in the name of the IMU's link, such as torso. It outranks a table that differs."""
+    if table is not None and (not imu_type or imu_type in table.imu.link):
+        # A description without the torso has it fixed to the base, with the same origin.
         link = table.imu.link if table.imu.link in robot.links else robot.base_link
         draft.robot |= {"imu_link": link, "imu_position_m": list(table.imu.position_m)}
         draft.hints["imu_link"] = "from the motor table of this robot"
@@ -50,10 +58,14 @@ def place_imu(draft: Draft, robot: Survey, table: MotorTable | None, imu_type: s
         draft.hints["imu_link"] = f"imu_type says that it is on the {imu_type}"
 
 
-def stiffen_held_joints(draft: Draft, table: MotorTable | None) -> None:
-    """Where the driver would hold a joint more firmly than the vendor's file does, it has a reason."""
-    motors = {motor.name: motor for motor in table.motors} if table else {}
+def stiffen_joints_outside_policy(draft: Draft, table: MotorTable | None) -> None:
+    """A joint that keeps a fixed pose gets the motor table's gains, where those are stiffer than the export's."""
+    if table is None:
+        return
+    motors = {motor.name: motor for motor in table.motors}
     for row in draft.joints:
-        if row["name"] not in draft.slots and (motor := motors.get(row["name"])) and motor.kp > row["kp"]:
+        motor = motors.get(row["name"])
+        is_outside_policy = row["name"] not in draft.slots
+        if is_outside_policy and motor is not None and motor.kp > row["kp"]:
             row |= {"kp": motor.kp, "kd": motor.kd}
             draft.hints["joints.kp"] = "some held joints have the motor table's stiffer gains"
