@@ -26,6 +26,7 @@ from biped_adapt.cli.up import up
 from biped_adapt.core.errors import BipedAdaptError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+# In the order in which `--help` lists them.
 for _command in (
     demo,
     import_policy,
@@ -57,7 +58,11 @@ def _show_version(asked: bool) -> None:
 def _root(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
 ) -> None:
-    """Online sim-to-real adaptation for learned biped walking policies."""
+    """Online sim-to-real adaptation for learned biped walking policies.
+
+    To see what it does, run `demo`. To use it with your own policy, run `import-policy`, `check`, `prepare` and `up`,
+    in that order. `biped-adapt COMMAND --help` explains each command.
+    """
 
 
 def main() -> None:
@@ -67,4 +72,5 @@ def main() -> None:
     except BipedAdaptError as error:
         sys.exit(f"error: {error}")
     except OSError as error:
-        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        sys.exit(f"error: {cause}")

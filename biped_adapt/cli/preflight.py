@@ -11,10 +11,14 @@ def preflight(
     robot: Robot,
     duration: Annotated[float, typer.Option(min=1, max=600, help="How many seconds to listen.")] = 10.0,
     control: Control = "effort",
-    namespace: Annotated[str, typer.Option(help="Of the driver's topics.")] = "",
+    namespace: Annotated[str, typer.Option(help="The ROS namespace of the driver's topics. [default: none]")] = "",
     remap: Remap = None,
 ) -> None:
-    """Listen to a driver without commanding it, and say what breaks the contract. Exits with 1 if anything does."""
+    """Check a robot's driver, without moving the robot.
+
+    Start your driver first. This listens to its topics while you move the robot by hand, and says where they break
+    the driver contract in docs/hardware.md. It sends no command, and exits with status 1 if a check fails.
+    """
     from biped_adapt.core.userfile import parse
     from biped_adapt.robot.kinematics import Kinematics
     from biped_adapt.robot.profile import load_profile
@@ -25,7 +29,8 @@ def preflight(
     profile = load_profile(robot)
     remappings = options.remappings()
     check_namespace(namespace)
-    Kinematics(profile)
+    Kinematics(profile)  # raises if the description does not fit the profile
+
     require_ros()
     from biped_adapt.ros.tools.operator import Operator
     from biped_adapt.ros.tools.preflight import Preflight
@@ -35,11 +40,17 @@ def preflight(
         listener = Preflight(operator, profile, impedance=control == "impedance")
         listener.listen(duration)
         findings = list(listener.findings())
+
+    # The findings of one check are printed together.
     checks = [finding.check for finding in findings]
-    for finding in sorted(findings, key=lambda finding: checks.index(finding.check)):
+    findings.sort(key=lambda finding: checks.index(finding.check))
+    for finding in findings:
         console.print(f"{finding.verdict:4}  {finding.check:10}  {finding.detail}")
         if finding.remedy:
             console.print(f"{'':18}-> {finding.remedy}")
-    failures, notes = (sum(finding.verdict == verdict for finding in findings) for verdict in ("FAIL", "note"))
-    console.print(f"\n{'Not ready' if failures else 'Ready'}: {failures} failed, {notes} to look at.")
-    raise typer.Exit(bool(failures))
+
+    verdicts = [finding.verdict for finding in findings]
+    failures = verdicts.count("FAIL")
+    conclusion = "Not ready" if failures else "Ready"
+    console.print(f"\n{conclusion}: {failures} failed, {verdicts.count('note')} to look at.")
+    raise typer.Exit(1 if failures else 0)

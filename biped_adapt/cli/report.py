@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from biped_adapt.cli.bags import BagNamespace, BagPath, BagRobot, open_bag, output_file, print_findings, robot_of
+from biped_adapt.cli.bags import (
+    BagNamespace,
+    BagPath,
+    BagRobot,
+    open_bag,
+    output_file,
+    print_bag_warnings,
+    print_findings,
+    robot_of,
+)
 from biped_adapt.cli.common import Remap, console
 
 
@@ -16,7 +25,11 @@ def report(
     namespace: BagNamespace = None,
     remap: Remap = None,
 ) -> None:
-    """Write one HTML page about a recording: findings, faults, tracking, deviation, gains, guard events, timing."""
+    """Write an HTML page about a recorded walk.
+
+    It says what is wrong with the robot, when and why it faulted, how well it followed its commands, what the
+    adapters did, and how late the nodes were.
+    """
     from biped_adapt.core.storage import replacing
     from biped_adapt.recording.findings import diagnose
     from biped_adapt.recording.report import REPORT, render_report
@@ -25,13 +38,15 @@ def report(
 
     bag = open_bag(path, namespace, remap)
     out = output_file(bag, out, ".html", REPORT)
-    given = load_profile(robot) if robot else None
+    # A wrong --robot is an error. If the profile that the bag names is missing, the page says so and has the rest.
+    given_profile = load_profile(robot) if robot else None
+
     timeline = Timeline(bag)
-    diagnosis = diagnose(timeline, lambda: given or load_profile(robot_of(bag, None)))
+    diagnosis = diagnose(timeline, lambda: given_profile or load_profile(robot_of(bag, None)))
     with replacing(out) as scratch:
         scratch.write_text(render_report(timeline, diagnosis), encoding="utf-8", errors="replace")
+
     print_findings(diagnosis.findings, diagnosis.conclusive)
     console.print(diagnosis.basis)
-    for note in bag.notes:
-        console.print(f"warning: {note}")
+    print_bag_warnings([bag])
     console.print(f"wrote {out}")

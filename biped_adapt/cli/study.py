@@ -1,20 +1,25 @@
 """`biped-adapt study`"""
 
 from enum import Enum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from biped_adapt.cli.common import (
+    HeedVerdict,
     ModelsFolder,
     Robot,
     SensorChoice,
     Workers,
     console,
-    names_in,
     require_training_tools,
     sensor_set,
+    split_names,
 )
+
+if TYPE_CHECKING:
+    from biped_adapt.evaluation.methods import MethodSettings
+    from biped_adapt.robot.profile import Profile
 
 
 class Study(str, Enum):
@@ -33,80 +38,122 @@ class Study(str, Enum):
     ALIGNMENT = "alignment"
 
 
-_WITH_ADAPTERS = Study.HARM, Study.RECOVERY, Study.ENDURANCE, Study.RESUME, Study.SPEED
+_STUDIES_WITH_ADAPTERS = Study.HARM, Study.RECOVERY, Study.ENDURANCE, Study.RESUME, Study.SPEED
+
+# How many random robots each study draws by default.
+_HARM_DRAWS = 192
+_RISK_DRAWS = 128
+_TWIN_DRAWS = 10
 
 
 def study(
-    name: Annotated[Study, typer.Argument(help="What to measure. Run `speed` on an idle machine.")],
+    name: Annotated[Study, typer.Argument(metavar="STUDY", help="One from the list above.")],
     robot: Robot,
     models: ModelsFolder = None,
     draws: Annotated[
         int | None,
-        typer.Option(min=1, help="How many random robots. [default: harm 192, risk 128, calibration 36, twin 10]"),
+        typer.Option(
+            min=1,
+            help="How many random robots to simulate. "
+            f"[default: harm {_HARM_DRAWS}, risk {_RISK_DRAWS}, calibration 36, twin {_TWIN_DRAWS}]",
+        ),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="harm, risk, calibration: which random robots.")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, help="For harm, risk and calibration: the seed of the random robots.")
+    ] = 0,
     methods: Annotated[
-        str, typer.Option(help="harm: comma-separated, to count beside off and chance.")
+        str, typer.Option(help="For harm: the methods of `bench` to count beside off and chance, separated by commas.")
     ] = "pi,calibration,behavior,reference,both",
     resumed: Annotated[
-        bool, typer.Option(help="harm: also count a second walk, with the calibration of a first.")
+        bool, typer.Option(help="For harm: also count a second walk, which starts with the calibration of the first.")
     ] = False,
     sensors: Annotated[
-        SensorChoice, typer.Option(help="twin, actuators: the recorded robot's sensors.")
+        SensorChoice, typer.Option(help="For twin and actuators: the sensors of the recorded robot.")
     ] = SensorChoice.CLEAN,
-    heed_verdict: Annotated[
-        bool, typer.Option(help="Disable an adapter that has not passed its trial, as a robot does.")
-    ] = True,
+    heed_verdict: HeedVerdict = True,
     workers: Workers = None,
 ) -> None:
-    """Measure what the suites' scores do not show."""
+    """Measure one property of the stack in simulation.
+
+    Each figure is printed on a line of its own, as `label: value`. The studies are:
+
+    \b
+      calibration  how right the calibration's findings are
+      check        how often `check` names a mistake put into the profile
+      deviation    how often a healthy robot's deviation stays under 1.0
+      harm         how many random robots fall with the stack and not without
+      hold         how long a stall of the policy the robot survives
+      recovery     how well tracking recovers from a change in mid-walk
+      endurance    whether tracking stays as good over 30 minutes
+      resume       what a walk gains by starting from a saved state
+      risk         how well falls are forecast
+      speed        the computing time of a step; needs an idle computer
+      twin         how close the twins from `identify` are to the truth
+      actuators    what `identify --actuator-network` adds
+      alignment    what `align` adds
+    """
     from biped_adapt.evaluation import calibration_study, foresight, harm, hold, speed, studies
-    from biped_adapt.evaluation.methods import MethodSettings, disabled_adapters
+    from biped_adapt.evaluation.methods import MethodSettings
     from biped_adapt.evaluation.workers import cores
     from biped_adapt.robot.profile import load_profile
-    from biped_adapt.robot.verdict import distrust
-    from biped_adapt.ros.bringup.supervisor import require_ros
 
     profile = load_profile(robot)
     settings = MethodSettings(models, heed_verdict=heed_verdict)
-    if name in _WITH_ADAPTERS:
-        compared = names_in(methods) if name is Study.HARM else ["both"]
-        for adapter, why in disabled_adapters(profile, settings, methods=compared).items():
-            # Apart from the figures, which programs read.
-            typer.echo(f"{distrust(adapter, why)}.", err=True)
-    in_process = {
+    workers = workers or cores()
+    if name in _STUDIES_WITH_ADAPTERS:
+        compared = split_names(methods) if name is Study.HARM else ["both"]
+        _warn_of_disabled_adapters(profile, settings, compared)
+
+    studies_without_options = {
         Study.DEVIATION: studies.deviation,
         Study.RECOVERY: studies.recovery,
         Study.ENDURANCE: studies.endurance,
         Study.RESUME: studies.resume,
         Study.SPEED: speed.speed,
     }
-    if name in in_process:
-        figures = in_process[name](profile, settings)
+    if name in studies_without_options:
+        figures = studies_without_options[name](profile, settings)
     elif name is Study.CALIBRATION:
-        walks = draws or calibration_study.WALKS
-        figures = calibration_study.study_calibration(profile, workers or cores(), walks, seed)
+        figures = calibration_study.study_calibration(profile, workers, draws or calibration_study.WALKS, seed)
     elif name is Study.CHECK:
         from biped_adapt.onboarding.planted import study_check
 
-        figures = study_check(profile, workers or cores(), console.print)
+        figures = study_check(profile, workers, console.print)
     elif name is Study.RISK:
-        figures = foresight.foresight(profile, settings, draws or 128, seed, workers or cores())
+        figures = foresight.foresight(profile, settings, draws or _RISK_DRAWS, seed, workers)
     elif name is Study.HOLD:
         figures = hold.survive_holds(profile)
     elif name is Study.HARM:
-        episodes = harm.draw_walks(profile, draws or 192, seed)
-        figures = harm.count_harm(profile, settings, episodes, workers or cores(), names_in(methods), resumed)
+        episodes = harm.draw_walks(profile, draws or _HARM_DRAWS, seed)
+        figures = harm.count_harm(profile, settings, episodes, workers, split_names(methods), resumed)
     else:
-        require_ros()
-        from biped_adapt.cli import twin_study
+        figures = _study_on_recordings(name, profile, settings, draws or _TWIN_DRAWS, sensors)
 
-        if name is Study.ALIGNMENT:
-            require_training_tools()
-            figures = twin_study.alignment(profile, settings)
-        elif name is Study.TWIN:
-            figures = twin_study.twin(profile, draws or 10, sensor_set(sensors))
-        else:
-            figures = twin_study.actuators(profile, sensor_set(sensors))
     for label, value in figures.items():
         console.print(f"{label}: {value:.4g}")
+
+
+def _warn_of_disabled_adapters(profile: "Profile", settings: "MethodSettings", methods: list[str]) -> None:
+    """On stderr, since programs read the figures from stdout."""
+    from biped_adapt.evaluation.methods import disabled_adapters
+    from biped_adapt.robot.verdict import distrust
+
+    for adapter, reason in disabled_adapters(profile, settings, methods=methods).items():
+        typer.echo(f"{distrust(adapter, reason)}.", err=True)
+
+
+def _study_on_recordings(
+    name: Study, profile: "Profile", settings: "MethodSettings", draws: int, sensors: SensorChoice
+) -> dict[str, float]:
+    """The studies that record walks of the ROS graph."""
+    from biped_adapt.ros.bringup.supervisor import require_ros
+
+    require_ros()
+    from biped_adapt.cli import twin_study
+
+    if name is Study.ALIGNMENT:
+        require_training_tools()
+        return twin_study.alignment(profile, settings)
+    if name is Study.TWIN:
+        return twin_study.twin(profile, draws, sensor_set(sensors))
+    return twin_study.actuators(profile, sensor_set(sensors))

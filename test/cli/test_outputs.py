@@ -6,7 +6,7 @@ import shutil
 import pytest
 from matplotlib.figure import Figure
 
-from biped_adapt.cli.walk_folder import log_file
+from biped_adapt.cli.node_log import log_file
 from biped_adapt.core.errors import FileError
 from biped_adapt.core.outputs import PLOT_DPI, plot
 from biped_adapt.twin.file import TWIN
