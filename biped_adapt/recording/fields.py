@@ -12,6 +12,12 @@ from biped_adapt.robot.signals import NO_ORIENTATION
 
 T = TypeVar("T")
 
+# A message with a larger number is corrupt, whatever its unit. Each comparison with these also fails for NaN.
+_LARGEST_IMU_NORM = 2000
+_LARGEST_JOINT_VALUE = 1e5
+_LARGEST_PAYLOAD_VALUE = 1e10
+QUATERNION_NORM_TOLERANCE = 0.05
+
 
 def xyz(vector: Any) -> list[float]:
     return [vector.x, vector.y, vector.z]
@@ -22,50 +28,67 @@ def wxyz(quaternion: Any) -> list[float]:
 
 
 def planar(twist: Any) -> list[float]:
-    """Of a Twist or a TwistStamped."""
+    """(vx, vy, yaw rate) of a Twist or a TwistStamped."""
     twist = getattr(twist, "twist", twist)
     return [twist.linear.x, twist.linear.y, twist.angular.z]
 
 
 def imu_row(imu: Any) -> list[float] | None:
-    """Orientation, which is zeros if there is none, angular velocity and force. None if one is absurd."""
-    oriented = imu.orientation_covariance[0] != NO_ORIENTATION
-    row = [
-        *(wxyz(imu.orientation) if oriented else [0.0] * 4),
-        *xyz(imu.angular_velocity),
-        *xyz(imu.linear_acceleration),
-    ]
-    return row if math.hypot(*row) < 2000 and abs(math.hypot(*row[:4]) - oriented) < 0.05 else None
+    """The orientation (w, x, y, z), the angular velocity and the specific force, or None if one is implausible.
+
+    An IMU that gives no orientation has zeros for it.
+    """
+    if imu.orientation_covariance[0] == NO_ORIENTATION:
+        orientation = [0.0] * 4
+    else:
+        orientation = wxyz(imu.orientation)
+        if not abs(math.hypot(*orientation) - 1) < QUATERNION_NORM_TOLERANCE:
+            return None
+    row = [*orientation, *xyz(imu.angular_velocity), *xyz(imu.linear_acceleration)]
+    return row if math.hypot(*row) < _LARGEST_IMU_NORM else None
 
 
 def joint_rows(message: Any, names: Sequence[str]) -> Array | None:
-    """Position, velocity and effort of a JointState in the order of `names`, or None if one is absent or absurd.
+    """(3, J) a JointState's position, velocity and effort in the order of `names`. An empty effort reads as zeros.
 
-    An empty effort reads as zeros.
+    None if a joint is missing or named twice, or if a value is implausible.
     """
-    fields = message.position, message.velocity, message.effort if len(message.effort) else [0.0] * len(message.name)
-    if any(len(field) != len(message.name) for field in fields):
+    count = len(message.name)
+    effort = message.effort if len(message.effort) else [0.0] * count
+    fields = message.position, message.velocity, effort
+    if any(len(field) != count for field in fields):
         return None
+
     rows = np.array(fields, float)
     if message.name != names:
         if any(message.name.count(name) != 1 for name in names):
             return None
         rows = rows[:, [message.name.index(name) for name in names]]
-    return rows if np.abs(rows).max(initial=0) < 1e5 else None
+    return rows if np.abs(rows).max(initial=0) < _LARGEST_JOINT_VALUE else None
 
 
 def unpacked(message: Any, payload: Payload[T]) -> T | None:
-    """None unless it is whole. A message with an effort is as recordings of version 1 have it."""
-    numbers = np.array(message.position, float) if message.name == payload.names[: len(message.name)] else np.empty(0)
-    if payload.former and len(message.effort) and (rows := joint_rows(message, payload.former.names)) is not None:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            numbers = payload.former.flatten(rows)
+    """The value that a JointState carries between two nodes, or None unless it is whole."""
+    has_right_names = message.name == payload.names[: len(message.name)]
+    numbers = np.array(message.position, float) if has_right_names else np.empty(0)
+
+    # Recordings of version 1 spread the numbers over position, velocity and effort.
+    if payload.former and len(message.effort):
+        rows = joint_rows(message, payload.former.names)
+        if rows is not None:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                numbers = payload.former.flatten(rows)
+
+    # An older recording lacks the numbers that were added to the payload since.
     if len(numbers) + len(payload.usual_ending) == len(payload.names):
         numbers = np.concatenate([numbers, payload.usual_ending])
-    is_whole = len(numbers) == len(payload.names) and np.abs(numbers).max() < 1e10
+
+    is_whole = len(numbers) == len(payload.names) and np.abs(numbers).max() < _LARGEST_PAYLOAD_VALUE
     return payload.unpack(numbers, message.header.frame_id) if is_whole else None
 
 
 def topics_of(topic: str, payload: Payload[Any]) -> list[str]:
-    """With the name that it had in version 1."""
-    return [topic, payload.former.topic] if payload.former and payload.former.topic else [topic]
+    """The topic, and the name that it had in recordings of version 1 if that was another."""
+    if payload.former and payload.former.topic:
+        return [topic, payload.former.topic]
+    return [topic]

@@ -10,12 +10,21 @@ from rosbags.typesys.store import Typestore
 
 RECORDING_VERSION = 2
 ABOUT = "biped_adapt"  # the name of the MCAP metadata record with the version, the robot and the namespace
-UNFINISHED = struct.pack("<BQI", 0x0F, 4, 0) + struct.pack("<BQQQI", 0x02, 20, 0, 0, 0) + b"\x89MCAP0\r\n"
-"""How a file ends until its recording has ended in order: a DataEnd record, a Footer with no index, and the magic."""
+
+# MCAP's records: an opcode, the length of the content, and the content, which is all zeros here.
+_DATA_END = struct.pack("<BQI", 0x0F, 4, 0)
+_FOOTER_WITHOUT_INDEX = struct.pack("<BQQQI", 0x02, 20, 0, 0, 0)
+_MAGIC = b"\x89MCAP0\r\n"
+UNFINISHED = _DATA_END + _FOOTER_WITHOUT_INDEX + _MAGIC
+"""How a file ends until its recording has ended in order. It makes the file valid MCAP in the meantime."""
+
+# A message in CDR starts with 4 bytes on its encoding. If it has a header, the stamp's seconds and nanoseconds follow.
+_STAMP_START = 4
+STAMP_END = 12
 
 
 class Message(NamedTuple):
-    """Times are wall-clock nanoseconds."""
+    """A message as it was on the wire, in CDR. Times are wall-clock nanoseconds."""
 
     arrived: int
     sent: int
@@ -43,6 +52,9 @@ def is_unfinished(mcap: Path) -> bool:
 
 
 def header_stamp(data: bytes) -> int:
-    """In nanoseconds, without decoding the rest."""
-    sec, nanosec = struct.unpack_from("<iI" if data[1] else ">iI", data, 4) if len(data) >= 12 else (0, 0)
+    """In nanoseconds, without decoding the rest of the message. 0 if the message is too short to have one."""
+    if len(data) < STAMP_END:
+        return 0
+    is_little_endian = data[1] != 0
+    sec, nanosec = struct.unpack_from("<iI" if is_little_endian else ">iI", data, _STAMP_START)
     return sec * 10**9 + nanosec

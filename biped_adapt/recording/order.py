@@ -1,6 +1,7 @@
 """Puts a bag's messages back in the order in which they happened.
 
-A recorder that is not told when a message arrived writes each topic's last 100 ms in one lump.
+A recorder that is not told when a message arrived writes each topic's last 100 ms in one lump. So the messages
+of the last seconds are kept in a queue for each topic, and the queues are merged.
 """
 
 from collections import deque
@@ -9,43 +10,49 @@ from typing import NamedTuple
 
 from biped_adapt.recording.format import Message, header_stamp
 
-_LUMP_NS = 1_000_000_000  # of wall time, by which a message may be out of place
-_SAME_CLOCK_NS = 2_000_000_000
-_HELD = 100_000  # messages, for a bag whose times stand still
+_LARGEST_DISORDER_NS = 1_000_000_000  # of wall time, by which a message may be out of place
+_SAME_CLOCK_NS = 2_000_000_000  # a stamp that is further back than this is stray, or from a clock that was set back
+_MOST_QUEUED = 100_000  # messages. It bounds the memory for a bag whose times stand still
 
 
-class _Waiting(NamedTuple):
-    place: int
+class _Queued(NamedTuple):
+    position: int  # in the bag
     stamp: int | None
     message: Message
 
 
-def _next(heads: list[_Waiting]) -> _Waiting:
-    """The first in the bag, unless another topic's next message was before it."""
-    first = min(heads)
-    near = [head for head in heads if head.message.arrived - first.message.arrived <= _LUMP_NS]
+def _earliest(heads: list[_Queued]) -> _Queued:
+    """Of each topic's next message, the one that happened first.
+
+    The stamped ones are compared by their stamps, and the earliest of those with the others by when each was sent.
+    """
+    first_in_bag = min(heads)
+    near = [head for head in heads if head.message.arrived - first_in_bag.message.arrived <= _LARGEST_DISORDER_NS]
     stamped = [(head.stamp, head) for head in near if head.stamp is not None]
-    rivals = [head for head in near if head.stamp is None]
+    candidates = [head for head in near if head.stamp is None]
     if stamped:
-        own = min(stamped, key=lambda pair: pair[1].place)[0]
-        rivals.append(min(pair for pair in stamped if own - pair[0] < _SAME_CLOCK_NS)[1])
-    return min(rivals, key=lambda head: (head.message.sent, head.place))
+        reference_stamp, _ = min(stamped, key=lambda pair: pair[1].position)
+        _, earliest_stamped = min((stamp, head) for stamp, head in stamped if reference_stamp - stamp < _SAME_CLOCK_NS)
+        candidates.append(earliest_stamped)
+    return min(candidates, key=lambda head: (head.message.sent, head.position))
 
 
 def by_stamp(messages: Iterable[Message], stamped: Callable[[str], bool]) -> Iterator[Message]:
     """Each topic keeps its own order. One that is not `stamped` on the robot's clock goes by when it was sent."""
-    queues: dict[str, deque[_Waiting]] = {}
-    arrivals: deque[int] = deque()
+    queues: dict[str, deque[_Queued]] = {}
+    arrivals: deque[int] = deque()  # as many as there are queued messages
 
     def pop() -> Message:
         arrivals.popleft()
-        return queues[_next([queue[0] for queue in queues.values() if queue]).message.topic].popleft().message
+        heads = [queue[0] for queue in queues.values() if queue]
+        topic = _earliest(heads).message.topic
+        return queues[topic].popleft().message
 
-    for place, message in enumerate(messages):
+    for position, message in enumerate(messages):
         stamp = header_stamp(message.data) if stamped(message.topic) else None
-        queues.setdefault(message.topic, deque()).append(_Waiting(place, stamp, message))
+        queues.setdefault(message.topic, deque()).append(_Queued(position, stamp, message))
         arrivals.append(message.arrived)
-        while abs(message.arrived - arrivals[0]) > 2 * _LUMP_NS or len(arrivals) > _HELD:
+        while abs(message.arrived - arrivals[0]) > 2 * _LARGEST_DISORDER_NS or len(arrivals) > _MOST_QUEUED:
             yield pop()
     while arrivals:
         yield pop()

@@ -34,7 +34,7 @@ _WALK_GAP_S = 0.5  # without a step of the policy, after which the next one star
 _AVERAGED = ("estimate_change", "deviation", "recorded_deviation", "prediction_error", "misfit", "calibration_change")
 COLUMNS = ("format_version", "stamp_s", *AXES, *(f"wanted_{axis}" for axis in AXES), *_AVERAGED)
 STEPS = table("table of steps from replay", "format_version", "stamp_s", *AXES)
-Row = dict[str, float]
+Row = dict[str, float]  # one step's values, by column
 
 
 @dataclass(frozen=True)
@@ -45,36 +45,43 @@ class ReplaySettings:
     reference: ReferenceParameters = field(default_factory=ReferenceParameters)
 
 
-class _Observers:
-    """The assessment, and the reference adapter disabled. The recording stands in for the policy and the motors."""
+class _PassiveAdapters:
+    """Runs the assessment and the reference adapter's model, and lets neither act.
+
+    The recording stands in for the policy, the behavior adapter and the motors.
+    """
 
     def __init__(self, profile: Profile, models: Models, settings: ReplaySettings, task: Task) -> None:
         self._assessor = Assessor(profile, models)
         self._reference = task.reference(profile, models, settings.reference.model_copy(update={"enabled": False}))
         self._pipeline = Pipeline(profile, reference=self._reference, task=task, assessor=self._assessor)
-        self._block = block_steps(profile)
+        self._block_steps = block_steps(profile)
         loop = self._reference.task
+        # The model gives its error as a multiple of this one.
         self._usual_error = models.of_task(loop.folder).calibration("prediction_error") * loop.unit
-        self._walked = 0
-        self._walked_at = -math.inf
+        self._steps_walked = 0
+        self._last_step_s = -math.inf
         self._adjustment = self._pipeline.request
 
     def step(self, step: RecordedStep, state: RobotState) -> Row:
         assert step.told is not None
-        now = step.stamp * 1e-9
-        row = {}
-        if abs(now - self._walked_at) > _WALK_GAP_S:
+        now_s = step.stamp * 1e-9
+        if abs(now_s - self._last_step_s) > _WALK_GAP_S:
             self._pipeline.reset_adapters(1)
-            self._walked = 0
+            self._steps_walked = 0
             self._adjustment = self._pipeline.request
         self._pipeline.adapt(state, replace(step.told, detail=step.detail), self._adjustment)
-        if self._walked % self._block == 0:
+
+        row = {}
+        if self._steps_walked % self._block_steps == 0:  # the models run once a block
             row["deviation"] = float(self._assessor.deviation[0])
             optimizer = self._reference.optimizer
-            if optimizer and (surprise := float(optimizer.model.surprise[0])):
-                row["prediction_error"] = surprise * self._usual_error
-        self._walked = self._walked + 1
-        self._walked_at = now
+            relative_error = float(optimizer.model.surprise[0]) if optimizer else 0.0
+            if relative_error:
+                row["prediction_error"] = relative_error * self._usual_error
+
+        self._steps_walked += 1
+        self._last_step_s = now_s
         self._adjustment = step.applied or step.adjustment or self._adjustment
         return row
 
@@ -87,37 +94,54 @@ def replay(
     task: Task = VELOCITY,
 ) -> Iterator[Row]:
     """A row for each step, with the columns that have a value then. Without models, the adapters are left out."""
-    observers = models and _Observers(profile, models, settings, task)
+    adapters = _PassiveAdapters(profile, models, settings, task) if models else None
     estimation = Estimation(profile, task.level_ground, listening=True)
     estimation.estimator.params = settings.estimator
     estimation.params = settings.external
     calibration = RecordedCalibration(profile, estimation, correct_sensors=False)
-    bounds = CompensationLimits(profile)
-    calibrator = calibration.calibrator
-    calibrator.params = settings.calibrator
+    calibration.calibrator.params = settings.calibrator
+    limits = CompensationLimits(profile)
+
     for step in steps:
-        for time, *measured in step.external:
-            estimation.measure(time, *(part[None] for part in measured))
+        for time_s, position, orientation, velocity in step.external:
+            estimation.measure(time_s, position[None], orientation[None], velocity[None])
         state = calibration.step(step)
-        velocity = planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)[0]
-        row = {"stamp_s": step.stamp * 1e-9, **dict(zip(AXES, velocity.tolist(), strict=True))}
-        if step.linear_velocity_b is not None:
-            row["estimate_change"] = float(np.linalg.norm(state.linear_velocity_b[0] - step.linear_velocity_b))
+        row = _estimator_columns(step, state) | _calibration_columns(step, calibration, limits)
         if step.deviation is not None:
             row["recorded_deviation"] = step.deviation
-        if calibration.given is not None and calibrator.estimator.walked_s[0]:
-            row["misfit"] = float(calibrator.estimator.misfit[0])
-        if calibration.given is not None and calibration.was_calibrated and step.compensation is not None:
-            change = calibrator.compensation.vector() - step.compensation.vector()
-            row["calibration_change"] = float(np.abs(change / bounds.high).max())
-        if step.told is not None and (task.detail is None or step.detail is not None):
-            row |= {f"wanted_{axis}": float(value) for axis, value in zip(AXES, step.told.wanted[0], strict=True)}
-            row |= observers.step(step, state) if observers else {}
+
+        has_task_detail = task.detail is None or step.detail is not None
+        if step.told is not None and has_task_detail:
+            for axis, wanted in zip(AXES, step.told.wanted[0], strict=True):
+                row[f"wanted_{axis}"] = float(wanted)
+            if adapters:
+                row |= adapters.step(step, state)
         yield row
 
 
+def _estimator_columns(step: RecordedStep, state: RobotState) -> Row:
+    velocity = planar_velocity(state.orientation, state.linear_velocity_b, state.angular_velocity_b)[0]
+    row = {"stamp_s": step.stamp * 1e-9, **dict(zip(AXES, velocity.tolist(), strict=True))}
+    if step.linear_velocity_b is not None:
+        row["estimate_change"] = float(np.linalg.norm(state.linear_velocity_b[0] - step.linear_velocity_b))
+    return row
+
+
+def _calibration_columns(step: RecordedStep, calibration: RecordedCalibration, limits: CompensationLimits) -> Row:
+    if calibration.given is None:
+        return {}
+    calibrator = calibration.calibrator
+    row = {}
+    if calibrator.estimator.walked_s[0]:
+        row["misfit"] = float(calibrator.estimator.misfit[0])
+    if calibration.was_calibrated and step.compensation is not None:
+        change = calibrator.compensation.vector() - step.compensation.vector()
+        row["calibration_change"] = float(np.abs(change / limits.high).max())
+    return row
+
+
 def write_replay(rows: Iterable[Row], path: Path) -> tuple[Counter[str], Row]:
-    """Returns how many values each column has, and the means of those that are worth one."""
+    """Writes a CSV file. Returns how many values each column has, and the means of the errors and deviations."""
     counts = Counter[str]()
     sums = dict.fromkeys(_AVERAGED, 0.0)
     with replacing(path) as scratch, scratch.open("w", newline="") as stream:

@@ -10,98 +10,157 @@ from biped_adapt.core.rotations import planar_velocity
 from biped_adapt.recording.timeline import Timeline
 from biped_adapt.robot.signals import ADAPTERS, AXES
 
-_USUAL_STRIDE_S = 0.8
-_SETTLING_S = 3.0
-_STALE_S = 0.5
+_USUAL_STRIDE_S = 0.8  # assumed if the bag has no gait clock that runs
+_LEAST_PHASE_STEP_RAD = 0.01  # of a gait clock that runs
+_SETTLING_S = 3.0  # after a start or a switch
+_STALE_S = 0.5  # an older value of a signal no longer holds
+_SAME_STEP_S = 0.011  # a value that comes this soon after the estimate belongs to the same step
+_ANNOUNCEMENT_LAG_S = 0.15  # a layer says that it acts a moment after it starts to
+_INACTIVE_GUARD_STATES = ["", "observing", "waiting", "no models"]
 
 
 @dataclass(frozen=True)
 class Phase:
+    """All the walking in which the same layers acted."""
+
     name: str
     seconds: float
-    velocity_error: float
-    yaw_rate_error: float
+    velocity_error: float  # RMS, m/s
+    yaw_rate_error: float  # RMS, rad/s
     deviation: float  # the median, or NaN
 
 
 @dataclass(frozen=True)
 class Tracking:
-    """At each step of the estimator. All but `times` and `acting` are NaN outside a walk."""
+    """At each of the estimator's T steps. Velocities are (T, 3): vx, vy and yaw rate. They are NaN outside a walk."""
 
-    times: Array
+    times: Array  # (T,) s
     wanted: Array
-    adapted: Array
+    adapted: Array  # the command that the policy was given
     estimated: Array  # averaged over a stride
-    error: Array  # likewise
-    deviation: Array
-    acting: Array  # what was on, as `adapt` names it: off, calibration, pi, behavior, reference or both; or unknown
+    error: Array  # estimated minus wanted, averaged over a stride
+    deviation: Array  # (T,)
+    acting: Array  # (T,) what was on, as `adapt` names it: off, calibration, pi, behavior, reference, both; or unknown
 
     def phases(self) -> list[Phase]:
         """The seconds after a start or a switch are counted apart from the rest."""
-        walking = np.isfinite(self.error[:, 0])
-        step = float(np.median(np.diff(self.times)))
-        turned = np.r_[True, (self.acting[1:] != self.acting[:-1]) | (walking[1:] != walking[:-1])]
-        early = self.times - np.maximum.accumulate(np.where(turned, self.times, 0)) < _SETTLING_S
-        names = np.char.add(self.acting, np.where(early, f", first {_SETTLING_S:g} s", ""))
+        step_s = float(np.median(np.diff(self.times)))
+        is_walking = np.isfinite(self.error[:, 0])
+        has_changed = np.r_[True, (self.acting[1:] != self.acting[:-1]) | (is_walking[1:] != is_walking[:-1])]
+        last_change_s = np.maximum.accumulate(np.where(has_changed, self.times, 0))
+        is_settling = self.times - last_change_s < _SETTLING_S
+        names = np.char.add(self.acting, np.where(is_settling, f", first {_SETTLING_S:g} s", ""))
+
         phases = []
-        for name in dict.fromkeys(names[walking].tolist()):
-            rows = walking & (names == name)
-            power = np.square(self.error[rows]).mean(axis=0)
+        for name in dict.fromkeys(names[is_walking].tolist()):
+            rows = is_walking & (names == name)
+            mean_square = np.square(self.error[rows]).mean(axis=0)
             deviation = self.deviation[rows]
-            median = np.nanmedian(deviation) if np.isfinite(deviation).any() else np.nan
-            phases.append(Phase(name, rows.sum() * step, power[:2].sum() ** 0.5, power[2] ** 0.5, float(median)))
+            phases.append(
+                Phase(
+                    name,
+                    seconds=rows.sum() * step_s,
+                    velocity_error=mean_square[:2].sum() ** 0.5,
+                    yaw_rate_error=mean_square[2] ** 0.5,
+                    deviation=float(np.nanmedian(deviation)) if np.isfinite(deviation).any() else np.nan,
+                )
+            )
         return phases
-
-
-def _held(series: tuple[Array, Array] | None, times: Array, width: int) -> Array:
-    """The latest value at each time, or NaN if that is stale."""
-    if series is None:
-        return np.full((len(times), width), np.nan)
-    rows = np.searchsorted(series[0], times + 0.011) - 1
-    return np.where(((rows >= 0) & (times - series[0][rows] < _STALE_S))[:, None], series[1][rows], np.nan)
-
-
-def _state(timeline: Timeline, name: str, times: Array) -> Array:
-    starts, values = zip((-1.0, ""), *timeline.states.get(name, []), strict=True)
-    return np.array(values, object)[np.searchsorted(starts, times, side="right") - 1]
-
-
-def _acting(timeline: Timeline, times: Array) -> Array:
-    on = []
-    for adapter in ADAPTERS.values():
-        guard = _state(timeline, adapter, times + 0.15)  # an adapter says so a moment after it starts
-        on.append(~np.isin(guard, ["", "observing", "waiting", "no models"]))
-    known = any(timeline.states.get(layer) for layer in ("calibration", *ADAPTERS.values()))
-    adapters = np.array(["off" if known else "unknown", "behavior", "reference", "both"])[on[0] + 2 * on[1]]
-    adapters = np.where((adapters == "reference") & (_state(timeline, "tracker", times) == "pi"), "pi", adapters)
-    calibrated = np.isin(_state(timeline, "calibration", times + 0.15), ["correcting", "holding"])
-    return np.where(calibrated & (adapters == "off"), "calibration", adapters)
 
 
 def tracking(timeline: Timeline) -> Tracking | None:
     """None unless the bag has a walk with its commands and the estimate."""
-    if (odom := timeline.series("odom")) is None or (step := np.median(np.diff(odom[0]))) <= 0:
+    odom = timeline.series("odom")
+    if odom is None:
         return None
-    times = odom[0]
-    stride = _USUAL_STRIDE_S
-    if (phase := timeline.series("phase")) is not None:
-        wanted, adapted = (_held(timeline.series(name), times, len(AXES)) for name in ("wanted", "command"))
-        turn = np.median(np.diff(phase[1][:, 0]))
-        stride = 2 * np.pi * step / turn if turn > 0.01 else stride
-    else:
-        wanted, adapted = (_held(timeline.series(name), times, len(AXES)) for name in ("cmd_vel", "cmd_vel_adapted"))
-        wanted[np.isnan(wanted[:, 0]) & np.isfinite(adapted[:, 0])] = 0.0 if timeline.series("cmd_vel") else np.nan
-    walking = np.isfinite(wanted[:, 0]) & np.isin(_state(timeline, "mode", times), ["walk", ""])
-    if not walking.any():
+    times, states = odom
+    step_s = float(np.median(np.diff(times)))
+    if step_s <= 0:
         return None
-    velocity = planar_velocity(odom[1][:, :4], odom[1][:, 4:7], odom[1][:, 7:])
-    mask = np.where(walking, 1.0, np.nan)[:, None]
 
-    def averaged(signal: Array) -> Array:
-        total = uniform_filter1d(np.nan_to_num(np.c_[signal, mask] * mask), max(1, round(stride / step)), axis=0)
-        return total[:, :-1] / (np.maximum(total[:, -1:], 1e-9) * mask)
+    wanted, adapted = _commands(timeline, times)
+    is_walking = np.isfinite(wanted[:, 0]) & np.isin(_state_at(timeline, "mode", times), ["walk", ""])
+    if not is_walking.any():
+        return None
+    mask = np.where(is_walking, 1.0, np.nan)[:, None]  # a factor that leaves NaN outside a walk
 
-    deviation = (_held(timeline.series("deviation"), times, 1) * mask)[:, 0]
-    errors = averaged(velocity - wanted)
-    acting = _acting(timeline, times)
-    return Tracking(times, wanted * mask, adapted * mask, averaged(velocity), errors, deviation, acting)
+    orientation, linear_velocity_b, angular_velocity_b = np.split(states, [4, 7], axis=1)
+    velocity = planar_velocity(orientation, linear_velocity_b, angular_velocity_b)
+    stride_steps = max(1, round(_stride_s(timeline, step_s) / step_s))
+    return Tracking(
+        times=times,
+        wanted=wanted * mask,
+        adapted=adapted * mask,
+        estimated=_moving_average(velocity, mask, stride_steps),
+        error=_moving_average(velocity - wanted, mask, stride_steps),
+        deviation=(_latest_at(timeline, "deviation", times, width=1) * mask)[:, 0],
+        acting=_acting_layers(timeline, times),
+    )
+
+
+def _commands(timeline: Timeline, times: Array) -> tuple[Array, Array]:
+    """The wanted and the adapted velocity, (T, 3) each: from policy/command, or else from the operator's topics."""
+    if timeline.series("phase") is not None:
+        return _latest_at(timeline, "wanted", times), _latest_at(timeline, "command", times)
+
+    wanted = _latest_at(timeline, "cmd_vel", times)
+    adapted = _latest_at(timeline, "cmd_vel_adapted", times)
+    if timeline.series("cmd_vel") is not None:
+        has_expired = np.isnan(wanted[:, 0]) & np.isfinite(adapted[:, 0])
+        wanted[has_expired] = 0.0  # as the stack does with a command that is not repeated
+    return wanted, adapted
+
+
+def _stride_s(timeline: Timeline, step_s: float) -> float:
+    """The period of the gait clock."""
+    series = timeline.series("phase")
+    if series is None:
+        return _USUAL_STRIDE_S
+    _, phase = series
+    phase_step_rad = float(np.median(np.diff(phase[:, 0])))
+    return 2 * np.pi * step_s / phase_step_rad if phase_step_rad > _LEAST_PHASE_STEP_RAD else _USUAL_STRIDE_S
+
+
+def _moving_average(signal: Array, mask: Array, steps: int) -> Array:
+    """Centered, and over only those rows of the (T, C) signal where the (T, 1) mask is 1."""
+    total = uniform_filter1d(np.nan_to_num(signal * mask), steps, axis=0)
+    weight = uniform_filter1d(np.nan_to_num(mask), steps, axis=0)
+    return total / (np.maximum(weight, 1e-9) * mask)
+
+
+def _latest_at(timeline: Timeline, name: str, times: Array, width: int = len(AXES)) -> Array:
+    """(T, width) a series' latest value at each time, or NaN if that is stale."""
+    series = timeline.series(name)
+    if series is None:
+        return np.full((len(times), width), np.nan)
+    sample_times, values = series
+    rows = np.searchsorted(sample_times, times + _SAME_STEP_S) - 1
+    is_current = (rows >= 0) & (times - sample_times[rows] < _STALE_S)
+    return np.where(is_current[:, None], values[rows], np.nan)
+
+
+def _state_at(timeline: Timeline, name: str, times: Array) -> Array:
+    """(T,) one of the timeline's states at each time. It is an empty string before its first value."""
+    changes = [(-1.0, ""), *timeline.states.get(name, [])]
+    starts = [start for start, _ in changes]
+    values = np.array([value for _, value in changes], object)
+    return values[np.searchsorted(starts, times, side="right") - 1]
+
+
+def _acting_layers(timeline: Timeline, times: Array) -> Array:
+    announced = times + _ANNOUNCEMENT_LAG_S
+    behavior = ~np.isin(_state_at(timeline, "behavior", announced), _INACTIVE_GUARD_STATES)
+    reference = ~np.isin(_state_at(timeline, "reference", announced), _INACTIVE_GUARD_STATES)
+    calibration = np.isin(_state_at(timeline, "calibration", announced), ["correcting", "holding"])
+    tracker_is_pi = _state_at(timeline, "tracker", times) == "pi"
+
+    # The first that is true names a step.
+    cases = {
+        "both": behavior & reference,
+        "behavior": behavior,
+        "pi": reference & tracker_is_pi,
+        "reference": reference,
+        "calibration": calibration,
+    }
+    bag_has_states = any(timeline.states.get(layer) for layer in ("calibration", *ADAPTERS.values()))
+    return np.select(list(cases.values()), list(cases), default="off" if bag_has_states else "unknown")

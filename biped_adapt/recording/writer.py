@@ -1,4 +1,7 @@
-"""Writes a rosbag2 in MCAP that is whole after every batch, so that a kill or a full disk loses only the last."""
+"""Writes a rosbag2 in MCAP that is whole after every batch, so that a kill or a full disk loses only the last.
+
+Each batch is written together with a provisional end of the file, which the next batch overwrites.
+"""
 
 import contextlib
 import os
@@ -17,14 +20,26 @@ from biped_adapt.core.outputs import require_writable
 from biped_adapt.core.storage import replacing
 from biped_adapt.recording.format import ABOUT, RECORDING_VERSION, UNFINISHED, Channel, Message, typestore
 
-_FOREVER = {"sec": 9223372036, "nsec": 854775807}
-_LATCHED_QOS = yaml.safe_dump(  # in the numbers of rosbag2's version 8: keep last, reliable, transient local
+_CHUNK_BYTES = 4 << 20
+_METADATA_VERSION = 8  # of rosbag2's metadata.yaml
+_FOREVER = {"sec": 9223372036, "nsec": 854775807}  # the largest duration, of 2^63 - 1 ns
+_LATCHED_QOS = yaml.safe_dump(
     [
-        {"history": 1, "depth": 1, "reliability": 1, "durability": 1, "liveliness": 1}
-        | {name: dict(_FOREVER) for name in ("deadline", "lifespan", "liveliness_lease_duration")}
-        | {"avoid_ros_namespace_conventions": False}
+        {
+            "history": 1,  # keep last
+            "depth": 1,
+            "reliability": 1,  # reliable
+            "durability": 1,  # transient local
+            "liveliness": 1,  # automatic
+            # Copies, since YAML would write a repeated object as an alias.
+            "deadline": dict(_FOREVER),
+            "lifespan": dict(_FOREVER),
+            "liveliness_lease_duration": dict(_FOREVER),
+            "avoid_ros_namespace_conventions": False,
+        }
     ]
 )
+_YAML_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # the faster one, if PyYAML was built with it
 
 
 def require_unused(folder: Path) -> None:
@@ -45,10 +60,14 @@ def _definition(kind: str) -> bytes:
     return typestore().generate_msgdef(kind, ros_version=2)[0].encode()
 
 
+def _qos(latched: bool) -> str:
+    return _LATCHED_QOS if latched else ""
+
+
 class _Pending(BytesIO):
     """The bytes that are not in the file yet. Positions count from the file's start."""
 
-    offset = 0
+    offset = 0  # how many bytes are in the file, without its provisional end
 
     def tell(self) -> int:
         return self.offset + super().tell()
@@ -64,44 +83,39 @@ class BagWriter:
         self._counts = Counter[str]()
         self._about = {"format_version": str(RECORDING_VERSION), **about}
         self._path = folder / f"{folder.resolve().name}_0.mcap"
-        self._first = self._last = 0
+        self._first_ns = 0  # when the first and the latest message arrived
+        self._last_ns = 0
+
         try:
             folder.mkdir(parents=True, exist_ok=True)
             self._file = self._path.open("xb", buffering=0)
         except OSError as error:
             raise FileError(folder, error.strerror) from None
+
         self._pending = _Pending()
-        self._mcap = Writer(self._pending, chunk_size=4 << 20)
+        self._mcap = Writer(self._pending, chunk_size=_CHUNK_BYTES)
         self._mcap.start(profile="ros2")
         self._mcap.add_metadata(ABOUT, self._about)
-        schemas = {
-            kind: self._mcap.register_schema(kind, "ros2msg", _definition(kind))
-            for kind in dict.fromkeys(channel.type for channel in channels)
-        }
-        self._ids = {
-            topic: self._mcap.register_channel(
-                topic, "cdr", schemas[kind], {"offered_qos_profiles": _LATCHED_QOS if latched else ""}
-            )
-            for topic, kind, latched in channels
-        }
+        self._channel_ids = self._register(channels)
         self.write([])
 
     @property
     def size(self) -> int:
+        """In bytes."""
         return self._pending.offset
 
     def write(self, messages: Iterable[Message]) -> None:
         """One batch, in the order of arrival."""
         for arrived, sent, topic, data in messages:
-            self._last = max(self._last, arrived)  # readers need the order to hold when the clock is set back
-            self._first = self._first or arrived
-            self._mcap.add_message(self._ids[topic], self._last, data, sent)
+            self._last_ns = max(self._last_ns, arrived)  # the order must hold even if the clock is set back
+            self._first_ns = self._first_ns or arrived
+            self._mcap.add_message(self._channel_ids[topic], self._last_ns, data, sent)
             self._counts[topic] += 1
         self._mcap.flush()
         self._commit(UNFINISHED)
 
     def close(self) -> None:
-        """Add the index."""
+        """Write the index, and close the file."""
         if not self._file.closed:
             self._mcap.finish()
             self._commit(b"")
@@ -111,32 +125,46 @@ class BagWriter:
         """Close the bag without the index, by which readers know that it was cut short."""
         self._file.close()
 
+    def _register(self, channels: Sequence[Channel]) -> dict[str, int]:
+        """Returns MCAP's id of each topic."""
+        schema_ids = {}
+        for kind in dict.fromkeys(channel.type for channel in channels):
+            schema_ids[kind] = self._mcap.register_schema(kind, "ros2msg", _definition(kind))
+
+        channel_ids = {}
+        for topic, kind, latched in channels:
+            metadata = {"offered_qos_profiles": _qos(latched)}
+            channel_ids[topic] = self._mcap.register_channel(topic, "cdr", schema_ids[kind], metadata)
+        return channel_ids
+
     def _commit(self, ending: bytes) -> None:
+        """Write the pending bytes and then `ending`, and update metadata.yaml."""
         pending = self._pending
-        data = self._pending.getvalue()
+        data = pending.getvalue()
         try:
-            self._put(data + ending)
+            self._write_at_offset(data + ending)
             pending.offset += len(data)
             pending.seek(0)
             pending.truncate()
             with replacing(self.folder / "metadata.yaml") as scratch:
-                scratch.write_text(yaml.dump(self._metadata(), Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper)))
+                scratch.write_text(yaml.dump(self._metadata(), Dumper=_YAML_DUMPER))
         except OSError as error:
             with contextlib.suppress(OSError), self._file:
-                if pending.getvalue():
-                    self._put(UNFINISHED)  # where the last one stood, so it needs no new space
+                if pending.getvalue():  # the batch itself failed, and not the metadata
+                    self._write_at_offset(UNFINISHED)  # where the last end stood, so it needs no new space
                     self._file.truncate()
             raise FileError(self._path, error.strerror) from None
 
-    def _put(self, data: bytes) -> None:
+    def _write_at_offset(self, data: bytes) -> None:
         self._file.seek(self._pending.offset)
         while data:
-            data = data[self._file.write(data) :]
+            written = self._file.write(data)  # an unbuffered file may take only a part
+            data = data[written:]
 
     def _metadata(self) -> dict[str, Any]:
-        def span() -> dict[str, Any]:
-            start = {"nanoseconds_since_epoch": self._first}
-            duration = {"nanoseconds": self._last - self._first}
+        def span() -> dict[str, Any]:  # new objects each time, since YAML would write a repeated one as an alias
+            start = {"nanoseconds_since_epoch": self._first_ns}
+            duration = {"nanoseconds": self._last_ns - self._first_ns}
             return {"starting_time": start, "duration": duration, "message_count": self._counts.total()}
 
         topics = [
@@ -145,7 +173,7 @@ class BagWriter:
                     "name": topic,
                     "type": kind,
                     "serialization_format": "cdr",
-                    "offered_qos_profiles": _LATCHED_QOS if latched else "",
+                    "offered_qos_profiles": _qos(latched),
                     "type_description_hash": "",
                 },
                 "message_count": self._counts[topic],
@@ -153,7 +181,7 @@ class BagWriter:
             for topic, kind, latched in self._channels
         ]
         information = span() | {
-            "version": 8,
+            "version": _METADATA_VERSION,
             "storage_identifier": "mcap",
             "topics_with_message_count": topics,
             "compression_format": "",

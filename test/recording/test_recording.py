@@ -162,7 +162,7 @@ def test_the_figures_of_a_foreign_bag_are_those_that_it_was_made_with(tmp_path, 
     assert phases["reference"].velocity_error == pytest.approx(0.02, abs=0.001)
     assert phases["reference"].seconds == pytest.approx(5, abs=0.2)
     assert timeline.faults == [(pytest.approx(16, abs=0.05), HOSTILE)]
-    assert (pytest.approx(12, abs=0.05), pytest.approx(13, abs=0.05), "stumbling") in timeline.spells("reference")
+    assert (pytest.approx(12, abs=0.05), pytest.approx(13, abs=0.05), "stumbling") in timeline.intervals("reference")
     assert np.median(timeline.delays["joint_command"]) == pytest.approx(0.00075)
 
 
@@ -232,11 +232,11 @@ def test_bags_that_cannot_be_used_are_refused_with_the_reason(tmp_path, walk, st
         list(recorded_steps(Bag(foreign_bag(tmp_path / "other", walk[:1], StoragePlugin.MCAP)), strider))
 
 
-@pytest.mark.parametrize("pace", [0.25, 1, 4])
-def test_the_black_box_keeps_ten_seconds_on_either_clock_and_what_was_latched(pace):
+@pytest.mark.parametrize("speed", [0.25, 1, 4])
+def test_the_black_box_keeps_ten_seconds_on_either_clock_and_what_was_latched(speed):
     box = BlackBox({"mode"})
     for tick in range(100):
-        now, stamp = (tick + 1) * 10**9, round(pace * tick * 1e9)
+        now, stamp = (tick + 1) * 10**9, round(speed * tick * 1e9)
         box.add(now, stamp, [Message(now, stamp, "mode" if tick == 0 else "imu", b"")])
     mode, first, *_, last = box.messages()
     assert (mode.topic, mode.arrived) == ("mode", first.arrived)
