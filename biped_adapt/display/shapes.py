@@ -6,8 +6,8 @@ from enum import Enum
 import numpy as np
 
 from biped_adapt.core.arrays import Array
+from biped_adapt.display.colors import Color
 
-Color = tuple[float, float, float, float]
 FRAME = "biped_view"
 """The frame of every shape. It has the axes of odom, and follows the robot."""
 
@@ -26,7 +26,7 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Shape:
-    group: str
+    group: str  # the marker's namespace, by which a viewer can hide it
     kind: Kind
     size: tuple[float, float, float]
     color: Color
@@ -41,6 +41,10 @@ def label(group: str, text: str, position: Array, height: float, color: Color) -
     return Shape(group, Kind.TEXT, (0.4 * height, height, height), color, position, text=text)
 
 
-def through(group: str, kind: Kind, points: Array, width: float, color: Color, colors: Array | None = None) -> Shape:
-    """A curve, lines or balls."""
-    return Shape(group, kind, (width,) * 3, color, points=points, colors=np.empty((0, 4)) if colors is None else colors)
+def from_points(
+    group: str, kind: Kind, points: Array, width: float, color: Color, colors: Array | None = None
+) -> Shape:
+    """A curve, lines or balls, from (N, 3) points. (N, 4) `colors` take the place of `color`."""
+    if colors is None:
+        colors = np.empty((0, 4))
+    return Shape(group, kind, (width,) * 3, color, points=points, colors=colors)

@@ -8,7 +8,9 @@ from rclpy.serialization import deserialize_message, serialize_message
 from visualization_msgs.msg import Marker, MarkerArray
 
 from biped_adapt.core.resources import share_dir
-from biped_adapt.display.scene import ARROWS, GREEN, RED, Readings, Scene
+from biped_adapt.display.colors import GREEN, RED, VELOCITY_COLORS
+from biped_adapt.display.readings import Readings
+from biped_adapt.display.scene import Scene
 from biped_adapt.display.web_page import findings_html
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.payloads import Temperatures
@@ -28,7 +30,7 @@ def walking(profile, deviation=4.0, speed=0.5):
         guards={"behavior": "adapting", "reference": "held"},
         base=(np.array([30.0, -8.0, 0.6]), np.array([0.5**0.5, 0, 0, 0.5**0.5])),
         joints=profile.default_pose,
-        velocities={name: np.array([speed, 0, 0]) for name in ARROWS},
+        velocities={name: np.array([speed, 0, 0]) for name in VELOCITY_COLORS},
         latent=np.array([0, deviation, 0]),
         joint_deviation=0.1 * np.eye(joints)[3] * deviation,
         fall_risk=0.31,
