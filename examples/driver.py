@@ -1,6 +1,9 @@
 """A driver to copy. Replace `SimulatedRobot` with a class that talks to your motors and IMU.
 
-python examples/driver.py --ros-args -p impedance:=true
+It publishes `joint_states` and `imu`, and passes `joint_command` on to the motors. With `impedance`, the motors run
+the PD loop themselves, with the gains from `joint_gains`. docs/hardware.md has the whole contract.
+
+    python examples/driver.py --ros-args -p impedance:=true
 """
 
 import contextlib
@@ -15,62 +18,82 @@ from rclpy.time import Time
 from sensor_msgs.msg import Imu, JointState
 from simulated_robot import SimulatedRobot
 
-WATCHDOG_S = 0.06
+WATCHDOG_S = 0.06  # without a command for this long, the joints are damped
 
 
 class Driver(Node):
     def __init__(self) -> None:
         super().__init__("driver")
         self.robot = SimulatedRobot(self)
+        impedance = self.declare_parameter("impedance", False).value
+        rate_hz = self.declare_parameter("rate", 500).value
+
         self.zeros = np.zeros(len(self.robot.joint_names))
-        self.impedance = self.declare_parameter("impedance", False).value
-        self.command: np.ndarray | None = None
-        self.gains = None if self.impedance else np.array([self.zeros, self.zeros])
+        self.command: np.ndarray | None = None  # rows of position, velocity and effort
         self.commanded_at = 0.0
-        self.joint_states = self.create_publisher(JointState, "joint_states", qos_profile_sensor_data)
-        self.imu = self.create_publisher(Imu, "imu", qos_profile_sensor_data)
+        # Rows of kp and kd. Without impedance control they are zero, and the command's effort is the whole torque.
+        self.gains = None if impedance else np.array([self.zeros, self.zeros])
+
+        self.joint_publisher = self.create_publisher(JointState, "joint_states", qos_profile_sensor_data)
+        self.imu_publisher = self.create_publisher(Imu, "imu", qos_profile_sensor_data)
         self.create_subscription(JointState, "joint_command", self.on_command, qos_profile_sensor_data)
-        if self.impedance:
+        if impedance:
             self.create_subscription(JointState, "joint_gains", self.on_gains, qos_profile_sensor_data)
-        self.create_timer(1 / self.declare_parameter("rate", 500).value, self.cycle)
+        self.create_timer(1 / rate_hz, self.cycle)
 
     def in_our_order(self, message: JointState, *fields: str) -> np.ndarray | None:
-        """None for a message that must not reach the motors."""
+        """A row for each field, in the order of our joints. None for a message that must not reach the motors."""
         try:
             order = [message.name.index(name) for name in self.robot.joint_names]
             rows = np.array([getattr(message, field) for field in fields])[:, order]
-        except (ValueError, IndexError):
+        except (ValueError, IndexError):  # a joint or a value is missing
             return None
         return rows if np.isfinite(rows).all() else None
 
     def on_command(self, message: JointState) -> None:
-        if (rows := self.in_our_order(message, "position", "velocity", "effort")) is not None:
+        rows = self.in_our_order(message, "position", "velocity", "effort")
+        if rows is not None:
             self.command = rows
             self.commanded_at = time.monotonic()
 
     def on_gains(self, message: JointState) -> None:
-        if (rows := self.in_our_order(message, "position", "velocity")) is not None:
+        rows = self.in_our_order(message, "position", "velocity")  # which hold kp and kd
+        if rows is not None:
             self.gains = rows
+
+    def cycle(self) -> None:
+        self.write_motors()
+        self.publish_sensors()
+
+    def write_motors(self) -> None:
+        has_expired = time.monotonic() - self.commanded_at > WATCHDOG_S
+        if self.command is None or self.gains is None or has_expired:
+            self.damp()
+            return
+        position, velocity, effort = self.command
+        kp, kd = self.gains
+        self.robot.write(position, velocity, effort, kp, kd)
 
     def damp(self) -> None:
         self.robot.write(self.zeros, self.zeros, self.zeros, kp=self.zeros, kd=self.robot.damping)
 
-    def cycle(self) -> None:
-        if self.command is None or self.gains is None or time.monotonic() - self.commanded_at > WATCHDOG_S:
-            self.damp()
-        else:
-            self.robot.write(*self.command, *self.gains)
+    def publish_sensors(self) -> None:
+        """Both messages have the time at which the readings were taken."""
+        stamp = Time(nanoseconds=self.robot.read_time()).to_msg()
+
+        orientation, angular_velocity, acceleration = self.robot.read_imu()
+        imu = Imu()
+        imu.header.stamp = stamp
+        imu.orientation.w, imu.orientation.x, imu.orientation.y, imu.orientation.z = orientation
+        imu.angular_velocity.x, imu.angular_velocity.y, imu.angular_velocity.z = angular_velocity
+        imu.linear_acceleration.x, imu.linear_acceleration.y, imu.linear_acceleration.z = acceleration
 
         joints = JointState(name=self.robot.joint_names)
-        imu = Imu()
-        joints.header.stamp = imu.header.stamp = Time(nanoseconds=self.robot.read_time()).to_msg()
+        joints.header.stamp = stamp
         joints.position, joints.velocity, joints.effort = self.robot.read_joints()
-        turn = imu.orientation
-        spin = imu.angular_velocity
-        force = imu.linear_acceleration
-        (turn.w, turn.x, turn.y, turn.z), (spin.x, spin.y, spin.z), (force.x, force.y, force.z) = self.robot.read_imu()
-        self.imu.publish(imu)
-        self.joint_states.publish(joints)
+
+        self.imu_publisher.publish(imu)
+        self.joint_publisher.publish(joints)
 
 
 def main() -> None:

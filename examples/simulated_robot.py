@@ -10,16 +10,18 @@ from biped_adapt.ros.messages import topics
 from biped_adapt.sim.driver import SimulatedDriver
 from biped_adapt.sim.scenario import NOMINAL
 
+SAMPLE_PERIOD_NS = 2_000_000  # each `write` simulates this long, so a driver at under 500 Hz runs in slow motion
+
 
 class SimulatedRobot:
     def __init__(self, node: Node) -> None:
         profile = load_profile(node.declare_parameter("robot", "strider").value)
         self.joint_names = profile.joint_names
         self.damping = profile.passive_kd
-        self._robot = SimulatedDriver(profile, NOMINAL, seed=0, sample_period=0.002)
+        self._robot = SimulatedDriver(profile, NOMINAL, seed=0, sample_period=SAMPLE_PERIOD_NS / 1e9)
         self._sensors = self._robot.step()
-        self._time = node.get_clock().now().nanoseconds
-        # A real robot has a person who holds it until it walks.
+        self._time_ns = node.get_clock().now().nanoseconds
+        # A person holds a real robot upright until it walks. The simulator does that, and so needs the mode.
         node.create_subscription(String, "mode", self._on_mode, topics.LATCHED)
 
     def _on_mode(self, mode: String) -> None:
@@ -30,11 +32,12 @@ class SimulatedRobot:
     ) -> None:
         """The motors apply `kp (position - q) + kd (velocity - dq) + effort`, clamped to their limit."""
         self._robot.command(MotorCommand(position[None], velocity[None], effort[None], kp[None], kd[None]))
-        self._sensors, self._time = self._robot.step(), self._time + 2_000_000  # a lower rate is slow motion
+        self._sensors = self._robot.step()
+        self._time_ns += SAMPLE_PERIOD_NS
 
     def read_time(self) -> int:
         """When the readings were taken, in nanoseconds. Without a clock in the robot, use the node's."""
-        return self._time
+        return self._time_ns
 
     def read_joints(self) -> list[list[float]]:
         """Positions in rad, velocities in rad/s, torques in N m."""
