@@ -60,7 +60,7 @@ def _as_data_url(figure: Figure) -> str:
 
 
 def _shade_adaptation(axis: Any, track: Tracking) -> None:
-    is_on = np.isin(track.acting, ["calibration", "behavior", "reference", "both"])
+    is_on = np.isin(track.acting, ["calibration", "pi", "behavior", "reference", "both"])
     style = {"color": "tab:green", "alpha": 0.1, "linewidth": 0, "label": "adaptation on"}
     axis.fill_between(track.times, 0, 1, is_on, transform=axis.get_xaxis_transform(), **style)
 

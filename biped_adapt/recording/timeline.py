@@ -4,6 +4,7 @@ import math
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -183,7 +184,10 @@ class Timeline:
         self._append("odom", [*wxyz(odom.pose.pose.orientation), *xyz(twist.linear), *xyz(twist.angular)])
 
     def _on_command(self, message: Any) -> None:
-        command = unpacked(message, payloads.COMMAND)
+        # A policy's extra commands, such as a height, follow these numbers. The report does not show them.
+        size = len(payloads.COMMAND.names)
+        without_extras = replace(message, name=message.name[:size], position=message.position[:size])
+        command = unpacked(without_extras, payloads.COMMAND)
         if command is not None:
             self._append("wanted", np.ravel(command.wanted))
             self._append("command", np.ravel(command.command))

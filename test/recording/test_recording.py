@@ -2,6 +2,7 @@
 
 import re
 import resource
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -16,13 +17,13 @@ from biped_adapt.recording.black_box import BlackBox
 from biped_adapt.recording.findings import Diagnosis, diagnose
 from biped_adapt.recording.format import Channel, Message, typestore
 from biped_adapt.recording.reader import Bag
-from biped_adapt.recording.report import render_report
+from biped_adapt.recording.report import _shade_adaptation, render_report
 from biped_adapt.recording.steps import recorded_steps
 from biped_adapt.recording.timeline import Timeline
 from biped_adapt.recording.tracking import tracking
 from biped_adapt.recording.writer import BagWriter
 from biped_adapt.robot import payloads
-from biped_adapt.robot.signals import GainAdjustment
+from biped_adapt.robot.signals import GainAdjustment, PolicyCommand
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import ImuCodec, JointCodec, OdometryCodec, PayloadCodec, write_twist
 from test.helpers import call_cli, variant
@@ -164,6 +165,24 @@ def test_the_figures_of_a_foreign_bag_are_those_that_it_was_made_with(tmp_path, 
     assert timeline.faults == [(pytest.approx(16, abs=0.05), HOSTILE)]
     assert (pytest.approx(12, abs=0.05), pytest.approx(13, abs=0.05), "stumbling") in timeline.intervals("reference")
     assert np.median(timeline.delays["joint_command"]) == pytest.approx(0.00075)
+
+
+@pytest.mark.parametrize("extras", [{}, {"height": 0.7}])
+def test_the_timeline_has_the_policys_command_whatever_extra_commands_follow_it(tmp_path, strider, extras):
+    codec = PayloadCodec(topics.POLICY_COMMAND, payloads.command(extras))
+    wanted = np.array([[0.5, 0.0, 0.1]])
+    command = PolicyCommand(wanted, wanted, np.zeros(1), extras=np.array([list(extras.values())]))
+    messages = [("/policy/command", codec.pack(stamp, command)) for stamp in (10**9, 10**9 + 20_000_000)]
+    messages.append(("/joint_states", JointCodec("", strider.joint_names).write(10**9, strider.default_pose, 0, 0)))
+    _, values = Timeline(Bag(write_bag(tmp_path / "bag", strider, messages))).series("wanted")
+    assert values.tolist() == [[0.5, 0.0, 0.1]] * 2
+
+
+def test_the_plots_shade_every_step_in_which_a_layer_acts():
+    layers = np.array(["off", "unknown", "calibration", "pi", "behavior", "reference", "both"])
+    axis = mock.Mock()
+    _shade_adaptation(axis, mock.Mock(acting=layers))
+    assert axis.fill_between.call_args.args[3].tolist() == [False] * 2 + [True] * 5
 
 
 def test_the_page_stands_alone_and_text_stays_text(tmp_path, walk):
