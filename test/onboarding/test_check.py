@@ -1,12 +1,15 @@
 """What `check` makes of good profiles, poor policies and mistakes."""
 
+import itertools
 import re
 
 import numpy as np
 import onnx
 import pytest
 
+from biped_adapt.onboarding import diagnosis
 from biped_adapt.onboarding.diagnosis import candidates, judge
+from biped_adapt.onboarding.evidence import InputStatistics
 from biped_adapt.onboarding.shortfalls import shortfalls
 from biped_adapt.onboarding.suspects import mirrored_name
 from biped_adapt.onboarding.trial import Trial, try_walking
@@ -39,11 +42,13 @@ def test_check_names_a_wrong_joint_order(tmp_path, strider):
     assert "a wrong joint order; try the joints as in the description" in checked(variant(tmp_path, joints=joints))
 
 
+@pytest.mark.slow
 def test_check_names_a_wrong_scale(tmp_path):
     assert "a wrong scale; try action_scale times 0.25" in checked(variant(tmp_path, {"action_scale": 1}))
 
 
-def test_check_names_reversed_history(tmp_path, strider):
+def with_history(tmp_path, strider, order):
+    """strider, with a network that takes six frames and reads only the last."""
     model, make = onnx.load(strider.policy_path), onnx.helper
     for node in model.graph.node:
         node.input[:] = ["newest" if name == "obs" else name for name in node.input]
@@ -51,10 +56,58 @@ def test_check_names_reversed_history(tmp_path, strider):
     model.graph.node.insert(0, make.make_node("Gather", ["obs", "columns"], ["newest"], axis=1))
     model.graph.input[0].type.tensor_type.shape.dim[1].dim_value = 47 * 6
     onnx.save(model, tmp_path / "stacked.onnx")
-    history = {"length": 6, "layout": "by_time", "order": "newest_first", "fill": "first"}
-    assert "reversed history" in checked(variant(tmp_path, {"file": "stacked.onnx", "history": history}))
+    history = {"length": 6, "layout": "by_time", "order": order, "fill": "first"}
+    return variant(tmp_path, {"file": "stacked.onnx", "history": history})
 
 
+@pytest.mark.slow
+def test_check_names_reversed_history(tmp_path, strider):
+    assert "reversed history" in checked(with_history(tmp_path, strider, "newest_first"))
+
+
+def stub_walks(monkeypatch, original_error, changed_error):
+    """Nothing is simulated. The first trial has one error, and the trial of every change has the other."""
+    errors = itertools.chain([original_error], itertools.repeat(changed_error))
+
+    def trial(*_):
+        error = next(errors)
+        return Trial(6, [[0.5, 0, 0]], [[0.5 * (1 - error), 0, 0]], error, 0.01, 0.8, np.zeros(0), [[0.05, 0.05]])
+
+    monkeypatch.setattr(diagnosis, "try_walking", trial)
+    monkeypatch.setattr(diagnosis, "glance", lambda _: changed_error)
+    monkeypatch.setattr(diagnosis, "normalizer", lambda _: None)
+
+
+@pytest.mark.parametrize(("order", "causes"), [("newest_first", ["reversed history"]), ("oldest_first", [])])
+def test_a_network_that_reads_its_oldest_frame_shows_reversed_history(tmp_path, strider, monkeypatch, order, causes):
+    stub_walks(monkeypatch, 0.2, 0.2)
+    verdict = judge(with_history(tmp_path, strider, order), 1)
+    assert [suspect.cause for suspect, _ in verdict.causes] == causes
+
+
+def test_a_change_is_advised_only_if_it_about_halves_the_error(strider, monkeypatch, capsys):
+    stub_walks(monkeypatch, 0.5, 0.4)
+    assert checked(strider) == 0
+    said = capsys.readouterr().out
+    assert "walks, but tracks poorly: it misses its commands by 50%" in said and "With " not in said
+
+    stub_walks(monkeypatch, 0.5, 0.2)
+    assert "is broken. Likely cause: a wrong scale" in checked(strider)
+
+
+@pytest.mark.parametrize(
+    ("std", "is_outlying", "has_low_variance"),
+    [(1, False, False), (0.2, False, True), (0.1, True, True), (3, True, False)],
+)
+def test_a_terms_spread_is_judged_against_that_in_training(strider, std, is_outlying, has_low_variance):
+    statistics = InputStatistics(np.zeros(47), np.ones(47))
+    inputs = np.array([np.ones(47), -np.ones(47)])
+    inputs[:, :3] *= std
+    assert statistics.outlying_terms(strider, inputs) == ({"angular_velocity"} if is_outlying else set())
+    assert statistics.low_variance_terms(strider, inputs) == ({"angular_velocity"} if has_low_variance else set())
+
+
+@pytest.mark.slow
 def test_a_poor_policy_passes_with_its_figure_and_no_advice(capsys):
     assert checked(profile_or_skip("playground_g1")) == 0
     said = capsys.readouterr().out
@@ -78,6 +131,7 @@ def test_each_kind_of_miss_is_named():
     ]
 
 
+@pytest.mark.slow
 def test_a_term_that_is_merely_quiet_is_blamed_once_its_scale_mends_the_walk():
     (mistake,) = [
         each for each in candidates(profile_or_skip("berkeley_humanoid")) if "angular_velocity at 0.25" in each.change
