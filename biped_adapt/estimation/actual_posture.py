@@ -7,11 +7,16 @@ from biped_adapt.robot.signals import Compensation, RobotState
 
 
 def actual(state: RobotState, compensation: Compensation) -> RobotState:
-    """For odometry, TF and displays. The sensors' errors stay corrected, but the stance and the lead are taken back."""
-    lead = compensation.lead[:, None]
-    back = rotations.small_turn(-lead * state.angular_velocity_b)
+    """For odometry, TF and displays.
+
+    `SensorCorrection.posture` removes the sensors' errors, and also makes two changes that are meant for the policy
+    alone: it hides the `stance` offset of the joints, and extrapolates the posture by the time `lead`. This takes
+    those two back.
+    """
+    lead_s = compensation.lead[:, None]
+    turn_back = rotations.small_turn(-lead_s * state.angular_velocity_b)
     return replace(
         state,
-        position=state.position + compensation.stance - lead * state.velocity,
-        orientation=rotations.multiply(state.orientation, back),
+        position=state.position + compensation.stance - lead_s * state.velocity,
+        orientation=rotations.multiply(state.orientation, turn_back),
     )

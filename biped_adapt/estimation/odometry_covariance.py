@@ -1,6 +1,6 @@
 """How far `odom` may be from the truth, as the covariances of an Odometry message.
 
-Dead reckoning has two kinds of error. Some last, and so add up in proportion to the time or the way: the heading's
+Dead reckoning has two kinds of error. Systematic ones add up in proportion to the time or the distance: the heading's
 drift, and the share by which steps are misjudged in length, direction and rise. The feet's slips are random, and add
 up with the root of the time. With d a step's level displacement, d' that turned left, and dz its climb:
 
@@ -8,7 +8,8 @@ up with the root of the time. With d a step's level displacement, d' that turned
     height error += rise error |d| + climb error dz
     heading error += drift dt + noise
 
-The covariance is carried through these equations, as in the prediction of a Kalman filter.
+The covariance is carried through these equations, as in the prediction of a Kalman filter. It only describes the
+estimate, and never changes it.
 """
 
 import numpy as np
@@ -17,18 +18,33 @@ from biped_adapt.core.arrays import Array
 from biped_adapt.core.parameters import Parameters, parameter
 from biped_adapt.robot.signals import RobotState
 
+# The rows of the covariance. First come the errors of the pose, in m and rad.
 _PLANE = slice(0, 2)
 _HEIGHT = 2
 _HEADING = 3
-_DRIFT, _LENGTH, _DIRECTION, _RISE, _CLIMB = _LASTING = range(4, 9)
-_SIZE = _LASTING.stop
-_POSE_ROWS, _MESSAGE_ROWS = np.arange(4), np.array([0, 1, 2, 5])  # of x, y, z and the heading, here and in a message
+# Then the systematic errors. Each counts in its own standard deviation, so that a parameter can change at any time.
+_DRIFT = 4
+_LENGTH = 5
+_DIRECTION = 6
+_RISE = 7
+_CLIMB = 8
+_SIZE = 9
+
+# The rows of x, y, z and the heading: here, and among a message's (x, y, z, roll, pitch, yaw).
+_POSE_ROWS = np.arange(4)
+_MESSAGE_ROWS = np.array([0, 1, 2, 5])
+
 # Standard deviations, from simulated walks with realistic sensors.
-_DIRECTION_RAD, _RISE_RAD, _CLIMB_SHARE = 0.01, 0.005, 0.3
-_SLIP_S = 0.1  # for which an error of the velocity lasts
+_DIRECTION_ERROR_RAD = 0.01  # of a step against the heading
+_RISE_ERROR_RAD = 0.005  # the slope that level ground seems to have
+_CLIMB_ERROR_SHARE = 0.3  # of a change of height
 _HEADING_NOISE = 0.003  # rad/s^0.5
-_TILT_RAD, _SPIN_RAD_S = 0.02, 0.08  # the latter is the gyro's vibration in a walk
-_ANCHORED_M, _ANCHORED_RAD = 0.01, 0.01  # at the start, and while a tracker's poses are fused
+_TILT_ERROR_RAD = 0.02
+_ANGULAR_VELOCITY_ERROR_RAD_S = 0.08  # the gyro's vibration in a walk
+_ANCHORED_ERROR_M = 0.01  # at the start, and while a tracker's poses are fused
+_ANCHORED_ERROR_RAD = 0.01  # likewise
+
+_SLIP_S = 0.1  # for which an error of the velocity lasts
 
 
 class CovarianceParameters(Parameters):
@@ -40,6 +56,18 @@ class CovarianceParameters(Parameters):
     )
 
 
+def _anchored_covariance() -> Array:
+    """Of a pose that is known."""
+    deviations = np.ones(_SIZE)
+    deviations[_PLANE] = _ANCHORED_ERROR_M
+    deviations[_HEIGHT] = _ANCHORED_ERROR_M
+    deviations[_HEADING] = _ANCHORED_ERROR_RAD
+    return np.diag(np.square(deviations))
+
+
+_ANCHORED_COVARIANCE = _anchored_covariance()
+
+
 class OdometryCovariance:
     """Only what publishes `odom` needs it. Reset it whenever the estimate starts afresh."""
 
@@ -48,8 +76,8 @@ class OdometryCovariance:
         self.reset(1)
 
     def reset(self, batch: int) -> None:
-        self._covariance = np.tile(self._anchored(), (batch, 1, 1))
-        self._last: tuple[float, Array] | None = None
+        self._covariance = np.tile(_ANCHORED_COVARIANCE, (batch, 1, 1))
+        self._last: tuple[float, Array] | None = None  # the time and the position
 
     def step(self, time: float, state: RobotState, anchored: Array | bool = False) -> tuple[Array, Array]:
         """The (B, 6, 6) covariances of the pose in `odom`, and of the twist in the base's frame.
@@ -57,31 +85,40 @@ class OdometryCovariance:
         `anchored` (B,) says whether an outside tracker's poses are being fused.
         """
         if self._last is not None:
-            self._propagate(max(time - self._last[0], 0.0), state.base_position_w - self._last[1], state.uncertainty)
+            last_time, last_position_w = self._last
+            span_s = max(time - last_time, 0.0)
+            self._propagate(span_s, state.base_position_w - last_position_w, state.uncertainty)
         self._last = time, state.base_position_w
-        self._covariance[np.broadcast_to(anchored, len(self._covariance))] = self._anchored()
 
-        pose, twist = np.zeros((2, len(self._covariance), 6, 6))
-        pose[:, _MESSAGE_ROWS[:, None], _MESSAGE_ROWS] = self._covariance[:, _POSE_ROWS[:, None], _POSE_ROWS]
-        pose[:, [3, 4], [3, 4]] = _TILT_RAD**2
-        twist[:, [0, 1, 2], [0, 1, 2]] = state.uncertainty[:, None] ** 2
-        twist[:, [3, 4, 5], [3, 4, 5]] = _SPIN_RAD_S**2
-        return pose, twist
-
-    def _anchored(self) -> Array:
-        """The lasting errors are counted in their standard deviations, so that a parameter can change at any time."""
-        return np.diag(np.square([*[_ANCHORED_M] * 3, _ANCHORED_RAD, *[1.0] * len(_LASTING)]))
+        is_anchored = np.broadcast_to(anchored, len(self._covariance))
+        self._covariance[is_anchored] = _ANCHORED_COVARIANCE
+        return self._pose_covariance(), self._twist_covariance(state.uncertainty)
 
     def _propagate(self, span_s: float, moved_w: Array, velocity_error: Array) -> None:
-        along = moved_w[:, :2]
-        leftward = moved_w[:, [1, 0]] * [-1, 1]
+        """The module's equations, for a (B, 3) displacement and the (B,) deviation of the velocity."""
+        forward = moved_w[:, :2]  # d
+        leftward = moved_w[:, [1, 0]] * [-1, 1]  # d'
         transition = np.tile(np.eye(_SIZE), (len(moved_w), 1, 1))
         transition[:, _PLANE, _HEADING] = leftward
-        transition[:, _PLANE, _DIRECTION] = _DIRECTION_RAD * leftward
-        transition[:, _PLANE, _LENGTH] = self.params.odom_distance_error * along
-        transition[:, _HEIGHT, _RISE] = _RISE_RAD * np.linalg.norm(along, axis=1)
-        transition[:, _HEIGHT, _CLIMB] = _CLIMB_SHARE * moved_w[:, 2]
+        transition[:, _PLANE, _DIRECTION] = _DIRECTION_ERROR_RAD * leftward
+        transition[:, _PLANE, _LENGTH] = self.params.odom_distance_error * forward
+        transition[:, _HEIGHT, _RISE] = _RISE_ERROR_RAD * np.linalg.norm(forward, axis=1)
+        transition[:, _HEIGHT, _CLIMB] = _CLIMB_ERROR_SHARE * moved_w[:, 2]
         transition[:, _HEADING, _DRIFT] = self.params.odom_heading_drift * span_s
         self._covariance = transition @ self._covariance @ transition.swapaxes(1, 2)
-        self._covariance[:, [0, 1], [0, 1]] += velocity_error[:, None] ** 2 * _SLIP_S * span_s
+
+        slip_variance = velocity_error[:, None] ** 2 * _SLIP_S * span_s
+        self._covariance[:, [0, 1], [0, 1]] += slip_variance  # of x and of y
         self._covariance[:, _HEADING, _HEADING] += _HEADING_NOISE**2 * span_s
+
+    def _pose_covariance(self) -> Array:
+        pose = np.zeros((len(self._covariance), 6, 6))
+        pose[:, _MESSAGE_ROWS[:, None], _MESSAGE_ROWS] = self._covariance[:, _POSE_ROWS[:, None], _POSE_ROWS]
+        pose[:, [3, 4], [3, 4]] = _TILT_ERROR_RAD**2  # gravity keeps the errors of roll and pitch from growing
+        return pose
+
+    def _twist_covariance(self, velocity_error: Array) -> Array:
+        twist = np.zeros((len(self._covariance), 6, 6))
+        twist[:, [0, 1, 2], [0, 1, 2]] = velocity_error[:, None] ** 2
+        twist[:, [3, 4, 5], [3, 4, 5]] = _ANGULAR_VELOCITY_ERROR_RAD_S**2
+        return twist

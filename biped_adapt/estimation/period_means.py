@@ -9,50 +9,62 @@ from biped_adapt.estimation.base_filter import BaseFilter
 from biped_adapt.estimation.sampling import period_index
 from biped_adapt.robot.signals import Motion, MotorCommand, Sensors
 
-_SPAN_TOLERANCE = 0.3  # of the period
-_LARGEST_BIAS_RAD_S = 0.3  # more is a jump of the filter
+_SPAN_TOLERANCE = 0.3  # share of the period by which a block may be longer or shorter, and still count as one period
+_LARGEST_GYRO_BIAS_RAD_S = 0.3  # more is a jump of the filter
 
 
 class SensorMeans:
+    """Averages the raw sensors over each period, and adds what the filter knows of it."""
+
     def __init__(self, period_s: float) -> None:
         self._period = period_s
         self.reset()
 
     def reset(self) -> None:
-        self._last: Array | None = None
-        self._orientation: Array | None = None
+        self._last_sample: Array | None = None
+        self._last_orientation: Array | None = None
 
     def step(self, sensors: Sensors, base: BaseFilter, foot_load: Array, believed: Array) -> Motion:
-        """Angles and rates are of an instant, so their mean is by the trapezoid rule, from the last period's end."""
+        """`base` has taken these samples already. `believed` (B,) says whether the sensors and the filter are sound."""
+        sample_count, joints = sensors.position.shape[1:]
         samples = np.concatenate([sensors.position, sensors.velocity, sensors.effort, sensors.gyro], axis=-1)
-        count, joints = sensors.position.shape[1:]
-        start = samples[:, 0] if self._last is None else self._last
-        self._last = samples[:, -1]
-        means = (samples.sum(axis=1) + (start - self._last) / 2) / count
+        means = self._trapezoid_mean(samples)
         gyro = means[:, 3 * joints :]
+
+        # Only the bias along gravity is taken out. That across it is in the `steady_orientation`, as a tilt.
+        force = sensors.specific_force.mean(axis=1) - base.force_bias + base.level_force_bias
         orientation = base.steady_orientation
-        whole = abs(sensors.dt.sum() / self._period - 1) < _SPAN_TOLERANCE
+        half_a_period_back = rotations.small_turn(-gyro * self._period / 2)
+
+        is_whole_period = abs(sensors.dt.sum() / self._period - 1) < _SPAN_TOLERANCE
         return Motion(
             position=means[:, :joints],
             velocity=means[:, joints : 2 * joints],
             effort=means[:, 2 * joints : 3 * joints],
             gyro=gyro,
-            specific_force=sensors.specific_force.mean(axis=1) - base.force_bias + base.level_force_bias,
-            orientation=rotations.multiply(orientation, rotations.small_turn(-gyro * self._period / 2)),
-            gyro_bias=self._unexplained_spin(sensors, orientation),
+            specific_force=force,
+            orientation=rotations.multiply(orientation, half_a_period_back),
+            gyro_bias=self._gyro_bias(sensors, orientation),
             imu_delay=base.imu_delay.copy(),
             foot_load=foot_load,
-            samples=np.where(believed & whole, float(count), 0.0),
+            samples=np.where(believed & is_whole_period, float(sample_count), 0.0),
         )
 
-    def _unexplained_spin(self, sensors: Sensors, orientation: Array) -> Array:
-        """What the gyro reads beyond the filter's turn. It shows a large bias before the filter has learned that."""
-        before = self._orientation
-        self._orientation = orientation
+    def _trapezoid_mean(self, samples: Array) -> Array:
+        """(B, C) from (B, K, C). Each sample is of an instant, and the period starts at the last one's last sample."""
+        start = samples[:, 0] if self._last_sample is None else self._last_sample
+        end = samples[:, -1]
+        self._last_sample = end
+        return (samples.sum(axis=1) + (start - end) / 2) / samples.shape[1]
+
+    def _gyro_bias(self, sensors: Sensors, orientation: Array) -> Array:
+        """(B, 3) rad/s that the gyro reads beyond the filter's turn. It shows a large bias before the filter has it."""
+        before = self._last_orientation
+        self._last_orientation = orientation
         if before is None:
             return np.zeros((len(orientation), 3))
-        unexplained = sensors.dt @ sensors.gyro - rotations.turn_between(before, orientation)
-        return clamp(unexplained / self._period, -_LARGEST_BIAS_RAD_S, _LARGEST_BIAS_RAD_S)
+        unexplained_turn = sensors.dt @ sensors.gyro - rotations.turn_between(before, orientation)
+        return clamp(unexplained_turn / self._period, -_LARGEST_GYRO_BIAS_RAD_S, _LARGEST_GYRO_BIAS_RAD_S)
 
 
 class CommandMeans:
@@ -60,22 +72,30 @@ class CommandMeans:
 
     def __init__(self, period_s: float) -> None:
         self._period = period_s
-        self._index = -1
+        self._period_index = -1
+        # In a walk one command answers most of a period's samples. So it is kept once, with a count.
         self._commands: list[MotorCommand] = []
-        self._repeats: list[int] = []  # of each: in a walk, one command answers most of a period's samples
+        self._counts: list[int] = []
 
     def add(self, stamp: int, command: MotorCommand) -> MotorCommand | None:
         """At the first sample of a period, returns the mean of the commands that led up to it."""
-        mean = None
-        if (index := period_index(stamp, self._period)) != self._index and self._commands:
-            rows = [np.concatenate(list(vars(each).values()), axis=None) for each in self._commands]
-            mean = MotorCommand(*(np.dot(self._repeats, rows) / sum(self._repeats)).reshape(len(vars(command)), 1, -1))
-            self._commands = []
-            self._repeats = []
-        self._index = index
+        index = period_index(stamp, self._period)
+        starts_period = index != self._period_index
+        self._period_index = index
+        mean = self._take_mean() if starts_period and self._commands else None
+
         if self._commands and command is self._commands[-1]:
-            self._repeats[-1] += 1
+            self._counts[-1] += 1
         else:
             self._commands.append(command)
-            self._repeats.append(1)
+            self._counts.append(1)
         return mean
+
+    def _take_mean(self) -> MotorCommand:
+        """Of the commands so far, which are then forgotten."""
+        part_count = len(vars(self._commands[0]))
+        flattened = [np.concatenate(list(vars(command).values()), axis=None) for command in self._commands]
+        mean = np.dot(self._counts, flattened) / sum(self._counts)
+        self._commands = []
+        self._counts = []
+        return MotorCommand(*mean.reshape(part_count, 1, -1))

@@ -1,4 +1,9 @@
-"""Gathers a driver's two sensor streams into one block per policy period. Stamps are in nanoseconds."""
+"""Gathers a driver's two sensor streams into one block per policy period. Stamps are in nanoseconds.
+
+The joints and the IMU come as separate messages, at rates of their own and in any order. The joints set the beat: a
+block ends with the first joint sample of each period, and is ready once the IMU has reached that stamp too. It has one
+row for each of the IMU's samples, with the joint sample of the same time beside it.
+"""
 
 import math
 from bisect import bisect_left
@@ -12,117 +17,168 @@ import numpy as np
 from biped_adapt.core.arrays import Array
 from biped_adapt.robot.signals import Sensors
 
-_EARLY_NS = 100_000  # a stamp that was rounded down still opens its period
-GAP_S = 0.25  # without samples, after which nothing is known of the motion in between
+GAP_S = 0.25
+"""After this long without samples, nothing is known of the motion in between."""
+LEAP_S = 0.025
+"""A stamp that is further ahead than this is accepted only once the next one follows it."""
+
 _GAP_NS = round(GAP_S * 1e9)
-LEAP_S = 0.025  # a stamp that is further ahead than this is believed only once the next one follows it
-_KEPT = 256
-_IMU_TIMEOUT_NS = 70_000_000
-_BACKLOG = 32  # joint samples that may be handled before any of the IMU's, after a stall
-_JUMP_SAMPLES = 5  # this many old stamps in a row are a clock that went back, and no late messages
+_ROUNDING_NS = 100_000  # stamps this close count as the same, so that one that was rounded down still opens its period
+_IMU_TIMEOUT_NS = 70_000_000  # for which the joints may go on without the IMU
+_QUEUE_LENGTH = 256  # samples: a whole `GAP_S` at 1 kHz
+_LONGEST_BACKLOG = 32  # joint samples that may be handled before any of the IMU's, after this process has stalled
+_CLOCK_RESET_SAMPLES = 5  # this many old stamps in a row are a clock that went back, and no late messages
 
 Sample = tuple[int, Sequence[float] | Array]
+"""A stamp, and the values of one message."""
 Stamps = TypeVar("Stamps", int, Array)
 
 
 def period_index(stamp: Stamps, period_s: float) -> Stamps:
-    """The policy steps on the first joint sample of each index."""
-    return (stamp + _EARLY_NS) // round(period_s * 1e9)
+    """Which policy period a stamp is in. The policy steps on the first joint sample of each."""
+    return (stamp + _ROUNDING_NS) // round(period_s * 1e9)
+
+
+class _Queue:
+    """The samples of one topic that are in no block yet, oldest first."""
+
+    def __init__(self) -> None:
+        self.samples: deque[Sample] = deque(maxlen=_QUEUE_LENGTH)
+        self.newest = -_GAP_NS
+        """The last stamp that was accepted. It starts so far back that the first sample follows a gap."""
+        self.unconfirmed: Sample | None = None
+        """A sample that has leaped ahead, and waits for the next."""
+        self.old_in_a_row = 0
+        """How many of the last samples were a whole gap older than `newest`."""
+
+    def pop_until(self, stamp: int) -> list[Sample]:
+        popped = []
+        while self.samples and self.samples[0][0] <= stamp:
+            popped.append(self.samples.popleft())
+        return popped
 
 
 class SensorBlocks:
-    """A joint sample is (position, velocity, effort); an IMU sample is (orientation, gyro, force)."""
+    """For one robot. Add each message as it comes, and then `take` the blocks that are ready."""
 
     def __init__(self, period_s: float) -> None:
         self._period = period_s
-        self._joints: deque[Sample] = deque(maxlen=_KEPT)
-        self._imu: deque[Sample] = deque(maxlen=_KEPT)
-        self._newest = {"joints": -_GAP_NS, "imu": -_GAP_NS}
-        self._late = {"joints": 0, "imu": 0}
-        self._held: dict[str, Sample | None] = {"joints": None, "imu": None}
-        self._unpaired = self._refused_at = 0
-        self._due: deque[int] = deque(maxlen=_KEPT)  # after a stall, each step that has queued up gets its turn
-        self._integrated_to: int | None = None
+        self._joints = _Queue()
+        self._imu = _Queue()
+        self._block_ends: deque[int] = deque(maxlen=_QUEUE_LENGTH)  # after a stall, each that has queued up is taken
+        self._last_block_imu_stamp: int | None = None  # None at the start, and after a gap
+
+        # Both are since the IMU's last usable sample.
+        self._joint_samples_without_imu = 0
+        self._imu_refused_at = 0
 
     @property
     def imu_lost(self) -> bool:
         """Whether the joints have gone on for too long without a usable sample of the IMU."""
-        if self._newest["imu"] < 0:
-            return False
-        newest = max(self._refused_at, self._newest["joints"] if self._unpaired > _BACKLOG else 0)
-        return newest - self._newest["imu"] > _IMU_TIMEOUT_NS
+        if self._imu.newest < 0:
+            return False  # it has not started yet
+        missing_until = self._imu_refused_at
+        if self._joint_samples_without_imu > _LONGEST_BACKLOG:
+            missing_until = max(missing_until, self._joints.newest)
+        return missing_until - self._imu.newest > _IMU_TIMEOUT_NS
 
     def add_joints(self, stamp: int, values: Sequence[float] | Array) -> None:
-        for sample in self._believed("joints", (stamp, values)):
-            previous = self._newest["joints"]
-            if self._add("joints", self._joints, sample):
-                self._unpaired += 1
-                if period_index(sample[0], self._period) != period_index(previous, self._period):
-                    self._due.append(sample[0])
+        """`values` are the J positions, then the J velocities, and then the J efforts."""
+        for sample in self._confirmed(self._joints, (stamp, values)):
+            previous_stamp = self._joints.newest
+            if not self._append(self._joints, sample):
+                continue
+            self._joint_samples_without_imu += 1
+            if period_index(sample[0], self._period) != period_index(previous_stamp, self._period):
+                self._block_ends.append(sample[0])
 
     def add_imu(self, stamp: int, values: Sequence[float] | Array) -> None:
-        for sample in self._believed("imu", (stamp, values)):
-            if self._add("imu", self._imu, sample):
-                self._unpaired = self._refused_at = 0
+        """`values` are the orientation's 4, then the gyro's 3, and then the specific force's 3."""
+        for sample in self._confirmed(self._imu, (stamp, values)):
+            if self._append(self._imu, sample):
+                self._joint_samples_without_imu = 0
+                self._imu_refused_at = 0
 
     def refuse_imu(self, stamp: int) -> None:
-        """Note a sample that was invalid."""
-        self._refused_at = min(stamp, self._newest["joints"])
+        """Notes a sample that was invalid. Its stamp may be wrong too, so it counts as no later than the joints'."""
+        self._imu_refused_at = min(stamp, self._joints.newest)
 
-    def _believed(self, name: str, sample: Sample) -> list[Sample]:
-        """A sample that leaps ahead of both streams waits for the next, and is dropped unless that one follows it."""
-        held = self._held[name]
-        self._held[name] = None
-        if held is not None and 0 <= sample[0] - held[0] < _GAP_NS:
-            return [held, sample]
-        if self._newest[name] >= 0 and sample[0] - max(self._newest.values()) > LEAP_S * 1e9:
-            self._held[name] = sample
+    def take(self) -> tuple[int, Sensors, bool] | None:
+        """The next block that is ready: its stamp, its samples, and whether they follow a gap."""
+        while self._block_ends and self._imu.newest >= self._block_ends[0] - _ROUNDING_NS:
+            stamp = self._block_ends.popleft()
+            joints = self._joints.pop_until(stamp)
+            imu = self._imu.pop_until(stamp + _ROUNDING_NS)
+            if joints and imu:
+                follows_gap = self._last_block_imu_stamp is None
+                return stamp, self._block(joints, imu), follows_gap
+        return None
+
+    def _confirmed(self, queue: _Queue, sample: Sample) -> list[Sample]:
+        """The samples to go on with, now that this one has come.
+
+        One stamp from the future would make all the right ones after it look late. So a sample that leaps ahead of
+        both streams waits for the next, and is dropped unless that one follows it.
+        """
+        stamp = sample[0]
+        waiting = queue.unconfirmed
+        queue.unconfirmed = None
+        if waiting is not None and 0 <= stamp - waiting[0] < _GAP_NS:
+            return [waiting, sample]
+
+        has_started = queue.newest >= 0
+        if has_started and stamp - max(self._joints.newest, self._imu.newest) > LEAP_S * 1e9:
+            queue.unconfirmed = sample
             return []
         return [sample]
 
-    def _add(self, name: str, stream: deque[Sample], sample: Sample) -> bool:
-        step = sample[0] - self._newest[name]
-        self._late[name] = self._late[name] + 1 if step <= -_GAP_NS else 0
-        if step <= 0 and self._late[name] < _JUMP_SAMPLES:
+    def _append(self, queue: _Queue, sample: Sample) -> bool:
+        """Returns whether the sample was accepted. One that is late or repeated is not."""
+        stamp = sample[0]
+        advance_ns = stamp - queue.newest
+        queue.old_in_a_row = queue.old_in_a_row + 1 if advance_ns <= -_GAP_NS else 0
+        clock_went_back = queue.old_in_a_row >= _CLOCK_RESET_SAMPLES
+        if advance_ns <= 0 and not clock_went_back:
             return False
-        if abs(step) >= _GAP_NS:
-            stream.clear()
-            self._integrated_to = None
-            if name == "joints":
-                self._due.clear()
-        self._newest[name] = sample[0]
-        stream.append(sample)
+
+        if abs(advance_ns) >= _GAP_NS:
+            self._forget_before_gap(queue)
+        queue.newest = stamp
+        queue.samples.append(sample)
         return True
 
-    def take(self) -> tuple[int, Sensors, bool] | None:
-        """The stamp and samples of a period once the IMU has reached it, and whether they follow a gap."""
-        while self._due and self._newest["imu"] >= self._due[0] - _EARLY_NS:
-            stamp = self._due.popleft()
-            joints = _pop_until(self._joints, stamp)
-            imu = _pop_until(self._imu, stamp + _EARLY_NS)
-            if joints and imu:
-                return stamp, *self._pair(joints, imu)
-        return None
+    def _forget_before_gap(self, queue: _Queue) -> None:
+        queue.samples.clear()
+        self._last_block_imu_stamp = None
+        if queue is self._joints:
+            self._block_ends.clear()
 
-    def _pair(self, joints: list[Sample], imu: list[Sample]) -> tuple[Sensors, bool]:
-        (joint_stamps, joint_values) = zip(*joints, strict=True)
-        (imu_stamps, imu_rows) = zip(*imu, strict=True)
-        rows = [bisect_left(joint_stamps, at - _EARLY_NS, hi=len(joints) - 1) for at in imu_stamps[:-1]] + [-1]
-        paired = np.array([joint_values[row] for row in rows]).reshape(1, len(rows), 3, -1)
-        position = paired[:, :, 0]
-        velocity = paired[:, :, 1]
-        effort = paired[:, :, 2]
-        start = self._integrated_to
-        self._integrated_to = imu_stamps[-1]
-        dt = np.array([(b - a) * 1e-9 for a, b in pairwise([imu_stamps[0] if start is None else start, *imu_stamps])])
+    def _block(self, joints: list[Sample], imu: list[Sample]) -> Sensors:
+        """A batch of one, with a row for each of the IMU's samples."""
+        imu_stamps, imu_rows = zip(*imu, strict=True)
+        start = imu_stamps[0] if self._last_block_imu_stamp is None else self._last_block_imu_stamp
+        self._last_block_imu_stamp = imu_stamps[-1]
+        dt = np.array([(later - earlier) * 1e-9 for earlier, later in pairwise([start, *imu_stamps])])
+
+        joint_values = _joints_at(imu_stamps, joints)
         imu_values = np.array([imu_rows])
-        orientation = imu_values[..., :4] / np.array([[math.hypot(*row[:4]) or 1.0] for row in imu_rows])
-        sensors = Sensors(dt, position, velocity, effort, orientation, imu_values[..., 4:7], imu_values[..., 7:])
-        return sensors, start is None
+        # An IMU without an orientation sends zeros for it, which must stay zeros.
+        quaternion_lengths = np.array([[math.hypot(*row[:4]) or 1.0] for row in imu_rows])
+        return Sensors(
+            dt=dt,
+            position=joint_values[:, :, 0],
+            velocity=joint_values[:, :, 1],
+            effort=joint_values[:, :, 2],
+            orientation=imu_values[..., :4] / quaternion_lengths,
+            gyro=imu_values[..., 4:7],
+            specific_force=imu_values[..., 7:],
+        )
 
 
-def _pop_until(stream: deque[Sample], stamp: int) -> list[Sample]:
-    taken = []
-    while stream and stream[0][0] <= stamp:
-        taken.append(stream.popleft())
-    return taken
+def _joints_at(stamps: Sequence[int], joints: list[Sample]) -> Array:
+    """(1, K, 3, J): for each of K stamps, the first joint sample that is no older. The last stamp gets the newest."""
+    joint_stamps, joint_rows = zip(*joints, strict=True)
+    newest = len(joints) - 1
+    indices = [bisect_left(joint_stamps, stamp - _ROUNDING_NS, hi=newest) for stamp in stamps[:-1]]
+    indices.append(newest)
+    return np.array([joint_rows[index] for index in indices]).reshape(1, len(stamps), 3, -1)

@@ -1,4 +1,6 @@
-"""The first stage of a step: from samples, and a tracker's poses if there are any, to the state."""
+"""The first stage of a step: from samples, and an outside tracker's poses if there are any, to the state."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,57 +13,91 @@ from biped_adapt.robot.signals import Motion, RobotState, Sensors
 
 
 class Estimation:
+    """The `StateEstimator`, and after it one `ExternalOdometry` for each robot. The tracker never feeds the filter.
+
+    In each policy period, call `measure` for what the tracker has sent, then `step`, and then `motion` if a
+    calibration runs.
+    """
+
     def __init__(self, profile: Profile, level_ground: bool = False, listening: bool = False) -> None:
-        """A tracker's first poses are late too. Only a stage that is `listening` has kept the past for them."""
+        """With `level_ground` the ground stays at height zero.
+
+        A tracker's poses come late, and are compared with the estimates of their own time. A stage that is `listening`
+        keeps those estimates from the start. Any other saves that work until the first pose has come.
+        """
         self.estimator = StateEstimator(profile)
-        self.params = ExternalOdometryParameters()
         self.estimator.level_ground = level_ground
         self.listening = listening
+        self.params = ExternalOdometryParameters()
+        """Of the fusion with a tracker. The estimator has its own."""
         self.follower = self.estimator.correction.follower
+        """Step it with the calibration's latest `Compensation`, which the estimator then applies to the sensors."""
         self._means = SensorMeans(profile.period)
         self.reset(1)
 
     def reset(self, batch: int) -> None:
         self.follower.reset(batch)
-        self._restart(batch)
+        self._restart_estimate(batch)
 
-    def _restart(self, batch: int) -> None:
+    def _restart_estimate(self, batch: int) -> None:
+        """The compensation stays, since it is still the same robot."""
         self.estimator.reset(batch)
         self._means.reset()
-        self._fusions = [ExternalOdometry() for _ in range(batch * self.listening)]
+        self._fusions = [ExternalOdometry() for _ in range(batch)] if self.listening else []
 
     @property
     def external_status(self) -> str:
+        """What has become of the first robot's tracker, as `ExternalOdometry.status`."""
         return self._fusions[0].status if self._fusions else "absent"
 
     @property
     def anchored(self) -> bool:
-        """Whether a tracker's poses are being fused, so that the pose does not drift."""
+        """Whether a tracker's poses are being fused for the first robot, so that its pose does not drift."""
         return bool(self._fusions) and self._fusions[0].anchored
 
     def measure(self, time: float, position_w: Array, orientation: Array, linear_b: Array) -> None:
-        """Each robot's pose in a tracker's frame, and its velocity."""
-        self._fusions = self._fusions or [ExternalOdometry() for _ in orientation]
-        for fusion, *row in zip(self._fusions, position_w, orientation, linear_b, strict=True):
-            fusion.measure(time, *row)
+        """What a tracker saw at that time: each base's (B, 3) position, (B, 4) orientation and (B, 3) velocity."""
+        if not self._fusions:
+            self._fusions = [ExternalOdometry() for _ in orientation]
+        for fusion, *measured in zip(self._fusions, position_w, orientation, linear_b, strict=True):
+            fusion.measure(time, *measured)
 
     def posture(self, sensors: Sensors) -> RobotState | None:
-        """What is known before the filter has run, unless the IMU has no orientation."""
-        return self.estimator.posture(sensors) if sensors.oriented.all() else None
-
-    def motion(self, sensors: Sensors, state: RobotState) -> Motion:
-        """For the calibration. Call it once after each `step`, with what that took and gave."""
-        return self._means.step(sensors, self.estimator.filter, state.foot_load, self.estimator.believed)
+        """The joints and the orientation, before the filter has run. It is None if the IMU reports no orientation."""
+        if not sensors.oriented.all():
+            return None
+        return self.estimator.posture(sensors)
 
     def step(self, time: float, sensors: Sensors, after_gap: bool = False) -> RobotState:
-        """Nothing is known of the motion during a gap, so the estimate starts afresh after one."""
+        """The state at `time`, which is that of the last sample, in seconds.
+
+        Nothing is known of the motion during a gap in the samples, so the estimate starts afresh after one.
+        """
         if after_gap:
-            self._restart(len(sensors.position))
-        state = self.estimator.step(sensors)
+            self._restart_estimate(len(sensors.position))
+        onboard = self.estimator.step(sensors)
+        return self._fused(time, onboard) if self._fusions else onboard
+
+    def motion(self, sensors: Sensors, state: RobotState) -> Motion:
+        """The period's means, for the calibration. Call it once after each `step`, with what that took and gave."""
+        return self._means.step(sensors, self.estimator.filter, state.foot_load, self.estimator.believed)
+
+    def _fused(self, time: float, onboard: RobotState) -> RobotState:
         for fusion in self._fusions:
             fusion.params = self.params
-        if len(self._fusions) < 2:
-            return self._fusions[0].step(time, state) if self._fusions else state
-        rows = (RobotState(*row) for row in zip(*(part[:, None] for part in vars(state).values()), strict=True))
-        fused = [vars(fusion.step(time, row)).values() for fusion, row in zip(self._fusions, rows, strict=True)]
-        return RobotState(*map(np.concatenate, zip(*fused, strict=True)))
+        if len(self._fusions) == 1:  # as on a real robot, which need not pay for splitting and joining
+            return self._fusions[0].step(time, onboard)
+        return _joined([fusion.step(time, _one_robot(onboard, row)) for row, fusion in enumerate(self._fusions)])
+
+
+def _one_robot(state: RobotState, row: int) -> RobotState:
+    """As a batch of one."""
+    return RobotState(**{name: part[row : row + 1] for name, part in vars(state).items()})
+
+
+def _joined(states: Sequence[RobotState]) -> RobotState:
+    """One batch of them all."""
+    parts = {}
+    for name in vars(states[0]):
+        parts[name] = np.concatenate([getattr(state, name) for state in states])
+    return RobotState(**parts)
