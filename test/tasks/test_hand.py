@@ -17,6 +17,7 @@ from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.rollout import rollout
 from biped_adapt.evaluation.suite import load_suite
+from biped_adapt.evaluation.tasks.hand.baseline import PILoop
 from biped_adapt.pipeline import load_models
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.profile import load_profile
@@ -30,11 +31,12 @@ from biped_adapt.tasks.hand import TASK as HAND
 from biped_adapt.tasks.hand.actor import HandActor
 from biped_adapt.tasks.hand.estimator import HandEstimator
 from biped_adapt.tasks.hand.inverse_kinematics import InverseKinematics
-from biped_adapt.tasks.hand.path import HandPath, PathParameters
+from biped_adapt.tasks.hand.path import HandPath, PathParameters, checked
 from biped_adapt.tasks.hand.signals import AHEAD_S, Reach
 from test.helpers import call_cli, resting_state
 
 HAND_W = np.array([0.5, 0, 0.8, 1, 0, 0, 0])
+STILL = np.zeros((1, 3))
 
 
 @pytest.fixture(scope="module")
@@ -57,15 +59,31 @@ def moved(arm, shifts):
     return arm.rest_b + np.asarray(shifts) @ np.eye(3, 7)
 
 
+def reach_of(ahead_w, hand_w):
+    """What the controller reports for a goal that does not turn, with no correction."""
+    return Reach(
+        ahead_w=ahead_w[..., :3],
+        hand_w=hand_w[:, :3],
+        correction=STILL,
+        shortfall=np.zeros(1),
+        active=np.ones(1, bool),
+        goal_orientation=ahead_w[:, 0, 3:],
+        hand_orientation=hand_w[:, 3:],
+        turn_rates_w=np.zeros((1, 3, 3)),
+        turn_correction=STILL,
+    )
+
+
 def take(path, rows, now):
     """Rows of (time, x, y, z), for a hand and a base in their usual places."""
     rows = np.pad(np.reshape(rows, (-1, 4)).astype(float), [(0, 0), (0, 4)])
-    return path.take(path.checked(rows, False), now, HAND_W, np.array([0, 0, 0.65]), PathParameters())
+    return path.take(checked(rows, False), now, HAND_W, np.array([0, 0, 0.65]), PathParameters())
 
 
 def test_the_hand_is_where_mujoco_has_it_and_its_load_weighs(robot, arm):
     plant = Plant(robot, [NOMINAL, Scenario(hand_payload_kg=0.5)], [0, 0])
-    pose, torques = robot.default_pose + 0.2 * np.sin(np.arange(16)), []
+    pose = robot.default_pose + 0.2 * np.sin(np.arange(16))
+    torques = []
     for model in plant.models:
         data = mujoco.MjData(model)
         for name, angle in zip(robot.joint_names, pose, strict=True):
@@ -81,7 +99,8 @@ def test_the_hand_is_where_mujoco_has_it_and_its_load_weighs(robot, arm):
 
 @given(st.tuples(*[st.floats(-3, 3)] * 3))
 def test_inverse_kinematics_reaches_what_it_can_and_keeps_the_limits(robot, arm, solver, offset):
-    goals, pose = moved(arm, np.outer([0.02, 1], offset)), np.tile(robot.default_pose, (2, 1))
+    goals = moved(arm, np.outer([0.02, 1], offset))
+    pose = np.tile(robot.default_pose, (2, 1))
     for _ in range(15):
         pose[:, robot.in_arm] = solver.step(pose, goals)
     assert np.linalg.norm(arm.hand_b(pose)[0, :3] - goals[0, :3]) < 1e-3
@@ -90,7 +109,8 @@ def test_inverse_kinematics_reaches_what_it_can_and_keeps_the_limits(robot, arm,
 
 
 def test_the_base_walks_to_a_far_goal_and_the_arm_comes_home_without_one(robot, arm):
-    actor, state = HandActor(robot), resting_state(robot)
+    actor = HandActor(robot)
+    state = resting_state(robot)
 
     def step(correction):
         actor.see(0.0, state)
@@ -141,7 +161,8 @@ def test_the_goal_joins_a_target_without_a_jump_and_stays_within_the_arms_height
 
 @pytest.mark.parametrize(("error", "believed", "status"), [(0.02, 0.02, "fused"), (0.5, 0.0, "refused")])
 def test_a_late_measurement_corrects_a_moving_hand_unless_it_is_absurd(robot, arm, error, believed, status):
-    estimator, resting = HandEstimator(arm), resting_state(robot)
+    estimator = HandEstimator(arm)
+    resting = resting_state(robot)
     for time in np.arange(30) * 0.02:
         estimator.measure(time - 0.05, moved(arm, [[time - 0.05, error, 0]]))
         hand = estimator.step(time, replace(resting, base_position_w=np.array([[time, 0, 0]])))
@@ -150,7 +171,9 @@ def test_a_late_measurement_corrects_a_moving_hand_unless_it_is_absurd(robot, ar
 
 
 def test_motion_capture_has_its_rate_delay_and_noise(robot):
-    tracker, truth, seen = MotionCapture(robot, [0]), Plant(robot, [NOMINAL], [0]).observe(), []
+    tracker = MotionCapture(robot, [0])
+    truth = Plant(robot, [NOMINAL], [0]).observe()
+    seen = []
     for time in np.arange(1005) * 0.002:
         seen += [(time - capture.time, *capture.hand_w[0, :3]) for capture in tracker.step(np.array([time]), truth)]
     assert len(seen) == 200
@@ -167,6 +190,24 @@ def test_the_suite_has_the_stated_sine_and_the_core_scenarios(robot):
     assert np.ptp(suite.scripts["eight"][:, 3]) > 0.1
 
 
+def test_the_pi_baseline_shifts_the_goal_against_the_error_and_does_not_wind_up(robot, arm):
+    """The hand stays 1 cm to the right of its goal."""
+    pi = PILoop(robot, np.array([[0.5] * 3, [2.0] * 3]))
+    reach = reach_of(np.tile(moved(arm, [0, 0.01, 0]), (1, len(AHEAD_S), 1)), arm.rest_b[None])
+
+    def shift_after(steps, reach):
+        told = PolicyCommand(STILL, STILL, np.zeros(1), reach)
+        for _ in range(steps):
+            shift = pi.step(resting_state(robot), told, None, None)
+        return shift[0]
+
+    expected = [0, 0.5 * 0.01 + 2.0 * 0.01 * 10 * robot.period, 0, 0, 0, 0]
+    np.testing.assert_allclose(shift_after(10, reach), expected, atol=1e-9)
+    out_of_reach = replace(reach, shortfall=np.array([0.1]))
+    np.testing.assert_allclose(shift_after(10, out_of_reach), expected, atol=1e-9)
+
+
+@pytest.mark.slow
 def test_bench_scores_the_hand_and_adaptation_beats_both_baselines(tmp_path):
     suite = tmp_path / "short.yaml"
     suite.write_text("duration_s: 8\nscore_from_s: 4\nscenarios: {loaded: {hand_payload_kg: 0.5, delay_s: 0.01}}\n")
@@ -185,14 +226,14 @@ def test_onboard_sensing_keeps_the_hands_height(robot):
 
 def test_the_optimizer_acts_on_a_turn_that_is_still_ahead(robot, arm):
     def correction(turn):
-        adapter, still = HAND.reference(robot, load_models(robot)), np.zeros((1, 3))
+        adapter = HAND.reference(robot, load_models(robot))
         adapter.params = adapter.params.model_copy(update={"guarded": False})
         assessor = Assessor(robot)
         for step in range(130):
-            ahead = moved(arm, np.outer(np.maximum(AHEAD_S - 0.04, 0), [0, turn * (step == 129), 0]))[None]
-            turns = ahead[:, 0, 3:], ahead[:, 0, 3:], np.zeros((1, 3, 3)), still
-            hand = Reach(ahead[..., :3], ahead[:, 0, :3], still, np.zeros(1), np.ones(1, bool), *turns)
-            inputs = resting_state(robot), PolicyCommand(still, still, np.zeros(1), hand), GainAdjustment.none(1, 16)
+            sideways_m_s = turn if step == 129 else 0.0
+            ahead = moved(arm, np.outer(np.maximum(AHEAD_S - 0.04, 0), [0, sideways_m_s, 0]))[None]
+            told = PolicyCommand(STILL, STILL, np.zeros(1), reach_of(ahead, hand_w=ahead[:, 0]))
+            inputs = resting_state(robot), told, GainAdjustment.none(1, 16)
             found = adapter.step(*inputs, assessor.step(*inputs))
         return found[0, 1]
 
@@ -200,10 +241,12 @@ def test_the_optimizer_acts_on_a_turn_that_is_still_ahead(robot, arm):
 
 
 def test_the_monitor_draws_the_wanted_and_the_actual_path(robot):
-    scene, wanted = Scene(robot), np.outer(np.arange(5), [0.1, 0, 0])
+    scene = Scene(robot)
+    wanted = np.outer(np.arange(5), [0.1, 0, 0])
     for point in wanted:
         goal = np.append(point, [1, 0, 0, 0])
-        scene.follow(readings := Readings(follower=("hand", goal, goal + 0.012 * np.eye(7)[1]), path=wanted))
+        readings = Readings(follower=("hand", goal, goal + 0.012 * np.eye(7)[1]), path=wanted)
+        scene.follow(readings)
     shapes = [shape for shape in scene.draw(readings) if shape.group == "hand"]
     assert shapes[0].text == "hand error 12 mm"
     np.testing.assert_allclose(shapes[-1].points - shapes[-2].points, [[0, 0.012, 0]] * 5)

@@ -15,15 +15,26 @@ from biped_adapt.robot.profile import Arm, Profile
 from biped_adapt.robot.signals import RobotState
 from biped_adapt.tasks.hand.parameters import HandParameters
 from biped_adapt.tasks.hand.path import goal_at
-from biped_adapt.tasks.hand.signals import AHEAD_S, TURN_TIMES, Reach
+from biped_adapt.tasks.hand.signals import AHEAD_S, TURN_INDICES, Reach
 
-_RETURN_RAD_S = 1.0  # of an arm that has lost its goal
-_CORRECTION_SLEWS = np.repeat([1.0, 4.0], 3)  # m/s and rad/s
-_CORRECTION_FADE_S = 1.0  # for the largest one, once it is stale
+_RETURN_RAD_S = 1.0  # of the joints of an arm that has lost its goal
+_CORRECTION_RATES = np.repeat([1.0, 4.0], 3)  # m/s and rad/s: the fastest change of a correction's shift and turn
+_CORRECTION_FADE_S = 1.0  # in which the largest correction fades out, once it is stale
 
 
 class HandController:
-    """It drives its arm's part of the `targets` while there is a goal, and then takes the arm back to rest."""
+    """It drives its arm's part of the `targets` while there is a goal, and then takes the arm back to rest.
+
+    A joint follows its target with a lag of kd / kp, and holding the target for a period adds half of that period. So
+    the arm aims at where the goal will be after that lag, from where the base will be by then:
+
+        goal in the base's frame = base(now + lag)^-1 (goal(now + lag) + correction)
+
+    `arm_lead` scales the lag for what moves along, and `turn_lead` for what turns.
+    """
+
+    joints: Array
+    """(A,) which of the free arms' joints are this arm's."""
 
     def __init__(self, profile: Profile, arm: Arm, targets: ArmTargets) -> None:
         from biped_adapt.tasks.hand.inverse_kinematics import InverseKinematics  # pink is slow to load
@@ -33,68 +44,90 @@ class HandController:
         self.kinematics = ArmKinematics(profile, arm)
         self._solver = InverseKinematics(profile, self.kinematics)
         self.joints = self.kinematics.own[profile.in_arm]
-        """(A,) this arm's, among those of the free arms."""
-        self._lag_s = float((profile.driven_kd / profile.driven_kp)[self.kinematics.own].mean()) + profile.period / 2
+
+        joint_lags_s = (profile.driven_kd / profile.driven_kp)[self.kinematics.own]
+        self._lag_s = float(joint_lags_s.mean()) + profile.period / 2
         self.reset(1)
 
     def reset(self, batch: int) -> None:
-        self._correction = np.zeros((batch, len(poses.POSE_AXES)))
-        self.returning = False
+        self._correction = np.zeros((batch, len(poses.POSE_AXES)))  # in the heading frame
+        self._must_return_to_rest = False
+
+    def cancel_return_to_rest(self) -> None:
+        """Leaves an arm without a goal to whoever else sets its targets."""
+        self._must_return_to_rest = False
 
     def step(
         self, state: RobotState, hand_w: Array, ahead_w: Array | None, correction: Array | None, params: HandParameters
     ) -> Reach:
-        """`ahead_w` is the goal's pose at the times `AHEAD_S`, or None for none.
+        """Sets the arm's targets, and reports how.
 
-        `correction` (B, 6) is an adapter's latest, or None if that is stale.
+        Args:
+            hand_w: (B, 7) where the hand is believed to be. It only goes into the report.
+            ahead_w: (B, len(AHEAD_S), 7) the goal's poses, or None if there is no goal.
+            correction: (B, 6) the adapter's latest, or None if that is stale.
         """
-        period = self._profile.period
-        batch = len(hand_w)
-        bound = np.repeat([params.max_hand_correction, params.max_hand_turn], 3)
-        request = None if ahead_w is None else correction
-        self._correction = follow(
-            self._correction, request, bound, _CORRECTION_SLEWS * period, period / _CORRECTION_FADE_S
-        )
         if ahead_w is None:
+            self._follow_correction(None, params)
             self._return_to_rest()
-            return self._report(np.repeat(hand_w[:, None], len(AHEAD_S), axis=1), hand_w, np.zeros(batch), False)
-        self.returning = True
-        return self._report(ahead_w, hand_w, self._reach(state, ahead_w, params), True)
+            staying_w = np.repeat(hand_w[:, None], len(AHEAD_S), axis=1)
+            return self._report(staying_w, hand_w, shortfall=np.zeros(len(hand_w)), active=False)
 
-    def _reach(self, state: RobotState, ahead_w: Array, params: HandParameters) -> Array:
-        """Aims at where the goal will be, from where the base will be, once the arm's PD loop has followed.
+        self._follow_correction(correction, params)
+        self._must_return_to_rest = True
+        shortfall = self._move_arm(state, self._goal_b(state, ahead_w, params), params)
+        return self._report(ahead_w, hand_w, shortfall, active=True)
 
-        Returns by how much the arm falls short.
-        """
-        kinematics = self.kinematics
+    def _follow_correction(self, request: Array | None, params: HandParameters) -> None:
+        """Within its bounds and rates. Without a request the correction fades out."""
+        period = self._profile.period
+        bound = np.repeat([params.max_hand_correction, params.max_hand_turn], 3)
+        largest_step = _CORRECTION_RATES * period
+        self._correction = follow(self._correction, request, bound, largest_step, period / _CORRECTION_FADE_S)
+
+    def _goal_b(self, state: RobotState, ahead_w: Array, params: HandParameters) -> Array:
+        """(B, 7) by the class's equation."""
         lead_s = params.arm_lead * self._lag_s
-        yaw = rotations.heading(rotations.matrix(state.orientation))
-        goal_w = poses.shifted(goal_at(ahead_w, lead_s), poses.turned(self._correction, yaw))
-        motion_b = poses.pose(
-            lead_s * state.linear_velocity_b,
-            rotations.small_turn(params.turn_lead * self._lag_s * state.angular_velocity_b),
-        )
-        base_w = poses.compose(poses.pose(state.base_position_w, state.orientation), motion_b)
-        goal_b = poses.relative(base_w, goal_w)
-        allowed_b = poses.pose(clamp(goal_b[:, :3], *kinematics.workspace), goal_b[:, 3:])
+        turn_lead_s = params.turn_lead * self._lag_s
 
-        position = state.position + params.turn_lead * self._lag_s * state.velocity  # of which a waist counts
-        position[:, kinematics.own] = before = self._targets.reference[:, self.joints]
-        angles = slew(before, self._solver.step(position, allowed_b), params.arm_speed * self._profile.period)
-        self._targets.place(self.joints, angles)
-        position[:, kinematics.own] = angles
+        heading = rotations.heading(rotations.matrix(state.orientation))
+        goal_w = poses.shifted(goal_at(ahead_w, lead_s), poses.turned(self._correction, heading))
+
+        shift_b = lead_s * state.linear_velocity_b
+        turn_b = rotations.small_turn(turn_lead_s * state.angular_velocity_b)
+        base_now_w = poses.pose(state.base_position_w, state.orientation)
+        base_then_w = poses.compose(base_now_w, poses.pose(shift_b, turn_b))
+        return poses.relative(base_then_w, goal_w)
+
+    def _move_arm(self, state: RobotState, goal_b: Array, params: HandParameters) -> Array:
+        """One step of the inverse kinematics. Returns (B,) by how far the new targets fall short of the goal, in m."""
+        kinematics = self.kinematics
+        within_workspace_b = poses.pose(clamp(goal_b[:, :3], *kinematics.workspace), goal_b[:, 3:])
+
+        # The arm goes on from its last targets. A waist that it hangs from is taken as it will be after the lag.
+        last_targets = self._targets.reference[:, self.joints]
+        position = state.position + params.turn_lead * self._lag_s * state.velocity
+        position[:, kinematics.own] = last_targets
+
+        solved = self._solver.step(position, within_workspace_b)
+        targets = slew(last_targets, solved, params.arm_speed * self._profile.period)
+        self._targets.place(self.joints, targets)
+
+        position[:, kinematics.own] = targets
         return np.linalg.norm(kinematics.hand_b(position)[:, :3] - goal_b[:, :3], axis=1)
 
     def _return_to_rest(self) -> None:
-        if self.returning:
-            default = self._profile.default_pose[self.kinematics.own]
-            angles = slew(self._targets.reference[:, self.joints], default, _RETURN_RAD_S * self._profile.period)
-            self._targets.place(self.joints, angles)
-            self.returning = not np.allclose(angles, default)
+        if not self._must_return_to_rest:
+            return
+        default = self._profile.default_pose[self.kinematics.own]
+        targets = slew(self._targets.reference[:, self.joints], default, _RETURN_RAD_S * self._profile.period)
+        self._targets.place(self.joints, targets)
+        self._must_return_to_rest = not np.allclose(targets, default)
 
     def _report(self, ahead_w: Array, hand_w: Array, shortfall: Array, active: bool) -> Reach:
-        turning = ahead_w[:, TURN_TIMES]
-        turns_w = poses.difference(turning[:, 1:], turning[:, :-1])[..., 3:]
+        goals_w = ahead_w[:, TURN_INDICES]
+        turns_w = poses.difference(goals_w[:, 1:], goals_w[:, :-1])[..., 3:]
+        intervals_s = np.diff(AHEAD_S[TURN_INDICES])
         return Reach(
             ahead_w=ahead_w[..., :3],
             hand_w=hand_w[:, :3],
@@ -103,6 +136,6 @@ class HandController:
             active=np.full(len(hand_w), active),
             goal_orientation=ahead_w[:, 0, 3:] if self.kinematics.has_orientation else hand_w[:, 3:],
             hand_orientation=hand_w[:, 3:],
-            turn_rates_w=turns_w / np.diff(AHEAD_S[TURN_TIMES])[:, None],
+            turn_rates_w=turns_w / intervals_s[:, None],
             turn_correction=self._correction[:, 3:],
         )

@@ -1,7 +1,9 @@
-"""Loco-manipulation: the command is a shift of the hand's goal, and the response is the hand's error.
+"""The hand's task for the reference adapter: the command is a shift of the goal, and the response is the hand's error.
 
-Both are in the heading frame, so the loop looks the same wherever the robot is. The model is told the
-path ahead, and so predicts the error that the task controller is about to make on it.
+Both are in the heading frame, so the loop looks the same wherever the robot is. The wanted response is zero. The model
+is told the path ahead, and so predicts the error that the task controller is about to make on it.
+
+The loop counts in decimeters. An angle counts as the distance that it makes at the end of a lever.
 """
 
 import numpy as np
@@ -20,30 +22,48 @@ from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import PolicyCommand, RobotState
-from biped_adapt.tasks.hand.signals import AHEAD_S, TURN_TIMES, Reach
+from biped_adapt.tasks.hand.signals import AHEAD_S, TURN_INDICES, Reach
 
-_VELOCITY_TIMES = np.array([0, 1, 2, 3, 4, 6, 9, 13, 19])  # of `AHEAD_S`: the path's velocity is taken between these
-_POSITION_CONTEXT = 3 * (len(_VELOCITY_TIMES) - 1) + 12 + 6
-_ORIENTATION_CONTEXT = 3 * (len(TURN_TIMES) - 1) + 3
-_LEVER_M = 0.25  # an angle counts as much as the way that it makes at this distance
+_POSITION_AXES = 3
+_POSE_AXES = 6
+_LEVER_M = 0.25  # for each radian
+_TO_METERS = np.repeat([1.0, _LEVER_M], 3)  # the factors on a difference of poses
+
+# The stored models were trained on this context. A change of it, or of the factors in `_context`, needs new ones.
+_VELOCITY_INDICES = np.array([0, 1, 2, 3, 4, 6, 9, 13, 19])  # into `AHEAD_S`: the path's velocity is between these
+_GAIT_HARMONICS = (3, 4, 5)  # multiples of the gait's phase, of which it has the cosine and the sine
+_STATE_VECTORS = 4  # the goal's offset from the resting hand, the base's two velocities, and its command
+_POSITION_CONTEXT_SIZE = 3 * (len(_VELOCITY_INDICES) - 1) + 3 * _STATE_VECTORS + 2 * len(_GAIT_HARMONICS)
+_ORIENTATION_CONTEXT_SIZE = 3 * (len(TURN_INDICES) - 1) + 3
 
 
 class HandLoop(TaskLoop):
     """It has six axes if the arm can turn the hand at will, and else the three of the position."""
 
     folder = "loco_manipulation"
-    unit = 0.1
+    unit = 0.1  # m
     pi_gains = PIGains(kp=0.35, ki=1.5)  # an arm's own PD loop has unit gain, and lags by about 0.1 s
 
     def __init__(self, profile: Profile, response: PolicyResponse | None = None, models: Models | None = None) -> None:
         """With `models`, it has the axes that those were trained for."""
         kinematics = ArmKinematics(profile)
-        size = stored_axes(models.of_task(self.folder)) if models else 6 if kinematics.has_orientation else 3
-        context = _POSITION_CONTEXT + (_ORIENTATION_CONTEXT if size > 3 else 0)
-        # The past spans a stride, so that the sway of the last one tells that of the next.
-        self.loop = Loop(size, max(1, round(profile.stride_steps / PAST)), np.ones(1, np.float32), context)
         self._rest_b = kinematics.rest_b
-        self._meters = np.repeat([1.0, _LEVER_M], 3)
+        if models:
+            axes = stored_axes(models.of_task(self.folder))
+        elif kinematics.has_orientation:
+            axes = _POSE_AXES
+        else:
+            axes = _POSITION_AXES
+
+        self._has_orientation = axes > _POSITION_AXES
+        context_size = _POSITION_CONTEXT_SIZE
+        if self._has_orientation:
+            context_size += _ORIENTATION_CONTEXT_SIZE
+
+        # The model's past spans a stride, so that the sway of the last one tells that of the next.
+        block = max(1, round(profile.stride_steps / PAST))
+        no_smoothing = np.ones(1, np.float32)  # the sway is part of the error
+        self.loop = Loop(axes, block, no_smoothing, context_size)
         self.reset(1)
 
     def reset(self, batch: int) -> None:
@@ -53,19 +73,23 @@ class HandLoop(TaskLoop):
         self, state: RobotState, told: PolicyCommand, assessment: Assessment, params: ReferenceParameters
     ) -> Reading:
         reach: Reach = told.detail
-        back = -rotations.heading(rotations.matrix(state.orientation))
+        heading = rotations.heading(rotations.matrix(state.orientation))
+        error = poses.turned(poses.difference(reach.hand, reach.goal), -heading)
+        correction = np.hstack([reach.correction, reach.turn_correction])
+
+        is_idle = reach.active == 0  # a message brings it as a number
         concerns = {
-            "idle": 1.0 - reach.active,
+            "idle": np.where(is_idle, 1.0, 0.0),
             "out of reach": OUT_OF_REACH_M.share(reach.shortfall),
             RISKY: FALL_CHANCE.share(assessment.forecast.chance),  # a shift of the hand's goal is no way to lower it
         }
         return Reading(
-            response=self._in_units(poses.turned(poses.difference(reach.hand, reach.goal), back)),
-            command=self._in_units(np.hstack([reach.correction, reach.turn_correction])),
+            response=self._in_loop_units(error),
+            command=self._in_loop_units(correction),
             wanted=self._no_error,
-            context=self._context(state, told, back),
+            context=self._context(state, told, heading),
             concerns=concerns,
-            idle=reach.active == 0,
+            idle=is_idle,
         )
 
     def error(self, response: Array, wanted: Array) -> tuple[str, float]:
@@ -75,26 +99,36 @@ class HandLoop(TaskLoop):
         return wanted - params.max_correction, wanted + params.max_correction
 
     def deliver(self, correction: Array, authority: Array) -> Array:
-        """Always for all six axes, with the angles as such."""
-        return np.pad(correction, [(0, 0), (0, len(self._meters) - self.loop.size)]) / self._meters
+        """(B, 6), with zeros for axes that the loop lacks. The distances that stand for angles become angles again."""
+        missing_axes = _POSE_AXES - self.loop.size
+        return np.pad(correction, [(0, 0), (0, missing_axes)]) / _TO_METERS
 
-    def _in_units(self, change: Array) -> Array:
-        return (change * self._meters / self.unit)[:, : self.loop.size]
+    def _in_loop_units(self, change: Array) -> Array:
+        """The loop's axes of a (B, 6) difference of poses in m and rad."""
+        return (change * _TO_METERS / self.unit)[:, : self.loop.size]
 
-    def _context(self, state: RobotState, told: PolicyCommand, back: Array) -> Array:
+    def _context(self, state: RobotState, told: PolicyCommand, heading: Array) -> Array:
         """The path ahead, the arm's pose, the base's motion and the gait's phase. The factors even out their sizes."""
         reach: Reach = told.detail
-        velocities_w = np.diff(reach.ahead_w[:, _VELOCITY_TIMES], axis=1) / np.diff(AHEAD_S[_VELOCITY_TIMES])[:, None]
-        level_w = poses.pose(state.base_position_w, rotations.about_vertical(-back))
-        from_rest = poses.difference(poses.relative(level_w, reach.goal), self._rest_b)
+        intervals_s = np.diff(AHEAD_S[_VELOCITY_INDICES])
+        path_velocities_w = np.diff(reach.ahead_w[:, _VELOCITY_INDICES], axis=1) / intervals_s[:, None]
+        path_velocities = rotations.turned(path_velocities_w, -heading[:, None])
+
+        level_base_w = poses.pose(state.base_position_w, rotations.about_vertical(heading))
+        goal_from_rest = poses.difference(poses.relative(level_base_w, reach.goal), self._rest_b)
+
         parts = [
-            0.5 * flatten(rotations.turned(velocities_w, back[:, None])),
-            2.0 * from_rest[:, :3],
+            0.5 * flatten(path_velocities),
+            2.0 * goal_from_rest[:, :3],
             0.5 * state.linear_velocity_b,
             0.3 * state.angular_velocity_b,
             0.5 * told.command,
-            *(0.1 * harmonics(turns * told.phase, 1)[:, 1:] for turns in (3, 4, 5)),
         ]
-        if self.loop.size > 3:
-            parts += [0.3 * flatten(rotations.turned(reach.turn_rates_w, back[:, None])), 0.5 * from_rest[:, 3:]]
+        for multiple in _GAIT_HARMONICS:
+            cosine_and_sine = harmonics(multiple * told.phase, 1)[:, 1:]
+            parts.append(0.1 * cosine_and_sine)
+        if self._has_orientation:
+            turn_rates = rotations.turned(reach.turn_rates_w, -heading[:, None])
+            parts.append(0.3 * flatten(turn_rates))
+            parts.append(0.5 * goal_from_rest[:, 3:])
         return np.hstack(parts)

@@ -9,11 +9,9 @@ from biped_adapt.core.arrays import Array
 from biped_adapt.robot.payloads import WXYZ, XYZ, Former, Payload
 
 AHEAD_S = 0.04 * np.arange(26)
-"""The times from now at which the goal is known."""
-TURN_TIMES = np.array([0, 3, 8, 16])
-"""Those of them between which the goal's angular velocity is taken."""
-_TIMES = [str(index) for index in range(len(AHEAD_S))]
-_SPANS = [str(index) for index in range(len(TURN_TIMES) - 1)]
+"""The times from now at which the goal is known: every 40 ms for one second."""
+TURN_INDICES = np.array([0, 3, 8, 16])
+"""Into `AHEAD_S`: the times between which the goal's angular velocity is taken."""
 
 
 @dataclass(frozen=True)
@@ -23,36 +21,53 @@ class Reach:
     ahead_w: Array  # (B, len(AHEAD_S), 3) where the hand should be, from now on
     hand_w: Array  # (B, 3) where it is believed to be
     correction: Array  # (B, 3) added to the goal, in the heading frame, m
-    shortfall: Array  # (B,) by how much the arm cannot reach that sum, m
+    shortfall: Array  # (B,) by how much the arm falls short of the corrected goal, m
     active: Array  # (B,) whether there is a goal at all
     goal_orientation: Array  # (B, 4) now. It is the hand's own, for an arm that cannot turn it at will
     hand_orientation: Array  # (B, 4)
-    turn_rates_w: Array  # (B, len(TURN_TIMES) - 1, 3) of the goal, rad/s
-    turn_correction: Array  # (B, 3) a rotation vector, as `correction`
+    turn_rates_w: Array  # (B, len(TURN_INDICES) - 1, 3) of the goal, rad/s
+    turn_correction: Array  # (B, 3) added to the goal's orientation: a rotation vector in the heading frame, rad
 
     @property
     def goal(self) -> Array:
+        """(B, 7) the pose that the hand should have now, without the correction."""
         return poses.pose(self.ahead_w[:, 0], self.goal_orientation)
 
     @property
     def hand(self) -> Array:
+        """(B, 7) the pose that it is believed to have."""
         return poses.pose(self.hand_w, self.hand_orientation)
 
     def shown(self) -> tuple[str, Array, Array] | None:
-        return ("hand", self.goal[0], self.hand[0]) if self.active[0] else None
+        """For the monitor: a name, and the first robot's wanted and actual pose."""
+        if not self.active[0]:
+            return None
+        return "hand", self.goal[0], self.hand[0]
 
 
-_FORMER = Former("hand/drive", [*_TIMES, "hand", "correction", "shortfall/active"], lambda rows: rows.T.ravel()[:-1])
+_TIME_LABELS = [str(index) for index in range(len(AHEAD_S))]
+_INTERVAL_LABELS = [str(index) for index in range(len(TURN_INDICES) - 1)]
+
+# A recording of version 1 has three numbers under each of these names. The very last one is unused.
+_VERSION_1 = Former(
+    "hand/drive", [*_TIME_LABELS, "hand", "correction", "shortfall/active"], lambda rows: rows.T.ravel()[:-1]
+)
+# What stands for the last four fields in a recording that has only positions.
+_NO_ORIENTATIONS = np.concatenate(
+    [rotations.IDENTITY, rotations.IDENTITY, np.zeros(3 * len(_INTERVAL_LABELS)), np.zeros(3)]
+)
+
 REACH = Payload(
     Reach,
-    _FORMER,
-    ahead_w=[_TIMES, XYZ],
+    _VERSION_1,
+    ahead_w=[_TIME_LABELS, XYZ],
     hand_w=[XYZ],
     correction=[XYZ],
     shortfall=[],
     active=[],
     goal_orientation=[WXYZ],
     hand_orientation=[WXYZ],
-    turn_rates_w=[_SPANS, XYZ],
+    turn_rates_w=[_INTERVAL_LABELS, XYZ],
     turn_correction=[XYZ],
-).ending_in(np.concatenate([rotations.IDENTITY, rotations.IDENTITY, np.zeros(3 * len(_SPANS) + 3)]))
+).ending_in(_NO_ORIENTATIONS)
+"""A `Reach` as the named numbers of a message."""

@@ -1,8 +1,9 @@
-"""The demo of loco-manipulation: a lap of a path alone, one calibrated and one also adapted, and their plot."""
+"""The demo of loco-manipulation: three laps of a path, each with more of the stack, and their plot."""
 
 from pathlib import Path
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from biped_adapt.core import poses, rotations
@@ -13,69 +14,87 @@ from biped_adapt.robot.profile import Profile
 from biped_adapt.tasks.hand.path import along
 from biped_adapt.tasks.hand.shapes import START_S, PathShape, placed
 
-_LAP_S = 16.0
-_SETTLE_S = 3.0
+_SHAPE = PathShape(shape="sine", period_s=16.0, length_m=1.7, amplitude_m=0.15, wavelength_m=0.85)
+_SETTLE_S = 3.0  # at the start of each lap, which is not scored
+_MM_PER_M = 1e3
+
 _ALONE = "task controller alone"
 _CALIBRATED = "calibrated"
 _ADAPTED = "also adapted"
-_LAPS = {_ALONE: COLORS["pi"], _CALIBRATED: COLORS["behavior"], _ADAPTED: COLORS["both"]}
+_LAPS = (_ALONE, _CALIBRATED, _ADAPTED)
+_LAP_COLORS = {_ALONE: COLORS["pi"], _CALIBRATED: COLORS["behavior"], _ADAPTED: COLORS["both"]}
 
 
 class Comparison(Demo):
-    """All laps are scored after the same time to settle."""
+    """Its `truths` are the hand's true positions, from where it rested."""
 
     def __init__(self, profile: Profile) -> None:
         super().__init__(profile)
-        self._lap = round(_LAP_S / profile.period)
-        self.half = round(START_S / profile.period) + self._lap
-        self.length = self.half + 2 * self._lap
-        shape = PathShape(
-            shape="sine", period_s=_LAP_S, length_m=0.85 * _LAP_S / 8, amplitude_m=0.15, wavelength_m=0.85
-        )
-        rows = shape.rows(self.length * profile.period)
+        self._lap_steps = round(_SHAPE.period_s / profile.period)
+        self.half = round(START_S / profile.period) + self._lap_steps
+        self.length = self.half + 2 * self._lap_steps
+
+        rows = _SHAPE.rows(self.length * profile.period)
         self.script = rows[::2, :4]  # without an orientation, so that the hand keeps the one that it has
+
         origin = poses.pose(np.zeros(3), rotations.IDENTITY)
-        self._goals = along(placed(rows, origin), np.arange(self.length) * profile.period)[:, :3]
+        times = np.arange(self.length) * profile.period
+        self._goals = along(placed(rows, origin), times)[:, :3]
 
     def progress(self) -> str:
-        return f"hand error {1e3 * np.linalg.norm(self.truths[-1] - self._goals[self.steps - 1]):4.1f} mm"
-
-    def _window(self, lap: str) -> slice:
-        end = self.half + self._lap * list(_LAPS).index(lap)
-        return slice(end - self._lap + round(_SETTLE_S / self.profile.period), end)
+        error_m = np.linalg.norm(self.truths[-1] - self._goals[self.steps - 1])
+        return f"hand error {_MM_PER_M * error_m:4.1f} mm"
 
     def error_mm(self, lap: str) -> float:
-        errors = (np.array(self.truths) - self._goals)[self._window(lap)]
-        return 1e3 * float(np.sqrt(np.square(errors).sum(axis=1).mean()))
+        """The RMS distance from the goal."""
+        errors = (np.array(self.truths) - self._goals)[self._scored_steps(lap)]
+        return _MM_PER_M * float(np.sqrt(np.square(errors).sum(axis=1).mean()))
 
     def table(self, adapted: bool) -> dict[str, str]:
         lap = _ADAPTED if adapted else _ALONE
-        deviation = np.mean(self.deviations[self._window(lap)])
+        lap_without_adapters = _CALIBRATED if adapted else _ALONE
         rows = {
             "hand error, mm": f"{self.error_mm(lap):.1f}",
-            "  by calibration alone": f"{self.error_mm(_CALIBRATED if adapted else _ALONE):.1f}",
+            "  by calibration alone": f"{self.error_mm(lap_without_adapters):.1f}",
         }
-        return rows | ({"latent deviation": f"{deviation:.2f}"} if np.isfinite(deviation) else {})
+        deviation = np.mean(self.deviations[self._scored_steps(lap)])
+        if np.isfinite(deviation):
+            rows["latent deviation"] = f"{deviation:.2f}"
+        return rows
 
     def draw(self, path: Path, title: str) -> None:
-        hands = np.array(self.truths)
-        times = np.arange(self.steps) * self.profile.period
         figure = Figure(figsize=(9, 5.6), layout="constrained")
-        above, beside, error = figure.subplots(3, height_ratios=[2, 1, 1.2])
-        for axes, axis, label in ((above, 1, "from above: y, m"), (beside, 2, "from the side: z, m")):
-            axes.plot(self._goals[:, 0], self._goals[:, axis], "--", color="black", lw=1, label="wanted", zorder=3)
-            for name, color in _LAPS.items():
-                lap = hands[self._window(name)]
-                text = f"{name}: {self.error_mm(name):.1f} mm"
-                axes.plot(lap[:, 0], lap[:, axis], color=color, lw=1.3, label=text)
-            axes.set(ylabel=label)
-        beside.set(xlabel="x, m")
-        error.plot(times, 1e3 * np.linalg.norm(hands - self._goals, axis=1), color=COLORS["both"], lw=1)
-        for start in (self.half, self.half + self._lap):
-            error.axvspan(times[start], times[-1], color=COLORS["both"], alpha=0.05, lw=0)
-        error.set(ylabel="error, mm", xlim=(0, times[-1]), ylim=(0, None))
-        error.set_xlabel(f"simulated time, s ({printable(title)})", fontfamily=name_fonts())
+        from_above, from_the_side, over_time = figure.subplots(3, height_ratios=[2, 1, 1.2])
+        self._draw_laps(from_above, coordinate=1, label="from above: y, m")
+        self._draw_laps(from_the_side, coordinate=2, label="from the side: z, m")
+        from_the_side.set(xlabel="x, m")
+        self._draw_error(over_time, title)
+
         for axes in figure.axes:
             axes.spines[["top", "right"]].set_visible(False)
-        figure.legend(*above.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+        figure.legend(*from_above.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
         figure.savefig(path, dpi=110)
+
+    def _scored_steps(self, lap: str) -> slice:
+        end = self.half + self._lap_steps * _LAPS.index(lap)
+        start = end - self._lap_steps
+        return slice(start + round(_SETTLE_S / self.profile.period), end)
+
+    def _draw_laps(self, axes: Axes, coordinate: int, label: str) -> None:
+        """The goal and each lap's hand: that coordinate against x."""
+        axes.plot(self._goals[:, 0], self._goals[:, coordinate], "--", color="black", lw=1, label="wanted", zorder=3)
+        for lap in _LAPS:
+            hand = np.array(self.truths)[self._scored_steps(lap)]
+            legend = f"{lap}: {self.error_mm(lap):.1f} mm"
+            axes.plot(hand[:, 0], hand[:, coordinate], color=_LAP_COLORS[lap], lw=1.3, label=legend)
+        axes.set(ylabel=label)
+
+    def _draw_error(self, axes: Axes, title: str) -> None:
+        """Against the time, on a ground that darkens with each lap."""
+        times = np.arange(self.steps) * self.profile.period
+        errors_mm = _MM_PER_M * np.linalg.norm(np.array(self.truths) - self._goals, axis=1)
+        axes.plot(times, errors_mm, color=COLORS["both"], lw=1)
+        for start in (self.half, self.half + self._lap_steps):
+            axes.axvspan(times[start], times[-1], color=COLORS["both"], alpha=0.05, lw=0)
+        axes.set(ylabel="error, mm", xlim=(0, times[-1]), ylim=(0, None))
+        axes.set_xlabel(f"simulated time, s ({printable(title)})", fontfamily=name_fonts())
