@@ -21,24 +21,28 @@ def filled(profile, value):
 
 @given(st.lists(st.floats(), min_size=1, max_size=20))
 def test_any_requests_are_followed_within_the_bounds_and_rates(strider, values):
-    follower, limits = CompensationFollower(strider), CompensationLimits(strider)
+    follower = CompensationFollower(strider)
+    limits = CompensationLimits(strider)
     for value in values:
-        before, after = follower.value.vector(), follower.step(filled(strider, value)).vector()
+        before = follower.value.vector()
+        after = follower.step(filled(strider, value)).vector()
         assert (limits.low <= after).all() and (after <= limits.high).all()
         assert (np.abs(after - before) <= limits.step + 1e-12).all()
 
 
 def test_without_a_calibrator_the_correction_holds_and_only_the_feed_forward_fades(strider):
-    follower, known = CompensationFollower(strider), replace(filled(strider, 0.02), lead=np.array([LONGEST_LEAD_S]))
+    follower = CompensationFollower(strider)
+    known = replace(filled(strider, 0.02), lead=np.array([LONGEST_LEAD_S]))
     follower.reset(1, known)
     for _ in range(50):
-        held = follower.step(None)
-    np.testing.assert_array_equal(held.vector(), replace(known, effort=0 * known.effort).vector())
+        kept = follower.step(None)
+    np.testing.assert_array_equal(kept.vector(), replace(known, effort=0 * known.effort).vector())
 
 
 def test_the_policy_goes_back_to_the_raw_tilt_smoothly_when_a_sensor_fails(strider):
     blocks = recorded_blocks(Pipeline(strider), Scenario(orientation_gain_per_s=3.0), (0.5, 0, 0), 3.5)
-    estimation, apart = Estimation(strider), []
+    estimation = Estimation(strider)
+    apart = []
     estimation.follower.reset(1, replace(filled(strider, 0.0), filtered=np.ones(1)))
     for index, sensors in enumerate(blocks):
         if index >= 100:

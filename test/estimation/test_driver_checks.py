@@ -50,7 +50,8 @@ def watched(stream, profile):
 
 @pytest.mark.parametrize("heading", [0, 90, 180])
 def test_a_sound_driver_passes(strider, heading):
-    legs, body = joints(strider), imu(handled(heading))
+    legs = joints(strider)
+    body = imu(handled(heading))
     findings = [*check_timing(legs), *check_joint_units(legs, strider), *check_imu(body)]
     assert not said([*findings, check_clocks(legs, body), check_mounting(legs, body, strider)])
     assert heading != 90 or not said(findings, "note")
@@ -88,13 +89,14 @@ def test_a_wrong_joint_unit_is_named(strider, scales, remedy):
 
 @pytest.mark.parametrize(
     ("stamps", "cause"),
-    [(0 * TIME, "do not advance"), (5 * TIME, "100 Hz"), (TIME + 0.08 * (TIME > 1), "gap of 82 ms")],
+    [(0 * TIME, "do not advance"), (5 * TIME, "100 Hz"), (np.where(TIME > 1, TIME + 0.08, TIME), "gap of 82 ms")],
 )
 def test_bad_timing_is_named(strider, stamps, cause):
     assert cause in said(check_timing(replace(joints(strider), stamps=stamps)))
 
 
 def test_two_clocks_and_an_undeclared_mounting_are_named(strider):
-    legs, body = joints(strider), imu(handled() * Rotation.from_euler("x", np.pi))
+    legs = joints(strider)
+    body = imu(handled() * Rotation.from_euler("x", np.pi))
     assert "use_sim_time" in said([check_clocks(legs, replace(body, stamps=TIME + 1e9))])
     assert "imu_rpy_deg" in said([check_mounting(legs, body, strider)])

@@ -15,12 +15,37 @@ from biped_adapt.sim.scenario import NOMINAL, Scenario
 from test.helpers import edited_strider, walk
 
 
+def stand_for_a_step(base, feet, noise):
+    """The IMU is level and at rest, and the legs see the (1, 2, 3) `feet` in its frame."""
+    upward = np.array([[[0, 0, 9.81]]])
+    base.predict(np.array([0.02]), np.zeros((1, 1, 3)), upward, np.array([True]), np.array([noise]), 0.01)
+    feet_w = feet @ matrix(base.orientation).swapaxes(1, 2)
+    nothing = np.zeros_like(feet)
+    base.correct(base.innovation(feet_w, nothing, nothing, nothing), np.full((1, 2), 0.0003), 0.001, 0.004)
+
+
 def test_the_estimator_follows_the_true_velocity(strider):
     biased = Scenario(accelerometer_bias_m_s2=(0.15, -0.1, 0.1), imu_tilt_deg=(2, 2))
     trace = walk(Pipeline(strider), [NOMINAL, Scenario(left_leg_strength=0.7, ground_friction=0.4), biased], 9)
     assert score(trace, trace, strider, 3)["estimator_error"].max() < 0.02
 
 
+def test_a_level_bias_is_bounded_and_takes_the_tilt_back_with_it():
+    """The IMU stands still and level. Its filter is given twice the largest bias, and the tilt that hides that."""
+    base = BaseFilter(np.array([[1.0, 0, 0, 0]]))
+    feet = np.array([[[0, 0.1, -0.7], [0, -0.1, -0.7]]])
+    base.place_feet(feet)
+    for _ in range(100):
+        stand_for_a_step(base, feet, noise=0.03**2)
+
+    base.force_bias[0, 0] = 0.7
+    base.tip(np.array([[0, 0.7 / 9.81]]))
+    stand_for_a_step(base, feet, noise=0.03**2)
+    assert base.force_bias[0, 0] == pytest.approx(0.35, abs=0.01)
+    assert -matrix(base.orientation)[0, 2, 0] == pytest.approx(0.35 / 9.81, abs=0.005)
+
+
+@pytest.mark.slow
 def test_bias_and_tilt_do_not_run_away_together_on_a_straight_walk(strider):
     pipeline = Pipeline(strider)
     estimator = pipeline.estimation.estimator
@@ -65,11 +90,6 @@ def test_soles_that_sink_in_at_each_step_do_not_turn_the_tilt():
     base = BaseFilter(np.array([[1.0, 0, 0, 0]]))
     feet_w = np.array([[[0.2, 0.1, -0.7], [-0.2, -0.1, -0.7]]])
     base.place_feet(feet_w)
-    nothing = np.zeros_like(feet_w)
-    upward = np.array([[[0, 0, 9.81]]])
     for step in range(200):
-        base.predict(np.array([0.02]), np.zeros((1, 1, 3)), upward, np.array([True]), np.array([0.4**2]), 0.01)
-        seen = feet_w - [[0, 0, 0.0002 * step], [0, 0, 0]]
-        seen_w = seen @ matrix(base.orientation).swapaxes(1, 2)
-        base.correct(base.innovation(seen_w, nothing, nothing, nothing), np.full((1, 2), 0.0003), 0.001, 0.004)
+        stand_for_a_step(base, feet_w - [[0, 0, 0.0002 * step], [0, 0, 0]], noise=0.4**2)
     assert np.linalg.norm(matrix(base.steady_orientation)[0, 2, :2]) < 0.005

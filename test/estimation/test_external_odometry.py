@@ -4,19 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
 
+from biped_adapt.core import rotations
 from biped_adapt.estimation.external_odometry import ExternalOdometry
 from test.helpers import resting_state
 
-SPEED, TURN, SLIP = 0.5, 0.1, 0.08
+SPEED = 0.5
+TURN = 0.1
+SLIP = 0.08
 
 
 def pose(time, speed=SPEED, yaw=0.0, origin=(0, 0, 0)):
     heading = TURN * time
     position = speed / TURN * np.array([np.sin(heading), 1 - np.cos(heading), 0])
-    turned = Rotation.from_euler("z", yaw).apply(position) + origin
-    return turned, np.roll(Rotation.from_euler("z", heading + yaw).as_quat(), 1)
+    return rotations.turned(position, yaw) + origin, rotations.about_vertical(heading + yaw)
 
 
 def tracked(time):
@@ -25,12 +26,19 @@ def tracked(time):
 
 def run(strider, seconds, tracker=tracked, delay=0.0, twist=lambda time: np.zeros(3)):
     """Returns the fusion, and the errors of its position and forward speed at each step."""
-    fusion, rng, errors = ExternalOdometry(), np.random.default_rng(0), []
+    fusion = ExternalOdometry()
+    rng = np.random.default_rng(0)
+    errors = []
     for time in np.arange(0, seconds, 0.02):
         for stamp in (time - delay - 0.013, time - delay - 0.003):
-            if (seen := tracker(stamp)) is not None:
-                noise = rng.normal(0, 0.001, 3) * seen[0].any()
-                fusion.measure(stamp, seen[0] + noise, seen[1], twist(stamp))
+            seen = tracker(stamp)
+            if seen is None:
+                continue
+            position, orientation = seen
+            if position.any():  # a source without a pose sends exact zeros
+                position = position + rng.normal(0, 0.001, 3)
+            fusion.measure(stamp, position, orientation, twist(stamp))
+
         position, orientation = pose(time, SPEED + SLIP)
         onboard = {"base_position_w": position, "orientation": orientation, "linear_velocity_b": [SPEED + SLIP, 0, 0]}
         state = fusion.step(time, replace(resting_state(strider), **{k: np.array([v]) for k, v in onboard.items()}))

@@ -17,7 +17,8 @@ from biped_adapt.pipeline import Pipeline
 from biped_adapt.sim.scenario import NOMINAL, Scenario
 from test.helpers import resting_state
 
-UP, LEVEL = np.array([[0.0, 0, 1]]), np.array([[1.0, 0, 0, 0]])
+UP = np.array([[0.0, 0, 1]])
+LEVEL = np.array([[1.0, 0, 0, 0]])
 
 
 @pytest.mark.parametrize(
@@ -30,10 +31,20 @@ def test_the_gyros_bias_leaves_the_heading_unless_the_imu_removes_it(known, remo
     assert rotations.heading(rotations.matrix(drift.undone(LEVEL))) == pytest.approx([turn], abs=1e-9)
 
 
+@pytest.mark.parametrize(("slope", "share_of_drift"), [(0.01, 1.0), (0.1, 0.0)])
+def test_a_gentle_rise_is_taken_for_drift_and_a_slope_is_not(slope, share_of_drift):
+    levelling = Levelling(1)
+    for distance in 0.01 * np.arange(1, 1001):
+        drift = levelling.step(np.array([slope * distance]), np.array([[0.01, 0]]), 0.02, 0.02)
+    assert drift[0] / (slope * distance) == pytest.approx(share_of_drift, abs=0.03)
+
+
 def test_stairs_are_followed(strider):
     """The base climbs steadily, and each foot lands 0.15 m above the other, 5 mm deep in the stair."""
-    period, per_step = strider.period, strider.stride_steps // 2
-    heights, levelling = HeightFilter(strider, np.array([0.7])), Levelling(1)
+    period = strider.period
+    per_step = strider.stride_steps // 2
+    heights = HeightFilter(strider, np.array([0.7]))
+    levelling = Levelling(1)
     steady = Rise(np.zeros(1), np.zeros(1), np.full(1, 0.1))
     for index in range(20 * per_step):
         stair, since = divmod(index, per_step)
@@ -44,10 +55,12 @@ def test_stairs_are_followed(strider):
     assert heights.height - drift == pytest.approx([base], rel=0.05)
 
 
+@pytest.mark.slow
 def test_in_a_walk_the_height_holds_or_climbs_and_the_covariances_fit_the_errors(strider):
     hill = Scenario(terrain=[{"from_m": 0.5, "slope_deg": 6}])
     episodes = [Episode(hill if seed < 4 else NOMINAL, np.array([[0, 0.5, 0, 0]]), seed) for seed in range(12)]
-    covariance, times = OdometryCovariance(), iter(np.arange(1000) * strider.period)
+    covariance = OdometryCovariance()
+    times = iter(np.arange(1000) * strider.period)
     covariance.reset(len(episodes))
 
     def probe(step, truth, plant):
@@ -73,7 +86,8 @@ def test_the_poses_covariance_grows_mostly_across_the_way_unless_a_tracker_is_fu
     for time in np.arange(0, 40.1, 0.1):
         along_y = replace(state, base_position_w=np.tile([0, 0.5 * time, 0.7], (2, 1)))
         pose, twist = covariance.step(time, along_y, anchored=np.array([False, True]))
-    spreads, drift = np.sqrt(pose.diagonal(axis1=1, axis2=2)), covariance.params.odom_heading_drift
+    spreads = np.sqrt(pose.diagonal(axis1=1, axis2=2))
+    drift = covariance.params.odom_heading_drift
     assert spreads[0, 5] == pytest.approx(drift * 40, rel=0.05)
     assert spreads[0, 0] == pytest.approx(drift * 40 * 20 / 2, rel=0.1)
     assert spreads[0, 1] == pytest.approx(covariance.params.odom_distance_error * 20, rel=0.05)

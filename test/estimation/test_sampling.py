@@ -8,7 +8,8 @@ MS = 1_000_000
 
 
 def feed(events):
-    blocks, taken = SensorBlocks(0.02), []
+    blocks = SensorBlocks(0.02)
+    taken = []
     for kind, stamp in events:
         if kind == "joints":
             blocks.add_joints(stamp, [stamp / MS] * 3)
@@ -50,9 +51,11 @@ def test_one_very_late_sample_changes_nothing():
 
 @pytest.mark.parametrize("ahead_ns", [100_000_000, 60 * 10**9])
 def test_one_imu_sample_from_the_future_costs_only_itself(ahead_ns):
-    blocks, taken = SensorBlocks(0.02), []
+    blocks = SensorBlocks(0.02)
+    taken = []
     for index in range(1, 101):
-        blocks.add_imu(2_000_000 * index + ahead_ns * (index == 35), [1.0, *[0.0] * 9])
+        error_ns = ahead_ns if index == 35 else 0
+        blocks.add_imu(2_000_000 * index + error_ns, [1.0, *[0.0] * 9])
         blocks.add_joints(2_000_000 * index, [0.0] * 3)
         assert not blocks.imu_lost
         taken += filter(None, [blocks.take()])
@@ -61,8 +64,12 @@ def test_one_imu_sample_from_the_future_costs_only_itself(ahead_ns):
 
 
 def test_steps_that_queued_up_in_a_stall_are_all_taken():
-    blocks, stamps = SensorBlocks(0.02), [2_000_000 * index for index in range(1, 31)]
+    blocks = SensorBlocks(0.02)
+    stamps = [2_000_000 * index for index in range(1, 31)]
     for stamp in stamps:
         blocks.add_joints(stamp, [0.0] * 3)
-    taken = [blocks.add_imu(stamp, [1.0, *[0.0] * 9]) or blocks.take() for stamp in stamps]
+    taken = []
+    for stamp in stamps:
+        blocks.add_imu(stamp, [1.0, *[0.0] * 9])
+        taken.append(blocks.take())
     assert [block[0] for block in taken if block] == [2_000_000, 20_000_000, 40_000_000, 60_000_000]

@@ -52,7 +52,9 @@ class Operated:
     """A robot that stands still in the origin, while its hands are told things."""
 
     def __init__(self, robot):
-        self.said, self.time, self.state = [], 0.0, resting_state(robot)
+        self.said = []
+        self.time = 0.0
+        self.state = resting_state(robot)
         self.hands = GuidedHands(robot, self.said.append, self.said.append)
         self.hands.allow("")
         self.step()
@@ -71,7 +73,8 @@ class Operated:
 @given(VECTORS, VECTORS)
 def test_poses_agree_with_scipy(first, second):
     frame, inside = (poses.pose(np.array(v), rotations.exponential(np.array(v))) for v in (first, second))
-    turn, outside = Rotation.from_rotvec(first), poses.compose(frame, inside)
+    turn = Rotation.from_rotvec(first)
+    outside = poses.compose(frame, inside)
     np.testing.assert_allclose(outside[:3], first + turn.apply(second), atol=1e-9)
     np.testing.assert_allclose(
         rotations.matrix(outside[3:]), (turn * Rotation.from_rotvec(second)).as_matrix(), atol=1e-9
@@ -81,12 +84,14 @@ def test_poses_agree_with_scipy(first, second):
 
 
 def test_the_hands_pose_is_mujocos(robot, arm):
-    (model,), pose = Plant(robot, [NOMINAL], [0]).models, robot.default_pose + 0.3 * np.sin(np.arange(29))
+    (model,) = Plant(robot, [NOMINAL], [0]).models
+    pose = robot.default_pose + 0.3 * np.sin(np.arange(29))
     data = mujoco.MjData(model)
     for name, angle in zip(robot.joint_names, pose, strict=True):
         data.joint(name).qpos = angle
     mujoco.mj_forward(model, data)
-    link, (hand,) = data.body(arm.arm.hand_link), arm.hand_b(pose[None])
+    link = data.body(arm.arm.hand_link)
+    (hand,) = arm.hand_b(pose[None])
     turn = link.xmat.reshape(3, 3)
     np.testing.assert_allclose(hand[:3], link.xpos + turn @ [0.1, 0, 0] - data.body("pelvis").xpos, atol=1e-9)
     np.testing.assert_allclose(rotations.matrix(hand[3:]), turn, atol=1e-9)
@@ -103,7 +108,8 @@ def test_the_solver_reaches_a_pose_and_gives_up_an_impossible_orientation_first(
 
 @pytest.mark.parametrize("inside_b", [(0.0, 0.0, 0.2), (0.0, 0.0, 0.45), (0.05, 0.25, 0.1), (-0.2, 0.0, 0.1)])
 def test_a_goal_in_or_behind_the_trunk_leaves_the_hand_and_the_elbow_outside(robot, arm, solver, inside_b):
-    pose, nearest = robot.default_pose[None].copy(), np.inf
+    pose = robot.default_pose[None].copy()
+    nearest = np.inf
     elbow = ArmKinematics(
         robot, arm.arm.model_copy(update={"hand_link": "right_elbow_link", "hand_position_m": (0, 0, 0)})
     )
@@ -115,24 +121,24 @@ def test_a_goal_in_or_behind_the_trunk_leaves_the_hand_and_the_elbow_outside(rob
 
 @pytest.mark.parametrize("unset", [(1, 0, 0, 0), (0, 0, 0, 0)])
 def test_a_goal_without_an_orientation_keeps_the_hands_own_and_the_heading(robot, unset):
-    robot_ = Operated(robot)
-    robot_.state = replace(robot_.state, orientation=rotations.about_vertical(np.array([2.5])))
-    robot_.step()
-    (before,) = robot_.hands.pose_w("right")
-    robot_.send("right", [*before[:2], before[2] + 0.1, *unset])
-    told = robot_.step(100)
+    operated = Operated(robot)
+    operated.state = replace(operated.state, orientation=rotations.about_vertical(np.array([2.5])))
+    operated.step()
+    (before,) = operated.hands.pose_w("right")
+    operated.send("right", [*before[:2], before[2] + 0.1, *unset])
+    told = operated.step(100)
     np.testing.assert_allclose(told.detail.goal[0], before + 0.1 * np.eye(7)[2], atol=1e-9)
     assert abs(told.wanted[0, 2]) < 1e-9
 
 
 def test_the_goal_turns_to_an_orientation_at_a_bounded_rate_and_the_robot_turns_with_it(robot, arm):
-    robot_ = Operated(robot)
+    operated = Operated(robot)
     goal = poses.shifted(arm.rest_b, np.array([0, 0, 0, 0, 0, 1.6]))
-    robot_.send("right", goal * [1, 1, 1, -1, -1, -1, -1])
-    early = robot_.step(25)
+    operated.send("right", goal * [1, 1, 1, -1, -1, -1, -1])
+    early = operated.step(25)
     assert rotations.logarithm(early.detail.goal_orientation)[0, 2] == pytest.approx(0.8 * 0.5, abs=0.01)
     assert abs(early.wanted[0, 2]) < 1e-9
-    late = robot_.step(100)
+    late = operated.step(100)
     np.testing.assert_allclose(poses.difference(late.detail.goal[0], goal), 0, atol=1e-9)
     assert late.wanted[0, 2] > 0.5
 
@@ -144,16 +150,17 @@ def test_an_orientation_that_is_none_is_refused(robot, arm, orientation):
 
 
 def test_each_hand_has_its_own_goal_and_arm_command_moves_only_the_other(robot):
-    robot_, left = Operated(robot), ArmKinematics(robot, robot.arms["left"])
+    operated = Operated(robot)
+    left = ArmKinematics(robot, robot.arms["left"])
     goal = poses.shifted(left.rest_b, np.array([0, 0.03, 0.1, 0.3, 0, 0]))
-    robot_.send("left", goal)
-    robot_.step()
-    robot_.hands.ask_arms(np.full((1, 14), -0.2))
+    operated.send("left", goal)
+    operated.step()
+    operated.hands.ask_arms(np.full((1, 14), -0.2))
     pose = robot.default_pose[None].copy()
-    pose[:, robot.in_arm] = robot_.step(80).arms
+    pose[:, robot.in_arm] = operated.step(80).arms
     np.testing.assert_allclose(poses.difference(left.hand_b(pose)[0], goal), 0, atol=5e-3)
     np.testing.assert_allclose(pose[0, robot.in_arm & ~left.own], -0.2)
-    assert any("arm_command is ignored" in text for text in robot_.said)
+    assert any("arm_command is ignored" in text for text in operated.said)
 
 
 @pytest.mark.parametrize(("turn", "believed", "status"), [(0.1, 0.1, "fused"), (1.5, 0.0, "in position only")])

@@ -30,7 +30,8 @@ class Knees(Actor):
 
 
 class HeightLoop(TaskLoop):
-    folder, unit = "height", 0.05
+    folder = "height"
+    unit = 0.05
     pi_gains = PIGains(0.5, 1.0)
 
     def __init__(self, profile, response=None, models=None):

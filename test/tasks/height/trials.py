@@ -11,7 +11,8 @@ from . import HEIGHT_M, TASK, HeightLoop
 
 class Integrator:
     def __init__(self, profile, gains):
-        self._period, (self._kp, self._ki) = profile.period, gains
+        self._period = profile.period
+        self._kp, self._ki = gains
 
     def reset(self, batch):
         self._total = np.zeros((batch, 1))
@@ -24,14 +25,16 @@ class Integrator:
 
 class Jitter:
     def __init__(self, profile, rng):
-        self._rng, self._loop = rng, HeightLoop(profile)
+        self._rng = rng
+        self._loop = HeightLoop(profile)
 
     def reset(self, batch):
         self._loop.reset(batch)
         self._lift = np.zeros((batch, 1))
 
     def step(self, state, told, gains, assessment):
-        self.reading, shape = self._loop.step(state, told, assessment, None), self._lift.shape
+        self.reading = self._loop.step(state, told, assessment, None)
+        shape = self._lift.shape
         self._lift = np.where(self._rng.random(shape) < 0.05, self._rng.normal(0, 0.015, shape), self._lift)
         return self._lift
 
@@ -42,7 +45,8 @@ def explore(job):
         return reading | {"adjustment": step.adjustment.vector()}
 
     rng = np.random.default_rng(job.seed)
-    jitter, episodes = Jitter(job.profile, rng), TRIALS.draw_episodes(rng, job.profile, job.robots, job.duration_s, 1.0)
+    jitter = Jitter(job.profile, rng)
+    episodes = TRIALS.draw_episodes(rng, job.profile, job.robots, job.duration_s, 1.0)
     return rollout(Pipeline(job.profile, None, jitter, TASK), episodes, job.duration_s, probe)
 
 
