@@ -1,1 +1,1 @@
-"""Vendors' protocols, with no ROS in them."""
+"""Vendors' protocols, and the encoding that DDS carries them in. Nothing here imports ROS."""

@@ -11,7 +11,7 @@ SEALED = "127.0.0.1"
 
 
 def check_link(interface: str) -> None:
-    """Raise unless a link can be tried."""
+    """Raise unless that network interface exists and cyclonedds is installed."""
     interfaces = [name for _, name in socket.if_nameindex()]
     if not interface:
         raise BipedAdaptError(f"name the interface that the robot is plugged into, of {', '.join(interfaces)}")

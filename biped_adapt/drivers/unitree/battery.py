@@ -8,7 +8,7 @@ _SILENT_S = 5.0  # a robot reports it several times a second
 class Battery:
     def __init__(self) -> None:
         self.percent: int | None = None
-        """The last charge that was reported. It is kept through a silence, in which no battery fills."""
+        """The last charge that was reported. It is kept through a silence, so that a low one stays a reason to halt."""
         self._heard_at = -math.inf
 
     def hear(self, percent: int, now: float) -> None:

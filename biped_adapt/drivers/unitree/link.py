@@ -13,13 +13,14 @@ from cyclonedds.topic import Topic
 
 from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.core.resources import share_dir
+from biped_adapt.drivers.cdr import LITTLE_ENDIAN
 from biped_adapt.drivers.unitree import LOOPBACK, SEALED
-from biped_adapt.drivers.unitree.messages import LITTLE_CDR, Struct
+from biped_adapt.drivers.unitree.messages import Struct
 
 STATES = "rt/lowstate"
 COMMANDS = "rt/lowcmd"
 BATTERY = "rt/lf/bmsstate"
-_DEPTH = 32
+_DEPTH = 32  # messages that may wait in a reader
 _ON_INTERFACE = (
     "<CycloneDDS><Domain><General><Interfaces><NetworkInterface name={}/></Interfaces></General></Domain></CycloneDDS>"
 )
@@ -27,10 +28,14 @@ _ON_INTERFACE = (
 
 def declare(name: str, members: dict[str, Any]) -> Any:
     """A type as the vendor's IDL compiler declares it."""
-    return annotations.final(annotations.autoid("sequential")(make_idl_struct(name.rpartition(".")[2], name, members)))
+    class_name = name.rpartition(".")[2]
+    struct = make_idl_struct(class_name, name, members)
+    with_member_ids = annotations.autoid("sequential")(struct)
+    return annotations.final(with_member_ids)
 
 
 def idl_type(kind: Struct) -> Any:
+    """Cyclone's type for an array, a struct or a number."""
     if kind.subdtype:
         return types.array[idl_type(kind.base), kind.shape[0]]  # type: ignore[misc]
     if kind.metadata:
@@ -45,8 +50,9 @@ def serialized_type(kind: Struct) -> Any:
 
     def deserialize(data: bytes) -> Any:
         sample = object.__new__(serialized)
-        native = data.startswith(LITTLE_CDR)
-        sample.data = data if native else generic.deserialize(data).serialize(use_version_2=False)
+        if not data.startswith(LITTLE_ENDIAN):
+            data = generic.deserialize(data).serialize(use_version_2=False)
+        sample.data = data
         return sample
 
     serialized.serialize = lambda sample, **_: sample.data
@@ -55,6 +61,7 @@ def serialized_type(kind: Struct) -> Any:
 
 
 def _settings(interface: str) -> str:
+    """Cyclone's configuration, in XML. The vendor's simulator on `LOOPBACK` is found only by multicast."""
     if interface not in (LOOPBACK, SEALED):
         return _ON_INTERFACE.format(quoteattr(interface))
     sealed = (share_dir() / "config" / "loopback-cyclone.xml").read_text()
@@ -85,8 +92,9 @@ class Link:
         qos = Qos(Policy.Reliability.BestEffort, Policy.History.KeepLast(depth), Policy.IgnoreLocal.Participant)
         reader = DataReader(self._participant, self._topic(name, kind), qos)
         if wakes:
-            self._conditions.append(ReadCondition(reader, SampleState.Any | ViewState.Any | InstanceState.Any))
-            self._waiting.attach(self._conditions[-1])
+            has_any_message = ReadCondition(reader, SampleState.Any | ViewState.Any | InstanceState.Any)
+            self._conditions.append(has_any_message)
+            self._waiting.attach(has_any_message)
         return reader
 
     def writer(self, name: str, kind: Any, depth: int = 1) -> DataWriter[Any]:
@@ -94,6 +102,7 @@ class Link:
         return DataWriter(self._participant, self._topic(name, kind), qos)
 
     def wait(self, seconds: float) -> None:
+        """Until a reader that `wakes` has a message, or that time has passed."""
         self._waiting.wait(round(seconds * 1e9))
 
 
@@ -102,7 +111,7 @@ def take(reader: DataReader[Any]) -> list[Any]:
 
 
 class Stream:
-    """One topic's messages, as bytes."""
+    """One topic's messages, as bytes. Call `listen` before `take`, and `offer` before `send`."""
 
     def __init__(self, link: Link, name: str, kind: Struct) -> None:
         self._link = link

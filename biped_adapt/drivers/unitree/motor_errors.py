@@ -18,7 +18,7 @@ REMEMBERED_S = 1.0  # so that an error in a single state still reaches the opera
 class ErrorBits:
     warnings: dict[int, str]
     disabling: dict[int, str]
-    unheard: int = 0
+    no_commands: int = 0
     """The bit by which a motor says that it gets no commands, which is no error while none are sent."""
 
     @property
@@ -26,7 +26,8 @@ class ErrorBits:
         return sum(self.disabling)
 
     def describe(self, word: int) -> str:
-        names = [name for bit, name in sorted((self.warnings | self.disabling).items()) if word & bit]
+        name_by_bit = self.warnings | self.disabling
+        names = [name_by_bit[bit] for bit in sorted(name_by_bit) if word & bit]
         return f"{word:#x} ({', '.join(names) or 'not in the manual'})"
 
 
@@ -57,7 +58,7 @@ HG_BITS = ErrorBits(
         0x40000000: "hears no commands",
         0x80000000: "disconnected",
     },
-    unheard=0x40000000,
+    no_commands=0x40000000,
 )
 GO_BITS = ErrorBits(
     warnings={
@@ -89,7 +90,7 @@ class MotorErrors:
             return False
         words = words.astype(np.int64)
         if not commanding:
-            words &= ~self._bits.unheard
+            words &= ~self._bits.no_commands
         self._seen_at[words != 0] = now
         recent = np.where(now - self._seen_at < REMEMBERED_S, self.recent | words, 0)
 

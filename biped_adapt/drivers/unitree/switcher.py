@@ -7,11 +7,12 @@ from typing import Any
 
 from cyclonedds.idl import types
 
+from biped_adapt.drivers.unitree.factory import SUCCESS
 from biped_adapt.drivers.unitree.link import Link, declare, take
 
 _REQUESTS = "rt/api/motion_switcher/request"
 _RESPONSES = "rt/api/motion_switcher/response"
-_PENDING = 16
+_PENDING = 16  # requests whose answers may still come
 _BYTES: Any = types.sequence[types.uint8]  # type: ignore[misc]
 
 
@@ -36,9 +37,11 @@ class SwitcherClient:
         self._asked: deque[int] = deque(maxlen=_PENDING)
 
     def ask(self, request: int) -> None:
-        self._asked.append(time.monotonic_ns())
-        header = RequestHeader(Identity(self._asked[-1], request), Lease(0), Urgency(0, False))
-        self._requests.write(Request(header, "{}", []))
+        unique_id = time.monotonic_ns()
+        self._asked.append(unique_id)
+        identity = Identity(id=unique_id, api_id=request)
+        header = RequestHeader(identity, Lease(id=0), Urgency(priority=0, noreply=False))
+        self._requests.write(Request(header, parameter="{}", binary=[]))
 
     def answers(self) -> Iterator[tuple[int, int, str]]:
         """The request, code and text of each answer to this client."""
@@ -55,4 +58,5 @@ class SwitcherServer:
     def serve(self, answer: Callable[[int], str]) -> None:
         for request in take(self._requests):
             identity = request.header.identity
-            self._responses.write(Response(ResponseHeader(identity, Outcome(0)), answer(identity.api_id), []))
+            header = ResponseHeader(identity, Outcome(code=SUCCESS))
+            self._responses.write(Response(header, data=answer(identity.api_id), binary=[]))

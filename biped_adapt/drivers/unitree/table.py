@@ -1,7 +1,8 @@
 """Which motor is in which slot of a message, and what else is particular to a kind of robot."""
 
+import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -13,6 +14,8 @@ from biped_adapt.core.userfile import Section, Version, read_yaml
 from biped_adapt.drivers.unitree.messages import FAMILIES, Family
 from biped_adapt.robot.description import joint_of, link_frame, load_model
 from biped_adapt.robot.profile import Profile, Vector
+
+_BASE_JOINT = 1  # in Pinocchio's model, where 0 is the world
 
 
 class Motor(Section):
@@ -29,6 +32,12 @@ class Imu(Section):
     link: str
     position_m: Vector = (0.0, 0.0, 0.0)
     behind: str | None = None
+
+
+def _require_unique(kind: str, values: Sequence[object]) -> None:
+    for value, count in Counter(values).items():
+        if count > 1:
+            raise ValueError(f"{kind} {value} is listed twice")
 
 
 class MotorTable(Section):
@@ -54,21 +63,27 @@ class MotorTable(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> "MotorTable":
-        motors = self.family.state["motor_state"]
-        for kind, values in (("motor", self.names), ("slot", self.slots(self.names))):
-            if repeated := [value for value, count in Counter[object](values).items() if count > 1]:
-                raise ValueError(f"{kind} {repeated[0]} is listed twice")
-        if max(self.slots(self.names)) >= motors.shape[0]:
-            raise ValueError(f"{self.messages} has the slots 0 to {motors.shape[0] - 1}")
-        sensors = (motors.base["temperature"].shape or (1,))[0]
-        if not len(self.warm_c) == len(self.hot_c) == sensors or any(map(float.__ge__, self.warm_c, self.hot_c)):
-            raise ValueError(f"warm_c and hot_c need {sensors} values each, and warm_c the lower ones")
+        motor_states = self.family.state["motor_state"]
+        slots = self.slots(self.names)
+        _require_unique("motor", self.names)
+        _require_unique("slot", slots)
+        slot_count = motor_states.shape[0]
+        if max(slots) >= slot_count:
+            raise ValueError(f"{self.messages} has the slots 0 to {slot_count - 1}")
+
+        thermometers = math.prod(motor_states.base["temperature"].shape)
+        has_every_limit = len(self.warm_c) == len(self.hot_c) == thermometers
+        if not has_every_limit or any(warm >= hot for warm, hot in zip(self.warm_c, self.hot_c, strict=True)):
+            raise ValueError(f"warm_c and hot_c need {thermometers} values each, and warm_c the lower ones")
         if self.imu.behind not in (None, *self.names):
             raise ValueError(unknown("motor", self.imu.behind or "", self.names))
         return self
 
     def fits(self, parents: Mapping[str, str | None]) -> bool:
-        """Whether it has some of these joints, each after its parent. Robots with the same names differ in that."""
+        """Whether it has some of these joints, each after its parent. Robots with the same names differ in that.
+
+        `parents` has each joint's parent joint, or None for one on the base.
+        """
         order = {name: index for index, name in enumerate([None, *self.names])}
         known = parents.keys() & order.keys()
         return bool(known) and all(order.get(parents[joint], 0) < order[joint] for joint in known)
@@ -83,7 +98,7 @@ def fitting_table(parents: Mapping[str, str | None]) -> MotorTable | None:
 
 def imu_on_base(profile: Profile) -> bool:
     model = load_model(profile)
-    return joint_of(model.frames[link_frame(model, profile, profile.file.imu_link)]) == 1
+    return joint_of(model.frames[link_frame(model, profile, profile.file.imu_link)]) == _BASE_JOINT
 
 
 def leg_joints(profile: Profile) -> list[str]:
@@ -94,22 +109,37 @@ def leg_joints(profile: Profile) -> list[str]:
     return [name for name in profile.joint_names if name in carrying]
 
 
-def load_table(profile: Profile, name: str | Path = "") -> MotorTable:
-    """A table by name or path, or with neither the one that fits."""
+def _parent_joints(profile: Profile) -> dict[str, str | None]:
     model = load_model(profile)
-    above = {joint: model.parents[model.getJointId(joint)] for joint in profile.joint_names}
-    parents = {joint: model.names[parent] if parent > 1 else None for joint, parent in above.items()}
-    if name:
-        table = read_yaml(path := find_config("motor_table", name), MotorTable)
-        if absent := [joint for joint in parents if joint not in table.names]:
-            raise FileError(path, f"has no motor '{absent[0]}', which {profile.name} needs")
-        if not table.fits(parents):
-            raise FileError(path, f"is for another robot: its motors are not in the order of {profile.name}'s limbs")
-    elif (found := fitting_table(parents)) is None or not parents.keys() <= set(found.names):
+    parents = {}
+    for joint in profile.joint_names:
+        parent = model.parents[model.getJointId(joint)]
+        parents[joint] = model.names[parent] if parent > _BASE_JOINT else None
+    return parents
+
+
+def _named_table(profile: Profile, name: str | Path) -> MotorTable:
+    path = find_config("motor_table", name)
+    table = read_yaml(path, MotorTable)
+    for joint in profile.joint_names:
+        if joint not in table.names:
+            raise FileError(path, f"has no motor '{joint}', which {profile.name} needs")
+    if not table.fits(_parent_joints(profile)):
+        raise FileError(path, f"is for another robot: its motors are not in the order of {profile.name}'s limbs")
+    return table
+
+
+def _shipped_table(profile: Profile) -> MotorTable:
+    table = fitting_table(_parent_joints(profile))
+    if table is None or not set(profile.joint_names) <= set(table.names):
         shipped = ", ".join(shipped_configs("motor_table"))
         raise BipedAdaptError(f"{profile.name} has the joints of none of {shipped}; give a motor table of your own")
-    else:
-        table = found
+    return table
+
+
+def load_table(profile: Profile, name: str | Path = "") -> MotorTable:
+    """A table by name or path, or with neither the one that fits."""
+    table = _named_table(profile, name) if name else _shipped_table(profile)
     if not imu_on_base(profile) and table.imu.behind not in profile.joint_names:
         raise FileError(
             profile.path, f"has the IMU on {profile.file.imu_link}, but this robot's is on {table.imu.link}"
