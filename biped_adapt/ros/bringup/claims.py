@@ -16,11 +16,11 @@ from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.drivers.unitree import LOOPBACK
 from biped_adapt.ros.bringup.graph import Options, RobotOptions, SimOptions
 
-_ANSWER_S = 2.0
+_ANSWER_S = 2.0  # for which a second stack waits to hear how to end the first
 _LONGEST_ANSWER_BYTES = 200
 
 
-def _needs(options: Options, ros_domain: int) -> Iterator[tuple[str, str]]:
+def _resources(options: Options, ros_domain: int) -> Iterator[tuple[str, str]]:
     """What two stacks cannot share, and the option that gives another robot its own."""
     namespace = "/" + options.namespace.strip("/")
     yield f"the namespace {namespace} of ROS domain {ros_domain}", "namespace"
@@ -39,12 +39,13 @@ def _answer(claim: socket.socket, how_to_end: str) -> None:
     """Tell whoever asks how to end this stack, until the claim is given up."""
     with contextlib.suppress(OSError):
         while True:
-            with claim.accept()[0] as asker, contextlib.suppress(OSError):
+            asker, _ = claim.accept()
+            with asker, contextlib.suppress(OSError):
                 asker.sendall(how_to_end.encode())
 
 
 def _ask(what: str) -> str:
-    """The holder's answer. One that is suspended gives none."""
+    """How to end the stack that has claimed this, or empty: one that is suspended does not answer."""
     with socket.socket(socket.AF_UNIX) as asker, contextlib.suppress(OSError):
         asker.settimeout(_ANSWER_S)
         asker.connect(_address(what))
@@ -53,26 +54,37 @@ def _ask(what: str) -> str:
 
 
 @contextlib.contextmanager
+def _claimed(what: str, option: str, how_to_end: str) -> Iterator[None]:
+    with socket.socket(socket.AF_UNIX) as claim:
+        try:
+            claim.bind(_address(what))
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise
+            command = _ask(what)
+            or_by_command = f", or run `{command}`" if command else ""
+            raise BipedAdaptError(
+                f"another stack is running with {what}, so nothing was started. To end it, hold its robot and "
+                f"press Ctrl-C in its terminal{or_by_command}. For a second robot, give another {option}"
+            ) from None
+
+        claim.listen()
+        answering = threading.Thread(target=_answer, args=(claim, how_to_end), daemon=True)
+        answering.start()
+        try:
+            yield
+        finally:
+            claim.shutdown(socket.SHUT_RDWR)  # which ends the wait in `accept`
+            answering.join()
+
+
+@contextlib.contextmanager
 def sole_stack(options: Options, ros_domain: int, how_to_end: str) -> Iterator[None]:
     """Enter before any node starts. `how_to_end` is the shell command that ends this stack gently."""
-    with contextlib.ExitStack() as held:
-        for what, option in _needs(options, ros_domain) if sys.platform == "linux" else ():
-            claim = held.enter_context(socket.socket(socket.AF_UNIX))
-            try:
-                claim.bind(_address(what))
-            except OSError as error:
-                if error.errno != errno.EADDRINUSE:
-                    raise
-                ending = f", or run `{command}`" if (command := _ask(what)) else ""
-                raise BipedAdaptError(
-                    f"another stack is running with {what}, so nothing was started. To end it, hold its robot and "
-                    f"press Ctrl-C in its terminal{ending}. For a second robot, give another {option}"
-                ) from None
-            claim.listen()
-            answering = threading.Thread(target=_answer, args=(claim, how_to_end), daemon=True)
-            answering.start()
-            held.callback(answering.join)
-            held.callback(claim.shutdown, socket.SHUT_RDWR)  # which ends the wait in `accept`
+    with contextlib.ExitStack() as claims:
+        if sys.platform == "linux":
+            for what, option in _resources(options, ros_domain):
+                claims.enter_context(_claimed(what, option, how_to_end))
         if isinstance(options, RobotOptions):  # a simulation looks for another robot itself, before it walks
             from biped_adapt.ros.bringup.rivals import require_no_controller
 

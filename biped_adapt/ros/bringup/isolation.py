@@ -8,23 +8,29 @@ from contextlib import contextmanager
 from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.core.resources import share_dir
 
-_DOMAINS = range(101, 60, -1)
+_DOMAINS = range(101, 60, -1)  # in the order in which they are tried
+# DDS gives each domain a block of UDP ports.
+_FIRST_PORT = 7400
+_PORTS_PER_DOMAIN = 250
+_DISCOVERY_PORT = 10  # within the block: the first participant's
+_UNUSED_PORT = 9  # within the block: DDS leaves it free, so binding it can serve as the claim
 _CYCLONE = "rmw_cyclonedds_cpp"
 _DISCOVERY_SETTINGS = ("ROS_DISCOVERY_SERVER", "ROS_STATIC_PEERS", "ROS_LOCALHOST_ONLY", "ROS_SUPER_CLIENT")
 
 
 def _claim_domain(claim: socket.socket) -> int:
-    """A domain that has no participant here, held against other claims for as long as `claim` is open."""
+    """A domain that has no participant here. No other process can claim it for as long as `claim` is open."""
     for domain in _DOMAINS:
-        first_port = 7400 + 250 * domain
+        if str(domain) == os.environ.get("ROS_DOMAIN_ID"):  # the user's own may have a real robot in it
+            continue
+        block = _FIRST_PORT + _PORTS_PER_DOMAIN * domain
         try:
-            if str(domain) != os.environ.get("ROS_DOMAIN_ID"):
-                with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
-                    probe.bind(("127.0.0.1", first_port + 10))  # the first participant's discovery port
-                claim.bind(("127.0.0.1", first_port + 9))  # one that DDS leaves unused
-                return domain
+            with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+                probe.bind(("127.0.0.1", block + _DISCOVERY_PORT))
+            claim.bind(("127.0.0.1", block + _UNUSED_PORT))
         except OSError:
             continue
+        return domain
     raise BipedAdaptError(f"no free DDS domain from {_DOMAINS[-1]} to {_DOMAINS[0]}")
 
 

@@ -1,6 +1,6 @@
 """Prints `docs/parameters.md` from the declarations."""
 
-from biped_adapt.core.parameters import declarations
+from biped_adapt.core.parameters import Declaration, Parameters, declarations
 from biped_adapt.ros.runtime.settings import SCHEMAS, Startup
 
 _INTRODUCTION = """# Parameters
@@ -36,18 +36,23 @@ without models, or with an optimizer that the verdict distrusts.
 ```"""
 
 
+def _row(schema: type[Parameters], entry: Declaration) -> str:
+    if issubclass(schema, Startup):
+        mark = "*"
+    elif schema.ramped and isinstance(entry.default, float):
+        mark = " ~"
+    else:
+        mark = ""
+    default = str(entry.default).lower()
+    return f"| `{entry.name}`{mark} | {default} | {entry.unit} | {entry.range} | {entry.description} |"
+
+
 def parameter_reference() -> str:
     lines = [_INTRODUCTION]
     for node, schemas in SCHEMAS.items():
         lines += ["", f"## {node}", "", "| Name | Default | Unit | Range | Meaning |", "|---|---|---|---|---|"]
         for schema in schemas:
-            for entry in declarations(schema):
-                ramped = schema.ramped and isinstance(entry.default, float)
-                mark = "*" if issubclass(schema, Startup) else " ~" * ramped
-                default = str(entry.default).lower()
-                lines.append(
-                    f"| `{entry.name}`{mark} | {default} | {entry.unit} | {entry.range} | {entry.description} |"
-                )
+            lines += [_row(schema, entry) for entry in declarations(schema)]
     return "\n".join(lines)
 
 

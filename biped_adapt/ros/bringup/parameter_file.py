@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from biped_adapt.core.errors import FileError, unknown
+from biped_adapt.core.parameters import Parameters
 from biped_adapt.core.userfile import describe, read_mapping
 from biped_adapt.policy.policy import ExtraCommands
 from biped_adapt.robot.profile import Profile
@@ -16,6 +17,7 @@ _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")  
 
 
 def _sections(path: Path, tree: Any, name: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each node's name, without its namespace, and its parameters. `name` is the key above `tree`."""
     if not isinstance(tree, dict):
         raise FileError(path, f"'{name}' must be under a node's ros__parameters")
     for key, branch in tree.items():
@@ -25,22 +27,28 @@ def _sections(path: Path, tree: Any, name: str = "") -> Iterator[tuple[str, dict
             yield from _sections(path, branch, str(key))
 
 
+def _schema_by_parameter(node: str, profile: Profile) -> dict[str, type[Parameters]]:
+    schemas = list(SCHEMAS[node])
+    if node == "policy":  # whose extra commands depend on the profile
+        schemas.append(type(ExtraCommands(profile).params))
+    return {name: schema for schema in schemas for name in schema.model_fields}
+
+
 def read_parameter_file(path: Path, profile: Profile) -> dict[str, dict[str, Any]]:
     """The checked values, by node. Sections for other nodes, such as a driver, are left alone."""
     found: dict[str, dict[str, Any]] = {}
-    extras = type(ExtraCommands(profile).params)
     for node, values in _sections(path, read_mapping(path)[0]):
-        owners = {
-            name: schema
-            for schema in (*SCHEMAS.get(node, ()), *[extras] * (node == "policy"))
-            for name in schema.model_fields
-        }
+        if node not in SCHEMAS:
+            continue
+        schemas = _schema_by_parameter(node, profile)
         for name, value in values.items():
-            if owners and name not in (*owners, *_ROS_OWN):
-                raise FileError(path, f"{node}: {unknown('parameter', name, owners)}")
+            if name in _ROS_OWN:
+                continue
+            if name not in schemas:
+                raise FileError(path, f"{node}: {unknown('parameter', name, schemas)}")
             try:
-                if name in owners:
-                    found.setdefault(node, {})[name] = getattr(owners[name].model_validate({name: value}), name)
+                checked = schemas[name].model_validate({name: value})
             except ValidationError as error:
                 raise FileError(path, f"{node}: {describe(error)}") from None
+            found.setdefault(node, {})[name] = getattr(checked, name)
     return found

@@ -6,21 +6,21 @@ from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.ros.bringup.graph import Options, RobotOptions
 
 VARIABLE = "ROS_DOMAIN_ID"
-BESIDE_A_UNITREE = 7
+BESIDE_A_UNITREE = 7  # the stack's domain if the robot has ROS's default
 
 
 def ros_domain(options: Options) -> int:
     """The user's if there is one. Otherwise ROS's default, unless the robot is there."""
-    robots = options.domain if isinstance(options, RobotOptions) and options.driver == "unitree" else None
+    robot_domain = options.domain if isinstance(options, RobotOptions) and options.driver == "unitree" else None
     given = os.environ.get(VARIABLE, "").strip()
     if not given:
-        return BESIDE_A_UNITREE if robots == 0 else 0
+        return BESIDE_A_UNITREE if robot_domain == 0 else 0
     if not given.isdecimal():
         raise BipedAdaptError(f"{VARIABLE} is '{given}', and must be a whole number")
-    if int(given) == robots:
-        other = 0 if robots == BESIDE_A_UNITREE else BESIDE_A_UNITREE
+    if int(given) == robot_domain:
+        other = 0 if robot_domain == BESIDE_A_UNITREE else BESIDE_A_UNITREE
         raise BipedAdaptError(
-            f"{VARIABLE} is {robots}, which is the robot's own DDS domain: "
+            f"{VARIABLE} is {robot_domain}, which is the robot's own DDS domain: "
             f"`export {VARIABLE}={other}` here, and wherever you run other ROS commands and nodes"
         )
     return int(given)

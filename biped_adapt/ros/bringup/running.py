@@ -16,7 +16,7 @@ from biped_adapt.ros.bringup.ros_domain import VARIABLE, domain_notice, ros_doma
 from biped_adapt.ros.bringup.supervisor import Supervisor, require_ros
 from biped_adapt.ros.bringup.terminal import Terminal
 
-POLL_S = 0.1
+POLL_S = 0.1  # between two looks at the terminal and the nodes
 
 
 def model_notices(options: Options) -> Iterator[str]:
@@ -38,7 +38,8 @@ def calibration_notices(options: Options) -> Iterator[str]:
 
 def notices(options: Options, domain: int) -> list[str]:
     """How this stack differs from what its user may expect."""
-    return list(filter(None, [domain_notice(domain), *calibration_notices(options), *model_notices(options)]))
+    texts = [domain_notice(domain), *calibration_notices(options), *model_notices(options)]
+    return [text for text in texts if text]
 
 
 def _watch(graph: Supervisor, options: Options, terminal: Terminal, duration_s: float) -> None:
@@ -69,14 +70,16 @@ def run_stack(options: Options, duration_s: float | None) -> None:
         terminal = Terminal()
         for notice in notices(options, domain):
             terminal.say(notice)
-        namespace = options.namespace.lstrip("/")
-        terminal.say(f"starting in /{namespace}: adapt {options.adapt}, control {options.control}; Ctrl-C stops")
+        namespace = options.absolute_namespace
+        terminal.say(f"starting in {namespace}: adapt {options.adapt}, control {options.control}; Ctrl-C stops")
+
         os.environ[VARIABLE] = str(domain)
         graph = Supervisor(options)
         with contextlib.suppress(KeyboardInterrupt), graph:
             with contextlib.suppress(KeyboardInterrupt):
                 _watch(graph, options, terminal, math.inf if duration_s is None else duration_s)
             graph.wind_down()  # which a second Ctrl-C cuts short
+
     terminal.say("stopped")
     if graph.missing:
         raise BipedAdaptError(f"{' and '.join(graph.missing)} ended before the rest")

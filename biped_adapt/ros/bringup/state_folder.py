@@ -23,7 +23,7 @@ class DefaultState:
 
     @property
     def path(self) -> Path:
-        return self._under(profile_key(self.profile))
+        return self._path_for(profile_key(self.profile))
 
     def take_over(self, state: StateFile) -> None:
         """If there is no file yet, copy the one that this profile saved under a former name.
@@ -35,7 +35,7 @@ class DefaultState:
         if self.path.exists():
             return
         for key in former_keys(self.profile):
-            former = self._under(key)
+            former = self._path_for(key)
             if not state.peek(former):
                 continue
             if key == self.profile.name and "origin" in read_state(former):
@@ -44,8 +44,10 @@ class DefaultState:
                 shutil.copy2(former, scratch)
             return
 
-    def _under(self, key: str) -> Path:
+    def _path_for(self, key: str) -> Path:
+        """As `adapted/real/KEY.NAMESPACE.TASK.npz`. The task `velocity` is not named."""
         parts = [key, *filter(None, self.namespace.split("/"))]
         if TASKS[self.task] is not VELOCITY:
             parts.append(self.task)
-        return user_dir() / "adapted" / ("simulated" if self.simulated else "real") / ".".join([*parts, "npz"])
+        folder = user_dir() / "adapted" / ("simulated" if self.simulated else "real")
+        return folder / ".".join([*parts, "npz"])

@@ -16,10 +16,20 @@ from types import TracebackType
 from typing import IO
 
 from biped_adapt.core.errors import BipedAdaptError
-from biped_adapt.ros.bringup.graph import SIMULATORS, UNITREE, NodeSpec, Options, node_specs, rviz_command
+from biped_adapt.ros.bringup.graph import (
+    SIMULATORS,
+    UNITREE,
+    NodeSpec,
+    Options,
+    node_specs,
+    remapping_arguments,
+    rviz_command,
+)
 
-_GRACE_S = 5.0
-_PR_SET_PDEATHSIG = 1
+_GRACE_S = 5.0  # that a node gets to end by itself
+_SAME_KEY_S = 0.1  # within which a second Ctrl-C is the same key, passed on by a parent
+_EXIT_POLL_S = 0.02
+_PR_SET_PDEATHSIG = 1  # Linux's request for a signal at the parent's death
 Process = subprocess.Popen[bytes]
 KEEPS_NO_STATE: dict[str, dict[str, object]] = {
     "reference_optimizer": {"state_file": ""},
@@ -35,27 +45,26 @@ def require_ros() -> None:
         )
 
 
-def _detach(orphaned: int) -> None:
+def _detach(signal_if_orphaned: int) -> None:
     """Leave the terminal's process group, and have the kernel end this child if the supervisor is killed outright.
 
     A session of its own would give the child a scheduling group of its own, in which `lower_priority` does nothing.
     """
     os.setpgid(0, 0)
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, orphaned)
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal_if_orphaned)
 
 
-def start_child(command: list[str], log: IO[str] | None = None, orphaned: int = signal.SIGKILL) -> Process:
+def start_child(command: list[str], log: IO[str] | None = None, signal_if_orphaned: int = signal.SIGKILL) -> Process:
     """A process that Ctrl-C does not reach, and that cannot outlive this one."""
     return subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, preexec_fn=partial(_detach, orphaned)
+        command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, preexec_fn=partial(_detach, signal_if_orphaned)
     )
 
 
 def ros_arguments(spec: NodeSpec, options: Options) -> list[str]:
-    command = ["--ros-args", "-r", f"__ns:=/{options.namespace.lstrip('/')}"]
-    for old, new in options.remappings():
-        command += ["-r", f"{old}:={new}"]
+    remappings = [("__ns", options.absolute_namespace), *options.remappings()]
+    command = ["--ros-args", *remapping_arguments(remappings)]
     if options.params_file:
         command += ["--params-file", str(Path(options.params_file).expanduser())]
     for name, value in spec.parameters.items():
@@ -64,7 +73,7 @@ def ros_arguments(spec: NodeSpec, options: Options) -> list[str]:
 
 
 class Supervisor:
-    """A context in which the nodes run. `extra` adds parameters, by node."""
+    """A context in which the nodes run. `extra` adds parameters, by node. Those in `without` are not started."""
 
     def __init__(
         self,
@@ -75,8 +84,12 @@ class Supervisor:
     ) -> None:
         self._options = options
         self._log = log
-        specs = [spec for spec in node_specs(options) if spec.name not in without]
-        self._specs = {s.name: NodeSpec(s.name, {**s.parameters, **(extra or {}).get(s.name, {})}) for s in specs}
+        extra = extra or {}
+        self._specs = {
+            spec.name: NodeSpec(spec.name, {**spec.parameters, **extra.get(spec.name, {})})
+            for spec in node_specs(options)
+            if spec.name not in without
+        }
         self.ended: set[str] = set()
         """The nodes that `poll` has seen end."""
         self._rviz: list[Process] = []
@@ -101,9 +114,11 @@ class Supervisor:
         """Start a node that is not running."""
         self.ended.discard(name)
         module = [sys.executable, "-m", f"biped_adapt.ros.nodes.{name}"]
-        orphaned = signal.SIGTERM if name == UNITREE else signal.SIGKILL  # a driver must get to damp the robot
+        signal_if_orphaned = (
+            signal.SIGTERM if name == UNITREE else signal.SIGKILL
+        )  # a driver must get to damp the robot
         command = [*module, *ros_arguments(self._specs[name], self._options)]
-        self.processes[name] = start_child(command, self._log, orphaned)
+        self.processes[name] = start_child(command, self._log, signal_if_orphaned)
 
     def hang_up(self) -> None:
         """Tell joint_controller that the terminal has closed, so that it halts a walk. Every node runs on."""
@@ -112,9 +127,9 @@ class Supervisor:
     def wind_down(self) -> None:
         """Let joint_controller bring the robot down gently, while the rest runs on."""
         controller = self.processes["joint_controller"]
-        with contextlib.suppress(KeyboardInterrupt):  # so soon, it is the same key, passed on by a parent
+        with contextlib.suppress(KeyboardInterrupt):
             controller.send_signal(signal.SIGINT)
-            time.sleep(0.1)
+            time.sleep(_SAME_KEY_S)
         with contextlib.suppress(subprocess.TimeoutExpired):
             controller.wait(_GRACE_S)
 
@@ -125,18 +140,21 @@ class Supervisor:
         """
         news = []
         for name, process in self.processes.items():
-            if (status := process.poll()) is not None and name not in self.ended:
-                self.ended.add(name)
-                if name in SIMULATORS or len(self.ended) == len(self.processes):
-                    raise BipedAdaptError(f"{name} ended with status {status}")
-                outcome = "cannot walk" if self._specs[name].essential else "goes on"
-                news.append(f"{name} ended with status {status}; the robot {outcome} without it")
+            status = process.poll()
+            if status is None or name in self.ended:
+                continue
+            self.ended.add(name)
+            if name in SIMULATORS or len(self.ended) == len(self.processes):
+                raise BipedAdaptError(f"{name} ended with status {status}")
+            outcome = "cannot walk" if self._specs[name].essential else "goes on"
+            news.append(f"{name} ended with status {status}; the robot {outcome} without it")
         return news
 
     def require_all(self) -> None:
         """Raise if any node has ended."""
         if news := self.poll():
-            raise BipedAdaptError(news[0].split(";")[0])
+            which_ended, _, _ = news[0].partition(";")
+            raise BipedAdaptError(which_ended)
 
     @property
     def missing(self) -> list[str]:
@@ -151,7 +169,7 @@ class Supervisor:
             deadline = time.monotonic() + _GRACE_S
             while time.monotonic() < deadline and any(process.poll() is None for process in children):
                 with contextlib.suppress(KeyboardInterrupt):  # a killed driver could not damp the robot
-                    time.sleep(0.02)
+                    time.sleep(_EXIT_POLL_S)
         finally:
             for process in children:
                 process.kill()
