@@ -16,7 +16,8 @@ from biped_adapt.motors.motor_control import MotorControl
 from biped_adapt.robot import payloads
 from biped_adapt.robot.compensation import LONGEST_LEAD_S
 from biped_adapt.robot.signals import Compensation, MotorCommand, Sensors
-from biped_adapt.ros.messages.calibration import read_findings, read_memory, write_findings, write_memory
+from biped_adapt.ros.messages.memory import read_calibration_memory, write_calibration_memory
+from biped_adapt.ros.messages.states import read_findings, write_findings
 from biped_adapt.sim.scenario import Scenario
 from test.rig import STEP_NS, Stages
 
@@ -185,14 +186,15 @@ def test_a_walks_evidence_starts_the_next_but_for_the_seconds_before_a_fault(str
     stage.distrust_recent()
     assert stage.worth_saving is learned
 
-    message = write_memory(learned)
-    for name, value in read_memory(message).items():
+    message = write_calibration_memory(0, learned)
+    for name, value in read_calibration_memory(message).items():
         assert (value == learned[name]).all() if value.dtype.kind == "U" else np.allclose(value, learned[name])
-    message.data.pop()
+    message.effort.pop()
     with pytest.raises(BadMessage):
-        read_memory(message)
+        read_calibration_memory(message)
     stage.forget()
-    assert read_memory(write_memory(stage.worth_saving)) == {} and not calibrator.compensation.log_gain.any()
+    assert read_calibration_memory(write_calibration_memory(0, stage.worth_saving)) == {}
+    assert not calibrator.compensation.log_gain.any()
 
 
 def test_findings_and_a_compensation_survive_their_messages(strider):

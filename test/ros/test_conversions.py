@@ -22,7 +22,7 @@ from biped_adapt.ros.messages.conversions import (
     OdometryCodec,
     PayloadCodec,
 )
-from biped_adapt.ros.messages.wire import native, stamp_of
+from biped_adapt.ros.messages.wire import little_endian, stamp_of
 from biped_adapt.tasks.hand.signals import REACH
 
 
@@ -97,7 +97,7 @@ def test_fixed_messages_have_their_numbers_where_rclpy_has_them(frame):
 
 def test_a_big_endian_message_is_read_and_a_cut_one_refused():
     data = b"\0\0\0\0" + struct.pack(">iIIc3x6d", 3, 4, 1, b"\0", 1, 2, 0, 0, 0, 3)
-    assert list(CommandCodec().row(native(data, TwistStamped))) == [1, 2, 3]
+    assert list(CommandCodec().row(little_endian(data, TwistStamped))) == [1, 2, 3]
     codec = JointCodec("any", ["hip"])
     cut = codec.write(0, *np.ones((3, 1)))[:-8]
     with pytest.raises(BadMessage, match="cut short"):

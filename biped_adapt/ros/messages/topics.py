@@ -1,8 +1,8 @@
-"""Every topic's name, type and quality of service."""
+"""Every topic's name, type and quality of service. `docs/architecture.md` says what the internal ones hold."""
 
 from dataclasses import dataclass
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from nav_msgs.msg import Odometry, Path
 from rcl_interfaces.msg import Log, ParameterEvent
@@ -10,7 +10,7 @@ from rclpy.duration import Duration
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, JointState, Joy, PointCloud2
-from std_msgs.msg import Bool, Empty, Float32, Float32MultiArray, Float64MultiArray, String
+from std_msgs.msg import Bool, Float32, Header, String
 from visualization_msgs.msg import MarkerArray
 
 from biped_adapt.tasks import TASKS
@@ -19,7 +19,7 @@ from biped_adapt.tasks import TASKS
 RELIABLE = QoSProfile(depth=10)
 BEST_EFFORT = QoSProfile(depth=32, reliability=ReliabilityPolicy.BEST_EFFORT)
 LOSSLESS = QoSProfile(depth=1000)  # for a listener that scores, and may fall behind
-EAGER = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)  # the same, for any publisher
+DEEP_BEST_EFFORT = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)  # the same, for any publisher
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 ROSOUT_QOS = QoSProfile(depth=1000, durability=DurabilityPolicy.TRANSIENT_LOCAL, lifespan=Duration(seconds=10))
 
@@ -29,15 +29,18 @@ class Topic:
     name: str
     type: type
     latched: bool = False
+    """Whether a subscriber that starts late still gets the last message."""
 
     @property
-    def stream(self) -> bool:
-        """Whether messages come with each sample or step."""
-        return self.type in (JointState, Imu, Odometry, PoseStamped)
+    def is_stream(self) -> bool:
+        """Whether messages come with each sample or step, so that a node takes them serialized."""
+        return not self.latched and self.type in (JointState, Imu, Odometry, PoseStamped)
 
     @property
     def type_name(self) -> str:
-        return f"{self.type.__module__.split('.')[0]}/msg/{self.type.__name__}"
+        """As `sensor_msgs/msg/Imu`."""
+        package = self.type.__module__.split(".")[0]
+        return f"{package}/msg/{self.type.__name__}"
 
     @property
     def publisher_qos(self) -> QoSProfile:
@@ -48,6 +51,7 @@ class Topic:
         return LATCHED if self.latched else BEST_EFFORT
 
 
+# The driver's contract, and other sensors.
 JOINT_STATES = Topic("joint_states", JointState)
 IMU = Topic("imu", Imu)
 EXTERNAL_ODOM = Topic("external_odom", Odometry)
@@ -57,6 +61,7 @@ ELEVATION_MAP_NAME = "elevation_map"  # a GridMap, whose package only a robot th
 JOINT_COMMAND = Topic("joint_command", JointState)
 JOINT_GAINS = Topic("joint_gains", JointState)
 
+# The operator's interface.
 CMD_VEL = Topic("cmd_vel", Twist)
 CMD_VEL_STAMPED = Topic("cmd_vel", TwistStamped)
 CMD_VEL_ADAPTED = Topic("cmd_vel_adapted", TwistStamped)
@@ -83,24 +88,25 @@ PARAMETER_EVENTS = Topic("/parameter_events", ParameterEvent)
 MARKERS = Topic("markers", MarkerArray)
 ROBOT_DESCRIPTION = Topic("robot_description", String, latched=True)
 
+# Between the nodes. Each message has the stamp of its node's latest sample, or zero before the first.
 STATE = Topic("state", JointState)
 POSTURE = Topic("posture", JointState)
-HALTED = Topic("halted", Bool, latched=True)
-HEALTH = Topic("health", DiagnosticStatus, latched=True)
-OBJECTION = Topic("driver/objection", DiagnosticStatus, latched=True)
+HALTED = Topic("halted", Header, latched=True)
+HEALTH = Topic("health", DiagnosticArray, latched=True)
+OBJECTION = Topic("driver/objection", DiagnosticArray, latched=True)
 TEMPERATURES = Topic("driver/temperatures", JointState)
-ENDING = Topic("ending", Bool, latched=True)
-ESTOP_HELD = Topic("estop/held", Bool, latched=True)
-GOAL = Topic("policy/goal", Float64MultiArray, latched=True)
+ENDING = Topic("ending", Header, latched=True)
+ESTOP_RELAYED = Topic("estop/held", Header, latched=True)
+GOAL = Topic("policy/goal", JointState, latched=True)
 MOTION = Topic("calibration/motion", JointState)
 DRIVE = Topic("calibration/command", JointState)
 COMPENSATION = Topic("calibration/compensation", JointState)
 COMPENSATION_APPLIED = Topic("calibration/applied", JointState)
-CALIBRATION_OBJECTION = Topic("calibration/objection", DiagnosticStatus, latched=True)
-CALIBRATION_ENABLED = Topic("calibration/enabled", Bool, latched=True)
-CALIBRATION_MEMORY = Topic("calibration/memory", Float64MultiArray, latched=True)
+CALIBRATION_OBJECTION = Topic("calibration/objection", DiagnosticArray, latched=True)
+CALIBRATION_ENABLED = Topic("calibration/enabled", Header, latched=True)
+CALIBRATION_MEMORY = Topic("calibration/memory", JointState, latched=True)
 SCAN = Topic("scan/heights", JointState)
-SCAN_OBJECTION = Topic("scan/objection", DiagnosticStatus, latched=True)
+SCAN_OBJECTION = Topic("scan/objection", DiagnosticArray, latched=True)
 MAP_FINDINGS = Topic("scan/findings", DiagnosticArray, latched=True)
 JOINT_TARGETS = Topic("joint_targets", JointState)
 POLICY_COMMAND = Topic("policy/command", JointState)
@@ -108,15 +114,16 @@ ASSESSMENT = Topic("assessment", JointState)
 GAIN_ADJUSTMENT = Topic("gain_adjustment", JointState)
 GAIN_APPLIED = Topic("gain_applied", JointState)
 GAIT = Topic("behavior/gait", JointState)
-NOMINAL_CLOUD = Topic("behavior/nominal", Float32MultiArray, latched=True)
-BEHAVIOR_MEMORY = Topic("behavior/memory", Float32MultiArray, latched=True)
-BEHAVIOR_RESET = Topic("behavior/reset", Empty)
+NOMINAL_CLOUD = Topic("behavior/nominal", PointCloud2, latched=True)
+BEHAVIOR_MEMORY = Topic("behavior/memory", JointState, latched=True)
+BEHAVIOR_RESET = Topic("behavior/reset", Header)
 CORRECTION = Topic("reference/correction", JointState)
-FOLLOWED_PATH = Topic("policy/path", Float32MultiArray, latched=True)
+FOLLOWED_PATH = Topic("policy/path", PointCloud2, latched=True)
 DETAILS = {task.name: Topic(task.detail_topic, JointState) for task in TASKS.values() if task.detail}
-GUARDS = {name: Topic(f"{name}/guard", String, latched=True) for name in ("behavior", "reference")}
-SWITCHES = {name: Topic(f"{name}/enabled", Bool, latched=True) for name in GUARDS}
+GUARDS = {name: Topic(f"{name}/guard", Header, latched=True) for name in ("behavior", "reference")}
+SWITCHES = {name: Topic(f"{name}/enabled", Header, latched=True) for name in GUARDS}
 
+# Only in simulation.
 CLOCK = Topic("/clock", Clock)
 ECHO = Topic("echo", JointState)
 TRUE_ODOM = Topic("truth/odom", Odometry)
@@ -131,4 +138,4 @@ RECORDED = (
     *(DRIVE, COMPENSATION, COMPENSATION_APPLIED, FINDINGS, CALIBRATION_OBJECTION),
     *(ARM_COMMAND, *HAND_TOPICS, *DETAILS.values()),
 )
-"""With cmd_vel, whose type varies, and what only some robots have."""
+"""The recorder adds cmd_vel, whose type varies, and the topics that only some robots have."""

@@ -23,8 +23,11 @@ from biped_adapt.ros.runtime.process import run_node
 from biped_adapt.ros.runtime.scheduling import run_in_background
 from biped_adapt.ros.runtime.settings import ViewStartup
 
-_MARKERS_LAST_S = 2.0
-_SWITCH_SETTLES_S = 1.5
+_TICK_S = 0.1
+_PLOT_EVERY_S = 0.5
+_MARKERS_LAST_S = 2.0  # so that a dead monitor leaves no picture of a healthy robot
+_SWITCH_SETTLES_S = 1.5  # after a click, until the node's report has its new state
+_OWN_COMMANDS_KEPT = 10  # to tell them from another node's when they come back
 
 
 class WebViewNode(StackNode[ViewStartup]):
@@ -32,71 +35,96 @@ class WebViewNode(StackNode[ViewStartup]):
         super().__init__("web_view", ViewStartup)
         self.tune()
         self._page = WebPage(self.profile, self.startup.port)
-        self._observer, self._inbox = Observer(self), Inbox(self, "markers")
+        self._observer = Observer(self)
+        self._inbox = Inbox(self, "markers")
         self._inbox.add(topics.MARKERS, 1)
-        self._switches = {
+        self._markers_heard_at = 0.0
+
+        self._client_by_layer = {
             layer: self.create_client(SetParametersAtomically, f"{node}/set_parameters_atomically")
             for node, layer in LAYERS.items()
         }
-        self._commands: Any = None
-        self._sent: deque[list[float]] = deque(maxlen=10)
-        self._shown_at = self._switched_at = 0.0
-        self.every(0.1, self._tick)
-        self.every(0.5, lambda: self._page.plot() if self._page.browsers else None)
+        self._switched_at = 0.0
+        self._cmd_vel_publisher: Any = None  # until the page sends its first command
+        self._own_commands: deque[list[float]] = deque(maxlen=_OWN_COMMANDS_KEPT)
+
+        self.every(_TICK_S, self._tick)
+        self.every(_PLOT_EVERY_S, self._plot)
         run_in_background()
         self.log.info(f"open {self._page.url}")
 
     def _tick(self) -> None:
-        page = self._page
         now = time.monotonic()
         self._observer.update()
-        page.note(self._observer.stamp * 1e-9, self._observer.readings)
-        page.show_findings(self._observer.readings)
+        self._page.note(self._observer.stamp * 1e-9, self._observer.readings)
+        self._page.show_findings(self._observer.readings)
+        self._show_markers(now)
+        self._update_switches(now)
+        self._send_command()
+
+    def _plot(self) -> None:
+        if self._page.browsers:
+            self._page.plot()
+
+    def _show_markers(self, now: float) -> None:
         for _, _, data in self._inbox.take(topics.MARKERS):
-            self._shown_at = now
-            if page.browsers:
-                page.scene.show(read_markers(deserialize_message(data, MarkerArray)))
+            self._markers_heard_at = now
+            if self._page.browsers:
+                self._page.scene.show(read_markers(deserialize_message(data, MarkerArray)))
                 self.count_step()
-        if now - self._shown_at > _MARKERS_LAST_S:
-            page.scene.show({})
-        while not page.requests.empty():
-            self._switch(*page.requests.get())
+        if now - self._markers_heard_at > _MARKERS_LAST_S:
+            self._page.scene.show({})
+
+    def _update_switches(self, now: float) -> None:
+        """Pass the user's clicks on to the nodes, and show what the nodes report."""
+        while not self._page.requests.empty():
+            layer, enabled = self._page.requests.get()
+            self._switch(layer, enabled)
         if now - self._switched_at > _SWITCH_SETTLES_S:
             for layer, enabled in self._observer.enabled.items():
-                page.show_switch(layer, enabled)
-        self._command()
+                self._page.show_switch(layer, enabled)
 
     def _switch(self, layer: str, enabled: bool) -> None:
         self._switched_at = time.monotonic()
-        if not self._switches[layer].service_is_ready():
+        client = self._client_by_layer[layer]
+        if not client.service_is_ready():
             self._page.say(f"the {TITLES[layer]} is not running")
             return
         request = SetParametersAtomically.Request(parameters=[Parameter("enabled", value=enabled).to_parameter_msg()])
-        self._switches[layer].call_async(request).add_done_callback(partial(self._switched, layer, enabled))
+        client.call_async(request).add_done_callback(partial(self._on_switched, layer, enabled))
 
-    def _switched(self, layer: str, enabled: bool, answer: Future) -> None:
-        self._page.say(answer.result().result.reason or f"{TITLES[layer]} {'on' if enabled else 'off'}")
+    def _on_switched(self, layer: str, enabled: bool, answer: Future) -> None:
+        refusal = answer.result().result.reason
+        self._page.say(refusal or f"{TITLES[layer]} {'on' if enabled else 'off'}")
 
-    def _command(self) -> None:
+    def _send_command(self) -> None:
         """A command never outlives the page or the walk, or waits for the next one."""
         if not self._page.browsers:
             self._page.stop_sending("the page was closed")
         if self.mode != "walk":
             self._page.stop_sending("the robot is not walking")
-        if (command := self._page.command()) is None:
+        command = self._page.command()
+        if command is None:
             return
-        if self._commands is None:  # of the type that the policy takes
-            listeners = self.get_subscriptions_info_by_topic(self.resolve_topic_name(topics.CMD_VEL.name))
-            stamped = any(each.node_name == "policy" and each.topic_type.endswith("Stamped") for each in listeners)
-            topic = topics.CMD_VEL_STAMPED if stamped else topics.CMD_VEL
-            self._commands = self.advertise(topic)
-            self.listen(topic, self._on_cmd_vel)
+
+        if self._cmd_vel_publisher is None:
+            self._connect_cmd_vel()
+        self._own_commands.append(command.tolist())
         twist = write_twist(command)
-        self._sent.append(command.tolist())
-        self._commands.publish(twist if self._commands.msg_type is Twist else TwistStamped(twist=twist))
+        is_stamped = self._cmd_vel_publisher.msg_type is TwistStamped
+        self._cmd_vel_publisher.publish(TwistStamped(twist=twist) if is_stamped else twist)
+
+    def _connect_cmd_vel(self) -> None:
+        """With the type that the policy takes."""
+        listeners = self.get_subscriptions_info_by_topic(self.resolve_topic_name(topics.CMD_VEL.name))
+        is_stamped = any(each.node_name == "policy" and each.topic_type.endswith("Stamped") for each in listeners)
+        topic = topics.CMD_VEL_STAMPED if is_stamped else topics.CMD_VEL
+        self._cmd_vel_publisher = self.advertise(topic)
+        self.listen(topic, self._on_cmd_vel)
 
     def _on_cmd_vel(self, message: Twist | TwistStamped) -> None:
-        if read_twist(message if isinstance(message, Twist) else message.twist)[0].tolist() not in self._sent:
+        twist = message if isinstance(message, Twist) else message.twist
+        if read_twist(twist)[0].tolist() not in self._own_commands:
             self._page.stop_sending("another node is sending cmd_vel")
 
     def status(self) -> Status:

@@ -1,1 +1,1 @@
-"""What every node stands on: its process, inputs, parameters and log."""
+"""What the nodes are built from: the process, the base classes, inputs, outputs, parameters and the log."""

@@ -22,17 +22,17 @@ class LateCopies:
 
     def __init__(self) -> None:
         self._heard: deque[tuple[int, bool]] = deque(maxlen=_REMEMBERED)
-        self._leading: int | None = None
+        self._leading_subscription: int | None = None
 
     def counts(self, subscription: int, sent: int, pressed: bool) -> bool:
-        """A copy counts only on the subscription that brought the last news.
+        """Whether to act on this message. A copy counts only on the subscription that last brought a new message.
 
-        That news may have been a message that the others lost. Each keeps the order, so what follows is newer.
+        That one may have been an old message that the others lost. Each keeps the order, so what follows it is newer.
         """
         if (sent, pressed) not in self._heard:
             self._heard.append((sent, pressed))
-            self._leading = subscription
-        return subscription == self._leading
+            self._leading_subscription = subscription
+        return subscription == self._leading_subscription
 
 
 class EstopInput:
@@ -45,13 +45,15 @@ class EstopInput:
         self._inbox = Inbox(owner, "estop")
         self._callback = callback
         self._copies = LateCopies()
-        self._subscriptions = []
+        self._inbox_keys = []
+        name = owner.resolve_topic_name(topics.ESTOP.name)
         for qos in (topics.RELIABLE, topics.BEST_EFFORT, topics.LATCHED):
-            self._subscriptions.append(key := replace(topics.ESTOP))
-            self._inbox.add_as(key, owner.resolve_topic_name(topics.ESTOP.name), qos)
+            key = replace(topics.ESTOP)  # topics compare by identity, so each copy gets a subscription of its own
+            self._inbox.add_as(key, name, qos)
+            self._inbox_keys.append(key)
 
     def poll(self) -> None:
-        for subscription, key in enumerate(self._subscriptions):
+        for subscription, key in enumerate(self._inbox_keys):
             for _, sent, data in self._inbox.take(key):
                 message = deserialize_message(data, Bool)
                 if self._copies.counts(subscription, sent, message.data):

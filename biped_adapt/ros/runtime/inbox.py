@@ -14,6 +14,10 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from biped_adapt.ros.messages.topics import Topic
 
 
+def _never_called(_: bytes) -> None:
+    """rclpy wants a callback for each subscription."""
+
+
 class Inbox:
     """The subscriptions belong to a hidden node that no executor serves."""
 
@@ -35,19 +39,22 @@ class Inbox:
 
     def add_as(self, topic: Topic, name: str, qos: QoSProfile) -> None:
         """With a name and a quality of service of the caller's choice."""
-        self._subscriptions[topic] = self._node.create_subscription(topic.type, name, print, qos, raw=True)
+        self._subscriptions[topic] = self._node.create_subscription(topic.type, name, _never_called, qos, raw=True)
 
     def take(self, topic: Topic) -> Iterator[tuple[int, int, bytes]]:
         """When each waiting message arrived and was sent, in wall-clock nanoseconds, and its bytes."""
-        since = self._emptied_at.get(topic, 0)
+        last_emptied_at = self._emptied_at.get(topic, 0)
         now = time.time_ns()
-        with (handle := self._subscriptions[topic].handle):
-            while (taken := handle.take_message(topic.type, True)) is not None:
+        handle = self._subscriptions[topic].handle
+        with handle:
+            while (taken := handle.take_message(topic.type, True)) is not None:  # True leaves it serialized
                 data, info = taken
                 arrived = info["received_timestamp"]
                 sent = info["source_timestamp"] or now
-                if not 0 < arrived < now:  # Cyclone gives the time of the take, or on Humble zero
-                    arrived = min(max(sent, since), time.time_ns())  # the sender's clock may be another computer's
+                if not 0 < arrived < now:
+                    # Cyclone gives the time of the take, or on Humble zero. The time of sending stands in, but within
+                    # what is possible, since the sender's clock may be another computer's.
+                    arrived = min(max(sent, last_emptied_at), time.time_ns())
                 yield arrived, sent, data
         self._emptied_at[topic] = now
 

@@ -13,8 +13,14 @@ from rclpy.node import Node
 
 from biped_adapt.ros.messages import topics
 
-_INFO, _WARN, _ERROR = 20, 30, 40  # Log's own constants are bytes on Humble, which its level refuses
+# Log's own constants are bytes on Humble, which its level refuses.
+_INFO = 20
+_WARN = 30
+_ERROR = 40
 _NAMES = {_INFO: "INFO", _WARN: "WARN", _ERROR: "ERROR"}
+_STANDARD_ERROR = 2
+_MOST_WAITING_LINES = 1000
+_FLUSH_S = 1.0  # for which an ending node waits for its last lines to be written
 
 
 class BackgroundLog:
@@ -24,7 +30,7 @@ class BackgroundLog:
         self._name = node.get_logger().name
         self._clock = node.get_clock()
         self._publisher = node.create_publisher(topics.ROSOUT.type, topics.ROSOUT.name, topics.ROSOUT_QOS)
-        self._lines: queue.Queue[Log | None] = queue.Queue(maxsize=1000)
+        self._lines: queue.Queue[Log | None] = queue.Queue(maxsize=_MOST_WAITING_LINES)  # None ends the thread
         self._thread = threading.Thread(target=self._write, daemon=True)
         self._thread.start()
 
@@ -39,7 +45,7 @@ class BackgroundLog:
 
     def close(self) -> None:
         self._put(None)
-        self._thread.join(1.0)
+        self._thread.join(_FLUSH_S)
 
     def _put(self, line: Log | None) -> None:
         with contextlib.suppress(queue.Full):
@@ -51,4 +57,4 @@ class BackgroundLog:
             line.stamp = self._clock.now().to_msg()
             self._publisher.publish(line)
             with contextlib.suppress(OSError):
-                os.write(2, f"[{_NAMES[line.level]}] {self._name}: {line.msg}\n".encode())
+                os.write(_STANDARD_ERROR, f"[{_NAMES[line.level]}] {self._name}: {line.msg}\n".encode())

@@ -13,7 +13,7 @@ from biped_adapt.tasks.interface import Task
 class ModelChoice(NamedTuple):
     models: Models | None
     distrusted: dict[str, str]
-    """By adapter, what the verdict on the task's models holds against it."""
+    """By adapter, why the verdict on the task's models speaks against it."""
     unusable: str = ""
     """Why the robot's usual models are left out, if it has some."""
 
@@ -24,8 +24,9 @@ def choose_models(profile: Profile, task: Task, folder: str) -> ModelChoice:
         return ModelChoice(None, {})
     try:
         models = load_models(profile, folder)
-        LatentMap.load(models)
-        return ModelChoice(models, models.of_task(task.loop(profile).folder).distrusted)
+        LatentMap.load(models)  # only to see that it opens
+        task_models = models.of_task(task.loop(profile).folder)
+        return ModelChoice(models, task_models.distrusted)
     except BipedAdaptError as error:
         if folder:
             raise

@@ -18,14 +18,14 @@ if TYPE_CHECKING:
     from biped_adapt.ros.runtime.node import StackNode
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
-_ECHO_S = 0.1  # within which a second SIGINT is the same key, passed on by a parent
-_NOTICE_S = 0.5  # for joint_controller to say that it has had the Ctrl-C too
-WIND_DOWN_S = 4.4
+_SAME_KEY_S = 0.1  # within which a second SIGINT is the same key, passed on by a parent
+_ENDING_WAIT_S = 0.5  # for joint_controller to say that it has had the Ctrl-C too
+WIND_DOWN_S = 4.4  # of wall time, after which a gentle ending is cut short
 
 
 class Signal(NamedTuple):
     number: int
-    at: float
+    at: float  # in seconds of the monotonic clock
 
 
 def make_executor(context: rclpy.Context | None = None) -> Executor:
@@ -39,7 +39,10 @@ def make_executor(context: rclpy.Context | None = None) -> Executor:
 
 @contextmanager
 def until_signalled(on_signal: Callable[[int], None] = lambda _: None) -> Iterator[list[Signal]]:
-    """Runs rclpy, and lists the signals. rclpy's own handler would let a second one break the cleanup."""
+    """Runs rclpy, and yields a list that grows with each signal. `on_signal` gets the first's wall time in nanoseconds.
+
+    rclpy's own handler would let a second signal break the cleanup.
+    """
     signals: list[Signal] = []
 
     def note(number: int, _: object) -> None:
@@ -60,12 +63,14 @@ def until_signalled(on_signal: Callable[[int], None] = lambda _: None) -> Iterat
             signal.signal(number, signal.SIG_IGN)
 
 
-def _stays(node: "StackNode", signals: list[Signal]) -> bool:
+def _keeps_running(node: "StackNode", signals: list[Signal]) -> bool:
     """After one Ctrl-C, until the robot is down. joint_controller gives up first, so that the others cause no fault."""
-    first = signals[0].at
-    if any(number != signal.SIGINT or at > first + _ECHO_S for number, at in signals) or not node.moving:
+    first_at = signals[0].at
+    is_one_ctrl_c = all(number == signal.SIGINT and at <= first_at + _SAME_KEY_S for number, at in signals)
+    if not (is_one_ctrl_c and node.moving):
         return False
-    return time.monotonic() - first < (WIND_DOWN_S + node.afterwards_s if node.ending else _NOTICE_S)
+    limit_s = WIND_DOWN_S + node.outlasts_controller_s if node.ending else _ENDING_WAIT_S
+    return time.monotonic() - first_at < limit_s
 
 
 def _note_hangups() -> list[int]:
@@ -77,7 +82,22 @@ def _note_hangups() -> list[int]:
     return hangups
 
 
+def _spin(node: "StackNode", executor: Executor, signals: list[Signal], hangups: list[int]) -> None:
+    """Until a signal, and after Ctrl-C for as long as the robot is being brought down."""
+    while not signals:
+        node.run_once(executor)
+        if hangups:
+            hangups.clear()
+            node.hang_up()
+
+    if signals[0].number == signal.SIGINT:
+        node.interrupt()
+    while _keeps_running(node, signals):
+        node.run_once(executor)
+
+
 def run_node(build: Callable[[], "StackNode"]) -> None:
+    """The whole `main` of a node's executable."""
     node: StackNode | None = None
     hangups = _note_hangups()
 
@@ -92,15 +112,7 @@ def run_node(build: Callable[[], "StackNode"]) -> None:
         gc.collect()
         gc.freeze()  # later collections skip everything that the imports left behind
         try:
-            while not signals:
-                node.run_once(executor)
-                if hangups:
-                    hangups.clear()
-                    node.hang_up()
-            if signals[0].number == signal.SIGINT:
-                node.interrupt()
-            while _stays(node, signals):
-                node.run_once(executor)
+            _spin(node, executor, signals, hangups)
         finally:
             node.close()
             node.log.close()

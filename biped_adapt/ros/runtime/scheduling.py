@@ -9,7 +9,10 @@ _NICENESS = 5  # with more, a busy computer would starve the process
 
 
 def _for_each_thread(apply: Callable[[int], None]) -> str:
-    """The system's reason for a refusal, or nothing. DDS has threads of its own, which deliver every message."""
+    """Call `apply` with each thread's id. Returns the system's reason for a refusal, or an empty string.
+
+    DDS has threads of its own, which deliver every message.
+    """
     try:
         for thread in Path("/proc/self/task").iterdir():
             with contextlib.suppress(ProcessLookupError):
@@ -37,9 +40,12 @@ def schedule(priority: int, cpu: int) -> list[str]:
     Returns a warning for each request that the system denies.
     """
     warnings = []
-    if cpu >= 0 and (denial := _for_each_thread(lambda thread: os.sched_setaffinity(thread, {cpu}))):
-        warnings.append(f"cpu_affinity {cpu} was denied: {denial}; is there such a CPU?")
-    level = os.sched_param(priority)
-    if priority and (denial := _for_each_thread(lambda thread: os.sched_setscheduler(thread, os.SCHED_FIFO, level))):
-        warnings.append(f"realtime_priority {priority} was denied: {denial}; raise rtprio in limits.conf")
+    if cpu >= 0:
+        denial = _for_each_thread(lambda thread: os.sched_setaffinity(thread, {cpu}))
+        if denial:
+            warnings.append(f"cpu_affinity {cpu} was denied: {denial}; is there such a CPU?")
+    if priority:
+        denial = _for_each_thread(lambda thread: os.sched_setscheduler(thread, os.SCHED_FIFO, os.sched_param(priority)))
+        if denial:
+            warnings.append(f"realtime_priority {priority} was denied: {denial}; raise rtprio in limits.conf")
     return warnings

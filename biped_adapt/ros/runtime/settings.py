@@ -159,7 +159,10 @@ class UnitreeSimStartup(LinkStartup, SimulationStartup):
     mode_machine: int = parameter(5, "The variant that the robot says it is", "", 0, 255)
 
 
-TASK_PARAMETERS: list[type[Parameters]] = [GoalParameters, *(own for task in TASKS.values() for own in task.parameters)]
+TASK_PARAMETERS: list[type[Parameters]] = [
+    GoalParameters,
+    *(schema for task in TASKS.values() for schema in task.parameters),
+]
 """They exist whatever the task, so that one parameter file or dump loads in any."""
 
 SCHEMAS: dict[str, tuple[type[Parameters], ...]] = {
@@ -177,4 +180,4 @@ SCHEMAS: dict[str, tuple[type[Parameters], ...]] = {
     "unitree_driver": (UnitreeStartup, DriverParameters),
     "unitree_sim": (UnitreeSimStartup, BridgeParameters, Rehearsal),
 }
-"""Every node, with all of its parameters."""
+"""Every node, in the order in which they are started, with all of its parameters. The structural ones come first."""

@@ -13,7 +13,7 @@ from biped_adapt.tasks import TASKS
 
 
 def open_state(node: StackNode[Any], models: Models | None) -> StateFile:
-    """The file that a node's `StateStartup` names."""
+    """The file that a node's `AdapterStartup` names."""
     startup = node.startup
     if not startup.state_file:
         raise BipedAdaptError(f"{node.get_name()} was started with no state_file")
@@ -47,10 +47,13 @@ class StateKeeper:
                 self._node.log.error(str(error))
 
     def _save(self, asked: bool = True) -> str:
-        if not (memory := self._memory()):
+        """Returns what was done. Unless the operator has `asked`, another run's file stays where it is."""
+        memory = self._memory()
+        if not memory:
             raise BipedAdaptError(
                 "nothing to save: neither the calibration nor an adapter has acted calmly for a few seconds yet"
             )
+
         state_file = self._state_file()
         saved = state_file.save(memory, asked)
         outcome = f"saved the adapted state to {saved.path}"

@@ -1,7 +1,6 @@
 """Plays the operator in the demo: sends the commands, and switches on the calibration and then the adapters."""
 
 import math
-from collections import deque
 from collections.abc import Callable
 
 import numpy as np
@@ -16,48 +15,79 @@ from biped_adapt.core.rotations import planar_velocity
 from biped_adapt.evaluation.demo import Demo
 from biped_adapt.motors.modes import Mode
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.calibration import read_findings
 from biped_adapt.ros.messages.conversions import OdometryCodec, PoseCodec, write_twist
 from biped_adapt.ros.messages.paths import write_path
+from biped_adapt.ros.messages.states import read_findings
 from biped_adapt.ros.messages.wire import stamp_of
 from biped_adapt.ros.runtime.settings import CALIBRATOR
 from biped_adapt.ros.tools.operator import Operator
 from biped_adapt.tasks.interface import Task
 
-_SHOW_EVERY_S = 0.2
+_SHOW_EVERY_S = 0.2  # of simulated time
+_REPORTS_WITHOUT_BROWSER = 3  # in a row, after which the page counts as closed
 Show = Callable[[str, list[tuple[str, str]]], None]
 """Takes what acts, and each finding's headline and text."""
 
 
-def _command_velocity(operator: Operator, comparison: Demo, deviation: list[float]) -> None:
+class _Reports:
+    """The latest that the stack has said about the walk."""
+
+    def __init__(self, operator: Operator) -> None:
+        self.deviation = math.nan  # without models, none ever comes
+        self.faults: list[str] = []
+        self.findings: list[tuple[str, str]] = []
+        operator.listen(topics.DEVIATION, self._on_deviation)
+        operator.listen(topics.DIAGNOSTICS, self._on_diagnostics)
+        operator.listen(topics.FINDINGS, self._on_findings)
+
+    def _on_deviation(self, message: Float32) -> None:
+        self.deviation = message.data
+
+    def _on_diagnostics(self, message: DiagnosticArray) -> None:
+        self.faults += [status.message for status in message.status if status.level == status.ERROR]
+
+    def _on_findings(self, message: DiagnosticArray) -> None:
+        self.findings = [(finding.headline, finding.text) for finding in read_findings(message)]
+
+
+def _command_velocity(operator: Operator, comparison: Demo, reports: _Reports) -> None:
+    """From now on, answer each true state with the script's next command, and add it to the comparison."""
     commands = operator.publisher(topics.CMD_VEL)
     odometry = OdometryCodec(topics.TRUE_ODOM.name)
 
     def on_truth(message: Odometry) -> None:
-        if operator.mode == Mode.WALK and comparison.steps < comparison.length:
-            commands.publish(write_twist(comparison.script[min(comparison.steps + 1, comparison.length - 1)]))
-            comparison.add(planar_velocity(*odometry.read(message)[1:])[0], deviation[0])
+        if operator.mode != Mode.WALK or comparison.steps >= comparison.length:
+            return
+        next_step = min(comparison.steps + 1, comparison.length - 1)
+        commands.publish(write_twist(comparison.script[next_step]))
+        _, orientation, linear_b, angular_b = odometry.read(message)
+        comparison.add(planar_velocity(orientation, linear_b, angular_b)[0], reports.deviation)
 
     operator.listen(topics.TRUE_ODOM, on_truth)
 
 
-def _command_path(operator: Operator, comparison: Demo, deviation: list[float]) -> None:
-    """The path starts where the end effector is once the policy has stepped."""
+def _command_path(operator: Operator, comparison: Demo, reports: _Reports) -> None:
+    """Send the script as a path, which starts where the end effector is once the policy has stepped."""
     paths = operator.publisher(topics.EE_PATH)
-    points = PoseCodec(topics.TRUE_EE.name)
-    start: list[Array] = []
-    stepped: deque[object] = deque(maxlen=1)
+    poses = PoseCodec(topics.TRUE_EE.name)
+    start_w: Array | None = None
+    policy_has_stepped = False
+
+    def on_policy_step(_: object) -> None:
+        nonlocal policy_has_stepped
+        policy_has_stepped = True
 
     def on_truth(message: PoseStamped) -> None:
+        nonlocal start_w
         time = stamp_of(message) * 1e-9
-        hand_w = points.read(message)[0, :3]
-        if not start and stepped and paths.get_subscription_count():
-            start.append(hand_w)
+        hand_w = poses.read(message)[0, :3]
+        if start_w is None and policy_has_stepped and paths.get_subscription_count():
+            start_w = hand_w
             paths.publish(write_path(comparison.script + np.array([time, *hand_w])))
-        if start:
-            comparison.add(hand_w - start[0], deviation[0])
+        if start_w is not None:
+            comparison.add(hand_w - start_w, reports.deviation)
 
-    operator.listen(topics.POLICY_COMMAND, stepped.append)
+    operator.listen(topics.POLICY_COMMAND, on_policy_step)
     operator.listen(topics.TRUE_EE, on_truth)
 
 
@@ -66,37 +96,31 @@ def conduct(operator: Operator, task: Task, comparison: Demo, adapters: list[str
 
     The calibration acts from `half` on. The nodes in `adapters` join it for the second half of the rest.
     """
-    deviation, faults = [math.nan], list[str]()  # without models, no deviation ever comes
-    findings: list[tuple[str, str]] = []
+    reports = _Reports(operator)
+    steps_between_shows = round(_SHOW_EVERY_S / comparison.profile.period)
 
-    def on_findings(message: DiagnosticArray) -> None:
-        findings[:] = [(finding.headline, finding.text) for finding in read_findings(message)]
-
-    def on_deviation(message: Float32) -> None:
-        deviation[0] = message.data
-
-    def on_diagnostics(message: DiagnosticArray) -> None:
-        faults.extend(status.message for status in message.status if status.level == status.ERROR)
+    def wait_for(step: int) -> None:
+        operator.wait(lambda: reports.faults or comparison.steps >= step, "the robot to walk")
+        if reports.faults:
+            raise BipedAdaptError(f"the walk ended in a {reports.faults[0]}")
 
     def walk_until(step: int, acting: str) -> None:
         while comparison.steps < step:
-            goal = min(step, comparison.steps + round(_SHOW_EVERY_S / comparison.profile.period))
-            operator.wait(lambda goal=goal: faults or comparison.steps >= goal, "the robot to walk")  # type: ignore[misc]
-            if faults:
-                raise BipedAdaptError(f"the walk ended in a {faults[0]}")
-            show(acting, findings)
+            wait_for(min(step, comparison.steps + steps_between_shows))
+            show(acting, reports.findings)
 
-    (_command_path if task.follower else _command_velocity)(operator, comparison, deviation)
-    operator.listen(topics.DEVIATION, on_deviation)
-    operator.listen(topics.DIAGNOSTICS, on_diagnostics)
-    operator.listen(topics.FINDINGS, on_findings)
+    if task.follower:
+        _command_path(operator, comparison, reports)
+    else:
+        _command_velocity(operator, comparison, reports)
+
     walk_until(comparison.half, "adaptation off")
     operator.set_parameters(CALIBRATOR, enabled=True)
     walk_until((comparison.half + comparison.length) // 2, "calibration on")
     for node in adapters:
         operator.set_parameters(node, enabled=True)
     walk_until(comparison.length, "adaptation on")
-    return findings
+    return reports.findings
 
 
 def _view_reports(operator: Operator, key: str) -> list[str]:
@@ -104,7 +128,8 @@ def _view_reports(operator: Operator, key: str) -> list[str]:
     values: list[str] = []
 
     def on_diagnostics(message: DiagnosticArray) -> None:
-        values.extend(entry.value for status in message.status for entry in status.values if entry.key == key)
+        for status in message.status:
+            values.extend(entry.value for entry in status.values if entry.key == key)
 
     operator.listen(topics.DIAGNOSTICS, on_diagnostics)
     operator.wait(lambda: values, "web_view")
@@ -116,7 +141,8 @@ def linger(operator: Operator, announce: Callable[[], None]) -> None:
     browsers = _view_reports(operator, "browsers")
     if browsers[-1] != "0":
         announce()
-        operator.wait(lambda: browsers[-3:] == ["0"] * 3, "the page to be closed", math.inf)
+        closed = ["0"] * _REPORTS_WITHOUT_BROWSER
+        operator.wait(lambda: browsers[-len(closed) :] == closed, "the page to be closed", math.inf)
 
 
 def page_address(operator: Operator) -> str:

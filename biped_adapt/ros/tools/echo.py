@@ -14,8 +14,8 @@ def main() -> None:
         node = rclpy.create_node("echo")
         executor = make_executor()
         answers = node.create_publisher(topics.ECHO.type, topics.ECHO.name, topics.ECHO.publisher_qos)
-        asked = topics.JOINT_STATES
-        node.create_subscription(asked.type, asked.name, answers.publish, asked.subscriber_qos)
+        samples = topics.JOINT_STATES
+        node.create_subscription(samples.type, samples.name, answers.publish, samples.subscriber_qos)
         executor.add_node(node)
         gc.disable()
         while not signals:

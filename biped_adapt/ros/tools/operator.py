@@ -12,14 +12,18 @@ from rclpy.parameter import Parameter
 from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile
 from rclpy.signals import SignalHandlerOptions
+from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from biped_adapt.core.errors import BipedAdaptError
+from biped_adapt.ros.bringup.graph.names import remapping_arguments
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.topics import Topic
 from biped_adapt.ros.runtime.process import make_executor
 
-PATIENCE_S = 120.0
+TIMEOUT_S = 120.0  # of any wait; long, since a busy machine starts the nodes slowly
+_SPIN_S = 0.02
+_WATCH_EVERY_S = 0.1
 
 
 class Operator:
@@ -30,15 +34,18 @@ class Operator:
     ) -> None:
         self._context = rclpy.Context()
         self._watch = watch
-        rules = [word for old, new in remappings for word in ("-r", f"{old}:={new}")]
-        rclpy.init(args=["--ros-args", *rules], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
+        arguments = ["--ros-args", *remapping_arguments(remappings)]
+        rclpy.init(args=arguments, context=self._context, signal_handler_options=SignalHandlerOptions.NO)
         self.node = rclpy.create_node("operator", namespace=namespace, context=self._context)
         self._executor = make_executor(self._context)
         self._executor.add_node(self.node)
         self._publishers: dict[Topic, Publisher] = {}
         self._clients: dict[str, Client] = {}
         self.mode = ""
-        self.listen(topics.MODE, lambda message: setattr(self, "mode", message.data))
+        self.listen(topics.MODE, self._on_mode)
+
+    def _on_mode(self, message: String) -> None:
+        self.mode = message.data
 
     def __enter__(self) -> "Operator":
         return self
@@ -58,14 +65,16 @@ class Operator:
             self._publishers[topic] = self.node.create_publisher(topic.type, topic.name, topic.publisher_qos)
         return self._publishers[topic]
 
-    def wait(self, done: Callable[[], object], what: str, patience_s: float = PATIENCE_S) -> None:
-        deadline = time.monotonic() + patience_s
+    def wait(self, done: Callable[[], object], what: str, timeout_s: float = TIMEOUT_S) -> None:
+        """Take messages until `done` returns something true. `what` is for the error at the timeout."""
+        deadline = time.monotonic() + timeout_s
         watched_at = 0.0
         while not done():
-            self._executor.spin_once(timeout_sec=0.02)
-            if (now := time.monotonic()) > deadline:
-                raise BipedAdaptError(f"gave up waiting for {what} after {patience_s:g} s")
-            if now - watched_at > 0.1:
+            self._executor.spin_once(timeout_sec=_SPIN_S)
+            now = time.monotonic()
+            if now > deadline:
+                raise BipedAdaptError(f"gave up waiting for {what} after {timeout_s:g} s")
+            if now - watched_at > _WATCH_EVERY_S:
                 watched_at = now
                 self._watch()
 

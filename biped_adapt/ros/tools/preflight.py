@@ -27,24 +27,28 @@ from biped_adapt.ros.messages.topics import Topic
 from biped_adapt.ros.messages.wire import stamp_of
 from biped_adapt.ros.tools.operator import Operator
 
-_DISCOVERY_S = 10.0
-_NEVER = 10**18  # ns; DDS reports no deadline as a very long one
+_DISCOVERY_S = 10.0  # for which the driver is looked for
+_NO_DEADLINE_NS = 10**18  # DDS reports no deadline as a very long one
+_FEWEST_MESSAGES = 10  # with fewer, a topic counts as silent
 _SENSORS = (topics.JOINT_STATES, topics.IMU)
 
 
 class Preflight:
+    """Call `listen`, and then `findings`."""
+
     def __init__(self, operator: Operator, profile: Profile, impedance: bool) -> None:
         self._operator = operator
         self._profile = profile
         self._node = operator.node
-        self._commands = [topics.JOINT_COMMAND, *([topics.JOINT_GAINS] if impedance else [])]
+        self._command_topics = [topics.JOINT_COMMAND, topics.JOINT_GAINS] if impedance else [topics.JOINT_COMMAND]
         self._codec = SensorCodec(profile.joint_names)
         self._imu = ImuCodec()
+        # Of each message: when it arrived and its stamp, both in seconds, and its values.
         self._heard: dict[Topic, list[tuple[float, float, Any]]] = {topic: [] for topic in _SENSORS}
         self._problems: Counter[str] = Counter()
         self._names: list[str] = []
-        operator.listen(topics.JOINT_STATES, self._on_joints, topics.EAGER)
-        operator.listen(topics.IMU, self._on_imu, topics.EAGER)
+        operator.listen(topics.JOINT_STATES, self._on_joints, topics.DEEP_BEST_EFFORT)
+        operator.listen(topics.IMU, self._on_imu, topics.DEEP_BEST_EFFORT)
 
     def _on_joints(self, message: JointState) -> None:
         try:
@@ -62,7 +66,10 @@ class Preflight:
         """For that long, once both sensors have been found or given up on."""
         give_up = time.monotonic() + _DISCOVERY_S
         self._operator.wait(lambda: all(self._heard.values()) or time.monotonic() > give_up, "the driver")
-        end = time.monotonic() + seconds * any(self._heard.values())
+        if not any(self._heard.values()):
+            return
+
+        end = time.monotonic() + seconds
         for messages in self._heard.values():
             messages.clear()
         self._problems.clear()
@@ -72,14 +79,21 @@ class Preflight:
         streams = {}
         for topic, messages in self._heard.items():
             yield from self._check_sensor(topic, len(messages))
-            if len(messages) >= 10:
-                streams[topic] = Stream(topic.name, *map(np.array, zip(*messages, strict=True)))
+            if len(messages) >= _FEWEST_MESSAGES:
+                arrivals, stamps, values = map(np.array, zip(*messages, strict=True))
+                streams[topic] = Stream(topic.name, arrivals, stamps, values)
                 yield from check_timing(streams[topic])
         if topics.JOINT_STATES in streams:
             yield self._check_joints()
         if topics.IMU in streams and not np.isfinite(streams[topics.IMU].values).all():
             yield Finding("units", "FAIL", "imu holds non-finite values", "publish no message without a reading")
-        joints, imu = (streams[topic].usable() if topic in streams else None for topic in _SENSORS)
+
+        usable = {topic: stream.usable() for topic, stream in streams.items()}
+        yield from self._check_values(usable.get(topics.JOINT_STATES), usable.get(topics.IMU))
+        for topic in self._command_topics:
+            yield from self._check_command(topic)
+
+    def _check_values(self, joints: Stream | None, imu: Stream | None) -> Iterator[Finding]:
         if joints:
             yield from check_joint_units(joints, self._profile)
         if imu:
@@ -90,8 +104,6 @@ class Preflight:
             yield check_health(joints, imu, self._profile)
         else:
             yield Finding("clocks", "FAIL", "too few usable messages to compare", "mend the rest, and listen again")
-        for topic in self._commands:
-            yield from self._check_command(topic)
 
     def _check_joints(self) -> Finding:
         wanted = self._profile.joint_names
@@ -109,21 +121,30 @@ class Preflight:
         name = self._node.resolve_topic_name(topic.name)
         publishers = self._node.get_publishers_info_by_topic(name)
         if not publishers:
-            alike = [n for n, kinds in self._node.get_topic_names_and_types() if topic.type_name in kinds and n != name]
             remedy = "start the driver, and check ROS_DOMAIN_ID, --namespace and --remap"
-            yield Finding(
-                "topics", "FAIL", f"nobody publishes {name}", remedy + f"; found {alike[0]}" if alike else remedy
-            )
+            if other := self._another_topic_like(topic):
+                remedy += f"; found {other}"
+            yield Finding("topics", "FAIL", f"nobody publishes {name}", remedy)
             return
+
         if len(publishers) > 1:
             yield Finding("publishers", "FAIL", f"{name} comes from {_nodes(publishers)}", "stop all but the driver")
-        if (kind := publishers[0].topic_type) != topic.type_name:
-            yield Finding("topics", "FAIL", f"{name} is a {kind}", f"publish {topic.type_name}")
-        elif count < 10:
+        published_type = publishers[0].topic_type
+        if published_type != topic.type_name:
+            yield Finding("topics", "FAIL", f"{name} is a {published_type}", f"publish {topic.type_name}")
+        elif count < _FEWEST_MESSAGES:
             yield Finding(
                 "topics", "FAIL", f"{name} is silent: {count} messages", "check the driver's link to the robot"
             )
         yield Finding("QoS", "ok", f"{name} is published {publishers[0].qos_profile.reliability.name.lower()}")
+
+    def _another_topic_like(self, topic: Topic) -> str:
+        """The name of one with the same type, or empty."""
+        own_name = self._node.resolve_topic_name(topic.name)
+        for name, types in self._node.get_topic_names_and_types():
+            if topic.type_name in types and name != own_name:
+                return str(name)
+        return ""
 
     def _check_command(self, topic: Topic) -> Iterator[Finding]:
         name = self._node.resolve_topic_name(topic.name)
@@ -140,7 +161,7 @@ class Preflight:
             who = f"{reader.node_name} reads {name}"
             if reader.topic_type != topic.type_name:
                 yield Finding("topics", "FAIL", f"{who} as {reader.topic_type}", f"subscribe to {topic.type_name}")
-            elif qos.durability == DurabilityPolicy.TRANSIENT_LOCAL or 0 < qos.deadline.nanoseconds < _NEVER:
+            elif qos.durability == DurabilityPolicy.TRANSIENT_LOCAL or 0 < qos.deadline.nanoseconds < _NO_DEADLINE_NS:
                 remedy = "subscribe with volatile durability and no deadline"
                 yield Finding("QoS", "FAIL", f"{who} with settings that no command can match", remedy)
             else:

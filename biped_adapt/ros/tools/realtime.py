@@ -1,251 +1,203 @@
 """Measures the whole graph against the wall clock. This process is the bridge; the rest are its children."""
 
-import gc
 import os
 import signal
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
-import rclpy
-from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import Bool
-from std_srvs.srv import Trigger
 
 from biped_adapt.core.arrays import Array
 from biped_adapt.core.errors import BipedAdaptError
-from biped_adapt.evaluation.tasks.trials import trials_of
-from biped_adapt.motors.modes import Mode
 from biped_adapt.ros.bringup.graph import BRIDGE, LISTENERS, SimOptions, node_specs
-from biped_adapt.ros.bringup.supervisor import KEEPS_NO_STATE, Supervisor, ros_arguments, start_child
+from biped_adapt.ros.bringup.supervisor import KEEPS_NO_STATE, Supervisor
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.conversions import write_twist
-from biped_adapt.ros.messages.paths import write_path
 from biped_adapt.ros.runtime.inbox import Inbox
 from biped_adapt.ros.runtime.lockstep import READY
-from biped_adapt.ros.runtime.process import make_executor
-from biped_adapt.ros.tools.operator import PATIENCE_S
-from biped_adapt.ros.tools.timed_bridge import TimedBridge
-from biped_adapt.tasks import TASKS
-from biped_adapt.tasks.interface import Task
+from biped_adapt.ros.tools.timed_rig import MOMENT_S, SETTLE_S, TimedRig, timed_rig
 
 Figure = tuple[str, str]
-_ALONE_S = 5.0
-_SETTLE_S = 3.0
-_WARM_UP_S = 60.0
+"""A label, and its value."""
+_ECHO_ALONE_S = 5.0  # for which the echo is timed before the stack starts
+_WARM_UP_S = 60.0  # at most, after which memory should no longer grow
+_DAMPING_TIMEOUT_S = 5.0
+_RECOVERY_S = 0.5  # after a fault's cause has been removed
+
+# The fields of /proc/PID/stat, counted from the one after the process's name.
+_USER_TICKS = 11
+_SYSTEM_TICKS = 12
+_RESIDENT_PAGES = 21
 
 
-def _usage(pids: dict[str, int]) -> dict[str, Array]:
-    """CPU seconds and resident bytes of each process."""
-    fields = {name: Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split() for name, pid in pids.items()}
-    tick = 1 / os.sysconf("SC_CLK_TCK")
-    page = os.sysconf("SC_PAGE_SIZE")
-    return {name: np.array([(int(f[11]) + int(f[12])) * tick, int(f[21]) * page]) for name, f in fields.items()}
+class _Usage(NamedTuple):
+    cpu_s: float
+    resident_bytes: int
 
 
-def _quantiles(delays: Array) -> Array:
-    return 1e3 * np.quantile(delays, [0.5, 0.99], method="higher")
+class _Timing(NamedTuple):
+    delays_s: Array  # from each sample to its joint_command
+    cores: float
 
 
-def _pair(values: Array) -> str:
-    return f"{values[0]:.2f} median, {values[1]:.2f} p99"
+def _usage_of(pid: int) -> _Usage:
+    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+    ticks = int(fields[_USER_TICKS]) + int(fields[_SYSTEM_TICKS])
+    return _Usage(ticks / os.sysconf("SC_CLK_TCK"), int(fields[_RESIDENT_PAGES]) * os.sysconf("SC_PAGE_SIZE"))
 
 
-class _Rig:
-    def __init__(self, bridge: TimedBridge, echo: subprocess.Popen[bytes], task: Task) -> None:
-        self._trials = trials_of(task)
-        self._following = False
-        self._paths = bridge.advertise(topics.EE_PATH) if task.follower else None
-        bridge.listen(topics.FOLLOWED_PATH, lambda message: setattr(self, "_following", bool(message.data)))
-        self.bridge = bridge
-        self.echo = echo
-        self.executor = make_executor()
-        self.executor.add_node(bridge)
-        self.watch: Callable[[], None] = lambda: None
-        self._commands = bridge.advertise(topics.CMD_VEL)
-        self.estop = bridge.create_publisher(Bool, topics.ESTOP.name, topics.LATCHED)
-        self._clients = {name: bridge.create_client(Trigger, name) for name in ("stop", "stand", "walk")}
-        self._script = np.zeros((1, 4))
-        self._since = 0.0
-        bridge.every(0.1, self._command)
-        bridge.every(1.0, lambda: self.watch())
-
-    def _command(self) -> None:
-        row = np.searchsorted(self._script[:, 0], self.bridge.simulated_s - self._since) - 1
-        self._commands.publish(write_twist(self._script[row, 1:] * (row >= 0)))
-
-    def run(self, done: Callable[[], object], what: str, patience_s: float = PATIENCE_S) -> None:
-        deadline = time.monotonic() + patience_s
-        while not done():
-            self.bridge.run_once(self.executor)
-            if time.monotonic() > deadline:
-                raise BipedAdaptError(f"gave up waiting for {what}")
-
-    def wait(self, seconds: float) -> None:
-        end = self.bridge.simulated_s + seconds
-        self.run(lambda: self.bridge.simulated_s >= end, "the simulation", PATIENCE_S + 5 * seconds)
-
-    def require_walking(self) -> None:
-        if self.bridge.mode != Mode.WALK:
-            raise BipedAdaptError("the walk ended in a fault, as it does when this computer stalls for 60 ms")
-
-    def start_walking(self, seconds: float) -> None:
-        """From any mode."""
-        deadline = time.monotonic() + PATIENCE_S
-        for name, client in self._clients.items():
-            self.run(client.service_is_ready, name)
-            while True:
-                self.run((call := client.call_async(Trigger.Request())).done, f"an answer from {name}")
-                if call.result().success:
-                    break
-                if self.bridge.mode == Mode.FAULT or time.monotonic() > deadline:
-                    raise BipedAdaptError(call.result().message)
-                self.wait(0.2)
-            self.wait(0.2)
-        self.start_script(seconds)
-
-    def start_script(self, seconds: float) -> None:
-        """The same random commands or path each time, for that long after they have settled."""
-        profile = self.bridge.profile
-        rows = self._trials.draw_gentle(np.random.default_rng(0), profile, seconds + _SETTLE_S)
-        if self._paths is None:
-            self._script = rows
-            self._since = self.bridge.simulated_s
-        else:
-            self._paths.publish(write_path(rows, profile.file.base_link))
-        self.wait(_SETTLE_S)
-        self.require_walking()
-        if self._paths is not None and not self._following:
-            raise BipedAdaptError("the robot does not follow its path")
+def _usage(*graphs: Supervisor) -> dict[str, _Usage]:
+    """By node, of those graphs and of the bridge."""
+    usage = {name: _usage_of(process.pid) for graph in graphs for name, process in graph.processes.items()}
+    return usage | {BRIDGE: _usage_of(os.getpid())}
 
 
-@contextmanager
-def _rig(options: SimOptions, log: IO[str]) -> Iterator[_Rig]:
-    spec = next(spec for spec in node_specs(options) if spec.name == BRIDGE)
-    spec.parameters["autostart"] = False
-    with ExitStack() as stack:
-        rclpy.init(args=ros_arguments(spec, options), signal_handler_options=SignalHandlerOptions.NO)
-        stack.callback(rclpy.try_shutdown)
-        echo = start_child([sys.executable, "-m", "biped_adapt.ros.tools.echo", *ros_arguments(spec, options)], log)
-        stack.callback(echo.wait)
-        stack.callback(echo.kill)
-        rig = _Rig(TimedBridge(), echo, TASKS[options.task])
-        for cleanup in (rig.bridge.destroy_node, rig.executor.shutdown, rig.bridge.log.close):
-            stack.callback(cleanup)
-        gc.collect()
-        gc.freeze()
-        yield rig
+def _quantiles_ms(delays_s: Array) -> Array:
+    """The median and the 99th percentile."""
+    return 1e3 * np.quantile(delays_s, [0.5, 0.99], method="higher")
 
 
-def _walk(rig: _Rig, graph: Supervisor, seconds: float) -> Iterator[Figure]:
+def _in_words(quantiles: Array) -> str:
+    return f"{quantiles[0]:.2f} median, {quantiles[1]:.2f} p99"
+
+
+def _walk_figures(rig: TimedRig, graph: Supervisor, seconds: float) -> Iterator[Figure]:
     """The echo runs beside the stack at first. It then leaves, so that its load does not count as the stack's."""
     bridge = rig.bridge
-    pids = {name: process.pid for name, process in graph.processes.items()} | {BRIDGE: os.getpid()}
+    warm_up_s = min(_WARM_UP_S, seconds / 2)
+    measured_s = seconds - warm_up_s
     rig.start_walking(seconds)
-    warm_up = min(_WARM_UP_S, seconds / 2)
-    bridge.start_watch(warm_up)
-    rig.wait(warm_up + 0.2)
-    ours, echo = (bridge.delays(topic) for topic in (topics.JOINT_COMMAND, topics.ECHO))
+
+    bridge.start_timing(warm_up_s)
+    rig.run_for(warm_up_s + MOMENT_S)
+    command_delays_s = bridge.delays(topics.JOINT_COMMAND)
+    echo_delays_s = bridge.delays(topics.ECHO)
     rig.echo.terminate()
-    rig.run(lambda: rig.echo.poll() is not None, "the echo to end")
-    bridge.start_watch(seconds - warm_up)
-    first = _usage(pids)
-    started = time.monotonic()
-    rig.wait(seconds - warm_up)
-    last = _usage(pids)
-    elapsed = time.monotonic() - started
-    rig.wait(0.2)
+    rig.run_until(lambda: rig.echo.poll() is not None, "the echo to end")
+
+    bridge.start_timing(measured_s)
+    first = _usage(graph)
+    started_at = time.monotonic()
+    rig.run_for(measured_s)
+    last = _usage(graph)
+    wall_s = time.monotonic() - started_at
+    rig.run_for(MOMENT_S)
     rig.require_walking()
 
-    ours = _quantiles(ours)
-    echo = _quantiles(echo)
-    yield "echo beside the stack, ms", _pair(echo)
-    yield "joint_states to joint_command, ms", _pair(ours)
-    yield "  over the echo beside it", _pair(ours / echo)
-    yield "joint_states to joint_targets, ms", _pair(_quantiles(bridge.delays(topics.JOINT_TARGETS)))
-    cores = {name: (last[name][0] - first[name][0]) / elapsed for name in pids}
+    command_ms = _quantiles_ms(command_delays_s)
+    echo_ms = _quantiles_ms(echo_delays_s)
+    yield "echo beside the stack, ms", _in_words(echo_ms)
+    yield "joint_states to joint_command, ms", _in_words(command_ms)
+    yield "  over the echo beside it", _in_words(command_ms / echo_ms)
+    yield "joint_states to joint_targets, ms", _in_words(_quantiles_ms(bridge.delays(topics.JOINT_TARGETS)))
+
+    cores = {name: (last[name].cpu_s - first[name].cpu_s) / wall_s for name in first}
     yield "cores", f"{sum(cores.values()):.2f}"
     for name, share in cores.items():
         yield f"  {name}", f"{share:.2f}"
-    yield "real-time factor", f"{(seconds - warm_up) / elapsed:.3f}"
-    growth = {name: last[name][1] / first[name][1] - 1 for name in pids}
-    worst = max(growth, key=growth.__getitem__)
-    yield f"memory growth after {warm_up:g} s", f"{growth[worst]:.1%} at most, in {worst}"
+    yield "real-time factor", f"{measured_s / wall_s:.3f}"
+
+    growth = {name: last[name].resident_bytes / first[name].resident_bytes - 1 for name in first}
+    worst = max(growth, key=lambda name: growth[name])
+    yield f"memory growth after {warm_up_s:g} s", f"{growth[worst]:.1%} at most, in {worst}"
 
 
-def _listeners(rig: _Rig, graph: Supervisor, options: SimOptions, seconds: float, log: IO[str]) -> Iterator[Figure]:
-    """What monitor and recorder add, against the halves before and after. Their publishers' extra work counts too."""
-    bridge = rig.bridge
-    pids = {name: process.pid for name, process in graph.processes.items()} | {BRIDGE: os.getpid()}
+def _time_script(rig: TimedRig, seconds: float, *graphs: Supervisor) -> _Timing:
+    rig.start_script(seconds)
+    rig.bridge.start_timing(seconds)
+    first = _usage(*graphs)
+    started_at = time.monotonic()
+    rig.run_for(seconds + MOMENT_S)
+    rig.require_walking()
+    cpu_s = sum(usage.cpu_s - first[name].cpu_s for name, usage in _usage(*graphs).items())
+    return _Timing(rig.bridge.delays(topics.JOINT_COMMAND), cpu_s / (time.monotonic() - started_at))
 
-    def watch(pids: dict[str, int], seconds: float) -> tuple[Array, float]:
-        rig.start_script(seconds)
-        bridge.start_watch(seconds)
-        first = _usage(pids)
-        started = time.monotonic()
-        rig.wait(seconds + 0.2)
-        rig.require_walking()
-        busy = sum(usage[0] - first[name][0] for name, usage in _usage(pids).items())
-        return bridge.delays(topics.JOINT_COMMAND), busy / (time.monotonic() - started)
 
-    before = watch(pids, seconds / 2)
-    inbox = Inbox(bridge, "rviz")
+def _time_with_listeners(
+    rig: TimedRig, graph: Supervisor, options: SimOptions, seconds: float, log: IO[str]
+) -> _Timing:
+    """The monitor draws only for a subscriber, so an inbox stands in for rviz2."""
+    inbox = Inbox(rig.bridge, "rviz")
     others = [spec.name for spec in node_specs(options) if spec.name not in LISTENERS]
     with TemporaryDirectory() as bag, Supervisor(options, {"recorder": {"record": bag}}, log, others) as listeners:
         inbox.add(topics.MARKERS, 1)
-        rig.run(lambda: any(inbox.take(topics.MARKERS)) and any(Path(bag).iterdir()), "monitor and recorder")
-        delays, cores = watch(pids | {name: process.pid for name, process in listeners.processes.items()}, seconds)
-        for process in listeners.processes.values():
+        rig.run_until(lambda: any(inbox.take(topics.MARKERS)) and any(Path(bag).iterdir()), "monitor and recorder")
+        timing = _time_script(rig, seconds, graph, listeners)
+
+        processes = listeners.processes.values()
+        for process in processes:
             process.terminate()
-        rig.run(lambda: all(process.poll() is not None for process in listeners.processes.values()), "them to end")
+        rig.run_until(lambda: all(process.poll() is not None for process in processes), "monitor and recorder to end")
     inbox.close()
-    after = watch(pids, seconds / 2)
-    yield "monitor and recorder add, cores", f"{cores - (before[1] + after[1]) / 2:.2f}"
-    yield "  and multiply joint_command's delay by", _pair(_quantiles(delays) / _quantiles(np.r_[before[0], after[0]]))
+    return timing
 
 
-def _faults(rig: _Rig, graph: Supervisor) -> Iterator[Figure]:
-    def freezer(name: str) -> Callable[[bool], None]:
-        return lambda on: graph.processes[name].send_signal(signal.SIGSTOP if on else signal.SIGCONT)
+def _listener_figures(
+    rig: TimedRig, graph: Supervisor, options: SimOptions, seconds: float, log: IO[str]
+) -> Iterator[Figure]:
+    """What monitor and recorder add, against the halves before and after. Their publishers' extra work counts too."""
+    before = _time_script(rig, seconds / 2, graph)
+    with_listeners = _time_with_listeners(rig, graph, options, seconds, log)
+    after = _time_script(rig, seconds / 2, graph)
 
-    events: dict[str, Callable[[bool], None]] = {
-        **{f"{name} frozen": freezer(name) for name in ("policy", "state_estimator", "joint_controller")},
-        "sensors silent": lambda on: setattr(rig.bridge, "silent", on),
+    added_cores = with_listeners.cores - (before.cores + after.cores) / 2
+    usual_ms = _quantiles_ms(np.concatenate([before.delays_s, after.delays_s]))
+    yield "monitor and recorder add, cores", f"{added_cores:.2f}"
+    yield "  and multiply joint_command's delay by", _in_words(_quantiles_ms(with_listeners.delays_s) / usual_ms)
+
+
+def _fault_switches(rig: TimedRig, graph: Supervisor) -> dict[str, Callable[[bool], None]]:
+    """By label, a function that starts the cause of a fault when it is given True, and ends it at False."""
+
+    def freezer(node: str) -> Callable[[bool], None]:
+        return lambda on: graph.processes[node].send_signal(signal.SIGSTOP if on else signal.SIGCONT)
+
+    def silence_sensors(on: bool) -> None:
+        rig.bridge.silent = on
+
+    return {
+        "policy frozen": freezer("policy"),
+        "state_estimator frozen": freezer("state_estimator"),
+        "joint_controller frozen": freezer("joint_controller"),
+        "sensors silent": silence_sensors,
         "estop": lambda on: rig.estop.publish(Bool(data=on)),
     }
-    for index, (label, switch) in enumerate(events.items()):
-        if index:
-            rig.start_walking(_SETTLE_S)
+
+
+def _fault_figures(rig: TimedRig, graph: Supervisor) -> Iterator[Figure]:
+    """The time from each cause to damping. The robot is walking at the start."""
+    for index, (label, switch) in enumerate(_fault_switches(rig, graph).items()):
+        if index > 0:
+            rig.start_walking(SETTLE_S)
         if rig.bridge.damped:
             raise BipedAdaptError(f"the robot was not walking before '{label}'")
-        started = time.monotonic()
+
+        started_at = time.monotonic()
         switch(True)
         try:
-            rig.run(lambda: rig.bridge.damped, f"damping after '{label}'", 5.0)
-            yield f"damping after {label}, ms", f"{1e3 * (time.monotonic() - started):.0f}"
-            rig.wait(0.2)
+            rig.run_until(lambda: rig.bridge.damped, f"damping after '{label}'", _DAMPING_TIMEOUT_S)
+            yield f"damping after {label}, ms", f"{1e3 * (time.monotonic() - started_at):.0f}"
+            rig.run_for(MOMENT_S)
         finally:
             switch(False)
-        rig.wait(0.5)
+        rig.run_for(_RECOVERY_S)
 
 
 def measure(options: SimOptions, seconds: float, log: IO[str]) -> Iterator[Figure]:
     """Labels and values, as they become known. Call it in an isolated domain, on an idle machine."""
-    with _rig(options, log) as rig:
-        rig.run(lambda: rig.bridge.publishers_of(topics.ECHO), "the echo node")
-        rig.wait(_SETTLE_S)
-        rig.bridge.start_watch(_ALONE_S)
-        rig.wait(_ALONE_S + 0.2)
-        yield "echo alone, ms", _pair(_quantiles(rig.bridge.delays(topics.ECHO)))
+    with timed_rig(options, log) as rig:
+        rig.run_until(lambda: rig.bridge.publishers_of(topics.ECHO), "the echo node")
+        rig.run_for(SETTLE_S)
+        rig.bridge.start_timing(_ECHO_ALONE_S)
+        rig.run_for(_ECHO_ALONE_S + MOMENT_S)
+        yield "echo alone, ms", _in_words(_quantiles_ms(rig.bridge.delays(topics.ECHO)))
+
         with Supervisor(options, KEEPS_NO_STATE, log, without=[BRIDGE, *LISTENERS]) as graph:
             rig.watch = graph.require_all
-            rig.run(lambda: all(map(rig.bridge.publishers_of, READY)), "the nodes")
-            yield from _walk(rig, graph, seconds)
-            yield from _listeners(rig, graph, options, min(seconds, _WARM_UP_S), log)
-            yield from _faults(rig, graph)
+            rig.run_until(lambda: all(map(rig.bridge.publishers_of, READY)), "the nodes")
+            yield from _walk_figures(rig, graph, seconds)
+            yield from _listener_figures(rig, graph, options, min(seconds, _WARM_UP_S), log)
+            yield from _fault_figures(rig, graph)

@@ -16,7 +16,8 @@ from biped_adapt.ros.messages.conversions import write_twist
 from biped_adapt.ros.tools.operator import Operator
 from biped_adapt.sim.scripts import scripted_commands
 
-_PATIENCE_S = 1800.0
+_TIMEOUT_S = 1800.0  # of wall time, for the whole walk
+_HIGHEST_SPEED = 100.0  # that the bridge takes; lockstep is then the limit
 
 
 def record_walk(
@@ -54,6 +55,6 @@ def record_walk(
 
         operator.listen(topics.ODOM, on_step)
         operator.wait(lambda: sent, "the walk to start")
-        operator.set_parameters(BRIDGE, speed=100.0)
-        operator.wait(lambda: sent == len(commands) or operator.mode == Mode.FAULT, "the walk", _PATIENCE_S)
+        operator.set_parameters(BRIDGE, speed=_HIGHEST_SPEED)
+        operator.wait(lambda: sent == len(commands) or operator.mode == Mode.FAULT, "the walk", _TIMEOUT_S)
     return sent == len(commands)

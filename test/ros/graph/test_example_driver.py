@@ -24,7 +24,9 @@ def driver(_loopback_only):
         running([sys.executable, DRIVER, "--ros-args", "-p", "impedance:=true", "-p", "rate:=80", "-r", REMAP]),
         Watcher("", lambda: None, clock=topics.ODOM) as watcher,
     ):
-        watcher.listen(topics.JOINT_STATES, lambda message: watcher.latest.update(joints=message), topics.EAGER)
+        watcher.listen(
+            topics.JOINT_STATES, lambda message: watcher.latest.update(joints=message), topics.DEEP_BEST_EFFORT
+        )
         watcher.wait(lambda: watcher.latest, "the driver")
         yield watcher
 

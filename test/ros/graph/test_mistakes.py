@@ -15,7 +15,8 @@ from biped_adapt.ros.bringup import rivals
 from biped_adapt.ros.bringup.claims import sole_stack
 from biped_adapt.ros.bringup.graph import RobotOptions
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.conversions import PayloadCodec, write_health, write_twist
+from biped_adapt.ros.messages.conversions import PayloadCodec, write_twist
+from biped_adapt.ros.messages.states import write_ailment
 from biped_adapt.ros.tools.operator import Operator
 from biped_adapt.sim.scenario import Scenario
 from test.rig import turn_imu, untouched
@@ -213,7 +214,7 @@ def test_a_driver_that_has_not_spoken_yet_refuses_stand(rig):
         lambda: rig.watcher.trigger("stop").success and "not yet said" in rig.watcher.trigger("stand").message,
         "a refusal",
     )
-    objections.publish(write_health(None))
+    objections.publish(write_ailment(0, None))
     rig.watcher.wait(lambda: "not yet said" not in rig.watcher.trigger("stand").message, "the driver's word")
     assert rig.watcher.trigger("stop").success
 

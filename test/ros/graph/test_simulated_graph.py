@@ -15,6 +15,7 @@ from biped_adapt.ros.bringup.graph import SimOptions
 from biped_adapt.ros.bringup.supervisor import Supervisor
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.markers import read_markers
+from biped_adapt.ros.messages.states import read_flag, read_text
 from biped_adapt.ros.messages.wire import stamp_of
 from biped_adapt.tasks import VELOCITY
 from test.helpers import call_cli
@@ -40,7 +41,7 @@ def graph(folder, _loopback_only):
 
 @pytest.fixture(scope="module")
 def watcher(graph):
-    also = (topics.GAIN_ADJUSTMENT, topics.POLICY_COMMAND, topics.JOINT_TARGETS, topics.ODOM)
+    also = (topics.GAIN_ADJUSTMENT, topics.POLICY_COMMAND, topics.JOINT_TARGETS, topics.ODOM, topics.HALTED)
     with Watcher("sim", lambda: None, also=also) as watcher:
         watcher.wait_for_mode("walk")
         yield watcher
@@ -163,8 +164,11 @@ def test_parameters_are_described_validated_and_live(watcher):
 
 
 def test_halt_holds_the_command_at_zero_until_walk(watcher):
+    asked_at = watcher.now
     assert watcher.trigger("halt").success
     np.testing.assert_allclose(watcher.let_pass(2.5), 0, atol=0.1)
+    halted = watcher.latest[topics.HALTED]
+    assert read_flag(halted) and asked_at - 0.1 < stamp_of(halted) * 1e-9 < watcher.now
     assert not watcher.told().command.any() and watcher.told().veto == "halted"
     watcher.wait_for_report("reference_optimizer", "guard=halted")
     assert watcher.mode == "walk" and watcher.trigger("walk").success
@@ -187,7 +191,7 @@ def test_the_adapted_state_is_saved_and_reset_by_service(watcher, folder, stride
     assert watcher.trigger("save_adaptation").success
     assert state.load().keys() >= {"adjustment", "correction", *KEYS} and state.load()["adjustment"].any()
     guards = []
-    watcher.listen(topics.GUARDS["behavior"], lambda message: guards.append(message.data))
+    watcher.listen(topics.GUARDS["behavior"], lambda message: guards.append(read_text(message)))
     watcher.wait(lambda: guards, "the guard")
     assert watcher.trigger("reset_adaptation").success
     watcher.wait(lambda: "starting" in guards, "a cold start")
@@ -262,6 +266,7 @@ def test_the_killed_recorders_bag_replays_what_the_nodes_computed(folder, stride
     assert list(replay(steps, strider, models, other))[-1]["vx"] != rows[-1]["vx"]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_ended")
 def test_the_faults_bag_goes_through_report_and_replay(folder, capsys):
     saved = next((folder / "faults").iterdir())

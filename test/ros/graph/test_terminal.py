@@ -9,6 +9,7 @@ import pytest
 
 from biped_adapt.recording.reader import Bag
 from biped_adapt.ros.messages import topics
+from biped_adapt.ros.messages.states import read_flag
 from test.drivers.bench import strider_table
 from test.helpers import CLI, call_cli
 from test.ros.graph.watcher import Watcher
@@ -42,7 +43,7 @@ def test_a_walking_robot_halts_and_balances_until_it_is_ended(tmp_path, strider,
                 assert watcher.let_pass(3)[0] > 0.2
 
                 os.close(screen)
-                watcher.wait(lambda: watcher.latest[topics.HALTED].data, "the halt")
+                watcher.wait(lambda: read_flag(watcher.latest[topics.HALTED]), "the halt")
                 assert abs(watcher.let_pass(6)[0]) < 0.1 and watcher.mode == "walk"
                 watcher.insist("walk")
                 assert watcher.let_pass(3)[0] > 0.2
