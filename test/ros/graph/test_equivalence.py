@@ -8,7 +8,7 @@ import pytest
 
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.robot import payloads
-from biped_adapt.robot.signals import Sensors
+from biped_adapt.robot.signals import HALTED, Sensors
 from biped_adapt.ros.bringup.graph import LISTENERS, RobotOptions
 from biped_adapt.ros.bringup.supervisor import Supervisor
 from biped_adapt.ros.messages import topics
@@ -23,6 +23,12 @@ from test.ros.graph.watcher import ODOMETRY
 ALWAYS = (*IN_EVERY_MODE, topics.DRIVE)
 PER_STEP = (*ALWAYS, *WHILE_WALKING, topics.CMD_VEL_ADAPTED)
 COMMAND = np.array([0.4, 0.1, -0.2])
+WALK_S = 4.0
+KNEE = 3
+# The steps of the walk in which something happens to both.
+HOT_KNEE = range(150, 200)
+HALT = range(165, 175)
+DEAD_ACCELEROMETER = range(180, 200)
 
 
 class Player:
@@ -31,9 +37,15 @@ class Player:
     def __init__(self, operator, profile):
         self.operator, self.codec, self.stamp = operator, JointCodec("any", profile.joint_names), 0
         self.imu = ImuCodec()
+        self.temperatures = PayloadCodec(topics.TEMPERATURES, payloads.temperatures(profile.joint_names))
+        self.heat = np.zeros((1, len(profile.joint_names)))
         self.heard = {topic: {} for topic in (topics.JOINT_COMMAND, *PER_STEP)}
         for topic, messages in self.heard.items():
             operator.listen(topic, lambda message, messages=messages: messages.update({stamp_of(message): message}))
+
+    def send_heat(self):
+        message = self.temperatures.pack(self.stamp, payloads.Temperatures(0 * self.heat, self.heat))
+        self.operator.publisher(topics.TEMPERATURES).publish(message)
 
     def play(self, sensors, awaited=ALWAYS):
         for k in range(len(sensors.dt)):
@@ -55,10 +67,11 @@ def rehearse(player, still):
     operator.listen(
         topics.DIAGNOSTICS, lambda message: reports.update({v.key: v.value for v in message.status[0].values})
     )
-    for topic, listeners in {topics.IMU: 1, topics.JOINT_STATES: 2, topics.CMD_VEL: 1}.items():
+    for topic, listeners in {topics.IMU: 1, topics.JOINT_STATES: 2, topics.CMD_VEL: 1, topics.TEMPERATURES: 3}.items():
         operator.wait(lambda t=topic, n=listeners: operator.publisher(t).get_subscription_count() == n, topic.name)
 
     def connected():
+        player.send_heat()
         player.play(still, awaited=())
         if operator.mode != "walk":
             operator.trigger({"passive": "stand", "stand": "walk"}.get(operator.mode, "stop"))
@@ -79,6 +92,45 @@ def calibrate(pipeline, motion, drive):
         pipeline.compensation = calibrator.step(motion, drive.command, drive.walking > 0, np.zeros((1, 1)))
 
 
+def disturb(player, index, block):
+    """Tell the nodes what happens in this step. Returns the sensors, command and veto that a pipeline gets for it."""
+    operator = player.operator
+    operator.publisher(topics.CMD_VEL).publish(write_twist(COMMAND))
+    if index == HOT_KNEE.start:
+        player.heat[0, KNEE] = 1.0
+        player.send_heat()
+    if index == HALT.start:
+        assert operator.trigger("halt").success
+    if index == HALT.stop:
+        assert operator.trigger("walk").success
+    if index in DEAD_ACCELEROMETER:
+        block = replace(block, specific_force=0 * block.specific_force)
+
+    if index in HALT:
+        return block, np.zeros((1, 3)), np.array([HALTED])
+    return block, COMMAND[None], np.array([""])
+
+
+def require_same_step(heard, pipeline, step, index):
+    pairs = {
+        "compensation": (heard[topics.COMPENSATION].position, pipeline.compensation.vector()[0]),
+        "velocity": (ODOMETRY.read(heard[topics.ODOM])[2], step.state.linear_velocity_b),
+        "targets": (heard[topics.JOINT_TARGETS].position, step.targets[0]),
+        "adjustment": (heard[topics.GAIN_ADJUSTMENT].position, pipeline.request.vector()[0]),
+        "correction": (heard[topics.CORRECTION].position, pipeline.correction[0]),
+        "adapted": (read_twist(heard[topics.CMD_VEL_ADAPTED].twist), step.told.wanted + pipeline.correction),
+    }
+    for name, (over_ros, in_process) in pairs.items():
+        np.testing.assert_allclose(over_ros, in_process, atol=1e-4, err_msg=f"{name} in step {index}")
+
+
+def require_same_torque(player, motors, block, torque_limit, index):
+    """Late in the period, when the last step's targets have surely arrived."""
+    torque = np.clip(motors.torque(block.position[0, -2], block.velocity[0, -2]), -torque_limit, torque_limit)
+    sent = player.heard[topics.JOINT_COMMAND][player.stamp - 2_000_000].effort
+    np.testing.assert_allclose(sent, torque[0], atol=1e-2, err_msg=f"torque in step {index}")
+
+
 @pytest.mark.parametrize(
     ("robot", "adapt", "events_executor"),
     [
@@ -88,14 +140,17 @@ def calibrate(pipeline, motion, drive):
     ],
 )
 def test_nodes_and_pipeline_agree(robot, adapt, events_executor, tmp_path, monkeypatch):
-    """Also where the executor is missing, as in Humble, and for a recurrent policy that has walked before."""
+    """Through a hot motor, a halt and a bad sensor.
+
+    Also where the executor is missing, as in Humble, and for a recurrent policy that has walked before.
+    """
     if not events_executor:
         (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['rclpy.experimental'] = None")
         monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     profile = profile_or_skip(robot)
     method = {"pi": "calibrated_pi"}.get(adapt, adapt)
     walker, pipeline = (build_pipeline(method, profile, MethodSettings(heed_verdict=False)) for _ in range(2))
-    blocks = recorded_blocks(walker, Scenario(motor_strength=0.75, payload_fraction=0.1), COMMAND, 3.5)
+    blocks = recorded_blocks(walker, Scenario(motor_strength=0.75, payload_fraction=0.1), COMMAND, WALK_S)
     still = Sensors(np.full(10, 0.002), *(part.repeat(10, axis=1) for part in list(vars(blocks[0]).values())[1:]))
     extra = {"joint_controller": {"silence_timeout": 0.0, "stand_time": 0.2, "input_timeout": 1.0, "blend_time": 0.0}}
     extra["calibrator"] = {"enabled": False}  # so that the rehearsal leaves no compensation
@@ -108,7 +163,12 @@ def test_nodes_and_pipeline_agree(robot, adapt, events_executor, tmp_path, monke
         motion = motion_of(*arguments)
         return replace(motion, samples=motion.samples * drive.sound)
 
+    def state_with_heat(*arguments, state_of=estimation.step):
+        """Only a driver knows the motors' temperatures."""
+        return replace(state_of(*arguments), heat=player.heat.copy())
+
     estimation.motion = sound_motion
+    estimation.step = state_with_heat
     with (
         Supervisor(
             RobotOptions(robot=robot, adapt=adapt, heed_verdict=False, namespace="same"), extra, without=LISTENERS
@@ -130,34 +190,28 @@ def test_nodes_and_pipeline_agree(robot, adapt, events_executor, tmp_path, monke
             assert operator.trigger(service).success
         pipeline.joint_pd.reset(1, estimation.follower.value)
 
-        motors = None
-        for index, block in enumerate(blocks[1:]):
-            operator.publisher(topics.CMD_VEL).publish(write_twist(COMMAND))
+        steps, compensations, requests, corrections = [], [], [], []
+        for index, recorded in enumerate(blocks[1:]):
+            block, command, veto = disturb(player, index, recorded)
             heard = player.play(block, PER_STEP)
             drive = drives.unpack(heard[topics.DRIVE])
             pipeline.sent = drive.command  # which has a sample or two from before the targets arrived
-            step = pipeline.step(block, COMMAND[None])
-            if motors is None:  # a pipeline's first step ends no period
+            step = pipeline.step(block, command, veto)
+            if steps:
+                require_same_torque(player, steps[-1].motors, block, profile.torque_limit, index)
+            else:  # a pipeline's first step ends no period
                 calibrate(pipeline, estimation.motion(block, step.state), drive)
-            pairs = [
-                (heard[topics.COMPENSATION].position, pipeline.compensation.vector()[0]),
-                (ODOMETRY.read(heard[topics.ODOM])[2], step.state.linear_velocity_b),
-                (heard[topics.JOINT_TARGETS].position, step.targets[0]),
-                (heard[topics.GAIN_ADJUSTMENT].position, pipeline.request.vector()[0]),
-                (heard[topics.CORRECTION].position, pipeline.correction[0]),
-                (read_twist(heard[topics.CMD_VEL_ADAPTED].twist), step.told.wanted + pipeline.correction),
-            ]
-            if motors is not None:  # late in the period, when the last step's targets have surely arrived
-                torque = np.clip(
-                    motors.torque(block.position[0, -2], block.velocity[0, -2]),
-                    -profile.torque_limit,
-                    profile.torque_limit,
-                )
-                sent = player.heard[topics.JOINT_COMMAND][player.stamp - 2_000_000].effort
-                pairs.append((np.divide(sent, 100), torque[0] / 100))
-            for over_ros, in_process in pairs:
-                np.testing.assert_allclose(over_ros, in_process, atol=1e-4, err_msg=f"in step {index}")
-            motors = step.motors
-    assert pipeline.compensation.log_gain.max() > 0.01 and pipeline.compensation.effort.any()
-    assert (np.abs(pipeline.request.log_kp).max() > 1e-3) == (adapt == "both")
-    assert np.abs(pipeline.correction).max() > 1e-3
+            require_same_step(heard, pipeline, step, index)
+            steps.append(step)
+            compensations.append(pipeline.compensation)
+            requests.append(pipeline.request)
+            corrections.append(pipeline.correction)
+
+    # Each layer has acted and each event has mattered, so that the two have not merely agreed on nothing.
+    calm = HOT_KNEE.start - 1
+    assert compensations[calm].log_gain.max() > 0.01 and compensations[calm].effort.any()
+    assert (np.abs(requests[calm].log_kp).max() > 1e-3) == (adapt == "both")
+    assert np.abs(corrections[calm]).max() > 1e-3
+    assert compensations[-1].log_gain[0, KNEE] < compensations[calm].log_gain[0, KNEE] - 0.01
+    assert steps[HALT[-1]].told.wanted[0, 0] < steps[calm].told.wanted[0, 0] - 0.1
+    assert steps[-5].state.suspect[0] == "accelerometer"
