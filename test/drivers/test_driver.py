@@ -17,7 +17,10 @@ def table(tmp_path, strider):
     return load_table(strider, strider_table(tmp_path, strider))
 
 
-@pytest.mark.parametrize(("robot", "body"), [("unitree_g1", "unitree_g1_29"), ("unitree_h1", "unitree_h1")])
+@pytest.mark.parametrize(
+    ("robot", "body"),
+    [("unitree_g1", "unitree_g1_29"), pytest.param("unitree_h1", "unitree_h1", marks=pytest.mark.slow)],
+)
 def test_a_policy_for_the_legs_walks_the_whole_robot(robot, body):
     profile = profile_or_skip(robot)
     bench = Bench(profile, load_table(profile), profile_or_skip(body)).walk(3)

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from biped_adapt.robot import payloads
+from biped_adapt.ros.bringup.graph import BRIDGE, SimOptions, node_specs
+from biped_adapt.ros.bringup.supervisor import Supervisor
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import PayloadCodec
 from test.helpers import CLI, profile_or_skip, run_cli, running
@@ -50,6 +52,17 @@ def test_a_foreign_robot_walks_when_told_to():
         assert stack.wait(60) == 0
 
 
+def test_the_bridge_ends_beside_another_robot(capfd):
+    options = SimOptions(lockstep=True)
+    others = [spec.name for spec in node_specs(options) if spec.name != BRIDGE]
+    with Watcher("sim", lambda: None) as watcher:
+        watcher.publisher(topics.JOINT_STATES)
+        with Supervisor(options, without=others) as graph:
+            assert graph.processes[BRIDGE].wait(120) == 1
+    assert "/sim/joint_states has another publisher" in capfd.readouterr().err
+
+
+@pytest.mark.slow
 def test_a_simulation_refuses_to_walk_beside_another_robot():
     with Watcher("sim", lambda: None) as watcher:
         watcher.publisher(topics.JOINT_STATES)

@@ -10,6 +10,8 @@ from biped_adapt.sim.scenario import NOMINAL
 from test.rig import BAD_SENSORS, tip_over
 from test.ros.graph.rig import OUTPUTS, rigged
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def rig(strider, _loopback_only):

@@ -15,6 +15,8 @@ from test.helpers import edited_strider
 from test.ros.graph.watcher import BRIDGE, Watcher, kp_factors
 from test.test_stored import STORED
 
+pytestmark = pytest.mark.slow
+
 KNEE = 3
 
 
@@ -41,7 +43,6 @@ def test_the_saved_gains_act_before_a_cold_start_could_and_a_shutdown_saves_agai
     assert (tmp_path / "state.1").read_bytes() == (STORED / "adapted.npz").read_bytes()  # it may be a real robot's
 
 
-@pytest.mark.slow
 def test_the_pi_loop_saves_and_resumes_the_calibration_without_models(tmp_path, strider):
     robot = edited_strider(tmp_path, "\nmodels:", "\n# models:")
     walk = {"robot": str(robot), "scenario": "weak_leg", "control": "impedance", "state_file": str(tmp_path / "state")}

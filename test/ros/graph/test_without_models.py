@@ -40,12 +40,13 @@ def options(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def _environment(tmp_path_factory, _loopback_only):
-    """No torch, and a `tf2_msgs`: ROS's own, or else one that is built here."""
+def _environment(request, tmp_path_factory, _loopback_only):
+    """No torch. If the test of tf is to run, also a `tf2_msgs`: ROS's own, or else one that is built here."""
+    needs_tf = any(item.name == test_odom_and_tf_are_what_nav2_expects.__name__ for item in request.session.items)
     folder = tmp_path_factory.mktemp("site")
     (nodes_only := folder / "nodes").mkdir()
     (nodes_only / "torch.py").write_text("raise SystemExit('a node imported torch')")
-    if importlib.util.find_spec("tf2_msgs") is None and shutil.which("gcc") and shutil.which("g++"):
+    if needs_tf and importlib.util.find_spec("tf2_msgs") is None and shutil.which("gcc") and shutil.which("g++"):
         subprocess.run([sys.executable, Path(__file__).with_name("message_build.py"), folder, "tf2_msgs"], check=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(folder)
@@ -92,6 +93,7 @@ def test_a_pi_loop_tracks_and_cmd_vel_adapted_shows_it(watcher):
     assert "tracker=pi" in watcher.report("reference_optimizer") and "models=none" in watcher.report("behavior_encoder")
 
 
+@pytest.mark.slow
 def test_odom_and_tf_are_what_nav2_expects(watcher):
     tf = topics.Topic("tf", pytest.importorskip("tf2_msgs.msg", reason="building it takes gcc and g++").TFMessage)
     odoms = {}
