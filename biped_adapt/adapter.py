@@ -225,7 +225,7 @@ class Adapter:
         step = self._step(sensors, wanted, np.array([veto]), sent)
 
         self._scan.step(raw_scan, step.state, command_is_zero=not wanted.any())
-        shown, arm_reference = steering.arms.as_the_policy_knows_it(step.state)
+        shown, arm_reference = steering.arms.shown_to_policy(step.state)
         if self._infers:
             scans = self._scan.corrected, self._scan.raw
             self._inferring.expect(shown, self._raw_state(sensors, step.state), step.told, scans)

@@ -21,7 +21,7 @@ from biped_adapt.core.rotations import planar_velocity
 from biped_adapt.pipeline import Pipeline
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.safety import MAX_TILT_RAD, tilt
+from biped_adapt.robot.safety import is_too_tilted, tilt
 from biped_adapt.robot.signals import AXES
 from biped_adapt.sim.plant import SAMPLE_PERIOD_S, Plant
 from biped_adapt.sim.scenario import Scenario
@@ -219,7 +219,7 @@ class _StepTests:
             }
             steps.append(signals)
 
-            is_upright = tilt(state.orientation) < MAX_TILT_RAD
+            is_upright = ~is_too_tilted(tilt(state.orientation))
             for row in np.flatnonzero(self.up & ~is_upright).tolist():
                 plant.park(row)
             self.up &= is_upright

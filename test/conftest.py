@@ -2,9 +2,9 @@ import os
 import shutil
 from pathlib import Path
 
-from biped_adapt.core.threads import hold_math_to_one_thread
+from biped_adapt.core.threads import limit_math_to_one_thread
 
-hold_math_to_one_thread()
+limit_math_to_one_thread()
 
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402

@@ -75,7 +75,7 @@ def test_a_recording_still_opens(strider):
     assert sum(step.told is not None for step in recorded_steps(bag, strider)) >= 2 and not bag.notes
 
 
-@pytest.mark.parametrize("version", ["v1", "v2"])
+@pytest.mark.parametrize("version", ["v1", "v2", "v3"])
 def test_every_payload_of_a_recording_is_read_and_replayed(version):
     bag, profile = Bag(STORED.with_name(version) / "hand_bag"), load_profile("strider_arm")
     steps, task = list(recorded_steps(bag, profile)), recorded_task(bag)

@@ -72,7 +72,7 @@ class BehaviorAdapter:
         self.guard = Guard(self._profile.period, batch)
         self._encoding: Encoding | None = None
         self.adjustment = GainAdjustment.none(batch, self._joints).vector()
-        self.wish = np.zeros_like(self.adjustment)
+        self.requested_change = np.zeros_like(self.adjustment)
         """(B, 3 J) g - a: the change that the network asks for."""
 
     def memory(self) -> Memory:
@@ -92,7 +92,7 @@ class BehaviorAdapter:
             self._encoding = encoding
             (goal,) = self._network(encoding.latent, self.adjustment, encoding.context)
             self._goal = np.where(self._adjustable, goal, 0.0)
-        self.wish = clamp(self._goal, *params.bounds(self._joints)) - self.adjustment
+        self.requested_change = clamp(self._goal, *params.bounds(self._joints)) - self.adjustment
 
         # A halt is no veto here, since a weak robot needs its gains to stop.
         veto = np.where(assessment.untrained, UNTRAINED, assessment.blind)
@@ -100,11 +100,11 @@ class BehaviorAdapter:
         authority = self.guard.step(self._concerns(assessment, encoding), veto, params, speed_up)[:, None]
 
         if params.enabled:
-            following_rate = authority * speed_up[:, None] * self.wish / params.time_constant
+            following_rate = authority * speed_up[:, None] * self.requested_change / params.time_constant
             decay_rate = (1 - authority) * self.adjustment / _DECAY_TIME_CONSTANT_S
             updated = self.adjustment + (following_rate - decay_rate) * period
         else:
-            updated = np.zeros_like(self.wish)
+            updated = np.zeros_like(self.requested_change)
         updated = self._limited_by_heat(updated, state.heat)
         self.adjustment = slew(self.adjustment, updated, params.slews(self._joints) * period)
 
@@ -117,7 +117,7 @@ class BehaviorAdapter:
             STANDING: assessment.concerns[STANDING],
             UNFAMILIAR: thresholds.NOVELTY.share(encoding.novelty),
             RESISTED: np.where(assessment.contact.resisted.any(axis=1), 1.0, 0.0),
-            RISKY: thresholds.ADDED_FALL_CHANCE.share(assessment.forecast.added_by(self.wish)),
+            RISKY: thresholds.ADDED_FALL_CHANCE.share(assessment.forecast.added_by(self.requested_change)),
         }
 
     def _limited_by_heat(self, adjustment: Array, heat: Array) -> Array:

@@ -119,7 +119,7 @@ class Calibrator:
         if self._faults.of(row):
             return combined(self.start[row % len(self.start)]) if self.start else {}
         estimator = self.estimator
-        return remembered(estimator.ledger.total, estimator.belief, estimator.causes, row)
+        return remembered(estimator.evidence.total, estimator.belief, estimator.causes, row)
 
     def _update_faults(
         self, moments: Moments, balance: BalanceCheck, mismatch: Array, command: MotorCommand | None, walking: Array

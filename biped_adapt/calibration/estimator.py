@@ -63,7 +63,7 @@ class MismatchEstimator:
         self.reset(1)
 
     def reset(self, batch: int, known: Evidence | None = None) -> None:
-        self.ledger = EvidenceHistory(self.causes, batch, known)
+        self.evidence = EvidenceHistory(self.causes, batch, known)
         self.belief = Belief(self.causes, batch)
         if known is not None:
             for _ in range(_SETTLING_UPDATES):
@@ -117,11 +117,11 @@ class MismatchEstimator:
             self._gyro_by_gravity(moments, mismatch, all_usable),
             self._gyro_at_rest(moments, balance, all_usable & ~walking),
         )
-        self.ledger.add(_evidence(equations, mismatch), self.update_s)
+        self.evidence.add(_evidence(equations, mismatch), self.update_s)
         retracted = self._retract_if_unreliable(moments)
 
         any_usable = usable.any(axis=1)
-        self.belief.update(self.ledger.total, any_usable | retracted)
+        self.belief.update(self.evidence.total, any_usable | retracted)
         self._age(stepping & any_usable)
         return moments, balance
 
@@ -138,7 +138,7 @@ class MismatchEstimator:
         just_noticed = unreliable & ~self._was_unreliable
         self._was_unreliable = unreliable
         if just_noticed.any():
-            self.ledger.retract(just_noticed)
+            self.evidence.retract(just_noticed)
         return just_noticed
 
     def _weighted_forces(self, balance: BalanceCheck, counted: Array) -> Equations:
@@ -208,7 +208,7 @@ class MismatchEstimator:
 
         self._updates += 1
         if self._updates % _UPDATES_PER_AGEING == 0:
-            self.ledger.age(self.belief.mean, self._walked_since_ageing_s)
+            self.evidence.age(self.belief.mean, self._walked_since_ageing_s)
             self._walked_since_ageing_s = np.zeros_like(walked_s)
 
 

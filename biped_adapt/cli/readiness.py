@@ -54,7 +54,7 @@ def readiness(
         walks = None
         if robot:
             walks = _walk_across_ranges(plan, robot, out, seed, workers)
-            walks.amend(verdict)
+            walks.add_to_verdict(verdict)
     except (BipedAdaptError, OSError) as error:
         typer.echo(f"error: {error}", err=True)
         raise typer.Exit(_EXIT_ERROR) from None

@@ -38,6 +38,11 @@ def former_adjustment(joints: Sequence[str]) -> Former:
     return Former("", joints, lambda rows: np.append(np.log(rows[:2]), rows[2]))
 
 
+def state_text(message: Any) -> str:
+    """Of a topic that holds a state. Up to version 2 each was a String, and now those between nodes are a Header."""
+    return str(message.frame_id if hasattr(message, "frame_id") else message.data)
+
+
 # The manifest of a folder of models
 
 

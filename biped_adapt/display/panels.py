@@ -91,7 +91,7 @@ def state(readings: Readings) -> Iterator[Shape]:
         yield text("state", f"fall risk: {readings.fall_risk:.0%}", 0, 1.495, _risk_color(readings.fall_risk))
 
     lines = []
-    for message, color in ((readings.trouble, RED), (readings.warning, AMBER)):
+    for message, color in ((readings.fault_text, RED), (readings.warning, AMBER)):
         lines += [(line, color) for line in textwrap.wrap(message, width=32, max_lines=4)]
     for row, (line, color) in enumerate(lines):
         yield text("state", line, 0, 1.41 - _SMALL_LINE_SPACING * row, color, SMALL)

@@ -13,7 +13,7 @@ class Readings:
     """The latest of everything, for one robot. What only a walk produces is None outside one."""
 
     mode: str = "unknown"
-    trouble: str = ""  # shown in red, such as a fault's cause
+    fault_text: str = ""  # shown in red, such as a fault's cause
     warning: str = ""  # the driver's
     temperatures: Temperatures | None = None
     guards: dict[str, str] = field(default_factory=dict)  # the state of each adapter's guard

@@ -22,10 +22,10 @@ That world is level, but nothing measures its heading, which is therefore the fi
 With the accelerometer's reading f, the gyro's reading w, and g = 9.81 m/s^2 upward, the model is
 
     prediction     dp/dt = v        dv/dt = R (f - b_f) - g        dR/dt = R [w - b_w]x        dd/dt = noise
-    measurement    R k = d - p + t rate + c give = H x
+    measurement    R k = d - p + t rate + c flex_shift = H x
 
 [w]x is the matrix of the cross product with w, and k is a foot's position in the IMU's frame, from the encoders.
-`rate` is how fast k changes, and `give` is how far one radian of flex shifts it. `contact.Feet` has all three.
+`rate` is how fast k changes, and `flex_shift` is how far one radian of flex shifts it. `contact.Feet` has all three.
 
 The tilt's error e is not in the measurement, because a correction of the tilt turns the feet about the IMU too. So the
 tilt is learned only from gravity, which a wrong tilt turns into a velocity that the legs deny. With e in the
@@ -202,7 +202,7 @@ class BaseFilter:
         densities = np.repeat([_GYRO_NOISE, bias_walk, _GYRO_BIAS_WALK], [2, 3, 3])  # of e, b_f and b_w
         variances[:, _TILT_AND_BIASES] += span * densities**2
 
-    def innovation(self, feet_w: Array, rolled_w: Array, rate_w: Array, give_w: Array) -> Array:
+    def innovation(self, feet_w: Array, rolled_w: Array, rate_w: Array, flex_shift_w: Array) -> Array:
         """Returns y = R k - H x: how far the legs see each foot from where the filter expects it.
 
         It also finishes the prediction, by moving the feet, and sets the H that `correct` will use. So call it once
@@ -212,11 +212,11 @@ class BaseFilter:
             feet_w: R k.
             rolled_w: how far each foot's origin has moved since the last step, by rolling on its sole.
             rate_w: `rate` of the measurement's equation.
-            give_w: `give` of the same.
+            flex_shift_w: `flex_shift` of the same.
         """
         self._feet_w()[:] += rolled_w
         self._measurement[..., _DELAY] = rate_w
-        self._measurement[..., _FLEX] = give_w
+        self._measurement[..., _FLEX] = flex_shift_w
         expected_w = (self._measurement * self._mean[:, None, None]).sum(axis=-1)
         return feet_w - expected_w
 
@@ -291,10 +291,10 @@ class BaseFilter:
         self._mean -= (cross_covariance @ np.linalg.solve(bias_covariance, excess_w))[..., 0]
 
     def _move_tilt_into_orientation(self) -> None:
-        self.tip(self._mean[:, _TILT])
+        self.tilt_by(self._mean[:, _TILT])
         self._mean[:, _TILT] = 0.0
 
-    def tip(self, angles_w: Array) -> None:
+    def tilt_by(self, angles_w: Array) -> None:
         """Turns the orientation, and the feet about the IMU, by (B, 2) small angles about the world's x and y."""
         turn_w = np.column_stack([angles_w, np.zeros(len(angles_w))])
         self.orientation = rotations.multiply(rotations.small_turn(turn_w), self.orientation)

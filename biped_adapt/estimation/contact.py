@@ -33,14 +33,14 @@ class Feet:
     """(B, 2, N, 3) m: the N points of each sole, from the foot's origin."""
     rate: Array
     """(B, 2, 3) m/s: how fast the joints' motion changes `position`."""
-    give: Array
+    flex_shift: Array
     """(B, 2, 3) m/rad: the error of `position` under the present torques, for each radian of flex.
 
     An encoder is taken to be ahead of its link by flex * torque / torque limit.
     """
     force: Array
-    """(B, 2, 3) the ground's force on each foot, in body weights. It means nothing unless `sensed`."""
-    sensed: Array
+    """(B, 2, 3) the ground's force on each foot, in body weights. It means nothing unless `has_torques`."""
+    has_torques: Array
     """(B,) whether the robot reports torques."""
 
 
@@ -70,7 +70,7 @@ def ground_force(legs: Legs, effort: Array, weight: float) -> Array:
     return ground_wrench(legs.jacobian_b, from_ground)[..., :3]
 
 
-class Footing:
+class FootKinematics:
     """Works out the `Feet` from a block of samples. It keeps nothing from one step to the next."""
 
     def __init__(self, profile: Profile, kinematics: Kinematics) -> None:
@@ -107,7 +107,7 @@ class Footing:
             position=rotations.rotate(base_to_imu, from_imu_b),
             soles=self._soles @ foot_rotation.swapaxes(-1, -2),
             rate=rate,
-            give=rotations.rotate(linear_jacobian, torque_share[:, None]),
+            flex_shift=rotations.rotate(linear_jacobian, torque_share[:, None]),
             force=rotations.rotate(base_to_imu, ground_force_b),
-            sensed=effort.any(axis=1),
+            has_torques=effort.any(axis=1),
         )

@@ -14,7 +14,7 @@ import numpy as np
 from biped_adapt.core import rotations
 from biped_adapt.core.arrays import Array
 from biped_adapt.estimation.base_filter import BaseFilter
-from biped_adapt.estimation.contact import Feet, Footing
+from biped_adapt.estimation.contact import Feet, FootKinematics
 from biped_adapt.estimation.ground_height import HeightFilter, Levelling
 from biped_adapt.estimation.heading_drift import HeadingDrift
 from biped_adapt.estimation.health import Health
@@ -44,7 +44,7 @@ class StateEstimator:
         self.params = params or EstimatorParameters()
         self._profile = profile
         self._kinematics = Kinematics(profile)
-        self._footing = Footing(profile, self._kinematics)
+        self._foot_kinematics = FootKinematics(profile, self._kinematics)
         self.health = Health(profile, self._kinematics)
         self.correction = SensorCorrection(profile)
         self.level_ground = False
@@ -63,7 +63,7 @@ class StateEstimator:
     def posture(self, raw: Sensors) -> RobotState:
         """The joints and the base's orientation. They need not wait for the filter if the IMU is `oriented`."""
         sensors, imu = self._calibrated(raw)
-        return self.correction.posture(sensors, imu, self._heading_drift.undone(sensors.orientation[:, -1]))
+        return self.correction.posture(sensors, imu, self._heading_drift.without_drift(sensors.orientation[:, -1]))
 
     def step(self, raw: Sensors) -> RobotState:
         sensors, imu = self._calibrated(raw)
@@ -79,7 +79,7 @@ class StateEstimator:
         up = rotations.matrix(self.filter.orientation)[:, 2]
         force = sensors.specific_force[:, len(sensors.dt) // 2 :].mean(axis=1)
         usable_force = np.where(self._prediction.uses_accelerometer[:, None], force, GRAVITY * up)
-        feet = self._footing.feet(sensors, imu, usable_force)
+        feet = self._foot_kinematics.feet(sensors, imu, usable_force)
         if time_has_passed:
             self._correct(raw, imu, feet, span)
         else:
@@ -87,12 +87,12 @@ class StateEstimator:
             self._heights = HeightFilter(self._profile, self.filter.position_w[:, 2])
 
         reported = np.where(sensors.oriented[:, None], sensors.orientation[:, -1], self.filter.orientation)
-        imu_orientation = self._heading_drift.undone(reported)
+        imu_orientation = self._heading_drift.without_drift(reported)
         posture = self.correction.posture(sensors, imu, imu_orientation)
         uncertainty = np.sqrt(self.filter.velocity_variance + np.square(self._legs.foot_velocity_w).sum(axis=1))
         suspects = self.health.suspects()
         self.believed = (suspects == "") & (uncertainty < _LOST_M_S)
-        self.correction.learn(self.filter, imu_orientation, self.believed)
+        self.correction.keep_filter_estimates(self.filter, imu_orientation, self.believed)
         if time_has_passed:  # after the posture, so that `posture` and this step give one heading
             unreported_rate = self._prediction.unreported_turn / span
             self._heading_drift.step(self.correction.compensation.gyro_bias, unreported_rate, up, span)
@@ -121,7 +121,7 @@ class StateEstimator:
         return sensors, self.correction.mounted(imu)
 
     def _correct(self, raw: Sensors, imu: Mount, feet: Feet, span: float) -> None:
-        has_torques = feet.sensed & self.health.sound("torques")
+        has_torques = feet.has_torques & self.health.sound("torques")
         self._legs.step(feet, has_torques, span, self.params, self.level_ground)
         self.health.see_legs(raw, imu, feet, rotations.matrix(self.filter.orientation)[:, 2], span)
 
@@ -143,7 +143,9 @@ class StateEstimator:
     def _imu_height(self, feet: Feet, span: float) -> Array:
         """(B,) in odom. The legs are taken as they were at the IMU's time, and without their flex."""
         base = self.filter
-        feet_then = feet.position - base.imu_delay[:, None, None] * feet.rate - base.flex[:, None, None] * feet.give
+        feet_then = (
+            feet.position - base.imu_delay[:, None, None] * feet.rate - base.flex[:, None, None] * feet.flex_shift
+        )
         up = rotations.matrix(base.steady_orientation)[:, 2]
         sole_heights = ((feet_then[:, :, None] + feet.soles) * up[:, None, None]).sum(axis=-1).min(axis=-1)
         self._heights.step(self._prediction.rise, sole_heights, self._legs.load, span)

@@ -24,7 +24,7 @@ class HeadingDrift:
         self._mean_removed = RunningMean(_MEMORY_S)
         self._drift_rad = np.zeros(batch)
 
-    def undone(self, orientation: Array) -> Array:
+    def without_drift(self, orientation: Array) -> Array:
         """The IMU's (B, 4) orientation, turned back about the vertical by what it has drifted."""
         if not self._drift_rad.any():
             return orientation

@@ -141,7 +141,7 @@ class ImuPrediction:
         if rows.any():
             reported_up_w = rotations.rotate(rotation, rotations.matrix(sensors.orientation[:, -1])[:, 2])
             tilt_error_w = reported_up_w[:, [1, 0]] * [1, -1]
-            self._filter.tip(np.where(rows[:, None], span * tilt_error_w, 0.0))
+            self._filter.tilt_by(np.where(rows[:, None], span * tilt_error_w, 0.0))
 
     def _restart_if_lost(self, sensors: Sensors, force_w: Array, span: float) -> None:
         """On average the specific force points up. If it does not, the filter's tilt is too wrong to recover."""

@@ -55,7 +55,7 @@ class LegCorrection:
         base.position_w[:, 2] = -(feet_w[..., 2] + soles_w[..., 2].min(axis=-1)).min(axis=1)
         base.place_feet(feet_w)
 
-        self.load = np.where(feet.sensed[:, None], rotations.rotate(feet.force, rotation[:, 2]), 0.5)
+        self.load = np.where(feet.has_torques[:, None], rotations.rotate(feet.force, rotation[:, 2]), 0.5)
         """From the torques, or else one body weight that is shared by how likely each foot is to stand."""
         self.foot_velocity_w = np.zeros((len(feet_w), 3))
         """How the standing feet have lately seemed to move. Near zero, unless they slip or the filter is wrong."""
@@ -73,9 +73,9 @@ class LegCorrection:
         to_world = rotation.swapaxes(1, 2)
         feet_w = feet.position @ to_world
         soles_w = feet.soles @ to_world[:, None]
-        give_w = np.where(has_torques[:, None, None], feet.give @ to_world, 0.0)
+        flex_shift_w = np.where(has_torques[:, None, None], feet.flex_shift @ to_world, 0.0)
         rolled_w = _rolling_motion(self._last_soles_w, soles_w)
-        innovation_w = base.innovation(feet_w, rolled_w, feet.rate @ to_world, give_w)
+        innovation_w = base.innovation(feet_w, rolled_w, feet.rate @ to_world, flex_shift_w)
 
         sole_heights = feet_w[..., 2] + soles_w[..., 2].min(axis=-1)
         height_above_other = sole_heights - sole_heights.min(axis=1, keepdims=True)

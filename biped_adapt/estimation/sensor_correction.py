@@ -107,7 +107,7 @@ class SensorCorrection:
         extrapolation = self.compensation.lead[:, None] * sensors.velocity[:, -1]
         return sensors.position[:, -1] - flex - self.compensation.stance + extrapolation
 
-    def learn(self, base: BaseFilter, reported: Array, believed: Array) -> None:
+    def keep_filter_estimates(self, base: BaseFilter, reported: Array, believed: Array) -> None:
         """Keeps the filter's estimates for the next `posture`. Call it after the filter's step.
 
         `reported` is the IMU's (B, 4) orientation. `believed` (B,) says whether the sensors and the filter are sound.

@@ -10,7 +10,7 @@ import numpy as np
 
 from biped_adapt.adaptation.assessment.assessor import Assessment
 from biped_adapt.adaptation.assessment.gait import gait_signals, posture_signals
-from biped_adapt.adaptation.assessment.risk import Signs
+from biped_adapt.adaptation.assessment.risk import RiskFeatures
 from biped_adapt.adaptation.behavior import BehaviorAdapter, BehaviorParameters
 from biped_adapt.adaptation.history import block_steps
 from biped_adapt.adaptation.reference.response import PolicyResponse
@@ -158,9 +158,9 @@ class GainNoise:
         own_step = adapter.step(state, told, assessment).vector() - disturbed
         adapter.adjustment = disturbed + np.where(is_adapted, self._followed_share, 0.0) * own_step
 
-        # How much of the adapter's wish is followed is a matter of chance too.
+        # How much of the adapter's request is followed is a matter of chance too.
         beyond_usual = np.where(is_adapted, self._followed_share - np.mean(_FOLLOWED_SHARES), 0.0)
-        self.nudge += beyond_usual * adapter.wish * adapter.guard.authority[:, None]
+        self.nudge += beyond_usual * adapter.requested_change * adapter.guard.authority[:, None]
         return GainAdjustment.from_vector(adapter.adjustment)
 
     def _renew_goals(self, is_adapted: Array) -> None:
@@ -210,7 +210,7 @@ class _Probe:
 
     def __init__(self, profile: Profile, robots: int, gains: GainNoise, commands: CommandNoise) -> None:
         self._commands = commands
-        self._signs = Signs(profile, robots)
+        self._signs = RiskFeatures(profile, robots)
         self._gains = gains
         self._steps = 0
 

@@ -9,7 +9,7 @@ from biped_adapt.evaluation.workers import Workers, run_jobs
 from biped_adapt.onboarding.evidence import OSCILLATING_TERMS, InputStatistics, normalizer, recency
 from biped_adapt.onboarding.survey import survey
 from biped_adapt.onboarding.suspects import ACTION_SCALE, REVERSED_HISTORY, Suspect, mirrored_name, suspects
-from biped_adapt.onboarding.trial import Trial, glance, try_walking
+from biped_adapt.onboarding.trial import Trial, short_walk_error, try_walking
 from biped_adapt.robot.description import load_model
 from biped_adapt.robot.kinematics import Kinematics
 from biped_adapt.robot.profile import Profile
@@ -183,7 +183,7 @@ def _supported_changes(
     """Each change gets one short walk, and the best of them a full trial."""
     if len(changes) <= _MOST_SERIAL_WALKS:
         workers = 1
-    errors = list(run_jobs(glance, [suspect.profile for suspect in changes], workers))
+    errors = list(run_jobs(short_walk_error, [suspect.profile for suspect in changes], workers))
     walking = [changes[index] for index in np.argsort(errors) if errors[index] < _STANDING_ERROR]
 
     supported = []

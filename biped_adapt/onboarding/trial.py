@@ -131,7 +131,7 @@ def try_walking(profile: Profile, scenario: Scenario = NOMINAL) -> Trial:
     )
 
 
-def glance(profile: Profile) -> float:
+def short_walk_error(profile: Profile) -> float:
     """The error of one short walk, or infinity for a fall. It runs on the simulator's truth, and so costs little."""
     if any(term.term in _TERMS_NEEDING_ESTIMATOR for term in profile.file.policy.terms):
         return np.nan_to_num(try_walking(profile).error, nan=np.inf)

@@ -96,7 +96,7 @@ class ArmTargets:
         self._virtual_position += _VIRTUAL_ARM_SHARE * (targets - self._resting_sag - self._virtual_position)
         return targets + self.driven * (self._profile.default_pose - targets) + self.offsets
 
-    def as_the_policy_knows_it(self, state: RobotState) -> tuple[RobotState, Array]:
+    def shown_to_policy(self, state: RobotState) -> tuple[RobotState, Array]:
         """The state and the reference to show the policy.
 
         A policy that swings the arms itself, and has no term for their reference, is not shown their offsets. And where

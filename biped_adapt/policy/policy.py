@@ -171,7 +171,7 @@ class Policy:
         told = self.steering.step(state, cmd_vel, correction, self.params, veto)
         assert told.extras is not None
         self._command = np.hstack([told.command, told.extras])
-        state, arms = self.steering.arms.as_the_policy_knows_it(state)
+        state, arms = self.steering.arms.shown_to_policy(state)
         if self._start_heading is None:
             self._start_heading = rotations.heading(rotations.matrix(state.orientation))
 

@@ -3,12 +3,13 @@
 import struct
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
-RECORDING_VERSION = 2
+RECORDING_VERSION = 3
 ABOUT = "biped_adapt"  # the name of the MCAP metadata record with the version, the robot and the namespace
 
 # MCAP's records: an opcode, the length of the content, and the content, which is all zeros here.
@@ -19,7 +20,6 @@ UNFINISHED = _DATA_END + _FOOTER_WITHOUT_INDEX + _MAGIC
 """How a file ends until its recording has ended in order. It makes the file valid MCAP in the meantime."""
 
 # A message in CDR starts with 4 bytes on its encoding. If it has a header, the stamp's seconds and nanoseconds follow.
-_STAMP_START = 4
 STAMP_END = 12
 
 
@@ -52,9 +52,9 @@ def is_unfinished(mcap: Path) -> bool:
 
 
 def header_stamp(data: bytes) -> int:
-    """In nanoseconds, without decoding the rest of the message. 0 if the message is too short to have one."""
-    if len(data) < STAMP_END:
+    """In nanoseconds, without decoding the rest of the message. 0 if that is cut short or damaged."""
+    try:
+        stamp: Any = typestore().deserialize_cdr(data[:STAMP_END], "builtin_interfaces/msg/Time")
+    except (SerdeError, AssertionError, IndexError, struct.error):
         return 0
-    is_little_endian = data[1] != 0
-    sec, nanosec = struct.unpack_from("<iI" if is_little_endian else ">iI", data, _STAMP_START)
-    return sec * 10**9 + nanosec
+    return int(stamp.sec * 10**9 + stamp.nanosec)

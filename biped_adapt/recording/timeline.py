@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from biped_adapt.core.arrays import Array
+from biped_adapt.core.older_formats import state_text
 from biped_adapt.recording.fields import planar, topics_of, unpacked, wxyz, xyz
 from biped_adapt.recording.format import Message, header_stamp
 from biped_adapt.recording.reader import Bag
@@ -116,8 +117,8 @@ class Timeline:
             "fall_risk": (("Float32",), partial(self._on_number, "fall_risk")),
             "gain_adjustment": (("JointState",), self._on_gains),
             "mode": (("String",), self._on_mode),
-            "behavior/guard": (("String",), partial(self._on_state, "behavior")),
-            "reference/guard": (("String",), partial(self._on_state, "reference")),
+            "behavior/guard": (("Header", "String"), partial(self._on_state, "behavior")),
+            "reference/guard": (("Header", "String"), partial(self._on_state, "reference")),
             "calibration/findings": (("DiagnosticArray",), self._on_findings),
             "/diagnostics": (("DiagnosticArray",), self._on_diagnostics),
             "/parameter_events": (("ParameterEvent",), self._on_parameters),
@@ -210,7 +211,7 @@ class Timeline:
     def _on_state(self, name: str, message: Any) -> None:
         """From a state's own topic, which from then on outranks the slower diagnostics."""
         self._states_with_own_topic.add(name)
-        self._set_state(name, message.data)
+        self._set_state(name, state_text(message))
 
     def _on_mode(self, message: Any) -> None:
         self._on_state("mode", message)

@@ -60,7 +60,10 @@ class ComplementaryFilter:
                 z + w * c + x * b - y * a,
             )
             norm = math.hypot(w, x, y, z)
-            w, x, y, z = w / norm, x / norm, y / norm, z / norm
+            w = w / norm
+            x = x / norm
+            y = y / norm
+            z = z / norm
             quaternions.append((w, x, y, z))
         self._quaternion = quaternions[-1]
         return np.array(quaternions)

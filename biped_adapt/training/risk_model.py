@@ -49,7 +49,7 @@ _CALIBRATION_PRIOR = (100.0, 2.0, 20.0)  # the penalties on the squares of log s
 class Moments(Table):
     """N moments at which a robot was up."""
 
-    signs: Tensor  # (N, S) the summary of the last two strides, from `Signs`
+    signs: Tensor  # (N, S) the summary of the last two strides, from `RiskFeatures`
     adjustment: Tensor  # (N, 3 J) of the PD controller
     command: Tensor  # (N, 3) the coming one
     nudge: Tensor  # (N, 3 J) the random part of the adjustment's coming change

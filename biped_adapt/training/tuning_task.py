@@ -16,7 +16,7 @@ from biped_adapt.evaluation.rollout import FALLEN_HEIGHT
 from biped_adapt.perception.scanner import Scanner
 from biped_adapt.policy.policy import Policy
 from biped_adapt.robot.profile import Profile
-from biped_adapt.robot.safety import MAX_TILT_RAD, tilt
+from biped_adapt.robot.safety import is_too_tilted, tilt
 from biped_adapt.robot.signals import AXES, MotorCommand, RobotState
 from biped_adapt.robot.terms import FILTERED_TERMS
 from biped_adapt.sim.elevation_map import SimulatedMap
@@ -226,7 +226,7 @@ class TuningTask:
     def _restart_fallen_robots(self) -> Array:
         """Returns which they were, (B,). A state that is NaN counts as a fall."""
         is_high = self.plant.height() > FALLEN_HEIGHT * self.plant.standing_height
-        is_upright = tilt(self._truth.orientation[:, -1]) < MAX_TILT_RAD
+        is_upright = ~is_too_tilted(tilt(self._truth.orientation[:, -1]))
         fell = ~(is_high & is_upright)
         for row in np.flatnonzero(fell).tolist():
             self.plant.reset(row, _draw_near(self._twin, self._rng))

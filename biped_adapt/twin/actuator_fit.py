@@ -97,7 +97,7 @@ def _gather_evidence(walk: Walk) -> Evidence:
     causes = first_pass.causes
     profile = first_pass.body.profile
     estimator = MismatchEstimator(profile)
-    estimator.reset(1, first_pass.ledger.total)
+    estimator.reset(1, first_pass.evidence.total)
 
     zero_weights = np.zeros((1, _OUTPUTS * len(_HIDDEN_WEIGHTS)))
     total = Evidence.none(1, causes.size + zero_weights.size)

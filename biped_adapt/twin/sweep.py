@@ -65,7 +65,7 @@ class Sweep:
         """The axes that have an edge that is much worse than the center."""
         return [axis for axis, ratio in self.edge_ratios().items() if ratio > _STEEP_RATIO]
 
-    def amend(self, verdict: Verdict) -> None:
+    def add_to_verdict(self, verdict: Verdict) -> None:
         """Adds the problems and warnings that the walks have shown."""
         if self.success < _LEAST_SUCCESS:
             verdict.problems.append(f"the policy stays up in only {self.success:.0%} of the walks across its ranges")

@@ -64,7 +64,7 @@ def assert_rviz_accepts(array):
 def test_every_frame_is_valid_and_removes_what_is_gone(robot):
     profile = profile_or_skip(robot)
     scene, writer, shown = Scene(profile), MarkerWriter(), set()
-    for readings in (Readings(), walking(profile), walking(profile, 0.0, 0.0), Readings(trouble="fault: estop")):
+    for readings in (Readings(), walking(profile), walking(profile, 0.0, 0.0), Readings(fault_text="fault: estop")):
         assert_rviz_accepts(array := drawn(scene, writer, readings))
         shown -= {f"{marker.ns}/{marker.id}" for marker in array.markers if marker.action == Marker.DELETE}
         shown |= read_markers(array).keys()

@@ -39,7 +39,7 @@ def test_a_level_bias_is_bounded_and_takes_the_tilt_back_with_it():
         stand_for_a_step(base, feet, noise=0.03**2)
 
     base.force_bias[0, 0] = 0.7
-    base.tip(np.array([[0, 0.7 / 9.81]]))
+    base.tilt_by(np.array([[0, 0.7 / 9.81]]))
     stand_for_a_step(base, feet, noise=0.03**2)
     assert base.force_bias[0, 0] == pytest.approx(0.35, abs=0.01)
     assert -matrix(base.orientation)[0, 2, 0] == pytest.approx(0.35 / 9.81, abs=0.005)

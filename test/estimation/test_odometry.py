@@ -28,7 +28,7 @@ def test_the_gyros_bias_leaves_the_heading_unless_the_imu_removes_it(known, remo
     drift = HeadingDrift(1)
     for _ in range(100):
         drift.step(known * UP, removed * UP, UP, 0.1)
-    assert rotations.heading(rotations.matrix(drift.undone(LEVEL))) == pytest.approx([turn], abs=1e-9)
+    assert rotations.heading(rotations.matrix(drift.without_drift(LEVEL))) == pytest.approx([turn], abs=1e-9)
 
 
 @pytest.mark.parametrize(("slope", "share_of_drift"), [(0.01, 1.0), (0.1, 0.0)])

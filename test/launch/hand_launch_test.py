@@ -5,7 +5,7 @@ import unittest
 import numpy as np
 
 from biped_adapt.ros.messages import topics
-from biped_adapt.ros.messages.conversions import PointCodec
+from biped_adapt.ros.messages.conversions import PoseCodec
 from biped_adapt.ros.messages.paths import write_path
 from test.launch.common import describe
 from test.ros.graph.watcher import Watcher
@@ -24,4 +24,4 @@ class TestReaching(unittest.TestCase):
             watcher.wait(lambda: paths.get_subscription_count() >= 2, "the policy")
             paths.publish(write_path(np.array([[0, *goal]])))
             watcher.let_pass(6)
-            np.testing.assert_allclose(PointCodec("").read(watcher.latest[topics.TRUE_EE])[0], goal, atol=0.008)
+            np.testing.assert_allclose(PoseCodec("").read(watcher.latest[topics.TRUE_EE])[0, :3], goal, atol=0.008)

@@ -74,7 +74,7 @@ def stub_walks(monkeypatch, original_error, changed_error):
         return Trial(6, [[0.5, 0, 0]], [[0.5 * (1 - error), 0, 0]], error, 0.01, 0.8, np.zeros(0), [[0.05, 0.05]])
 
     monkeypatch.setattr(diagnosis, "try_walking", trial)
-    monkeypatch.setattr(diagnosis, "glance", lambda _: changed_error)
+    monkeypatch.setattr(diagnosis, "short_walk_error", lambda _: changed_error)
     monkeypatch.setattr(diagnosis, "normalizer", lambda _: None)
 
 

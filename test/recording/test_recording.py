@@ -234,7 +234,7 @@ def test_bags_that_cannot_be_used_are_refused_with_the_reason(tmp_path, walk, st
     twins = [[message, message._replace(topic="/odom")] for message in walk[0] if message.topic == "/lab/odom"]
     two = foreign_bag(tmp_path / "two", twins, StoragePlugin.MCAP, types=TYPES | {"/odom": TYPES["/lab/odom"]})
     with monkeypatch.context() as patch:
-        patch.setattr(writer, "RECORDING_VERSION", 3)
+        patch.setattr(writer, "RECORDING_VERSION", 4)
         BagWriter(tmp_path / "newer", CHANNELS, {}).close()
     (tmp_path / "empty").mkdir()
     for name, reason in {
@@ -242,7 +242,7 @@ def test_bags_that_cannot_be_used_are_refused_with_the_reason(tmp_path, walk, st
         "empty": "not a bag",
         "text.mcap": "damaged",
         "two": "has robots in /, /lab; choose one",
-        "newer": "format version 3",
+        "newer": "format version 4",
     }.items():
         with pytest.raises(FileError, match=reason):
             Bag(tmp_path / name)

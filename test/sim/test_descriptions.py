@@ -7,7 +7,7 @@ import pytest
 
 from biped_adapt.motors.modes import Refused
 from biped_adapt.motors.motor_control import MotorControl
-from biped_adapt.onboarding.trial import glance
+from biped_adapt.onboarding.trial import short_walk_error
 from biped_adapt.robot.description import own_kd
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.safety import undamped
@@ -34,17 +34,17 @@ def test_an_old_mjcf_with_its_bases_origin_on_the_ground_is_the_same_robot(tmp_p
     )
     ours, theirs = (Plant(each, [NOMINAL], [0]) for each in (old, profile))
     assert abs(ours.base_height) < 0.05 and ours.standing_height == pytest.approx(theirs.standing_height)
-    assert glance(old) < 0.4
+    assert short_walk_error(old) < 0.4
 
 
 def test_damping_that_is_the_controllers_counts_once_and_reaches_a_robot_without_any(tmp_path):
     profile = profile_or_skip("playground_g1")
     assert not Plant(profile, [NOMINAL], [0]).nominal.dof_damping.any() and not own_kd(profile).any()
     bare = rewritten(tmp_path, profile, re.sub(r'damping="[^"]*"', "", profile.description_path.read_text()))
-    assert glance(bare) == glance(profile) < np.inf and not undamped(profile)
+    assert short_walk_error(bare) == short_walk_error(profile) < np.inf and not undamped(profile)
     joints = [joint.model_copy(update={"kd": 0.0}) for joint in profile.file.joints]
     trap = Profile(bare.path, bare.file.model_copy(update={"joints": joints, "damping_is_kd": False}))
-    assert glance(trap) == np.inf and "and 28 more would walk with no damping" in undamped(trap)
+    assert short_walk_error(trap) == np.inf and "and 28 more would walk with no damping" in undamped(trap)
 
 
 def test_a_profile_without_kd_does_not_walk_on_real_motors_and_is_told_what_to_write():

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from biped_adapt.adaptation.assessment.assessor import Assessor
 from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.core.resources import share_dir
-from biped_adapt.display.scene import Readings, Scene
+from biped_adapt.display.readings import Readings
+from biped_adapt.display.scene import Scene
 from biped_adapt.evaluation.episode import Episode
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
 from biped_adapt.evaluation.rollout import rollout

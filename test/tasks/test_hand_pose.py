@@ -12,7 +12,8 @@ from scipy.spatial.transform import Rotation
 
 from biped_adapt.core import poses, rotations
 from biped_adapt.core.errors import BipedAdaptError
-from biped_adapt.display.scene import Readings, Scene
+from biped_adapt.display.readings import Readings
+from biped_adapt.display.scene import Scene
 from biped_adapt.robot.arm import ArmKinematics
 from biped_adapt.robot.signals import NO_VETO
 from biped_adapt.sim.plant import Plant

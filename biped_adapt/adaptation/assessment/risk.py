@@ -15,12 +15,12 @@ from biped_adapt.robot.signals import AXES, PolicyCommand, RobotState
 
 HORIZON_S = 3.0  # within which a fall is forecast
 NETWORK = "risk"
-BASE_SIGNALS = 16  # that `Signs` records besides the joints
+BASE_SIGNALS = 16  # that `RiskFeatures` records besides the joints
 _START_OF_WALK_S = 3.0  # up to which the network is told how long the walk has lasted
 _LAST_STRIDE = 2  # the index of that span among the means
 
 
-class Signs:
+class RiskFeatures:
     """The risk network's input: statistics of the last two strides. Training records the same."""
 
     def __init__(self, profile: Profile, batch: int) -> None:
@@ -128,7 +128,7 @@ class FallRisk:
         self.reset(1)
 
     def reset(self, batch: int) -> None:
-        self._signs = Signs(self._profile, batch)
+        self._signs = RiskFeatures(self._profile, batch)
         self._steps = 0
         self.forecast = Forecast.none(batch)
 

@@ -65,7 +65,7 @@ class Health:
 
     def see_legs(self, sensors: Sensors, imu: Mount, feet: Feet, up: Array, span: float) -> None:
         """`up` is the estimator's own (B, 3) vertical in the IMU's frame."""
-        load = np.where(feet.sensed[:, None], rotations.rotate(feet.force, up), 0.0)
+        load = np.where(feet.has_torques[:, None], rotations.rotate(feet.force, up), 0.0)
         for ailment, shown in self._joints.step(sensors, load, span):
             if ailment is PULLED and shown.any():
                 shown = shown & self._pulled_above_ankle(sensors, imu, up)

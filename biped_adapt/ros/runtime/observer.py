@@ -15,7 +15,7 @@ from std_msgs.msg import Header
 from biped_adapt.core.arrays import Array
 from biped_adapt.core.errors import BadMessage
 from biped_adapt.core.rotations import planar_velocity
-from biped_adapt.display.scene import Readings
+from biped_adapt.display.readings import Readings
 from biped_adapt.estimation.actual_posture import actual
 from biped_adapt.motors.modes import Mode
 from biped_adapt.motors.motor_control import credible
@@ -174,10 +174,10 @@ class Observer:
         controller = reports.get("joint_controller")
         if controller is None:
             readings.mode = "unknown"
-            readings.trouble = "no word from joint_controller"
+            readings.fault_text = "no word from joint_controller"
         else:
             readings.mode = self._node.mode
-            readings.trouble = "" if controller.level == DiagnosticStatus.OK else controller.message
+            readings.fault_text = "" if controller.level == DiagnosticStatus.OK else controller.message
 
     def _on_compensation(self, compensation: Compensation) -> None:
         self._compensation = compensation

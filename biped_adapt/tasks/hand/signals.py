@@ -6,7 +6,8 @@ import numpy as np
 
 from biped_adapt.core import poses, rotations
 from biped_adapt.core.arrays import Array
-from biped_adapt.robot.payloads import WXYZ, XYZ, Former, Payload
+from biped_adapt.core.older_formats import Former
+from biped_adapt.robot.payloads import WXYZ, XYZ, Payload
 
 AHEAD_S = 0.04 * np.arange(26)
 """The times from now at which the goal is known: every 40 ms for one second."""
