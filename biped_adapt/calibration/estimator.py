@@ -110,7 +110,7 @@ class MismatchEstimator:
         on_ground = usable & ~self._suspension.suspended[:, None]
         self.ground.update(self.footholds.rises(footholds, mismatch, on_ground), moments.world_axes_b[:, -1])
 
-        all_usable = usable.all(axis=1)
+        all_usable = np.asarray(usable.all(axis=1))
         equations = (
             self._weighted_forces(balance, usable & stepping[:, None]),
             self._weighted_footholds(footholds, usable, stepping),

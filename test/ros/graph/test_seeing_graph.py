@@ -12,6 +12,8 @@ import pytest
 from geometry_msgs.msg import Twist
 
 from biped_adapt.perception.scanner import scan_payload
+from biped_adapt.recording.reader import Bag
+from biped_adapt.recording.steps import recorded_steps
 from biped_adapt.ros.bringup.graph import SimOptions
 from biped_adapt.ros.bringup.supervisor import Supervisor
 from biped_adapt.ros.messages import topics
@@ -27,13 +29,18 @@ SCENARIO = "stairs: [{from_m: 1.2, steps: 3, rise_m: 0.15}]\nmap_height_m: 0.2\n
 
 
 @pytest.fixture(scope="module")
-def watcher(_loopback_only, tmp_path_factory):
-    robot, folder = profile_or_skip("navila_h1").name, tmp_path_factory.mktemp("seeing")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("seeing")
+
+
+@pytest.fixture(scope="module")
+def watcher(_loopback_only, folder):
+    robot = profile_or_skip("navila_h1").name
     (folder / "drifted.yaml").write_text(SCENARIO)
     if importlib.util.find_spec("grid_map_msgs") is None and shutil.which("gcc") and shutil.which("g++"):
         builder = Path(__file__).with_name("message_build.py")
         subprocess.run([sys.executable, builder, folder, "grid_map_msgs"], check=True)
-    options = SimOptions(robot=robot, scenario=str(folder / "drifted.yaml"), lockstep=True)
+    options = SimOptions(robot=robot, scenario=str(folder / "drifted.yaml"), lockstep=True, record=str(folder / "bag"))
     parameters = {"joint_controller": {"stand_time": 0.5}, "policy": {"command_timeout": 10.0}}
     also = topics.TRUE_ODOM, topics.SCAN, topics.ODOM
     with pytest.MonkeyPatch.context() as patch:
@@ -81,3 +88,13 @@ def test_a_grid_map_lets_it_walk_again(watcher):
     scan = PayloadCodec(topics.SCAN, scan_payload(profile_or_skip("navila_h1"))).unpack(watcher.latest[topics.SCAN])
     assert scan.known.all() and scan.raw == pytest.approx(0.75, abs=0.08)
     assert watcher.trigger("walk").success
+
+
+def test_the_bag_holds_the_raw_and_the_corrected_scan_and_its_steps_can_be_read(watcher, folder):
+    profile = profile_or_skip("navila_h1")
+    bag = Bag(folder / "bag")
+    codec = PayloadCodec(topics.SCAN, scan_payload(profile))
+    scans = [codec.unpack(message.data) for message in bag.messages([topics.SCAN.name])]
+    scan = [each for each in scans if not each.problem[0]][200]
+    assert np.median((scan.heights - scan.raw)[scan.known > 0]) == pytest.approx(0.2, abs=0.06)
+    assert sum(step.told is not None for step in recorded_steps(bag, profile)) > 200
