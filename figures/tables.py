@@ -1,6 +1,7 @@
 """Each table of the docs, with the commands that measure it."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -15,8 +16,9 @@ from figures.measure import bench, plain_models, run, study
 from figures.pages import table
 
 ROBOTS = "strider", "unitree_g1", "unitree_h1", "berkeley_humanoid", "playground_g1", "booster_t1", "unitree_g1_29"
-THREE = ("strider", "unitree_h1", "berkeley_humanoid")
-TWO = ROBOTS[:2]
+# The lesser tables have fewer robots, so that all can be measured again in an afternoon.
+FOUR = "strider", "unitree_h1", "playground_g1", "unitree_g1_29"  # the built-in one, a large, a fragile and a usual one
+TWO = "strider", "unitree_g1"
 ERROR = "velocity_error"
 Runs = Sequence[Run]
 HALF = "--scripts a,b"  # of a suite's four scripts, which keeps `make figures` within about two hours on two cores
@@ -69,10 +71,10 @@ def _suite(name: str, robot: str) -> dict[str, list[Run]]:
     return bench(f"{name}-baselines", robot, name, baselines, HALF) | bench(name, robot, name, own, HALF)
 
 
-def suite(name: str) -> str:
+def suite(name: str, robots: Sequence[str] = ROBOTS) -> str:
     columns = {}
     ratios = dict[str, list[float]]()
-    for robot in ROBOTS:
+    for robot in robots:
         runs = _suite(name, robot)
         both = runs["both"]
         off = runs["off"]
@@ -118,7 +120,7 @@ def navigation() -> str:
 
 def corridor() -> str:
     columns = {}
-    for robot in ROBOTS:
+    for robot in FOUR:
         runs = bench("corridor", robot, "figures/suites/corridor.yaml", "both")["both"]
         columns[robot] = {
             "distance aside, m": _median(runs, "position_drift_m", 2),
@@ -157,7 +159,7 @@ def sensors() -> str:
                 "the same with `orientation_gain_per_s: 1`": estimator("filter", robot, "orientation_gain_per_s=1"),
                 "the same with `reports_torque: false`": estimator("torqueless", robot, "reports_torque=false"),
             }
-            for robot in THREE
+            for robot in TWO
         },
         "m/s",
     )
@@ -205,7 +207,7 @@ def faulty() -> str:
 def healthy() -> str:
     columns = {}
     for robot in ROBOTS:
-        off, calibrated = bench("healthy", robot, "core", "off,calibration", "--scenarios nominal --seeds 2").values()
+        off, calibrated = bench("healthy", robot, "core", "off,calibration", "--scenarios nominal").values()
         columns[robot] = {
             "velocity error, `calibration` / `off`": _ratio(calibrated, off),
             f"falls of {len(off)} with `off`": _falls(off),
@@ -221,33 +223,32 @@ def calibration() -> str:
 
 
 def fragile() -> str:
-    runs = bench("fragile", "playground_g1", "figures/suites/fragile.yaml", "off,chance,both", "--seeds 4")
+    runs = bench("fragile", "playground_g1", "figures/suites/fragile.yaml", "off,chance,both", "--seeds 2")
     rows = (
         [f"`{m}`", _falls(own), len(harmed(own, runs["off"])), len(harmed(runs["off"], own))] for m, own in runs.items()
     )
     return table(["", f"Falls of {len(runs['off'])}", "Harmed", "Saved"], rows)
 
 
-def _paired(figures: dict[str, float], first: str, second: str, label: str, cell: str) -> dict[str, Any]:
-    """Two figures whose names differ only in those endings share a cell."""
-    column: dict[str, Any] = {}
-    for name, value in figures.items():
-        if name.endswith(first):
-            stem = name.removesuffix(first)
-            column[label.format(stem)] = cell.format(value, figures[stem + second])
-        elif not name.endswith(second):
-            column[name] = value
-    return column
-
-
 def risk() -> str:
     columns = {}
-    for robot in ROBOTS:
-        columns[robot] = column = _paired(
-            study("risk", robot, "--draws 64"), ", mean", ", fell", "{}: said; fell", "{:.3f}; {:.3f}"
-        )
-        column |= {k: f"{v:.2g}" if v < 10 else f"{v:.0f}" for k, v in column.items() if isinstance(v, float)}
+    for robot in ("unitree_h1", "berkeley_humanoid", "playground_g1"):
+        figures = study("risk", robot)
+        columns[robot] = {_risk_label(label): _risk_cell(label, value) for label, value in figures.items()}
     return _by_robot(columns)
+
+
+def _risk_label(label: str) -> str:
+    return label.replace(", fell", ", share that fell")
+
+
+def _risk_cell(label: str, value: float) -> str:
+    if np.isnan(value):
+        return "-"
+    if label == "falls":
+        return f"{value:.0f}"
+    is_share = label.startswith(("forecast", "share"))
+    return f"{value:.1%}" if is_share else f"{value:.2f}"
 
 
 def verdicts() -> str:
@@ -267,7 +268,7 @@ def verdicts() -> str:
 
 def techniques() -> str:
     columns: dict[str, dict[str, Any]] = {}
-    for robot in TWO:
+    for robot in ("strider",):
         columns[robot] = column = {}
         variants = {"": "--no-heed-verdict", "-plain": plain_models(robot)}
         variants["-frozen"] = "--no-heed-verdict --set reference.learning=false"
@@ -287,7 +288,7 @@ def techniques() -> str:
 def guard() -> str:
     columns = {}
     unheeded = "--set reference.risk_cost=0 --set reference.hurry=1 --set behavior.hurry=1"
-    for robot in ("unitree_g1", "unitree_h1"):
+    for robot in ("unitree_h1",):
         runs = _suite("core", robot)
         variants = {
             "as shipped": runs["both"],
@@ -296,11 +297,12 @@ def guard() -> str:
                 "unguarded", robot, "core", "both", f"--set reference.guarded=false --set behavior.guarded=false {HALF}"
             )["both"],
         }
-        columns[robot] = {
-            label: f"{_mean(own):.3f}; {_falls(own)}; {len(harmed(own, runs['off']))}"
-            for label, own in variants.items()
-        }
-    return _by_robot(columns, "Error; falls; harmed")
+        columns[robot] = column = {}
+        for label, own in variants.items():
+            column[f"{label}: error, m/s"] = f"{_mean(own):.3f}"
+            column[f"{label}: falls"] = str(_falls(own))
+            column[f"{label}: harmed"] = str(len(harmed(own, runs["off"])))
+    return _by_robot(columns)
 
 
 def hand() -> str:
@@ -353,33 +355,59 @@ def stairs() -> str:
     return table(["", *columns], ([label, *(column[label] for column in columns.values())] for label in labels))
 
 
-def studied(name: str, robots: Sequence[str], more: str = "", keep: str = "") -> str:
+def studied(name: str, robots: Sequence[str], keep: str = "", corner: str = "") -> str:
     """A study's own figures, or those whose label has `keep` in it."""
-    figures = {robot: study(name, robot, more) for robot in robots}
-    return _by_robot({robot: {k: v for k, v in own.items() if keep in k} for robot, own in figures.items()})
+    columns = {}
+    for robot in robots:
+        columns[robot] = {label: value for label, value in study(name, robot).items() if keep in label}
+    return _by_robot(columns, corner)
 
 
 def realtime() -> str:
-    walks = {"strider": "", "unitree_g1": "--control impedance"}
+    walks = {
+        "strider": "",
+        "unitree_g1": "--control impedance",
+        "booster_t1": "--control impedance",
+        "navila_h1": "--control impedance",
+        "falcon_g1": "--control impedance --task loco_manipulation",
+    }
     columns = {}
     for robot, more in walks.items():
-        lines = run(f"realtime-{robot}", f"realtime --duration 20 --robot {robot} {more} --out {{out}}").splitlines()
-        columns[robot] = {line[:44].strip(): line[44:].strip() for line in lines}
+        printed = run(f"realtime-{robot}", f"realtime --duration 10 --robot {robot} {more} --out {{out}}")
+        columns[robot] = dict(_realtime_rows(printed))
     return _by_robot(columns)
 
 
+def _realtime_rows(printed: str) -> Iterator[tuple[str, str]]:
+    """One quantity to a row: a line such as `0.3 median, 0.4 p99` makes two."""
+    for line in printed.splitlines():
+        label = line[:44].strip()
+        value = line[44:].strip()
+        if pair := re.fullmatch(r"(\S+) median, (\S+) p99", value):
+            yield f"{label}: median", pair[1]
+            yield f"{label}: 99th percentile", pair[2]
+        elif label.startswith("memory"):
+            yield f"{label}, at most", value.split()[0]
+        elif line.startswith(" "):
+            yield f"cores of `{label}`", value
+        else:
+            yield label, value
+
+
 TABLES: dict[str, Callable[[], str]] = {
-    **{name: partial(suite, name) for name in ("core", "unmodeled", "terrain")},
+    "core": partial(suite, "core"),
+    "terrain": partial(suite, "terrain"),
+    "unmodeled": partial(suite, "unmodeled", FOUR),
     **{each.__name__: each for each in (calibration, faulty, healthy, navigation, corridor, carrying, stairs)},
     **{
         each.__name__: each
         for each in (losses, harm, fragile, risk, verdicts, contact, sensors, hand, techniques, guard)
     },
-    "deviation": partial(studied, "deviation", THREE, keep="1.0"),
-    "recovery": partial(studied, "recovery", THREE, keep="share"),
-    "resume": partial(studied, "resume", TWO),
-    "endurance": partial(studied, "endurance", ROBOTS[1:2]),
-    "speed": partial(studied, "speed", ROBOTS[1:2]),
-    "hold": partial(studied, "hold", ROBOTS),
+    "deviation": partial(studied, "deviation", ("strider",), keep="1.0"),
+    "recovery": partial(studied, "recovery", TWO, keep="share"),
+    "resume": partial(studied, "resume", TWO, corner="Velocity error, m/s"),
+    "endurance": partial(studied, "endurance", ("unitree_g1",), corner="m/s"),
+    "speed": partial(studied, "speed", ("unitree_g1",)),
+    "hold": partial(studied, "hold", FOUR),
     "realtime": realtime,
 }

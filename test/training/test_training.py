@@ -107,6 +107,7 @@ def test_prepare_writes_models_that_every_method_can_use_and_a_verdict(tmp_path,
         assert trace["up"].all() and np.abs(trace["command"] - trace["wanted"]).max() > 1e-3
 
 
+@pytest.mark.slow
 def test_a_policy_that_falls_under_the_mismatch_gets_less_of_it(strider, monkeypatch):
     def draw(rng, profile, duration_s, severity):
         return Scenario(motor_strength=0.2 if severity > 0.5 else 0.95)

@@ -1,5 +1,6 @@
 """From a bag back to simulation: identify, align and finetune."""
 
+import re
 import shutil
 
 import numpy as np
@@ -246,13 +247,11 @@ def test_finetune_lowers_the_error_in_the_twin(tmp_path, twin_file, capsys):
 def test_a_policy_that_sees_is_tuned_and_swept_over_the_maps_flaws(tmp_path, capsys):
     robot = profile_or_skip("navila_h1").name
     tuned = tmp_path / "tuned"
-    assert not run_cli("finetune", "--robot", robot, "--twin", "nominal", "--minutes", "0.1", "--out", str(tuned))
+    assert call_cli("finetune", "--robot", robot, "--twin", "nominal", "--minutes", 0.1, "--out", tuned) == 0
     assert load_profile(tuned / "navila_h1_tuned.yaml").sees
 
     ranges = tmp_path / "ranges.yaml"
-    ranges.write_text(
-        "{ranges: {map_height_m: [-0.1, 0.1]}, margins: {map_height_m: 0.02}, probes: [{map_height_m: 0}]}"
-    )
-    run_cli("readiness", str(ranges), "--robot", robot, "--out", str(tmp_path / "sweep.png"))
+    ranges.write_text("ranges: {map_height_m: [-0.1, 0.1]}\nmargins: {map_height_m: 0.02}\nprobes: [{map_height_m: 0}]")
+    call_cli("readiness", ranges, "--robot", robot, "--out", tmp_path / "sweep.png")
     at_the_edge = re.search(r"at the center: map_height_m ([\d.]+)", capsys.readouterr().out)
     assert float(at_the_edge[1]) > 1.2
