@@ -17,7 +17,7 @@ from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.evaluation import exploration, verdict
 from biped_adapt.evaluation.exploration import Exploration, explore
 from biped_adapt.evaluation.methods import MethodSettings, build_pipeline
-from biped_adapt.evaluation.tasks.velocity import trials
+from biped_adapt.evaluation.tasks import trials
 from biped_adapt.pipeline import load_models
 from biped_adapt.policy.network import PolicyNetwork
 from biped_adapt.robot.models import write_manifest
@@ -92,7 +92,7 @@ def test_prepare_writes_models_that_every_method_can_use_and_a_verdict(tmp_path,
         (verdict, "_SETTLED_S", 0.5),
     ):
         monkeypatch.setattr(module, name, seconds)
-    monkeypatch.setattr(trials, "TRIALS", replace(trials.TRIALS, pi_walk_s=(2.0, 0.5)))
+    monkeypatch.setitem(trials._TRIALS, "velocity", replace(trials._TRIALS["velocity"], pi_walk_s=(2.0, 0.5)))
     monkeypatch.setenv("BIPED_ADAPT_HOME", str(tmp_path))
     shipped = load_models(strider).folder
     assert call_cli("prepare", "--robot", "strider", "--scale", 0.005, "--workers", 1) == 0

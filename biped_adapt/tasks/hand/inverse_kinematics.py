@@ -4,8 +4,7 @@
     subject to  the joints' limits, a longest step, and the arm's `Clearance` from the body
 
 q are the arm's angles, e is the hand's error in position and orientation, and J its Jacobian. W is 1 for the position
-and ORIENTATION_COST for the orientation, which puts the position first: a goal that asks for an impossible orientation
-costs the position a few millimeters.
+and ORIENTATION_COST for the orientation, which puts the position first where a goal asks for an impossible orientation.
 """
 
 import numpy as np

@@ -27,6 +27,8 @@ from biped_adapt.tasks import VELOCITY
 from test.helpers import edited_strider
 from test.ros.graph.watcher import BRIDGE, ODOMETRY, Watcher
 
+pytestmark = pytest.mark.slow
+
 KNEE = 3
 
 
@@ -93,7 +95,6 @@ def test_a_pi_loop_tracks_and_cmd_vel_adapted_shows_it(watcher):
     assert "tracker=pi" in watcher.report("reference_optimizer") and "models=none" in watcher.report("behavior_encoder")
 
 
-@pytest.mark.slow
 def test_odom_and_tf_are_what_nav2_expects(watcher):
     tf = topics.Topic("tf", pytest.importorskip("tf2_msgs.msg", reason="building it takes gcc and g++").TFMessage)
     odoms = {}
@@ -232,7 +233,6 @@ def test_the_goals_are_in_the_recording(graph, options):
     assert frames == ["odom", "biped_view", "base_link"]
 
 
-@pytest.mark.slow
 def test_a_limp_joint_refuses_the_walk_until_the_calibration_is_disabled(graph, options, tmp_path):
     for process in graph.processes.values():
         process.terminate()
