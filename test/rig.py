@@ -139,6 +139,7 @@ class Stages(Robot):
         self.estimation, self.motors = Estimation(profile), MotorControl(profile, impedance, self.warnings.append)
         self.acting = Acting(profile, VELOCITY, self.warnings.append, self.warnings.append, lambda: self.senders)
         self.modes = self.motors.modes
+        self._last_mode = self.mode
         self.modes.params = ModeParameters(stand_time=0.2)
 
     @property
@@ -155,6 +156,9 @@ class Stages(Robot):
         return self
 
     def step(self, tamper=untouched):
+        if self.mode != self._last_mode:
+            self._last_mode = self.mode
+            self.estimation.see_mode(self.mode)
         joints, imus = self.sample(tamper)
         for message in joints:
             try:

@@ -55,10 +55,15 @@ class StateEstimator:
         self.health.reset(batch)
         self.correction.reset(batch)
         self._has_started = False
+        self._must_restart_filter = False
         self._heading_drift = HeadingDrift(batch)
         self._levelling = Levelling(batch)
         self._imu_position_w = np.zeros((batch, 3))
         self._last_filter_position_w = np.zeros((batch, 3))
+
+    def restart_filter(self) -> None:
+        """In the next step the filter takes its tilt from the sensors again, as at the start. The position stays."""
+        self._must_restart_filter = self._has_started
 
     def posture(self, raw: Sensors) -> RobotState:
         """The joints and the base's orientation. They need not wait for the filter if the IMU is `oriented`."""
@@ -73,6 +78,9 @@ class StateEstimator:
             self.filter = BaseFilter(orientation_at_rest(sensors))
             self._prediction = ImuPrediction(self.filter, self.health, sensors)
             self._has_started = True
+        if self._must_restart_filter:
+            self.filter.restart(np.ones(len(sensors.gyro), bool), orientation_at_rest(sensors))
+            self._must_restart_filter = False
 
         if time_has_passed:
             self._prediction.step(sensors, span, self._legs.foot_velocity_w, self.params)

@@ -38,6 +38,22 @@ class Estimation:
     def reset(self, batch: int) -> None:
         self.follower.reset(batch)
         self._restart_estimate(batch)
+        self._has_walked = False
+        self._mode = "passive"
+
+    def see_mode(self, mode: str) -> None:
+        """Of one robot, whenever that changes.
+
+        A robot that has fallen and been picked up fails every check of its sensors. Its gyro has also missed a part of
+        the fall, and the filter would take longer than `stand` lasts to find the tilt again.
+        """
+        if mode == "walk":
+            self._has_walked = True
+        elif mode == "passive":
+            self.estimator.health.reset(1)
+        elif mode == "stand" and self._has_walked and self._mode == "passive":
+            self.estimator.restart_filter()
+        self._mode = mode
 
     def _restart_estimate(self, batch: int) -> None:
         """The compensation stays, since it is still the same robot."""

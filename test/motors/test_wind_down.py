@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from biped_adapt.core.rotations import matrix
 from biped_adapt.motors.modes import Refused
 from biped_adapt.robot.profile import load_profile
+from biped_adapt.robot.safety import tilt
 from biped_adapt.sim.scenario import NOMINAL
 from test.helpers import edited_strider
 from test.rig import Stages, tip_over
@@ -55,3 +57,18 @@ def test_a_fall_is_a_fault_only_until_the_pose_is_held_and_a_second_interrupt_ne
         rig.run(seconds)
         assert rig.seconds_to_damping(tip_over) < 0.3 if event == "tilt" else not rig.motors.shut_down().kp.any()
         assert rig.mode == mode
+
+
+def test_a_robot_that_is_put_back_on_its_feet_has_its_tilt_again_before_it_can_walk(strider):
+    """The simulator stands it up by a jump, which no gyro sees."""
+    rig = Stages(strider, NOMINAL, impedance=True).walk(1.2)
+    rig.motors.see_damp(True)
+    while tilt(rig.driver.truth.orientation[0, -1]) < 0.3:
+        rig.run(0.01)
+    rig.motors.see_damp(False)
+    rig.run(0.1)
+    rig.modes.stand()
+    rig.run(0.3)
+    estimated_up = matrix(rig.estimation.estimator.filter.orientation)[0, 2]
+    true_up = matrix(rig.driver.truth.orientation[0, -1])[2]
+    assert np.linalg.norm(estimated_up - true_up) < 0.04

@@ -71,8 +71,7 @@ class StateEstimatorNode(StackNode[TaskStartup]):
         self.listen_for_estop(self._relay_estop)
 
     def on_mode(self, mode: str) -> None:
-        if mode == Mode.PASSIVE:  # a robot that has fallen and been picked up fails every check of its sensors
-            self._estimation.estimator.health.reset(1)
+        self._estimation.see_mode(mode)
 
     def _relay_estop(self, message: Bool) -> None:
         """Latched, for a joint_controller that restarts after an estop that was sent only once."""
