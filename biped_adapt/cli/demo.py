@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _PRINT_PERIOD_S = 2.0  # of simulated time, between the lines of progress that stay on the screen
 _ADAPT_CHOICES = ("pi", "behavior", "reference", "both")
-_SETTING = {"control": "impedance", "lockstep": True}  # the launch options that every demo has
+_FIXED_OPTIONS = {"control": "impedance", "lockstep": True}  # the launch options that every demo has
 
 
 def demo(
@@ -64,7 +64,7 @@ def demo(
         "motion_capture": bool(chosen_task.follower),
         "sensors": sensor_set(sensors) or "scenario",
         "adapt": adapt,
-        **_SETTING,
+        **_FIXED_OPTIONS,
         "viewer": viewer,
         "view": view,
         "record": str(record or ""),

@@ -8,12 +8,12 @@ from biped_adapt.robot.profile import Profile
 
 
 class Demo(ABC):
-    """One script of `length` steps. The policy walks alone for the first `half` steps, and is then calibrated.
+    """One script of `length` steps. The policy walks alone for the first `unadapted_steps` steps, and is then calibrated.
 
     The adapters join halfway through the rest.
     """
 
-    half: int
+    unadapted_steps: int
     length: int
     script: Array  # a command for each step, or a path from where the end effector rests
 

@@ -94,19 +94,20 @@ def _command_path(operator: Operator, comparison: Demo, reports: _Reports) -> No
 def conduct(operator: Operator, task: Task, comparison: Demo, adapters: list[str], show: Show) -> list[tuple[str, str]]:
     """Fill `comparison` from a simulated graph that starts with adaptation off, and return the last findings.
 
-    The calibration acts from `half` on. The nodes in `adapters` join it for the second half of the rest.
+    The calibration acts from `unadapted_steps` on. The nodes in `adapters` join it for the second half of the rest.
     """
     reports = _Reports(operator)
     steps_between_shows = round(_SHOW_EVERY_S / comparison.profile.period)
 
-    def wait_for(step: int) -> None:
+    def wait_for(step: int, acting: str) -> None:
         operator.wait(lambda: reports.faults or comparison.steps >= step, "the robot to walk")
         if reports.faults:
-            raise BipedAdaptError(f"the walk ended in a {reports.faults[0]}")
+            time_s = comparison.steps * comparison.profile.period
+            raise BipedAdaptError(f"after {time_s:.1f} s, with {acting}, the walk ended in a {reports.faults[0]}")
 
     def walk_until(step: int, acting: str) -> None:
         while comparison.steps < step:
-            wait_for(min(step, comparison.steps + steps_between_shows))
+            wait_for(min(step, comparison.steps + steps_between_shows), acting)
             show(acting, reports.findings)
 
     if task.follower:
@@ -114,9 +115,9 @@ def conduct(operator: Operator, task: Task, comparison: Demo, adapters: list[str
     else:
         _command_velocity(operator, comparison, reports)
 
-    walk_until(comparison.half, "adaptation off")
+    walk_until(comparison.unadapted_steps, "adaptation off")
     operator.set_parameters(CALIBRATOR, enabled=True)
-    walk_until((comparison.half + comparison.length) // 2, "calibration on")
+    walk_until((comparison.unadapted_steps + comparison.length) // 2, "calibration on")
     for node in adapters:
         operator.set_parameters(node, enabled=True)
     walk_until(comparison.length, "adaptation on")

@@ -45,8 +45,8 @@ def test_the_demo_shows_an_improvement_on_loopback_without_torch_or_a_display(tm
     (tmp_path / "quick.yaml").write_text(f"/**/mujoco_bridge: {{ros__parameters: {BRIDGE}}}")
     shortened = (
         "import biped_adapt.cli.main as m, biped_adapt.evaluation.tasks.velocity.demo as v\n"
-        "from biped_adapt.cli.demo import _SETTING\n"
-        f"v._PART_S, _SETTING['params_file'] = {part_s}, 'quick.yaml'; m.main()"
+        "from biped_adapt.cli.demo import _FIXED_OPTIONS\n"
+        f"v._PART_S, _FIXED_OPTIONS['params_file'] = {part_s}, 'quick.yaml'; m.main()"
     )
     command = [sys.executable, "-c", shortened] if part_s else CLI
     with subprocess.Popen([*command, "demo"], cwd=tmp_path, env=env, **PIPES) as demo:

@@ -31,8 +31,8 @@ class Comparison(Demo):
     def __init__(self, profile: Profile) -> None:
         super().__init__(profile)
         self._lap_steps = round(_SHAPE.period_s / profile.period)
-        self.half = round(START_S / profile.period) + self._lap_steps
-        self.length = self.half + 2 * self._lap_steps
+        self.unadapted_steps = round(START_S / profile.period) + self._lap_steps
+        self.length = self.unadapted_steps + 2 * self._lap_steps
 
         rows = _SHAPE.rows(self.length * profile.period)
         self.script = rows[::2, :4]  # without an orientation, so that the hand keeps the one that it has
@@ -76,7 +76,7 @@ class Comparison(Demo):
         figure.savefig(path, dpi=110)
 
     def _scored_steps(self, lap: str) -> slice:
-        end = self.half + self._lap_steps * _LAPS.index(lap)
+        end = self.unadapted_steps + self._lap_steps * _LAPS.index(lap)
         start = end - self._lap_steps
         return slice(start + round(_SETTLE_S / self.profile.period), end)
 
@@ -94,7 +94,7 @@ class Comparison(Demo):
         times = np.arange(self.steps) * self.profile.period
         errors_mm = _MM_PER_M * np.linalg.norm(np.array(self.truths) - self._goals, axis=1)
         axes.plot(times, errors_mm, color=COLORS["both"], lw=1)
-        for start in (self.half, self.half + self._lap_steps):
+        for start in (self.unadapted_steps, self.unadapted_steps + self._lap_steps):
             axes.axvspan(times[start], times[-1], color=COLORS["both"], alpha=0.05, lw=0)
         axes.set(ylabel="error, mm", xlim=(0, times[-1]), ylim=(0, None))
         axes.set_xlabel(f"simulated time, s ({printable(title)})", fontfamily=name_fonts())

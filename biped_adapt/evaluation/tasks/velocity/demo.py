@@ -46,10 +46,10 @@ class Comparison(Demo):
 
     def __init__(self, profile: Profile) -> None:
         super().__init__(profile)
-        self.half = round(_PART_S / self.profile.period)
+        self.unadapted_steps = round(_PART_S / self.profile.period)
         rows = _SCRIPT[_SCRIPT[:, 0] < _PART_S]
         script = np.vstack([rows + np.array([index * _PART_S, 0, 0, 0]) for index in range(len(_PARTS))])
-        commands = scripted_commands([script], self.profile.period, len(_PARTS) * self.half)[0]
+        commands = scripted_commands([script], self.profile.period, len(_PARTS) * self.unadapted_steps)[0]
         self.script = np.clip(commands, self.profile.command_min, self.profile.command_max)
         self.length = len(self.script)
 
@@ -60,9 +60,9 @@ class Comparison(Demo):
         return f"velocity error {np.linalg.norm(error[:2]):.3f} m/s"
 
     def figures(self, part: str) -> Figures:
-        start = self.half * _PARTS.index(part)
+        start = self.unadapted_steps * _PARTS.index(part)
         settled = start + round(_SETTLE_S / self.profile.period)
-        window = slice(settled, start + self.half - self.profile.stride_steps)
+        window = slice(settled, start + self.unadapted_steps - self.profile.stride_steps)
         squares = np.square(self._errors()[window]).mean(axis=0)
         return Figures(squares[:2].sum() ** 0.5, squares[2] ** 0.5, float(np.mean(self.deviations[window])))
 
