@@ -8,7 +8,7 @@ from biped_adapt.robot.profile import Profile
 
 
 class Demo(ABC):
-    """One script of `length` steps. The policy walks alone for the first `unadapted_steps` steps, and is then calibrated.
+    """One script of `length` steps. The policy walks alone for the `unadapted_steps`, and is then calibrated.
 
     The adapters join halfway through the rest.
     """
