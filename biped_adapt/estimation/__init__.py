@@ -4,7 +4,7 @@ Start with `estimator.py`, which has the order of a step, and then read `base_fi
 The modules, in the order in which a sample meets them:
 
     sampling             gathers the joints' and the IMU's messages into one block for each policy period
-    stage                runs the estimator on a block, and then the fusion with an outside tracker
+    stage                runs the estimator on a block, and then the fusion with outside odometry
     estimator            the step itself, which is made of:
       sensor_correction    takes the errors that the calibration has found out of the sensors
       imu_prediction       decides how far to trust the IMU, and has `base_filter` predict with it

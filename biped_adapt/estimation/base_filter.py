@@ -21,11 +21,12 @@ That world is level, but nothing measures its heading, which is therefore the fi
 
 With the accelerometer's reading f, the gyro's reading w, and g = 9.81 m/s^2 upward, the model is
 
-    prediction     dp/dt = v        dv/dt = R (f - b_f) - g        dR/dt = R [w - b_w]x        dd/dt = noise
-    measurement    R k = d - p + t rate + c flex_shift = H x
+    prediction     dp/dt = v        dv/dt = R (f - b_f) - g        dR/dt = R [w - b_w]x        dd/dt = rolling + noise
+    measurement    R k = d - p + R (t rate + c flex_shift) = H x
 
 [w]x is the matrix of the cross product with w, and k is a foot's position in the IMU's frame, from the encoders.
 `rate` is how fast k changes, and `flex_shift` is how far one radian of flex shifts it. `contact.Feet` has all three.
+`rolling` is how a foot's origin moves while the foot turns about its lowest point.
 
 The tilt's error e is not in the measurement, because a correction of the tilt turns the feet about the IMU too. So the
 tilt is learned only from gravity, which a wrong tilt turns into a velocity that the legs deny. With e in the

@@ -47,11 +47,11 @@ class Feet:
 def ground_wrench(jacobian: Array, from_ground: Array) -> Array:
     """The force and then the moment w with which the ground acts on each foot, (..., 2, 6), in body weights.
 
-    `jacobian` (..., 2, 6, J) is the feet's, J. `from_ground` (..., J) is the torque that the ground causes in the
-    joints, over the robot's weight. J' w = from_ground has no unique solution for a straight knee, or for a leg of
+    `jacobian` (..., 2, 6, J) is the feet's, A. `from_ground` (..., J) is the torque that the ground causes in the
+    joints, over the robot's weight. A' w = from_ground has no unique solution for a straight knee, or for a leg of
     five joints. So this is the most likely w, given the deviations D of the wrench and s of the torque:
 
-        minimize    |J' w - from_ground|^2 / s^2 + |w / D|^2
+        minimize    |A' w - from_ground|^2 / s^2 + |w / D|^2
         w = D (A A' + s^2 I)^-1 A from_ground,    with A = D J
     """
     batch_shape = from_ground.shape[:-1]

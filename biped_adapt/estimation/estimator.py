@@ -2,11 +2,15 @@
 
 It is leg odometry in a Kalman filter, after Bloesch et al., "State estimation for legged robots", 2012. A step is:
 
-1. `SensorCorrection` applies what the calibration has found to the sensors.
-2. `ImuPrediction` moves `BaseFilter` on by the IMU's samples.
-3. `LegCorrection` corrects it with the feet that stand.
-4. `Health` checks the sensors against each other.
-5. The result is moved from the IMU to the base, and `HeightFilter` gives its height.
+1. `SensorCorrection` applies the joints' zeros and the IMU's mount, as the calibration has found them.
+2. `ImuPrediction` has `Health` check the IMU, and moves `BaseFilter` on by those of its signals that are sound.
+3. `LegCorrection` corrects the filter with the feet that stand, and `Health` checks the joints.
+4. `SensorCorrection` makes the posture that the policy is given: the joints, the orientation and the angular velocity.
+5. The filter's velocity and position are moved from the IMU to the base, and `HeightFilter` gives the height.
+
+The result is a `RobotState`: that posture, the base's velocity and its position in odom, the load on each foot, the
+velocity's uncertainty, and the name of any suspect sensor. The base's position is in odom, which is the filter's world
+turned about the vertical to the heading that the IMU reports.
 """
 
 import numpy as np
@@ -33,7 +37,8 @@ class StateEstimator:
     """Takes all samples since its last step, and returns the state at the last of them.
 
     Without a compensation, the state's posture is what the sensors report, since that is what the policy
-    would be given without this stack. The velocity never rests on the reported orientation.
+    would be given without this stack. The filter uses the reported orientation only to start or restart, and in place
+    of a gyro or an accelerometer that is of no use.
     """
 
     filter: BaseFilter
@@ -120,7 +125,7 @@ class StateEstimator:
             uncertainty=uncertainty,
             suspect=suspects,
             specific_force=force,
-            heat=np.zeros((len(force), 1)),
+            heat=np.zeros((len(force), 1)),  # no sensor here shows it: a driver reports it apart
         )
 
     def _calibrated(self, raw: Sensors) -> tuple[Sensors, Mount]:

@@ -6,7 +6,15 @@ contact. Each foot has a `firmness` from 0 to 1, which sets how far the filter l
 
     allowed motion = span / (firmness / stance_slip + 1 / SWING_SPEED)
 
-The firmness rests on the foot's load, which the joint torques give. Without them it rests on the kinematics alone.
+The firmness is judged from a foot's load, which the joint torques give, and from its `stance`: how likely it is to
+stand by the kinematics alone, since it is no higher and seems to move no faster than the other.
+
+    with torques    firmness = min(load / contact_load, 1)^2  stance^0.6 / (1 + (height / contact_height)^4)
+    without         firmness = (stance / sum of both stances)^2
+
+`height` is the foot's above the other. The exponents are tuned, and not derived. The squares make a foot that is half
+loaded count little. The 0.6 lets the kinematics cast doubt on a loaded foot without overruling the load. The 4 cuts off
+a foot that is in the air, where its leg's inertia can pass for a load.
 """
 
 import numpy as np
@@ -56,7 +64,8 @@ class LegCorrection:
         base.place_feet(feet_w)
 
         self.load = np.where(feet.has_torques[:, None], rotations.rotate(feet.force, rotation[:, 2]), 0.5)
-        """From the torques, or else one body weight that is shared by how likely each foot is to stand."""
+        """From the torques, even if implausible, since that shows a robot that hangs. Without torques it is one body
+        weight, shared by how likely each foot is to stand."""
         self.foot_velocity_w = np.zeros((len(feet_w), 3))
         """How the standing feet have lately seemed to move. Near zero, unless they slip or the filter is wrong."""
         self._last_soles_w = soles_w
@@ -79,7 +88,8 @@ class LegCorrection:
 
         sole_heights = feet_w[..., 2] + soles_w[..., 2].min(axis=-1)
         height_above_other = sole_heights - sole_heights.min(axis=1, keepdims=True)
-        stance = _stance_likelihood(height_above_other, norm(innovation_w) / span)
+        apparent_speed = norm(innovation_w) / span  # of a foot that the filter takes to be still
+        stance = _stance_likelihood(height_above_other, apparent_speed)
         load = rotations.rotate(feet.force, rotation[:, 2])
         firmness = self._firmness(stance, load, height_above_other, has_torques, span, params)
 

@@ -36,7 +36,8 @@ class SensorCorrection:
         joints       q = reading - zero - share * flex * torque / torque_limit - stance + lead dq/dt
 
     `gyro_bias`, `zero`, `stance` and `lead` are the compensation's. `tilt_error`, `imu_delay` and `flex` are the
-    filter's, and `share`, from 0 to 1, is how far they are used. It falls to zero while the filter is in doubt.
+    filter's, and `share`, from 0 to 1, is how far they are used. It is the compensation's `filtered`, and falls to zero
+    while the filter is in doubt.
 
     `stance` and `lead` correct no sensor. The first hides from the policy an offset that the calibration gives the
     joints, and the second extrapolates the posture to make up for a delay. `actual_posture` takes both back.

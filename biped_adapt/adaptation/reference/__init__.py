@@ -31,7 +31,7 @@ The terms that they share:
     smoothed response  the response without the gait's sway. For the velocity, its mean over the last stride
     correction         the command minus the wanted response
     steady correction  the slowly changing part of the correction: what this robot needs all the time
-    reach              how far the correction may be from the steady one
+    reach              how far the optimizer's correction may be from the steady one
     authority          from 0 to 1: how far the guard (`adaptation/guard.py`) lets the adapter act
     surprise           the model's latest prediction error, as a multiple of its median error in training
 

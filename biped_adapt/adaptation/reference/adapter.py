@@ -5,6 +5,7 @@
 3. The guard turns the concerns about that state into an authority.
 4. The tracker asks for a correction, within a reach that is proportional to the authority.
 5. The correction follows that request at a limited rate, and the steady correction is updated.
+6. The task's `deliver` adds what it does outside the tracker, such as slowing down before a fall. That is sent.
 """
 
 from dataclasses import replace
@@ -39,7 +40,8 @@ class ReferenceAdapter:
 
     With c the correction, s the steady correction and a the authority, the tracker is asked for a c with
 
-        |c - s| <= a reach
+        |c - s| <= a reach                  under the optimizer
+        |c - s| <= a max_correction         under the PI loop
 
     on each axis, and s moves by
 
@@ -106,7 +108,7 @@ class ReferenceAdapter:
         if self.tracker != self._started_tracker:  # the parameter has been changed in a walk
             self._start_tracker()
 
-        veto = np.where(assessment.blind == "", told.veto, assessment.blind)
+        veto = np.where(assessment.blind == "", told.veto, assessment.blind)  # a bad sensor is a veto too
         forecast = self._usable_forecast(assessment, veto)
         reading = self.task.step(state, replace(told, veto=veto), replace(assessment, forecast=forecast), params)
         self._responses.push(reading.response)

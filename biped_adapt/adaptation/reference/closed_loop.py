@@ -121,7 +121,10 @@ class LoopFeatures:
 
 
 class Prediction(NamedTuple):
-    """For this robot, with its weights and offset folded in: response = free + gain change."""
+    """For this robot, with its weights and offset folded in: response = free + gain change.
+
+    The network's own `free` and `gain`, in the module's equation, are those of an average robot.
+    """
 
     free: Array  # (B, C HORIZON)
     gain: Array  # (B, C HORIZON, C HORIZON)
@@ -141,7 +144,11 @@ class ClosedLoopModel:
     """The model of the module's docstring, for a batch of robots that each have their own weights and offset."""
 
     surprise: Array
-    """(B,) the RMS error of the last prediction whose outcome is known, over the median of that in training."""
+    """(B,) the RMS error of the last prediction whose outcome is known, over the median of that in training.
+
+    It is taken without the `offset`, as in training. So a bias that the offset makes up for still counts: the network
+    does not know such a robot.
+    """
     due: bool
     """Whether the last step was one of the two in each block in which a prediction is always made."""
 
@@ -160,7 +167,7 @@ class ClosedLoopModel:
         self._largest_gain_difference = _GAIN_TOLERANCE * mean_gain_norm
 
         self._memory_blocks = models.calibration("memory_s") / self._block_s
-        self._forgetting_per_gain_change = models.calibration("upset")
+        self._forgetting_per_gain_change = models.calibration("upset")  # its name in stored models
         self._median_error = models.calibration("prediction_error")
         self.reset(1)
 

@@ -43,7 +43,8 @@ class Optimizer:
         s                the steady correction, which `ReferenceAdapter` keeps
         W                1 on each axis, and less on one that is saturated
         k                1 + caution mean(surprise^2): the worse the model has predicted, the gentler the plan
-        safest           the command under which a fall is least likely. `risk_cost` is zero unless one is likely
+        safest           the command under which a fall is least likely. `risk_cost` is the task's weight: the
+                         parameter of that name, scaled by how likely a fall is, and zero for a safe walk
         lowest, highest  the task's bounds, within `max_correction`
 
     c, r and y are (B, C HORIZON). In each step, call `observe` first, then `reach` and `step`.

@@ -15,12 +15,14 @@ class ReferenceParameters(GuardParameters):
     tracker: Tracker = parameter("optimizer", "What finds the correction. Without models it is always the PI loop")
 
     # The closed-loop model.
-    learning: bool = parameter(True, "Tune the model online")
+    learning: bool = parameter(True, "Tune the model's weights online. Its offset is always learned")
     memory_scale: float = parameter(1.0, "Factor on the meta-trained time over which the model forgets", "", 0.1, 20.0)
 
     # The limits of the correction, and the costs of a plan. `Optimizer` and `ReferenceAdapter` have the equations.
     max_correction: float = parameter(0.8, "Largest correction on each axis", "m/s, rad/s, dm", 0.0, 1.0)
-    reach: float = parameter(0.35, "How far a plan may stray from the steady correction", "m/s, rad/s, dm", 0.01, 1.0)
+    reach: float = parameter(
+        0.35, "How far the optimizer's plan may stray from the steady correction", "m/s, rad/s, dm", 0.01, 1.0
+    )
     steady_time: float = parameter(1.0, "How fast the steady correction follows the plans", "s", 0.2, 30.0)
     strained_reach: float = parameter(
         0.3, "Share of that reach for a fragile policy, or a gait far from the simulated one", "", 0.0, 1.0

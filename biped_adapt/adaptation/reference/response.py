@@ -1,4 +1,4 @@
-"""How a policy answers a velocity command, as step tests on the simulated robot show it (`step_tests.py`).
+"""How a policy answers a velocity command, as the simulated tests of `biped_adapt/step_tests.py` show it.
 
 Outside its dead band, each axis is a gain and a first-order lag. Inside, the policy stands still.
 """
@@ -15,7 +15,7 @@ from biped_adapt.robot.signals import AXES
 DIRECTIONS = tuple(f"{sign}{axis}" for axis in AXES for sign in "+-")
 _LEAST_GAIN = 0.05  # below which the policy does not have the axis at all
 
-# A manifest stores each number under a name of its own: response_FIELD_LABEL, or response_FIELD.
+# The models' manifest.json stores each number under a name of its own: response_FIELD_LABEL, or response_FIELD.
 _ARRAY_LABELS = {
     "gain": AXES,
     "lag_s": AXES,
