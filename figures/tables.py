@@ -366,7 +366,6 @@ def studied(name: str, robots: Sequence[str], keep: str = "", corner: str = "") 
 def realtime() -> str:
     walks = {
         "strider": "",
-        "unitree_g1": "--control impedance",
         "booster_t1": "--control impedance",
         "navila_h1": "--control impedance",
         "falcon_g1": "--control impedance --task loco_manipulation",
