@@ -368,7 +368,6 @@ def realtime() -> str:
         "strider": "",
         "booster_t1": "--control impedance",
         "navila_h1": "--control impedance",
-        "falcon_g1": "--control impedance --task loco_manipulation",
     }
     columns = {}
     for robot, more in walks.items():
