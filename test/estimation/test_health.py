@@ -85,7 +85,7 @@ def is_idle(adapted, profile):
         (lambda call, first, since: {"time": since * 50 / 42}, "sensor: timing"),
     ],
 )
-def test_the_adapters_flex_shift_way_to_a_bad_sensor_within_a_second_and_name_it(strider, calls, tamper, guard):
+def test_the_adapters_give_way_to_a_bad_sensor_within_a_second_and_name_it(strider, calls, tamper, guard):
     steps = replayed(calls[: ONSET + 60], tamper)
     assert not is_idle(steps[0], strider) and is_idle(steps[50], strider) and is_idle(steps[-1], strider)
     assert set(steps[50].guard.values()) == {guard} and steps[50].problem
