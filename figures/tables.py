@@ -16,12 +16,11 @@ from figures.measure import bench, plain_models, run, study
 from figures.pages import table
 
 ROBOTS = "strider", "unitree_g1", "unitree_h1", "berkeley_humanoid", "playground_g1", "booster_t1", "unitree_g1_29"
-# The lesser tables have fewer robots, so that all can be measured again in an afternoon.
-FOUR = "strider", "unitree_h1", "playground_g1", "unitree_g1_29"  # the built-in one, a large, a fragile and a usual one
+THREE = "strider", "unitree_h1", "berkeley_humanoid"
 TWO = "strider", "unitree_g1"
 ERROR = "velocity_error"
 Runs = Sequence[Run]
-HALF = "--scripts a,b"  # of a suite's four scripts, which keeps `make figures` within about two hours on two cores
+HALF = "--scripts a,b"  # of a suite's four scripts, which halves the longest measurements
 _METHODS = {"core": ("off,pi,pi_lead", f"{CALIBRATED_PI},both")}
 
 
@@ -71,10 +70,10 @@ def _suite(name: str, robot: str) -> dict[str, list[Run]]:
     return bench(f"{name}-baselines", robot, name, baselines, HALF) | bench(name, robot, name, own, HALF)
 
 
-def suite(name: str, robots: Sequence[str] = ROBOTS) -> str:
+def suite(name: str) -> str:
     columns = {}
     ratios = dict[str, list[float]]()
-    for robot in robots:
+    for robot in ROBOTS:
         runs = _suite(name, robot)
         both = runs["both"]
         off = runs["off"]
@@ -120,7 +119,7 @@ def navigation() -> str:
 
 def corridor() -> str:
     columns = {}
-    for robot in FOUR:
+    for robot in ROBOTS:
         runs = bench("corridor", robot, "figures/suites/corridor.yaml", "both")["both"]
         columns[robot] = {
             "distance aside, m": _median(runs, "position_drift_m", 2),
@@ -159,7 +158,7 @@ def sensors() -> str:
                 "the same with `orientation_gain_per_s: 1`": estimator("filter", robot, "orientation_gain_per_s=1"),
                 "the same with `reports_torque: false`": estimator("torqueless", robot, "reports_torque=false"),
             }
-            for robot in TWO
+            for robot in THREE
         },
         "m/s",
     )
@@ -207,7 +206,7 @@ def faulty() -> str:
 def healthy() -> str:
     columns = {}
     for robot in ROBOTS:
-        off, calibrated = bench("healthy", robot, "core", "off,calibration", "--scenarios nominal").values()
+        off, calibrated = bench("healthy", robot, "core", "off,calibration", "--scenarios nominal --seeds 2").values()
         columns[robot] = {
             "velocity error, `calibration` / `off`": _ratio(calibrated, off),
             f"falls of {len(off)} with `off`": _falls(off),
@@ -223,7 +222,7 @@ def calibration() -> str:
 
 
 def fragile() -> str:
-    runs = bench("fragile", "playground_g1", "figures/suites/fragile.yaml", "off,chance,both", "--seeds 2")
+    runs = bench("fragile", "playground_g1", "figures/suites/fragile.yaml", "off,chance,both", "--seeds 4")
     rows = (
         [f"`{m}`", _falls(own), len(harmed(own, runs["off"])), len(harmed(runs["off"], own))] for m, own in runs.items()
     )
@@ -232,7 +231,7 @@ def fragile() -> str:
 
 def risk() -> str:
     columns = {}
-    for robot in ("unitree_h1", "berkeley_humanoid", "playground_g1"):
+    for robot in ROBOTS:
         figures = study("risk", robot)
         columns[robot] = {_risk_label(label): _risk_cell(label, value) for label, value in figures.items()}
     return _by_robot(columns)
@@ -268,7 +267,7 @@ def verdicts() -> str:
 
 def techniques() -> str:
     columns: dict[str, dict[str, Any]] = {}
-    for robot in ("strider",):
+    for robot in TWO:
         columns[robot] = column = {}
         variants = {"": "--no-heed-verdict", "-plain": plain_models(robot)}
         variants["-frozen"] = "--no-heed-verdict --set reference.learning=false"
@@ -288,7 +287,7 @@ def techniques() -> str:
 def guard() -> str:
     columns = {}
     unheeded = "--set reference.risk_cost=0 --set reference.hurry=1 --set behavior.hurry=1"
-    for robot in ("unitree_h1",):
+    for robot in ("unitree_g1", "unitree_h1"):
         runs = _suite("core", robot)
         variants = {
             "as shipped": runs["both"],
@@ -395,7 +394,7 @@ def _realtime_rows(printed: str) -> Iterator[tuple[str, str]]:
 TABLES: dict[str, Callable[[], str]] = {
     "core": partial(suite, "core"),
     "terrain": partial(suite, "terrain"),
-    "unmodeled": partial(suite, "unmodeled", FOUR),
+    "unmodeled": partial(suite, "unmodeled"),
     **{each.__name__: each for each in (calibration, faulty, healthy, navigation, corridor, carrying, stairs)},
     **{
         each.__name__: each
@@ -406,6 +405,6 @@ TABLES: dict[str, Callable[[], str]] = {
     "resume": partial(studied, "resume", TWO, corner="Velocity error, m/s"),
     "endurance": partial(studied, "endurance", ("unitree_g1",), corner="m/s"),
     "speed": partial(studied, "speed", ("unitree_g1",)),
-    "hold": partial(studied, "hold", FOUR),
+    "hold": partial(studied, "hold", ROBOTS),
     "realtime": realtime,
 }

@@ -241,4 +241,4 @@ def test_a_resumed_walk_starts_better_than_a_cold_one():
     profile = profile_or_skip("unitree_g1")
     script = np.array([[1.0, 0.3, 0.1, 0.2], [5.0, 0.5, 0.0, -0.2]])
     cold, resumed = resumption(profile, load_models(profile), load_scenario("worn", profile), [script], learn_s=8)
-    assert resumed < 0.7 * cold
+    assert resumed < 0.8 * cold

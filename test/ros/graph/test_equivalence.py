@@ -188,6 +188,8 @@ def test_nodes_and_pipeline_agree(robot, adapt, events_executor, tmp_path, monke
                 estimation.follower.step(pipeline.compensation)
                 calibrate(pipeline, estimation.motion(still, estimation.estimator.step(still)), drive)
             assert operator.trigger(service).success
+            if service == "stand":  # after the rehearsal's walk
+                estimation.estimator.restart_filter()
         pipeline.joint_pd.reset(1, estimation.follower.value)
 
         steps, compensations, requests, corrections = [], [], [], []
