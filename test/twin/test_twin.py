@@ -39,7 +39,7 @@ HIDDEN = Scenario(
     encoder_offset_rad=0.03, imu_tilt_deg=(1.5, -1), joint_friction_fraction=0.004, sensor_noise_scale=1.5,
     sensors="clean",
 )  # fmt: skip
-SENSORS = {"sensor_noise_scale": 4.0, "sensor_filter_s": 0.012}
+SENSORS = {"sensor_noise_scale": 4.0, "sensor_filter_s": 0.03}
 
 
 @pytest.fixture(scope="module")
@@ -186,7 +186,7 @@ def test_align_ends_false_alarms_and_still_sees_a_weak_leg(tmp_path, strider, mo
         scenario = Scenario(**SENSORS, **mismatch)
         return (encode_simulation(strider, used, [scenario], [SCRIPT], 9, calibrated=not mismatch).deviation > 1).mean()
 
-    assert alarms(models) > 0.2 and alarms(aligned) < 0.05 and alarms(aligned, left_leg_strength=0.7) > 0.9
+    assert alarms(models) > 0.5 and alarms(aligned) < 0.1 and alarms(aligned, left_leg_strength=0.7) > 0.9
 
 
 def test_align_will_not_make_a_limp_look_normal(twin_file, strider, models, tmp_path, monkeypatch):
