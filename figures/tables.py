@@ -285,7 +285,7 @@ def techniques() -> str:
 
 
 def guard() -> str:
-    columns = {}
+    columns: dict[str, dict[str, Any]] = {}
     unheeded = "--set reference.risk_cost=0 --set reference.hurry=1 --set behavior.hurry=1"
     for robot in ("unitree_g1", "unitree_h1"):
         runs = _suite("core", robot)
