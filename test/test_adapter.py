@@ -151,6 +151,7 @@ def test_corrected_sensors_are_in_the_frame_of_the_imu_as_the_profile_mounts_it(
     assert not untouched.offset.any() and not untouched.effort.any()
 
 
+@pytest.mark.slow
 def test_the_example_runs_without_ros_or_torch_and_improves():
     example = Path(__file__).parents[1] / "examples" / "plain_loop.py"
     code = f"import sys, runpy; runpy.run_path({str(example)!r}, None, '__main__')\n"

@@ -82,6 +82,7 @@ def test_osrams_gradients_agree_with_torch():
         np.testing.assert_allclose(found, part.grad, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_each_baseline_reduces_a_steady_error(strider):
     def error(name):
         settings = MethodSettings(osram=osram.OsramSettings(samples=64))

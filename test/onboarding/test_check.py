@@ -140,6 +140,7 @@ def test_a_term_that_is_merely_quiet_is_blamed_once_its_scale_mends_the_walk():
     assert verdict.trial.walks and verdict.causes[0][0].change == "the scale of angular_velocity at 1"
 
 
+@pytest.mark.slow
 def test_the_normalizer_shows_a_scale_that_hardly_changes_the_score():
     (mistake,) = [
         each for each in candidates(profile_or_skip("berkeley_humanoid")) if "joint_velocity at 0.05" in each.change

@@ -80,6 +80,7 @@ def test_the_state_from_identify_undoes_the_weak_leg_from_the_first_step(strider
     assert not START.recognizes(state.path)
 
 
+@pytest.mark.slow
 def test_short_bags_add_up_and_findings_come_first(tmp_path, strider, messages, capsys):
     half = len(messages) // 2
     bags = [
