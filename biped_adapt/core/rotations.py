@@ -84,16 +84,22 @@ def turn_between(before: Array, after: Array) -> Array:
 
 def exponential(angles: Array) -> Array:
     """The quaternions of (..., 3) rotation vectors of any size."""
-    half_angle = np.linalg.norm(angles, axis=-1, keepdims=True) / 2
-    return np.concatenate([np.cos(half_angle), np.sinc(half_angle / np.pi) * angles / 2], axis=-1)
+    angle = _length(angles)
+    return np.concatenate([np.cos(angle / 2), np.sin(angle / 2) / angle * angles], axis=-1)
 
 
 def logarithm(quaternion: Array) -> Array:
     """The shortest rotation vectors (..., 3) of unit quaternions."""
     real = quaternion[..., :1]
     imaginary = quaternion[..., 1:]
-    half_angle = np.arctan2(np.linalg.norm(imaginary, axis=-1, keepdims=True), np.abs(real))
-    return np.copysign(2, real) * imaginary / np.sinc(half_angle / np.pi)
+    half_sine = _length(imaginary)
+    angle = 2 * np.arctan2(half_sine, np.abs(real))
+    return np.copysign(angle / half_sine, real) * imaginary
+
+
+def _length(vector: Array) -> Array:
+    """(..., 1), and never quite zero, so that it can be divided by."""
+    return np.sqrt(np.square(vector).sum(axis=-1, keepdims=True) + 1e-30)
 
 
 def about_vertical(yaw: Array) -> Array:

@@ -126,7 +126,10 @@ class HandController:
 
     def _report(self, ahead_w: Array, hand_w: Array, shortfall: Array, active: bool) -> Reach:
         goals_w = ahead_w[:, TURN_INDICES]
-        turns_w = poses.difference(goals_w[:, 1:], goals_w[:, :-1])[..., 3:]
+        if active:
+            turns_w = poses.difference(goals_w[:, 1:], goals_w[:, :-1])[..., 3:]
+        else:
+            turns_w = np.zeros_like(goals_w[:, 1:, :3])
         intervals_s = np.diff(AHEAD_S[TURN_INDICES])
         return Reach(
             ahead_w=ahead_w[..., :3],
