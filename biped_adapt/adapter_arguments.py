@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from biped_adapt.core.arrays import Array
-from biped_adapt.core.errors import BipedAdaptError, unknown
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.operator.arm_input import arm_goal
 from biped_adapt.perception.scanner import point_count
 from biped_adapt.robot.profile import Profile
@@ -70,14 +70,13 @@ def arm_angles(profile: Profile, arm_command: Mapping[str, float] | None) -> Arr
 
 def changed_extras(profile: Profile, present: Array, extra_commands: Mapping[str, float] | None) -> Array:
     """The (1, E) `present` extra commands, with those that are named changed."""
-    known = profile.file.policy.extra_commands
+    policy = profile.file.policy
+    changes = _by_name("extra_commands", extra_commands)
+    policy.require_extras(changes)
+
     values = present.copy()
-    for name, value in _by_name("extra_commands", extra_commands).items():
-        if name not in known:
-            raise BipedAdaptError(unknown("extra command", name, known))
-        if not known[name].min <= value <= known[name].max:
-            raise BipedAdaptError(f"{name} is {value:g}, beyond {known[name].min:g} to {known[name].max:g}")
-        values[0, list(known).index(name)] = value
+    for name, value in changes.items():
+        values[0, list(policy.extra_commands).index(name)] = value
     return values
 
 

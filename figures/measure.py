@@ -35,9 +35,15 @@ def bench(name: str, robot: str, suite: str, methods: str, more: str = "") -> di
     return {method: [each for each in runs if each.method == method] for method in methods.split(",")}
 
 
-def study(name: str, robot: str, more: str = "", variant: str = "") -> dict[str, float]:
-    lines = run(f"{name}{variant}-{robot}", f"study {name} --robot {robot} {more}").splitlines()
-    return {label: float(value) for label, _, value in (line.rpartition(": ") for line in lines)}
+def labelled(name: str, command: str) -> dict[str, str]:
+    """The figures of a command that prints them as `label: value`."""
+    lines = (line.rpartition(": ") for line in run(name, command).splitlines())
+    return {label: value for label, _, value in lines}
+
+
+def study(name: str, robot: str, more: str = "") -> dict[str, float]:
+    figures = labelled(f"{name}-{robot}", f"study {name} --robot {robot} {more}")
+    return {label: float(value) for label, value in figures.items()}
 
 
 def plain_models(robot: str) -> str:

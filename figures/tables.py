@@ -1,7 +1,6 @@
 """Each table of the docs, with the commands that measure it."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -12,7 +11,7 @@ from biped_adapt.evaluation.results import Estimate, error_ratio, harmed, mean_e
 from biped_adapt.pipeline import load_models
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.verdict import CALIBRATED_PI, CHANCE
-from figures.measure import bench, plain_models, run, study
+from figures.measure import bench, labelled, plain_models, study
 from figures.pages import table
 
 ROBOTS = "strider", "unitree_g1", "unitree_h1", "berkeley_humanoid", "playground_g1", "booster_t1", "unitree_g1_29"
@@ -370,25 +369,8 @@ def realtime() -> str:
     }
     columns = {}
     for robot, more in walks.items():
-        printed = run(f"realtime-{robot}", f"realtime --duration 10 --robot {robot} {more} --out {{out}}")
-        columns[robot] = dict(_realtime_rows(printed))
+        columns[robot] = labelled(f"realtime-{robot}", f"realtime --duration 10 --robot {robot} {more} --out {{out}}")
     return _by_robot(columns)
-
-
-def _realtime_rows(printed: str) -> Iterator[tuple[str, str]]:
-    """One quantity to a row: a line such as `0.3 median, 0.4 p99` makes two."""
-    for line in printed.splitlines():
-        label = line[:44].strip()
-        value = line[44:].strip()
-        if pair := re.fullmatch(r"(\S+) median, (\S+) p99", value):
-            yield f"{label}: median", pair[1]
-            yield f"{label}: 99th percentile", pair[2]
-        elif label.startswith("memory"):
-            yield f"{label}, at most", value.split()[0]
-        elif line.startswith(" "):
-            yield f"cores of `{label}`", value
-        else:
-            yield label, value
 
 
 TABLES: dict[str, Callable[[], str]] = {

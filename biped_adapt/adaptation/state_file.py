@@ -12,6 +12,7 @@ from biped_adapt.adaptation.reference.closed_loop import WEIGHTS
 from biped_adapt.adaptation.reference.task_loop import TaskLoop
 from biped_adapt.calibration.memory import KEYS, stored
 from biped_adapt.core.errors import FileError
+from biped_adapt.core.older_formats import origin_by_folder
 from biped_adapt.core.outputs import Output
 from biped_adapt.core.storage import Arrays, read_arrays, write_arrays
 from biped_adapt.robot.description import own_kd
@@ -19,7 +20,7 @@ from biped_adapt.robot.models import Models, same_policy
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Memory
 
-STATE_VERSION = 2  # version 1 has no origin and no calibration
+STATE_VERSION = 2
 STATE = Output("adapted state", rb"PK\x03\x04.{,400}joints\.npy")  # a zip file with the joints' names near its start
 Origin = Literal["real", "simulated", "unknown"]
 """The kind of robot that a state was learned on."""
@@ -51,8 +52,7 @@ def origin_of(path: Path) -> str:
     try:
         return str(read_state(path)["origin"])
     except FileError:
-        folder = path.resolve().parent
-        return folder.name if folder.parent.name == "adapted" else "unknown"
+        return origin_by_folder(path)
 
 
 class StateFile:

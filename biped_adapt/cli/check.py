@@ -66,6 +66,7 @@ def check(
         for suspect, trial in verdict.causes[:_CAUSES_SHOWN]:
             console.print(f"  With {suspect.change}, it {_outcome(trial)}.")
         raise BipedAdaptError(_why_broken(profile, verdict))
+    _print_response(profile)
     _print_conclusion(profile, verdict.trial, f"biped-adapt prepare --robot {robot}")
 
 
@@ -162,6 +163,14 @@ def _why_broken(profile: "Profile", verdict: "Verdict") -> str:
         f"{profile.name} is broken, and no single change helps. Compare the tables above with the trainer's; "
         "suspect the joint order, an export without its normalizer (see --pairs), the gains, and the description"
     )
+
+
+def _print_response(profile: "Profile") -> None:
+    """What step tests show of the policy, such as a dead band."""
+    from biped_adapt.step_tests import measure_response
+
+    for remark in measure_response(profile).remarks():
+        console.print(f"note: {remark}")
 
 
 def _print_conclusion(profile: "Profile", trial: "Trial", next_command: str) -> None:

@@ -185,10 +185,8 @@ def _print_results(comparison: "Demo", findings: list[str]) -> None:
     for rank, text in enumerate(findings, 1):
         console.print(f"{rank}. {text}")
 
-    before = comparison.table(adapted=False)
-    after = comparison.table(adapted=True)
-    table = Table("", "before", "after", box=None)
-    for label in before:
-        table.add_row(label, before[label], after[label])
+    table = Table("", "policy alone", "calibrated", "adapted", box=None)
+    for label, figures in comparison.table().items():
+        table.add_row(label, *figures)
     console.print()
     console.print(table)

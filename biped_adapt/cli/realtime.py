@@ -50,6 +50,6 @@ def realtime(
     try:
         with log_path.open("w") as log, isolated_domain():
             for label, value in measure(options, duration, log):
-                console.print(f"{label:44}{value}")  # figures/tables.py splits each line at this column
+                console.print(f"{label}: {value}")
     except BipedAdaptError as error:
         raise BipedAdaptError(f"{error}; see {log_path}") from None

@@ -4,16 +4,19 @@ Some formats have only gained optional keys, so an older file is a valid new one
 
     profile, version 1
     scenario, version 1
+    a folder of models without a risk network, or without the step tests' results
 
 The others have a section below. Nothing here is used in writing a new file.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from biped_adapt.core.arrays import Array
+from biped_adapt.core.rotations import IDENTITY
 from biped_adapt.core.spreadsheet import text_cell
 
 # Recordings
@@ -27,6 +30,25 @@ class Former(NamedTuple):
     flatten: Callable[[Array], Array]  # from those (3, N) rows to today's numbers
 
 
+def has_former_layout(joint_state: Any) -> bool:
+    """Today, all numbers of a payload are in the position."""
+    return len(joint_state.effort) > 0
+
+
+def recorded_topics(topic: str, former: Former | None) -> list[str]:
+    """The topic, and the name that it had in version 1 if that was another."""
+    if former and former.topic:
+        return [topic, former.topic]
+    return [topic]
+
+
+def with_ending(numbers: Array, count: int, usual_ending: Array) -> Array:
+    """An older recording lacks the last of a payload's `count` numbers, which were added since."""
+    if len(numbers) + len(usual_ending) == count:
+        return np.concatenate([numbers, usual_ending])
+    return numbers
+
+
 def former_command(axes: Sequence[str]) -> Former:
     """The rows are the wanted velocity, the corrected one, and the phase followed by padding."""
     numbers = 2 * len(axes) + 1
@@ -35,7 +57,30 @@ def former_command(axes: Sequence[str]) -> Former:
 
 def former_adjustment(joints: Sequence[str]) -> Former:
     """The rows are the factors on kp and on kd, which today are logarithms, and the offset."""
-    return Former("", joints, lambda rows: np.append(np.log(rows[:2]), rows[2]))
+
+    def flatten(rows: Array) -> Array:
+        with np.errstate(divide="ignore", invalid="ignore"):  # a damaged factor gives NaN, which the reader drops
+            return np.append(np.log(rows[:2]), rows[2])
+
+    return Former("", joints, flatten)
+
+
+def adjusted_joints(adjustment: Any) -> list[str]:
+    """The joints of a gain adjustment's message. Version 1 names each once, and today each number has its own name."""
+    if has_former_layout(adjustment):
+        return list(adjustment.name)
+    return [name.removeprefix("offset/") for name in adjustment.name if name.startswith("offset/")]
+
+
+def former_reach(time_labels: Sequence[str]) -> Former:
+    """There are three numbers under each name. The very last one is unused."""
+    names = [*time_labels, "hand", "correction", "shortfall/active"]
+    return Former("hand/drive", names, lambda rows: rows.T.ravel()[:-1])
+
+
+def reach_without_orientations(intervals: int) -> Array:
+    """What stands for a reach's two orientations, turn rates and turn correction, where it has only positions."""
+    return np.concatenate([IDENTITY, IDENTITY, np.zeros(3 * intervals), np.zeros(3)])
 
 
 def state_text(message: Any) -> str:
@@ -64,6 +109,20 @@ def first_release_keys(profile_name: str, todays_key: str) -> list[str]:
     if is_folder_name and profile_name != todays_key:
         return [profile_name]
     return []
+
+
+# Saved states. Version 1 has no origin and no calibration.
+
+
+def origin_by_folder(path: Path) -> str:
+    """For a state that does not say where it was learned. The default folders are named `real` and `simulated`."""
+    folder = path.resolve().parent
+    return folder.name if folder.parent.name == "adapted" else "unknown"
+
+
+def is_first_release_state(array_names: Container[str]) -> bool:
+    """Under a profile's bare name, any later state is that of a shipped profile, and not the user's own."""
+    return "origin" not in array_names
 
 
 # runs.csv

@@ -9,7 +9,7 @@ outer product times a constant table, which takes NumPy far fewer calls than the
 
 import numpy as np
 
-from biped_adapt.core.arrays import Array
+from biped_adapt.core.arrays import Array, norm
 
 
 def _matrix_table() -> Array:
@@ -99,7 +99,7 @@ def logarithm(quaternion: Array) -> Array:
 
 def _length(vector: Array) -> Array:
     """(..., 1), and never quite zero, so that it can be divided by."""
-    return np.sqrt(np.square(vector).sum(axis=-1, keepdims=True) + 1e-30)
+    return np.maximum(norm(vector)[..., None], 1e-15)
 
 
 def about_vertical(yaw: Array) -> Array:

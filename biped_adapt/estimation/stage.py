@@ -8,6 +8,7 @@ from biped_adapt.core.arrays import Array
 from biped_adapt.estimation.estimator import StateEstimator
 from biped_adapt.estimation.external_odometry import ExternalOdometry, ExternalOdometryParameters
 from biped_adapt.estimation.period_means import SensorMeans
+from biped_adapt.robot.mode import Mode
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Motion, RobotState, Sensors
 
@@ -39,19 +40,20 @@ class Estimation:
         self.follower.reset(batch)
         self._restart_estimate(batch)
         self._has_walked = False
-        self._mode = "passive"
+        self._mode: str = Mode.PASSIVE
 
     def see_mode(self, mode: str) -> None:
         """Of one robot, whenever that changes.
 
-        A robot that has fallen and been picked up fails every check of its sensors. Its gyro has also missed a part of
-        the fall, and the filter would take longer than `stand` lasts to find the tilt again.
+        A robot that has fallen and been picked up fails every check of its sensors. The filter's tilt may be wrong too:
+        a simulator puts the robot back on its feet in one jump, which no gyro sees. Finding the tilt again would take
+        longer than `stand` lasts, so the filter starts afresh.
         """
-        if mode == "walk":
+        if mode == Mode.WALK:
             self._has_walked = True
-        elif mode == "passive":
+        elif mode == Mode.PASSIVE:
             self.estimator.health.reset(1)
-        elif mode == "stand" and self._has_walked and self._mode == "passive":
+        elif mode == Mode.STAND and self._has_walked and self._mode == Mode.PASSIVE:
             self.estimator.restart_filter()
         self._mode = mode
 

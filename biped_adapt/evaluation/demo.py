@@ -37,8 +37,8 @@ class Demo(ABC):
         """A line on how well the robot follows now."""
 
     @abstractmethod
-    def table(self, adapted: bool) -> dict[str, str]:
-        """Figures by label, of the adapted part or of the policy alone."""
+    def table(self) -> dict[str, list[str]]:
+        """By label, a figure for each part: the policy alone, calibrated, and adapted."""
 
     @abstractmethod
     def draw(self, path: Path, title: str) -> None:

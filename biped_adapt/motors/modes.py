@@ -20,6 +20,7 @@ from biped_adapt.estimation.sampling import LEAP_S
 from biped_adapt.motors.joint_pd import between, damping, hold
 from biped_adapt.motors.stall import StallTimer
 from biped_adapt.motors.wind_down import WindDown
+from biped_adapt.robot.mode import Mode
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.safety import MAX_TILT_RAD, is_too_tilted
 from biped_adapt.robot.signals import MotorCommand
@@ -33,13 +34,6 @@ _MOST_LATE_SAMPLES = 15  # this many in a row are no late messages, but a clock 
 _NO_STATE = "no current odom: state_estimator is down, or imu is silent, invalid or on another clock"
 _NO_SCAN = "policy has not yet said that it has a height scan"
 _NO_TARGETS = "no usable joint_targets from policy"
-
-
-class Mode(str, Enum):
-    PASSIVE = "passive"
-    STAND = "stand"
-    WALK = "walk"
-    FAULT = "fault"
 
 
 class Cause(str, Enum):

@@ -17,8 +17,9 @@ from biped_adapt.core.recent import RecentOutputs
 from biped_adapt.estimation.health import Ailment
 from biped_adapt.motors.drive_means import DriveMeans
 from biped_adapt.motors.joint_pd import JointPD, damping
-from biped_adapt.motors.modes import Cause, Mode, Modes, Refused
+from biped_adapt.motors.modes import Cause, Modes, Refused
 from biped_adapt.motors.torque_limiter import TorqueLimiter
+from biped_adapt.robot.mode import Mode
 from biped_adapt.robot.payloads import Drive
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.safety import undamped

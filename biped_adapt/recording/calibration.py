@@ -7,9 +7,9 @@ import numpy as np
 
 from biped_adapt.adaptation.calibrating import Calibrating
 from biped_adapt.estimation.stage import Estimation
-from biped_adapt.motors.modes import Mode
 from biped_adapt.motors.motor_control import COMPENSATION_LASTS_S
 from biped_adapt.recording.steps import RecordedStep
+from biped_adapt.robot.mode import Mode
 from biped_adapt.robot.payloads import Drive
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import Compensation, Motion, MotorCommand, RobotState
@@ -54,6 +54,8 @@ class RecordedCalibration:
                 return
 
     def step(self, step: RecordedStep) -> RobotState:
+        if step.mode != self._mode:
+            self.estimation.see_mode(step.mode)
         self.estimation.follower.step(self._compensation(step.stamp))
         state = self.estimation.step(step.stamp * 1e-9, step.sensors, step.after_gap)
         motion = self.estimation.motion(step.sensors, state)

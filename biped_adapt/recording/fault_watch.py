@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 
-from biped_adapt.motors.modes import Cause, Mode
+from biped_adapt.motors.modes import Cause
 from biped_adapt.recording.black_box import AFTER_S
+from biped_adapt.robot.mode import Mode
 
 _UNANSWERED_NS = 500_000_000  # of samples without a motor command, after which the controller counts as dead
 _SIGNAL_LAG_NS = 300_000_000  # by which the recorder may see a signal to stop later than another node does

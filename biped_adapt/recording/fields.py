@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from biped_adapt.core.arrays import Array
+from biped_adapt.core.older_formats import has_former_layout, with_ending
 from biped_adapt.robot.payloads import Payload
 from biped_adapt.robot.signals import NO_ORIENTATION
 
@@ -72,23 +73,11 @@ def unpacked(message: Any, payload: Payload[T]) -> T | None:
     has_right_names = message.name == payload.names[: len(message.name)]
     numbers = np.array(message.position, float) if has_right_names else np.empty(0)
 
-    # Recordings of version 1 spread the numbers over position, velocity and effort.
-    if payload.former and len(message.effort):
+    if payload.former and has_former_layout(message):
         rows = joint_rows(message, payload.former.names)
         if rows is not None:
-            with np.errstate(divide="ignore", invalid="ignore"):
-                numbers = payload.former.flatten(rows)
-
-    # An older recording lacks the numbers that were added to the payload since.
-    if len(numbers) + len(payload.usual_ending) == len(payload.names):
-        numbers = np.concatenate([numbers, payload.usual_ending])
+            numbers = payload.former.flatten(rows)
+    numbers = with_ending(numbers, len(payload.names), payload.usual_ending)
 
     is_whole = len(numbers) == len(payload.names) and np.abs(numbers).max() < _LARGEST_PAYLOAD_VALUE
     return payload.unpack(numbers, message.header.frame_id) if is_whole else None
-
-
-def topics_of(topic: str, payload: Payload[Any]) -> list[str]:
-    """The topic, and the name that it had in recordings of version 1 if that was another."""
-    if payload.former and payload.former.topic:
-        return [topic, payload.former.topic]
-    return [topic]

@@ -10,13 +10,14 @@ import numpy as np
 
 from biped_adapt.core.arrays import Array
 from biped_adapt.core.errors import FileError
+from biped_adapt.core.older_formats import recorded_topics
 from biped_adapt.estimation.sampling import SensorBlocks
-from biped_adapt.motors.modes import Mode
 from biped_adapt.recording import motor_commands
-from biped_adapt.recording.fields import QUATERNION_NORM_TOLERANCE, imu_row, joint_rows, topics_of, unpacked, wxyz, xyz
+from biped_adapt.recording.fields import QUATERNION_NORM_TOLERANCE, imu_row, joint_rows, unpacked, wxyz, xyz
 from biped_adapt.recording.format import Message, header_stamp
 from biped_adapt.recording.reader import Bag
 from biped_adapt.robot import payloads
+from biped_adapt.robot.mode import Mode
 from biped_adapt.robot.payloads import Payload
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.safety import JointLimits
@@ -43,7 +44,7 @@ def _detail_topics() -> dict[str, tuple[Task, Payload[Any]]]:
     topics = {}
     for task in TASKS.values():
         if task.detail:
-            for topic in topics_of(task.detail_topic, task.detail):
+            for topic in recorded_topics(task.detail_topic, task.detail.former):
                 topics[topic] = task, task.detail
     return topics
 
@@ -100,7 +101,7 @@ def _payload_fields(profile: Profile) -> dict[str, tuple[str, Payload[Any]]]:
     gains = payloads.adjustment(profile.joint_names)
     command = payloads.command(profile.file.policy.default_extras)
     return {
-        **dict.fromkeys(topics_of("policy/command", command), ("told", command)),
+        **dict.fromkeys(recorded_topics("policy/command", command.former), ("told", command)),
         **{topic: ("detail", payload) for topic, (_, payload) in _DETAIL_TOPICS.items()},
         "gain_adjustment": ("adjustment", gains),
         "gain_applied": ("applied", gains),

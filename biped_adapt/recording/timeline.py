@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from biped_adapt.core.arrays import Array
-from biped_adapt.core.older_formats import state_text
-from biped_adapt.recording.fields import planar, topics_of, unpacked, wxyz, xyz
+from biped_adapt.core.older_formats import adjusted_joints, recorded_topics, state_text
+from biped_adapt.recording.fields import planar, unpacked, wxyz, xyz
 from biped_adapt.recording.format import Message, header_stamp
 from biped_adapt.recording.reader import Bag
 from biped_adapt.robot import payloads
@@ -123,7 +123,7 @@ class Timeline:
             "/diagnostics": (("DiagnosticArray",), self._on_diagnostics),
             "/parameter_events": (("ParameterEvent",), self._on_parameters),
         }
-        for topic in topics_of("policy/command", payloads.COMMAND):
+        for topic in recorded_topics("policy/command", payloads.COMMAND.former):
             handlers[topic] = (("JointState",), self._on_command)
         return handlers
 
@@ -196,10 +196,7 @@ class Timeline:
 
     def _on_gains(self, message: Any) -> None:
         if not self.joint_names:
-            if len(message.effort):  # a recording of version 1, which names each joint once
-                self.joint_names = message.name
-            else:
-                self.joint_names = [name.removeprefix("offset/") for name in message.name if name.startswith("offset/")]
+            self.joint_names = adjusted_joints(message)
             self._gains_payload = payloads.adjustment(self.joint_names)
 
         if self.joint_names and self.now - self._last_gains_s >= _GAINS_EVERY_S:

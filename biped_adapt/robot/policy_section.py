@@ -1,10 +1,12 @@
 """The part of a profile that says what a policy observes and commands. `docs/files.md` explains the keys."""
 
 import math
+from collections.abc import Mapping
 from typing import Annotated
 
 from pydantic import Discriminator, Field, PositiveFloat, StringConstraints, Tag, model_validator
 
+from biped_adapt.core.errors import BipedAdaptError, unknown
 from biped_adapt.core.userfile import Section, require_known
 from biped_adapt.robot.signals import AXES
 from biped_adapt.robot.terms import CLOCK_TERMS, JOINT_TERMS, PARTS, Inputs, Names, Numbers, Term
@@ -81,6 +83,15 @@ class PolicySection(Inputs):
     @property
     def default_extras(self) -> dict[str, float]:
         return {name: extra.default for name, extra in self.extra_commands.items()}
+
+    def require_extras(self, values: Mapping[str, float]) -> None:
+        """Raises unless each is one of the policy's extra commands, and within its range."""
+        for name, value in values.items():
+            if name not in self.extra_commands:
+                raise BipedAdaptError(unknown("extra command", name, self.extra_commands))
+            extra = self.extra_commands[name]
+            if not extra.min <= value <= extra.max:
+                raise BipedAdaptError(f"{name} is {value:g}, beyond {extra.min:g} to {extra.max:g}")
 
     @property
     def varied_commands(self) -> list[str]:

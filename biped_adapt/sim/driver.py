@@ -2,7 +2,7 @@
 
 from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.motors.joint_pd import damping
-from biped_adapt.motors.modes import Mode
+from biped_adapt.robot.mode import Mode
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.safety import WATCHDOG_S
 from biped_adapt.robot.signals import MotorCommand, Sensors

@@ -9,7 +9,7 @@ from scipy.interpolate import make_interp_spline
 
 from biped_adapt.core import poses
 from biped_adapt.core.arrays import Array
-from biped_adapt.core.errors import BipedAdaptError, unknown
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.core.userfile import Section
 from biped_adapt.operator.arm_input import arm_goal
 from biped_adapt.robot.arm import ArmJoints, ArmKinematics
@@ -75,13 +75,9 @@ class Posture(Section):
         return pose
 
     def _extras(self, profile: Profile) -> Array:
-        extras = profile.file.policy.extra_commands
-        for name, value in self.extra_commands.items():
-            if name not in extras:
-                raise BipedAdaptError(unknown("extra command", name, extras))
-            if not extras[name].min <= value <= extras[name].max:
-                raise BipedAdaptError(f"{name} is {value:g}, beyond {extras[name].min:g} to {extras[name].max:g}")
-        return np.array([self.extra_commands.get(name, extra.default) for name, extra in extras.items()])
+        policy = profile.file.policy
+        policy.require_extras(self.extra_commands)
+        return np.array([*(policy.default_extras | self.extra_commands).values()])
 
 
 def draw_posture(rng: np.random.Generator, profile: Profile, duration_s: float) -> Array | None:

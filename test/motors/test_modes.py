@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from biped_adapt.estimation.health import Ailment
-from biped_adapt.motors.modes import Cause, Mode, Modes, Refused
+from biped_adapt.motors.modes import Cause, Modes, Refused
+from biped_adapt.robot.mode import Mode
 from test.helpers import stiff
 
 

@@ -142,5 +142,5 @@ class FallRisk:
 
 
 def has_risk_network(models: Models) -> bool:
-    """Models can be used without one, and older ones have none."""
+    """Models can be used without one."""
     return f"{NETWORK}.onnx" in models.manifest.sha256

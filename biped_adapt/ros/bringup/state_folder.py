@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from biped_adapt.adaptation.state_file import StateFile, read_state
+from biped_adapt.core.older_formats import is_first_release_state
 from biped_adapt.core.resources import user_dir
 from biped_adapt.core.storage import replacing
 from biped_adapt.robot.profile import Profile
@@ -38,8 +39,8 @@ class DefaultState:
             former = self._path_for(key)
             if not state.peek(former):
                 continue
-            if key == self.profile.name and "origin" in read_state(former):
-                continue  # since version 2, only a shipped profile saves under its bare name
+            if key == self.profile.name and not is_first_release_state(read_state(former)):
+                continue
             with replacing(self.path) as scratch:
                 shutil.copy2(former, scratch)
             return

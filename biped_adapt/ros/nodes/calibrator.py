@@ -13,8 +13,8 @@ from biped_adapt.calibration.calibrator import CalibratorParameters
 from biped_adapt.calibration.finding import Finding, worst_first
 from biped_adapt.calibration.known import load_known
 from biped_adapt.estimation.health import Ailment
-from biped_adapt.motors.modes import Mode
 from biped_adapt.robot import payloads
+from biped_adapt.robot.mode import Mode
 from biped_adapt.robot.signals import Memory, Motion
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.memory import write_calibration_memory

@@ -12,10 +12,11 @@ from sensor_msgs.msg import Joy
 from std_msgs.msg import Bool, Header, String
 
 from biped_adapt.core.errors import BadMessage
-from biped_adapt.motors.modes import Mode, Refused
+from biped_adapt.motors.modes import Cause, Refused
 from biped_adapt.motors.motor_control import MotorControl
 from biped_adapt.operator.gamepad import DAMP, RELEASE, Chords, load_mapping
 from biped_adapt.robot import payloads
+from biped_adapt.robot.mode import Mode
 from biped_adapt.robot.safety import tilt
 from biped_adapt.robot.signals import Compensation, MotorCommand
 from biped_adapt.ros.messages import topics
@@ -270,11 +271,14 @@ class JointControllerNode(StackNode[ControllerStartup]):
             gc.enable()
         else:
             gc.disable()  # a collection would delay the answer to a sample
-        if modes.latched:
-            self.log.error(f"fault: {modes.latched.text}")
-            self.report()
-        else:
+        if not modes.latched:
             self.log.info(f"mode: {modes.mode.value}")
+            return
+        if modes.latched.cause is Cause.SHUTDOWN:
+            self.log.warning("shut down while the motors were powered; the joints are damped")
+        else:
+            self.log.error(f"fault: {modes.latched.text}")
+        self.report()
 
     def status(self) -> Status:
         modes = self._modes

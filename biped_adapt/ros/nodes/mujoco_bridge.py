@@ -6,7 +6,7 @@ import numpy as np
 from rosgraph_msgs.msg import Clock
 
 from biped_adapt.core.arrays import Array
-from biped_adapt.motors.modes import Mode
+from biped_adapt.robot.mode import Mode
 from biped_adapt.robot.signals import Capture, MotorCommand, Sensors
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import ImuCodec, JointCodec

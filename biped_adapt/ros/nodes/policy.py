@@ -9,9 +9,9 @@ from sensor_msgs.msg import Joy
 from std_msgs.msg import Header
 
 from biped_adapt.core.errors import BadMessage
-from biped_adapt.motors.modes import Mode
 from biped_adapt.operator.gamepad import load_mapping
 from biped_adapt.robot import payloads
+from biped_adapt.robot.mode import Mode
 from biped_adapt.robot.signals import RobotState
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import PayloadCodec, TargetCodec, read_twist

@@ -14,8 +14,8 @@ from biped_adapt.adaptation.reference.response import PolicyResponse
 from biped_adapt.adaptation.stage import Adapting
 from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.core.recent import RecentOutputs
-from biped_adapt.motors.modes import Mode
 from biped_adapt.robot import payloads
+from biped_adapt.robot.mode import Mode
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.payloads import Payload
 from biped_adapt.robot.signals import GainAdjustment, Memory, PolicyCommand, RobotState

@@ -12,9 +12,9 @@ from biped_adapt.estimation.health import LOST_IMU, Ailment
 from biped_adapt.estimation.odometry_covariance import OdometryCovariance
 from biped_adapt.estimation.sampling import SensorBlocks
 from biped_adapt.estimation.stage import Estimation
-from biped_adapt.motors.modes import Mode
 from biped_adapt.motors.motor_control import COMPENSATION_LASTS_S
 from biped_adapt.robot import payloads
+from biped_adapt.robot.mode import Mode
 from biped_adapt.robot.safety import JointLimits
 from biped_adapt.robot.signals import Compensation, RobotState, Sensors
 from biped_adapt.ros.messages import topics

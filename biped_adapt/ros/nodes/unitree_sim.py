@@ -8,7 +8,7 @@ from biped_adapt.drivers.unitree import SEALED, check_link
 from biped_adapt.drivers.unitree.firmware import Firmware
 from biped_adapt.drivers.unitree.messages import Family
 from biped_adapt.drivers.unitree.table import load_table
-from biped_adapt.motors.modes import Mode
+from biped_adapt.robot.mode import Mode
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.wire import stamp_of

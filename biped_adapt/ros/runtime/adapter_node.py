@@ -8,7 +8,7 @@ from biped_adapt.adaptation.history import block_steps
 from biped_adapt.adaptation.stage import Adapting
 from biped_adapt.adaptation.state_file import StateFile
 from biped_adapt.calibration.memory import KEYS as CALIBRATION_KEYS
-from biped_adapt.motors.modes import Mode
+from biped_adapt.robot.mode import Mode
 from biped_adapt.robot.models import Models
 from biped_adapt.robot.signals import ADAPTERS, HALTED, Memory
 from biped_adapt.robot.verdict import WITHOUT_TRUST, distrust

@@ -15,7 +15,7 @@ from std_msgs.msg import Bool, Header, String
 from std_srvs.srv import Trigger
 
 from biped_adapt.core.errors import BadMessage, BipedAdaptError
-from biped_adapt.motors.modes import Mode
+from biped_adapt.robot.mode import Mode
 from biped_adapt.robot.payloads import Payload
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.ros.messages import topics

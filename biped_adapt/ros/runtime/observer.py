@@ -17,10 +17,10 @@ from biped_adapt.core.errors import BadMessage
 from biped_adapt.core.rotations import planar_velocity
 from biped_adapt.display.readings import Readings
 from biped_adapt.estimation.actual_posture import actual
-from biped_adapt.motors.modes import Mode
 from biped_adapt.motors.motor_control import credible
 from biped_adapt.perception.scanner import Scan, scan_payload
 from biped_adapt.robot import payloads
+from biped_adapt.robot.mode import Mode
 from biped_adapt.robot.scan_grid import ScanGrid
 from biped_adapt.robot.signals import ADAPTERS, Compensation, GainAdjustment, PolicyCommand, RobotState
 from biped_adapt.robot.verdict import CALIBRATION

@@ -7,8 +7,8 @@ from typing import TypeVar
 from rclpy.executors import Executor
 
 from biped_adapt.core import rotations
-from biped_adapt.motors.modes import Mode
 from biped_adapt.robot.arm import ArmKinematics
+from biped_adapt.robot.mode import Mode
 from biped_adapt.robot.profile import Profile
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import JointCodec, OdometryCodec, PoseCodec

@@ -13,7 +13,7 @@ from biped_adapt.core.arrays import Array
 from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.core.rotations import planar_velocity
 from biped_adapt.evaluation.demo import Demo
-from biped_adapt.motors.modes import Mode
+from biped_adapt.robot.mode import Mode
 from biped_adapt.ros.messages import topics
 from biped_adapt.ros.messages.conversions import OdometryCodec, PoseCodec, write_twist
 from biped_adapt.ros.messages.paths import write_path

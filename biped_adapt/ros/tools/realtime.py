@@ -60,8 +60,9 @@ def _quantiles_ms(delays_s: Array) -> Array:
     return 1e3 * np.quantile(delays_s, [0.5, 0.99], method="higher")
 
 
-def _in_words(quantiles: Array) -> str:
-    return f"{quantiles[0]:.2f} median, {quantiles[1]:.2f} p99"
+def _quantile_figures(label: str, quantiles: Array) -> Iterator[Figure]:
+    yield f"{label}: median", f"{quantiles[0]:.2f}"
+    yield f"{label}: 99th percentile", f"{quantiles[1]:.2f}"
 
 
 def _walk_figures(rig: TimedRig, graph: Supervisor, seconds: float) -> Iterator[Figure]:
@@ -89,20 +90,22 @@ def _walk_figures(rig: TimedRig, graph: Supervisor, seconds: float) -> Iterator[
 
     command_ms = _quantiles_ms(command_delays_s)
     echo_ms = _quantiles_ms(echo_delays_s)
-    yield "echo beside the stack, ms", _in_words(echo_ms)
-    yield "joint_states to joint_command, ms", _in_words(command_ms)
-    yield "  over the echo beside it", _in_words(command_ms / echo_ms)
-    yield "joint_states to joint_targets, ms", _in_words(_quantiles_ms(bridge.delays(topics.JOINT_TARGETS)))
+    targets_ms = _quantiles_ms(bridge.delays(topics.JOINT_TARGETS))
+    yield from _quantile_figures("echo beside the stack, ms", echo_ms)
+    yield from _quantile_figures("joint_states to joint_command, ms", command_ms)
+    yield from _quantile_figures("joint_command's delay / the echo's", command_ms / echo_ms)
+    yield from _quantile_figures("joint_states to joint_targets, ms", targets_ms)
 
     cores = {name: (last[name].cpu_s - first[name].cpu_s) / wall_s for name in first}
     yield "cores", f"{sum(cores.values()):.2f}"
     for name, share in cores.items():
-        yield f"  {name}", f"{share:.2f}"
+        yield f"cores of {name}", f"{share:.2f}"
     yield "real-time factor", f"{measured_s / wall_s:.3f}"
 
     growth = {name: last[name].resident_bytes / first[name].resident_bytes - 1 for name in first}
     worst = max(growth, key=lambda name: growth[name])
-    yield f"memory growth after {warm_up_s:g} s", f"{growth[worst]:.1%} at most, in {worst}"
+    yield f"most memory growth after {warm_up_s:g} s", f"{growth[worst]:.1%}"
+    yield "the node with that growth", worst
 
 
 def _time_script(rig: TimedRig, seconds: float, *graphs: Supervisor) -> _Timing:
@@ -145,8 +148,9 @@ def _listener_figures(
 
     added_cores = with_listeners.cores - (before.cores + after.cores) / 2
     usual_ms = _quantiles_ms(np.concatenate([before.delays_s, after.delays_s]))
+    slowdown = _quantiles_ms(with_listeners.delays_s) / usual_ms
     yield "monitor and recorder add, cores", f"{added_cores:.2f}"
-    yield "  and multiply joint_command's delay by", _in_words(_quantiles_ms(with_listeners.delays_s) / usual_ms)
+    yield from _quantile_figures("joint_command's delay with them / without", slowdown)
 
 
 def _fault_switches(rig: TimedRig, graph: Supervisor) -> dict[str, Callable[[bool], None]]:
@@ -193,7 +197,7 @@ def measure(options: SimOptions, seconds: float, log: IO[str]) -> Iterator[Figur
         rig.run_for(SETTLE_S)
         rig.bridge.start_timing(_ECHO_ALONE_S)
         rig.run_for(_ECHO_ALONE_S + MOMENT_S)
-        yield "echo alone, ms", _in_words(_quantiles_ms(rig.bridge.delays(topics.ECHO)))
+        yield from _quantile_figures("echo alone, ms", _quantiles_ms(rig.bridge.delays(topics.ECHO)))
 
         with Supervisor(options, KEEPS_NO_STATE, log, without=[BRIDGE, *LISTENERS]) as graph:
             rig.watch = graph.require_all

@@ -5,7 +5,7 @@ from pathlib import Path
 from nav_msgs.msg import Odometry
 
 from biped_adapt.core.arrays import Array
-from biped_adapt.motors.modes import Mode
+from biped_adapt.robot.mode import Mode
 from biped_adapt.robot.profile import Profile
 from biped_adapt.robot.signals import ADAPTERS
 from biped_adapt.ros.bringup.graph import BRIDGE, Adapt, SimOptions

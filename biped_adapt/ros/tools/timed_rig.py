@@ -16,7 +16,7 @@ from std_srvs.srv import Trigger
 
 from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.evaluation.tasks.trials import trials_of
-from biped_adapt.motors.modes import Mode
+from biped_adapt.robot.mode import Mode
 from biped_adapt.ros.bringup.graph import BRIDGE, SimOptions, node_specs
 from biped_adapt.ros.bringup.supervisor import Process, ros_arguments, start_child
 from biped_adapt.ros.messages import topics

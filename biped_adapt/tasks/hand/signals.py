@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biped_adapt.core import poses, rotations
+from biped_adapt.core import poses
 from biped_adapt.core.arrays import Array
-from biped_adapt.core.older_formats import Former
+from biped_adapt.core.older_formats import former_reach, reach_without_orientations
 from biped_adapt.robot.payloads import WXYZ, XYZ, Payload
 
 AHEAD_S = 0.04 * np.arange(26)
@@ -49,18 +49,9 @@ class Reach:
 _TIME_LABELS = [str(index) for index in range(len(AHEAD_S))]
 _INTERVAL_LABELS = [str(index) for index in range(len(TURN_INDICES) - 1)]
 
-# A recording of version 1 has three numbers under each of these names. The very last one is unused.
-_VERSION_1 = Former(
-    "hand/drive", [*_TIME_LABELS, "hand", "correction", "shortfall/active"], lambda rows: rows.T.ravel()[:-1]
-)
-# What stands for the last four fields in a recording that has only positions.
-_NO_ORIENTATIONS = np.concatenate(
-    [rotations.IDENTITY, rotations.IDENTITY, np.zeros(3 * len(_INTERVAL_LABELS)), np.zeros(3)]
-)
-
 REACH = Payload(
     Reach,
-    _VERSION_1,
+    former_reach(_TIME_LABELS),
     ahead_w=[_TIME_LABELS, XYZ],
     hand_w=[XYZ],
     correction=[XYZ],
@@ -70,5 +61,5 @@ REACH = Payload(
     hand_orientation=[WXYZ],
     turn_rates_w=[_INTERVAL_LABELS, XYZ],
     turn_correction=[XYZ],
-).ending_in(_NO_ORIENTATIONS)
+).ending_in(reach_without_orientations(len(_INTERVAL_LABELS)))
 """A `Reach` as the named numbers of a message."""

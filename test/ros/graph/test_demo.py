@@ -31,6 +31,12 @@ def nodes_on_loopback(demo):
     return [os.pidfd_open(pid) for pid in nodes]
 
 
+def table_row(said, label):
+    """The figures of the policy alone, calibrated, and adapted."""
+    (row,) = re.findall(rf"^ {label} +([\d.]+) +([\d.]+) +([\d.]+)", said, re.MULTILINE)
+    return map(float, row)
+
+
 def require_ended(handles):
     for handle in handles:
         assert select.select([handle], [], [], 30)[0], "a node outlived the demo"
@@ -60,9 +66,10 @@ def test_the_demo_shows_an_improvement_on_loopback_without_torch_or_a_display(tm
     assert re.search(r"adaptation on +velocity error .* latent deviation", said)
     assert re.search(r"found: .*calibration on .*Findings, worst first:\n1\. ", said, re.DOTALL)
     for label in ("velocity error, m/s", "latent deviation"):
-        before, after = map(float, re.search(rf"^ {label} +([\d.]+) +([\d.]+)", said, re.MULTILINE).groups())
+        before, _, after = table_row(said, label)
         assert after < (0.8 if part_s else 0.6) * before
     assert Path(said.split("Plot: ")[1].strip()).read_bytes().startswith(b"\x89PNG")
+    assert "[ERROR]" not in (tmp_path / "out/demo/nodes.log").read_text()
 
 
 @pytest.mark.slow
@@ -70,7 +77,7 @@ def test_the_demo_of_a_robot_without_models_shows_the_pi_loop(tmp_path):
     result = run_cli("demo", "--robot", edited_strider(tmp_path, "\nmodels:", "\n# models:"), cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert "a PI loop run" in result.stdout and "nan" not in result.stdout
-    before, after = map(float, re.search(r"velocity error, m/s +([\d.]+) +([\d.]+)", result.stdout).groups())
+    before, _, after = table_row(result.stdout, "velocity error, m/s")
     assert after < 0.6 * before
 
 
@@ -78,7 +85,7 @@ def test_the_demo_of_a_robot_without_models_shows_the_pi_loop(tmp_path):
 def test_the_hands_demo_shows_an_improvement(tmp_path):
     result = run_cli("demo", "--task", "loco_manipulation", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
-    before, after = map(float, re.search(r"hand error, mm +([\d.]+) +([\d.]+)", result.stdout).groups())
+    before, _, after = table_row(result.stdout, "hand error, mm")
     assert after < 0.5 * before
 
 

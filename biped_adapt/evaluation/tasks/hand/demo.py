@@ -50,16 +50,12 @@ class Comparison(Demo):
         errors = (np.array(self.truths) - self._goals)[self._scored_steps(lap)]
         return _MM_PER_M * float(np.sqrt(np.square(errors).sum(axis=1).mean()))
 
-    def table(self, adapted: bool) -> dict[str, str]:
-        lap = _ADAPTED if adapted else _ALONE
-        lap_without_adapters = _CALIBRATED if adapted else _ALONE
-        rows = {
-            "hand error, mm": f"{self.error_mm(lap):.1f}",
-            "  by calibration alone": f"{self.error_mm(lap_without_adapters):.1f}",
-        }
-        deviation = np.mean(self.deviations[self._scored_steps(lap)])
-        if np.isfinite(deviation):
-            rows["latent deviation"] = f"{deviation:.2f}"
+    def table(self) -> dict[str, list[str]]:
+        laps = _ALONE, _CALIBRATED, _ADAPTED
+        rows = {"hand error, mm": [f"{self.error_mm(lap):.1f}" for lap in laps]}
+        deviations = [np.mean(self.deviations[self._scored_steps(lap)]) for lap in laps]
+        if np.isfinite(deviations[-1]):
+            rows["latent deviation"] = [f"{deviation:.2f}" for deviation in deviations]
         return rows
 
     def draw(self, path: Path, title: str) -> None:

@@ -66,16 +66,14 @@ class Comparison(Demo):
         squares = np.square(self._errors()[window]).mean(axis=0)
         return Figures(squares[:2].sum() ** 0.5, squares[2] ** 0.5, float(np.mean(self.deviations[window])))
 
-    def table(self, adapted: bool) -> dict[str, str]:
-        figures = self.figures(_ADAPTED if adapted else _ALONE)
-        calibrated = self.figures(_CALIBRATED if adapted else _ALONE)
+    def table(self) -> dict[str, list[str]]:
+        parts = [self.figures(part) for part in _PARTS]
         rows = {
-            "velocity error, m/s": f"{figures.velocity_error:.3f}",
-            "  by calibration alone": f"{calibrated.velocity_error:.3f}",
-            "yaw rate error, rad/s": f"{figures.yaw_rate_error:.3f}",
+            "velocity error, m/s": [f"{part.velocity_error:.3f}" for part in parts],
+            "yaw rate error, rad/s": [f"{part.yaw_rate_error:.3f}" for part in parts],
         }
-        if np.isfinite(figures.deviation):
-            rows["latent deviation"] = f"{figures.deviation:.2f}"
+        if np.isfinite(parts[-1].deviation):
+            rows["latent deviation"] = [f"{part.deviation:.2f}" for part in parts]
         return rows
 
     def _errors(self) -> Array:
