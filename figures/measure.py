@@ -1,9 +1,12 @@
 """Runs the commands that measure, each once. Delete `out/figures` after a change to the code or the models."""
 
+import json
 import shlex
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from biped_adapt.core.storage import replacing
 from biped_adapt.evaluation.benchmark import Run
@@ -28,6 +31,18 @@ def run(name: str, command: str) -> str:
     return log.read_text(encoding="utf-8")
 
 
+def kept(name: str, measure: Callable[[str], Any], robot: str) -> Any:
+    """The result of a measurement that has no command. It must be one that JSON can hold."""
+    path = ROOT / KEPT / f"{name}.json"
+    if not path.exists():
+        print("measuring", name, flush=True)
+        result = measure(robot)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as scratch:
+            scratch.write_text(json.dumps(result), encoding="utf-8")
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
 def bench(name: str, robot: str, suite: str, methods: str, more: str = "") -> dict[str, list[Run]]:
     """The runs, by method."""
     run(name := f"{name}-{robot}", f"bench --robot {robot} --suite {suite} --methods {methods} --out {{out}} {more}")
@@ -41,8 +56,8 @@ def labelled(name: str, command: str) -> dict[str, str]:
     return {label: value for label, _, value in lines}
 
 
-def study(name: str, robot: str, more: str = "") -> dict[str, float]:
-    figures = labelled(f"{name}-{robot}", f"study {name} --robot {robot} {more}")
+def study(name: str, robot: str, more: str = "", variant: str = "") -> dict[str, float]:
+    figures = labelled(f"{name}{variant}-{robot}", f"study {name} --robot {robot} {more}")
     return {label: float(value) for label, value in figures.items()}
 
 

@@ -12,6 +12,8 @@ from biped_adapt.pipeline import load_models
 from biped_adapt.robot.profile import load_profile
 from biped_adapt.robot.verdict import CALIBRATED_PI, CHANCE
 from figures.measure import bench, labelled, plain_models, study
+from figures.odometry import odometry
+from figures.own_loop import own_loop
 from figures.pages import table
 
 ROBOTS = "strider", "unitree_g1", "unitree_h1", "berkeley_humanoid", "playground_g1", "booster_t1", "unitree_g1_29"
@@ -20,6 +22,7 @@ TWO = "strider", "unitree_g1"
 ERROR = "velocity_error"
 Runs = Sequence[Run]
 HALF = "--scripts a,b"  # of a suite's four scripts, which halves the longest measurements
+_HARM_LABELS = {"both": "`both`", "off, a step late": "chance"}
 _METHODS = {"core": ("off,pi,pi_lead", f"{CALIBRATED_PI},both")}
 
 
@@ -183,15 +186,36 @@ def contact() -> str:
 def harm() -> str:
     counts = {robot: study("harm", robot, "--methods both --draws 64") for robot in ROBOTS}
     counts["all"] = {label: sum(each[label] for each in counts.values()) for label in counts[ROBOTS[-1]]}
-    names = {"both": "`both`", "off, a step late": "chance"}
     columns = {}
     for robot, own in counts.items():
         column = columns[robot] = {"falls with `off`": f"{own['off, falls']:.0f}"}
-        for name, label in names.items():
+        for name, label in _HARM_LABELS.items():
             column[f"share saved by {label}"] = f"{own[f'{name}, saved'] / max(own['off, falls'], 1):.0%}"
-        for name, label in names.items():
+        for name, label in _HARM_LABELS.items():
             column[f"harmed by {label}"] = f"{own[f'{name}, harmed']:.0f}"
     return _by_robot(_naming_disabled(columns), "Of 64 walks a robot").replace("`all`", "all")
+
+
+def fragile_harm() -> str:
+    """Few of this policy's robots stay up alone, so the 64 walks of `harm` say little about it."""
+    counts = study("harm", "playground_g1", "--methods both --draws 192 --seed 1", "-more")
+    falls = counts["off, falls"]
+    stay_up = counts["walks"] - falls
+    head = ["", f"Harmed, of {stay_up:.0f} that stay up alone", f"Saved, of {falls:.0f} that fall alone"]
+    rows = (
+        [label, f"{counts[f'{name}, harmed']:.0f}", f"{counts[f'{name}, saved']:.0f}"]
+        for name, label in _HARM_LABELS.items()
+    )
+    return table(head, rows)
+
+
+def check() -> str:
+    columns = {}
+    for robot in ("unitree_g1", "berkeley_humanoid", "booster_t1", "unitree_g1_29"):
+        figures = labelled(f"check-{robot}", f"study check --robot {robot}")
+        # The lines on single mistakes, and the correct profile's error, are not shown.
+        columns[robot] = {label: value for label, value in figures.items() if not label.startswith(("with", "error"))}
+    return _by_robot(columns)
 
 
 def faulty() -> str:
@@ -388,5 +412,5 @@ TABLES: dict[str, Callable[[], str]] = {
     "endurance": partial(studied, "endurance", ("unitree_g1",), corner="m/s"),
     "speed": partial(studied, "speed", ("unitree_g1",)),
     "hold": partial(studied, "hold", ROBOTS),
-    "realtime": realtime,
+    **{each.__name__: each for each in (fragile_harm, check, odometry, own_loop, realtime)},
 }

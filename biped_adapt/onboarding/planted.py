@@ -76,7 +76,7 @@ def study_check(profile: Profile, workers: Workers, say: Callable[[str], None]) 
 
     return {
         "error of the correct profile": correct.trial.error,
-        "rejections of it": 1 if correct.broken else 0,
+        "rejections of the correct profile": 1 if correct.broken else 0,
         "pieces of advice on it": len(correct.causes),
         "mistakes that topple the robot": toppling,
         "of those, with the right cause": toppling_named,
