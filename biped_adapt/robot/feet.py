@@ -55,6 +55,8 @@ def find_feet(
         feet = [names.index(link) for link in links]
     else:
         feet = [_lowest_link(side, data, outlines, names, description) for side in (_LEFT, _RIGHT)]
+        for foot in feet:
+            _require_end_of_leg(foot, model, outlines, description)
     return [(names[body], _sole(outlines[body], _rotation(data, body))) for body in feet]
 
 
@@ -136,6 +138,24 @@ def _lowest_link(
 
     found = " and ".join(names[body] for body in candidates) if len(candidates) > 1 else "no collision shape"
     raise FileError(description, f"the feet are not clear: {found} could be one; name their links under feet")
+
+
+def _require_end_of_leg(foot: int, model: mujoco.MjModel, outlines: dict[int, _Outline], description: Path) -> None:
+    """A shin reaches lowest if the foot beyond it has no shape, as when the foot's mesh is missing."""
+    beyond: list[int] = []
+    for body in range(foot + 1, model.nbody):  # a parent always comes before its children
+        if model.body_parentid[body] in (foot, *beyond):
+            beyond.append(body)
+
+    moving = [body for body in beyond if model.body_jntnum[body]]
+    if moving and not any(body in outlines for body in beyond):
+        lowest = model.body(foot).name
+        last = model.body(moving[-1]).name
+        raise FileError(
+            description,
+            f"'{last}' ends the leg, but has no collision shape that MuJoCo can read. If that is a mesh, it must be "
+            f"there as STL or OBJ. If '{lowest}' is the foot, name it under feet",
+        )
 
 
 def _sole(outline: _Outline, rotation: Array) -> Sole:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from biped_adapt.core.arrays import Array
+from biped_adapt.core.errors import BipedAdaptError
 from biped_adapt.evaluation.exploration import Exploration
 from biped_adapt.evaluation.methods import save_osram
 from biped_adapt.evaluation.metrics import stride_average
@@ -94,6 +95,10 @@ class Baselines:
         profile = recipe.profile
         exploration = Exploration(profile, _OWN_WALK_S, command_jitter=_COMMAND_JITTER)
         walks = join(recipe.walk(Stage.BASELINES, _OWN_WALKS, exploration))
+        if not walks["up"][:, -1].any():
+            raise BipedAdaptError(
+                f"{profile.path}: none of the walks stayed up; `biped-adapt check` looks for the cause"
+            )
 
         start = np.vstack([self._gains["pi"], fit_inverse(walks, profile)])
         self._gains["pi_lead"] = tune(recipe, VELOCITY, start)

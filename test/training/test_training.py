@@ -30,7 +30,7 @@ from biped_adapt.training.feet import FootKinematics
 from biped_adapt.training.meta_model import cut_walks, train_meta_model
 from biped_adapt.training.mirror import joint_mirror, observation_mirror
 from biped_adapt.training.networks import joined, seed_torch
-from biped_adapt.training.prepare import prepare_adapters
+from biped_adapt.training.prepare import prepare_adapters, prepare_baselines
 from biped_adapt.training.recipe import Recipe
 from biped_adapt.training.risk_model import Moments, train_risk_model
 from test.helpers import call_cli, edited_strider, run_cli, stiff, walk
@@ -164,6 +164,9 @@ def test_prepare_names_a_profile_that_does_not_walk_and_keeps_the_old_models(tmp
     (tmp_path / "out" / "manifest.json").write_text("old")
     with pytest.raises(BipedAdaptError, match="nominal walks stayed up"):
         prepare_adapters(Recipe(profile, "test", scale=0.001), tmp_path / "out")
+    untrained = type(profile)(profile.path, profile.file.model_copy(update={"models": None}))
+    with pytest.raises(BipedAdaptError, match="none of the walks stayed up"):
+        prepare_baselines(Recipe(untrained, "test", scale=0.001), tmp_path / "out")
     assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["old"]
 
 
