@@ -62,6 +62,7 @@ def test_standing_shows_the_calibration_the_gyros_yaw_bias(strider):
     assert calibrator.compensation.gyro_bias[:, 2] == pytest.approx([0.01, -0.01], abs=0.005)
 
 
+@pytest.mark.slow
 def test_bench_scores_goals_drift_and_falls_and_files_without_them_are_read(tmp_path, capsys):
     (suite := tmp_path / "suite.yaml").write_text(
         "duration_s: 8\nscore_from_s: 1\nhalts: {halted: 1.1}\nscripts: {ahead: [[0, 0.3, 0, 0]]}\n"

@@ -64,6 +64,7 @@ def test_a_tilt_is_taken_out(seeing):
 
 
 @pytest.mark.parametrize("rise_m", [0.03, 0.1, -0.2])
+@pytest.mark.slow
 def test_the_translator_leaves_a_good_map_alone(seeing, rise_m):
     scanner = Scanner(seeing, load_models(seeing))
     true = before_a_step(scanner, rise_m)

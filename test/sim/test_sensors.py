@@ -59,6 +59,7 @@ def test_sensors_depend_neither_on_the_batch_nor_on_how_many_samples_are_taken_a
         np.testing.assert_allclose(getattr(last, name)[0, -1], getattr(together, name)[1, -1], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_estimate_holds_on_poor_sensors(strider):
     poor = [
         {"orientation_gain_per_s": 1.0},

@@ -184,6 +184,7 @@ def test_the_monitor_draws_both_poses_with_their_axes(robot, arm):
     np.testing.assert_allclose([np.arctan2(y, x) for x, y, _ in x_axes], [0, 0.1], atol=1e-3)
 
 
+@pytest.mark.slow
 def test_bench_scores_the_pose_and_adaptation_corrects_all_of_it(robot, tmp_path):
     suite = tmp_path / "short.yaml"
     suite.write_text(
